@@ -1,0 +1,35 @@
+/* What the subcommands share: exit statuses, messages and the parsing of option values. */
+#pragma once
+
+#include "base/error.h"
+#include "base/units.h"
+
+#include <argp.h>
+
+enum exit_status {
+    STATUS_DONE = 0,
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2,
+    STATUS_CONDITION = 3, /* of --fail-on */
+};
+
+/* argv[0] is "perf-leak COMMAND". */
+int run_record(int argc, char **argv);
+int run_analyze(int argc, char **argv);
+int run_follow(int argc, char **argv);
+int run_diff(int argc, char **argv);
+int run_watch(int argc, char **argv);
+int run_probe(int argc, char **argv);
+
+/* One line on standard error, harmless whatever the arguments hold. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);
+void say_warnings(const struct warnings *warnings);
+/* Prints and frees the error, if any, and gives the exit status for it. */
+int conclude(struct error *error);
+
+/* These end the program with a usage error if the value is wrong. */
+void usage_check(const struct argp_state *state, struct error *error);
+int32_t option_pid(const struct argp_state *state, const char *text);
+uint64_t option_number(const struct argp_state *state, const char *option, const char *text);
+uint64_t option_positive(const struct argp_state *state, const char *option, const char *text);
+nanoseconds option_time(const struct argp_state *state, const char *option, const char *text);

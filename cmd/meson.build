@@ -1,0 +1,18 @@
+configuration = configuration_data()
+configuration.set_quoted('PERF_LEAK_VERSION', meson.project_version())
+configure_file(output: 'config.h', configuration: configuration)
+
+perf_leak = executable(
+  'perf-leak',
+  'analyze.c',
+  'command.c',
+  'diff.c',
+  'follow.c',
+  'main.c',
+  'probe.c',
+  'read_trace.c',
+  'record.c',
+  'watch.c',
+  dependencies: core,
+  install: true,
+)

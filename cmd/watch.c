@@ -1,0 +1,7 @@
+#include "command.h"
+
+int run_watch(int argc, char **argv)
+{
+    (void)argc;
+    return conclude(error_new("`%s` is not built yet", argv[0]));
+}

@@ -1,0 +1,27 @@
+/* What a backtrace says: its identity, whether it is whole, and the part worth reading. */
+#pragma once
+
+#include "symbols/symbolizer.h"
+
+/* Depends only on the modules' file names and the offsets in them, so it is the same in another
+ * run of the same build. */
+uint64_t backtrace_fingerprint(const struct symbolizer *symbolizer, uint32_t stack);
+
+/* Why the stack ends. One that stops in start-up code is complete, whoever walked it. */
+enum stack_end backtrace_end(struct symbolizer *symbolizer, uint32_t stack);
+
+/* operator new, strdup, xmalloc, g_malloc, a container's allocator and the like. */
+bool is_allocator_wrapper(const struct location *location);
+
+/* The index of the location that a site is named after: the first that is no wrapper. */
+size_t backtrace_owner(const location_array *locations);
+
+/* A run of locations that stands for itself `repeats` times over. */
+struct stretch {
+    size_t first, length, repeats;
+};
+
+typedef ARRAY(struct stretch) stretch_array;
+
+/* The backtrace for reading: start-up frames below main dropped, and recursion folded. */
+void backtrace_shorten(const location_array *locations, stretch_array *stretches);

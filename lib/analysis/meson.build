@@ -1,0 +1,5 @@
+sources += files(
+  'backtrace.c',
+  'findings.c',
+  'stack_advice.c',
+)

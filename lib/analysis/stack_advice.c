@@ -1,0 +1,65 @@
+/* How many stacks are whole, and what would make the rest so. */
+#include "analysis/findings.h"
+
+#define GOOD_SHARE 0.9
+#define LARGEST_SNAPSHOT 65528
+
+double findings_complete_share(const struct findings *findings)
+{
+    uint64_t allocations = findings->ledger->totals.allocations;
+    return allocations > 0
+               ? (double)findings->allocations_by_end[STACK_END_COMPLETE] / (double)allocations
+               : 1;
+}
+
+static enum stack_end commonest_failure(const struct findings *findings)
+{
+    enum stack_end commonest = STACK_END_UNKNOWN;
+    for (enum stack_end end = STACK_END_COMPLETE + 1; end < STACK_END_COUNT; end++)
+        if (findings->allocations_by_end[end] > findings->allocations_by_end[commonest])
+            commonest = end;
+    return commonest;
+}
+
+static char *advise_on_snapshots(size_t largest)
+{
+    if (largest == 0)
+        return must_format("the stacks are deeper than the snapshots; record with --stack-size %d, "
+                           "the most that the kernel copies",
+                           LARGEST_SNAPSHOT);
+    if (largest > 60 * KIB)
+        return must_strdup("the stacks are deeper than the 64 KiB that the kernel can copy");
+    return must_format(
+        "the stacks are deeper than the %zu bytes copied; record with --call-graph dwarf,%d",
+        largest, largest < 32 * KIB ? 32768 : LARGEST_SNAPSHOT);
+}
+
+char *findings_stack_advice(const struct findings *findings)
+{
+    if (findings_complete_share(findings) >= GOOD_SHARE)
+        return NULL;
+    const struct replay *replay = findings->replay;
+    switch (commonest_failure(findings)) {
+    case STACK_END_SNAPSHOT:
+        return advise_on_snapshots(replay->backtracer.largest_snapshot);
+    case STACK_END_NO_FILE:
+        return must_strdup(
+            "unwinding needs the very files that ran; give their folder with --symfs");
+    case STACK_END_NO_RULES:
+        return must_strdup("some code has no unwind information; if it has frame pointers, record "
+                           "with --call-graph fp");
+    case STACK_END_PENDING_PROBE:
+        return must_strdup("stacks stop at another probed function; record one resource at a time");
+    case STACK_END_OTHER_STACK:
+    case STACK_END_TOO_DEEP:
+        return must_strdup("the stacks go on beyond what one snapshot can hold");
+    case STACK_END_NOT_RECORDED:
+        return must_strdup(replay->trace.is_text
+                               ? "the text has no stacks; record with --call-graph dwarf, and "
+                                 "print with `perf script -F +ip,+sym,+dso`"
+                               : "no stacks were recorded; record with --call-graph dwarf");
+    default:
+        return must_strdup("the chains stop early, as they do without frame pointers; record with "
+                           "--call-graph dwarf");
+    }
+}

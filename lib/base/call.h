@@ -1,0 +1,42 @@
+/* The words that describe a traced call, shared by those who place probes and those who read them.
+ */
+#pragma once
+
+enum role {
+    ROLE_NONE,
+    ROLE_ACQUIRE, /* returns a block */
+    ROLE_STORE,   /* stores a block through a pointer and returns 0, as posix_memalign does */
+    ROLE_RESIZE,
+    ROLE_RELEASE,
+    ROLE_MAP, /* these three deal in address ranges */
+    ROLE_UNMAP,
+    ROLE_REMAP,
+    ROLE_UNSEEN, /* acquires a block in a way that cannot be traced */
+    ROLE_MARK,   /* ends a cycle of the target's work */
+    ROLE_RSS,    /* not a call: the recorder's reading of resident memory */
+    ROLE_COUNT,
+};
+
+enum phase {
+    PHASE_ENTRY,
+    PHASE_RETURN,
+    PHASE_OUT, /* the store of a ROLE_STORE function */
+    PHASE_COUNT,
+};
+
+enum operand {
+    OPERAND_HANDLE,
+    OPERAND_SIZE,
+    OPERAND_ELEMENTS, /* multiplies the size */
+    OPERAND_OLD_SIZE,
+    OPERAND_FLAGS,
+    OPERAND_RESULT,
+    OPERAND_FAILURE, /* the value that is no block; 0 if absent */
+    /* Where probes on a function's `ret` instructions stand in for a return probe: */
+    OPERAND_STACK_POINTER, /* equal at entry and at the call's own exit */
+    OPERAND_CALLER,        /* the return address */
+    OPERAND_STACK_END,     /* why the recorder's unwinding ended: an enum stack_end */
+    OPERAND_COUNT,
+};
+
+#define HEAP_RESOURCE "heap"

@@ -1,0 +1,70 @@
+#include "base/memory.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void *must_exist(void *allocated)
+{
+    if (!allocated) {
+        fputs("perf-leak: out of memory\n", stderr);
+        exit(EXIT_FAILURE);
+    }
+    return allocated;
+}
+
+void *must_alloc(size_t count, size_t size)
+{
+    return must_exist(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *must_resize(void *old, size_t count, size_t size)
+{
+    return must_exist(reallocarray(old, MAX(count, 1), MAX(size, 1)));
+}
+
+char *must_strdup(const char *text)
+{
+    return must_copy_text(text, strlen(text));
+}
+
+char *must_copy_text(const char *text, size_t length)
+{
+    char *copy = must_alloc(length + 1, 1);
+    if (length > 0)
+        memcpy(copy, text, length);
+    return copy;
+}
+
+char *must_vformat(const char *format, va_list arguments)
+{
+    char *text;
+    return must_exist(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *must_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = must_vformat(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void must_append(char **text, const char *separator, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *tail = must_vformat(format, arguments);
+    va_end(arguments);
+
+    AUTO_FREE char *head = *text;
+    *text = head && *head ? must_format("%s%s%s", head, separator, tail) : must_strdup(tail);
+}
+
+void free_pointee(void *pointer_to_pointer)
+{
+    void *pointer;
+    memcpy(&pointer, pointer_to_pointer, sizeof pointer);
+    free(pointer);
+}

@@ -1,0 +1,50 @@
+/* Times, sizes and counts as people type and read them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef uint64_t nanoseconds;
+
+#define MILLISECOND UINT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+
+static inline double to_seconds(nanoseconds time)
+{
+    return (double)time / (double)SECOND;
+}
+
+/* Sizes come from the trace, so their sums must not wrap round to something plausible. */
+static inline uint64_t saturating_add(uint64_t a, uint64_t b)
+{
+    return a + b < a ? UINT64_MAX : a + b;
+}
+
+/* CLOCK_MONOTONIC. */
+nanoseconds time_now(void);
+
+/* Decimal or 0x hex. */
+bool parse_number(const char *text, uint64_t *value);
+/* A number with an optional K, M or G. */
+bool parse_size(const char *text, uint64_t *bytes);
+/* Seconds, or a number with ns, us, ms, s, m or h. */
+bool parse_time(const char *text, nanoseconds *time);
+
+/* Returned by value, so that `format_bytes(n).text` can be an argument of printf. */
+struct short_text {
+    char text[40];
+};
+
+/* "48,120" */
+struct short_text format_count(uint64_t count);
+/* "52 B", "7.4 KiB" */
+struct short_text format_bytes(double bytes);
+/* "10 ms", "10.0 s", "2.5 min" */
+struct short_text format_duration(nanoseconds time);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,68 @@
+#include "elf/address_space.h"
+
+void address_spaces_deinit(struct address_spaces *all)
+{
+    ARRAY_FOR_EACH(space, &all->spaces)
+        ARRAY_FREE(&space->mappings);
+    ARRAY_FREE(&all->spaces);
+    number_set_deinit(&all->pids);
+}
+
+struct address_space *address_space_of(struct address_spaces *all, int32_t pid)
+{
+    return ARRAY_AT_GROWING(&all->spaces, number_set_intern(&all->pids, (uint32_t)pid));
+}
+
+void address_spaces_map(struct address_spaces *all, int32_t pid, struct mapping mapping)
+{
+    if (mapping.end <= mapping.start)
+        return;
+    struct address_space *space = address_space_of(all, pid);
+    size_t first = ARRAY_COUNT_UP_TO(&space->mappings, end, mapping.start);
+    size_t beyond = ARRAY_COUNT_UP_TO(&space->mappings, start, mapping.end - 1);
+
+    /* The overlapped mappings give way to what is left of the first, the new one, and what is
+     * left of the last. */
+    struct mapping pieces[3];
+    size_t count = 0;
+    if (first < beyond && space->mappings.items[first].start < mapping.start) {
+        pieces[count] = space->mappings.items[first];
+        pieces[count++].end = mapping.start;
+    }
+    pieces[count++] = mapping;
+    if (first < beyond && space->mappings.items[beyond - 1].end > mapping.end) {
+        struct mapping tail = space->mappings.items[beyond - 1];
+        tail.file_offset += mapping.end - tail.start;
+        tail.start = mapping.end;
+        pieces[count++] = tail;
+    }
+    ARRAY_SPLICE(&space->mappings, first, beyond - first, count);
+    memcpy(space->mappings.items + first, pieces, count * sizeof *pieces);
+    space->version = ++all->last_version;
+}
+
+void address_spaces_fork(struct address_spaces *all, int32_t parent, int32_t child)
+{
+    if (parent == child)
+        return;
+    struct address_space original = *address_space_of(all, parent);
+    struct address_space *copy = address_space_of(all, child);
+    copy->mappings.count = 0;
+    ARRAY_APPEND(&copy->mappings, original.mappings.items, original.mappings.count);
+    copy->version = original.version;
+}
+
+void address_spaces_clear(struct address_spaces *all, int32_t pid)
+{
+    struct address_space *space = address_space_of(all, pid);
+    ARRAY_FREE(&space->mappings);
+    space->version = 0;
+}
+
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
+{
+    size_t count = ARRAY_COUNT_UP_TO(&space->mappings, start, address);
+    return count > 0 && address < space->mappings.items[count - 1].end
+               ? &space->mappings.items[count - 1]
+               : NULL;
+}

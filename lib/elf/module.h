@@ -1,0 +1,55 @@
+/* The files whose code a trace ran. A module is opened only when first needed, and never from a
+ * file whose build id differs from the recorded one. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/error.h"
+#include "base/intern.h"
+
+#include <elfutils/libdwfl.h>
+
+#define VDSO_PATH "[vdso]"
+
+struct modules;
+
+struct module {
+    const struct modules *owner;
+    char *path;
+    struct build_id build_id;
+    uint64_t inode;   /* 0 if unknown */
+    bool was_deleted; /* whatever is at `path` now is another file */
+    bool is_jit;      /* anonymous code; `path` is its perf map, and offsets are addresses */
+    int descriptor;   /* the very file, if the recorder could open it; else -1 */
+
+    bool was_opened;
+    Dwfl *session;
+    Dwfl_Module *dwfl; /* NULL if the file cannot be had */
+    Elf *elf;
+    uint64_t bias; /* libdwfl's addresses less the file's own */
+    char *problem; /* for a warning */
+};
+
+/* Set the first two members and leave the rest zero. */
+struct modules {
+    const char *symfs; /* or NULL */
+    bool is_live; /* recording: use only each module's descriptor, and never wait for a search */
+
+    ARRAY(struct module *) list;
+    struct string_set keys;
+};
+
+void modules_deinit(struct modules *modules);
+
+/* `path` is as the kernel or perf gives it. `build_id` may be NULL. */
+uint32_t modules_intern(struct modules *modules, const char *path, const struct build_id *build_id,
+                        uint64_t inode);
+/* Like modules_intern, but anonymous memory becomes the process's perf map. */
+uint32_t modules_intern_mapped(struct modules *modules, int32_t pid, const char *path,
+                               const struct build_id *build_id, uint64_t inode);
+bool is_anonymous_path(const char *path);
+
+/* Returns whether `dwfl` and `elf` can be used. */
+bool module_open(struct module *module);
+
+/* One warning for each module that was needed and could not be had or checked. */
+void modules_report_problems(const struct modules *modules, struct warnings *warnings);

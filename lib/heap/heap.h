@@ -1,0 +1,50 @@
+/* The blocks that one process holds, by address. It keeps no accounts: see ledger.h. */
+#pragma once
+
+#include "base/array.h"
+#include "base/table.h"
+#include "base/units.h"
+
+/* A block that is followed only so that its release is recognized. */
+#define SITE_HIDDEN (NO_ID - 1)
+
+struct block {
+    uint64_t address, size;
+    nanoseconds time;  /* of the allocation's return */
+    uint64_t position; /* of that event in the trace */
+    uint32_t site;     /* the id of its stack; NO_ID in a vacant slot */
+    int32_t tid;
+};
+
+struct range_key {
+    uint64_t inverted_start; /* mappings are handed out downwards, and appending is cheapest */
+};
+
+struct heap {
+    int32_t pid;
+    ARRAY(struct block) slots;
+    uint64_t first_vacant; /* one more than its index, or 0; vacant slots link through `address` */
+    struct table table;
+    ARRAY(struct range_key) ranges; /* the order of the blocks, kept only by ranges.c */
+};
+
+/* Valid until the next insertion. */
+static inline struct block *heap_find(const struct heap *heap, uint64_t address)
+{
+    uint32_t hash = hash_number(address);
+    TABLE_FOR_EACH_MATCH(slot, &heap->table, hash)
+        if (heap->slots.items[slot].address == address)
+            return &heap->slots.items[slot];
+    return NULL;
+}
+
+/* The address must not be held already. */
+void heap_insert(struct heap *heap, const struct block *block);
+/* `block` is what heap_find returned. */
+struct block heap_remove(struct heap *heap, struct block *block);
+void heap_clear(struct heap *heap);
+
+/* Visits the blocks that are not hidden, in no order. */
+#define HEAP_FOR_EACH_BLOCK(block, heap)  \
+    ARRAY_FOR_EACH(block, &(heap)->slots) \
+        if ((block)->site < SITE_HIDDEN)

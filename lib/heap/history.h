@@ -1,0 +1,46 @@
+/* What was held over time, in bounded space. Time is cut into buckets of one width, which doubles
+ * whenever there would be too many. Only buckets in which something changed are kept, so idle
+ * time costs no resolution. */
+#pragma once
+
+#include "base/array.h"
+#include "base/units.h"
+
+struct holding {
+    uint64_t bytes, blocks;
+};
+
+struct history_point {
+    nanoseconds time;     /* of the last change in the bucket */
+    struct holding held;  /* after that change */
+    uint64_t least_bytes; /* after any change in the bucket */
+};
+
+/* All zeros is empty. */
+struct history {
+    ARRAY(struct history_point) points;
+    unsigned width_bits; /* a bucket is 2^width_bits nanoseconds wide */
+};
+
+void history_add_point(struct history *history, size_t max_points, struct history_point point);
+
+/* Times must not decrease. */
+static inline void history_record(struct history *history, size_t max_points, nanoseconds time,
+                                  struct holding held)
+{
+    struct history_point point = {time, held, held.bytes};
+    if (history->points.count > 0) {
+        struct history_point *last = ARRAY_LAST(&history->points);
+        if ((last->time ^ time) >> history->width_bits == 0) {
+            point.least_bytes = MIN(point.least_bytes, last->least_bytes);
+            *last = point;
+            return;
+        }
+    }
+    history_add_point(history, max_points, point);
+}
+
+/* As of the latest point at or before `time`; nothing before the first. */
+struct holding history_held_at(const struct history *history, nanoseconds time);
+
+void history_deinit(struct history *history);

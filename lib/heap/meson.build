@@ -1,0 +1,7 @@
+sources += files(
+  'heap.c',
+  'history.c',
+  'ledger.c',
+  'pairing.c',
+  'ranges.c',
+)

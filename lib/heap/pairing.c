@@ -1,0 +1,391 @@
+#include "heap/pairing.h"
+
+#include "heap/ranges.h"
+
+enum {
+    MAX_NESTING = 64,
+    REMAP_KEEPS_OLD = 4, /* MREMAP_DONTUNMAP */
+};
+
+struct call {
+    enum role role;
+    uint16_t function;
+    uint64_t handle, size, old_size, flags, stack_pointer, position;
+
+    bool holds_old;  /* `old` has left the heap until we know the outcome */
+    bool is_covered; /* an enclosing resize answers for the handle */
+    struct block old;
+
+    bool has_stored, has_inner, inner_failed;
+    uint64_t stored;
+    uint64_t inner_address, inner_position; /* the last block that a nested call returned */
+};
+
+/* Enough of an event to tell that another probe has fired for the same call. */
+struct echo {
+    uint32_t kind, source;
+    uint64_t value;
+};
+
+struct thread_calls {
+    int32_t pid, tid;
+    struct heap *heap; /* NULL until it is looked up */
+    ARRAY(struct call) calls;
+    struct echo last;
+    uint64_t losses;
+};
+
+void pairing_deinit(struct pairing *pairing)
+{
+    ARRAY_FOR_EACH(thread, &pairing->threads) {
+        ARRAY_FREE(&(*thread)->calls);
+        free(*thread);
+    }
+    ARRAY_FREE(&pairing->threads);
+    number_set_deinit(&pairing->tids);
+}
+
+/* The outcome is unknown. Assume that it released what it was given: never invent a leak. */
+static void abandon(struct ledger *ledger, struct heap *heap, const struct call *call,
+                    nanoseconds time)
+{
+    ledger->totals.unpaired_entries++;
+    if (call->holds_old)
+        ledger_book_free(ledger, &call->old, time);
+    if (call->role == ROLE_UNMAP || call->role == ROLE_REMAP)
+        ranges_unmap(ledger, heap, call->handle,
+                     call->role == ROLE_UNMAP ? call->size : call->old_size, call->position, time);
+}
+
+static void abandon_down_to(struct ledger *ledger, struct thread_calls *thread, size_t depth,
+                            nanoseconds time)
+{
+    while (thread->calls.count > depth)
+        abandon(ledger, thread->heap, &thread->calls.items[--thread->calls.count], time);
+}
+
+static void end_thread(struct ledger *ledger, struct thread_calls *thread, nanoseconds time)
+{
+    abandon_down_to(ledger, thread, 0, time);
+    ARRAY_FREE(&thread->calls);
+    thread->heap = NULL;
+    thread->last = (struct echo){0};
+}
+
+static struct thread_calls *find_thread(const struct pairing *pairing, int32_t tid)
+{
+    uint32_t id = number_set_find(&pairing->tids, (uint32_t)tid);
+    return id == NO_ID ? NULL : pairing->threads.items[id];
+}
+
+static struct thread_calls *thread_of(struct pairing *pairing, const struct call_event *event)
+{
+    struct thread_calls *thread = pairing->latest;
+    if (!thread || thread->tid != event->tid)
+        thread = find_thread(pairing, event->tid);
+    if (UNLIKELY(!thread)) {
+        thread = *ARRAY_PUSH(&pairing->threads, must_alloc(1, sizeof *thread));
+        thread->tid = event->tid;
+        number_set_add(&pairing->tids, (uint32_t)event->tid);
+    }
+    if (UNLIKELY(!thread->heap || thread->pid != event->pid || thread->losses != pairing->losses)) {
+        end_thread(pairing->ledger, thread, event->time);
+        thread->pid = event->pid;
+        thread->heap = ledger_heap(pairing->ledger, event->pid);
+        thread->losses = pairing->losses;
+    }
+    pairing->latest = thread;
+    return thread;
+}
+
+/* Two probes on one function, or a sized delete that goes on to free. */
+static bool is_echo(struct thread_calls *thread, const struct call_event *event)
+{
+    const uint64_t *operands = event->operands;
+    struct echo now = {
+        .kind = event->role == ROLE_RELEASE
+                    ? UINT32_MAX
+                    : 1 + (uint32_t)event->function * PHASE_COUNT + event->phase,
+        .source = event->source,
+        .value = event->phase == PHASE_ENTRY ? operands[OPERAND_HANDLE] + operands[OPERAND_SIZE]
+                                             : operands[OPERAND_RESULT],
+    };
+    if (now.kind == thread->last.kind && now.source != thread->last.source &&
+        now.value == thread->last.value)
+        return true;
+    thread->last = now;
+    return false;
+}
+
+static bool is_being_resized(const struct thread_calls *thread, uint64_t handle)
+{
+    ARRAY_FOR_EACH(call, &thread->calls)
+        if (call->role == ROLE_RESIZE && call->handle == handle)
+            return true;
+    return false;
+}
+
+static void release(struct ledger *ledger, struct thread_calls *thread,
+                    const struct call_event *event)
+{
+    uint64_t handle = event->operands[OPERAND_HANDLE];
+    if (handle == event->operands[OPERAND_FAILURE])
+        return;
+    struct block *found = heap_find(thread->heap, handle);
+    if (found) {
+        struct block block = heap_remove(thread->heap, found);
+        ledger_book_free(ledger, &block, event->time);
+    } else if (!is_being_resized(thread, handle)) {
+        ledger->totals.unknown_frees++;
+    }
+}
+
+/* Gives up the pending calls that a new entry proves to be over. */
+static void abandon_ended_calls(struct pairing *pairing, struct thread_calls *thread,
+                                const struct call_event *event)
+{
+    uint64_t stack_pointer = event->operands[OPERAND_STACK_POINTER];
+    for (size_t depth = 0; depth < thread->calls.count; depth++) {
+        const struct call *call = &thread->calls.items[depth];
+        if (call->function != event->function ||
+            (stack_pointer ? call->stack_pointer > stack_pointer : pairing->may_recurse))
+            continue;
+        abandon_down_to(pairing->ledger, thread, depth, event->time);
+        /* One entry point jumped to another, or an exception left it: neither is an oddity. */
+        pairing->ledger->totals.unpaired_entries -= stack_pointer != 0;
+    }
+    if (thread->calls.count == MAX_NESTING) {
+        abandon(pairing->ledger, thread->heap, &thread->calls.items[0], event->time);
+        ARRAY_SPLICE(&thread->calls, 0, 1, 0);
+    }
+}
+
+static void enter(struct pairing *pairing, struct thread_calls *thread,
+                  const struct call_event *event)
+{
+    const uint64_t *operands = event->operands;
+    if (thread->calls.count > 0)
+        abandon_ended_calls(pairing, thread, event);
+    bool is_covered =
+        event->role == ROLE_RESIZE && is_being_resized(thread, operands[OPERAND_HANDLE]);
+
+    ARRAY_RESERVE(&thread->calls, thread->calls.count + 1);
+    struct call *call = &thread->calls.items[thread->calls.count++];
+    call->role = event->role;
+    call->function = event->function;
+    call->handle = operands[OPERAND_HANDLE];
+    call->old_size = operands[OPERAND_OLD_SIZE];
+    call->flags = operands[OPERAND_FLAGS];
+    call->stack_pointer = operands[OPERAND_STACK_POINTER];
+    call->position = event->position;
+    call->holds_old = call->has_stored = call->has_inner = call->inner_failed = false;
+    if (__builtin_mul_overflow(operands[OPERAND_SIZE], operands[OPERAND_ELEMENTS], &call->size))
+        call->size = UINT64_MAX;
+
+    struct block *old = event->role == ROLE_RESIZE ? heap_find(thread->heap, call->handle) : NULL;
+    call->is_covered = is_covered && !old;
+    if (old) {
+        call->old = heap_remove(thread->heap, old);
+        call->holds_old = true;
+    }
+}
+
+static struct call *find_call(const struct thread_calls *thread, const struct call_event *event)
+{
+    for (size_t depth = thread->calls.count; depth-- > 0;) {
+        struct call *call = &thread->calls.items[depth];
+        if (call->function == event->function &&
+            (event->phase == PHASE_OUT ||
+             call->stack_pointer == event->operands[OPERAND_STACK_POINTER]))
+            return call;
+    }
+    return NULL;
+}
+
+/* The state of one return: `call` has just been popped from the thread's calls. */
+struct outcome {
+    struct ledger *ledger;
+    struct thread_calls *thread;
+    const struct call *call;
+    const struct call_event *event;
+};
+
+static struct call *enclosing_call(const struct outcome *outcome)
+{
+    return outcome->thread->calls.count > 0 ? ARRAY_LAST(&outcome->thread->calls) : NULL;
+}
+
+static void count_failure(const struct outcome *outcome)
+{
+    outcome->ledger->totals.failed_allocations += !outcome->call->inner_failed;
+    if (enclosing_call(outcome))
+        enclosing_call(outcome)->inner_failed = true;
+}
+
+static struct block new_block(const struct outcome *outcome, uint64_t address)
+{
+    const struct call_event *event = outcome->event;
+    return (struct block){address,         outcome->call->size, event->time,
+                          event->position, event->site,         event->tid};
+}
+
+/* An aligned allocator may return an address inside the block that it took from malloc. */
+static void retract_inner(const struct outcome *outcome, uint64_t address)
+{
+    const struct call *call = outcome->call;
+    struct block *inner =
+        call->has_inner ? heap_find(outcome->thread->heap, call->inner_address) : NULL;
+    if (inner && inner->position == call->inner_position &&
+        address - inner->address < MAX(inner->size, 1))
+        ledger_retract(outcome->ledger, outcome->thread->heap, inner, outcome->event->time);
+}
+
+static void release_old(const struct outcome *outcome)
+{
+    const struct call *call = outcome->call;
+    if (call->holds_old)
+        ledger_book_free(outcome->ledger, &call->old, outcome->event->time);
+    else if (call->role == ROLE_RESIZE && !call->is_covered &&
+             call->handle != outcome->event->operands[OPERAND_FAILURE])
+        outcome->ledger->totals.unknown_frees++;
+}
+
+static void acquire(const struct outcome *outcome, uint64_t address)
+{
+    retract_inner(outcome, address);
+    release_old(outcome);
+    ledger_allocate(outcome->ledger, outcome->thread->heap, new_block(outcome, address));
+
+    struct call *enclosing = enclosing_call(outcome);
+    if (enclosing) {
+        enclosing->has_inner = true;
+        enclosing->inner_address = address;
+        enclosing->inner_position = outcome->event->position;
+    }
+}
+
+static void finish_without_block(const struct outcome *outcome)
+{
+    const struct call *call = outcome->call;
+    struct heap *heap = outcome->thread->heap;
+    if (call->size > 0)
+        count_failure(outcome);
+    if (call->size > 0 && call->holds_old && !heap_find(heap, call->old.address))
+        heap_insert(heap, &call->old);
+    else if (call->size == 0 || call->holds_old)
+        release_old(outcome); /* realloc(p, 0) frees */
+}
+
+static void finish_store(const struct outcome *outcome)
+{
+    const struct call *call = outcome->call;
+    if ((uint32_t)outcome->event->operands[OPERAND_RESULT] != 0)
+        count_failure(outcome);
+    else if (call->has_stored && call->stored != 0)
+        acquire(outcome, call->stored);
+    else if (!call->has_stored && call->has_inner)
+        acquire(outcome, call->inner_address);
+    else if (!call->has_stored)
+        outcome->ledger->totals.untracked_allocations++;
+}
+
+static void finish_range_call(const struct outcome *outcome)
+{
+    const struct call *call = outcome->call;
+    const struct call_event *event = outcome->event;
+    uint64_t result = event->operands[OPERAND_RESULT];
+    if (call->role == ROLE_UNMAP ? (uint32_t)result != 0
+                                 : result == event->operands[OPERAND_FAILURE]) {
+        if (call->role != ROLE_UNMAP)
+            count_failure(outcome);
+        return;
+    }
+
+    uint64_t released = call->role == ROLE_UNMAP ? call->size : call->old_size;
+    if (call->role != ROLE_MAP && released > 0 && !(call->flags & REMAP_KEEPS_OLD) &&
+        !ranges_unmap(outcome->ledger, outcome->thread->heap, call->handle, released,
+                      call->position, event->time))
+        outcome->ledger->totals.unknown_frees++;
+    if (call->role != ROLE_UNMAP)
+        ranges_map(outcome->ledger, outcome->thread->heap, new_block(outcome, result));
+}
+
+static void leave(struct ledger *ledger, struct thread_calls *thread,
+                  const struct call_event *event)
+{
+    const struct call *call = find_call(thread, event);
+    if (!call) {
+        /* A `ret` instruction may be shared with calls that we do not trace. */
+        ledger->totals.unpaired_returns += event->operands[OPERAND_STACK_POINTER] == 0;
+        return;
+    }
+    abandon_down_to(ledger, thread, (size_t)(call - thread->calls.items) + 1, event->time);
+    thread->calls.count--;
+
+    struct outcome outcome = {ledger, thread, call, event};
+    if (call->role == ROLE_STORE)
+        finish_store(&outcome);
+    else if (call->role != ROLE_ACQUIRE && call->role != ROLE_RESIZE)
+        finish_range_call(&outcome);
+    else if (event->operands[OPERAND_RESULT] != event->operands[OPERAND_FAILURE])
+        acquire(&outcome, event->operands[OPERAND_RESULT]);
+    else
+        finish_without_block(&outcome);
+}
+
+static void note_store(const struct thread_calls *thread, const struct call_event *event)
+{
+    struct call *call = find_call(thread, event);
+    if (call) {
+        call->has_stored = true;
+        call->stored = event->operands[OPERAND_RESULT];
+    }
+}
+
+void pairing_handle(struct pairing *pairing, const struct call_event *event)
+{
+    struct thread_calls *thread = thread_of(pairing, event);
+    if (UNLIKELY(is_echo(thread, event)))
+        return;
+    if (event->role == ROLE_RELEASE)
+        release(pairing->ledger, thread, event);
+    else if (event->phase == PHASE_RETURN)
+        leave(pairing->ledger, thread, event);
+    else if (event->phase == PHASE_OUT)
+        note_store(thread, event);
+    else if (event->role != ROLE_UNSEEN)
+        enter(pairing, thread, event);
+    else if (thread->calls.count == 0)
+        pairing->ledger->totals.untracked_allocations++;
+}
+
+bool pairing_is_busy(const struct pairing *pairing, int32_t tid)
+{
+    const struct thread_calls *thread = find_thread(pairing, tid);
+    return thread && thread->calls.count > 0 && thread->losses == pairing->losses;
+}
+
+void pairing_note_loss(struct pairing *pairing)
+{
+    pairing->losses++;
+}
+
+void pairing_end_thread(struct pairing *pairing, int32_t tid, nanoseconds time)
+{
+    struct thread_calls *thread = find_thread(pairing, tid);
+    if (thread)
+        end_thread(pairing->ledger, thread, time);
+}
+
+void pairing_exec(struct pairing *pairing, int32_t pid, nanoseconds time)
+{
+    pairing_end_thread(pairing, pid, time); /* the other threads have had their exits */
+    ledger_exec(pairing->ledger, pid, time);
+}
+
+void pairing_finish(struct pairing *pairing, nanoseconds time)
+{
+    ARRAY_FOR_EACH(thread, &pairing->threads)
+        end_thread(pairing->ledger, *thread, time);
+    ledger_finish(pairing->ledger);
+}

@@ -1,0 +1,53 @@
+/* Pairs each thread's calls with their returns and tells the ledger what they did.
+ *
+ * Calls nest: realloc(NULL, n) enters malloc, and the outermost call owns the block. But an entry
+ * may never return (attaching, loss, longjmp, exceptions), and must not swallow the calls after
+ * it. So an inner call's block is booked like any other, and retracted if the enclosing call then
+ * returns the same memory.
+ *
+ * realloc may give its old address to another thread before it returns. The old block therefore
+ * leaves the heap at entry, and goes back if the call fails. */
+#pragma once
+
+#include "base/call.h"
+#include "heap/ledger.h"
+
+struct call_event {
+    enum role role;
+    enum phase phase;
+    uint16_t function; /* equal for all events of one function */
+    uint16_t source;   /* the probe that fired; one call can fire two */
+    int32_t pid, tid;
+    uint32_t site; /* at a return: the stack's id, or SITE_HIDDEN */
+    nanoseconds time;
+    uint64_t position;
+    uint64_t operands[OPERAND_COUNT]; /* OPERAND_ELEMENTS is 1 where the call has none */
+};
+
+struct thread_calls;
+
+/* Set the first two members and leave the rest zero. */
+struct pairing {
+    struct ledger *ledger;
+    bool may_recurse; /* else a function entered again has been left without our seeing it */
+
+    struct number_set tids;
+    ARRAY(struct thread_calls *) threads;
+    struct thread_calls *latest;
+    uint64_t losses;
+};
+
+void pairing_deinit(struct pairing *pairing);
+
+/* One resource's roles are either all of ranges or all of blocks. */
+void pairing_handle(struct pairing *pairing, const struct call_event *event);
+
+/* Whether the thread is inside a call. */
+bool pairing_is_busy(const struct pairing *pairing, int32_t tid);
+
+/* Events were lost: a pending entry may no longer belong to the next return. */
+void pairing_note_loss(struct pairing *pairing);
+/* The thread has ended, or its id now means another. */
+void pairing_end_thread(struct pairing *pairing, int32_t tid, nanoseconds time);
+void pairing_exec(struct pairing *pairing, int32_t pid, nanoseconds time);
+void pairing_finish(struct pairing *pairing, nanoseconds time);

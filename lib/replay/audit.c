@@ -1,0 +1,249 @@
+#include "replay/audit.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+#define SCRIPT_WITH_EVERYTHING \
+    "perf script -F +pid,+ip,+sym,+symoff,+dso --ns --show-lost-events --show-task-events"
+
+/* The event types of one kind. Text shows no type that has no samples. */
+struct census {
+    size_t types;
+    uint64_t samples;
+};
+
+enum wanted {
+    ANY_EVENT,
+    ACQUIRING_ENTRIES,
+    RETURNS,
+    RELEASES
+};
+
+static bool is_wanted(const struct meaning *meaning, enum wanted wanted)
+{
+    switch (wanted) {
+    case ACQUIRING_ENTRIES:
+        return meaning->phase == PHASE_ENTRY && role_acquires(meaning->role);
+    case RETURNS:
+        return meaning->phase == PHASE_RETURN;
+    case RELEASES:
+        return meaning->role == ROLE_RELEASE || meaning->role == ROLE_UNMAP;
+    default:
+        return true;
+    }
+}
+
+/* `function` may be NO_ID for any. */
+static struct census take_census(const struct replay *replay, const struct resource *resource,
+                                 uint32_t function, enum wanted wanted)
+{
+    struct census census = {0};
+    for (size_t i = 0; i < replay->bindings.count; i++) {
+        const struct binding *binding = &replay->bindings.items[i];
+        if (binding->resource == resource && (function == NO_ID || binding->function == function) &&
+            is_wanted(&binding->meaning, wanted)) {
+            census.types++;
+            census.samples += replay->trace.events.items[i].samples;
+        }
+    }
+    return census;
+}
+
+static char *list_events(const struct trace_facts *trace)
+{
+    enum {
+        MAX_LISTED = 24
+    };
+    char *list = must_strdup("");
+    size_t listed = 0;
+    ARRAY_FOR_EACH(type, &trace->events) {
+        if (type->samples == 0 && trace->samples > 0)
+            continue;
+        if (listed++ < MAX_LISTED)
+            must_append(&list, ", ", "%s%s%s", type->group, *type->group ? ":" : "", type->name);
+    }
+    if (listed > MAX_LISTED)
+        must_append(&list, ", ", "and others");
+    return list;
+}
+
+static const char *find_other_allocator(const struct replay *replay)
+{
+    static const char *const allocators[] = {"libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
+    ARRAY_FOR_EACH(module, &replay->modules.list)
+        if (matches_any(path_basename((*module)->path), allocators))
+            return path_basename((*module)->path);
+    return NULL;
+}
+
+static struct error *refuse_empty(const struct replay *replay)
+{
+    AUTO_FREE char *events = list_events(&replay->trace);
+    const char *other = find_other_allocator(replay);
+    AUTO_FREE char *advice = NULL;
+    if (replay->resources.count > 0 && other)
+        advice = must_format("The process has %s loaded; were the probes on libc instead?", other);
+    else if (replay->resources.count > 0)
+        advice = must_strdup(
+            "The probes never fired: was the process idle, or is its allocator another?");
+    else
+        advice = must_strdup(
+            "Record with `perf-leak record`, or with the line that `perf-leak probe` prints.");
+    return error_new("no allocator events: it holds %" PRIu64 " sample%s (events: %s). %s",
+                     replay->trace.samples, plural(replay->trace.samples),
+                     *events ? events : "none", advice);
+}
+
+static struct error *choose_resource(struct replay *replay)
+{
+    const char *wanted = replay->options.resource ?: HEAP_RESOURCE;
+    AUTO_FREE char *names = NULL;
+    struct resource *only = NULL;
+    size_t present = 0;
+    ARRAY_FOR_EACH(entry, &replay->resources) {
+        if (take_census(replay, *entry, NO_ID, ANY_EVENT).samples == 0)
+            continue;
+        must_append(&names, ", ", "%s", (*entry)->name);
+        only = present++ == 0 ? *entry : NULL;
+        if (strcmp((*entry)->name, wanted) == 0)
+            replay->chosen = *entry;
+    }
+    if (!replay->chosen && !replay->options.resource)
+        replay->chosen = only;
+    if (replay->chosen)
+        return NULL;
+    if (present == 0)
+        return refuse_empty(replay);
+    if (replay->options.resource)
+        return error_new("it has no events of the resource `%s`; it has %s", wanted, names);
+    return error_new("it has several resources; choose one with --resource: %s", names);
+}
+
+static struct error *check_process(struct replay *replay)
+{
+    const struct pairing *pairing = &replay->chosen->pairing;
+    int32_t pid = replay->options.pid;
+    size_t threads = pairing->threads.count;
+    if (pid == 0)
+        return NULL;
+    if (replay->trace.has_pids)
+        return threads > 0 ? NULL : error_new("it has no allocator events of process %d", pid);
+    if (number_set_find(&pairing->tids, (uint32_t)pid) == NO_ID)
+        return error_new("the text has no pids, and no thread %d; print it with `%s`", pid,
+                         SCRIPT_WITH_EVERYTHING);
+    if (threads > 1)
+        warnings_add(&replay->warnings,
+                     "the text has no pids, so all its %zu threads are taken for process %d; print "
+                     "it with `%s`",
+                     threads, pid, SCRIPT_WITH_EVERYTHING);
+    return NULL;
+}
+
+static struct error *check_probes(struct replay *replay)
+{
+    const struct resource *resource = replay->chosen;
+    bool is_heap = resource == replay->heap;
+    struct census entries = take_census(replay, resource, NO_ID, ACQUIRING_ENTRIES);
+    struct census returns = take_census(replay, resource, NO_ID, RETURNS);
+    if (entries.samples > 0 && returns.types == 0)
+        return error_new("it has calls but no returns, so no block's address is known; add a "
+                         "return probe for each function%s",
+                         is_heap ? ", such as `malloc_ret=malloc%return $retval`" : "");
+    if (returns.samples > 0 && entries.types == 0)
+        return error_new("it has returns but no calls, so no block's size is known; add an entry "
+                         "probe for each function%s",
+                         is_heap ? ", such as `malloc bytes=%di`" : "");
+    if (take_census(replay, resource, NO_ID, RELEASES).types > 0)
+        return NULL;
+
+    /* Text cannot show a probe that never fired, but addresses that keep coming back prove frees.
+     */
+    const char *probe = is_heap ? "the probe `free mem=%di`" : "a probe on the releasing function";
+    if (!replay->trace.is_text || resource->ledger.totals.missed_frees > 1)
+        return error_new("it has no frees, so every block would look leaked; add %s", probe);
+    warnings_add(
+        &replay->warnings,
+        "the text has no frees at all; if they were not recorded, every block looks leaked: add %s",
+        probe);
+    return NULL;
+}
+
+static void warn_of_half_probed_functions(struct replay *replay)
+{
+    for (size_t i = 0; i < replay->bindings.count; i++) {
+        const struct binding *binding = &replay->bindings.items[i];
+        const struct event_type *type = &replay->trace.events.items[i];
+        bool is_entry = binding->meaning.phase == PHASE_ENTRY;
+        /* In text, one lone event may be a call in progress at either end. */
+        if (binding->resource != replay->chosen || !role_acquires(binding->meaning.role) ||
+            type->samples <= replay->trace.is_text)
+            continue;
+        if (take_census(replay, binding->resource, binding->function,
+                        is_entry ? RETURNS : ACQUIRING_ENTRIES)
+                .types == 0)
+            warnings_add(&replay->warnings,
+                         "the blocks of %" PRIu64 " calls of %s are not counted: add its %s probe",
+                         type->samples, binding->meaning.function, is_entry ? "return" : "entry");
+    }
+}
+
+static void warn_of_untracked_calls(struct replay *replay)
+{
+    uint64_t untracked = replay->chosen->ledger.totals.untracked_allocations;
+    AUTO_FREE char *functions = NULL;
+    for (size_t i = 0; i < replay->bindings.count && untracked > 0; i++) {
+        const struct meaning *meaning = &replay->bindings.items[i].meaning;
+        bool can_hide = meaning->role == ROLE_STORE || meaning->role == ROLE_UNSEEN;
+        if (can_hide && meaning->phase == PHASE_ENTRY && replay->trace.events.items[i].samples > 0)
+            must_append(&functions, ", ", "%s", meaning->function);
+    }
+    if (functions)
+        warnings_add(&replay->warnings,
+                     "%" PRIu64 " allocation%s by %s could not be tracked, because the trace lacks "
+                                "the block's address or size; leaks there go unseen",
+                     untracked, plural(untracked), functions);
+}
+
+static void warn_of_inexactness(struct replay *replay)
+{
+    const struct totals *totals = &replay->chosen->ledger.totals;
+    const struct trace_facts *trace = &replay->trace;
+    if (trace->lost > 0 && replay_lost_releases(replay) == 0)
+        warnings_add(
+            &replay->warnings,
+            "%" PRIu64
+            " events were lost, but no free among them: leaks may be undercounted, not invented",
+            trace->lost);
+    else if (trace->lost > 0)
+        warnings_add(
+            &replay->warnings,
+            "%" PRIu64
+            " events were lost, and each lost free shows as a leak; record with a larger buffer",
+            trace->lost);
+
+    if (totals->missed_frees > 0)
+        warnings_add(&replay->warnings,
+                     "%" PRIu64 " free%s missing from the trace: an address was handed out again, "
+                                "so its old block counts as gone",
+                     totals->missed_frees, totals->missed_frees == 1 ? " is" : "s are");
+    if (totals->missed_frees > 0 && trace->is_text && (!trace->has_pids || !trace->loss_is_known))
+        warnings_add(&replay->warnings,
+                     "the text may hide lost events or mix several processes; analyze perf.data "
+                     "itself, or print it with `%s`",
+                     SCRIPT_WITH_EVERYTHING);
+    warn_of_half_probed_functions(replay);
+    warn_of_untracked_calls(replay);
+}
+
+struct error *audit_replay(struct replay *replay)
+{
+    TRY(choose_resource(replay));
+    TRY(check_process(replay));
+    TRY(check_probes(replay));
+    if (replay->chosen->ledger.totals.overflowed)
+        return error_new("its live blocks add up to more than any address space holds; a probe's "
+                         "size field must be wrong");
+    warn_of_inexactness(replay);
+    return NULL;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "replay/replay.h"
+
+/* After the pass: chooses the resource, fails if the trace cannot answer for it, and warns of
+ * whatever makes the answer less than exact. */
+struct error *audit_replay(struct replay *replay) MUST_CHECK;

@@ -1,0 +1,167 @@
+#include "replay/backtracer.h"
+
+#include "trace/script_frame.h"
+
+/* Garbage frames make texts without number, so the cache starts again when it is this large. */
+#define TEXT_CACHE_SIZE (16 * MIB)
+
+void backtracer_init(struct backtracer *backtracer, struct modules *modules, struct stacks *stacks)
+{
+    *backtracer = (struct backtracer){.modules = modules, .stacks = stacks};
+    unwinder_init(&backtracer->unwinder, modules, stacks);
+}
+
+void backtracer_deinit(struct backtracer *backtracer)
+{
+    unwinder_deinit(&backtracer->unwinder);
+    address_spaces_deinit(&backtracer->spaces);
+    string_set_deinit(&backtracer->texts);
+    ARRAY_FREE(&backtracer->stack_of_text);
+}
+
+void backtracer_follow(struct backtracer *backtracer, const struct record *record)
+{
+    if (record->kind == RECORD_MAP) {
+        const struct map_record *map = (const struct map_record *)record->words;
+        uint32_t module = modules_intern_mapped(backtracer->modules, record->pid, map->path,
+                                                &map->build_id, map->inode);
+        address_spaces_map(&backtracer->spaces, record->pid,
+                           (struct mapping){map->start, saturating_add(map->start, map->length),
+                                            map->file_offset, module});
+    } else if (record->kind == RECORD_FORK) {
+        address_spaces_fork(&backtracer->spaces, (int32_t)record->words[0], record->pid);
+    } else if (record->kind == RECORD_EXEC) {
+        address_spaces_clear(&backtracer->spaces, record->pid);
+    }
+}
+
+/* perf names no module for an inlined call: it is that of the frame that holds the call. */
+static struct span module_of_text_frame(struct script_frame frame, struct span following)
+{
+    enum {
+        MAX_INLINED = 64
+    };
+    uint64_t address = frame.address;
+    struct span none = frame.module;
+    for (int i = 0; i < MAX_INLINED && frame.is_inlined && span_is_empty(frame.module); i++)
+        if (!script_next_frame(&following, &frame) || frame.address != address)
+            return none;
+    return frame.module;
+}
+
+static uint32_t intern_text_frame(struct backtracer *backtracer, const struct script_frame *parsed,
+                                  struct span following)
+{
+    struct span module = module_of_text_frame(*parsed, following);
+    AUTO_FREE char *path = must_copy_text(module.at, span_length(module));
+    struct frame frame = {
+        .offset = parsed->address - (parsed->address > 0),
+        .function =
+            stacks_keep_name(backtracer->stacks, parsed->symbol.at, span_length(parsed->symbol)),
+        .file = stacks_keep_name(backtracer->stacks, parsed->file.at, span_length(parsed->file)),
+        .line = parsed->line,
+        .module = *path ? modules_intern(backtracer->modules, path, NULL, 0) : NO_ID,
+        .is_from_text = true,
+        .is_inlined = parsed->is_inlined,
+    };
+    return stacks_intern_frame(backtracer->stacks, &frame);
+}
+
+static const struct walk *walk_text(struct backtracer *backtracer, struct span text)
+{
+    struct walk *walk = backtracer->unwinder.walk;
+    walk->depth = 0;
+    walk->end = STACK_END_UNKNOWN;
+    for (struct script_frame frame;
+         walk->end == STACK_END_UNKNOWN && script_next_frame(&text, &frame);) {
+        if (walk->depth == STACK_MAX_DEPTH)
+            walk->end = STACK_END_TOO_DEEP;
+        else if (frame.address == ARCH_TRAMPOLINE_PAGE ||
+                 span_starts_with(frame.module, "[uprobes"))
+            walk->end = STACK_END_PENDING_PROBE;
+        else if (frame.is_unmapped && walk->depth > 0)
+            walk->end = STACK_END_LEFT_CODE;
+        else
+            walk->frames[walk->depth++] = intern_text_frame(backtracer, &frame, text);
+    }
+    return walk;
+}
+
+static uint32_t intern_walk(struct backtracer *backtracer, const struct walk *walk, size_t skipped,
+                            enum stack_end end)
+{
+    skipped = MIN(skipped, walk->depth);
+    bool is_told = end != STACK_END_UNKNOWN && end < STACK_END_COUNT;
+    return stacks_intern(
+        backtracer->stacks,
+        (struct stack){walk->frames + skipped, walk->depth - skipped, is_told ? end : walk->end});
+}
+
+static uint32_t intern_text(struct backtracer *backtracer, const struct record *sample,
+                            struct stack_hints hints)
+{
+    if (backtracer->texts.total_size > TEXT_CACHE_SIZE) {
+        string_set_deinit(&backtracer->texts);
+        backtracer->stack_of_text.count = 0;
+    }
+    struct span text = {record_stack(sample),
+                        (const char *)record_stack(sample) + record_stack_size(sample)};
+    uint32_t id = string_set_intern(&backtracer->texts, text.at, span_length(text));
+    if (id == backtracer->stack_of_text.count) {
+        const struct walk *walk = walk_text(backtracer, text);
+        ARRAY_PUSH(&backtracer->stack_of_text,
+                   intern_walk(backtracer, walk, hints.caller && walk->depth > 1, hints.end));
+    }
+    return backtracer->stack_of_text.items[id];
+}
+
+static uint32_t intern_chain(struct backtracer *backtracer, const struct record *sample,
+                             struct stack_hints hints)
+{
+    const uint64_t *chain = record_stack(sample);
+    size_t count = record_stack_size(sample) / sizeof *chain;
+    uint64_t patched[STACK_MAX_DEPTH];
+    if (hints.caller && count > 1 && chain[1] == hints.caller) {
+        chain++;
+        count--;
+    } else if (hints.caller && count > 0) {
+        /* At a `ret` the frame pointer is already the caller's, so the chain skips the caller. */
+        count = MIN(count, STACK_MAX_DEPTH);
+        chain = memcpy(patched, chain, count * sizeof *chain);
+        patched[0] = hints.caller;
+    }
+    const struct address_space *space = address_space_of(&backtracer->spaces, sample->pid);
+    return intern_walk(backtracer, unwind_chain(&backtracer->unwinder, space, chain, count), 0,
+                       sample->stack_form == STACK_CHAIN ? hints.end : STACK_END_NOT_RECORDED);
+}
+
+static uint32_t intern_snapshot(struct backtracer *backtracer, const struct record *sample,
+                                struct stack_hints hints)
+{
+    const uint64_t *words = record_stack(sample);
+    size_t header_words = 1 + (size_t)__builtin_popcountll(words[0]);
+    size_t size = record_stack_size(sample) - header_words * sizeof *words;
+    struct registers registers;
+    registers_from_perf(&registers, words[0], words + 1);
+    backtracer->largest_snapshot = MAX(backtracer->largest_snapshot, size);
+
+    const struct address_space *space = address_space_of(&backtracer->spaces, sample->pid);
+    bool is_inside = hints.caller != 0;
+    return intern_walk(backtracer,
+                       unwind_snapshot(&backtracer->unwinder, space, registers, is_inside,
+                                       words + header_words, size),
+                       is_inside, STACK_END_UNKNOWN);
+}
+
+uint32_t backtracer_intern(struct backtracer *backtracer, const struct record *sample,
+                           struct stack_hints hints)
+{
+    switch (sample->stack_form) {
+    case STACK_TEXT:
+        return intern_text(backtracer, sample, hints);
+    case STACK_SNAPSHOT:
+        return intern_snapshot(backtracer, sample, hints);
+    default:
+        return intern_chain(backtracer, sample, hints);
+    }
+}

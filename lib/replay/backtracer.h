@@ -1,0 +1,32 @@
+/* Turns a sample's stack, in whatever form it was recorded, into the id of an interned backtrace.
+ */
+#pragma once
+
+#include "trace/record.h"
+#include "unwind/unwinder.h"
+
+struct backtracer {
+    struct modules *modules;
+    struct stacks *stacks;
+    struct address_spaces spaces;
+    struct unwinder unwinder;
+
+    struct string_set texts; /* recent stacks in text form, which need not be parsed again */
+    ARRAY(uint32_t) stack_of_text;
+
+    size_t largest_snapshot; /* 0 if the trace has none */
+};
+
+/* What a sample's fields add to its stack. */
+struct stack_hints {
+    uint64_t caller;    /* if the probe is on a `ret` inside the allocator: the return address */
+    enum stack_end end; /* if the recorder has unwound it */
+};
+
+void backtracer_init(struct backtracer *backtracer, struct modules *modules, struct stacks *stacks);
+void backtracer_deinit(struct backtracer *backtracer);
+
+/* Follows mappings, forks and execs; ignores other records. */
+void backtracer_follow(struct backtracer *backtracer, const struct record *record);
+uint32_t backtracer_intern(struct backtracer *backtracer, const struct record *sample,
+                           struct stack_hints hints);

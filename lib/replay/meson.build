@@ -1,0 +1,5 @@
+sources += files(
+  'audit.c',
+  'backtracer.c',
+  'replay.c',
+)

@@ -1,0 +1,245 @@
+#include "replay/replay.h"
+
+#include "replay/audit.h"
+
+static struct resource *find_or_add_resource(struct replay *replay, const char *name,
+                                             bool has_ranges)
+{
+    ARRAY_FOR_EACH(known, &replay->resources)
+        if (strcmp((*known)->name, name) == 0)
+            return *known;
+
+    struct resource *resource = must_alloc(1, sizeof *resource);
+    bool is_heap = strcmp(name, HEAP_RESOURCE) == 0;
+    memcpy(resource->name, name, sizeof resource->name);
+    resource->has_ranges = has_ranges;
+    resource->ledger.filter = replay->options.filter;
+    resource->pairing = (struct pairing){.ledger = &resource->ledger, .may_recurse = !is_heap};
+    if (is_heap)
+        replay->heap = resource;
+    return *ARRAY_PUSH(&replay->resources, resource);
+}
+
+static struct error *bind_resource(struct replay *replay, struct binding *binding)
+{
+    const struct meaning *meaning = &binding->meaning;
+    bool has_ranges =
+        meaning->role == ROLE_MAP || meaning->role == ROLE_UNMAP || meaning->role == ROLE_REMAP;
+    binding->resource = find_or_add_resource(replay, meaning->resource, has_ranges);
+    if (binding->resource->has_ranges != has_ranges)
+        return error_new("it mixes blocks and address ranges in one resource");
+    binding->resource->has_sizes |= meaning->fields[OPERAND_SIZE] != NO_FIELD;
+
+    AUTO_FREE char *function =
+        must_format("%s %s %s", meaning->resource, role_name(meaning->role), meaning->function);
+    binding->function = (uint16_t)string_set_intern(&replay->functions, function, strlen(function));
+    return NULL;
+}
+
+static struct error *bind(struct replay *replay, struct binding *binding,
+                          const struct event_type *type, struct selection *selection)
+{
+    struct meaning *meaning = &binding->meaning;
+    TRY(meaning_of_event(type->name, type->is_return, type->fields.items, type->fields.count,
+                         meaning));
+    if (meaning->role == ROLE_NONE)
+        return NULL;
+    if (type->is_sampled)
+        return error_new("it was sampled (-F, or -c above 1), and calls cannot be paired unless "
+                         "all are recorded; record with -c 1");
+
+    *selection =
+        (struct selection){.stack = meaning->phase == PHASE_RETURN && role_acquires(meaning->role)};
+    for (enum operand operand = 0; operand < OPERAND_COUNT; operand++) {
+        if (meaning->fields[operand] == NO_FIELD)
+            continue;
+        if (selection->count == RECORD_MAX_VALUES)
+            return error_new("it has more fields than any call needs");
+        binding->operands[selection->count] = (uint8_t)operand;
+        selection->fields[selection->count++] = (uint8_t)meaning->fields[operand];
+    }
+    return meaning->role == ROLE_MARK || meaning->role == ROLE_RSS ? NULL
+                                                                   : bind_resource(replay, binding);
+}
+
+static struct error *select_event(void *context, uint16_t event, const struct event_type *type,
+                                  struct selection *selection)
+{
+    struct replay *replay = context;
+    return error_wrap(bind(replay, ARRAY_AT_GROWING(&replay->bindings, event), type, selection),
+                      "event %s:%s", type->group, type->name);
+}
+
+static struct process *process_of(struct replay *replay, int32_t pid)
+{
+    struct process *process =
+        ARRAY_AT_GROWING(&replay->processes, number_set_intern(&replay->pids, (uint32_t)pid));
+    process->pid = pid;
+    return process;
+}
+
+const struct process *replay_find_process(const struct replay *replay, int32_t pid)
+{
+    uint32_t id = number_set_find(&replay->pids, (uint32_t)pid);
+    return id == NO_ID || !replay->processes.items[id].name ? NULL : &replay->processes.items[id];
+}
+
+static void name_process(struct replay *replay, int32_t pid, int32_t tid, const char *name)
+{
+    struct process *process = process_of(replay, pid);
+    if (process->name && tid != pid && tid != replay->options.pid)
+        return;
+    AUTO_FREE char *old = process->name;
+    process->name = must_strdup(name);
+    process->first_tid = tid;
+}
+
+static void note_rss(struct replay *replay, int32_t pid, uint64_t bytes)
+{
+    struct process *process = process_of(replay, pid);
+    replay->total_rss += bytes - process->rss;
+    process->rss = bytes;
+    history_record(&replay->rss, TIMELINE_POINTS, replay->now,
+                   (struct holding){.bytes = replay->total_rss});
+}
+
+static void note_mark(struct marks *marks, nanoseconds time)
+{
+    if (marks->count++ == 0)
+        marks->first_time = time;
+    marks->last_time = time;
+    history_record(&marks->history, TIMELINE_POINTS, time,
+                   (struct holding){.blocks = marks->count});
+}
+
+static uint32_t site_of(struct replay *replay, const struct resource *resource,
+                        const struct record *sample, const uint64_t *operands)
+{
+    /* What the allocator maps for itself is already counted, block by block, in the heap. */
+    if (resource->has_ranges && replay->heap &&
+        pairing_is_busy(&replay->heap->pairing, sample->tid))
+        return SITE_HIDDEN;
+    struct stack_hints hints = {operands[OPERAND_CALLER], (uint8_t)operands[OPERAND_STACK_END]};
+    return backtracer_intern(&replay->backtracer, sample, hints);
+}
+
+static void handle_sample(struct replay *replay, const struct record *sample, uint64_t position)
+{
+    const struct binding *binding = &replay->bindings.items[sample->event];
+    replay->now = replay->trace.last_time - replay->trace.first_time;
+    if (replay->options.pid != 0 && sample->pid != replay->options.pid &&
+        sample->pid != UNKNOWN_PID)
+        return;
+
+    struct call_event event = {
+        .role = binding->meaning.role,
+        .phase = binding->meaning.phase,
+        .function = binding->function,
+        .source = sample->event,
+        .pid = sample->pid,
+        .tid = sample->tid,
+        .time = replay->now,
+        .position = position,
+        .operands = {[OPERAND_SIZE] = 1, [OPERAND_ELEMENTS] = 1},
+    };
+    for (unsigned i = 0; i < sample->value_count; i++)
+        event.operands[binding->operands[i]] = sample->words[i];
+
+    if (binding->resource) {
+        if (event.phase == PHASE_RETURN && role_acquires(event.role))
+            event.site = site_of(replay, binding->resource, sample, event.operands);
+        pairing_handle(&binding->resource->pairing, &event);
+    } else if (event.role == ROLE_MARK) {
+        note_mark(&replay->marks, replay->now);
+    } else if (event.role == ROLE_RSS) {
+        note_rss(replay, sample->pid, event.operands[OPERAND_SIZE]);
+    }
+}
+
+static bool starts_process(const struct record *record)
+{
+    return record->kind == RECORD_FORK && record->pid != (int32_t)record->words[0];
+}
+
+static void tell_resource(struct resource *resource, const struct record *record, nanoseconds now)
+{
+    if (starts_process(record))
+        ledger_start_process(&resource->ledger, record->pid);
+    if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
+        pairing_end_thread(&resource->pairing, record->tid, now);
+    else if (record->kind == RECORD_EXEC)
+        pairing_exec(&resource->pairing, record->pid, now);
+    else if (record->kind == RECORD_LOST)
+        pairing_note_loss(&resource->pairing);
+}
+
+static void handle_sideband(struct replay *replay, const struct record *record)
+{
+    backtracer_follow(&replay->backtracer, record);
+    ARRAY_FOR_EACH(resource, &replay->resources)
+        tell_resource(*resource, record, replay->now);
+
+    if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
+        name_process(replay, record->pid, record->tid, (const char *)record->words);
+    const struct process *parent =
+        starts_process(record) ? replay_find_process(replay, (int32_t)record->words[0]) : NULL;
+    if (parent)
+        name_process(replay, record->pid, record->pid, parent->name);
+}
+
+static void deliver(void *context, const struct record *record, uint64_t position)
+{
+    if (record->kind == RECORD_SAMPLE)
+        handle_sample(context, record, position);
+    else
+        handle_sideband(context, record);
+}
+
+struct error *replay_run(struct replay *replay, const struct trace_source *source,
+                         const struct replay_options *options)
+{
+    *replay = (struct replay){.options = *options, .modules = {.symfs = options->symfs}};
+    backtracer_init(&replay->backtracer, &replay->modules, &replay->stacks);
+
+    struct trace_consumer consumer = {replay, select_event, deliver};
+    TRY(trace_read(source, &consumer, &replay->trace, &replay->warnings));
+    ARRAY_FOR_EACH(resource, &replay->resources)
+        pairing_finish(&(*resource)->pairing, replay->now);
+    return error_wrap(audit_replay(replay), "%s", trace_display_name(source));
+}
+
+uint64_t replay_lost_releases(const struct replay *replay)
+{
+    if (!replay->trace.loss_is_attributed)
+        return replay->trace.lost;
+    uint64_t lost = 0;
+    for (size_t i = 0; i < replay->bindings.count; i++) {
+        const struct meaning *meaning = &replay->bindings.items[i].meaning;
+        if (meaning->phase == PHASE_ENTRY && role_releases(meaning->role))
+            lost = saturating_add(lost, replay->trace.events.items[i].lost);
+    }
+    return lost;
+}
+
+void replay_deinit(struct replay *replay)
+{
+    ARRAY_FOR_EACH(resource, &replay->resources) {
+        pairing_deinit(&(*resource)->pairing);
+        ledger_deinit(&(*resource)->ledger);
+        free(*resource);
+    }
+    ARRAY_FREE(&replay->resources);
+    ARRAY_FOR_EACH(process, &replay->processes)
+        free(process->name);
+    ARRAY_FREE(&replay->processes);
+    number_set_deinit(&replay->pids);
+    history_deinit(&replay->marks.history);
+    history_deinit(&replay->rss);
+    ARRAY_FREE(&replay->bindings);
+    string_set_deinit(&replay->functions);
+    backtracer_deinit(&replay->backtracer);
+    stacks_deinit(&replay->stacks);
+    modules_deinit(&replay->modules);
+    warnings_deinit(&replay->warnings);
+    trace_facts_deinit(&replay->trace);
+}

@@ -1,0 +1,77 @@
+/* Drives one trace, in a single pass, through the unwinder and the ledgers. */
+#pragma once
+
+#include "heap/pairing.h"
+#include "probeset/meaning.h"
+#include "replay/backtracer.h"
+#include "trace/trace.h"
+
+struct replay_options {
+    int32_t pid; /* 0 for every process */
+    struct block_filter filter;
+    const char *resource; /* NULL: the heap, or else the only one */
+    const char *symfs;
+};
+
+struct resource {
+    char name[EVENT_NAME_SIZE];
+    bool has_ranges;
+    bool has_sizes; /* else it counts handles, each of size 1 */
+    struct ledger ledger;
+    struct pairing pairing;
+};
+
+/* How to read the samples of one event type. */
+struct binding {
+    struct meaning meaning;
+    struct resource *resource; /* NULL for marks, RSS and foreign events */
+    uint16_t function;
+    uint8_t operands[RECORD_MAX_VALUES]; /* what each of a sample's values is */
+};
+
+struct process {
+    int32_t pid;       /* UNKNOWN_PID in text without that column */
+    int32_t first_tid; /* the thread that `name` belongs to */
+    char *name;
+    uint64_t rss;
+};
+
+struct marks {
+    uint64_t count;
+    nanoseconds first_time, last_time;
+    struct history history; /* `blocks` is the count so far */
+};
+
+struct replay {
+    struct replay_options options;
+    struct trace_facts trace;
+    struct warnings warnings;
+    nanoseconds now; /* since the first event; at the end, the trace's duration */
+
+    struct modules modules;
+    struct stacks stacks;
+    struct backtracer backtracer;
+
+    ARRAY(struct binding) bindings; /* by event type */
+    struct string_set functions;
+    ARRAY(struct resource *) resources;
+    struct resource *heap;   /* NULL if it is not traced */
+    struct resource *chosen; /* set when replay_run succeeds */
+
+    struct number_set pids;
+    ARRAY(struct process) processes;
+    struct marks marks;
+    struct history rss; /* summed over the processes; empty unless the recorder read it */
+    uint64_t total_rss;
+};
+
+/* `replay` needs replay_deinit whatever the outcome, and must not be moved. */
+struct error *replay_run(struct replay *replay, const struct trace_source *source,
+                         const struct replay_options *options) MUST_CHECK;
+void replay_deinit(struct replay *replay);
+
+/* NULL if the trace does not name it. */
+const struct process *replay_find_process(const struct replay *replay, int32_t pid);
+
+/* How many of the lost events may have been releases of the chosen resource. */
+uint64_t replay_lost_releases(const struct replay *replay);

@@ -1,0 +1,82 @@
+#include "report/stack_text.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+
+#define INDENT "      "
+
+static char *module_and_offset(const struct location *location)
+{
+    if (!location->module)
+        return must_format("0x%" PRIx64, location->offset);
+    return must_format("%s+0x%" PRIx64, path_basename(location->module), location->offset);
+}
+
+char *location_label(const struct location *location)
+{
+    AUTO_FREE char *label =
+        location->function ? must_strdup(location->function) : module_and_offset(location);
+    return text_printable(label);
+}
+
+/* Template arguments can run to thousands of characters. */
+static void elide_template_arguments(char *name)
+{
+    enum {
+        COMFORTABLE_LENGTH = 60
+    };
+    if (strlen(name) <= COMFORTABLE_LENGTH || name[0] == '<' || strstr(name, "operator<") ||
+        strstr(name, "operator>") || strstr(name, "->"))
+        return;
+    char *kept = name;
+    size_t depth = 0;
+    for (const char *at = name; *at; at++) {
+        depth -= *at == '>' && depth > 0;
+        if (depth == 0)
+            *kept++ = *at;
+        depth += *at == '<';
+    }
+    *kept = '\0';
+}
+
+static void write_location(FILE *out, const struct location *location)
+{
+    AUTO_FREE char *line = location_label(location);
+    elide_template_arguments(line);
+    AUTO_FREE char *place =
+        location->line > 0
+            ? must_format("%s:%" PRIu32, path_basename(location->file), location->line)
+            : module_and_offset(location);
+    AUTO_FREE char *printable = text_printable(place);
+    if (location->line > 0 || (location->function && location->module))
+        must_append(&line, "  ", "%s", printable);
+    fprintf(out, INDENT "%s%s\n", line, location->is_inlined ? " (inlined)" : "");
+}
+
+void write_stack(FILE *out, const location_array *locations, size_t max_lines)
+{
+    stretch_array stretches = {0};
+    backtrace_shorten(locations, &stretches);
+    size_t written = 0;
+    size_t left_out = 0;
+    ARRAY_FOR_EACH(stretch, &stretches) {
+        if (written >= max_lines) {
+            left_out += stretch->length * stretch->repeats;
+            continue;
+        }
+        for (size_t i = 0; i < stretch->length; i++)
+            write_location(out, &locations->items[stretch->first + i]);
+        written += stretch->length;
+        if (stretch->repeats > 1 && stretch->length == 1)
+            fprintf(out, INDENT "  (recursion: %zu times in all)\n", stretch->repeats);
+        else if (stretch->repeats > 1)
+            fprintf(out, INDENT "  (recursion: the last %zu frames, %zu times in all)\n",
+                    stretch->length, stretch->repeats);
+    }
+    if (left_out > 0)
+        fprintf(out, INDENT "... %zu more\n", left_out);
+    if (locations->count == 0)
+        fputs(INDENT "(no stack)\n", out);
+    ARRAY_FREE(&stretches);
+}

@@ -1,0 +1,33 @@
+#include "symbols/demangle.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void drop_clone_suffixes(char *name)
+{
+    static const char *const suffixes[] = {".cold*",      ".part.*", ".isra.*",      ".constprop.*",
+                                           ".lto_priv.*", ".llvm.*", ".localalias*", NULL};
+    for (char *dot = name; (dot = strchr(dot, '.')); dot++) {
+        if (dot > name && matches_any(dot, suffixes)) {
+            *dot = '\0';
+            return;
+        }
+    }
+}
+
+char *readable_name(const char *symbol)
+{
+    char *name = must_copy_text(symbol, strcspn(symbol, "@"));
+    drop_clone_suffixes(name);
+    char *demangled =
+        starts_with(name, "_Z") || starts_with(name, "_R") ? cplus_demangle(name, DMGL_AUTO) : NULL;
+    if (!demangled)
+        return name;
+    free(name);
+    return demangled;
+}

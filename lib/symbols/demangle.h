@@ -1,0 +1,5 @@
+#pragma once
+
+/* The name that a programmer knows a symbol by: C++ and Rust demangled, without parameters,
+ * symbol versions or the suffixes of a compiler's clones. The caller frees it. */
+char *readable_name(const char *symbol);

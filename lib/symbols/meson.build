@@ -1,0 +1,7 @@
+sources += files(
+  'debug_index.c',
+  'demangle.c',
+  'symbol_table.c',
+  'symbolizer.c',
+  'types.c',
+)

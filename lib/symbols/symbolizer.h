@@ -1,0 +1,44 @@
+/* Gives frames their functions, files, lines and inlined calls. Each frame is resolved once, and
+ * only when asked for. All strings last as long as the symbolizer. */
+#pragma once
+
+#include "elf/module.h"
+#include "stacks/stacks.h"
+
+/* One function of a backtrace. What is unknown is NULL or 0. */
+struct location {
+    const char *function; /* demangled */
+    const char *symbol;   /* as the linker knows it */
+    const char *file;
+    const char *module;
+    uint64_t offset; /* what addr2line takes for that module */
+    uint32_t line;
+    uint32_t frame;  /* the frame that it came from */
+    bool is_inlined; /* into the next location */
+};
+
+typedef ARRAY(struct location) location_array;
+
+struct module_symbols;
+
+/* Set the first two members and leave the rest zero. */
+struct symbolizer {
+    struct modules *modules;
+    const struct stacks *stacks;
+
+    ARRAY(struct module_symbols *) of_module;
+    ARRAY(location_array) of_frame;
+    struct string_set names;
+};
+
+void symbolizer_deinit(struct symbolizer *symbolizer);
+
+/* Appends the stack's locations, innermost first. */
+void symbolize_stack(struct symbolizer *symbolizer, uint32_t stack, location_array *locations);
+
+/* The name of the frame's own function, or NULL, without the cost of reading DWARF. */
+const char *symbolizer_quick_name(struct symbolizer *symbolizer, uint32_t frame);
+
+/* Names up to `limit` record types of that size known to the frame's compilation unit. */
+size_t symbolizer_find_types(struct symbolizer *symbolizer, uint32_t frame, uint64_t size,
+                             const char **names, size_t limit);

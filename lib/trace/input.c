@@ -1,0 +1,137 @@
+#include "trace/input.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Small enough that what the kernel copied is still in the cache when it is parsed. */
+enum {
+    READ_SIZE = 128 * 1024
+};
+
+struct error *input_open(struct input *input, const char *path)
+{
+    int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 && errno == EACCES)
+        return error_new("permission denied; a recording belongs to the user who made it, so use "
+                         "sudo or chown it");
+    if (descriptor < 0)
+        return error_from_errno("cannot open it");
+
+    struct stat status;
+    bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    *input = (struct input){
+        .buffer = must_alloc(READ_SIZE, 1),
+        .capacity = READ_SIZE,
+        .descriptor = descriptor,
+        .file_start = regular ? lseek(descriptor, 0, SEEK_CUR) : -1,
+        .file_size = regular ? (uint64_t)status.st_size : 0,
+    };
+    input->at = input->end = input->buffer;
+    return NULL;
+}
+
+void input_close(struct input *input)
+{
+    close(input->descriptor);
+    free(input->buffer);
+    error_free(input->error);
+}
+
+struct error *input_take_error(struct input *input)
+{
+    struct error *error = input->error;
+    input->error = NULL;
+    return error;
+}
+
+static void read_more(struct input *input)
+{
+    size_t used = (size_t)(input->end - input->buffer);
+    if (input->capacity < used + READ_SIZE) {
+        input->capacity = 2 * used + READ_SIZE;
+        input->at = input->buffer = must_resize(input->buffer, input->capacity, 1);
+        input->end = input->buffer + used;
+    }
+    ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, input->end, READ_SIZE));
+    if (got < 0)
+        input->error = error_from_errno("cannot read it");
+    input->exhausted = got <= 0;
+    input->end += MAX(got, 0);
+    input->end_offset += (uint64_t)MAX(got, 0);
+    if (input->progress)
+        input->progress(input->end_offset, input->file_size);
+}
+
+size_t input_refill(struct input *input, size_t wanted)
+{
+    size_t kept = (size_t)(input->end - input->at);
+    if (input->exhausted)
+        return kept;
+    if (input->at != input->buffer)
+        memmove(input->buffer, input->at, kept);
+    input->at = input->buffer;
+    input->end = input->buffer + kept;
+    while (!input->exhausted && (size_t)(input->end - input->at) < wanted)
+        read_more(input);
+    return (size_t)(input->end - input->at);
+}
+
+bool input_skip(struct input *input, uint64_t size)
+{
+    while (size > 0) {
+        size_t available = input_fill(input, 1);
+        if (available == 0)
+            return false;
+        size_t step = MIN(available, size);
+        input->at += step;
+        size -= step;
+    }
+    return true;
+}
+
+static bool copy_rest(struct input *input, int to)
+{
+    for (size_t size; (size = input_fill(input, 1)) > 0; input->at += size)
+        if (write_fully(to, input->at, size) < size)
+            return false;
+    return lseek(to, 0, SEEK_SET) == 0;
+}
+
+struct error *input_make_seekable(struct input *input)
+{
+    if (input->file_start >= 0)
+        return NULL;
+
+    const char *folder = getenv("TMPDIR") ?: "/tmp";
+    AUTO_FREE char *path = must_format("%s/perf-leak.XXXXXX", folder);
+    AUTO_CLOSE int spool = mkostemp(path, O_CLOEXEC);
+    if (spool < 0 || unlink(path) != 0 || !copy_rest(input, spool) ||
+        dup2(spool, input->descriptor) < 0)
+        return error_from_errno("this form of perf.data keeps its event names at the end, and it "
+                                "cannot be copied to %s (set TMPDIR, or name the file)",
+                                folder);
+    input->at = input->end = input->buffer;
+    input->end_offset = 0;
+    input->file_start = 0;
+    input->exhausted = false;
+    return input_take_error(input);
+}
+
+bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_array *bytes)
+{
+    struct stat status;
+    if (fstat(input->descriptor, &status) != 0 || status.st_size < input->file_start)
+        return false;
+    uint64_t length = (uint64_t)(status.st_size - input->file_start);
+    if (offset > length || size > length - offset)
+        return false;
+
+    ARRAY_RESERVE(bytes, size);
+    bytes->count = size;
+    return pread(input->descriptor, bytes->items, size, input->file_start + (off_t)offset) ==
+           (ssize_t)size;
+}

@@ -1,0 +1,48 @@
+/* A buffered stream of bytes that parsers read in place. It is read, not mapped, so that memory
+ * stays flat and a file that shrinks under us is a short trace rather than a crash. A failed read
+ * looks like the end; the error is kept for input_take_error. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct input {
+    unsigned char *at, *end; /* the unread part of the buffer; advance `at` to consume */
+    unsigned char *buffer;
+    size_t capacity;
+    uint64_t end_offset; /* of `end` in the stream */
+    int descriptor;
+    int64_t file_start; /* where the stream starts in a seekable file, else -1 */
+    uint64_t file_size; /* or 0 */
+    void (*progress)(uint64_t bytes_read, uint64_t total);
+    bool exhausted;
+    struct error *error;
+};
+
+struct error *input_open(struct input *input, const char *path) MUST_CHECK;
+void input_close(struct input *input);
+struct error *input_take_error(struct input *input) MUST_CHECK;
+
+size_t input_refill(struct input *input, size_t wanted);
+
+/* Returns how many bytes are at `at`: fewer than `wanted` only at the end. May move the buffer. */
+static inline size_t input_fill(struct input *input, size_t wanted)
+{
+    size_t available = (size_t)(input->end - input->at);
+    return available >= wanted ? available : input_refill(input, wanted);
+}
+
+static inline uint64_t input_offset(const struct input *input)
+{
+    return input->end_offset - (uint64_t)(input->end - input->at);
+}
+
+/* False if the stream ends first. */
+bool input_skip(struct input *input, uint64_t size);
+
+/* Allows input_read_at, by copying a pipe to a temporary file. Nothing must be consumed yet. */
+struct error *input_make_seekable(struct input *input) MUST_CHECK;
+/* Fills `bytes` with the range, without moving the stream. False if the file does not hold it. */
+bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_array *bytes);

@@ -1,0 +1,152 @@
+#include "trace/perf_stream.h"
+
+#include "base/units.h"
+
+#include <ctype.h>
+#include <zstd.h>
+
+#define MAX_TRACING_DATA_SIZE (256 * MIB)
+#define UNPACKED_SIZE (256 * KIB)
+#define HEADER_SIZE sizeof(struct perf_event_header)
+
+static const char cut_short[] = "is cut short";
+static const char damaged[] = "is damaged";
+
+static bool stop(struct perf_stream *stream, const char *damage)
+{
+    stream->damage = damage;
+    return false;
+}
+
+static bool is_plausible(const struct perf_event_header *header)
+{
+    return header->size >= HEADER_SIZE && header->type > 0 && header->type < PERF_TYPE_LIMIT;
+}
+
+static bool unpack_more(struct perf_stream *stream)
+{
+    byte_array *unpacked = &stream->unpacked;
+    ARRAY_SPLICE(unpacked, 0, stream->unpacked_at, 0);
+    ARRAY_RESERVE(unpacked, UNPACKED_SIZE);
+    stream->unpacked_at = 0;
+
+    ZSTD_inBuffer in = {stream->packed.at, cursor_left(&stream->packed), 0};
+    ZSTD_outBuffer out = {unpacked->items, UNPACKED_SIZE, unpacked->count};
+    if (ZSTD_isError(ZSTD_decompressStream(stream->zstd, &out, &in)))
+        return stop(stream, "holds damaged compressed data");
+    cursor_skip(&stream->packed, in.pos);
+    unpacked->count = out.pos;
+    stream->may_unpack_more = in.pos < in.size || out.pos == out.size;
+    return true;
+}
+
+/* False when more compressed records are needed, and at damage. */
+static bool next_unpacked(struct perf_stream *stream, struct raw_record *record)
+{
+    do {
+        size_t available = stream->unpacked.count - stream->unpacked_at;
+        if (available < HEADER_SIZE)
+            continue;
+        const unsigned char *at = stream->unpacked.items + stream->unpacked_at;
+        memcpy(&record->header, at, HEADER_SIZE);
+        if (!is_plausible(&record->header))
+            return stop(stream, "holds a damaged record");
+        if (record->header.size <= available) {
+            record->body = cursor_over(at + HEADER_SIZE, record->header.size - HEADER_SIZE);
+            stream->unpacked_at += record->header.size;
+            return true;
+        }
+    } while (stream->may_unpack_more && unpack_more(stream));
+    return false;
+}
+
+static bool start_unpacking(struct perf_stream *stream, struct raw_record *record)
+{
+    if (!stream->zstd)
+        stream->zstd = must_exist(ZSTD_createDCtx());
+    stream->packed = record->body;
+    if (record->header.type == PERF_TYPE_COMPRESSED2)
+        stream->packed = cursor_slice(&record->body, cursor_u64(&record->body));
+    stream->may_unpack_more = true;
+    return !record->body.overrun || stop(stream, damaged);
+}
+
+/* `perf record -o - > FILE 2>&1` leaves perf's closing words after the last record. */
+static bool rest_is_text(struct input *input)
+{
+    size_t size = input_fill(input, PERF_MAX_RECORD_SIZE);
+    for (size_t i = 0; i < size; i++)
+        if (!isprint(input->at[i]) && !isspace(input->at[i]))
+            return false;
+    return size >= HEADER_SIZE && size < PERF_MAX_RECORD_SIZE;
+}
+
+static bool stop_at_end(struct perf_stream *stream, const char *damage)
+{
+    bool is_pipe_form = stream->data_end == UINT64_MAX;
+    bool is_end =
+        stream->offset >= stream->data_end ||
+        (is_pipe_form && (input_fill(stream->input, 1) == 0 || rest_is_text(stream->input)));
+    if (!is_end)
+        return stop(stream, damage);
+    return stop(stream, stream->unpacked_at < stream->unpacked.count ? cut_short : NULL);
+}
+
+static bool next_stored(struct perf_stream *stream, struct raw_record *record)
+{
+    struct input *input = stream->input;
+    stream->offset = input_offset(input);
+    if (UNLIKELY(stream->offset >= stream->data_end ||
+                 input_fill(input, HEADER_SIZE) < HEADER_SIZE))
+        return stop_at_end(stream, cut_short);
+    memcpy(&record->header, input->at, HEADER_SIZE);
+    size_t size = record->header.size;
+    if (UNLIKELY(!is_plausible(&record->header) || size > stream->data_end - stream->offset))
+        return stop_at_end(stream, damaged);
+    if (UNLIKELY(input_fill(input, size) < size))
+        return stop(stream, cut_short);
+
+    record->body = cursor_over(input->at + HEADER_SIZE, size - HEADER_SIZE);
+    input->at += size;
+    return true;
+}
+
+static bool take_tracing_data(struct perf_stream *stream, struct raw_record *record)
+{
+    size_t size = cursor_u32(&record->body);
+    if (size > MAX_TRACING_DATA_SIZE)
+        return stop(stream, damaged);
+    if (input_fill(stream->input, size) < size)
+        return stop(stream, cut_short);
+    record->body = cursor_over(stream->input->at, size);
+    stream->input->at += size;
+    return true;
+}
+
+bool perf_stream_next(struct perf_stream *stream, struct raw_record *record)
+{
+    for (;;) {
+        if (stream->zstd && next_unpacked(stream, record))
+            return true;
+        if (stream->damage || !next_stored(stream, record))
+            return false;
+
+        uint32_t type = record->header.type;
+        if (type == PERF_TYPE_TRACING_DATA)
+            return take_tracing_data(stream, record);
+        if (type == PERF_TYPE_AUXTRACE) {
+            if (!input_skip(stream->input, cursor_u64(&record->body)))
+                return stop(stream, cut_short);
+        } else if (type != PERF_TYPE_COMPRESSED && type != PERF_TYPE_COMPRESSED2) {
+            return true;
+        } else if (!start_unpacking(stream, record)) {
+            return false;
+        }
+    }
+}
+
+void perf_stream_deinit(struct perf_stream *stream)
+{
+    ZSTD_freeDCtx(stream->zstd);
+    ARRAY_FREE(&stream->unpacked);
+}

@@ -1,0 +1,57 @@
+/* One thing that happened, in the form that every kind of trace is decoded to. A record is a
+ * header and then 64-bit words, whose meaning depends on its kind. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/units.h"
+
+enum record_kind {
+    RECORD_SAMPLE, /* words: the selected fields, then the stack */
+    RECORD_MAP,    /* words: struct map_record; executable mappings only */
+    RECORD_FORK,   /* words: the parent's pid, which is `pid` itself for a new thread */
+    RECORD_EXIT,
+    RECORD_COMM, /* words: a NUL-terminated name */
+    RECORD_EXEC, /* likewise */
+    RECORD_LOST, /* events are missing before this point */
+};
+
+enum stack_form {
+    STACK_NONE,
+    STACK_ADDRESS,  /* the sample's own address: no stack was recorded */
+    STACK_CHAIN,    /* that address, then return addresses */
+    STACK_SNAPSHOT, /* perf's register mask, those registers, then memory from the stack pointer up
+                     */
+    STACK_TEXT,     /* frame lines for script_next_frame */
+};
+
+enum {
+    RECORD_MAX_VALUES = 6,
+    UNKNOWN_PID = 0, /* text without a pid column */
+};
+
+struct record {
+    nanoseconds time;
+    int32_t pid, tid;
+    uint32_t size; /* of the words, in bytes */
+    uint16_t event;
+    uint8_t kind;
+    uint8_t stack_form : 4, value_count : 4;
+    uint64_t words[];
+};
+
+struct map_record {
+    uint64_t start, length, file_offset;
+    uint64_t inode; /* 0 if unknown */
+    struct build_id build_id;
+    char path[];
+};
+
+static inline const void *record_stack(const struct record *record)
+{
+    return record->words + record->value_count;
+}
+
+static inline size_t record_stack_size(const struct record *record)
+{
+    return record->size - record->value_count * sizeof(uint64_t);
+}

@@ -1,0 +1,171 @@
+#include "trace/sorter.h"
+
+enum {
+    CHUNK_SIZE = 512 * 1024
+};
+
+/* Runs never span chunks, so a chunk is free as soon as its runs are spent. */
+struct sorter_chunk {
+    struct sorter_chunk *next_spare;
+    size_t runs; /* the open one included */
+    unsigned char bytes[CHUNK_SIZE];
+};
+
+static size_t stored_size(size_t words_size)
+{
+    return sizeof(struct record) + ((words_size + 7) & ~(size_t)7);
+}
+
+static bool precedes(const struct sorter_run *a, const struct sorter_run *b)
+{
+    return a->time != b->time ? a->time < b->time : a->arrival < b->arrival;
+}
+
+static void swap_runs(struct sorter_run *a, struct sorter_run *b)
+{
+    struct sorter_run kept = *a;
+    *a = *b;
+    *b = kept;
+}
+
+static void sift_last_up(struct sorter *sorter)
+{
+    struct sorter_run *runs = sorter->heap.items;
+    for (size_t at = sorter->heap.count - 1; at > 0 && precedes(&runs[at], &runs[(at - 1) / 2]);
+         at = (at - 1) / 2)
+        swap_runs(&runs[at], &runs[(at - 1) / 2]);
+}
+
+static void sift_first_down(struct sorter *sorter)
+{
+    struct sorter_run *runs = sorter->heap.items;
+    for (size_t at = 0, child; (child = 2 * at + 1) < sorter->heap.count; at = child) {
+        if (child + 1 < sorter->heap.count && precedes(&runs[child + 1], &runs[child]))
+            child++;
+        if (!precedes(&runs[child], &runs[at]))
+            break;
+        swap_runs(&runs[at], &runs[child]);
+    }
+}
+
+static void leave_chunk(struct sorter *sorter, struct sorter_chunk *chunk)
+{
+    if (--chunk->runs > 0)
+        return;
+    chunk->next_spare = sorter->spare_chunks;
+    sorter->spare_chunks = chunk;
+    sorter->chunks_in_use--;
+}
+
+static void close_run(struct sorter *sorter)
+{
+    struct sorter_run *open = &sorter->open;
+    if (open->at == open->end)
+        return;
+    open->time = ((const struct record *)open->at)->time;
+    open->chunk->runs++;
+    ARRAY_PUSH(&sorter->heap, *open);
+    sift_last_up(sorter);
+    open->at = open->end;
+    open->arrival++;
+}
+
+static void release_oldest(struct sorter *sorter)
+{
+    struct sorter_run *run = &sorter->heap.items[0];
+    const struct record *record = (const struct record *)run->at;
+    if (record->kind == RECORD_SAMPLE) {
+        sorter->late_samples += record->time < sorter->newest_released;
+        sorter->newest_released = MAX(sorter->newest_released, record->time);
+    }
+    sorter->release(sorter->context, record);
+
+    run->at += stored_size(record->size);
+    if (run->at < run->end) {
+        run->time = ((const struct record *)run->at)->time;
+    } else {
+        leave_chunk(sorter, run->chunk);
+        *run = sorter->heap.items[--sorter->heap.count];
+    }
+    sift_first_down(sorter);
+}
+
+static void release_up_to(struct sorter *sorter, nanoseconds limit)
+{
+    close_run(sorter);
+    while (sorter->heap.count > 0 && sorter->heap.items[0].time <= limit)
+        release_oldest(sorter);
+}
+
+static bool is_over_limit(const struct sorter *sorter)
+{
+    return sorter->chunks_in_use * CHUNK_SIZE + sorter->heap.count * sizeof(struct sorter_run) >
+           sorter->window_limit;
+}
+
+static void start_chunk(struct sorter *sorter)
+{
+    close_run(sorter);
+    if (sorter->open.chunk)
+        leave_chunk(sorter, sorter->open.chunk);
+    while (sorter->heap.count > 0 && is_over_limit(sorter))
+        release_oldest(sorter);
+
+    struct sorter_chunk *chunk = sorter->spare_chunks;
+    if (chunk)
+        sorter->spare_chunks = chunk->next_spare;
+    else
+        chunk = must_resize(NULL, 1, sizeof *chunk);
+    chunk->runs = 1;
+    sorter->chunks_in_use++;
+    sorter->open.chunk = chunk;
+    sorter->open.at = sorter->open.end = chunk->bytes;
+}
+
+struct record *sorter_reserve(struct sorter *sorter, size_t words_size)
+{
+    const struct sorter_run *open = &sorter->open;
+    if (UNLIKELY(!open->chunk ||
+                 (size_t)(open->end - open->chunk->bytes) + stored_size(words_size) > CHUNK_SIZE))
+        start_chunk(sorter);
+    return (struct record *)open->end;
+}
+
+void sorter_commit(struct sorter *sorter)
+{
+    const struct record *record = (const struct record *)sorter->open.end;
+    if (UNLIKELY(record->time == 0)) {
+        sorter->release(sorter->context, record);
+        return;
+    }
+    if (UNLIKELY(record->time < sorter->last_added))
+        close_run(sorter);
+    sorter->last_added = record->time;
+    sorter->newest = MAX(sorter->newest, record->time);
+    sorter->open.end += stored_size(record->size);
+}
+
+void sorter_finish_round(struct sorter *sorter)
+{
+    release_up_to(sorter, sorter->previous_round_newest);
+    sorter->previous_round_newest = sorter->newest;
+}
+
+void sorter_release_all(struct sorter *sorter)
+{
+    release_up_to(sorter, UINT64_MAX);
+}
+
+void sorter_deinit(struct sorter *sorter)
+{
+    ARRAY_FOR_EACH(run, &sorter->heap)
+        leave_chunk(sorter, run->chunk);
+    ARRAY_FREE(&sorter->heap);
+    if (sorter->open.chunk)
+        leave_chunk(sorter, sorter->open.chunk);
+    while (sorter->spare_chunks) {
+        struct sorter_chunk *chunk = sorter->spare_chunks;
+        sorter->spare_chunks = chunk->next_spare;
+        free(chunk);
+    }
+}

@@ -1,0 +1,5 @@
+sources += files(
+  'expression.c',
+  'rule.c',
+  'unwinder.c',
+)

@@ -1,0 +1,157 @@
+#include "unwind/unwinder.h"
+
+#include "base/text.h"
+
+enum {
+    CACHE_BITS = 14
+};
+
+/* Stand-ins for a frame's id. */
+#define NOT_CODE (NO_ID - 1)
+#define TRAMPOLINE (NO_ID - 2)
+
+struct located_address {
+    uint64_t address;
+    uint32_t version; /* of the address space */
+    uint32_t frame;
+};
+
+void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct stacks *stacks)
+{
+    *unwinder = (struct unwinder){
+        .modules = modules,
+        .stacks = stacks,
+        .cache = must_alloc(1 << CACHE_BITS, sizeof *unwinder->cache),
+        .walk = must_alloc(1, sizeof *unwinder->walk),
+    };
+    unwinder->cache[0].frame = NOT_CODE; /* the one zeroed entry that address 0 would match */
+}
+
+void unwinder_deinit(struct unwinder *unwinder)
+{
+    ARRAY_FOR_EACH(rule, &unwinder->rule_of_frame)
+        rule_deinit(rule);
+    ARRAY_FREE(&unwinder->rule_of_frame);
+    free(unwinder->cache);
+    free(unwinder->walk);
+}
+
+static uint32_t locate_slowly(struct unwinder *unwinder, const struct address_space *space,
+                              uint64_t address)
+{
+    const struct mapping *mapping = address_space_find(space, address + 1);
+    if (address + 1 == ARCH_TRAMPOLINE_PAGE ||
+        (mapping && starts_with(unwinder->modules->list.items[mapping->module]->path, "[uprobes")))
+        return TRAMPOLINE;
+    mapping = address_space_find(space, address);
+    if (!mapping)
+        return NOT_CODE;
+
+    bool is_jit = unwinder->modules->list.items[mapping->module]->is_jit;
+    struct frame frame = {.offset =
+                              is_jit ? address : address - mapping->start + mapping->file_offset,
+                          .module = mapping->module};
+    return stacks_intern_frame(unwinder->stacks, &frame);
+}
+
+static inline uint32_t locate(struct unwinder *unwinder, const struct address_space *space,
+                              uint64_t address)
+{
+    struct located_address *entry =
+        &unwinder->cache[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+    if (UNLIKELY(entry->address != address || entry->version != space->version))
+        *entry = (struct located_address){address, space->version,
+                                          locate_slowly(unwinder, space, address)};
+    return entry->frame;
+}
+
+static void append(struct walk *walk, uint32_t frame, uint64_t address)
+{
+    walk->frames[walk->depth] = frame;
+    walk->addresses[walk->depth++] = address + 1;
+}
+
+static enum stack_end end_outside_code(struct unwinder *unwinder, uint32_t stand_in,
+                                       uint64_t address)
+{
+    if (stand_in == TRAMPOLINE)
+        return STACK_END_PENDING_PROBE;
+    /* The first address is true even if its mapping went unrecorded. */
+    if (unwinder->walk->depth == 0)
+        append(unwinder->walk,
+               stacks_intern_frame(unwinder->stacks,
+                                   &(struct frame){.offset = address, .module = NO_ID}),
+               address);
+    return STACK_END_LEFT_CODE;
+}
+
+static inline enum stack_end add_frame(struct unwinder *unwinder, const struct address_space *space,
+                                       uint64_t address)
+{
+    if (UNLIKELY(unwinder->walk->depth == STACK_MAX_DEPTH))
+        return STACK_END_TOO_DEEP;
+    uint32_t frame = locate(unwinder, space, address);
+    if (UNLIKELY(frame >= TRAMPOLINE))
+        return end_outside_code(unwinder, frame, address);
+    append(unwinder->walk, frame, address);
+    return STACK_END_UNKNOWN;
+}
+
+const struct walk *unwind_chain(struct unwinder *unwinder, const struct address_space *space,
+                                const void *addresses, size_t count)
+{
+    enum stack_end end = STACK_END_UNKNOWN;
+    unwinder->walk->depth = 0;
+    for (size_t i = 0; i < count && end == STACK_END_UNKNOWN; i++) {
+        uint64_t address;
+        memcpy(&address, (const char *)addresses + i * sizeof address, sizeof address);
+        end = add_frame(unwinder, space, address - 1);
+    }
+    unwinder->walk->end = end;
+    return unwinder->walk;
+}
+
+static const struct rule *rule_of(struct unwinder *unwinder, uint32_t frame_id)
+{
+    struct rule *rule = ARRAY_AT_GROWING(&unwinder->rule_of_frame, frame_id);
+    if (UNLIKELY(rule->kind == RULE_UNDECODED)) {
+        const struct frame *frame = stacks_frame(unwinder->stacks, frame_id);
+        rule_decode(rule, unwinder->modules->list.items[frame->module], frame->offset);
+    }
+    return rule;
+}
+
+static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct address_space *space,
+                                    struct registers *registers, bool is_exact,
+                                    const struct snapshot *snapshot)
+{
+    struct walk *walk = unwinder->walk;
+    for (;;) {
+        uint64_t address = registers->values[REGISTER_IP];
+        if (address == 0)
+            return STACK_END_COMPLETE;
+        enum stack_end end = add_frame(unwinder, space, address - !is_exact);
+        if (end != STACK_END_UNKNOWN)
+            return end;
+
+        const struct rule *rule = rule_of(unwinder, walk->frames[walk->depth - 1]);
+        end = rule_apply(rule, snapshot, registers);
+        if (end != STACK_END_UNKNOWN)
+            return end;
+        is_exact = rule->is_signal_frame;
+    }
+}
+
+const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct address_space *space,
+                                   struct registers registers, bool is_exact, const void *stack,
+                                   size_t size)
+{
+    const uint32_t needed = 1U << REGISTER_IP | 1U << REGISTER_SP;
+    struct snapshot snapshot = {registers.values[REGISTER_SP], stack, size};
+    struct walk *walk = unwinder->walk;
+    walk->depth = 0;
+    walk->end = (registers.known & needed) == needed
+                    ? walk_snapshot(unwinder, space, &registers, is_exact, &snapshot)
+                    : STACK_END_NOT_RECORDED;
+    return walk;
+}

@@ -1,0 +1,34 @@
+project(
+  'perf-leak',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments(
+    '-Wconversion',
+    '-Wshadow',
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+  ),
+  language: 'c',
+)
+
+libraries = [cc.find_library('m'), cc.find_library('iberty'), dependency('threads')]
+foreach name : ['libtraceevent', 'libtracefs', 'libdw', 'libelf', 'jansson', 'libzstd', 'zlib', 'liblzma', 'capstone']
+  libraries += dependency(name, include_type: 'system')
+endforeach
+
+subdir('probes')
+subdir('lib')
+subdir('cmd')
+subdir('docs')
+subdir('tests')

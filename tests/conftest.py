@@ -1,0 +1,72 @@
+import os
+import subprocess
+
+import pytest
+
+from support import tracing
+from support.command import DATA
+
+
+@pytest.fixture(autouse=True)
+def own_environment(tmp_path, monkeypatch):
+    """Each test has its own folder, build-id cache and probe groups, and no network."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PERF_BUILDID_DIR", str(tmp_path / ".debug"))
+    monkeypatch.setenv("PERF_LEAK_GROUP", tracing.GROUP)
+    monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:verify_asan_link_order=0")
+    monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
+    monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+
+
+@pytest.fixture
+def uprobes():
+    """Skips where the machine cannot trace, and fails a test that leaves probes behind."""
+    if tracing.why_no_tracing():
+        pytest.skip(tracing.why_no_tracing())
+    yield
+    left = tracing.installed_probes()
+    tracing.remove_probes()
+    assert left == []
+
+
+@pytest.fixture
+def perf(uprobes):
+    if subprocess.run("perf version", shell=True, capture_output=True).returncode != 0:
+        pytest.skip("perf is not available for this kernel")
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build("x.c", *flags) compiles a file of test-data/programs, once for each set of flags."""
+    built = {}
+
+    def compile_once(source, *flags, compiler=None):
+        key = (source, flags, compiler)
+        if key not in built:
+            path = DATA / "programs" / source
+            program = tmp_path_factory.mktemp("program") / path.stem
+            default = "g++" if path.suffix == ".cc" else "gcc"
+            tracing.output_of(compiler or default, "-O2", "-g", "-pthread", "-D_GNU_SOURCE",
+                              path, "-o", program, *flags)
+            built[key] = program
+        return built[key]
+
+    return compile_once
+
+
+@pytest.fixture
+def start():
+    """Like subprocess.Popen with text pipes; the processes end with the test."""
+    started = []
+
+    def start_process(*command, env=None, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        started.append(subprocess.Popen(list(map(str, command)), env={**os.environ, **(env or {})},
+                                        **{**pipes, **options}))
+        return started[-1]
+
+    yield start_process
+    for process in started:
+        process.kill()
+        process.wait()

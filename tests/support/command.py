@@ -1,0 +1,46 @@
+"""Runs the command under test."""
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / "test-data"
+PERF_LEAK = os.environ.get("PERF_LEAK", str(ROOT / "build/cmd/perf-leak"))
+IS_SANITIZED = b"__asan_init" in Path(PERF_LEAK).read_bytes()
+
+
+def perf_leak(*arguments, status=0, stdin=None, text=True, timeout=120, **options):
+    """Returns the finished process. `stdin` is its input; `status` may be None for any."""
+    source = {"stdin": subprocess.DEVNULL} if stdin is None else {"input": stdin}
+    if isinstance(stdin, bytes):
+        text = False
+    done = subprocess.run([PERF_LEAK, *map(str, arguments)], capture_output=True, text=text,
+                          timeout=timeout, **source, **options)
+    assert status is None or done.returncode == status, done.stderr
+    return done
+
+
+def analyze(*arguments, **options):
+    """The JSON report, after checking that its tables add up to its totals."""
+    report = json.loads(perf_leak("analyze", *arguments, "--format", "json", **options).stdout)
+    if "--top" not in arguments:
+        for table in "leaks_by_size", "leaks_by_backtrace":
+            for key in "blocks", "bytes":
+                total = sum(row[key] for row in report[table])
+                assert total == report["totals"][f"unfreed_{key}"]
+    return report
+
+
+def unfreed_by_size(report):
+    return {row["size"]: row["blocks"] for row in report["leaks_by_size"]}
+
+
+def functions(site):
+    return [frame["function"] for frame in site["frames"]]
+
+
+def site_in(report, function):
+    """The one site with that function in its backtrace."""
+    [site] = [site for site in report["leaks_by_backtrace"] if function in functions(site)]
+    return site
