@@ -1,6 +1,7 @@
 #include "trace/input.h"
 
 #include "base/file.h"
+#include "trace/decoder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,15 +13,8 @@ enum {
     READ_SIZE = 128 * 1024
 };
 
-struct error *input_open(struct input *input, const char *path)
+void input_init(struct input *input, int descriptor)
 {
-    int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0 && errno == EACCES)
-        return error_new("permission denied; a recording belongs to the user who made it, so use "
-                         "sudo or chown it");
-    if (descriptor < 0)
-        return error_from_errno("cannot open it");
-
     struct stat status;
     bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
     *input = (struct input){
@@ -31,12 +25,26 @@ struct error *input_open(struct input *input, const char *path)
         .file_size = regular ? (uint64_t)status.st_size : 0,
     };
     input->at = input->end = input->buffer;
+}
+
+struct error *input_open(struct input *input, const char *path)
+{
+    int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0 && errno == EACCES)
+        return error_new("permission denied; a recording belongs to the user who made it, so use "
+                         "sudo or chown it");
+    if (descriptor < 0)
+        return error_from_errno("cannot open it");
+
+    input_init(input, descriptor);
     return NULL;
 }
 
 void input_close(struct input *input)
 {
-    close(input->descriptor);
+    close_pointee(&input->descriptor);
+    decoder_destroy(input->decoder);
+    free(input->damage);
     free(input->buffer);
     error_free(input->error);
 }
@@ -48,6 +56,14 @@ struct error *input_take_error(struct input *input)
     return error;
 }
 
+static size_t read_stored(struct input *input)
+{
+    ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, input->end, READ_SIZE));
+    if (got < 0)
+        input->error = error_from_errno("cannot read it");
+    return (size_t)MAX(got, 0);
+}
+
 static void read_more(struct input *input)
 {
     size_t used = (size_t)(input->end - input->buffer);
@@ -56,12 +72,11 @@ static void read_more(struct input *input)
         input->at = input->buffer = must_resize(input->buffer, input->capacity, 1);
         input->end = input->buffer + used;
     }
-    ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, input->end, READ_SIZE));
-    if (got < 0)
-        input->error = error_from_errno("cannot read it");
-    input->exhausted = got <= 0;
-    input->end += MAX(got, 0);
-    input->end_offset += (uint64_t)MAX(got, 0);
+    struct codec_output room = {input->end, input->end + READ_SIZE};
+    size_t got = input->decoder ? decoder_read(input->decoder, input, room) : read_stored(input);
+    input->exhausted = got == 0;
+    input->end += got;
+    input->end_offset += got;
     if (input->progress)
         input->progress(input->end_offset, input->file_size);
 }
@@ -109,11 +124,15 @@ struct error *input_make_seekable(struct input *input)
     const char *folder = getenv("TMPDIR") ?: "/tmp";
     AUTO_FREE char *path = must_format("%s/perf-leak.XXXXXX", folder);
     AUTO_CLOSE int spool = mkostemp(path, O_CLOEXEC);
-    if (spool < 0 || unlink(path) != 0 || !copy_rest(input, spool) ||
-        dup2(spool, input->descriptor) < 0)
+    if (spool < 0 || unlink(path) != 0 || !copy_rest(input, spool))
         return error_from_errno("this form of perf.data keeps its event names at the end, and it "
-                                "cannot be copied to %s (set TMPDIR, or name the file)",
+                                "cannot be copied to %s (set TMPDIR, or name an uncompressed file)",
                                 folder);
+    decoder_destroy(input->decoder);
+    input->decoder = NULL;
+    close_pointee(&input->descriptor);
+    input->descriptor = spool;
+    spool = -1;
     input->at = input->end = input->buffer;
     input->end_offset = 0;
     input->file_start = 0;

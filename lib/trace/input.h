@@ -8,19 +8,25 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct decoder;
+
 struct input {
     unsigned char *at, *end; /* the unread part of the buffer; advance `at` to consume */
     unsigned char *buffer;
     size_t capacity;
     uint64_t end_offset; /* of `end` in the stream */
     int descriptor;
-    int64_t file_start; /* where the stream starts in a seekable file, else -1 */
-    uint64_t file_size; /* or 0 */
+    struct decoder *decoder; /* if not NULL, the bytes come from here instead */
+    int64_t file_start;      /* where the stream starts in a seekable file, else -1 */
+    uint64_t file_size;      /* or 0 */
     void (*progress)(uint64_t bytes_read, uint64_t total);
     bool exhausted;
     struct error *error;
+    char *damage; /* why decoding ended early, or NULL */
 };
 
+/* Takes over the descriptor. */
+void input_init(struct input *input, int descriptor);
 struct error *input_open(struct input *input, const char *path) MUST_CHECK;
 void input_close(struct input *input);
 struct error *input_take_error(struct input *input) MUST_CHECK;

@@ -1,4 +1,6 @@
 sources += files(
+  'codec.c',
+  'decoder.c',
   'input.c',
   'perf_header.c',
   'perf_metadata.c',

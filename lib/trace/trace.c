@@ -1,5 +1,6 @@
 #include "trace/trace.h"
 
+#include "trace/decoder.h"
 #include "trace/reading.h"
 
 const char *trace_display_name(const struct trace_source *source)
@@ -10,6 +11,7 @@ const char *trace_display_name(const struct trace_source *source)
 static struct error *read_by_content(struct reading *reading)
 {
     struct input *input = reading->input;
+    TRY(input_unwrap(input));
     size_t size = input_fill(input, 8);
     TRY(input_take_error(input));
     if (size == 0)
@@ -29,6 +31,11 @@ struct error *trace_read(const struct trace_source *source, const struct trace_c
         input.progress = source->progress;
         error = read_by_content(&(struct reading){&input, consumer, facts, warnings});
         error = error_first(input_take_error(&input), error);
+        if (input.damage && error)
+            error = error_wrap(error, "%s", input.damage);
+        else if (input.damage)
+            warnings_add(warnings, "%s", input.damage);
+        facts->truncated |= input.damage != NULL;
         input_close(&input);
     }
     return error_wrap(error, "%s", trace_display_name(source));
