@@ -27,7 +27,8 @@ enum {
 
 static const struct argp_option options[] = {
     {NULL, 0, NULL, 0, "What to print:", 1},
-    {"format", OPTION_FORMAT, "FORMAT", 0, "text (the default), json or columns", 0},
+    {"format", OPTION_FORMAT, "FORMAT", 0,
+     "text (the default), json, columns, folded, pprof or html", 0},
     {"by", OPTION_BY, "TABLE", 0, "one table in full: block, size, backtrace or time", 0},
     {"fields", OPTION_FIELDS, "LIST", 0, "the columns, separated by commas", 0},
     {"top", OPTION_TOP, "N", 0, "only the first N rows of each table", 0},
@@ -45,6 +46,9 @@ static void check_combination(const struct argp_state *state, const struct argum
 {
     if (arguments->report.fields && arguments->format->write != write_columns)
         argp_error(state, "--fields goes with --format columns");
+    bool is_to_stdout = !arguments->output || strcmp(arguments->output, "-") == 0;
+    if (strcmp(arguments->format->name, "pprof") == 0 && is_to_stdout && isatty(STDOUT_FILENO))
+        argp_error(state, "pprof is binary and would garble the terminal; add -o FILE");
     usage_check(state, report_check_fields(&arguments->report));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/backtrace.h"
+#include "analysis/verdict.h"
 #include "replay/replay.h"
 
 enum {
@@ -21,6 +22,29 @@ struct site_row {
     char id[SITE_ID_SIZE]; /* 8 hex digits, or 16 if another site has the same 8 */
     enum stack_end end;
     uint64_t smallest, largest; /* of its unfreed blocks */
+
+    enum verdict verdict;
+    /* The rates are 0 for `bounded` and `one-off`. Each of the three is NAN where unknown. */
+    double bytes_per_second, bytes_per_cycle;
+    double period;       /* seconds from one rise of a leak to the next, if they are regular */
+    const char *runtime; /* whose permanent block this is, such as "stdio buffer"; or NULL */
+};
+
+/* All the sites together. A double is NAN where unknown. */
+struct growth {
+    size_t sites[VERDICT_COUNT]; /* the first sites[VERDICT_LEAK] rows are the leaks */
+    struct holding held[VERDICT_COUNT];
+    double bytes_per_second, bytes_per_cycle; /* of the leaks */
+    uint64_t cycles;                          /* 0 if unknown */
+    double rss_bytes;                         /* by how much RSS grew */
+    double rss_share;                         /* of that, what the leaks explain; may exceed 1 */
+};
+
+/* The top of the first screen, in printable text without markup or line breaks. */
+struct headline {
+    char *trust;  /* "jq (4711)  10.0 s  48,120 events, none lost, 100% of stacks complete" */
+    char *answer; /* "Leaking 7.4 KiB/s from 2 sites: 76 B a cycle. ..." or "Nothing grows. ..." */
+    ARRAY(char *) notes; /* hints and caveats, each in whole sentences */
 };
 
 struct block_row {
@@ -49,6 +73,7 @@ struct findings {
     ARRAY(struct site_row) sites;
     ARRAY(uint32_t) row_of_stack;
 
+    struct growth growth;
     uint64_t allocations_by_end[STACK_END_COUNT];
 };
 
@@ -76,3 +101,14 @@ static inline const struct site_row *findings_site_of(const struct findings *fin
 double findings_complete_share(const struct findings *findings);
 /* If that share is low: what would help. Else NULL. The caller frees it. */
 char *findings_stack_advice(const struct findings *findings);
+
+/* "7.4 KiB", or "12 handles" for a resource without sizes. */
+struct short_text findings_amount(const struct findings *findings, double amount);
+/* "7.4 KiB/s", "3 handles/min" */
+struct short_text findings_rate(const struct findings *findings, double per_second);
+/* Why the site has its verdict: a clause in lower case, without a full stop. The caller frees it.
+ */
+char *findings_evidence(const struct findings *findings, const struct site_row *row);
+
+void findings_headline(const struct findings *findings, struct headline *headline);
+void headline_deinit(struct headline *headline);

@@ -2,4 +2,6 @@ sources += files(
   'backtrace.c',
   'findings.c',
   'stack_advice.c',
+  'verdict.c',
+  'wording.c',
 )
