@@ -1,7 +1,86 @@
 #include "command.h"
+#include "watch/advice.h"
+
+#include <unistd.h>
+
+enum {
+    OPTION_INTERVAL = 256,
+    OPTION_DURATION,
+    OPTION_FIELDS
+};
+
+static const struct argp_option options[] = {
+    {"pid", 'p', "N", 0, "the process to watch", 1},
+    {"interval", OPTION_INTERVAL, "TIME", 0, "between readings; the default is 1s", 2},
+    {"duration", OPTION_DURATION, "TIME", 0, "stop after this long, not only at Ctrl-C", 3},
+    {"fields", OPTION_FIELDS, "LIST", 0,
+     "the columns, separated by commas: time and rss (the default), heap, anonymous, file, stack, "
+     "swap, virtual, mappings, descriptors, sockets, threads; or all",
+     4},
+    {0},
+};
+
+static nanoseconds option_period(const struct argp_state *state, const char *option,
+                                 const char *text)
+{
+    nanoseconds time = option_time(state, option, text);
+    if (time < MILLISECOND)
+        argp_error(state, "%s needs at least 1ms", option);
+    return time;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct watch_options *arguments = state->input;
+    switch (key) {
+    case 'p':
+        arguments->pid = option_pid(state, value);
+        break;
+    case OPTION_INTERVAL:
+        arguments->interval = option_period(state, "--interval", value);
+        break;
+    case OPTION_DURATION:
+        arguments->duration = option_period(state, "--duration", value);
+        break;
+    case OPTION_FIELDS:
+        usage_check(state, gauge_list_parse(value, &arguments->columns));
+        break;
+    case ARGP_KEY_ARG:
+        argp_error(state, "name the process with --pid");
+        break;
+    case ARGP_KEY_END:
+        if (arguments->pid == 0)
+            argp_error(state, "name the process with --pid");
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse_option,
+    .doc = "See what kind of thing a process is accumulating. Prints a line of numbers at each "
+           "reading, and at the end the growth rates and the command to try next. Needs no probes, "
+           "nor root for your own process."
+           "\vExamples:\n"
+           "  perf-leak watch --pid 4242 --duration 1m\n"
+           "  perf-leak watch --pid 4242 --fields time,heap,anonymous,descriptors\n"
+           "  perf-leak watch --pid 4242 | feedgnuplot --stream --domain --lines",
+};
 
 int run_watch(int argc, char **argv)
 {
-    (void)argc;
-    return conclude(error_new("`%s` is not built yet", argv[0]));
+    struct watch_options arguments = {.interval = SECOND, .columns = {{GAUGE_TIME, GAUGE_RSS}, 2}};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+
+    CLEANUP(watch_deinit) struct watch watch;
+    struct error *error = watch_run(&watch, &arguments, stdout);
+    if (!error) {
+        if (isatty(STDERR_FILENO))
+            fputc('\n', stderr); /* past the ^C */
+        write_watch_advice(stderr, &watch);
+    }
+    return conclude(error);
 }

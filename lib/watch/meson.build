@@ -1,0 +1,7 @@
+sources += files(
+  'advice.c',
+  'gauges.c',
+  'procfs.c',
+  'trend.c',
+  'watch.c',
+)

@@ -1,0 +1,24 @@
+/* Reads a process's gauges from /proc. The process is held by its folder, so another one that
+ * gets its id is never mistaken for it. */
+#pragma once
+
+#include "watch/gauges.h"
+
+struct watched_process {
+    int32_t pid;
+    int folder;
+    char name[64];
+};
+
+struct reading {
+    unsigned sources; /* those that could be read; 0 once the process has ended */
+    uint64_t values[GAUGE_COUNT];
+};
+
+/* `process` needs watched_process_close whatever the outcome. */
+struct error *watched_process_open(struct watched_process *process, int32_t pid) MUST_CHECK;
+void watched_process_close(struct watched_process *process);
+
+/* Leaves out a source that this user may not read. Never gives part of a dying process. */
+struct error *watched_process_read(const struct watched_process *process, unsigned sources,
+                                   struct reading *reading) MUST_CHECK;

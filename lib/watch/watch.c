@@ -1,0 +1,142 @@
+#include "watch/watch.h"
+
+#include "base/file.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Reading smaps walks the target's page tables under a lock that its own mmap calls need. Gauges
+ * that only the closing advice uses get at most one part in this many of the time. */
+enum {
+    COSTLY_READING_SHARE = 100
+};
+
+static void write_legend(FILE *out, const struct gauge_list *columns)
+{
+    fputc('#', out);
+    for (size_t i = 0; i < columns->count; i++)
+        fprintf(out, " %s", gauge_facts[columns->items[i]].name);
+    fputc('\n', out);
+}
+
+static struct error *write_row(FILE *out, const struct watch *watch, const struct reading *reading)
+{
+    const struct gauge_list *columns = &watch->options.columns;
+    for (size_t i = 0; i < columns->count; i++) {
+        enum gauge gauge = columns->items[i];
+        if (gauge == GAUGE_TIME)
+            fprintf(out, "%.3f", to_seconds(watch->elapsed));
+        else if (reading->sources & gauge_facts[gauge].source)
+            fprintf(out, "%" PRIu64, reading->values[gauge]);
+        else
+            fputs("nan", out);
+        fputc(i + 1 < columns->count ? ' ' : '\n', out);
+    }
+    return fflush(out) == 0 ? NULL : error_from_errno("cannot write standard output");
+}
+
+static struct error *check_first_reading(const struct watch *watch, const struct reading *reading)
+{
+    const struct watch_options *options = &watch->options;
+    if (reading->sources == 0)
+        return error_new("process %d has no memory to watch: it has ended, or is a kernel thread",
+                         options->pid);
+    for (size_t i = 0; i < options->columns.count; i++) {
+        const struct gauge_facts *facts = &gauge_facts[options->columns.items[i]];
+        if (!(reading->sources & facts->source))
+            return error_new("no permission to read `%s` of process %d; run as its owner or as "
+                             "root, or watch only rss, file, swap, virtual and threads",
+                             facts->name, options->pid);
+    }
+    return NULL;
+}
+
+static nanoseconds processor_time(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (nanoseconds)used.tv_sec * SECOND + (nanoseconds)used.tv_nsec;
+}
+
+static struct error *take_reading(struct watch *watch, nanoseconds time, bool is_last, FILE *out)
+{
+    bool is_full = is_last || time >= watch->next_full_reading;
+    nanoseconds used_before = processor_time();
+    struct reading reading;
+    TRY(watched_process_read(&watch->process,
+                             is_full ? SOURCE_ALL : gauge_list_sources(&watch->options.columns),
+                             &reading));
+    if (is_full)
+        watch->next_full_reading = time + COSTLY_READING_SHARE * (processor_time() - used_before);
+
+    if (watch->trends[GAUGE_RSS].count == 0) {
+        TRY(check_first_reading(watch, &reading));
+        write_legend(out, &watch->options.columns);
+    }
+    watch->has_ended = reading.sources == 0;
+    if (watch->has_ended)
+        return NULL;
+    watch->elapsed = time;
+    for (enum gauge gauge = GAUGE_RSS; gauge < GAUGE_COUNT; gauge++)
+        if (reading.sources & gauge_facts[gauge].source)
+            trend_add(&watch->trends[gauge], time, reading.values[gauge]);
+    return write_row(out, watch, &reading);
+}
+
+/* The signals stay blocked, so that a second one cannot cut the closing report short. */
+static int open_interruptions(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaddset(&signals, numbers[i]);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/* Returns early when the process ends, and false if interrupted. */
+static bool wait_until(nanoseconds deadline, int interruptions, int process_end)
+{
+    struct pollfd events[] = {{interruptions, POLLIN, 0}, {process_end, POLLIN, 0}};
+    nanoseconds now = time_now();
+    nanoseconds left = deadline > now ? deadline - now : 0;
+    struct timespec timeout = {(time_t)(left / SECOND), (long)(left % SECOND)};
+    ppoll(events, COUNT_OF(events), &timeout, NULL);
+    return events[0].revents == 0;
+}
+
+struct error *watch_run(struct watch *watch, const struct watch_options *options, FILE *out)
+{
+    *watch = (struct watch){.options = *options};
+    TRY(watched_process_open(&watch->process, options->pid));
+    AUTO_CLOSE int interruptions = open_interruptions();
+    if (interruptions < 0)
+        return error_from_errno("cannot wait for signals");
+    /* Before Linux 5.3 there is none, and the end is noticed at the next reading. */
+    AUTO_CLOSE int process_end = (int)syscall(SYS_pidfd_open, options->pid, 0);
+
+    nanoseconds started = time_now();
+    nanoseconds end = options->duration ?: UINT64_MAX;
+    for (nanoseconds time = 0;; time = time_now() - started) {
+        TRY(take_reading(watch, time, time >= end, out));
+        if (watch->has_ended || time >= end)
+            return NULL;
+        /* Readings keep to a grid: a late one is skipped, and does not delay the rest. */
+        nanoseconds next = ((time_now() - started) / options->interval + 1) * options->interval;
+        if (!wait_until(started + MIN(next, end), interruptions, process_end))
+            return NULL;
+    }
+}
+
+void watch_deinit(struct watch *watch)
+{
+    watched_process_close(&watch->process);
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
+        trend_deinit(&watch->trends[gauge]);
+}

@@ -1,0 +1,28 @@
+/* Streams a process's gauges as columns, and gathers their trends on the way. */
+#pragma once
+
+#include "watch/procfs.h"
+#include "watch/trend.h"
+
+#include <stdio.h>
+
+struct watch_options {
+    int32_t pid;
+    nanoseconds interval;
+    nanoseconds duration; /* 0: until the process ends, or SIGINT or SIGTERM comes */
+    struct gauge_list columns;
+};
+
+struct watch {
+    struct watch_options options;
+    struct watched_process process;
+    struct trend trends[GAUGE_COUNT]; /* of every readable gauge, shown or not */
+    nanoseconds elapsed;              /* at the last reading */
+    nanoseconds next_full_reading;
+    bool has_ended;
+};
+
+/* `watch` needs watch_deinit whatever the outcome. */
+struct error *watch_run(struct watch *watch, const struct watch_options *options, FILE *out)
+    MUST_CHECK;
+void watch_deinit(struct watch *watch);
