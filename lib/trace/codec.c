@@ -134,6 +134,26 @@ static void destroy_unicode(void *state)
     iconv_close(state);
 }
 
+static void *create_stateless(const struct codec *codec)
+{
+    return (void *)codec;
+}
+
+static enum codec_status step_returns(void *state, struct cursor *in, struct codec_output *out)
+{
+    (void)state;
+    for (; in->at < in->end && out->at < out->end; in->at++)
+        *out->at++ = *in->at == '\r' ? '\n' : *in->at;
+    return CODEC_BOUNDARY;
+}
+
+static void destroy_stateless(void *state)
+{
+    (void)state;
+}
+
+static const struct codec returns_codec = {"CR", false, create_stateless, step_returns,
+                                           destroy_stateless};
 static const struct codec gzip_codec = {"gzip", true, create_gzip, step_gzip, destroy_gzip};
 static const struct codec xz_codec = {"xz", true, create_xz, step_xz, destroy_xz};
 const struct codec zstd_codec = {"zstd", true, create_zstd, step_zstd, destroy_zstd};
@@ -151,6 +171,13 @@ static bool matches(const unsigned char *start, size_t size, const char *pattern
         if (pattern[i] == '?' ? start[i] == 0 : start[i] != (unsigned char)pattern[i])
             return false;
     return true;
+}
+
+/* Text whose lines end in a carriage return alone. */
+static bool has_only_returns(const unsigned char *start, size_t size)
+{
+    return size > 0 && memchr(start, '\r', size - 1) && !memchr(start, '\n', size) &&
+           !memchr(start, '\0', size);
 }
 
 const struct codec *codec_recognize(const unsigned char *start, size_t size)
@@ -172,5 +199,5 @@ const struct codec *codec_recognize(const unsigned char *start, size_t size)
     for (size_t i = 0; i < COUNT_OF(signatures); i++)
         if (matches(start, size, signatures[i].pattern, signatures[i].length))
             return signatures[i].codec;
-    return NULL;
+    return has_only_returns(start, size) ? &returns_codec : NULL;
 }

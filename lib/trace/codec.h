@@ -5,8 +5,8 @@
 #include "base/units.h"
 
 enum {
-    CODEC_SIGNATURE_SIZE = 8, /* enough to recognize any of them */
-    CODEC_MAX_WINDOW_LOG = 27 /* 128 MiB: `zstd --ultra -22`, and twice `xz -9` */
+    CODEC_SIGNATURE_SIZE = 512, /* enough to recognize any of them */
+    CODEC_MAX_WINDOW_LOG = 27   /* 128 MiB: `zstd --ultra -22`, and twice `xz -9` */
 };
 
 enum codec_status {

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 enum {
-    MAX_LAYERS = 4
+    MAX_LAYERS = 4,
+    LONGEST_CHARACTER = 4
 };
 
 struct decoder {
@@ -29,7 +30,7 @@ static struct error *add_layer(struct input *input, const struct codec *codec)
         return error_new("it is %s, which this system cannot convert", codec->name);
     struct decoder *decoder = must_alloc(1, sizeof *decoder);
     *decoder = (struct decoder){*input, codec, state, CODEC_INSIDE};
-    input_init(input, -1);
+    input_init(input, -1, input->progress);
     input->decoder = decoder;
     return NULL;
 }
@@ -62,7 +63,7 @@ static bool step(struct decoder *decoder, struct codec_output *out)
         return false;
     if (decoder->status == CODEC_BOUNDARY && decoder->codec->is_compressor)
         skip_padding(encoded);
-    size_t available = input_fill(encoded, CODEC_SIGNATURE_SIZE);
+    size_t available = input_fill(encoded, LONGEST_CHARACTER);
     if (available == 0 && decoder->status == CODEC_BOUNDARY)
         return false;
 

@@ -13,7 +13,7 @@ enum {
     READ_SIZE = 128 * 1024
 };
 
-void input_init(struct input *input, int descriptor)
+void input_init(struct input *input, int descriptor, struct progress *progress)
 {
     struct stat status;
     bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
@@ -21,22 +21,38 @@ void input_init(struct input *input, int descriptor)
         .buffer = must_alloc(READ_SIZE, 1),
         .capacity = READ_SIZE,
         .descriptor = descriptor,
+        .progress = progress,
         .file_start = regular ? lseek(descriptor, 0, SEEK_CUR) : -1,
         .file_size = regular ? (uint64_t)status.st_size : 0,
     };
     input->at = input->end = input->buffer;
 }
 
-struct error *input_open(struct input *input, const char *path)
+static struct error *adopt(struct input *input, int descriptor, struct progress *progress)
 {
-    int descriptor = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0 && errno == EACCES)
         return error_new("permission denied; a recording belongs to the user who made it, so use "
                          "sudo or chown it");
     if (descriptor < 0)
         return error_from_errno("cannot open it");
+    input_init(input, descriptor, progress);
+    return NULL;
+}
 
-    input_init(input, descriptor);
+struct error *input_open(struct input *input, const char *path, struct progress *progress)
+{
+    return adopt(input,
+                 strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC),
+                 progress);
+}
+
+struct error *input_open_member(struct input *input, const char *path, struct progress *progress)
+{
+    int descriptor = open_regular_file(path);
+    if (descriptor < 0 && errno == EINVAL)
+        return error_new("it is not a regular file");
+    TRY(adopt(input, descriptor, progress));
+    progress->total += input->file_size;
     return NULL;
 }
 
@@ -47,6 +63,7 @@ void input_close(struct input *input)
     free(input->damage);
     free(input->buffer);
     error_free(input->error);
+    *input = (struct input){.descriptor = -1};
 }
 
 struct error *input_take_error(struct input *input)
@@ -61,6 +78,10 @@ static size_t read_stored(struct input *input)
     ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, input->end, READ_SIZE));
     if (got < 0)
         input->error = error_from_errno("cannot read it");
+    struct progress *progress = input->progress;
+    progress->done += (uint64_t)MAX(got, 0);
+    if (progress->report)
+        progress->report(progress->done, progress->total);
     return (size_t)MAX(got, 0);
 }
 
@@ -77,8 +98,6 @@ static void read_more(struct input *input)
     input->exhausted = got == 0;
     input->end += got;
     input->end_offset += got;
-    if (input->progress)
-        input->progress(input->end_offset, input->file_size);
 }
 
 size_t input_refill(struct input *input, size_t wanted)
@@ -133,6 +152,8 @@ struct error *input_make_seekable(struct input *input)
     close_pointee(&input->descriptor);
     input->descriptor = spool;
     spool = -1;
+    input->file_size = input->end_offset;
+    input->progress->total += input->progress->total > 0 ? input->file_size : 0;
     input->at = input->end = input->buffer;
     input->end_offset = 0;
     input->file_start = 0;
@@ -140,15 +161,16 @@ struct error *input_make_seekable(struct input *input)
     return input_take_error(input);
 }
 
+bool input_holds(const struct input *input, uint64_t offset, uint64_t size)
+{
+    uint64_t length = input->file_size - MIN((uint64_t)input->file_start, input->file_size);
+    return offset <= length && size <= length - offset;
+}
+
 bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_array *bytes)
 {
-    struct stat status;
-    if (fstat(input->descriptor, &status) != 0 || status.st_size < input->file_start)
+    if (!input_holds(input, offset, size))
         return false;
-    uint64_t length = (uint64_t)(status.st_size - input->file_start);
-    if (offset > length || size > length - offset)
-        return false;
-
     ARRAY_RESERVE(bytes, size);
     bytes->count = size;
     return pread(input->descriptor, bytes->items, size, input->file_start + (off_t)offset) ==

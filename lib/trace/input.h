@@ -10,6 +10,12 @@
 
 struct decoder;
 
+/* Shared by all the files of a trace. */
+struct progress {
+    void (*report)(uint64_t done, uint64_t total); /* or NULL */
+    uint64_t done, total;
+};
+
 struct input {
     unsigned char *at, *end; /* the unread part of the buffer; advance `at` to consume */
     unsigned char *buffer;
@@ -19,15 +25,20 @@ struct input {
     struct decoder *decoder; /* if not NULL, the bytes come from here instead */
     int64_t file_start;      /* where the stream starts in a seekable file, else -1 */
     uint64_t file_size;      /* or 0 */
-    void (*progress)(uint64_t bytes_read, uint64_t total);
+    struct progress *progress;
     bool exhausted;
     struct error *error;
     char *damage; /* why decoding ended early, or NULL */
 };
 
 /* Takes over the descriptor. */
-void input_init(struct input *input, int descriptor);
-struct error *input_open(struct input *input, const char *path) MUST_CHECK;
+void input_init(struct input *input, int descriptor, struct progress *progress);
+struct error *input_open(struct input *input, const char *path, struct progress *progress)
+    MUST_CHECK;
+/* For a file that the user did not name: it must be regular, and adds to the progress's total. */
+struct error *input_open_member(struct input *input, const char *path, struct progress *progress)
+    MUST_CHECK;
+/* May be called again. */
 void input_close(struct input *input);
 struct error *input_take_error(struct input *input) MUST_CHECK;
 
@@ -50,5 +61,6 @@ bool input_skip(struct input *input, uint64_t size);
 
 /* Allows input_read_at, by copying a pipe to a temporary file. Nothing must be consumed yet. */
 struct error *input_make_seekable(struct input *input) MUST_CHECK;
+bool input_holds(const struct input *input, uint64_t offset, uint64_t size);
 /* Fills `bytes` with the range, without moving the stream. False if the file does not hold it. */
 bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_array *bytes);

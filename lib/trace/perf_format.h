@@ -14,6 +14,7 @@ enum {
     PERF_PIPE_HEADER_SIZE = 16,
     PERF_FILE_HEADER_SIZE = 104,
     PERF_MAX_RECORD_SIZE = 65535,
+    PERF_MAX_SECTION_SIZE = 64 << 20, /* our limit; real ones reach a few megabytes */
 };
 
 enum perf_extra_record_type {

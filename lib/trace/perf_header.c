@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-#define MAX_SECTION_SIZE (256 * MIB)
-
 struct section {
     uint64_t offset, size;
 };
@@ -41,7 +39,7 @@ bool looks_like_perf_data(const void *start, size_t size)
 static bool read_section(struct file *file, struct section section, byte_array *bytes,
                          struct cursor *content)
 {
-    if (section.size > MAX_SECTION_SIZE ||
+    if (section.size > PERF_MAX_SECTION_SIZE ||
         !input_read_at(file->input, section.offset, section.size, bytes))
         return false;
     *content = cursor_over(bytes->items, bytes->count);
@@ -70,6 +68,14 @@ static struct error *read_events(struct file *file)
     return NULL;
 }
 
+static struct error *read_feature(struct file *file, unsigned feature, struct section section)
+{
+    struct cursor content;
+    if (!read_section(file, section, &file->content, &content))
+        return error_new("it is unreadable, or larger than 64 MiB");
+    return perf_metadata_add_feature(file->metadata, feature, content);
+}
+
 static struct error *read_features(struct file *file, struct perf_layout *layout)
 {
     struct section entry = {layout->data_end, sizeof(struct section)};
@@ -82,11 +88,11 @@ static struct error *read_features(struct file *file, struct perf_layout *layout
         entry.offset += sizeof section;
         if (listed)
             cursor_read(&content, &section, sizeof section);
-        if (listed && read_section(file, section, &file->content, &content))
-            TRY(error_wrap(perf_metadata_add_feature(file->metadata, feature, content),
-                           "section at byte %" PRIu64, section.offset));
-        else
+        if (!listed || !input_holds(file->input, section.offset, section.size))
             layout->is_cut = true;
+        else if (perf_metadata_uses_feature(feature))
+            TRY(error_wrap(read_feature(file, feature, section), "section at byte %" PRIu64,
+                           section.offset));
     }
     return NULL;
 }

@@ -5,6 +5,11 @@
 #include <event-parse.h>
 #include <inttypes.h>
 
+/* There is one id for each event, thread and CPU. */
+enum {
+    MAX_IDS = 8 << 20
+};
+
 void perf_metadata_deinit(struct perf_metadata *metadata)
 {
     ARRAY_FOR_EACH(event, &metadata->events)
@@ -25,6 +30,9 @@ struct error *perf_metadata_add_event(struct perf_metadata *metadata, struct cur
         return error_new("an event's attributes take only %zu bytes", cursor_left(&attr));
     if (metadata->events.count == TRACE_MAX_EVENT_TYPES)
         return error_new("it declares more than %d events", TRACE_MAX_EVENT_TYPES);
+    metadata->ids_listed += cursor_left(&ids) / sizeof(uint64_t);
+    if (metadata->ids_listed > MAX_IDS)
+        return error_new("it declares more than %d event ids", MAX_IDS);
 
     uint16_t index = (uint16_t)metadata->events.count;
     struct perf_event *event = ARRAY_AT_GROWING(&metadata->events, index);
@@ -81,10 +89,25 @@ static void add_build_ids(struct perf_metadata *metadata, struct cursor content)
     }
 }
 
+void perf_metadata_copy_build_ids(struct perf_metadata *metadata, const struct perf_metadata *from)
+{
+    for (size_t i = 0; i < from->files.strings.count; i++) {
+        const struct interned_string *path = &from->files.strings.items[i];
+        uint32_t file = string_set_intern(&metadata->files, path->bytes, path->size);
+        *ARRAY_AT_GROWING(&metadata->build_id_of_file, file) = from->build_id_of_file.items[i];
+    }
+}
+
 struct build_id perf_metadata_find_build_id(const struct perf_metadata *metadata, const char *path)
 {
     uint32_t file = string_set_find(&metadata->files, path, strlen(path));
     return file == NO_ID ? (struct build_id){0} : metadata->build_id_of_file.items[file];
+}
+
+bool perf_metadata_uses_feature(uint64_t feature)
+{
+    return feature == PERF_FEATURE_TRACING_DATA || feature == PERF_FEATURE_BUILD_ID ||
+           feature == PERF_FEATURE_EVENT_DESC || feature == PERF_FEATURE_DIR_FORMAT;
 }
 
 struct error *perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t feature,
@@ -100,7 +123,7 @@ struct error *perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t
     else if (feature == PERF_FEATURE_EVENT_DESC)
         add_descriptions(metadata, content);
     else if (feature == PERF_FEATURE_DIR_FORMAT)
-        metadata->is_directory = true;
+        metadata->is_directory = cursor_u64(&content) > 0; /* 0: --kcore, all in one file */
     return NULL;
 }
 

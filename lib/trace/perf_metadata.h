@@ -30,6 +30,7 @@ struct perf_metadata {
     ARRAY(struct perf_event) events;
     struct number_set ids;
     ARRAY(uint16_t) event_of_id;
+    size_t ids_listed; /* repeats included */
     struct tep_handle *formats;
     struct string_set files;
     ARRAY(struct build_id) build_id_of_file;
@@ -41,9 +42,11 @@ void perf_metadata_deinit(struct perf_metadata *metadata);
 /* `attr` may be of any size; `ids` is an array of 64-bit words. */
 struct error *perf_metadata_add_event(struct perf_metadata *metadata, struct cursor attr,
                                       struct cursor ids) MUST_CHECK;
+bool perf_metadata_uses_feature(uint64_t feature);
 struct error *perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t feature,
                                         struct cursor content) MUST_CHECK;
 void perf_metadata_add_build_id(struct perf_metadata *metadata, uint16_t misc, struct cursor body);
+void perf_metadata_copy_build_ids(struct perf_metadata *metadata, const struct perf_metadata *from);
 void perf_metadata_name_event(struct perf_metadata *metadata, uint64_t id, struct cursor name);
 
 static inline struct perf_event *perf_metadata_find_event(struct perf_metadata *metadata,

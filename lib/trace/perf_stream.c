@@ -1,11 +1,9 @@
 #include "trace/perf_stream.h"
 
-#include "base/units.h"
+#include "trace/codec.h"
 
 #include <ctype.h>
-#include <zstd.h>
 
-#define MAX_TRACING_DATA_SIZE (256 * MIB)
 #define UNPACKED_SIZE (256 * KIB)
 #define HEADER_SIZE sizeof(struct perf_event_header)
 
@@ -15,6 +13,7 @@ static const char damaged[] = "is damaged";
 static bool stop(struct perf_stream *stream, const char *damage)
 {
     stream->damage = damage;
+    stream->has_ended = true;
     return false;
 }
 
@@ -30,13 +29,15 @@ static bool unpack_more(struct perf_stream *stream)
     ARRAY_RESERVE(unpacked, UNPACKED_SIZE);
     stream->unpacked_at = 0;
 
-    ZSTD_inBuffer in = {stream->packed.at, cursor_left(&stream->packed), 0};
-    ZSTD_outBuffer out = {unpacked->items, UNPACKED_SIZE, unpacked->count};
-    if (ZSTD_isError(ZSTD_decompressStream(stream->zstd, &out, &in)))
+    struct codec_output out = {unpacked->items + unpacked->count, unpacked->items + UNPACKED_SIZE};
+    enum codec_status status = zstd_codec.step(stream->zstd, &stream->packed, &out);
+    if (status == CODEC_DAMAGED || status == CODEC_WINDOW_TOO_LARGE)
         return stop(stream, "holds damaged compressed data");
-    cursor_skip(&stream->packed, in.pos);
-    unpacked->count = out.pos;
-    stream->may_unpack_more = in.pos < in.size || out.pos == out.size;
+    stream->unpacked_total += (size_t)(out.at - unpacked->items) - unpacked->count;
+    if (codec_expands_too_far(input_offset(stream->input), stream->unpacked_total))
+        return stop(stream, "expands further than any trace does");
+    unpacked->count = (size_t)(out.at - unpacked->items);
+    stream->may_unpack_more = cursor_left(&stream->packed) > 0 || out.at == out.end;
     return true;
 }
 
@@ -49,7 +50,7 @@ static bool next_unpacked(struct perf_stream *stream, struct raw_record *record)
             continue;
         const unsigned char *at = stream->unpacked.items + stream->unpacked_at;
         memcpy(&record->header, at, HEADER_SIZE);
-        if (!is_plausible(&record->header))
+        if (!is_plausible(&record->header) || record->header.type == PERF_TYPE_TRACING_DATA)
             return stop(stream, "holds a damaged record");
         if (record->header.size <= available) {
             record->body = cursor_over(at + HEADER_SIZE, record->header.size - HEADER_SIZE);
@@ -63,7 +64,7 @@ static bool next_unpacked(struct perf_stream *stream, struct raw_record *record)
 static bool start_unpacking(struct perf_stream *stream, struct raw_record *record)
 {
     if (!stream->zstd)
-        stream->zstd = must_exist(ZSTD_createDCtx());
+        stream->zstd = zstd_codec.create(&zstd_codec);
     stream->packed = record->body;
     if (record->header.type == PERF_TYPE_COMPRESSED2)
         stream->packed = cursor_slice(&record->body, cursor_u64(&record->body));
@@ -114,7 +115,7 @@ static bool next_stored(struct perf_stream *stream, struct raw_record *record)
 static bool take_tracing_data(struct perf_stream *stream, struct raw_record *record)
 {
     size_t size = cursor_u32(&record->body);
-    if (size > MAX_TRACING_DATA_SIZE)
+    if (size > PERF_MAX_SECTION_SIZE)
         return stop(stream, damaged);
     if (input_fill(stream->input, size) < size)
         return stop(stream, cut_short);
@@ -147,6 +148,6 @@ bool perf_stream_next(struct perf_stream *stream, struct raw_record *record)
 
 void perf_stream_deinit(struct perf_stream *stream)
 {
-    ZSTD_freeDCtx(stream->zstd);
+    zstd_codec.destroy(stream->zstd);
     ARRAY_FREE(&stream->unpacked);
 }

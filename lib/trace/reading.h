@@ -2,23 +2,32 @@
 #pragma once
 
 #include "trace/input.h"
-#include "trace/trace.h"
+#include "trace/relay.h"
 
 struct reading {
-    struct input *input;
-    const struct trace_consumer *consumer;
+    struct input input; /* the current piece, unwrapped */
+    const char *path;   /* of that piece; in a directory, of its file `data` */
+    struct relay relay;
     struct trace_facts *facts;
     struct warnings *warnings;
+
+    const struct trace_source *source;
+    size_t pieces_opened;
+    char *directory_member;
+    bool is_perf_data;
+    struct progress progress;
 };
+
+/* Makes the next piece the current one. A cut ends the trace: what follows a gap in it would
+ * show every block that was freed in the gap as a leak. */
+struct error *reading_next_piece(struct reading *reading, bool *found) MUST_CHECK;
+
+/* Says that the trace ends early, and why. It is an error if no event came before. */
+struct error *reading_report_cut(struct reading *reading, const char *format, ...) PRINTF_LIKE(2, 3)
+    MUST_CHECK;
+
+struct error *refuse_piece_out_of_order(void) MUST_CHECK;
 
 bool looks_like_perf_data(const void *start, size_t size);
 struct error *read_perf_data(struct reading *reading) MUST_CHECK;
 struct error *read_script_text(struct reading *reading) MUST_CHECK;
-
-static inline void count_sample(struct trace_facts *facts, const struct record *record)
-{
-    if (UNLIKELY(facts->samples++ == 0))
-        facts->first_time = record->time;
-    facts->last_time = MAX(facts->last_time, record->time);
-    facts->events.items[record->event].samples++;
-}

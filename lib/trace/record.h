@@ -46,6 +46,12 @@ struct map_record {
     char path[];
 };
 
+/* The room that a record takes in a buffer, where the next one must be aligned. */
+static inline size_t record_stored_size(size_t words_size)
+{
+    return sizeof(struct record) + ((words_size + 7) & ~(size_t)7);
+}
+
 static inline const void *record_stack(const struct record *record)
 {
     return record->words + record->value_count;

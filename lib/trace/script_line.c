@@ -48,6 +48,7 @@ static bool parse_task(struct span word, struct script_line *line)
     if ((has_pid && !take_id(&word, &second)) || !span_is_empty(word))
         return false;
     line->has_pid = has_pid;
+    line->has_tid = true;
     line->pid = has_pid ? first : 0;
     line->tid = second;
     return true;

@@ -16,7 +16,7 @@ struct script_line {
     int32_t pid, tid;
     nanoseconds time;
     uint64_t period; /* 0 if not shown */
-    bool has_pid, has_time, is_sideband;
+    bool has_pid, has_tid, has_time, is_sideband;
 };
 
 bool script_parse_line(struct span text, struct script_line *line);

@@ -1,26 +1,37 @@
 /* Turns `perf script` text into records. perf has sorted it already, and its times may be too
  * coarse to sort by, so the order of the lines is kept. */
 #include "base/intern.h"
+#include "base/text.h"
 #include "trace/reading.h"
 #include "trace/script_frame.h"
 #include "trace/script_line.h"
+#include "trace/script_sideband.h"
+#include "trace/text_input.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
-#define MAX_LINE_LENGTH MIB
+#define MAX_EVENT_NAME 4096
+#define MAX_FIELD_NAME 64
+#define MAX_COMM 64
 #define MAX_STACK_TEXT (4 * MIB)
+#define MAX_TEXT_BEFORE_EVENTS (16 * MIB)
 
 struct tally {
     uint64_t count, first_line;
 };
 
+struct text_event {
+    struct selection selection;
+    size_t field_count;
+    bool is_sampled;
+};
+
 struct reader {
-    struct reading reading;
-    uint64_t line_number;
+    struct reading *reading;
+    struct text_input text;
 
     struct string_set event_names; /* an id here is the event's index */
-    ARRAY(struct selection) selections;
+    ARRAY(struct text_event) events;
     struct number_set named_tasks;
 
     /* The sample whose frame lines are still arriving. */
@@ -29,19 +40,16 @@ struct reader {
     uint64_t sample_line, caller;
     bool has_sample, wants_frames, frames_may_follow;
 
-    struct tally unknown_lines, damaged_events;
-    bool perf_told_of_loss;
+    bool has_times, has_pids, has_tids, lacks_fields;
+    bool is_piece_start;
+    nanoseconds piece_start, latest;
+    struct tally unknown_lines, damaged_events, disordered_events;
 };
 
 static void add_to_tally(struct tally *tally, uint64_t line_number)
 {
     if (tally->count++ == 0)
         tally->first_line = line_number;
-}
-
-static void deliver(const struct reader *reader, const struct record *record, uint64_t position)
-{
-    reader->reading.consumer->deliver(reader->reading.consumer->context, record, position);
 }
 
 static void *grow_sample(struct reader *reader, size_t size)
@@ -53,14 +61,18 @@ static void *grow_sample(struct reader *reader, size_t size)
     return (char *)reader->sample->words + used;
 }
 
-static void add_frame_line(struct reader *reader, struct span line)
+static void add_frame_text(struct reader *reader, struct span text)
 {
     if (!reader->wants_frames || reader->sample->size > MAX_STACK_TEXT)
         return;
-    char *copy = grow_sample(reader, span_length(line) + 1);
-    memcpy(copy, line.at, span_length(line));
-    copy[span_length(line)] = '\n';
+    memcpy(grow_sample(reader, span_length(text)), text.at, span_length(text));
     reader->sample->stack_form = STACK_TEXT;
+}
+
+static void add_frame_line(struct reader *reader, struct span line)
+{
+    add_frame_text(reader, line);
+    add_frame_text(reader, span_of("\n"));
 }
 
 static void finish_sample(struct reader *reader)
@@ -71,67 +83,8 @@ static void finish_sample(struct reader *reader)
         memcpy(grow_sample(reader, sizeof reader->caller), &reader->caller, sizeof reader->caller);
         reader->sample->stack_form = STACK_ADDRESS;
     }
-    count_sample(reader->reading.facts, reader->sample);
-    deliver(reader, reader->sample, reader->sample_line);
+    relay_send(&reader->reading->relay, reader->sample, reader->sample_line);
     reader->has_sample = reader->wants_frames = false;
-}
-
-static void deliver_sideband(const struct reader *reader, const struct script_line *line,
-                             enum record_kind kind, const void *words, size_t size)
-{
-    AUTO_FREE struct record *record = must_alloc(1, sizeof *record + size + 1);
-    *record = (struct record){.time = line->time,
-                              .pid = line->pid,
-                              .tid = line->tid,
-                              .size = (uint32_t)size,
-                              .kind = (uint8_t)kind};
-    memcpy(record->words, words, size);
-    deliver(reader, record, reader->line_number);
-}
-
-/* "(pid:tid)" */
-static bool take_task(struct span *text, int32_t *pid, int32_t *tid)
-{
-    uint64_t first;
-    uint64_t second;
-    if (!span_drop_prefix(text, "(") || !span_take_decimal(text, &first) ||
-        !span_drop_prefix(text, ":") || !span_take_decimal(text, &second))
-        return false;
-    *pid = (int32_t)first;
-    *tid = (int32_t)second;
-    return span_drop_prefix(text, ")");
-}
-
-static void handle_fork(const struct reader *reader, struct script_line line, struct span text)
-{
-    int32_t parent_pid;
-    int32_t parent_tid;
-    if (take_task(&text, &line.pid, &line.tid) && span_drop_prefix(&text, ":") &&
-        take_task(&text, &parent_pid, &parent_tid))
-        deliver_sideband(reader, &line, RECORD_FORK, &(uint64_t){(uint32_t)parent_pid},
-                         sizeof(uint64_t));
-}
-
-/* Lines that --show-lost-events and --show-task-events add. Tasks are of no use without pids. */
-static void handle_sideband(struct reader *reader, const struct script_line *line)
-{
-    struct trace_facts *facts = reader->reading.facts;
-    struct span text = line->event;
-    uint64_t lost;
-    if (span_drop_prefix(&text, "PERF_RECORD_LOST lost ") && span_take_decimal(&text, &lost)) {
-        facts->lost = saturating_add(facts->lost, lost);
-        facts->loss_is_known = true;
-        deliver_sideband(reader, line, RECORD_LOST, "", 0);
-    } else if (!line->has_pid) {
-        return;
-    } else if (span_drop_prefix(&text, "PERF_RECORD_FORK")) {
-        handle_fork(reader, *line, text);
-    } else if (span_drop_prefix(&text, "PERF_RECORD_EXIT")) {
-        deliver_sideband(reader, line, RECORD_EXIT, "", 0);
-    } else if (span_drop_prefix(&text, "PERF_RECORD_COMM exec: ")) {
-        text.end = memrchr(text.at, ':', span_length(text)) ?: text.end;
-        deliver_sideband(reader, line, RECORD_EXEC, text.at, span_length(text));
-    }
 }
 
 static void describe_event(const struct script_line *line, struct event_type *type)
@@ -150,40 +103,54 @@ static void describe_event(const struct script_line *line, struct event_type *ty
     type->group = must_copy_text(group.at, span_length(group));
     type->name = must_copy_text(name.at, span_length(name));
     type->is_return = probe.is_return;
-    type->is_sampled = line->period > 1;
 
     struct span field;
     uint64_t value;
     while (is_probe && type->fields.count < TRACE_MAX_FIELDS &&
            script_next_field(&probe.fields, &field, &value))
-        ARRAY_PUSH(&type->fields, must_copy_text(field.at, span_length(field)));
+        ARRAY_PUSH(&type->fields,
+                   must_copy_text(field.at, MIN(span_length(field), MAX_FIELD_NAME)));
+}
+
+static struct error *select_event(struct reader *reader, const struct script_line *line,
+                                  uint16_t id)
+{
+    struct reading *reading = reader->reading;
+    relay_drain(&reading->relay);
+    struct event_type *type = ARRAY_AT_GROWING(&reading->facts->events, id);
+    if (!type->name)
+        describe_event(line, type);
+    type->is_sampled = line->period > 1;
+
+    reader->lacks_fields |=
+        !*type->group && (starts_with(type->name, "probe_") || strstr(type->name, "__"));
+
+    struct text_event *event = ARRAY_AT_GROWING(&reader->events, id);
+    event->field_count = type->fields.count;
+    event->is_sampled = type->is_sampled;
+    const struct trace_consumer *consumer = reading->relay.consumer;
+    return consumer->select(consumer->context, id, type, &event->selection);
 }
 
 static struct error *find_event(struct reader *reader, const struct script_line *line,
                                 uint16_t *event)
 {
-    const struct trace_consumer *consumer = reader->reading.consumer;
-    struct trace_facts *facts = reader->reading.facts;
+    if (span_length(line->event) > MAX_EVENT_NAME)
+        return error_new("an event's name is longer than %d bytes", MAX_EVENT_NAME);
     uint32_t id = string_set_intern(&reader->event_names, line->event.at, span_length(line->event));
     if (id >= TRACE_MAX_EVENT_TYPES)
         return error_new("more than %d kinds of event", TRACE_MAX_EVENT_TYPES);
     *event = (uint16_t)id;
-
-    struct event_type *type = ARRAY_AT_GROWING(&facts->events, id);
-    if (!type->name)
-        describe_event(line, type);
-    else if (line->period > 1 && !type->is_sampled)
-        type->is_sampled = true; /* a sampled recording starts at period 1: ask again */
-    else
-        return NULL;
-    return consumer->select(consumer->context, *event, type,
-                            ARRAY_AT_GROWING(&reader->selections, id));
+    /* A sampled recording starts at period 1, so the consumer may have to be asked again. */
+    if (id == reader->events.count || (line->period > 1 && !reader->events.items[id].is_sampled))
+        return select_event(reader, line, *event);
+    return NULL;
 }
 
 static bool read_fields(struct reader *reader, const struct script_line *line, uint16_t event)
 {
-    const struct selection *selection = &reader->selections.items[event];
-    size_t field_count = reader->reading.facts->events.items[event].fields.count;
+    const struct selection *selection = &reader->events.items[event].selection;
+    size_t field_count = reader->events.items[event].field_count;
     struct script_probe probe;
     if (!script_parse_probe(line->rest, &probe))
         return false;
@@ -210,58 +177,86 @@ static void name_task_once(struct reader *reader, const struct script_line *line
     size_t known = reader->named_tasks.numbers.count;
     if (number_set_intern(&reader->named_tasks, (uint32_t)line->tid) == known &&
         !span_is_empty(line->comm))
-        deliver_sideband(reader, line, RECORD_COMM, line->comm.at, span_length(line->comm));
+        script_send_sideband(reader->reading, line, RECORD_COMM, line->comm.at,
+                             MIN(span_length(line->comm), MAX_COMM));
+}
+
+static void note_columns(struct reader *reader, const struct script_line *line)
+{
+    reader->has_tids |= line->has_tid;
+    if (line->has_time <= reader->has_times && line->has_pid <= reader->has_pids)
+        return;
+    relay_drain(&reader->reading->relay);
+    reader->reading->facts->has_times = reader->has_times |= line->has_time;
+    reader->reading->facts->has_pids = reader->has_pids |= line->has_pid;
+}
+
+static struct error *check_order(struct reader *reader, const struct script_line *line)
+{
+    if (!line->has_time)
+        return NULL;
+    if (reader->is_piece_start) {
+        if (reader->piece_start != 0 && line->time <= reader->piece_start)
+            return refuse_piece_out_of_order();
+        reader->piece_start = line->time;
+        reader->is_piece_start = false;
+    }
+    if (line->time < reader->latest)
+        add_to_tally(&reader->disordered_events, reader->text.line_number);
+    reader->latest = line->time;
+    return NULL;
 }
 
 static struct error *start_sample(struct reader *reader, const struct script_line *line)
 {
     uint16_t event = 0;
+    TRY(check_order(reader, line));
     TRY(find_event(reader, line, &event));
+    note_columns(reader, line);
     name_task_once(reader, line);
-    reader->reading.facts->has_times |= line->has_time;
-    reader->reading.facts->has_pids |= line->has_pid;
 
-    const struct selection *selection = &reader->selections.items[event];
+    const struct selection *selection = &reader->events.items[event].selection;
     *reader->sample = (struct record){.time = line->time,
                                       .pid = line->pid,
                                       .tid = line->tid,
                                       .event = event,
                                       .kind = RECORD_SAMPLE};
-    reader->sample_line = reader->line_number;
+    reader->sample_line = reader->text.line_number;
     reader->frames_may_follow = true;
     reader->has_sample =
         (selection->count == 0 && !selection->stack) || read_fields(reader, line, event);
     if (!reader->has_sample)
-        add_to_tally(&reader->damaged_events, reader->line_number);
+        add_to_tally(&reader->damaged_events, reader->text.line_number);
     return NULL;
 }
 
-/* A tab, then an address right-aligned in sixteen columns: most lines of most traces. */
-static bool is_usual_frame(struct span line)
+/* Many words are hex numbers too, as in `cd src`, and so are some commands' names. */
+static bool is_frame(struct span line)
 {
-    return span_length(line) > 17 && line.at[0] == '\t' && line.at[1] == ' ' &&
-           line.at[17] == ' ' && isxdigit((unsigned char)line.at[16]);
+    if (script_is_source_line(line) && !span_find(line, "=0x"))
+        return true;
+    if (!script_parse_frame(line, &(struct script_frame){0}) || span_find(line, "=0x"))
+        return false;
+    return is_blank(*line.at) || span_ends_with(span_trim(line), ")") || span_find(line, "+0x");
 }
 
 static void handle_stray_line(struct reader *reader, struct span line)
 {
-    if (reader->frames_may_follow &&
-        (script_parse_frame(line, &(struct script_frame){0}) || script_is_source_line(line))) {
+    if (reader->frames_may_follow && is_frame(line)) {
         add_frame_line(reader, line);
         return;
     }
     if (span_starts_with(line, "Processed ") && span_find(line, " lost "))
-        reader->perf_told_of_loss = true;
+        reader->text.perf_told_of_loss = true;
+    /* The frames under a damaged event's line are not those of the event before it. */
+    if (span_find(line, "=0x"))
+        finish_sample(reader);
     if (*line.at != '#')
-        add_to_tally(&reader->unknown_lines, reader->line_number);
+        add_to_tally(&reader->unknown_lines, reader->text.line_number);
 }
 
 static struct error *handle_line(struct reader *reader, struct span text)
 {
-    if (is_usual_frame(text)) {
-        add_frame_line(reader, text);
-        return NULL;
-    }
     if (span_is_empty(span_trim(text)))
         return NULL;
 
@@ -273,7 +268,7 @@ static struct error *handle_line(struct reader *reader, struct span text)
     finish_sample(reader);
     if (!line.is_sideband)
         return start_sample(reader, &line);
-    handle_sideband(reader, &line);
+    script_handle_sideband(reader->reading, &line);
     return NULL;
 }
 
@@ -295,75 +290,110 @@ static bool looks_whole(struct span line)
     return span_drop_prefix(&value, "0x") && span_length(value) >= POINTER_DIGITS;
 }
 
+static bool looks_like_prompt(struct span line)
+{
+    line = span_trim(line);
+    return !span_is_empty(line) && strchr("$#%>", line.end[-1]) &&
+           !script_parse_line(line, &(struct script_line){0}) && !is_frame(line);
+}
+
 static struct error *handle_last_line(struct reader *reader, struct span line)
 {
-    if (span_is_empty(span_trim(line)) || looks_whole(line))
-        return handle_line(reader, line);
-    reader->reading.facts->truncated = true;
-    return NULL;
+    bool is_whole =
+        span_is_empty(span_trim(line)) ||
+        (!reader->reading->input.damage && (looks_whole(line) || looks_like_prompt(line)));
+    if (is_whole)
+        TRY(handle_line(reader, line));
+    finish_sample(reader);
+    if (is_whole || reader->events.count == 0)
+        return NULL;
+    return reading_report_cut(reader->reading, "line %" PRIu64 " is cut short",
+                              reader->text.line_number);
+}
+
+static struct error *refuse_foreign(void)
+{
+    return error_new("it is neither perf.data nor `perf script` text: no line names an event");
 }
 
 static struct error *read_lines(struct reader *reader)
 {
-    struct input *input = reader->reading.input;
-    for (size_t searched = 0;;) {
-        size_t available = input_fill(input, searched + 1);
-        const char *start = (const char *)input->at;
-        const char *newline = memchr(start + searched, '\n', available - searched);
-        if (!newline && available > searched && available <= MAX_LINE_LENGTH) {
-            searched = available;
-            continue;
+    text_input_start(&reader->text);
+    reader->is_piece_start = true;
+    for (;;) {
+        struct span line = text_input_take_frames(&reader->text);
+        if (!span_is_empty(line))
+            add_frame_text(reader, line);
+
+        enum text_status status = text_input_next_line(&reader->text, &line);
+        if (status == TEXT_TOO_LONG)
+            return error_new("line %" PRIu64 " is longer than 1 MiB, so this is neither perf.data "
+                             "nor `perf script` text",
+                             reader->text.line_number);
+        struct error *error =
+            status == TEXT_LINE ? handle_line(reader, line) : handle_last_line(reader, line);
+        if (UNLIKELY(error))
+            return error_wrap(error, "line %" PRIu64, reader->text.line_number);
+        if (status == TEXT_LAST_LINE) {
+            reader->text.line_number -= span_is_empty(line);
+            return NULL;
         }
-        reader->line_number++;
-        if (!newline && available > MAX_LINE_LENGTH)
-            return error_new(
-                "longer than 1 MiB, so this is neither perf.data nor `perf script` text");
-        if (!newline)
-            return handle_last_line(reader, (struct span){start, start + available});
-        TRY(handle_line(reader, (struct span){start, newline}));
-        input->at += newline + 1 - start;
-        searched = 0;
+        if (UNLIKELY(reader->events.count == 0) &&
+            input_offset(reader->text.input) > MAX_TEXT_BEFORE_EVENTS)
+            return refuse_foreign();
     }
 }
 
-static struct error *finish(struct reader *reader)
+static void warn_of_tally(const struct reader *reader, struct tally tally, const char *what,
+                          const char *consequence)
 {
-    const struct trace_facts *facts = reader->reading.facts;
-    struct warnings *warnings = reader->reading.warnings;
-    finish_sample(reader);
-    if (facts->events.count == 0)
-        return error_new("it is neither perf.data nor `perf script` text: no line names an event");
+    if (tally.count > 0)
+        warnings_add(reader->reading->warnings, "%s (%" PRIu64 ", the first at line %" PRIu64 ")%s",
+                     what, tally.count, tally.first_line, consequence);
+}
 
-    if (facts->truncated)
-        warnings_add(warnings,
-                     "line %" PRIu64 " is cut short; reporting the %" PRIu64 " events before it",
-                     reader->line_number, facts->samples);
-    if (reader->damaged_events.count > 0)
-        warnings_add(warnings,
-                     "events with missing fields were skipped (%" PRIu64
-                     ", the first at line %" PRIu64 "); a skipped free shows as a leak",
-                     reader->damaged_events.count, reader->damaged_events.first_line);
-    if (reader->unknown_lines.count > 0)
-        warnings_add(warnings,
-                     "lines that are not `perf script` output were skipped (%" PRIu64
-                     ", the first at line %" PRIu64 ")",
-                     reader->unknown_lines.count, reader->unknown_lines.first_line);
-    if (reader->perf_told_of_loss && !facts->loss_is_known)
+static void warn_of_oddities(const struct reader *reader)
+{
+    struct warnings *warnings = reader->reading->warnings;
+    warn_of_tally(reader, reader->damaged_events, "events with missing fields were skipped",
+                  "; a skipped free shows as a leak");
+    warn_of_tally(reader, reader->unknown_lines,
+                  "lines that are not `perf script` output were skipped", "");
+    warn_of_tally(reader, reader->disordered_events, "the time steps back",
+                  "; some calls may be paired wrongly");
+    if (reader->text.perf_told_of_loss && !reader->reading->facts->loss_is_known)
         warnings_add(warnings, "perf's own message in the text says that events were lost; a lost "
                                "free shows as a leak");
+    if (!reader->has_tids)
+        warnings_add(warnings, "the text has no thread ids, so calls are paired as if one thread "
+                               "made them all; print it with `perf script -F +tid`");
+    if (reader->lacks_fields)
+        warnings_add(warnings, "the text names probes without their fields; print it with "
+                               "`perf script -F +trace`");
+}
+
+static struct error *read_pieces(struct reader *reader)
+{
+    for (bool found = true; found;) {
+        TRY(read_lines(reader));
+        TRY(reading_next_piece(reader->reading, &found));
+    }
+    if (reader->events.count == 0)
+        return refuse_foreign();
+    relay_drain(&reader->reading->relay);
+    warn_of_oddities(reader);
     return NULL;
 }
 
 struct error *read_script_text(struct reading *reading)
 {
-    struct reader reader = {.reading = *reading};
+    struct reader reader = {.reading = reading, .text = {.input = &reading->input}};
     reader.sample = array_reserve(NULL, &reader.sample_capacity, 4096, 1);
     reading->facts->is_text = true;
 
-    struct error *error = read_lines(&reader);
-    error = error ? error_wrap(error, "line %" PRIu64, reader.line_number) : finish(&reader);
+    struct error *error = read_pieces(&reader);
     string_set_deinit(&reader.event_names);
-    ARRAY_FREE(&reader.selections);
+    ARRAY_FREE(&reader.events);
     number_set_deinit(&reader.named_tasks);
     free(reader.sample);
     return error;

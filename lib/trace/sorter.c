@@ -11,11 +11,6 @@ struct sorter_chunk {
     unsigned char bytes[CHUNK_SIZE];
 };
 
-static size_t stored_size(size_t words_size)
-{
-    return sizeof(struct record) + ((words_size + 7) & ~(size_t)7);
-}
-
 static bool precedes(const struct sorter_run *a, const struct sorter_run *b)
 {
     return a->time != b->time ? a->time < b->time : a->arrival < b->arrival;
@@ -80,7 +75,7 @@ static void release_oldest(struct sorter *sorter)
     }
     sorter->release(sorter->context, record);
 
-    run->at += stored_size(record->size);
+    run->at += record_stored_size(record->size);
     if (run->at < run->end) {
         run->time = ((const struct record *)run->at)->time;
     } else {
@@ -90,7 +85,7 @@ static void release_oldest(struct sorter *sorter)
     sift_first_down(sorter);
 }
 
-static void release_up_to(struct sorter *sorter, nanoseconds limit)
+void sorter_release_up_to(struct sorter *sorter, nanoseconds limit)
 {
     close_run(sorter);
     while (sorter->heap.count > 0 && sorter->heap.items[0].time <= limit)
@@ -126,7 +121,8 @@ struct record *sorter_reserve(struct sorter *sorter, size_t words_size)
 {
     const struct sorter_run *open = &sorter->open;
     if (UNLIKELY(!open->chunk ||
-                 (size_t)(open->end - open->chunk->bytes) + stored_size(words_size) > CHUNK_SIZE))
+                 (size_t)(open->end - open->chunk->bytes) + record_stored_size(words_size) >
+                     CHUNK_SIZE))
         start_chunk(sorter);
     return (struct record *)open->end;
 }
@@ -142,25 +138,26 @@ void sorter_commit(struct sorter *sorter)
         close_run(sorter);
     sorter->last_added = record->time;
     sorter->newest = MAX(sorter->newest, record->time);
-    sorter->open.end += stored_size(record->size);
+    sorter->open.end += record_stored_size(record->size);
 }
 
 void sorter_finish_round(struct sorter *sorter)
 {
-    release_up_to(sorter, sorter->previous_round_newest);
+    sorter_release_up_to(sorter, sorter->previous_round_newest);
     sorter->previous_round_newest = sorter->newest;
 }
 
-void sorter_release_all(struct sorter *sorter)
+void sorter_discard(struct sorter *sorter)
 {
-    release_up_to(sorter, UINT64_MAX);
+    close_run(sorter);
+    ARRAY_FOR_EACH(run, &sorter->heap)
+        leave_chunk(sorter, run->chunk);
+    ARRAY_FREE(&sorter->heap);
 }
 
 void sorter_deinit(struct sorter *sorter)
 {
-    ARRAY_FOR_EACH(run, &sorter->heap)
-        leave_chunk(sorter, run->chunk);
-    ARRAY_FREE(&sorter->heap);
+    sorter_discard(sorter);
     if (sorter->open.chunk)
         leave_chunk(sorter, sorter->open.chunk);
     while (sorter->spare_chunks) {

@@ -45,4 +45,6 @@ struct record *sorter_reserve(struct sorter *sorter, size_t words_size);
 void sorter_commit(struct sorter *sorter);
 
 void sorter_finish_round(struct sorter *sorter);
-void sorter_release_all(struct sorter *sorter);
+void sorter_release_up_to(struct sorter *sorter, nanoseconds limit);
+/* Forgets what has not been released. */
+void sorter_discard(struct sorter *sorter);

@@ -1,44 +1,58 @@
 #include "trace/trace.h"
 
-#include "trace/decoder.h"
 #include "trace/reading.h"
+
+#include <sys/stat.h>
+
+static const char *display_name(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
 
 const char *trace_display_name(const struct trace_source *source)
 {
-    return strcmp(source->paths[0], "-") == 0 ? "standard input" : source->paths[0];
+    return display_name(source->paths[0]);
+}
+
+static uint64_t total_size(const struct trace_source *source)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < source->path_count; i++) {
+        const char *path = source->paths[i];
+        struct stat status;
+        if ((strcmp(path, "-") == 0 ? fstat(0, &status) : stat(path, &status)) == 0 &&
+            S_ISREG(status.st_mode))
+            total += (uint64_t)status.st_size;
+    }
+    return total;
 }
 
 static struct error *read_by_content(struct reading *reading)
 {
-    struct input *input = reading->input;
-    TRY(input_unwrap(input));
-    size_t size = input_fill(input, 8);
-    TRY(input_take_error(input));
-    if (size == 0)
-        return error_new("it is empty; a trace is perf.data or the output of `perf script`");
-    return looks_like_perf_data(input->at, size) ? read_perf_data(reading)
-                                                 : read_script_text(reading);
+    bool found;
+    TRY(reading_next_piece(reading, &found));
+    return reading->is_perf_data ? read_perf_data(reading) : read_script_text(reading);
 }
 
 struct error *trace_read(const struct trace_source *source, const struct trace_consumer *consumer,
                          struct trace_facts *facts, struct warnings *warnings)
 {
-    if (source->path_count > 1)
-        return error_new("one trace at a time");
-    struct input input;
-    struct error *error = input_open(&input, source->paths[0]);
-    if (!error) {
-        input.progress = source->progress;
-        error = read_by_content(&(struct reading){&input, consumer, facts, warnings});
-        error = error_first(input_take_error(&input), error);
-        if (input.damage && error)
-            error = error_wrap(error, "%s", input.damage);
-        else if (input.damage)
-            warnings_add(warnings, "%s", input.damage);
-        facts->truncated |= input.damage != NULL;
-        input_close(&input);
-    }
-    return error_wrap(error, "%s", trace_display_name(source));
+    struct reading reading = {
+        .input = {.descriptor = -1},
+        .facts = facts,
+        .warnings = warnings,
+        .source = source,
+        .progress = {.report = source->progress, .total = total_size(source)}};
+    relay_init(&reading.relay, consumer, facts);
+    struct error *error = read_by_content(&reading);
+    relay_deinit(&reading.relay);
+
+    if (reading.input.damage)
+        error = error_wrap(error, "%s", reading.input.damage);
+    error = error_first(input_take_error(&reading.input), error);
+    input_close(&reading.input);
+    free(reading.directory_member);
+    return error_wrap(error, "%s", display_name(source->paths[reading.pieces_opened - 1]));
 }
 
 void trace_facts_deinit(struct trace_facts *facts)

@@ -28,6 +28,7 @@ struct selection {
     bool stack;
 };
 
+/* The calls never overlap, but `deliver` may be called on another thread. */
 struct trace_consumer {
     void *context;
     /* Called once for each type before its first sample, and by the end for those without any. */

@@ -1,0 +1,118 @@
+#include "trace/relay.h"
+
+#define BATCH_SIZE (128 * KIB)
+
+void relay_init(struct relay *relay, const struct trace_consumer *consumer,
+                struct trace_facts *facts)
+{
+    *relay = (struct relay){.consumer = consumer,
+                            .facts = facts,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .changed = PTHREAD_COND_INITIALIZER};
+}
+
+static void count_sample(struct trace_facts *facts, const struct record *record)
+{
+    if (UNLIKELY(facts->samples++ == 0))
+        facts->first_time = record->time;
+    facts->last_time = MAX(facts->last_time, record->time);
+    facts->events.items[record->event].samples++;
+}
+
+static void deliver_batch(const struct relay *relay, byte_array *batch)
+{
+    const struct trace_consumer consumer = *relay->consumer;
+    struct trace_facts *facts = relay->facts;
+    const unsigned char *bytes = batch->items;
+    for (size_t at = 0, size = batch->count; at < size;) {
+        const uint64_t *position = (const uint64_t *)(bytes + at);
+        const struct record *record = (const struct record *)(position + 1);
+        if (record->kind == RECORD_SAMPLE)
+            count_sample(facts, record);
+        consumer.deliver(consumer.context, record,
+                         *position == POSITION_BY_COUNT ? facts->samples : *position);
+        at += sizeof *position + record_stored_size(record->size);
+    }
+    batch->count = 0;
+}
+
+static void *deliver_batches(void *argument)
+{
+    struct relay *relay = argument;
+    pthread_mutex_lock(&relay->lock);
+    while (!relay->is_closing) {
+        if (relay->delivered == relay->sent) {
+            pthread_cond_wait(&relay->changed, &relay->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&relay->lock);
+        deliver_batch(relay, &relay->batches[relay->delivered % RELAY_BATCHES]);
+        pthread_mutex_lock(&relay->lock);
+        if (relay->sent - ++relay->delivered <= RELAY_BATCHES / 2)
+            pthread_cond_signal(&relay->changed);
+    }
+    pthread_mutex_unlock(&relay->lock);
+    return NULL;
+}
+
+static void wait_for_backlog(struct relay *relay, uint64_t at_most)
+{
+    pthread_mutex_lock(&relay->lock);
+    while (relay->sent - relay->delivered > at_most)
+        pthread_cond_wait(&relay->changed, &relay->lock);
+    pthread_mutex_unlock(&relay->lock);
+}
+
+static void hand_over(struct relay *relay)
+{
+    if (!relay->has_thread)
+        relay->has_thread = pthread_create(&relay->thread, NULL, deliver_batches, relay) == 0;
+    if (!relay->has_thread) {
+        deliver_batch(relay, &relay->filling);
+        return;
+    }
+    wait_for_backlog(relay, RELAY_BATCHES - 1);
+    byte_array *slot = &relay->batches[relay->sent % RELAY_BATCHES];
+    byte_array spent = *slot;
+    *slot = relay->filling;
+    relay->filling = spent;
+
+    pthread_mutex_lock(&relay->lock);
+    relay->sent++;
+    pthread_cond_signal(&relay->changed);
+    pthread_mutex_unlock(&relay->lock);
+}
+
+void relay_send(struct relay *relay, const struct record *record, uint64_t position)
+{
+    byte_array *batch = &relay->filling;
+    size_t size = record_stored_size(record->size);
+    ARRAY_RESERVE(batch, batch->count + sizeof position + size);
+    unsigned char *at = batch->items + batch->count;
+    batch->count += sizeof position + size;
+    memcpy(at, &position, sizeof position);
+    memcpy(at + sizeof position, record, sizeof *record + record->size);
+    if (batch->count >= BATCH_SIZE)
+        hand_over(relay);
+}
+
+void relay_drain(struct relay *relay)
+{
+    wait_for_backlog(relay, 0);
+    deliver_batch(relay, &relay->filling);
+}
+
+void relay_deinit(struct relay *relay)
+{
+    relay_drain(relay);
+    pthread_mutex_lock(&relay->lock);
+    relay->is_closing = true;
+    pthread_cond_signal(&relay->changed);
+    pthread_mutex_unlock(&relay->lock);
+    if (relay->has_thread)
+        pthread_join(relay->thread, NULL);
+
+    ARRAY_FREE(&relay->filling);
+    for (size_t i = 0; i < RELAY_BATCHES; i++)
+        ARRAY_FREE(&relay->batches[i]);
+}

@@ -1,0 +1,39 @@
+/* Carries records from a reader to its consumer in batches, so that the two can work side by side.
+ * A second thread makes the `deliver` calls once there is more than one batch.
+ *
+ * The facts and the warnings belong to the consumer's side: a reader drains the relay before it
+ * touches them. */
+#pragma once
+
+#include "trace/trace.h"
+
+#include <pthread.h>
+
+enum {
+    RELAY_BATCHES = 8
+};
+
+/* The position of a sample that is known by its number. */
+#define POSITION_BY_COUNT 0
+
+struct relay {
+    const struct trace_consumer *consumer;
+    struct trace_facts *facts;
+
+    byte_array filling; /* each record follows its position */
+    byte_array batches[RELAY_BATCHES];
+    uint64_t sent, delivered; /* batches */
+    bool has_thread, is_closing;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+};
+
+void relay_init(struct relay *relay, const struct trace_consumer *consumer,
+                struct trace_facts *facts);
+/* Drains it first. */
+void relay_deinit(struct relay *relay);
+
+void relay_send(struct relay *relay, const struct record *record, uint64_t position);
+/* Returns when all that was sent has been delivered. */
+void relay_drain(struct relay *relay);
