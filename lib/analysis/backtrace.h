@@ -4,17 +4,21 @@
 #include "symbols/symbolizer.h"
 
 /* Depends only on the modules' file names and the offsets in them, so it is the same in another
- * run of the same build. */
-uint64_t backtrace_fingerprint(const struct symbolizer *symbolizer, uint32_t stack);
+ * run of the same build, and in the `perf script` text of a recording. */
+uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, uint32_t stack);
 
 /* Why the stack ends. One that stops in start-up code is complete, whoever walked it. */
 enum stack_end backtrace_end(struct symbolizer *symbolizer, uint32_t stack);
 
-/* operator new, strdup, xmalloc, g_malloc, a container's allocator and the like. */
+/* operator new, strdup, xmalloc, g_malloc, the standard libraries and the like. */
 bool is_allocator_wrapper(const struct location *location);
 
 /* The index of the location that a site is named after: the first that is no wrapper. */
 size_t backtrace_owner(const location_array *locations);
+
+/* Names up to `limit` types that the site's blocks may be, given that all have this size. */
+size_t backtrace_find_types(struct symbolizer *symbolizer, const location_array *locations,
+                            uint64_t size, const char **names, size_t limit);
 
 /* A run of locations that stands for itself `repeats` times over. */
 struct stretch {

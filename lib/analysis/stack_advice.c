@@ -1,6 +1,8 @@
 /* How many stacks are whole, and what would make the rest so. */
 #include "analysis/findings.h"
 
+#include <inttypes.h>
+
 #define GOOD_SHARE 0.9
 #define LARGEST_SNAPSHOT 65528
 
@@ -21,17 +23,23 @@ static enum stack_end commonest_failure(const struct findings *findings)
     return commonest;
 }
 
-static char *advise_on_snapshots(size_t largest)
+static char *advise_on_snapshots(const struct backtracer *backtracer)
 {
+    size_t largest = backtracer->largest_snapshot;
     if (largest == 0)
         return must_format("the stacks are deeper than the snapshots; record with --stack-size %d, "
                            "the most that the kernel copies",
                            LARGEST_SNAPSHOT);
     if (largest > 60 * KIB)
         return must_strdup("the stacks are deeper than the 64 KiB that the kernel can copy");
-    return must_format(
-        "the stacks are deeper than the %zu bytes copied; record with --call-graph dwarf,%d",
-        largest, largest < 32 * KIB ? 32768 : LARGEST_SNAPSHOT);
+
+    /* Larger snapshots lose more events, so ask for no more than is needed. */
+    uint64_t needed = backtracer_needed_snapshot(backtracer);
+    uint64_t size = needed > largest ? (needed / (4 * KIB) + 1) * (4 * KIB) : LARGEST_SNAPSHOT;
+    return must_format("the stacks are deeper than the %zu bytes copied; record with --call-graph "
+                       "dwarf,%" PRIu64 "%s",
+                       largest, MIN(size, LARGEST_SNAPSHOT),
+                       needed > LARGEST_SNAPSHOT ? ", though some are deeper still" : "");
 }
 
 char *findings_stack_advice(const struct findings *findings)
@@ -41,7 +49,7 @@ char *findings_stack_advice(const struct findings *findings)
     const struct replay *replay = findings->replay;
     switch (commonest_failure(findings)) {
     case STACK_END_SNAPSHOT:
-        return advise_on_snapshots(replay->backtracer.largest_snapshot);
+        return advise_on_snapshots(&replay->backtracer);
     case STACK_END_NO_FILE:
         return must_strdup(
             "unwinding needs the very files that ran; give their folder with --symfs");
@@ -59,7 +67,9 @@ char *findings_stack_advice(const struct findings *findings)
                                  "print with `perf script -F +ip,+sym,+dso`"
                                : "no stacks were recorded; record with --call-graph dwarf");
     default:
-        return must_strdup("the chains stop early, as they do without frame pointers; record with "
-                           "--call-graph dwarf");
+        return must_format("the chains stop early, as they do without frame pointers; record with "
+                           "--call-graph dwarf%s",
+                           replay->trace.is_text ? ", and analyze perf.data rather than its text"
+                                                 : "");
     }
 }

@@ -2,10 +2,20 @@
 
 #include "base/span.h"
 #include "base/text.h"
+#include "elf/elf_file.h"
+#include "elf/fit.h"
 #include "elf/search.h"
 
+#include <elfutils/version.h>
 #include <inttypes.h>
 #include <unistd.h>
+
+static void found_file_deinit(struct found_file *file)
+{
+    if (file->path)
+        close(file->descriptor);
+    free(file->path);
+}
 
 void modules_deinit(struct modules *modules)
 {
@@ -14,6 +24,9 @@ void modules_deinit(struct modules *modules)
         dwfl_end(module->session);
         if (module->descriptor >= 0)
             close(module->descriptor);
+        found_file_deinit(&module->debug_file);
+        found_file_deinit(&module->shared_debug_file);
+        ARRAY_FREE(&module->calls);
         free(module->path);
         free(module->problem);
         free(module);
@@ -55,6 +68,11 @@ bool is_anonymous_path(const char *path)
     return matches_any(path, patterns);
 }
 
+bool is_perf_map_path(const char *path)
+{
+    return starts_with(path, "/tmp/perf-") && span_ends_with(span_of(path), ".map");
+}
+
 uint32_t modules_intern_mapped(struct modules *modules, int32_t pid, const char *path,
                                const struct build_id *build_id, uint64_t inode)
 {
@@ -66,33 +84,35 @@ uint32_t modules_intern_mapped(struct modules *modules, int32_t pid, const char 
     return index;
 }
 
-static int find_elf(Dwfl_Module *dwfl, void **context, const char *name, Dwarf_Addr base,
-                    char **file_name, Elf **elf)
+/* libdwfl takes over both the descriptor and the path. */
+static int hand_over(struct found_file *file, char **path)
 {
-    struct module *module = *context;
-    int descriptor = search_module_file(module, file_name);
-    if (descriptor >= 0 || module->build_id.size == 0 || module->owner->is_live)
-        return descriptor;
-    dwfl_module_report_build_id(dwfl, module->build_id.bytes, module->build_id.size, 0);
-    return dwfl_build_id_find_elf(dwfl, context, name, base, file_name, elf);
+    if (!file->path)
+        return -1;
+    *path = file->path;
+    file->path = NULL;
+    return file->descriptor;
 }
 
-static int find_debuginfo(Dwfl_Module *dwfl, void **context, const char *name, Dwarf_Addr base,
-                          const char *file_name, const char *link, GElf_Word crc, char **found_name)
+#define UNUSED __attribute__((unused))
+
+static int find_elf(UNUSED Dwfl_Module *dwfl, void **context, UNUSED const char *name,
+                    UNUSED Dwarf_Addr base, char **path, UNUSED Elf **elf)
+{
+    struct found_file file = search_module_file(*context);
+    return hand_over(&file, path);
+}
+
+static int find_debuginfo(Dwfl_Module *dwfl, void **context, UNUSED const char *name,
+                          UNUSED Dwarf_Addr base, UNUSED const char *file_name,
+                          UNUSED const char *link, UNUSED GElf_Word crc, char **path)
 {
     struct module *module = *context;
-    if (module->owner->is_live)
-        return -1;
     /* libdwfl asks a second time, once it has DWARF, for the file that dwz shares among modules. */
     Dwarf_Addr dwarf_bias;
     dwfl_module_info(dwfl, NULL, NULL, NULL, &dwarf_bias, NULL, NULL, NULL);
-    int descriptor = dwarf_bias == (Dwarf_Addr)-1
-                         ? search_debug_file(module, file_name, link, crc, found_name)
-                         : search_shared_debug_file(module, link, found_name);
-    if (descriptor >= 0)
-        return descriptor;
-    /* Without names it searches by build id alone: /usr/lib/debug, then DEBUGINFOD_URLS if set. */
-    return dwfl_standard_find_debuginfo(dwfl, context, name, base, NULL, NULL, 0, found_name);
+    return hand_over(
+        dwarf_bias == (Dwarf_Addr)-1 ? &module->debug_file : &module->shared_debug_file, path);
 }
 
 static const Dwfl_Callbacks callbacks = {.find_elf = find_elf, .find_debuginfo = find_debuginfo};
@@ -110,14 +130,80 @@ static void load(struct module *module)
     module->dwfl = module->elf ? dwfl : NULL;
 }
 
-bool module_open(struct module *module)
+bool module_load(struct module *module)
 {
-    if (!module->was_opened && !module->is_jit) {
+    if (!module->was_loaded && !module->is_jit) {
         load(module);
         module->problem = search_explain(module);
     }
-    module->was_opened = true;
+    module->was_loaded = true;
     return module->dwfl != NULL;
+}
+
+/* A later problem is the more precise one. */
+static void set_problem(struct module *module, char *problem)
+{
+    if (!problem)
+        return;
+    free(module->problem);
+    module->problem = problem;
+}
+
+static bool is_readable(Elf_Scn *section)
+{
+    GElf_Chdr header;
+    return _ELFUTILS_PREREQ(0, 189) || !gelf_getchdr(section, &header) ||
+           header.ch_type == ELFCOMPRESS_ZLIB;
+}
+
+static Elf_Scn *find_dwarf(Elf *elf)
+{
+    return elf_find_section(elf, ".debug_info") ?: elf_find_section(elf, ".zdebug_info");
+}
+
+/* Reads only headers: DWARF is decompressed when somebody asks libdwfl for it. */
+static void find_debug_files(struct module *module)
+{
+    char *problem = NULL;
+    if (!find_dwarf(module->elf))
+        module->debug_file = search_debug_file(module, &problem);
+    set_problem(module, problem);
+
+    const struct found_file *file = &module->debug_file;
+    CLEANUP(elf_end_pointee) Elf *separate = file->path ? elf_open(file->descriptor) : NULL;
+    Elf_Scn *dwarf = find_dwarf(separate ?: module->elf);
+    if (!dwarf)
+        return;
+    problem = NULL;
+    if (is_readable(dwarf))
+        module->shared_debug_file = search_shared_debug_file(module, separate, &problem);
+    else
+        problem = must_format("%s has no lines: this libdw reads only zlib-compressed debug "
+                              "sections; run `objcopy --decompress-debug-sections` on %s",
+                              module->path, file->path ?: "it");
+    module->has_dwarf = !problem;
+    set_problem(module, problem);
+}
+
+bool module_open(struct module *module)
+{
+    if (!module_load(module) || module->was_opened)
+        return module->dwfl != NULL;
+    module->was_opened = true;
+    if (module->owner->is_live)
+        return true;
+    if (module_fits_calls(module)) {
+        find_debug_files(module);
+        return true;
+    }
+    set_problem(module,
+                must_format("%s is not the file that was recorded: its calls lie elsewhere. "
+                            "Its frames have no names, and those below them may be wrong; "
+                            "give the right file with --symfs",
+                            module->path));
+    module->dwfl = NULL;
+    module->elf = NULL;
+    return false;
 }
 
 void modules_report_problems(const struct modules *modules, struct warnings *warnings)

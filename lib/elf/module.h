@@ -12,6 +12,12 @@
 
 struct modules;
 
+/* The outcome of a search. */
+struct found_file {
+    char *path; /* NULL if there is none */
+    int descriptor;
+};
+
 struct module {
     const struct modules *owner;
     char *path;
@@ -21,12 +27,16 @@ struct module {
     bool is_jit;      /* anonymous code; `path` is its perf map, and offsets are addresses */
     int descriptor;   /* the very file, if the recorder could open it; else -1 */
 
-    bool was_opened;
+    ARRAY(uint64_t) calls; /* evidence for module_fits_calls */
+
+    bool was_loaded, was_opened;
     Dwfl *session;
     Dwfl_Module *dwfl; /* NULL if the file cannot be had */
     Elf *elf;
-    uint64_t bias; /* libdwfl's addresses less the file's own */
-    char *problem; /* for a warning */
+    uint64_t bias;                                   /* libdwfl's addresses less the file's own */
+    struct found_file debug_file, shared_debug_file; /* until libdwfl takes them */
+    bool has_dwarf;                                  /* and all that it refers to */
+    char *problem;                                   /* for a warning */
 };
 
 /* Set the first two members and leave the rest zero. */
@@ -47,8 +57,11 @@ uint32_t modules_intern(struct modules *modules, const char *path, const struct 
 uint32_t modules_intern_mapped(struct modules *modules, int32_t pid, const char *path,
                                const struct build_id *build_id, uint64_t inode);
 bool is_anonymous_path(const char *path);
+bool is_perf_map_path(const char *path);
 
-/* Returns whether `dwfl` and `elf` can be used. */
+/* Both return whether `dwfl` and `elf` can be used. The first is enough for code and .eh_frame; the
+ * second also checks the file against the trace and finds its debug files. */
+bool module_load(struct module *module);
 bool module_open(struct module *module);
 
 /* One warning for each module that was needed and could not be had or checked. */

@@ -1,7 +1,9 @@
 #include "elf/search.h"
 
+#include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "elf/debuginfod.h"
 #include "elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
@@ -20,9 +22,14 @@ struct search {
     struct build_id build_id;
     bool has_crc; /* the check for a debug file when there is no build id */
     uint32_t crc;
-    int descriptor;
-    char **found;
+    struct found_file found;
+    char *refused; /* the first file that was there and was another */
 };
+
+static void search_deinit(struct search *search)
+{
+    free(search->refused);
+}
 
 char *build_id_cache_folder(void)
 {
@@ -55,17 +62,26 @@ static bool is_wanted(const struct search *search, int descriptor)
 
 static void offer(struct search *search, int descriptor, const char *path)
 {
-    if (descriptor >= 0 && is_wanted(search, descriptor)) {
-        search->descriptor = descriptor;
-        *search->found = must_strdup(path);
-    } else if (descriptor >= 0) {
-        close(descriptor);
+    if (descriptor < 0)
+        return;
+    if (is_wanted(search, descriptor)) {
+        search->found = (struct found_file){must_strdup(path), descriptor};
+        return;
     }
+    close(descriptor);
+    if (!search->refused)
+        search->refused = must_strdup(path);
+}
+
+static void try_server(struct search *search, int (*fetch)(const struct build_id *))
+{
+    if (!search->found.path)
+        offer(search, fetch(&search->build_id), "debuginfod's file");
 }
 
 PRINTF_LIKE(2, 3) static void try_path(struct search *search, const char *format, ...)
 {
-    if (search->descriptor >= 0)
+    if (search->found.path)
         return;
     va_list arguments;
     va_start(arguments, format);
@@ -98,9 +114,9 @@ static int copy_own_vdso(void)
     return descriptor;
 }
 
-int search_module_file(const struct module *module, char **found)
+struct found_file search_module_file(const struct module *module)
 {
-    struct search search = {.build_id = module->build_id, .descriptor = -1, .found = found};
+    CLEANUP(search_deinit) struct search search = {.build_id = module->build_id};
     const char *symfs = module->owner->symfs;
     bool is_vdso = strcmp(module->path, VDSO_PATH) == 0;
     if (is_vdso)
@@ -108,7 +124,7 @@ int search_module_file(const struct module *module, char **found)
     else if (module->descriptor >= 0)
         offer(&search, fcntl(module->descriptor, F_DUPFD_CLOEXEC, 0), module->path);
     if (module->owner->is_live)
-        return search.descriptor;
+        return search.found;
 
     bool is_checkable = module->build_id.size > 0;
     if (symfs) {
@@ -120,7 +136,8 @@ int search_module_file(const struct module *module, char **found)
         try_path(&search, "%s", module->path);
     try_cache(&search, module, is_vdso ? "/vdso" : "/elf");
     try_cache(&search, module, ""); /* the cache's older layout */
-    return search.descriptor;
+    try_server(&search, debuginfod_fetch_executable);
+    return search.found;
 }
 
 static void try_beside(struct search *search, const char *root, const char *file_name,
@@ -144,39 +161,79 @@ static void try_debug_folders(struct search *search, const struct module *module
     try_path(search, DEBUG_FOLDER "/%s.debug", entry);
 }
 
-int search_debug_file(const struct module *module, const char *file_name, const char *link,
-                      uint32_t crc, char **found)
+static const char *loaded_path(const struct module *module)
 {
-    struct search search = {elf_build_id(module->elf), true, crc, -1, found};
-    try_debug_folders(&search, module);
-    try_cache(&search, module, "/debug");
-    if (link && file_name)
-        try_beside(&search, "", file_name, link);
-    if (link && module->owner->symfs)
-        try_beside(&search, module->owner->symfs, module->path, link);
-    if (link)
-        try_beside(&search, "", module->path, link);
-    return search.descriptor;
+    const char *path = NULL;
+    dwfl_module_info(module->dwfl, NULL, NULL, NULL, NULL, NULL, &path, NULL);
+    return path ?: module->path;
 }
 
-int search_shared_debug_file(const struct module *module, const char *link, char **found)
+struct found_file search_debug_file(const struct module *module, char **problem)
 {
-    Dwarf_Addr bias;
-    const char *name;
-    const void *id = NULL;
-    ssize_t size =
-        dwelf_dwarf_gnu_debugaltlink(dwfl_module_getdwarf(module->dwfl, &bias), &name, &id);
-    if (size <= 0 || !link)
-        return -1;
-
-    struct search search = {
-        .build_id = build_id_from(id, (size_t)size), .descriptor = -1, .found = found};
+    CLEANUP(search_deinit)
+    struct search search = {.build_id = elf_build_id(module->elf), .has_crc = true};
+    const char *link = dwelf_elf_gnu_debuglink(module->elf, &search.crc);
     try_debug_folders(&search, module);
-    if (module->owner->symfs)
-        try_path(&search, "%s/%s", module->owner->symfs, link);
-    if (link[0] == '/')
+    try_cache(&search, module, "/debug");
+    if (link) {
+        try_beside(&search, "", loaded_path(module), link);
+        if (module->owner->symfs)
+            try_beside(&search, module->owner->symfs, module->path, link);
+        try_beside(&search, "", module->path, link);
+    }
+    try_server(&search, debuginfod_fetch_debug_file);
+
+    if (!search.found.path && search.refused)
+        *problem =
+            search.build_id.size > 0
+                ? must_format("%s is the debug file of another build, and was not used; %s wants "
+                              "build id %s",
+                              search.refused, module->path, build_id_format(&search.build_id).text)
+                : must_format("%s is the debug file of another build, and was not used; %s wants "
+                              "checksum %08x",
+                              search.refused, module->path, search.crc);
+    return search.found;
+}
+
+/* Not dwelf_dwarf_gnu_debugaltlink: opening the DWARF would decompress it all. */
+static const char *read_shared_link(Elf *elf, struct build_id *id)
+{
+    Elf_Data *data = elf_getdata(elf_find_section(elf, ".gnu_debugaltlink"), NULL);
+    if (!data || !data->d_buf)
+        return NULL;
+    struct cursor cursor = cursor_over(data->d_buf, data->d_size);
+    const char *link = cursor_string(&cursor);
+    *id = build_id_from(cursor.at, cursor_left(&cursor));
+    return link;
+}
+
+struct found_file search_shared_debug_file(const struct module *module, Elf *debug_file,
+                                           char **problem)
+{
+    CLEANUP(search_deinit) struct search search = {0};
+    const char *link = read_shared_link(debug_file ?: module->elf, &search.build_id);
+    if (!link)
+        return search.found;
+
+    try_debug_folders(&search, module);
+    if (link[0] == '/') {
+        if (module->owner->symfs)
+            try_path(&search, "%s%s", module->owner->symfs, link);
         try_path(&search, "%s", link);
-    return search.descriptor;
+    } else {
+        AUTO_FREE char *holder = realpath(module->debug_file.path ?: loaded_path(module), NULL);
+        if (holder)
+            try_path(&search, "%s/%s", dirname(holder), link);
+    }
+    try_server(&search, debuginfod_fetch_debug_file);
+
+    if (!search.found.path)
+        *problem =
+            must_format("%s has no lines: its debug information goes on in %s, which %s; "
+                        "build id %s is wanted",
+                        module->path, link, search.refused ? "is from another build" : "is missing",
+                        build_id_format(&search.build_id).text);
+    return search.found;
 }
 
 static char *explain_absence(const struct module *module)

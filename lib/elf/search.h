@@ -1,16 +1,19 @@
-/* Where a module's file and its debug information may be found. Each search returns a descriptor
- * and the path it came from, or -1. */
+/* Where a module's file and its debug information may be found. Every candidate is checked. */
 #pragma once
 
 #include "elf/module.h"
 
-/* Under --symfs, at the recorded path, then in perf's build-id cache. */
-int search_module_file(const struct module *module, char **found);
-/* By build id, then by the debug link (which may be NULL) beside `file_name`. */
-int search_debug_file(const struct module *module, const char *file_name, const char *link,
-                      uint32_t crc, char **found);
-/* The supplementary file that dwz makes. */
-int search_shared_debug_file(const struct module *module, const char *link, char **found);
+/* Under --symfs, at the recorded path, in perf's build-id cache, then from debuginfod. */
+struct found_file search_module_file(const struct module *module);
+
+/* These two are for a loaded module, and set `problem` if the user should hear of a failure. */
+
+/* By build id, by the debug link, then from debuginfod. */
+struct found_file search_debug_file(const struct module *module, char **problem);
+/* The file that dwz made, if the DWARF refers to one. That is in `debug_file`, or if it is NULL, in
+ * the module itself. */
+struct found_file search_shared_debug_file(const struct module *module, Elf *debug_file,
+                                           char **problem);
 
 /* After opening: what the user should know about the outcome, or NULL. */
 char *search_explain(const struct module *module);

@@ -17,6 +17,8 @@ void backtracer_deinit(struct backtracer *backtracer)
     address_spaces_deinit(&backtracer->spaces);
     string_set_deinit(&backtracer->texts);
     ARRAY_FREE(&backtracer->stack_of_text);
+    number_set_deinit(&backtracer->threads);
+    ARRAY_FREE(&backtracer->extents);
 }
 
 void backtracer_follow(struct backtracer *backtracer, const struct record *record)
@@ -49,6 +51,14 @@ static struct span module_of_text_frame(struct script_frame frame, struct span f
     return frame.module;
 }
 
+/* perf also says "(inlined)" of a function whose name in DWARF is not its symbol's. */
+static bool is_held_by_next(const struct script_frame *frame, struct span following)
+{
+    struct script_frame next;
+    return frame->is_inlined && script_next_frame(&following, &next) &&
+           next.address == frame->address;
+}
+
 static uint32_t intern_text_frame(struct backtracer *backtracer, const struct script_frame *parsed,
                                   struct span following)
 {
@@ -62,16 +72,39 @@ static uint32_t intern_text_frame(struct backtracer *backtracer, const struct sc
         .line = parsed->line,
         .module = *path ? modules_intern(backtracer->modules, path, NULL, 0) : NO_ID,
         .is_from_text = true,
-        .is_inlined = parsed->is_inlined,
+        .is_inlined = is_held_by_next(parsed, following),
     };
     return stacks_intern_frame(backtracer->stacks, &frame);
 }
 
-static const struct walk *walk_text(struct backtracer *backtracer, struct span text)
+/* Text has offsets in files, which agree with addresses only within a page; and perf has already
+ * stepped back from the return addresses that it unwound itself. */
+static bool starts_at(struct span text, uint64_t return_address)
+{
+    struct script_frame frame;
+    return script_next_frame(&text, &frame) &&
+           (return_address - frame.address) % ARCH_PAGE_SIZE <= 1;
+}
+
+static void drop_first_address(struct span *text)
+{
+    struct script_frame frame;
+    while (script_next_frame(text, &frame) && is_held_by_next(&frame, *text))
+        continue;
+}
+
+static const struct walk *walk_text(struct backtracer *backtracer, struct span text,
+                                    uint64_t caller)
 {
     struct walk *walk = backtracer->unwinder.walk;
     walk->depth = 0;
     walk->end = STACK_END_UNKNOWN;
+    if (caller && !starts_at(text, caller)) {
+        drop_first_address(&text);
+        if (!starts_at(text, caller)) /* as in intern_chain */
+            walk->frames[walk->depth++] = stacks_intern_frame(
+                backtracer->stacks, &(struct frame){.offset = caller - 1, .module = NO_ID});
+    }
     for (struct script_frame frame;
          walk->end == STACK_END_UNKNOWN && script_next_frame(&text, &frame);) {
         if (walk->depth == STACK_MAX_DEPTH)
@@ -107,12 +140,13 @@ static uint32_t intern_text(struct backtracer *backtracer, const struct record *
     struct span text = {record_stack(sample),
                         (const char *)record_stack(sample) + record_stack_size(sample)};
     uint32_t id = string_set_intern(&backtracer->texts, text.at, span_length(text));
-    if (id == backtracer->stack_of_text.count) {
-        const struct walk *walk = walk_text(backtracer, text);
-        ARRAY_PUSH(&backtracer->stack_of_text,
-                   intern_walk(backtracer, walk, hints.caller && walk->depth > 1, hints.end));
+    bool is_new = id == backtracer->stack_of_text.count;
+    struct text_stack *known = ARRAY_AT_GROWING(&backtracer->stack_of_text, id);
+    if (is_new || known->caller != hints.caller) {
+        const struct walk *walk = walk_text(backtracer, text, hints.caller);
+        *known = (struct text_stack){intern_walk(backtracer, walk, 0, hints.end), hints.caller};
     }
-    return backtracer->stack_of_text.items[id];
+    return known->stack;
 }
 
 static uint32_t intern_chain(struct backtracer *backtracer, const struct record *sample,
@@ -135,6 +169,29 @@ static uint32_t intern_chain(struct backtracer *backtracer, const struct record 
                        sample->stack_form == STACK_CHAIN ? hints.end : STACK_END_NOT_RECORDED);
 }
 
+static void note_extent(struct backtracer *backtracer, int32_t tid, const struct walk *walk)
+{
+    struct stack_extent *extent = ARRAY_AT_GROWING(
+        &backtracer->extents, number_set_intern(&backtracer->threads, (uint32_t)tid));
+    if (walk->end == STACK_END_COMPLETE)
+        extent->top = walk->top;
+    else if (walk->end == STACK_END_SNAPSHOT)
+        extent->deepest = MIN(extent->deepest ?: UINT64_MAX, walk->bottom);
+}
+
+uint64_t backtracer_needed_snapshot(const struct backtracer *backtracer)
+{
+    uint64_t needed = 0;
+    ARRAY_FOR_EACH(extent, &backtracer->extents) {
+        if (extent->deepest == 0)
+            continue;
+        if (extent->top <= extent->deepest)
+            return 0;
+        needed = MAX(needed, extent->top - extent->deepest);
+    }
+    return needed;
+}
+
 static uint32_t intern_snapshot(struct backtracer *backtracer, const struct record *sample,
                                 struct stack_hints hints)
 {
@@ -147,10 +204,10 @@ static uint32_t intern_snapshot(struct backtracer *backtracer, const struct reco
 
     const struct address_space *space = address_space_of(&backtracer->spaces, sample->pid);
     bool is_inside = hints.caller != 0;
-    return intern_walk(backtracer,
-                       unwind_snapshot(&backtracer->unwinder, space, registers, is_inside,
-                                       words + header_words, size),
-                       is_inside, STACK_END_UNKNOWN);
+    const struct walk *walk = unwind_snapshot(&backtracer->unwinder, space, registers, is_inside,
+                                              words + header_words, size);
+    note_extent(backtracer, sample->tid, walk);
+    return intern_walk(backtracer, walk, is_inside, STACK_END_UNKNOWN);
 }
 
 uint32_t backtracer_intern(struct backtracer *backtracer, const struct record *sample,

@@ -5,6 +5,17 @@
 #include "trace/record.h"
 #include "unwind/unwinder.h"
 
+/* How far a thread's stack reaches. */
+struct stack_extent {
+    uint64_t top;     /* seen by a complete walk, or 0 */
+    uint64_t deepest; /* the lowest start of a snapshot that was too small, or 0 */
+};
+
+struct text_stack {
+    uint32_t stack;
+    uint64_t caller; /* the hint that it was made with */
+};
+
 struct backtracer {
     struct modules *modules;
     struct stacks *stacks;
@@ -12,9 +23,11 @@ struct backtracer {
     struct unwinder unwinder;
 
     struct string_set texts; /* recent stacks in text form, which need not be parsed again */
-    ARRAY(uint32_t) stack_of_text;
+    ARRAY(struct text_stack) stack_of_text;
 
     size_t largest_snapshot; /* 0 if the trace has none */
+    struct number_set threads;
+    ARRAY(struct stack_extent) extents;
 };
 
 /* What a sample's fields add to its stack. */
@@ -30,3 +43,7 @@ void backtracer_deinit(struct backtracer *backtracer);
 void backtracer_follow(struct backtracer *backtracer, const struct record *record);
 uint32_t backtracer_intern(struct backtracer *backtracer, const struct record *sample,
                            struct stack_hints hints);
+
+/* The snapshot size that would have held every stack that was cut, or 0 if the trace cannot tell.
+ */
+uint64_t backtracer_needed_snapshot(const struct backtracer *backtracer);

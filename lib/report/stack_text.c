@@ -40,10 +40,16 @@ static void elide_template_arguments(char *name)
     *kept = '\0';
 }
 
+char *location_short_label(const struct location *location)
+{
+    char *label = location_label(location);
+    elide_template_arguments(label);
+    return label;
+}
+
 static void write_location(FILE *out, const struct location *location)
 {
-    AUTO_FREE char *line = location_label(location);
-    elide_template_arguments(line);
+    AUTO_FREE char *line = location_short_label(location);
     AUTO_FREE char *place =
         location->line > 0
             ? must_format("%s:%" PRIu32, path_basename(location->file), location->line)
@@ -54,13 +60,29 @@ static void write_location(FILE *out, const struct location *location)
     fprintf(out, INDENT "%s%s\n", line, location->is_inlined ? " (inlined)" : "");
 }
 
+/* A container's insert can be a dozen calls deep. Its two ends say all. */
+static size_t count_hidden_wrappers(const location_array *locations, size_t max_lines)
+{
+    enum {
+        MAX_WRAPPERS_SHOWN = 3
+    };
+    size_t wrappers = backtrace_owner(locations);
+    return max_lines != SIZE_MAX && wrappers > MAX_WRAPPERS_SHOWN ? wrappers - 2 : 0;
+}
+
 void write_stack(FILE *out, const location_array *locations, size_t max_lines)
 {
     stretch_array stretches = {0};
     backtrace_shorten(locations, &stretches);
     size_t written = 0;
     size_t left_out = 0;
+    size_t hidden = count_hidden_wrappers(locations, max_lines);
     ARRAY_FOR_EACH(stretch, &stretches) {
+        if (stretch->first > 0 && stretch->first <= hidden) {
+            if (stretch->first == 1)
+                fprintf(out, INDENT "... %zu library frames\n", hidden);
+            continue;
+        }
         if (written >= max_lines) {
             left_out += stretch->length * stretch->repeats;
             continue;

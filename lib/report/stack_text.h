@@ -7,6 +7,9 @@
 
 /* The function, or else "module+0xoffset"; harmless to print. The caller frees it. */
 char *location_label(const struct location *location);
+/* Likewise, but a long name loses its template arguments. */
+char *location_short_label(const struct location *location);
 
-/* The shortened backtrace, one indented line for each location, cut after `max_lines`. */
+/* The shortened backtrace, one indented line for each location, cut after `max_lines`. Unless
+ * that is SIZE_MAX, a long run of wrappers is cut to its ends. */
 void write_stack(FILE *out, const location_array *locations, size_t max_lines);

@@ -32,7 +32,8 @@ void debug_index_init(struct debug_index *index, struct module *module)
 {
     *index = (struct debug_index){0};
     Dwarf_Addr bias;
-    Dwarf *dwarf = module_open(module) ? dwfl_module_getdwarf(module->dwfl, &bias) : NULL;
+    Dwarf *dwarf =
+        module_open(module) && module->has_dwarf ? dwfl_module_getdwarf(module->dwfl, &bias) : NULL;
     if (!dwarf)
         return;
     index->bias = module->bias - bias;

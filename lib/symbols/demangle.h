@@ -1,5 +1,10 @@
 #pragma once
 
+#include <stdbool.h>
+
+/* By the C++ or Rust rules. */
+bool is_mangled(const char *symbol);
+
 /* The name that a programmer knows a symbol by: C++ and Rust demangled, without parameters,
  * symbol versions or the suffixes of a compiler's clones. The caller frees it. */
 char *readable_name(const char *symbol);

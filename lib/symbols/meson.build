@@ -1,6 +1,7 @@
 sources += files(
   'debug_index.c',
   'demangle.c',
+  'role.c',
   'symbol_table.c',
   'symbolizer.c',
   'types.c',

@@ -4,6 +4,8 @@
 #include "base/span.h"
 #include "base/units.h"
 
+#include <unistd.h>
+
 #define MAX_PERF_MAP_SIZE (256 * MIB)
 
 /* Exported before internal, then "malloc" before "__libc_malloc", and the current version before
@@ -44,7 +46,8 @@ static bool take_map_number(struct span *line, uint64_t *value)
 /* Lines of "START SIZE name". A runtime reuses addresses, so later lines win. */
 static void add_perf_map(struct symbol_table *table, const struct module *module)
 {
-    AUTO_FREE char *path = must_format("%s%s", module->owner->symfs ?: "", module->path);
+    AUTO_FREE char *copy = must_format("%s%s", module->owner->symfs ?: "", module->path);
+    const char *path = access(copy, F_OK) == 0 ? copy : module->path;
     AUTO_CLOSE int descriptor = open_regular_file(path);
     if (descriptor < 0)
         return;
@@ -86,14 +89,17 @@ void symbol_table_deinit(struct symbol_table *table)
 
 const struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
+    /* Symbols overlap in assembly code, and in a perf map whose runtime has reused memory. */
     enum {
-        MAX_NESTED = 8
-    }; /* labels inside a function written in assembly */
+        MAX_OVERLAPPING = 32
+    };
+    const struct symbol *best = NULL;
     size_t count = ARRAY_COUNT_UP_TO(&table->symbols, address, address);
-    for (size_t back = 1; back <= MIN(count, MAX_NESTED); back++) {
+    for (size_t back = 1; back <= MIN(count, MAX_OVERLAPPING); back++) {
         const struct symbol *symbol = &table->symbols.items[count - back];
-        if (address - symbol->address < symbol->size)
-            return symbol;
+        if (address - symbol->address < symbol->size &&
+            (!best || (table->text && symbol->rank > best->rank)))
+            best = symbol;
     }
-    return NULL;
+    return best;
 }

@@ -11,7 +11,13 @@ struct module_symbols {
     struct symbol_table table;
     bool has_index;
     struct debug_index index;
-    ARRAY(struct unit_types) types_of_unit;
+    struct type_index types;
+};
+
+struct frame_symbols {
+    bool has_quick_name, is_start_up;
+    const char *quick_name;
+    location_array locations;
 };
 
 /* A frame's place in a module that could be opened. */
@@ -25,9 +31,7 @@ static void module_symbols_destroy(struct module_symbols *symbols)
 {
     if (!symbols)
         return;
-    ARRAY_FOR_EACH(types, &symbols->types_of_unit)
-        unit_types_deinit(types);
-    ARRAY_FREE(&symbols->types_of_unit);
+    type_index_deinit(&symbols->types);
     debug_index_deinit(&symbols->index);
     symbol_table_deinit(&symbols->table);
     free(symbols);
@@ -38,8 +42,8 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
     ARRAY_FOR_EACH(symbols, &symbolizer->of_module)
         module_symbols_destroy(*symbols);
     ARRAY_FREE(&symbolizer->of_module);
-    ARRAY_FOR_EACH(locations, &symbolizer->of_frame)
-        ARRAY_FREE(locations);
+    ARRAY_FOR_EACH(frame, &symbolizer->of_frame)
+        ARRAY_FREE(&frame->locations);
     ARRAY_FREE(&symbolizer->of_frame);
     string_set_deinit(&symbolizer->names);
 }
@@ -98,12 +102,28 @@ static void name_from_table(struct symbolizer *symbolizer, const struct place *p
         set_name(symbolizer, location, symbol->name);
 }
 
+/* A C function has a linkage name only if it was renamed for the linker, like __GI___strdup. */
 static const char *name_of_call(Dwarf_Die *call)
 {
     Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(call, DW_AT_linkage_name, &attribute)
-                                ?: dwarf_attr_integrate(call, DW_AT_MIPS_linkage_name, &attribute))
-               ?: dwarf_diename(call);
+    const char *linkage =
+        dwarf_formstring(dwarf_attr_integrate(call, DW_AT_linkage_name, &attribute)
+                             ?: dwarf_attr_integrate(call, DW_AT_MIPS_linkage_name, &attribute));
+    return linkage && is_mangled(linkage) ? linkage : dwarf_diename(call) ?: linkage;
+}
+
+/* gcc splits a function and may inline the rest back into its head, at the line of the name. */
+static bool is_rest_of(Dwarf_Die *call, Dwarf_Die *holder)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word line, column;
+    int declared_line, declared_column;
+    const char *name = name_of_call(call);
+    return name && name == name_of_call(holder) &&
+           dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) == 0 &&
+           dwarf_formudata(dwarf_attr(call, DW_AT_call_column, &attribute), &column) == 0 &&
+           dwarf_decl_line(call, &declared_line) == 0 && line == (Dwarf_Word)declared_line &&
+           dwarf_decl_column(call, &declared_column) == 0 && column == (Dwarf_Word)declared_column;
 }
 
 static void set_source(struct symbolizer *symbolizer, struct debug_unit *unit,
@@ -154,6 +174,8 @@ static void add_debug_locations(struct symbolizer *symbolizer, const struct plac
     Dwarf_Die calls[MAX_SCOPE_DEPTH];
     size_t count = debug_unit_find_calls(unit, address, calls);
     for (size_t i = count; i > 1; i--) {
+        if (is_rest_of(&calls[i - 1], &calls[i - 2]))
+            continue;
         struct location *inlined = ARRAY_PUSH(locations, *location);
         inlined->is_inlined = true;
         set_name(symbolizer, inlined, name_of_call(&calls[i - 1]));
@@ -163,10 +185,10 @@ static void add_debug_locations(struct symbolizer *symbolizer, const struct plac
         set_name(symbolizer, location, name_of_call(&calls[0]));
 }
 
-static void resolve(struct symbolizer *symbolizer, uint32_t frame_id, location_array *locations)
+static struct location recorded_location(const struct symbolizer *symbolizer, uint32_t frame_id)
 {
     const struct frame *frame = stacks_frame(symbolizer->stacks, frame_id);
-    struct location location = {
+    return (struct location){
         .function = frame->function,
         .symbol = frame->function,
         .file = frame->file,
@@ -177,35 +199,82 @@ static void resolve(struct symbolizer *symbolizer, uint32_t frame_id, location_a
         .frame = frame_id,
         .is_inlined = frame->is_inlined,
     };
+}
+
+static void resolve(struct symbolizer *symbolizer, uint32_t frame_id, bool wants_lines,
+                    location_array *locations)
+{
+    size_t first = locations->count;
+    struct location location = recorded_location(symbolizer, frame_id);
     struct place place;
-    if (find_place(symbolizer, frame, &place)) {
+    bool is_jit = false;
+    if (find_place(symbolizer, stacks_frame(symbolizer->stacks, frame_id), &place)) {
+        is_jit = place.module->is_jit;
         location.offset = place.address;
-        add_debug_locations(symbolizer, &place, &location, locations);
+        if (wants_lines)
+            add_debug_locations(symbolizer, &place, &location, locations);
         /* The symbol wins, so that a function has one name with and without debug files. */
         name_from_table(symbolizer, &place, &location);
     }
     ARRAY_PUSH(locations, location);
+    for (size_t i = first; i < locations->count && !is_jit; i++) {
+        struct location *added = &locations->items[i];
+        added->role = (uint8_t)code_role_of(added->function, added->file, added->module);
+    }
+}
+
+static const struct frame_symbols *name_quickly(struct symbolizer *symbolizer, uint32_t frame_id)
+{
+    struct frame_symbols *frame = ARRAY_AT_GROWING(&symbolizer->of_frame, frame_id);
+    if (!frame->has_quick_name) {
+        location_array own = {0};
+        resolve(symbolizer, frame_id, false, &own);
+        frame->has_quick_name = true;
+        frame->quick_name = own.items[0].function;
+        frame->is_start_up = own.items[0].role == CODE_START_UP;
+        ARRAY_FREE(&own);
+    }
+    return frame;
 }
 
 void symbolize_stack(struct symbolizer *symbolizer, uint32_t stack_id, location_array *locations)
 {
     struct stack stack = stacks_get(symbolizer->stacks, stack_id);
     for (size_t i = 0; i < stack.depth; i++) {
-        location_array *resolved = ARRAY_AT_GROWING(&symbolizer->of_frame, stack.frames[i]);
+        if (symbolizer->is_brief && i > 0 &&
+            name_quickly(symbolizer, stack.frames[i])->is_start_up) {
+            resolve(symbolizer, stack.frames[i], false, locations);
+            continue;
+        }
+        location_array *resolved =
+            &ARRAY_AT_GROWING(&symbolizer->of_frame, stack.frames[i])->locations;
         if (resolved->count == 0)
-            resolve(symbolizer, stack.frames[i], resolved);
+            resolve(symbolizer, stack.frames[i], true, resolved);
         ARRAY_APPEND(locations, resolved->items, resolved->count);
     }
 }
 
-const char *symbolizer_quick_name(struct symbolizer *symbolizer, uint32_t frame_id)
+const char *symbolizer_quick_name(struct symbolizer *symbolizer, uint32_t frame)
 {
-    const struct frame *frame = stacks_frame(symbolizer->stacks, frame_id);
-    struct location location = {.function = frame->function};
-    struct place place;
-    if (find_place(symbolizer, frame, &place))
-        name_from_table(symbolizer, &place, &location);
-    return location.function;
+    return name_quickly(symbolizer, frame)->quick_name;
+}
+
+bool symbolizer_is_outermost(struct symbolizer *symbolizer, uint32_t frame_id)
+{
+    const struct frame_symbols *frame = name_quickly(symbolizer, frame_id);
+    return frame->is_start_up || (frame->quick_name && strcmp(frame->quick_name, "main") == 0);
+}
+
+/* Of the calls at one address, outermost first: the innermost that is the program's own. */
+static Dwarf_Die *allocating_call(Dwarf_Die *calls, size_t count)
+{
+    for (; count > 1; count--) {
+        const char *name = name_of_call(&calls[count - 1]);
+        AUTO_FREE char *function = name ? readable_name(name) : NULL;
+        if (code_role_of(function, dwarf_decl_file(&calls[count - 1]), NULL) == CODE_OWN)
+            break;
+    }
+    return &calls[count - 1];
 }
 
 size_t symbolizer_find_types(struct symbolizer *symbolizer, uint32_t frame, uint64_t size,
@@ -217,9 +286,10 @@ size_t symbolizer_find_types(struct symbolizer *symbolizer, uint32_t frame, uint
         find_place(symbolizer, stacks_frame(symbolizer->stacks, frame), &place)
             ? find_unit(&place, &address)
             : NULL;
-    if (!unit)
+    Dwarf_Die calls[MAX_SCOPE_DEPTH];
+    size_t count = unit ? debug_unit_find_calls(unit, address, calls) : 0;
+    if (count == 0)
         return 0;
-    struct unit_types *types = ARRAY_AT_GROWING(&place.symbols->types_of_unit,
-                                                (size_t)(unit - place.symbols->index.units.items));
-    return unit_types_find(types, unit, size, names, limit);
+    return type_index_find(&place.symbols->types, allocating_call(calls, count), size, names,
+                           limit);
 }

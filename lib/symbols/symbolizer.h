@@ -4,6 +4,7 @@
 
 #include "elf/module.h"
 #include "stacks/stacks.h"
+#include "symbols/role.h"
 
 /* One function of a backtrace. What is unknown is NULL or 0. */
 struct location {
@@ -15,19 +16,24 @@ struct location {
     uint32_t line;
     uint32_t frame;  /* the frame that it came from */
     bool is_inlined; /* into the next location */
+    uint8_t role;    /* enum code_role */
 };
 
 typedef ARRAY(struct location) location_array;
 
 struct module_symbols;
+struct frame_symbols;
 
 /* Set the first two members and leave the rest zero. */
 struct symbolizer {
     struct modules *modules;
     const struct stacks *stacks;
+    /* May be set by a report that hides start-up frames. They then get no lines, which saves
+     * decompressing the C library's debug file. */
+    bool is_brief;
 
     ARRAY(struct module_symbols *) of_module;
-    ARRAY(location_array) of_frame;
+    ARRAY(struct frame_symbols) of_frame;
     struct string_set names;
 };
 
@@ -38,6 +44,9 @@ void symbolize_stack(struct symbolizer *symbolizer, uint32_t stack, location_arr
 
 /* The name of the frame's own function, or NULL, without the cost of reading DWARF. */
 const char *symbolizer_quick_name(struct symbolizer *symbolizer, uint32_t frame);
+
+/* Whether the frame is main's or start-up code's. As cheap. */
+bool symbolizer_is_outermost(struct symbolizer *symbolizer, uint32_t frame);
 
 /* Names up to `limit` record types of that size known to the frame's compilation unit. */
 size_t symbolizer_find_types(struct symbolizer *symbolizer, uint32_t frame, uint64_t size,

@@ -4,6 +4,21 @@
 
 #include <dwarf.h>
 
+enum {
+    MAX_REFERENCES = 16 /* in one chain of typedefs or origins, which a damaged file may close */
+};
+
+struct sized_type {
+    uint64_t size;
+    char *name;
+    const void *record; /* its DIE's address */
+    bool is_system;     /* declared in a system header */
+};
+
+struct unit_types {
+    ARRAY(struct sized_type) types;
+};
+
 struct collection {
     struct unit_types *types;
     ARRAY(Dwarf_Die) units;   /* the unit, and those that dwz moved its types to */
@@ -31,17 +46,23 @@ static const char *record_keyword(Dwarf_Die *die)
     }
 }
 
-static void add_type(struct unit_types *types, Dwarf_Die *named, const char *keyword, int size)
+static bool is_system_type(Dwarf_Die *type, const char *name)
 {
-    static const char *const system_files[] = {"/usr/include/*", "/usr/lib/*",   "*/include/c++/*",
-                                               "<built-in>",     "*/<built-in>", NULL};
+    static const char *const files[] = {"/usr/include/*", "/usr/lib/*",   "*/include/c++/*",
+                                        "<built-in>",     "*/<built-in>", NULL};
+    const char *file = dwarf_decl_file(type);
+    return file ? matches_any(file, files) : name[0] == '_';
+}
+
+static void add_type(struct unit_types *types, Dwarf_Die *named, const char *keyword,
+                     Dwarf_Die *record)
+{
     const char *name = dwarf_diename(named);
-    if (!name || size <= 0)
-        return;
-    const char *file = dwarf_decl_file(named);
-    bool is_system = file ? matches_any(file, system_files) : name[0] == '_';
-    ARRAY_PUSH(&types->types,
-               (struct sized_type){(uint64_t)size, must_format("%s%s", keyword, name), is_system});
+    int size = dwarf_bytesize(record);
+    if (name && size > 0)
+        ARRAY_PUSH(&types->types,
+                   (struct sized_type){(uint64_t)size, must_format("%s%s", keyword, name),
+                                       record->addr, is_system_type(named, name)});
 }
 
 static void add_unit(struct collection *collection, Dwarf_Die unit)
@@ -56,10 +77,10 @@ static bool collect(Dwarf_Die *die, void *context)
     int tag = dwarf_tag(die);
     Dwarf_Die target;
     if (record_keyword(die))
-        add_type(collection->types, die, record_keyword(die), dwarf_bytesize(die));
+        add_type(collection->types, die, record_keyword(die), die);
     else if (tag == DW_TAG_typedef && referenced(die, DW_AT_type, &target) &&
              record_keyword(&target) && !dwarf_diename(&target))
-        add_type(collection->types, die, "", dwarf_bytesize(&target));
+        add_type(collection->types, die, "", &target);
     else if (tag == DW_TAG_imported_unit && referenced(die, DW_AT_import, &target))
         add_unit(collection, target);
     return tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type;
@@ -72,10 +93,10 @@ static int compare_types(const void *left, const void *right)
     return COMPARE(a->size, b->size) ?: COMPARE(a->is_system, b->is_system) ?: strcmp(a->name, b->name);
 }
 
-static void load(struct unit_types *types, struct debug_unit *unit)
+static void load(struct unit_types *types, Dwarf_Die unit)
 {
     struct collection collection = {.types = types};
-    add_unit(&collection, unit->body);
+    add_unit(&collection, unit);
     for (size_t i = 0; i < collection.units.count; i++) {
         Dwarf_Die next = collection.units.items[i];
         debug_walk(&next, collect, &collection);
@@ -83,29 +104,88 @@ static void load(struct unit_types *types, struct debug_unit *unit)
     ARRAY_FREE(&collection.units);
     number_set_deinit(&collection.listed);
     ARRAY_SORT(&types->types, compare_types);
-    types->is_loaded = true;
 }
 
-size_t unit_types_find(struct unit_types *types, struct debug_unit *unit, uint64_t size,
+/* With link-time optimization the code lies in a unit without types, and refers to its source's. */
+static Dwarf_Die source_unit(Dwarf_Die function)
+{
+    Dwarf_Die unit = {0};
+    dwarf_diecu(&function, &unit, NULL, NULL);
+    Dwarf_Die other;
+    for (int i = 0; i < MAX_REFERENCES && referenced(&function, DW_AT_abstract_origin, &function);
+         i++)
+        if (dwarf_diecu(&function, &other, NULL, NULL) && dwarf_tag(&other) == DW_TAG_compile_unit)
+            unit = other;
+    return unit;
+}
+
+static void note_pointee(Dwarf_Die *typed, struct number_set *pointees)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die type;
+    if (dwarf_formref_die(dwarf_attr_integrate(typed, DW_AT_type, &attribute), &type) &&
+        dwarf_peel_type(&type, &type) == 0 && dwarf_tag(&type) == DW_TAG_pointer_type &&
+        referenced(&type, DW_AT_type, &type) && dwarf_peel_type(&type, &type) == 0)
+        number_set_intern(pointees, (uintptr_t)type.addr);
+}
+
+static bool note_variable(Dwarf_Die *die, void *pointees)
+{
+    int tag = dwarf_tag(die);
+    if (tag == DW_TAG_variable)
+        note_pointee(die, pointees);
+    return tag == DW_TAG_lexical_block;
+}
+
+struct choice {
+    const char **names;
+    size_t count, limit;
+};
+
+static void choose(struct choice *choice, const char *name)
+{
+    for (size_t i = 0; i < choice->count; i++)
+        if (strcmp(choice->names[i], name) == 0)
+            return;
+    if (choice->count < choice->limit)
+        choice->names[choice->count++] = name;
+}
+
+size_t type_index_find(struct type_index *index, Dwarf_Die *function, uint64_t size,
                        const char **names, size_t limit)
 {
-    if (!types->is_loaded)
-        load(types, unit);
-    size_t first = size > 0 ? ARRAY_COUNT_UP_TO(&types->types, size, size - 1) : 0;
-    size_t count = 0;
-    for (size_t i = first; i < types->types.count && count < limit; i++) {
-        const struct sized_type *type = &types->types.items[i];
-        if (type->size != size || type->is_system != types->types.items[first].is_system)
-            break;
-        if (count == 0 || strcmp(names[count - 1], type->name) != 0)
-            names[count++] = type->name;
-    }
-    return count;
+    Dwarf_Die unit = source_unit(*function);
+    if (!unit.addr || size == 0)
+        return 0;
+    uint32_t id = number_set_intern(&index->units, (uintptr_t)unit.addr);
+    if (id == index->of_unit.count)
+        load(ARRAY_AT_GROWING(&index->of_unit, id), unit);
+    const struct unit_types *known = &index->of_unit.items[id];
+    const struct sized_type *types = known->types.items;
+    size_t first = ARRAY_COUNT_UP_TO(&known->types, size, size - 1);
+    size_t beyond = ARRAY_COUNT_UP_TO(&known->types, size, size);
+
+    CLEANUP(number_set_deinit) struct number_set pointees = {0};
+    note_pointee(function, &pointees);
+    debug_walk(function, note_variable, &pointees);
+
+    struct choice choice = {names, 0, limit};
+    for (size_t i = first; i < beyond; i++)
+        if (number_set_find(&pointees, (uintptr_t)types[i].record) != NO_ID)
+            choose(&choice, types[i].name);
+    bool wants_system = first < beyond && choice.count == 0 && types[first].is_system;
+    for (size_t i = first; i < beyond && types[i].is_system == wants_system; i++)
+        choose(&choice, types[i].name);
+    return choice.count;
 }
 
-void unit_types_deinit(struct unit_types *types)
+void type_index_deinit(struct type_index *index)
 {
-    ARRAY_FOR_EACH(type, &types->types)
-        free(type->name);
-    ARRAY_FREE(&types->types);
+    ARRAY_FOR_EACH(unit, &index->of_unit) {
+        ARRAY_FOR_EACH(type, &unit->types)
+            free(type->name);
+        ARRAY_FREE(&unit->types);
+    }
+    ARRAY_FREE(&index->of_unit);
+    number_set_deinit(&index->units);
 }

@@ -3,20 +3,19 @@
 
 #include "symbols/debug_index.h"
 
-struct sized_type {
-    uint64_t size;
-    char *name;
-    bool is_system; /* declared in a system header */
+struct unit_types;
+
+/* The structs, classes and unions of those units of a module that were asked about. All zeros is
+ * empty. */
+struct type_index {
+    struct number_set units;
+    ARRAY(struct unit_types) of_unit;
 };
 
-/* The structs, classes and unions that one unit knows. */
-struct unit_types {
-    bool is_loaded;
-    ARRAY(struct sized_type) types;
-};
+void type_index_deinit(struct type_index *index);
 
-void unit_types_deinit(struct unit_types *types);
-
-/* Names up to `limit` types of exactly that size: the program's own, or else the system's. */
-size_t unit_types_find(struct unit_types *types, struct debug_unit *unit, uint64_t size,
+/* Names up to `limit` types of exactly that size from the function's unit: first those that the
+ * function has pointers to, then the program's others. The system's come up only if there are none.
+ */
+size_t type_index_find(struct type_index *index, Dwarf_Die *function, uint64_t size,
                        const char **names, size_t limit);

@@ -47,18 +47,33 @@ static Dwarf_Frame *look_up(Dwarf_CFI *cfi, uint64_t address)
     return cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 ? frame : NULL;
 }
 
-static Dwarf_Frame *find_row(const struct module *module, uint64_t file_offset)
+static Dwarf_Frame *find_row(const struct module *module, uint64_t address)
 {
-    uint64_t address;
-    if (!elf_offset_to_address(module->elf, file_offset, &address))
-        return NULL;
     Dwarf_Addr bias = 0;
     Dwarf_CFI *cfi = dwfl_module_eh_cfi(module->dwfl, &bias);
-    Dwarf_Frame *frame = look_up(cfi, address + module->bias - bias);
-    if (frame || (module->owner->is_live && !elf_find_section(module->elf, ".debug_frame")))
-        return frame;
-    cfi = dwfl_module_dwarf_cfi(module->dwfl, &bias);
     return look_up(cfi, address + module->bias - bias);
+}
+
+/* Where code built without unwind tables has its CFI, often in the debug file. */
+static Dwarf_Frame *find_debug_row(struct module *module, uint64_t address)
+{
+    if (!module_open(module) ||
+        !(module->has_dwarf || elf_find_section(module->elf, ".debug_frame")))
+        return NULL;
+    Dwarf_Addr bias = 0;
+    Dwarf_CFI *cfi = dwfl_module_dwarf_cfi(module->dwfl, &bias);
+    return look_up(cfi, address + module->bias - bias);
+}
+
+/* ld.so, which runs constructors from its entry point, and musl leave that code without CFI. */
+static bool is_entry_code(Elf *elf, uint64_t address)
+{
+    enum {
+        ENTRY_CODE_SIZE = 80
+    };
+    GElf_Ehdr header;
+    return gelf_getehdr(elf, &header) && header.e_entry != 0 &&
+           address - header.e_entry < ENTRY_CODE_SIZE;
 }
 
 static bool narrow(Dwarf_Word value, int32_t *narrowed)
@@ -115,9 +130,15 @@ static enum rule_kind classify(struct rule *rule, Dwarf_Frame *frame)
 void rule_decode(struct rule *rule, struct module *module, uint64_t file_offset)
 {
     *rule = module->is_jit ? frame_pointer_rule : (struct rule){.kind = RULE_NO_FILE};
-    if (!module_open(module))
+    uint64_t address;
+    if (!module_load(module) || !elf_offset_to_address(module->elf, file_offset, &address))
         return;
-    Dwarf_Frame *frame = find_row(module, file_offset);
+    Dwarf_Frame *frame = find_row(module, address);
+    if (!frame && is_entry_code(module->elf, address)) {
+        rule->kind = RULE_OUTERMOST;
+        return;
+    }
+    frame = frame ?: find_debug_row(module, address);
     rule->kind = (uint8_t)classify(rule, frame);
     if (rule->kind == RULE_EXPRESSIONS)
         rule->expressions = frame;

@@ -1,6 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "base/text.h"
+#include "elf/fit.h"
 
 enum {
     CACHE_BITS = 14
@@ -37,7 +38,7 @@ void unwinder_deinit(struct unwinder *unwinder)
 }
 
 static uint32_t locate_slowly(struct unwinder *unwinder, const struct address_space *space,
-                              uint64_t address)
+                              uint64_t address, bool is_exact)
 {
     const struct mapping *mapping = address_space_find(space, address + 1);
     if (address + 1 == ARCH_TRAMPOLINE_PAGE ||
@@ -47,21 +48,24 @@ static uint32_t locate_slowly(struct unwinder *unwinder, const struct address_sp
     if (!mapping)
         return NOT_CODE;
 
-    bool is_jit = unwinder->modules->list.items[mapping->module]->is_jit;
-    struct frame frame = {.offset =
-                              is_jit ? address : address - mapping->start + mapping->file_offset,
-                          .module = mapping->module};
-    return stacks_intern_frame(unwinder->stacks, &frame);
+    struct module *module = unwinder->modules->list.items[mapping->module];
+    uint64_t offset = module->is_jit ? address : address - mapping->start + mapping->file_offset;
+    size_t known = unwinder->stacks->frames.strings.count;
+    uint32_t frame = stacks_intern_frame(
+        unwinder->stacks, &(struct frame){.offset = offset, .module = mapping->module});
+    if (frame == known && !is_exact)
+        module_note_call(module, offset);
+    return frame;
 }
 
 static inline uint32_t locate(struct unwinder *unwinder, const struct address_space *space,
-                              uint64_t address)
+                              uint64_t address, bool is_exact)
 {
     struct located_address *entry =
         &unwinder->cache[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
     if (UNLIKELY(entry->address != address || entry->version != space->version))
         *entry = (struct located_address){address, space->version,
-                                          locate_slowly(unwinder, space, address)};
+                                          locate_slowly(unwinder, space, address, is_exact)};
     return entry->frame;
 }
 
@@ -86,11 +90,12 @@ static enum stack_end end_outside_code(struct unwinder *unwinder, uint32_t stand
 }
 
 static inline enum stack_end add_frame(struct unwinder *unwinder, const struct address_space *space,
-                                       uint64_t address)
+                                       uint64_t address, bool is_exact)
 {
+    address -= !is_exact;
     if (UNLIKELY(unwinder->walk->depth == STACK_MAX_DEPTH))
         return STACK_END_TOO_DEEP;
-    uint32_t frame = locate(unwinder, space, address);
+    uint32_t frame = locate(unwinder, space, address, is_exact);
     if (UNLIKELY(frame >= TRAMPOLINE))
         return end_outside_code(unwinder, frame, address);
     append(unwinder->walk, frame, address);
@@ -105,7 +110,7 @@ const struct walk *unwind_chain(struct unwinder *unwinder, const struct address_
     for (size_t i = 0; i < count && end == STACK_END_UNKNOWN; i++) {
         uint64_t address;
         memcpy(&address, (const char *)addresses + i * sizeof address, sizeof address);
-        end = add_frame(unwinder, space, address - 1);
+        end = add_frame(unwinder, space, address, false);
     }
     unwinder->walk->end = end;
     return unwinder->walk;
@@ -130,7 +135,7 @@ static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct addr
         uint64_t address = registers->values[REGISTER_IP];
         if (address == 0)
             return STACK_END_COMPLETE;
-        enum stack_end end = add_frame(unwinder, space, address - !is_exact);
+        enum stack_end end = add_frame(unwinder, space, address, is_exact);
         if (end != STACK_END_UNKNOWN)
             return end;
 
@@ -153,5 +158,7 @@ const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct addre
     walk->end = (registers.known & needed) == needed
                     ? walk_snapshot(unwinder, space, &registers, is_exact, &snapshot)
                     : STACK_END_NOT_RECORDED;
+    walk->bottom = snapshot.start;
+    walk->top = registers.values[REGISTER_SP];
     return walk;
 }

@@ -14,6 +14,7 @@ struct walk {
     uint64_t addresses[STACK_MAX_DEPTH]; /* all as return addresses: one past each frame's byte */
     size_t depth;
     enum stack_end end;
+    uint64_t bottom, top; /* of a snapshot: the stack pointers of the first frame and the last */
 };
 
 struct located_address;

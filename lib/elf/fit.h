@@ -1,0 +1,11 @@
+/* A check for a file whose build id the trace lacks: perf keeps ids only for the files that a
+ * sample itself hit. In the file that ran, each return address follows a call instruction. */
+#pragma once
+
+#include "elf/module.h"
+
+/* `offset` is that of the byte before a return address. */
+void module_note_call(struct module *module, uint64_t offset);
+
+/* False if too many of the noted offsets end no call in the module's open file. */
+bool module_fits_calls(const struct module *module);

@@ -1,0 +1,19 @@
+/* Tells the program's own code from the code that only allocates for it, or only starts it. A trace
+ * does not say, so this goes by names. */
+#pragma once
+
+#include <stdbool.h>
+
+enum code_role {
+    CODE_OWN,
+    CODE_ALLOCATOR, /* passes a block on: xmalloc, g_malloc, operator new */
+    CODE_COPIER,    /* likewise, but the block holds text or copied bytes: strdup, asprintf */
+    CODE_LIBRARY,   /* the rest of the C, C++ and Rust standard libraries */
+    CODE_START_UP,  /* what calls main or a thread's function */
+};
+
+/* Any of the three may be NULL. `function` is demangled. */
+enum code_role code_role_of(const char *function, const char *file, const char *module);
+
+/* The C library or its dynamic linker. */
+bool is_c_library(const char *module);
