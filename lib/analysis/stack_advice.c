@@ -56,6 +56,9 @@ char *findings_stack_advice(const struct findings *findings)
     case STACK_END_NO_RULES:
         return must_strdup("some code has no unwind information; if it has frame pointers, record "
                            "with --call-graph fp");
+    case STACK_END_ABSENT_PAGE:
+        return must_strdup("the kernel stops copying at an untouched page of a large stack frame; "
+                           "build with -fno-omit-frame-pointer and record with --call-graph fp");
     case STACK_END_PENDING_PROBE:
         return must_strdup("stacks stop at another probed function; record one resource at a time");
     case STACK_END_OTHER_STACK:

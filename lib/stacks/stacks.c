@@ -10,6 +10,7 @@ const char *stack_end_name(enum stack_end end)
         [STACK_END_NO_RULES] = "no-unwind-info",     [STACK_END_LEFT_CODE] = "left-code",
         [STACK_END_PENDING_PROBE] = "pending-probe", [STACK_END_OTHER_STACK] = "other-stack",
         [STACK_END_TOO_DEEP] = "too-deep",           [STACK_END_NOT_RECORDED] = "not-recorded",
+        [STACK_END_ABSENT_PAGE] = "absent-page",
     };
     return names[end];
 }

@@ -21,6 +21,7 @@ enum stack_end {
     STACK_END_OTHER_STACK,   /* it goes on in memory that was not copied, as under sigaltstack */
     STACK_END_TOO_DEEP,      /* more than STACK_MAX_DEPTH frames */
     STACK_END_NOT_RECORDED,  /* the event has no stack */
+    STACK_END_ABSENT_PAGE,   /* the kernel stopped copying at a stack page that is not in memory */
     STACK_END_COUNT,
 };
 

@@ -43,3 +43,6 @@ size_t debug_unit_find_calls(struct debug_unit *unit, uint64_t address,
 
 /* Calls `visit` for the children of `scope`, and for theirs wherever it returns true. */
 void debug_walk(Dwarf_Die *scope, bool (*visit)(Dwarf_Die *die, void *context), void *context);
+
+/* The file that declares it, or NULL. dwarf_decl_file aborts on a unit in a .dwo file. */
+const char *debug_declaring_file(Dwarf_Die *die);

@@ -38,15 +38,15 @@ static bool split_words(const char *name, struct words *words)
 static enum code_role role_of_verb(const char *word, const char *before)
 {
     static const char *const allocators[] = {
-        "*malloc",   "[cvz]alloc", "?[cvz]alloc", "??[cz]alloc",  "[px]alloc", "[pr][en]palloc",
-        "pnalloc",   "realloc",    "[!p]realloc", "[!p]?realloc", "*mallocz",  "*reallocarray",
-        "*memalign", "memalloc",   "ckalloc",     "*nrealloc",    "reallocf",  NULL};
+        "*malloc",        "*mallocz", "*calloc",       "*zalloc",   "[pvx]alloc",
+        "[px][npv]alloc", "repalloc", "ckalloc",       "memalloc",  "realloc",
+        "*[!p]realloc",   "reallocf", "*reallocarray", "*memalign", NULL};
     static const char *const copiers[] = {"*strdup",   "*strndup",  "*wcsdup", "*memdup",
                                           "*asprintf", "strconcat", "strdupv", NULL};
     /* "alloc" alone is as often a constructor, like av_frame_alloc, which is worth naming. */
-    static const char *const kinds_of_alloc[] = {"",     "?",       "mem",     "memory", "aligned",
-                                                 "safe", "checked", "slice",   "raw",    "heap",
-                                                 "ngx",  "rust",    "default", NULL};
+    static const char *const kinds_of_alloc[] = {"",     "?",       "mem",   "memory",  "aligned",
+                                                 "safe", "checked", "slice", "raw",     "heap",
+                                                 "ngx",  "tcl",     "rust",  "default", NULL};
     if (matches_any(word, copiers))
         return CODE_COPIER;
     bool is_alloc = strcmp(word, "alloc") == 0 && matches_any(before, kinds_of_alloc);
@@ -99,6 +99,8 @@ static enum code_role role_of_name(const char *function)
                                              "*[Aa]llocator::[Aa]llocate",
                                              "*[Aa]llocator<*>::[Aa]llocate",
                                              "*::[Mm]alloc",
+                                             "*::safe_*alloc",
+                                             "QArrayData::*allocate",
                                              "*::[Rr]ealloc",
                                              "*::[Cc]alloc",
                                              "__r[dg]_*",

@@ -271,7 +271,7 @@ static Dwarf_Die *allocating_call(Dwarf_Die *calls, size_t count)
     for (; count > 1; count--) {
         const char *name = name_of_call(&calls[count - 1]);
         AUTO_FREE char *function = name ? readable_name(name) : NULL;
-        if (code_role_of(function, dwarf_decl_file(&calls[count - 1]), NULL) == CODE_OWN)
+        if (code_role_of(function, debug_declaring_file(&calls[count - 1]), NULL) == CODE_OWN)
             break;
     }
     return &calls[count - 1];

@@ -50,7 +50,7 @@ static bool is_system_type(Dwarf_Die *type, const char *name)
 {
     static const char *const files[] = {"/usr/include/*", "/usr/lib/*",   "*/include/c++/*",
                                         "<built-in>",     "*/<built-in>", NULL};
-    const char *file = dwarf_decl_file(type);
+    const char *file = debug_declaring_file(type);
     return file ? matches_any(file, files) : name[0] == '_';
 }
 

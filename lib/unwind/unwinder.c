@@ -147,6 +147,14 @@ static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct addr
     }
 }
 
+/* A probe cannot take a page fault, so the copy ends at a page that was never touched, such as the
+ * middle of a large local buffer. A larger snapshot would end there too. */
+static bool ends_at_absent_page(const struct snapshot *snapshot)
+{
+    return (snapshot->start + snapshot->size) % ARCH_PAGE_SIZE == 0 &&
+           snapshot->size % ARCH_PAGE_SIZE != 0;
+}
+
 const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct address_space *space,
                                    struct registers registers, bool is_exact, const void *stack,
                                    size_t size)
@@ -158,6 +166,8 @@ const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct addre
     walk->end = (registers.known & needed) == needed
                     ? walk_snapshot(unwinder, space, &registers, is_exact, &snapshot)
                     : STACK_END_NOT_RECORDED;
+    if (walk->end == STACK_END_SNAPSHOT && ends_at_absent_page(&snapshot))
+        walk->end = STACK_END_ABSENT_PAGE;
     walk->bottom = snapshot.start;
     walk->top = registers.values[REGISTER_SP];
     return walk;
