@@ -17,3 +17,5 @@ foreach part : ['base', 'trace', 'probeset', 'unwind', 'heap', 'analysis', 'expo
     test(f'@part@/@name@', program, timeout: 120)
   endforeach
 endforeach
+
+subdir('fuzz')

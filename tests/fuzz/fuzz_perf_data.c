@@ -1,0 +1,11 @@
+/* perf.data, from its bytes to the report. */
+#include "fuzz.h"
+
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size >= 4 && memcmp(data, "PERF", 4) == 0)
+        fuzz_analyze(fuzz_file(data, size), size / 8 + size, NULL, NULL);
+    return 0;
+}

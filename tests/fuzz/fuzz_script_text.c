@@ -1,0 +1,8 @@
+/* `perf script` text and the wrappers around a trace, from the bytes to the report. */
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    fuzz_analyze(fuzz_file(data, size), size, NULL, NULL);
+    return 0;
+}
