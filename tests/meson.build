@@ -14,7 +14,7 @@ foreach part : ['base', 'trace', 'probeset', 'unwind', 'heap', 'analysis', 'expo
       include_directories: 'unit',
       dependencies: [core, cmocka],
     )
-    test(f'@part@/@name@', program, timeout: 120)
+    test(f'@part@/@name@', program, env: {'FUZZ_CORPUS': meson.current_source_dir() / 'fuzz/corpus'}, timeout: 300)
   endforeach
 endforeach
 

@@ -123,7 +123,7 @@ static struct error *read_later_piece(struct perf_decoder *decoder)
     bool came_late = decoder->sorter.late_samples > late_before;
     if (first != 0 && (first == previous || (first < previous && came_late)))
         return refuse_piece_out_of_order();
-    decoder->first_sample_time = first ?: previous;
+    decoder->first_sample_time = MAX(first, previous);
     return NULL;
 }
 

@@ -102,10 +102,12 @@ static bool next_stored(struct perf_stream *stream, struct raw_record *record)
         return stop_at_end(stream, cut_short);
     memcpy(&record->header, input->at, HEADER_SIZE);
     size_t size = record->header.size;
-    if (UNLIKELY(!is_plausible(&record->header) || size > stream->data_end - stream->offset))
+    if (UNLIKELY(!is_plausible(&record->header)))
         return stop_at_end(stream, damaged);
     if (UNLIKELY(input_fill(input, size) < size))
         return stop(stream, cut_short);
+    if (UNLIKELY(size > stream->data_end - stream->offset))
+        return stop(stream, damaged);
 
     record->body = cursor_over(input->at + HEADER_SIZE, size - HEADER_SIZE);
     input->at += size;

@@ -139,22 +139,29 @@ static bool parse_around(struct span text, struct span event, struct script_line
     return parse_columns((struct span){text.at, event.at}, line);
 }
 
-/* A probe's name is followed by an address in parentheses, which is quick to find and leaves no
- * doubt whatever the comm is. */
+/* A probe's name is followed by an address in parentheses, which is quick to find. A comm that
+ * looks like that has no columns before it. */
 static bool parse_probe_line(struct span text, struct script_line *line)
 {
-    for (const char *at = text.at; (at = memchr(at, '(', (size_t)(text.end - at))); at++) {
-        struct span before = {text.at, at};
-        struct span event = span_take_last_word(&before);
+    enum {
+        MAX_CANDIDATES = 4
+    };
+    int candidates = 0;
+    for (const char *at = text.at;
+         candidates < MAX_CANDIDATES && (at = memchr(at, '(', (size_t)(text.end - at))); at++) {
         struct span address = {at + 1, text.end};
         uint64_t value;
-        if (event.end < at && is_event_name(event) && span_take_hex(&address, &value) &&
-            (span_starts_with(address, ")") || span_starts_with(address, " <-"))) {
-            parse_around(text, event, line);
-            return true;
-        }
+        if (at == text.at || !is_blank(at[-1]) || !span_take_hex(&address, &value) ||
+            !(span_starts_with(address, ")") || span_starts_with(address, " <-")))
+            continue;
+        struct span event = span_take_last_word(&(struct span){text.at, at});
+        if (!is_event_name(event))
+            continue;
+        candidates++;
+        if (parse_around(text, event, line))
+            break;
     }
-    return false;
+    return candidates > 0;
 }
 
 static bool parse_other_line(struct span text, struct script_line *line)
