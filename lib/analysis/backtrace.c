@@ -159,20 +159,48 @@ static size_t count_repeats(const struct location *first, size_t available, size
     return matching / length;
 }
 
+static size_t count_more(const struct location *first, size_t available, size_t length)
+{
+    size_t count = length;
+    for (bool is_member = true; is_member && count < available; count += is_member) {
+        is_member = false;
+        for (size_t i = 0; i < length && !is_member; i++)
+            is_member = same_function(&first[i], &first[count]);
+    }
+    return count - length;
+}
+
+static size_t count_hidden(struct stretch stretch)
+{
+    return (stretch.repeats - 1) * stretch.length + stretch.more;
+}
+
+/* The fold that hides the most. It takes a line itself, so it must hide two. */
+static struct stretch best_stretch(const struct location *all, size_t at, size_t count)
+{
+    struct stretch best = {at, 1, 1, 0};
+    for (size_t length = 1; length <= MAX_CYCLE && at + length < count; length++) {
+        if (!same_function(&all[at], &all[at + length]))
+            continue;
+        struct stretch stretch = {at, length, count_repeats(&all[at], count - at, length), 0};
+        size_t more = count_more(&all[at], count - at, length);
+        if (more >= stretch.repeats * length)
+            stretch = (struct stretch){at, length, 1, more};
+        if (count_hidden(stretch) > MAX(count_hidden(best), 1))
+            best = stretch;
+    }
+    return best;
+}
+
 void backtrace_shorten(const location_array *locations, stretch_array *stretches)
 {
     size_t count = count_above_start_up(locations);
     size_t owner = backtrace_owner(locations);
     for (size_t at = 0; at < count;) {
-        struct stretch best = {at, 1, 1};
-        /* The line that allocates is no part of the recursion, and folding takes a line itself. */
-        for (size_t length = 1; at > owner && length <= MAX_CYCLE && at + 2 * length <= count;
-             length++) {
-            size_t repeats = count_repeats(&locations->items[at], count - at, length);
-            if ((repeats - 1) * length > 1 && repeats * length > best.repeats * best.length)
-                best = (struct stretch){at, length, repeats};
-        }
-        ARRAY_PUSH(stretches, best);
-        at += best.length * best.repeats;
+        /* The line that allocates is no part of the recursion. */
+        struct stretch stretch =
+            at > owner ? best_stretch(locations->items, at, count) : (struct stretch){at, 1, 1, 0};
+        ARRAY_PUSH(stretches, stretch);
+        at += stretch.length + count_hidden(stretch);
     }
 }

@@ -23,6 +23,7 @@ size_t backtrace_find_types(struct symbolizer *symbolizer, const location_array 
 /* A run of locations that stands for itself `repeats` times over. */
 struct stretch {
     size_t first, length, repeats;
+    size_t more; /* further calls of the same functions, in no regular order */
 };
 
 typedef ARRAY(struct stretch) stretch_array;

@@ -84,7 +84,7 @@ void write_stack(FILE *out, const location_array *locations, size_t max_lines)
             continue;
         }
         if (written >= max_lines) {
-            left_out += stretch->length * stretch->repeats;
+            left_out += stretch->length * stretch->repeats + stretch->more;
             continue;
         }
         for (size_t i = 0; i < stretch->length; i++)
@@ -95,6 +95,9 @@ void write_stack(FILE *out, const location_array *locations, size_t max_lines)
         else if (stretch->repeats > 1)
             fprintf(out, INDENT "  (recursion: the last %zu frames, %zu times in all)\n",
                     stretch->length, stretch->repeats);
+        else if (stretch->more > 0)
+            fprintf(out, INDENT "  (recursion: %zu more calls like the last %zu)\n", stretch->more,
+                    stretch->length);
     }
     if (left_out > 0)
         fprintf(out, INDENT "... %zu more\n", left_out);

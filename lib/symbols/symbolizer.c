@@ -15,7 +15,7 @@ struct module_symbols {
 };
 
 struct frame_symbols {
-    bool has_quick_name, is_start_up;
+    bool has_quick_name, is_start_up, is_in_c_library;
     const char *quick_name;
     location_array locations;
 };
@@ -232,17 +232,22 @@ static const struct frame_symbols *name_quickly(struct symbolizer *symbolizer, u
         frame->has_quick_name = true;
         frame->quick_name = own.items[0].function;
         frame->is_start_up = own.items[0].role == CODE_START_UP;
+        frame->is_in_c_library = is_c_library(own.items[0].module);
         ARRAY_FREE(&own);
     }
     return frame;
+}
+
+static bool goes_without_dwarf(struct symbolizer *symbolizer, uint32_t frame)
+{
+    return symbolizer->is_brief && name_quickly(symbolizer, frame)->is_in_c_library;
 }
 
 void symbolize_stack(struct symbolizer *symbolizer, uint32_t stack_id, location_array *locations)
 {
     struct stack stack = stacks_get(symbolizer->stacks, stack_id);
     for (size_t i = 0; i < stack.depth; i++) {
-        if (symbolizer->is_brief && i > 0 &&
-            name_quickly(symbolizer, stack.frames[i])->is_start_up) {
+        if (goes_without_dwarf(symbolizer, stack.frames[i])) {
             resolve(symbolizer, stack.frames[i], false, locations);
             continue;
         }
@@ -280,6 +285,8 @@ static Dwarf_Die *allocating_call(Dwarf_Die *calls, size_t count)
 size_t symbolizer_find_types(struct symbolizer *symbolizer, uint32_t frame, uint64_t size,
                              const char **names, size_t limit)
 {
+    if (goes_without_dwarf(symbolizer, frame))
+        return 0;
     struct place place;
     uint64_t address;
     struct debug_unit *unit =

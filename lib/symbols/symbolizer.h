@@ -28,8 +28,8 @@ struct frame_symbols;
 struct symbolizer {
     struct modules *modules;
     const struct stacks *stacks;
-    /* May be set by a report that hides start-up frames. They then get no lines, which saves
-     * decompressing the C library's debug file. */
+    /* May be set for a summary. The C library's frames then get names but no lines or types:
+     * decompressing its debug file takes longer than reading most traces. */
     bool is_brief;
 
     ARRAY(struct module_symbols *) of_module;
