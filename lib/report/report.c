@@ -2,10 +2,11 @@
 
 #include "report/summary.h"
 
+#include <unistd.h>
+
 static const struct report_format formats[] = {
-    {"text", write_text},
-    {"json", write_json},
-    {"columns", write_columns},
+    {"text", write_text, .has_tables = true},       {"json", write_json, .has_tables = true},
+    {"columns", write_columns, .has_tables = true}, {"folded", write_folded, .has_tables = false},
 };
 
 const struct report_format *report_find_format(const char *name)
@@ -25,10 +26,24 @@ enum report_table report_find_table(const char *name)
     return TABLE_DEFAULT;
 }
 
+struct error *report_check_usage(const struct report_format *format,
+                                 const struct report_options *options, const char *output)
+{
+    if (options->fields && format->write != write_columns)
+        return error_new("--fields goes with --format columns");
+    if (options->table != TABLE_DEFAULT && !format->has_tables)
+        return error_new("--format %s has no tables for --by to choose among", format->name);
+    if (format->is_binary && (!output || strcmp(output, "-") == 0) && isatty(STDOUT_FILENO))
+        return error_new("--format %s is binary; give -o FILE, or redirect it", format->name);
+    return report_check_fields(options);
+}
+
 size_t report_sites_shown(const struct report_format *format, const struct report_options *options)
 {
     if (format->write == write_columns)
         return 0;
+    if (format->write == write_html)
+        return report_limit(options, HTML_MAX_SITES);
     if (format->write != write_text || options->table == TABLE_BACKTRACE)
         return report_limit(options, SIZE_MAX);
     return options->table == TABLE_DEFAULT ? options->top ?: SUMMARY_ROWS : 0;

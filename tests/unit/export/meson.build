@@ -1,1 +1,1 @@
-unit_tests += ['trend']
+unit_tests += ['thinning', 'trend']

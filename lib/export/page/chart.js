@@ -1,0 +1,152 @@
+/* What the two charts share: a canvas with axes, one span of time, zooming, and the tooltip. */
+/* global report, state, change, onChange, choose, element, byId, formatTime */
+/* exported Chart, cssColor, showTooltip, hideTooltip */
+'use strict';
+
+const MARGIN = {left: 68, right: 12, top: 12, bottom: 22};
+const DRAG_PIXELS = 6;
+
+function cssColor(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(name);
+}
+
+function showTooltip(event, lines) {
+  const tooltip = byId('tooltip');
+  tooltip.replaceChildren(...lines.map((line) => element('div', '', ...[].concat(line))));
+  tooltip.hidden = false;
+  tooltip.style.left = '0';
+  const {clientWidth, clientHeight} = document.documentElement;
+  const place = (at, size, room) => Math.max(0, at + 14 + size < room ? at + 14 : at - 14 - size);
+  tooltip.style.top = `${place(event.clientY, tooltip.offsetHeight, clientHeight)}px`;
+  tooltip.style.left = `${place(event.clientX, tooltip.offsetWidth, clientWidth)}px`;
+}
+
+function hideTooltip() {
+  byId('tooltip').hidden = true;
+}
+
+function wholeSpan() {
+  return [0, report.points.x.reduce((most, x) => Math.max(most, x), Math.max(report.end, 1))];
+}
+
+/* The first of 1, 2, 5, 10, 20... that is at least `least`. */
+function roundStep(least) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
+  return [1, 2, 5, 10].map((factor) => factor * power).find((step) => step >= least);
+}
+
+/* A subclass has `paint()`, and `inspect(x, y)`, which gives the {site, lines} there, or null. */
+class Chart {
+  constructor(section, keys) {
+    this.canvas = section.querySelector('canvas');
+    this.context = this.canvas.getContext('2d');
+    this.unzoom = section.querySelector('.unzoom');
+    this.brush = element('div', 'brush');
+    this.brush.hidden = true;
+    this.canvas.after(this.brush);
+    this.dragStart = null;
+
+    this.unzoom.onclick = this.canvas.ondblclick = () => change({span: null});
+    this.canvas.onpointerdown = (event) => this.press(event);
+    this.canvas.onpointermove = (event) => this.move(event);
+    this.canvas.onpointerup = (event) => this.release(event);
+    this.canvas.onpointercancel = () => this.endDrag();
+    this.canvas.onpointerleave = hideTooltip;
+    onChange(['site', 'verdict', 'span', 'look', ...keys], () => this.draw());
+  }
+
+  xOf(time) {
+    return this.left + (time - this.from) / (this.to - this.from) * (this.right - this.left);
+  }
+
+  timeOf(x) {
+    const share = Math.min(1, Math.max(0, (x - this.left) / (this.right - this.left)));
+    return this.from + share * (this.to - this.from);
+  }
+
+  labelOf(time) {
+    return formatTime(time, (this.to - this.from) / 500);
+  }
+
+  draw() {
+    const {canvas, context} = this;
+    const {clientWidth, clientHeight} = canvas;
+    canvas.width = Math.round(clientWidth * devicePixelRatio);
+    canvas.height = Math.round(clientHeight * devicePixelRatio);
+    context.scale(devicePixelRatio, devicePixelRatio);
+    context.font = '11px system-ui, sans-serif';
+    this.left = MARGIN.left;
+    this.right = Math.max(clientWidth - MARGIN.right, MARGIN.left + 1);
+    this.top = MARGIN.top;
+    this.bottom = clientHeight - MARGIN.bottom;
+    [this.from, this.to] = state.span || wholeSpan();
+    this.unzoom.hidden = !state.span;
+    this.drawTimeAxis();
+    this.paint();
+  }
+
+  drawTimeAxis() {
+    const {context} = this;
+    const step = roundStep((this.to - this.from) * 70 / (this.right - this.left));
+    context.textBaseline = 'top';
+    context.fillStyle = cssColor('--muted');
+    for (let tick = Math.ceil(this.from / step); tick * step <= this.to; tick++) {
+      const x = Math.round(this.xOf(tick * step));
+      context.textAlign = x > this.right - 16 ? 'right' : 'center';
+      context.fillRect(x, this.bottom, 1, 4);
+      context.fillText(formatTime(tick * step, step), x > this.right - 16 ? x + 10 : x,
+        this.bottom + 8);
+    }
+  }
+
+  drawLevel(y, label) {
+    const {context} = this;
+    context.fillStyle = cssColor('--line');
+    context.fillRect(this.left, Math.round(y), this.right - this.left, 1);
+    context.fillStyle = cssColor('--muted');
+    context.textAlign = 'right';
+    context.textBaseline = 'middle';
+    context.fillText(label.replace('.0 ', ' '), this.left - 8, y);
+  }
+
+  isDragging(event) {
+    return this.dragStart !== null && Math.abs(event.offsetX - this.dragStart) > DRAG_PIXELS;
+  }
+
+  endDrag() {
+    this.dragStart = null;
+    this.brush.hidden = true;
+  }
+
+  press(event) {
+    if (event.button !== 0) return;
+    this.dragStart = event.offsetX;
+    this.canvas.setPointerCapture(event.pointerId);
+  }
+
+  draggedSpan(event) {
+    return [this.dragStart, event.offsetX].map((x) => this.timeOf(x)).sort((a, b) => a - b);
+  }
+
+  move(event) {
+    this.brush.hidden = !this.isDragging(event);
+    const found = this.brush.hidden && this.inspect(event.offsetX, event.offsetY);
+    if (found) showTooltip(event, found.lines);
+    else hideTooltip();
+    if (!this.brush.hidden) {
+      const [left, right] = this.draggedSpan(event).map((time) => this.xOf(time));
+      Object.assign(this.brush.style, {left: `${left}px`, width: `${right - left}px`});
+    }
+  }
+
+  release(event) {
+    if (this.isDragging(event)) {
+      const [from, to] = this.draggedSpan(event);
+      if (to - from >= 1) change({span: [from, to]});
+    } else if (this.dragStart !== null) {
+      const found = this.inspect(event.offsetX, event.offsetY);
+      choose(found && found.site);
+    }
+    this.endDrag();
+  }
+}
