@@ -10,6 +10,7 @@ perf_leak = executable(
   'follow.c',
   'main.c',
   'probe.c',
+  'probe_options.c',
   'read_trace.c',
   'record.c',
   'watch.c',

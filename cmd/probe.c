@@ -1,7 +1,137 @@
+#include "base/file.h"
+#include "base/output.h"
+#include "capture/perf_command.h"
 #include "command.h"
+#include "probe_options.h"
+
+enum {
+    OPTION_EXE = 256,
+    OPTION_DRY_RUN,
+    OPTION_LIST,
+    OPTION_REMOVE
+};
+
+struct arguments {
+    int action; /* the key of the option that chose it */
+    int32_t pid;
+    const char *executable;
+    bool is_dry_run;
+    struct probe_request request;
+};
+
+static const struct argp_option options[] = {
+    {NULL, 0, NULL, 0, "What to do (choose one):", 1},
+    {"pid", 'p', "N", 0, "install probes for this running process", 0},
+    {"exe", OPTION_EXE, "FILE", 0, "install probes for a program that is yet to start", 0},
+    {"list", OPTION_LIST, NULL, 0, "list the probes that perf-leak has installed", 0},
+    {"remove", OPTION_REMOVE, NULL, 0, "remove those probes, and no others", 0},
+    {NULL, 0, NULL, 0, "When installing:", 2},
+    {"dry-run", OPTION_DRY_RUN, NULL, 0, "print the probes instead of installing them", 0},
+    {0},
+};
+
+static void check_combination(const struct argp_state *state, const struct arguments *arguments)
+{
+    const struct probe_request *request = &arguments->request;
+    bool has_details = arguments->is_dry_run || request->sets.count || request->pairs.count ||
+                       request->mark || request->allocator;
+    if (!arguments->action)
+        argp_error(state, "one of --pid, --exe, --list and --remove is needed");
+    if (has_details && !arguments->pid && !arguments->executable)
+        argp_error(state, "--list and --remove take no other options");
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case 'p':
+    case OPTION_EXE:
+    case OPTION_LIST:
+    case OPTION_REMOVE:
+        if (arguments->action)
+            argp_error(state, "only one of --pid, --exe, --list and --remove may be given");
+        arguments->action = key;
+        arguments->pid = key == 'p' ? option_pid(state, value) : 0;
+        arguments->executable = key == OPTION_EXE ? value : NULL;
+        break;
+    case OPTION_DRY_RUN:
+        arguments->is_dry_run = true;
+        break;
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->request;
+        break;
+    case ARGP_KEY_END:
+        check_combination(state, arguments);
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse_option,
+    .children = (const struct argp_child[]){{&probe_options, 0, "What to trace:", 3}, {0}},
+    .doc = "Install probes, and print the `perf record` command that records them."
+           "\vExamples:\n"
+           "  eval \"$(perf-leak probe --pid 4711) -- sleep 10\"\n"
+           "  eval \"$(perf-leak probe --exe ./server) -- ./server\"\n"
+           "  perf-leak probe --remove",
+};
+
+static struct error *install(const struct arguments *arguments, FILE *out)
+{
+    CLEANUP(target_deinit) struct target target;
+    TRY(arguments->pid ? target_from_pid(&target, arguments->pid)
+                       : target_from_command(&target, arguments->executable));
+    CLEANUP(plan_deinit) struct plan plan;
+    TRY(plan_aloud(&plan, &target, &arguments->request));
+    struct probe_group group;
+    TRY(group_for_plan(&plan, GROUP_KEPT, &group));
+    if (arguments->is_dry_run) {
+        uprobes_print_plan(out, &plan, &group);
+        return NULL;
+    }
+
+    uprobes_sweep();
+    TRY(uprobes_install(&plan, &group));
+    say("the probes are in group %s; `perf-leak probe --remove` removes them", group.name);
+    AUTO_FREE char *command = perf_record_command(&plan, &group, arguments->pid);
+    fprintf(out, "%s\n", command);
+    return NULL;
+}
+
+static struct error *remove_all(void)
+{
+    size_t removed;
+    struct error *error = uprobes_remove_all(&removed);
+    say("removed %zu probe%s", removed, plural(removed));
+    return error;
+}
+
+static struct error *act(const struct arguments *arguments, FILE *out)
+{
+    if (!arguments->is_dry_run)
+        TRY(uprobes_check());
+    if (arguments->action == OPTION_REMOVE)
+        return remove_all();
+    if (arguments->action != OPTION_LIST)
+        return install(arguments, out);
+    uprobes_print_installed(out);
+    return NULL;
+}
 
 int run_probe(int argc, char **argv)
 {
-    (void)argc;
-    return conclude(error_new("`%s` is not built yet", argv[0]));
+    struct arguments arguments = {0};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    allow_many_descriptors();
+
+    struct output output;
+    struct error *error =
+        output_open(&output, NULL) ?: output_close(&output, act(&arguments, output.stream));
+    probe_request_deinit(&arguments.request);
+    return conclude(error);
 }

@@ -10,6 +10,8 @@
 
 enum {
     ARCH_ELF_MACHINE = EM_X86_64,
+    ARCH_PLT_RELOCATION = R_X86_64_JUMP_SLOT,
+    ARCH_GOT_RELOCATION = R_X86_64_GLOB_DAT,
     ARCH_PAGE_SIZE = 4096,
     ARCH_ARGUMENT_COUNT = 6, /* passed in registers */
 };

@@ -1,0 +1,16 @@
+sources += files(
+  'allocator.c',
+  'binary.c',
+  'decode_x86.c',
+  'flow.c',
+  'hazards.c',
+  'perf_command.c',
+  'placement.c',
+  'plan.c',
+  'plan_function.c',
+  'proc.c',
+  'target.c',
+  'target_command.c',
+  'target_process.c',
+  'uprobes.c',
+)

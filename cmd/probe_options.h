@@ -1,0 +1,15 @@
+/* The options that `probe` and `record` share. */
+#pragma once
+
+#include "capture/plan.h"
+
+#include <argp.h>
+
+/* Its input is a struct probe_request. */
+extern const struct argp probe_options;
+
+void probe_request_deinit(struct probe_request *request);
+
+/* plan_probes, saying on standard error what was chosen. */
+struct error *plan_aloud(struct plan *plan, struct target *target,
+                         const struct probe_request *request) MUST_CHECK;

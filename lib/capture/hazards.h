@@ -1,0 +1,16 @@
+/* A return probe replaces a return address on the target's stack. These are the known cases in
+ * which that kills the target. */
+#pragma once
+
+#include "capture/target.h"
+
+/* Fails, with the reason, if the target must have no return probes at all. */
+struct error *check_return_probes(const struct target *target) MUST_CHECK;
+
+/* Whether the target has the means to throw exceptions, which cannot pass a return probe. */
+bool may_throw_exceptions(const struct target *target);
+
+/* `release` is as uname gives it. */
+bool kernel_is_at_least(const char *release, unsigned major, unsigned minor, unsigned patch);
+/* Return probes there make a system call that seccomp filters do not expect. */
+bool kernel_breaks_seccomp(const char *release);

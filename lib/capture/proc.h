@@ -1,0 +1,38 @@
+/* What /proc says about a process. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef ARRAY(int32_t) pid_array;
+
+/* Sorted, and empty if the process is gone. Threads that have exited are left out. */
+pid_array proc_threads(int32_t pid);
+/* A thread through which the process's memory can be seen: the leader, unless it has exited. */
+int32_t proc_live_thread(int32_t pid);
+
+/* The number after "KEY:" in the status file; false if there is none. */
+bool proc_status_number(int32_t pid, const char *key, uint64_t *number);
+/* 0 if the process is gone. */
+uint64_t proc_rss(int32_t pid);
+/* The caller frees it; "" if the thread is gone. */
+char *proc_comm(int32_t tid);
+
+struct proc_mapping {
+    uint64_t start, end, file_offset, inode;
+    bool is_executable;
+    const char *path; /* "" if anonymous */
+};
+
+struct proc_maps {
+    ARRAY(struct proc_mapping) mappings;
+    char *text;
+};
+
+struct error *proc_read_maps(int32_t tid, struct proc_maps *maps) MUST_CHECK;
+void proc_maps_deinit(struct proc_maps *maps);
+
+/* Opens the very file behind a mapping, even if it was replaced or is in a container; else -1. */
+int proc_open_mapped(int32_t tid, const struct proc_mapping *mapping);
