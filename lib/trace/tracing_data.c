@@ -2,25 +2,84 @@
 #include "base/span.h"
 #include "trace/perf_metadata.h"
 
+#include <ctype.h>
 #include <event-parse.h>
+#include <limits.h>
+
+#define MAX_FORMAT_SIZE (64 * KIB)
 
 static struct cursor take_file(struct cursor *data)
 {
     return cursor_slice(data, cursor_u64(data));
 }
 
-/* The print format goes unused and is the part that libtraceevent most often rejects, so it is
- * replaced. A text without one was cut short, and would parse with fields missing. */
+static bool take_identifier(struct span *text)
+{
+    const char *start = text->at;
+    while (text->at < text->end && (isalnum((unsigned char)*text->at) || *text->at == '_'))
+        text->at++;
+    return text->at > start;
+}
+
+static bool take_labelled_number(struct span *text, const char *label)
+{
+    uint64_t number;
+    return span_drop_prefix(text, label) && span_take_decimal(text, &number) && number <= INT32_MAX;
+}
+
+static bool take_heading(struct span *text)
+{
+    return span_drop_prefix(text, "name: ") && take_identifier(text) &&
+           take_labelled_number(text, "\nID: ") && span_drop_prefix(text, "\nformat:\n");
+}
+
+/* A type of one or more words and a name: no array, pointer or attribute. */
+static bool is_plain_field(struct span line)
+{
+    if (!span_drop_prefix(&line, "\tfield:") || span_find(line, "__attribute__"))
+        return false;
+    size_t words = 0;
+    do
+        words += take_identifier(&line);
+    while (span_drop_prefix(&line, " "));
+    return words >= 2 && take_labelled_number(&line, ";\toffset:") &&
+           take_labelled_number(&line, ";\tsize:") && take_labelled_number(&line, ";\tsigned:") &&
+           span_equals(line, ";");
+}
+
+/* libtraceevent trusts its input: it leaks on a malformed field, and takes a text that was cut
+ * short for one with fewer fields. So it gets only what is well formed and of use, which leaves
+ * out the print format too. Returns NULL if the text is not whole. */
+static char *reduce_format(struct span text)
+{
+    const char *start = text.at;
+    if (!take_heading(&text))
+        return NULL;
+    ARRAY(char) reduced = {0};
+    ARRAY_APPEND(&reduced, start, (size_t)(text.at - start));
+
+    /* A blank line ends the common fields, and another the event's own. */
+    for (int blanks = 0; blanks < 2 && !span_is_empty(text);) {
+        struct span line = span_take_until(&text, '\n');
+        blanks += span_is_empty(line);
+        if (span_is_empty(line) || is_plain_field(line))
+            ARRAY_APPEND(&reduced, line.at, (size_t)(text.at - line.at));
+    }
+    ARRAY_PUSH(&reduced, '\0');
+    AUTO_FREE char *fields = reduced.items;
+    return span_starts_with(text, "print fmt:") ? must_format("%sprint fmt: \"\"\n", fields) : NULL;
+}
+
 static struct error *parse_format(struct cursor file, const char *group, struct tep_handle *formats)
 {
-    struct span text = {(const char *)file.at, (const char *)file.end};
-    text.end = span_find(text, "\nprint fmt:");
-    if (!text.end)
-        return error_new("an event format of group %s is cut short", group);
-
-    AUTO_FREE char *trimmed = must_format("%.*s\nprint fmt: \"\"\n", SPAN_ARGUMENTS(text));
-    if (tep_parse_event(formats, trimmed, strlen(trimmed), group) != 0)
-        return error_new("an event format of group %s cannot be parsed", group);
+    if (tep_get_events_count(formats) >= TRACE_MAX_EVENT_TYPES)
+        return error_new("it holds more than %d event formats", TRACE_MAX_EVENT_TYPES);
+    AUTO_FREE char *text =
+        cursor_left(&file) <= MAX_FORMAT_SIZE && strlen(group) <= NAME_MAX
+            ? reduce_format((struct span){(const char *)file.at, (const char *)file.end})
+            : NULL;
+    if (!text || tep_parse_event(formats, text, strlen(text), group) != 0)
+        return error_new("an event format of group %.64s is damaged or cut short", group);
     return NULL;
 }
 
@@ -28,11 +87,8 @@ static struct error *parse_groups(struct cursor *data, struct tep_handle *format
 {
     for (uint32_t groups = cursor_u32(data); groups > 0 && !data->overrun; groups--) {
         const char *group = cursor_string(data);
-        for (uint32_t events = cursor_u32(data); events > 0 && !data->overrun; events--) {
-            if (tep_get_events_count(formats) >= TRACE_MAX_EVENT_TYPES)
-                return error_new("it holds more than %d event formats", TRACE_MAX_EVENT_TYPES);
+        for (uint32_t events = cursor_u32(data); events > 0 && !data->overrun; events--)
             TRY(parse_format(take_file(data), group, formats));
-        }
     }
     return data->overrun ? error_new("its event formats are cut short") : NULL;
 }
