@@ -51,6 +51,7 @@ struct error *perf_decoder_select(struct perf_decoder *decoder, struct perf_even
     for (unsigned i = 0; i < event->selection.count; i++)
         event->fields[i] = places[event->selection.fields[i]];
     event->is_selected = true;
+    event->plain = perf_plain_layout_of(&event->attr);
     facts->has_times |= (event->attr.sample_type & PERF_SAMPLE_TIME) != 0;
     return NULL;
 }
@@ -82,19 +83,18 @@ static struct perf_event *event_of_sideband(struct perf_decoder *decoder, struct
     return perf_metadata_find_event(&decoder->metadata, id) ?: first;
 }
 
-static bool read_field(struct cursor raw, struct raw_field field, uint64_t *value)
+static inline bool read_field(struct cursor raw, struct raw_field field, uint64_t *value)
 {
-    cursor_skip(&raw, field.offset);
-    if (field.size == sizeof(uint64_t)) {
-        *value = cursor_u64(&raw);
-    } else {
-        unsigned spare_bits = 64 - 8U * field.size;
-        *value = 0;
-        cursor_read(&raw, value, field.size);
-        if (field.is_signed)
-            *value = (uint64_t)((int64_t)(*value << spare_bits) >> spare_bits);
+    if (UNLIKELY((size_t)field.offset + field.size > cursor_left(&raw)))
+        return false;
+    const unsigned char *bytes = raw.at + field.offset;
+    if (field.size == sizeof *value) {
+        memcpy(value, bytes, sizeof *value);
+        return true;
     }
-    return !raw.overrun;
+    *value = field.is_signed && bytes[field.size - 1] >> 7 ? UINT64_MAX : 0;
+    memcpy(value, bytes, field.size);
+    return true;
 }
 
 static void append(struct record *record, const void *bytes, size_t size)
@@ -103,8 +103,9 @@ static void append(struct record *record, const void *bytes, size_t size)
     record->size += (uint32_t)size;
 }
 
-static void append_stack(struct record *record, const struct perf_event_attr *attr,
-                         const struct perf_sample *sample)
+__attribute__((always_inline)) static inline void append_stack(struct record *record,
+                                                               const struct perf_event_attr *attr,
+                                                               const struct perf_sample *sample)
 {
     struct cursor chain = perf_user_chain(sample->chain);
     if (cursor_left(&sample->registers) > 0 && cursor_left(&sample->stack) > 0) {
@@ -121,16 +122,13 @@ static void append_stack(struct record *record, const struct perf_event_attr *at
     }
 }
 
-static bool add_sample(struct perf_decoder *decoder, const struct perf_event *event,
-                       struct cursor body)
+/* Inlined into both its callers, so that a plain sample never leaves the registers. */
+__attribute__((always_inline)) static inline bool add_sample(struct perf_decoder *decoder,
+                                                             const struct perf_event *event,
+                                                             struct perf_sample sample, size_t size)
 {
-    struct perf_sample sample;
-    if (UNLIKELY(!perf_parse_sample(&event->attr, body, &sample)))
-        return false;
-
     unsigned count = event->selection.count;
-    struct record *record =
-        sorter_reserve(&decoder->sorter, (count + 1) * sizeof(uint64_t) + cursor_left(&body));
+    struct record *record = sorter_reserve(&decoder->sorter, (count + 1) * sizeof(uint64_t) + size);
     *record = (struct record){
         .time = sample.time,
         .pid = sample.pid,
@@ -151,13 +149,26 @@ static bool add_sample(struct perf_decoder *decoder, const struct perf_event *ev
     return true;
 }
 
+static bool parse_and_add(struct perf_decoder *decoder, const struct perf_event *event,
+                          struct cursor body)
+{
+    if (event->plain.applies) {
+        struct perf_sample plain;
+        return perf_parse_plain_sample(&event->plain, body, &plain) &&
+               add_sample(decoder, event, plain, cursor_left(&body));
+    }
+    struct perf_sample sample;
+    return perf_parse_sample(&event->attr, cursor_over(body.at, cursor_left(&body)), &sample) &&
+           add_sample(decoder, event, sample, cursor_left(&body));
+}
+
 static struct error *handle_sample(struct perf_decoder *decoder, struct cursor body,
                                    uint64_t offset)
 {
     struct perf_event *event = event_of_sample(decoder, body);
     if (UNLIKELY(event && !event->is_selected))
         TRY(perf_decoder_select(decoder, event));
-    if (UNLIKELY(!event || !add_sample(decoder, event, body)))
+    if (UNLIKELY(!event || !parse_and_add(decoder, event, body)))
         note_unreadable(decoder, offset);
     return NULL;
 }

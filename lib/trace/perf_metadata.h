@@ -22,6 +22,7 @@ struct perf_event {
 
     /* Filled when the event is first shown to the consumer. */
     bool is_selected;
+    struct perf_plain_layout plain;
     struct selection selection;
     struct raw_field fields[RECORD_MAX_VALUES];
 };

@@ -5,25 +5,33 @@ static unsigned count_bits(uint64_t bits)
     return (unsigned)__builtin_popcountll(bits);
 }
 
-struct cursor perf_skip_read_values(const struct perf_event_attr *attr, struct cursor rest)
+static inline uint64_t optional_word(struct cursor *body, uint64_t present)
 {
-    struct cursor *body = &rest;
+    return present ? cursor_u64(body) : 0;
+}
+
+static inline struct cursor slice_words(struct cursor *body, uint64_t count)
+{
+    return cursor_slice(body, count > PERF_MAX_RECORD_SIZE ? UINT64_MAX : count * sizeof(uint64_t));
+}
+
+static void skip_read_values(const struct perf_event_attr *attr, struct cursor *body)
+{
     uint64_t format = attr->read_format;
     uint64_t members = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
-    perf_slice_words(body, count_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
-                                                PERF_FORMAT_TOTAL_TIME_RUNNING)));
+    slice_words(body, count_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
+                                           PERF_FORMAT_TOTAL_TIME_RUNNING)));
     cursor_take(body, members,
                 (1 + count_bits(format & (PERF_FORMAT_ID | PERF_READ_LOST))) * sizeof(uint64_t));
-    return rest;
 }
 
 static void skip_branches(const struct perf_event_attr *attr, struct cursor *body)
 {
     uint64_t count = cursor_u64(body);
-    perf_optional_word(body, attr->branch_sample_type & PERF_BRANCH_HW_INDEX);
+    optional_word(body, attr->branch_sample_type & PERF_BRANCH_HW_INDEX);
     cursor_take(body, count, sizeof(struct perf_branch_entry));
     if (attr->branch_sample_type & PERF_BRANCH_COUNTERS)
-        perf_slice_words(body, count);
+        slice_words(body, count);
 }
 
 static void parse_registers(const struct perf_event_attr *attr, struct cursor *body,
@@ -32,7 +40,7 @@ static void parse_registers(const struct perf_event_attr *attr, struct cursor *b
     uint64_t abi = cursor_u64(body);
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
-    struct cursor registers = perf_slice_words(body, count_bits(attr->sample_regs_user));
+    struct cursor registers = slice_words(body, count_bits(attr->sample_regs_user));
     if (abi == PERF_SAMPLE_REGS_ABI_64)
         sample->registers = registers;
 }
@@ -49,14 +57,37 @@ static void parse_stack(struct cursor *body, struct perf_sample *sample)
     body->overrun |= room.overrun;
 }
 
-bool perf_parse_sample_tail(const struct perf_event_attr *attr, struct cursor body,
-                            struct perf_sample *sample)
+static inline void parse_task(uint64_t word, struct perf_sample *sample)
 {
-    if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+    sample->pid = (int32_t)word;
+    sample->tid = (int32_t)(word >> 32);
+}
+
+bool perf_parse_sample(const struct perf_event_attr *attr, struct cursor body,
+                       struct perf_sample *sample)
+{
+    uint64_t type = attr->sample_type;
+    sample->id = optional_word(&body, type & PERF_SAMPLE_IDENTIFIER);
+    sample->address = optional_word(&body, type & PERF_SAMPLE_IP);
+    parse_task(optional_word(&body, type & PERF_SAMPLE_TID), sample);
+    sample->time = optional_word(&body, type & PERF_SAMPLE_TIME);
+    optional_word(&body, type & PERF_SAMPLE_ADDR);
+    sample->id |= optional_word(&body, type & PERF_SAMPLE_ID);
+    optional_word(&body, type & PERF_SAMPLE_STREAM_ID);
+    sample->cpu = (uint32_t)optional_word(&body, type & PERF_SAMPLE_CPU);
+    optional_word(&body, type & PERF_SAMPLE_PERIOD);
+    if (UNLIKELY(type & PERF_SAMPLE_READ))
+        skip_read_values(attr, &body);
+    sample->chain = slice_words(&body, optional_word(&body, type & PERF_SAMPLE_CALLCHAIN));
+    sample->raw = cursor_slice(&body, type & PERF_SAMPLE_RAW ? cursor_u32(&body) : 0);
+    if (UNLIKELY(type & PERF_SAMPLE_BRANCH_STACK))
         skip_branches(attr, &body);
-    if (attr->sample_type & PERF_SAMPLE_REGS_USER)
+
+    sample->registers = sample->stack = cursor_over(NULL, 0);
+    sample->stack_is_full = false;
+    if (type & PERF_SAMPLE_REGS_USER)
         parse_registers(attr, &body, sample);
-    if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+    if (type & PERF_SAMPLE_STACK_USER)
         parse_stack(&body, sample);
     return !body.overrun;
 }
@@ -77,12 +108,12 @@ bool perf_take_trailer(const struct perf_event_attr *attr, struct cursor *body,
     body->end -= size;
 
     struct cursor trailer = cursor_over(body->end, size);
-    perf_split_task(perf_optional_word(&trailer, type & PERF_SAMPLE_TID), sample);
-    sample->time = perf_optional_word(&trailer, type & PERF_SAMPLE_TIME);
-    sample->id = perf_optional_word(&trailer, type & PERF_SAMPLE_ID);
-    perf_optional_word(&trailer, type & PERF_SAMPLE_STREAM_ID);
-    sample->cpu = (uint32_t)perf_optional_word(&trailer, type & PERF_SAMPLE_CPU);
-    sample->id |= perf_optional_word(&trailer, type & PERF_SAMPLE_IDENTIFIER);
+    parse_task(optional_word(&trailer, type & PERF_SAMPLE_TID), sample);
+    sample->time = optional_word(&trailer, type & PERF_SAMPLE_TIME);
+    sample->id = optional_word(&trailer, type & PERF_SAMPLE_ID);
+    optional_word(&trailer, type & PERF_SAMPLE_STREAM_ID);
+    sample->cpu = (uint32_t)optional_word(&trailer, type & PERF_SAMPLE_CPU);
+    sample->id |= optional_word(&trailer, type & PERF_SAMPLE_IDENTIFIER);
     return true;
 }
 
@@ -103,6 +134,21 @@ int perf_trailer_id_index(const struct perf_event_attr *attr)
     if (type & PERF_SAMPLE_IDENTIFIER)
         return 0;
     return type & PERF_SAMPLE_ID ? (int)count_bits(type & TRAILER_AFTER_ID) : -1;
+}
+
+struct perf_plain_layout perf_plain_layout_of(const struct perf_event_attr *attr)
+{
+    const uint64_t needed = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW;
+    const uint64_t varying = PERF_SAMPLE_READ | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER |
+                             PERF_SAMPLE_STACK_USER;
+    const uint64_t head = TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD;
+    uint64_t type = attr->sample_type;
+    return (struct perf_plain_layout){
+        .applies = (type & (needed | varying)) == needed,
+        .has_chain = type & PERF_SAMPLE_CALLCHAIN,
+        .address_offset = type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0,
+        .head_size = count_bits(type & head) * sizeof(uint64_t),
+    };
 }
 
 static void parse_file_identity(const struct perf_event_header *header, struct cursor *body,

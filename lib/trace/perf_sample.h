@@ -20,55 +20,9 @@ struct perf_sample {
     bool stack_is_full;      /* the stack went on beyond the snapshot */
 };
 
-static inline uint64_t perf_optional_word(struct cursor *body, uint64_t present)
-{
-    return present ? cursor_u64(body) : 0;
-}
-
-static inline struct cursor perf_slice_words(struct cursor *body, uint64_t count)
-{
-    return cursor_slice(body, count > PERF_MAX_RECORD_SIZE ? UINT64_MAX : count * sizeof(uint64_t));
-}
-
-static inline void perf_split_task(uint64_t word, struct perf_sample *sample)
-{
-    sample->pid = (int32_t)word;
-    sample->tid = (int32_t)(word >> 32);
-}
-
-/* The rarer parts of perf_parse_sample. */
-struct cursor perf_skip_read_values(const struct perf_event_attr *attr, struct cursor rest);
-bool perf_parse_sample_tail(const struct perf_event_attr *attr, struct cursor body,
-                            struct perf_sample *sample);
-
-/* This and the next return false if the record is too short for its layout. It is inline so that
- * the cursor stays in registers, which halves the time per sample. */
-static inline bool perf_parse_sample(const struct perf_event_attr *attr, struct cursor body,
-                                     struct perf_sample *sample)
-{
-    uint64_t type = attr->sample_type;
-    sample->id = perf_optional_word(&body, type & PERF_SAMPLE_IDENTIFIER);
-    sample->address = perf_optional_word(&body, type & PERF_SAMPLE_IP);
-    perf_split_task(perf_optional_word(&body, type & PERF_SAMPLE_TID), sample);
-    sample->time = perf_optional_word(&body, type & PERF_SAMPLE_TIME);
-    perf_optional_word(&body, type & PERF_SAMPLE_ADDR);
-    sample->id |= perf_optional_word(&body, type & PERF_SAMPLE_ID);
-    perf_optional_word(&body, type & PERF_SAMPLE_STREAM_ID);
-    sample->cpu = (uint32_t)perf_optional_word(&body, type & PERF_SAMPLE_CPU);
-    perf_optional_word(&body, type & PERF_SAMPLE_PERIOD);
-    if (UNLIKELY(type & PERF_SAMPLE_READ))
-        body = perf_skip_read_values(attr, body);
-    sample->chain =
-        perf_slice_words(&body, perf_optional_word(&body, type & PERF_SAMPLE_CALLCHAIN));
-    sample->raw = cursor_slice(&body, type & PERF_SAMPLE_RAW ? cursor_u32(&body) : 0);
-
-    sample->registers = sample->stack = cursor_over(NULL, 0);
-    sample->stack_is_full = false;
-    if (type & (PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
-        return perf_parse_sample_tail(attr, body, sample);
-    return !body.overrun;
-}
-
+/* These return false if the record is too short for its layout. */
+bool perf_parse_sample(const struct perf_event_attr *attr, struct cursor body,
+                       struct perf_sample *sample);
 /* Takes the sample_id_all trailer off a record that is not a sample. */
 bool perf_take_trailer(const struct perf_event_attr *attr, struct cursor *body,
                        struct perf_sample *sample);
@@ -84,6 +38,36 @@ static inline struct cursor perf_user_chain(struct cursor chain)
     while (cursor_left(&chain) > 0 && cursor_u64(&chain) != PERF_CONTEXT_USER)
         continue;
     return chain;
+}
+
+/* Most samples are fixed words, a call chain and raw data. Knowing that of an event beforehand
+ * makes its samples several times cheaper to parse. */
+struct perf_plain_layout {
+    bool applies, has_chain;
+    size_t address_offset, head_size;
+};
+
+struct perf_plain_layout perf_plain_layout_of(const struct perf_event_attr *attr);
+
+/* Like perf_parse_sample, but leaves `id` and `cpu` zero. */
+static inline bool perf_parse_plain_sample(const struct perf_plain_layout *layout,
+                                           struct cursor body, struct perf_sample *sample)
+{
+    const unsigned char *head = cursor_take(&body, layout->head_size, 1);
+    if (!head)
+        return false;
+    struct cursor fixed = cursor_over(head + layout->address_offset, 3 * sizeof(uint64_t));
+    *sample = (struct perf_sample){.address = cursor_u64(&fixed)};
+    sample->pid = (int32_t)cursor_u32(&fixed);
+    sample->tid = (int32_t)cursor_u32(&fixed);
+    sample->time = cursor_u64(&fixed);
+
+    uint64_t depth = layout->has_chain ? cursor_u64(&body) : 0;
+    const unsigned char *chain = cursor_take(&body, depth, sizeof(uint64_t));
+    sample->chain = (struct cursor){chain, body.at, false};
+    const unsigned char *raw = cursor_take(&body, cursor_u32(&body), 1);
+    sample->raw = (struct cursor){raw, body.at, false};
+    return !body.overrun;
 }
 
 struct perf_mapping {

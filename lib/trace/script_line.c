@@ -11,20 +11,29 @@ static bool parse_whole_decimal(struct span word, uint64_t *value)
     return span_take_decimal(&word, value) && span_is_empty(word);
 }
 
-static bool parse_seconds(struct span word, nanoseconds *time)
+/* "seconds.fraction:" */
+static bool take_seconds(struct span *text, nanoseconds *time)
 {
     static const uint64_t scale[] = {0,     100000000, 10000000, 1000000, 100000,
                                      10000, 1000,      100,      10,      1};
     uint64_t seconds;
     uint64_t fraction;
-    if (!span_drop_suffix(&word, ":") || !span_take_decimal(&word, &seconds) ||
-        !span_drop_prefix(&word, "."))
+    if (!span_take_decimal(text, &seconds) || seconds > INT64_MAX / SECOND - 1 ||
+        !span_drop_prefix(text, "."))
         return false;
-    size_t digits = span_length(word);
-    if (digits >= COUNT_OF(scale) || !parse_whole_decimal(word, &fraction) ||
-        seconds > INT64_MAX / SECOND - 1)
+    const char *start = text->at;
+    if (!span_take_decimal(text, &fraction) || text->at - start >= (long)COUNT_OF(scale))
         return false;
-    *time = seconds * SECOND + fraction * scale[digits];
+    *time = seconds * SECOND + fraction * scale[text->at - start];
+    return span_drop_prefix(text, ":");
+}
+
+static bool parse_seconds(struct span word, nanoseconds *time)
+{
+    nanoseconds parsed;
+    if (!take_seconds(&word, &parsed) || !span_is_empty(word))
+        return false;
+    *time = parsed;
     return true;
 }
 
@@ -109,6 +118,7 @@ static bool parse_columns(struct span columns, struct script_line *line)
         word = span_take_last_word(&columns);
     }
     line->has_time = parse_seconds(word, &line->time);
+    line->time_column = word.at;
     if (line->has_time)
         word = span_take_last_word(&columns);
     bool has_cpu = is_cpu(word);
@@ -189,25 +199,66 @@ bool script_parse_line(struct span text, struct script_line *line)
     return parse_probe_line(text, line) || parse_other_line(text, line);
 }
 
-bool script_parse_probe(struct span rest, struct script_probe *probe)
+/* "time: group:name: (" */
+static bool parse_like_before(const struct script_line_memory *memory, struct span text,
+                              struct script_line *line)
 {
-    uint64_t function;
-    rest = span_trim(rest);
-    *probe = (struct script_probe){0};
-    if (!span_drop_prefix(&rest, "(") || !span_take_hex(&rest, &function))
+    if (memory->length == 0 || span_length(text) < memory->length ||
+        memcmp(text.at, memory->start, memory->length) != 0)
         return false;
-    probe->is_return = span_drop_prefix(&rest, " <- ");
-    if (probe->is_return && !span_take_hex(&rest, &probe->caller))
+    *line = memory->line;
+    line->comm.at = text.at + memory->comm_offset;
+    line->comm.end = line->comm.at + memory->comm_length;
+    line->time_column = text.at += memory->length;
+    if (!take_seconds(&text, &line->time) || !span_starts_with(text, " "))
         return false;
-    bool closed = span_drop_prefix(&rest, ")");
-    probe->fields = rest;
-    return closed;
+
+    while (span_drop_prefix(&text, " "))
+        continue;
+    const char *blank = memchr(text.at, ' ', span_length(text));
+    if (!blank || !isalpha((unsigned char)*text.at) || blank[-1] != ':')
+        return false;
+    line->event = (struct span){text.at, blank - 1};
+    line->rest = (struct span){blank, text.end};
+    return span_starts_with(line->rest, " (");
 }
 
-static bool parse_value(struct span text, uint64_t *value)
+bool script_parse_next_line(struct script_line_memory *memory, struct span text,
+                            struct script_line *line)
 {
-    bool negative = span_drop_prefix(&text, "-");
-    if (!span_take_number(&text, value) || !span_is_empty(text))
+    if (parse_like_before(memory, text, line))
+        return true;
+    if (!script_parse_line(text, line))
+        return false;
+    if (line->has_time && !line->is_sideband && line->period == 0 &&
+        line->time_column - text.at <= (long)sizeof memory->start) {
+        memory->length = (size_t)(line->time_column - text.at);
+        memcpy(memory->start, text.at, memory->length);
+        memory->comm_offset = (size_t)(line->comm.at - text.at);
+        memory->comm_length = span_length(line->comm);
+        memory->line = *line;
+    }
+    return true;
+}
+
+bool script_parse_probe(struct span rest, struct script_probe *probe)
+{
+    rest = span_trim(rest);
+    *probe = (struct script_probe){0};
+    const char *closing = memchr(rest.at, ')', span_length(rest));
+    if (!closing || !span_drop_prefix(&rest, "(") || !isxdigit((unsigned char)*rest.at))
+        return false;
+    const char *arrow = memchr(rest.at, '<', (size_t)(closing - rest.at));
+    struct span caller = {arrow, closing};
+    probe->is_return = arrow != NULL;
+    probe->fields = (struct span){closing + 1, rest.end};
+    return !arrow || (span_drop_prefix(&caller, "<- ") && span_take_hex(&caller, &probe->caller));
+}
+
+static bool take_value(struct span *text, uint64_t *value)
+{
+    bool negative = span_drop_prefix(text, "-");
+    if (!span_take_number(text, value) || (!span_is_empty(*text) && !is_blank(*text->at)))
         return false;
     if (negative)
         *value = -*value;
@@ -216,18 +267,25 @@ static bool parse_value(struct span text, uint64_t *value)
 
 bool script_next_field(struct span *fields, struct span *name, uint64_t *value)
 {
-    for (;;) {
-        struct span rest = *fields;
-        struct span word = span_take_word(&rest);
-        *name = span_take_until(&word, '=');
-        if (name->end == word.at)
+    for (struct span rest = *fields;;) {
+        while (!span_is_empty(rest) && is_blank(*rest.at))
+            rest.at++;
+        name->at = rest.at;
+        while (!span_is_empty(rest) && *rest.at != '=' && !is_blank(*rest.at))
+            rest.at++;
+        name->end = rest.at;
+        if (!span_drop_prefix(&rest, "="))
             return false;
-        if (span_starts_with(word, "\"")) {
-            rest.at = word.at + 1;
+
+        bool is_number = false;
+        if (span_drop_prefix(&rest, "\""))
             span_take_until(&rest, '"');
-        }
+        else
+            is_number = take_value(&rest, value);
+        while (!span_is_empty(rest) && !is_blank(*rest.at))
+            rest.at++;
         *fields = rest;
-        if (parse_value(word, value))
+        if (is_number)
             return true;
     }
 }

@@ -13,6 +13,7 @@ struct script_line {
     struct span comm;
     struct span event; /* without its colon; for a sideband line, from "PERF_RECORD_" on */
     struct span rest;
+    const char *time_column; /* where it starts, if `has_time` */
     int32_t pid, tid;
     nanoseconds time;
     uint64_t period; /* 0 if not shown */
@@ -20,6 +21,18 @@ struct script_line {
 };
 
 bool script_parse_line(struct span text, struct script_line *line);
+
+/* Most lines start as the one before did, up to the time. All zeros remembers nothing. */
+struct script_line_memory {
+    char start[64];
+    size_t length;
+    size_t comm_offset, comm_length;
+    struct script_line line; /* only its numbers and flags */
+};
+
+/* Like script_parse_line, but quicker. */
+bool script_parse_next_line(struct script_line_memory *memory, struct span text,
+                            struct script_line *line);
 
 /* What a probe prints after its name: "(function <- caller) name=value name=value". */
 struct script_probe {

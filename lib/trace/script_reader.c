@@ -29,6 +29,7 @@ struct text_event {
 struct reader {
     struct reading *reading;
     struct text_input text;
+    struct script_line_memory previous_line;
 
     struct string_set event_names; /* an id here is the event's index */
     ARRAY(struct text_event) events;
@@ -261,7 +262,8 @@ static struct error *handle_line(struct reader *reader, struct span text)
         return NULL;
 
     struct script_line line;
-    if (span_starts_with(text, "# ") || !script_parse_line(text, &line)) {
+    if (span_starts_with(text, "# ") ||
+        !script_parse_next_line(&reader->previous_line, text, &line)) {
         handle_stray_line(reader, text);
         return NULL;
     }
@@ -321,8 +323,8 @@ static struct error *read_lines(struct reader *reader)
     text_input_start(&reader->text);
     reader->is_piece_start = true;
     for (;;) {
-        struct span line = text_input_take_frames(&reader->text);
-        if (!span_is_empty(line))
+        struct span line;
+        while (!span_is_empty(line = text_input_take_frames(&reader->text)))
             add_frame_text(reader, line);
 
         enum text_status status = text_input_next_line(&reader->text, &line);

@@ -65,19 +65,37 @@ static void close_run(struct sorter *sorter)
     open->arrival++;
 }
 
-static void release_oldest(struct sorter *sorter)
+/* The run with the oldest record after the first run's. */
+static const struct sorter_run *runner_up(const struct sorter *sorter)
+{
+    const struct sorter_run *runs = sorter->heap.items;
+    if (sorter->heap.count < 2)
+        return NULL;
+    return &runs[sorter->heap.count > 2 && precedes(&runs[2], &runs[1]) ? 2 : 1];
+}
+
+/* Releases the oldest record, and those that follow it in its run up to `limit` or another run. */
+static void release_stretch(struct sorter *sorter, nanoseconds limit)
 {
     struct sorter_run *run = &sorter->heap.items[0];
-    const struct record *record = (const struct record *)run->at;
-    if (record->kind == RECORD_SAMPLE) {
-        sorter->late_samples += record->time < sorter->newest_released;
-        sorter->newest_released = MAX(sorter->newest_released, record->time);
-    }
-    sorter->release(sorter->context, record);
+    const struct sorter_run *rival = runner_up(sorter);
+    if (rival)
+        limit = MIN(limit, rival->time - (rival->arrival < run->arrival));
 
-    run->at += record_stored_size(record->size);
-    if (run->at < run->end) {
-        run->time = ((const struct record *)run->at)->time;
+    unsigned char *at = run->at;
+    do {
+        const struct record *record = (const struct record *)at;
+        if (record->kind == RECORD_SAMPLE && record->time < sorter->newest_released)
+            sorter->late_samples++;
+        else if (record->kind == RECORD_SAMPLE)
+            sorter->newest_released = record->time;
+        at += record_stored_size(record->size);
+        sorter->release(sorter->context, record);
+    } while (at < run->end && ((const struct record *)at)->time <= limit);
+
+    run->at = at;
+    if (at < run->end) {
+        run->time = ((const struct record *)at)->time;
     } else {
         leave_chunk(sorter, run->chunk);
         *run = sorter->heap.items[--sorter->heap.count];
@@ -89,7 +107,7 @@ void sorter_release_up_to(struct sorter *sorter, nanoseconds limit)
 {
     close_run(sorter);
     while (sorter->heap.count > 0 && sorter->heap.items[0].time <= limit)
-        release_oldest(sorter);
+        release_stretch(sorter, limit);
 }
 
 static bool is_over_limit(const struct sorter *sorter)
@@ -104,7 +122,7 @@ static void start_chunk(struct sorter *sorter)
     if (sorter->open.chunk)
         leave_chunk(sorter, sorter->open.chunk);
     while (sorter->heap.count > 0 && is_over_limit(sorter))
-        release_oldest(sorter);
+        release_stretch(sorter, UINT64_MAX);
 
     struct sorter_chunk *chunk = sorter->spare_chunks;
     if (chunk)

@@ -14,8 +14,13 @@ static struct span unread(const struct input *input)
     return (struct span){(const char *)input->at, (const char *)input->end};
 }
 
+static bool may_end_message(char last)
+{
+    return last == ':' || last == 's' || last == '?' || last == '\r';
+}
+
 /* Where one of perf's messages starts, if the line ends with one. */
-static const char *find_message(struct span line)
+static inline const char *find_message(struct span line)
 {
     static const struct {
         const char *start, *end;
@@ -25,7 +30,7 @@ static const char *find_message(struct span line)
         {"no symbols found in ", ", maybe install a debug package?"},
     };
     span_drop_suffix(&line, "\r");
-    if (span_is_empty(line) || (line.end[-1] != ':' && line.end[-1] != 's' && line.end[-1] != '?'))
+    if (span_is_empty(line) || !may_end_message(line.end[-1]))
         return NULL;
     for (size_t i = 0; i < COUNT_OF(messages); i++)
         if (span_ends_with(line, messages[i].end))
@@ -80,7 +85,7 @@ static bool cut_out_message(struct text_input *text, size_t kept, size_t line_le
 }
 
 /* Leaves the line unread. */
-static enum text_status find_line(struct input *input, struct span *line)
+static inline enum text_status find_line(struct input *input, struct span *line)
 {
     for (size_t searched = 0;;) {
         size_t available = input_fill(input, searched + 1);
@@ -117,40 +122,83 @@ enum text_status text_input_next_line(struct text_input *text, struct span *line
     return status;
 }
 
+typedef unsigned char sixteen_bytes __attribute__((vector_size(16)));
+typedef uint64_t two_words __attribute__((vector_size(16)));
+
+static sixteen_bytes load(const char *at)
+{
+    sixteen_bytes bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    return bytes;
+}
+
+static bool any(sixteen_bytes bytes)
+{
+    return (((two_words)bytes)[0] | ((two_words)bytes)[1]) != 0;
+}
+
 /* A tab, an address right-aligned in sixteen columns, a space and a name. An event's line can come
  * close to that if an editor has indented it. */
-static bool starts_like_frame(const char *at, const char *end)
+static bool starts_like_frame(struct span text)
 {
-    typedef unsigned char column __attribute__((vector_size(16)));
-    if (end - at < 19 || at[0] != '\t' || at[17] != ' ' || at[18] == ' ' || is_digit(at[18]))
+    const char *at = text.at;
+    if (span_length(text) < 19 || at[0] != '\t' || at[17] != ' ' || at[18] == ' ' ||
+        is_digit(at[18]))
         return false;
-    column address;
-    column before;
-    memcpy(&address, at + 1, sizeof address);
-    memcpy(&before, at, sizeof before);
-    column fits = (column)((address - '0' < 10) | (address - 'a' < 6) |
-                           ((address == ' ') & ((before == ' ') | (before == '\t'))));
-    uint64_t halves[2];
-    memcpy(halves, &fits, sizeof halves);
-    return (halves[0] & halves[1]) == UINT64_MAX;
+    sixteen_bytes address = load(at + 1);
+    sixteen_bytes before = load(at);
+    return !any((sixteen_bytes) ~((address - '0' < 10) | (address - 'a' < 6) |
+                                  ((address == ' ') & ((before == ' ') | (before == '\t')))));
+}
+
+/* Steps over text in which a tab follows each newline, and returns how many newlines that was. It
+ * may stop early. */
+static uint64_t skim_indented_lines(struct span *text)
+{
+    enum {
+        STEP = 2 * sizeof(sixteen_bytes),
+        MAX_STEPS = 127 /* so that no counter overflows its byte */
+    };
+    sixteen_bytes counts = {0};
+    const char *at = text->at;
+    for (size_t steps = MIN((span_length(*text) - 1) / STEP, MAX_STEPS); steps > 0; steps--) {
+        sixteen_bytes first = (sixteen_bytes)(load(at) == '\n');
+        sixteen_bytes second = (sixteen_bytes)(load(at + 16) == '\n');
+        if (any((first & (sixteen_bytes)(load(at + 1) != '\t')) |
+                (second & (sixteen_bytes)(load(at + 17) != '\t'))))
+            break;
+        counts -= first + second;
+        at += STEP;
+    }
+    text->at = at;
+
+    const uint64_t even_bytes = 0x00ff00ff00ff00ffU;
+    two_words pairs = ((two_words)counts & even_bytes) + ((two_words)counts >> 8 & even_bytes);
+    return (pairs[0] + pairs[1]) * 0x0001000100010001U >> 48;
+}
+
+/* Where the unfinished line at the end of the text starts. */
+static const char *start_of_line(struct span text)
+{
+    const char *newline = memrchr(text.at, '\n', span_length(text));
+    return newline ? newline + 1 : text.at;
 }
 
 struct span text_input_take_frames(struct text_input *text)
 {
     struct span rest = unread(text->input);
     struct span frames = {rest.at, rest.at};
-    const char *last = frames.at;
-    uint64_t count = 0;
-    for (const char *newline; starts_like_frame(frames.end, rest.end) &&
-                              (newline = memchr(frames.end, '\n', (size_t)(rest.end - frames.end)));
-         count++) {
-        last = frames.end;
-        frames.end = newline + 1;
-    }
+    if (!starts_like_frame(rest))
+        return frames;
+
+    uint64_t count = skim_indented_lines(&rest);
+    const char *newline = memchr(rest.at, '\n', span_length(rest));
     /* What follows a message is the rest of a line, so only the last line can hold one. */
-    if (count > 0 && find_message((struct span){last, frames.end - 1})) {
-        frames.end = last;
-        count--;
+    if (newline && !may_end_message(newline[-1])) {
+        frames.end = newline + 1;
+        count++;
+    } else {
+        frames.end = start_of_line((struct span){frames.at, rest.at});
     }
     text->line_number += count;
     text->input->at += span_length(frames);

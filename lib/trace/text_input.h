@@ -26,6 +26,6 @@ void text_input_start(struct text_input *text);
 
 /* What these return is valid until the next call. */
 enum text_status text_input_next_line(struct text_input *text, struct span *line);
-/* Takes, with their newlines, the frame lines that are at hand and laid out as perf does it.
+/* Takes, with their newlines, some of the frame lines ahead, if they are laid out as perf does it.
  * Such lines are nine tenths of a trace. */
 struct span text_input_take_frames(struct text_input *text);
