@@ -54,8 +54,9 @@ char *findings_stack_advice(const struct findings *findings)
         return must_strdup(
             "unwinding needs the very files that ran; give their folder with --symfs");
     case STACK_END_NO_RULES:
-        return must_strdup("some code has no unwind information; if it has frame pointers, record "
-                           "with --call-graph fp");
+        return must_strdup(
+            "some code has neither unwind tables nor frame pointers; install its debug "
+            "files, or build it with -fasynchronous-unwind-tables");
     case STACK_END_ABSENT_PAGE:
         return must_strdup("the kernel stops copying at an untouched page of a large stack frame; "
                            "build with -fno-omit-frame-pointer and record with --call-graph fp");

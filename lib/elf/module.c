@@ -128,6 +128,7 @@ static void load(struct module *module)
 
     module->elf = dwfl_module_getelf(dwfl, &module->bias);
     module->dwfl = module->elf ? dwfl : NULL;
+    module->has_debug_frame = module->elf && elf_find_section(module->elf, ".debug_frame");
 }
 
 bool module_load(struct module *module)
@@ -182,20 +183,12 @@ static void find_debug_files(struct module *module)
                               "sections; run `objcopy --decompress-debug-sections` on %s",
                               module->path, file->path ?: "it");
     module->has_dwarf = !problem;
+    module->has_debug_frame = !problem && elf_find_section(separate ?: module->elf, ".debug_frame");
     set_problem(module, problem);
 }
 
-bool module_open(struct module *module)
+static void refuse(struct module *module)
 {
-    if (!module_load(module) || module->was_opened)
-        return module->dwfl != NULL;
-    module->was_opened = true;
-    if (module->owner->is_live)
-        return true;
-    if (module_fits_calls(module)) {
-        find_debug_files(module);
-        return true;
-    }
     set_problem(module,
                 must_format("%s is not the file that was recorded: its calls lie elsewhere. "
                             "Its frames have no names, and those below them may be wrong; "
@@ -203,7 +196,21 @@ bool module_open(struct module *module)
                             module->path));
     module->dwfl = NULL;
     module->elf = NULL;
-    return false;
+}
+
+bool module_open(struct module *module)
+{
+    if (!module_load(module) || module->owner->is_live)
+        return module->dwfl != NULL;
+    if (module->checked_calls < module->calls.count && !module_fits_calls(module)) {
+        refuse(module);
+        return false;
+    }
+    module->checked_calls = module->calls.count;
+    if (!module->was_searched)
+        find_debug_files(module);
+    module->was_searched = true;
+    return true;
 }
 
 void modules_report_problems(const struct modules *modules, struct warnings *warnings)

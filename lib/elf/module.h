@@ -28,15 +28,17 @@ struct module {
     int descriptor;   /* the very file, if the recorder could open it; else -1 */
 
     ARRAY(uint64_t) calls; /* evidence for module_fits_calls */
+    size_t checked_calls;
 
-    bool was_loaded, was_opened;
+    bool was_loaded, was_searched;
     Dwfl *session;
     Dwfl_Module *dwfl; /* NULL if the file cannot be had */
     Elf *elf;
     uint64_t bias;                                   /* libdwfl's addresses less the file's own */
     struct found_file debug_file, shared_debug_file; /* until libdwfl takes them */
     bool has_dwarf;                                  /* and all that it refers to */
-    char *problem;                                   /* for a warning */
+    bool has_debug_frame;
+    char *problem; /* for a warning */
 };
 
 /* Set the first two members and leave the rest zero. */

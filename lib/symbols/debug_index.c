@@ -66,13 +66,14 @@ struct debug_unit *debug_index_find_unit(const struct debug_index *index, uint64
     return range ? &index->units.items[range->owner] : NULL;
 }
 
-void debug_walk(Dwarf_Die *scope, bool (*visit)(Dwarf_Die *die, void *context), void *context)
+void debug_walk(Dwarf_Die *scope, debug_visitor *visit, void *context)
 {
     Dwarf_Die path[MAX_SCOPE_DEPTH];
     size_t depth = dwarf_child(scope, &path[0]) == 0;
     while (depth > 0) {
         Dwarf_Die *die = &path[depth - 1];
-        if (visit(die, context) && depth < MAX_SCOPE_DEPTH && dwarf_child(die, &path[depth]) == 0) {
+        if (visit(die, depth - 1, context) && depth < MAX_SCOPE_DEPTH &&
+            dwarf_child(die, &path[depth]) == 0) {
             depth++;
             continue;
         }
@@ -82,7 +83,7 @@ void debug_walk(Dwarf_Die *scope, bool (*visit)(Dwarf_Die *die, void *context), 
 }
 
 /* Functions lie in namespaces, in classes, and as lambdas inside other functions. */
-static bool index_function(Dwarf_Die *die, void *context)
+static bool index_function(Dwarf_Die *die, __attribute__((unused)) size_t depth, void *context)
 {
     struct debug_unit *unit = context;
     int tag = dwarf_tag(die);
@@ -97,7 +98,7 @@ struct call_search {
     size_t count;
 };
 
-static bool find_inlined_call(Dwarf_Die *die, void *context)
+static bool find_inlined_call(Dwarf_Die *die, __attribute__((unused)) size_t depth, void *context)
 {
     struct call_search *search = context;
     int tag = dwarf_tag(die);

@@ -41,8 +41,11 @@ struct debug_unit *debug_index_find_unit(const struct debug_index *index, uint64
 size_t debug_unit_find_calls(struct debug_unit *unit, uint64_t address,
                              Dwarf_Die calls[MAX_SCOPE_DEPTH]);
 
+/* `die` is the last of an array: the `depth` before it are the scopes that the walk went into. */
+typedef bool debug_visitor(Dwarf_Die *die, size_t depth, void *context);
+
 /* Calls `visit` for the children of `scope`, and for theirs wherever it returns true. */
-void debug_walk(Dwarf_Die *scope, bool (*visit)(Dwarf_Die *die, void *context), void *context);
+void debug_walk(Dwarf_Die *scope, debug_visitor *visit, void *context);
 
 /* The file that declares it, or NULL. dwarf_decl_file aborts on a unit in a .dwo file. */
 const char *debug_declaring_file(Dwarf_Die *die);

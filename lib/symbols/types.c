@@ -46,23 +46,37 @@ static const char *record_keyword(Dwarf_Die *die)
     }
 }
 
+/* With the namespaces and classes around it. */
+static char *qualified_name(Dwarf_Die *die, size_t depth)
+{
+    char *name = NULL;
+    for (Dwarf_Die *scope = die - depth; scope < die; scope++)
+        if ((dwarf_tag(scope) == DW_TAG_namespace || record_keyword(scope)) && dwarf_diename(scope))
+            must_append(&name, "::", "%s", dwarf_diename(scope));
+    must_append(&name, "::", "%s", dwarf_diename(die));
+    return name;
+}
+
 static bool is_system_type(Dwarf_Die *type, const char *name)
 {
     static const char *const files[] = {"/usr/include/*", "/usr/lib/*",   "*/include/c++/*",
                                         "<built-in>",     "*/<built-in>", NULL};
+    /* Rust names no files for its types. */
+    static const char *const names[] = {"std::*", "core::*", "alloc::*", "[&*(<]*", "__*", NULL};
     const char *file = debug_declaring_file(type);
-    return file ? matches_any(file, files) : name[0] == '_';
+    return matches_any(name, names) || (file && matches_any(file, files));
 }
 
-static void add_type(struct unit_types *types, Dwarf_Die *named, const char *keyword,
-                     Dwarf_Die *record)
+static void add_type(struct unit_types *types, Dwarf_Die *named, size_t depth, Dwarf_Die *record)
 {
-    const char *name = dwarf_diename(named);
     int size = dwarf_bytesize(record);
-    if (name && size > 0)
-        ARRAY_PUSH(&types->types,
-                   (struct sized_type){(uint64_t)size, must_format("%s%s", keyword, name),
-                                       record->addr, is_system_type(named, name)});
+    if (!dwarf_diename(named) || size <= 0)
+        return;
+    AUTO_FREE char *name = qualified_name(named, depth);
+    ARRAY_PUSH(&types->types,
+               (struct sized_type){(uint64_t)size,
+                                   must_format("%s%s", record_keyword(named) ?: "", name),
+                                   record->addr, is_system_type(named, name)});
 }
 
 static void add_unit(struct collection *collection, Dwarf_Die unit)
@@ -71,16 +85,16 @@ static void add_unit(struct collection *collection, Dwarf_Die unit)
         ARRAY_PUSH(&collection->units, unit);
 }
 
-static bool collect(Dwarf_Die *die, void *context)
+static bool collect(Dwarf_Die *die, size_t depth, void *context)
 {
     struct collection *collection = context;
     int tag = dwarf_tag(die);
     Dwarf_Die target;
     if (record_keyword(die))
-        add_type(collection->types, die, record_keyword(die), die);
+        add_type(collection->types, die, depth, die);
     else if (tag == DW_TAG_typedef && referenced(die, DW_AT_type, &target) &&
              record_keyword(&target) && !dwarf_diename(&target))
-        add_type(collection->types, die, "", &target);
+        add_type(collection->types, die, depth, &target);
     else if (tag == DW_TAG_imported_unit && referenced(die, DW_AT_import, &target))
         add_unit(collection, target);
     return tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type;
@@ -129,7 +143,7 @@ static void note_pointee(Dwarf_Die *typed, struct number_set *pointees)
         number_set_intern(pointees, (uintptr_t)type.addr);
 }
 
-static bool note_variable(Dwarf_Die *die, void *pointees)
+static bool note_variable(Dwarf_Die *die, __attribute__((unused)) size_t depth, void *pointees)
 {
     int tag = dwarf_tag(die);
     if (tag == DW_TAG_variable)

@@ -5,9 +5,10 @@
 
 #include <dwarf.h>
 
-/* Generated code has no CFI, and its runtimes keep frame pointers for profilers. */
+/* For code without CFI. Most of it is generated, at run time or like V8's built-ins beforehand, by
+ * runtimes that keep frame pointers for profilers. */
 static const struct rule frame_pointer_rule = {
-    .kind = RULE_OFFSETS,
+    .kind = RULE_FRAME_POINTER,
     .cfa_register = REGISTER_BP,
     .cfa_offset = 16,
     .saved_count = 2,
@@ -57,8 +58,7 @@ static Dwarf_Frame *find_row(const struct module *module, uint64_t address)
 /* Where code built without unwind tables has its CFI, often in the debug file. */
 static Dwarf_Frame *find_debug_row(struct module *module, uint64_t address)
 {
-    if (!module_open(module) ||
-        !(module->has_dwarf || elf_find_section(module->elf, ".debug_frame")))
+    if (!module_open(module) || !module->has_debug_frame)
         return NULL;
     Dwarf_Addr bias = 0;
     Dwarf_CFI *cfi = dwfl_module_dwarf_cfi(module->dwfl, &bias);
@@ -117,7 +117,7 @@ static enum rule_kind classify(struct rule *rule, Dwarf_Frame *frame)
 {
     struct register_rule return_address;
     struct expression cfa;
-    if (!frame || dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame) != REGISTER_IP ||
+    if (dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame) != REGISTER_IP ||
         !read_register_rule(frame, REGISTER_IP, &return_address))
         return RULE_NO_CFI;
     if (return_address.is_undefined)
@@ -139,6 +139,10 @@ void rule_decode(struct rule *rule, struct module *module, uint64_t file_offset)
         return;
     }
     frame = frame ?: find_debug_row(module, address);
+    if (!frame) {
+        *rule = module->elf ? frame_pointer_rule : *rule;
+        return;
+    }
     rule->kind = (uint8_t)classify(rule, frame);
     if (rule->kind == RULE_EXPRESSIONS)
         rule->expressions = frame;
@@ -206,6 +210,21 @@ static enum stack_end apply_expressions(Dwarf_Frame *frame, const struct snapsho
     return STACK_END_UNKNOWN;
 }
 
+/* Nothing says that the register is a frame pointer, or what became of the others. */
+static enum stack_end follow_frame_pointer(const struct rule *rule, const struct snapshot *snapshot,
+                                           struct registers *registers)
+{
+    uint64_t frame = registers->values[REGISTER_BP];
+    if (frame < registers->values[REGISTER_SP] || frame % sizeof(uint64_t) != 0)
+        return STACK_END_NO_RULES;
+    registers->known &= 1U << REGISTER_BP | 1U << REGISTER_SP;
+    enum stack_end end = apply_offsets(rule, snapshot, registers);
+    return end == STACK_END_OTHER_STACK ||
+                   (end == STACK_END_UNKNOWN && registers->values[REGISTER_IP] == 0)
+               ? STACK_END_NO_RULES
+               : end;
+}
+
 enum stack_end rule_apply(const struct rule *rule, const struct snapshot *snapshot,
                           struct registers *registers)
 {
@@ -214,6 +233,8 @@ enum stack_end rule_apply(const struct rule *rule, const struct snapshot *snapsh
         return apply_offsets(rule, snapshot, registers);
     case RULE_EXPRESSIONS:
         return apply_expressions(rule->expressions, snapshot, registers);
+    case RULE_FRAME_POINTER:
+        return follow_frame_pointer(rule, snapshot, registers);
     case RULE_OUTERMOST:
         return STACK_END_COMPLETE;
     case RULE_NO_FILE:

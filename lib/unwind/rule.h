@@ -18,9 +18,10 @@ enum rule_kind {
     RULE_UNDECODED,
     RULE_OFFSETS,
     RULE_EXPRESSIONS,
+    RULE_FRAME_POINTER, /* a guess */
     RULE_OUTERMOST,
     RULE_NO_FILE,
-    RULE_NO_CFI,
+    RULE_NO_CFI, /* or none that can be used */
 };
 
 enum {

@@ -131,19 +131,20 @@ static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct addr
                                     const struct snapshot *snapshot)
 {
     struct walk *walk = unwinder->walk;
-    for (;;) {
+    for (bool was_guess = false;;) {
         uint64_t address = registers->values[REGISTER_IP];
         if (address == 0)
             return STACK_END_COMPLETE;
         enum stack_end end = add_frame(unwinder, space, address, is_exact);
         if (end != STACK_END_UNKNOWN)
-            return end;
+            return was_guess && end == STACK_END_LEFT_CODE ? STACK_END_NO_RULES : end;
 
         const struct rule *rule = rule_of(unwinder, walk->frames[walk->depth - 1]);
         end = rule_apply(rule, snapshot, registers);
         if (end != STACK_END_UNKNOWN)
             return end;
         is_exact = rule->is_signal_frame;
+        was_guess = rule->kind == RULE_FRAME_POINTER;
     }
 }
 

@@ -78,6 +78,24 @@ FUNCTION void pong(int depth)
     steps++;
 }
 
+FUNCTION void right(unsigned path);
+
+/* Recursion in no regular order: each bit of `path` chooses the next function. */
+FUNCTION void left(unsigned path)
+{
+    if (path == 1)
+        leak(1013);
+    else
+        (path & 1 ? left : right)(path >> 1);
+    steps++;
+}
+
+FUNCTION void right(unsigned path)
+{
+    (path & 1 ? left : right)(path >> 1);
+    steps--;
+}
+
 FUNCTION void large_frame(void)
 {
     char buffer[18000];
@@ -148,6 +166,7 @@ int main(int argc, __attribute__((unused)) char **argv)
     pthread_join(thread, NULL);
     descend(argc * 30);
     ping(argc * 10);
+    left((unsigned)argc * 0x1a72d);
     large_frame();
     hollow_frame();
     if (fork() == 0)

@@ -35,7 +35,8 @@ def test_cxx_lines_inside_inlined_functions(build, command):
         ("store::Cache::refill", marked_line(source, "refill"), False),
         ("main", marked_line(source, "main"), False),
     ]
-    assert (site["name"], site["type_candidates"]) == ("store::make<store::Entry>", ["struct Entry"])
+    assert site["name"] == "store::make<store::Entry>"
+    assert site["type_candidates"] == ["struct store::Entry"]
 
     # A tree's node has 32 bytes of links and the key before the value.
     assert site_of_size(report, 3040)["name"] == "store::Cache::index"
@@ -59,7 +60,7 @@ def test_rust(mangling):
         ("stack_inlined::main", marked_line(source, "main"), False),
     ]
     assert (site["name"], site["complete"]) == ("stack_inlined::store::make", True)
-    assert site["type_candidates"][0] == "struct Entry"
+    assert site["type_candidates"] == ["struct stack_inlined::store::Entry"]
     assert printed_stack("trace", 3001)[-1].startswith("stack_inlined::main ")
 
 
@@ -85,7 +86,8 @@ def test_addr2line_accepts_a_stripped_frame(build, flags):
     program = build("stack_shapes.c", *flags)
     output_of("strip", program, "-o", "stripped")
     record("trace", Path("stripped").resolve())
-    offsets = [re.fullmatch(r"stripped\+(0x\w+)", line)[1] for line in printed_stack("trace", 1001)[:3]]
+    lines = printed_stack("trace", 1001)[:3]
+    offsets = [re.fullmatch(r"stripped\+(0x\w+)", line)[1] for line in lines]
     printed = output_of("addr2line", "-fs", "-e", program, *offsets).split()
     assert printed == [word for name in ["leak", "plain", "main"] for word in
                        [name, f"stack_shapes.c:{marked_line('stack_shapes.c', name)}"]]

@@ -181,7 +181,17 @@ def test_code_without_unwind_information_ends_a_stack(build):
     record("trace", build("stack_oddities.c"))
     site = site_in_trace("trace", 2002)
     assert (functions(site), site["stack_end"]) == (["with_frame_pointer"], "no-unwind-info")
-    assert "--call-graph fp" in advice("trace")[0]
+    assert "-fasynchronous-unwind-tables" in advice("trace")[0]
+
+
+def test_code_without_unwind_information_is_walked_by_its_frame_pointers(build):
+    program = build("stack_shapes.c", "-g0", "-fno-asynchronous-unwind-tables",
+                    "-fno-omit-frame-pointer")
+    record("trace", program)
+    report = analyze("trace")
+    for size in 1001, 1002, 1005, 1007:
+        site = site_of_size(report, size)
+        assert (own_functions(site, program), site["complete"]) == (SHAPES[size], True)
 
 
 def test_generated_code_is_named_by_its_perf_map(build):
@@ -210,4 +220,7 @@ def test_the_summary_folds_recursion_and_drops_start_up(build):
     assert names(1006) == ["leak", "descend", "(recursion: 31 times in all)", "main"]
     assert names(1007) == ["leak", "ping", "pong",
                            "(recursion: the last 2 frames, 10 times in all)", "ping", "main"]
+    *shown, folded, last = names(1013)[1:]
+    assert (set(shown), last) == ({"left", "right"}, "main") and len(shown) < 5
+    assert folded == f"(recursion: {17 - len(shown)} more calls like the last {len(shown)})"
     assert functions(site_in_trace("trace", 1001))[-2:] == ["__libc_start_main", "_start"]
