@@ -27,7 +27,7 @@ struct fingerprint {
 
 static void mix_module(struct fingerprint *fingerprint, const struct module *module)
 {
-    if (!module || module == fingerprint->previous_module || is_c_library(module->path))
+    if (!module || module == fingerprint->previous_module || is_c_runtime(module->path))
         return;
     fingerprint->hash = mix_text(fingerprint->hash, path_basename(module->path));
     fingerprint->previous_module = module;
@@ -139,7 +139,7 @@ size_t backtrace_find_types(struct symbolizer *symbolizer, const location_array 
         if (location->role == CODE_COPIER)
             break;
         /* What fopen or getaddrinfo allocates is the C library's type, not its caller's. */
-        if (i == owner || (location->role == CODE_LIBRARY && is_c_library(location->module)))
+        if (i == owner || (location->role == CODE_LIBRARY && is_c_runtime(location->module)))
             return symbolizer_find_types(symbolizer, location->frame, size, names, limit);
     }
     return 0;

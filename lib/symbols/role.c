@@ -139,7 +139,7 @@ static enum code_role role_of_name(const char *function)
     return matches_any(function, libraries) ? CODE_LIBRARY : CODE_OWN;
 }
 
-bool is_c_library(const char *module)
+bool is_c_runtime(const char *module)
 {
     static const char *const names[] = {"libc.so*",  "libc-[0-9]*.so", "libpthread[.-]*",
                                         "ld-linux*", "ld-[0-9]*.so",   "ld-musl-*",
@@ -156,7 +156,7 @@ enum code_role code_role_of(const char *function, const char *file, const char *
     enum code_role role = function ? role_of_name(function) : CODE_OWN;
     if (role != CODE_OWN)
         return role;
-    if (is_c_library(module))
+    if (is_c_runtime(module))
         return function && strcmp(function, "clone") == 0 ? CODE_START_UP : CODE_LIBRARY;
     return (file && matches_any(file, files)) ||
                    (module && matches_any(path_basename(module), modules))

@@ -16,4 +16,4 @@ enum code_role {
 enum code_role code_role_of(const char *function, const char *file, const char *module);
 
 /* The C library or its dynamic linker. */
-bool is_c_library(const char *module);
+bool is_c_runtime(const char *module);

@@ -232,7 +232,7 @@ static const struct frame_symbols *name_quickly(struct symbolizer *symbolizer, u
         frame->has_quick_name = true;
         frame->quick_name = own.items[0].function;
         frame->is_start_up = own.items[0].role == CODE_START_UP;
-        frame->is_in_c_library = is_c_library(own.items[0].module);
+        frame->is_in_c_library = is_c_runtime(own.items[0].module);
         ARRAY_FREE(&own);
     }
     return frame;
