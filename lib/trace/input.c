@@ -167,12 +167,24 @@ bool input_holds(const struct input *input, uint64_t offset, uint64_t size)
     return offset <= length && size <= length - offset;
 }
 
+size_t input_copy_at(const struct input *input, uint64_t offset, void *into, size_t size)
+{
+    ssize_t got = pread(input->descriptor, into, size, input->file_start + (off_t)offset);
+    return (size_t)MAX(got, 0);
+}
+
 bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_array *bytes)
 {
     if (!input_holds(input, offset, size))
         return false;
     ARRAY_RESERVE(bytes, size);
     bytes->count = size;
-    return pread(input->descriptor, bytes->items, size, input->file_start + (off_t)offset) ==
-           (ssize_t)size;
+    return input_copy_at(input, offset, bytes->items, size) == size;
+}
+
+bool input_can_reread(const struct input *input, const void *buffered, uint64_t *offset)
+{
+    uintptr_t back = (uintptr_t)input->end - (uintptr_t)buffered;
+    *offset = input->end_offset - back;
+    return input->file_start >= 0 && back <= (uintptr_t)(input->end - input->buffer);
 }

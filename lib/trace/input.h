@@ -64,3 +64,7 @@ struct error *input_make_seekable(struct input *input) MUST_CHECK;
 bool input_holds(const struct input *input, uint64_t offset, uint64_t size);
 /* Fills `bytes` with the range, without moving the stream. False if the file does not hold it. */
 bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_array *bytes);
+/* Likewise, and returns how much was there. */
+size_t input_copy_at(const struct input *input, uint64_t offset, void *into, size_t size);
+/* Whether `buffered` points into the buffer of a seekable file, and if so at which offset. */
+bool input_can_reread(const struct input *input, const void *buffered, uint64_t *offset);

@@ -4,16 +4,43 @@
 
 #define REORDER_WINDOW (512 * MIB)
 
-static void release(void *relay, const struct record *record)
+/* Large snapshots would fill the reorder window, so they wait in the file: the record in the
+ * sorter has this form, and ends with where the stack's bytes are. */
+#define STACK_SNAPSHOT_IN_FILE 15
+#define LARGE_SNAPSHOT (2 * KIB)
+
+struct file_range {
+    uint64_t offset, size;
+};
+
+static void send_with_snapshot(struct reading *reading, const struct record *waiting)
 {
-    relay_send(relay, record, POSITION_BY_COUNT);
+    struct file_range stack;
+    size_t kept = waiting->size - sizeof stack;
+    memcpy(&stack, (const char *)waiting->words + kept, sizeof stack);
+
+    struct record *record = relay_reserve(&reading->relay, kept + stack.size);
+    memcpy(record, waiting, sizeof *record + kept);
+    kept += input_copy_at(&reading->input, stack.offset, (char *)record->words + kept, stack.size);
+    record->size = (uint32_t)kept;
+    record->stack_form = STACK_SNAPSHOT;
+    relay_commit(&reading->relay, POSITION_BY_COUNT);
+}
+
+static void release(void *context, const struct record *record)
+{
+    struct reading *reading = context;
+    if (record->stack_form == STACK_SNAPSHOT_IN_FILE)
+        send_with_snapshot(reading, record);
+    else
+        relay_send(&reading->relay, record, POSITION_BY_COUNT);
 }
 
 void perf_decoder_init(struct perf_decoder *decoder, struct reading *reading)
 {
     *decoder = (struct perf_decoder){
         .reading = reading,
-        .sorter = {.release = release, .context = &reading->relay, .window_limit = REORDER_WINDOW},
+        .sorter = {.release = release, .context = reading, .window_limit = REORDER_WINDOW},
         .sample_id_index = -1,
     };
 }
@@ -103,16 +130,31 @@ static void append(struct record *record, const void *bytes, size_t size)
     record->size += (uint32_t)size;
 }
 
-__attribute__((always_inline)) static inline void append_stack(struct record *record,
+static void append_snapshot(const struct reading *reading, struct record *record, uint64_t mask,
+                            struct cursor registers, struct cursor stack)
+{
+    append(record, &mask, sizeof mask);
+    append(record, registers.at, cursor_left(&registers));
+    struct file_range range = {.size = cursor_left(&stack)};
+    bool stays_open = reading->pieces_opened == reading->source->path_count;
+    if (range.size >= LARGE_SNAPSHOT && stays_open &&
+        input_can_reread(&reading->input, stack.at, &range.offset)) {
+        record->stack_form = STACK_SNAPSHOT_IN_FILE;
+        append(record, &range, sizeof range);
+    } else {
+        record->stack_form = STACK_SNAPSHOT;
+        append(record, stack.at, range.size);
+    }
+}
+
+__attribute__((always_inline)) static inline void append_stack(const struct reading *reading,
+                                                               struct record *record,
                                                                const struct perf_event_attr *attr,
                                                                const struct perf_sample *sample)
 {
     struct cursor chain = perf_user_chain(sample->chain);
     if (cursor_left(&sample->registers) > 0 && cursor_left(&sample->stack) > 0) {
-        record->stack_form = STACK_SNAPSHOT;
-        append(record, &attr->sample_regs_user, sizeof(uint64_t));
-        append(record, sample->registers.at, cursor_left(&sample->registers));
-        append(record, sample->stack.at, cursor_left(&sample->stack));
+        append_snapshot(reading, record, attr->sample_regs_user, sample->registers, sample->stack);
     } else if (cursor_left(&chain) > 0) {
         record->stack_form = STACK_CHAIN;
         append(record, chain.at, cursor_left(&chain));
@@ -142,7 +184,7 @@ __attribute__((always_inline)) static inline bool add_sample(struct perf_decoder
         if (UNLIKELY(!read_field(sample.raw, event->fields[i], &record->words[i])))
             return false;
     if (event->selection.stack)
-        append_stack(record, &event->attr, &sample);
+        append_stack(decoder->reading, record, &event->attr, &sample);
     if (UNLIKELY(decoder->first_sample_time == 0))
         decoder->first_sample_time = sample.time;
     sorter_commit(&decoder->sorter);

@@ -83,17 +83,27 @@ static void hand_over(struct relay *relay)
     pthread_mutex_unlock(&relay->lock);
 }
 
-void relay_send(struct relay *relay, const struct record *record, uint64_t position)
+inline struct record *relay_reserve(struct relay *relay, size_t words_size)
 {
     byte_array *batch = &relay->filling;
-    size_t size = record_stored_size(record->size);
-    ARRAY_RESERVE(batch, batch->count + sizeof position + size);
-    unsigned char *at = batch->items + batch->count;
-    batch->count += sizeof position + size;
-    memcpy(at, &position, sizeof position);
-    memcpy(at + sizeof position, record, sizeof *record + record->size);
+    ARRAY_RESERVE(batch, batch->count + sizeof(uint64_t) + record_stored_size(words_size));
+    return (struct record *)(batch->items + batch->count + sizeof(uint64_t));
+}
+
+inline void relay_commit(struct relay *relay, uint64_t position)
+{
+    byte_array *batch = &relay->filling;
+    uint64_t *start = (uint64_t *)(batch->items + batch->count);
+    *start = position;
+    batch->count += sizeof position + record_stored_size(((struct record *)(start + 1))->size);
     if (batch->count >= BATCH_SIZE)
         hand_over(relay);
+}
+
+void relay_send(struct relay *relay, const struct record *record, uint64_t position)
+{
+    memcpy(relay_reserve(relay, record->size), record, sizeof *record + record->size);
+    relay_commit(relay, position);
 }
 
 void relay_drain(struct relay *relay)

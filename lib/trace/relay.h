@@ -35,5 +35,8 @@ void relay_init(struct relay *relay, const struct trace_consumer *consumer,
 void relay_deinit(struct relay *relay);
 
 void relay_send(struct relay *relay, const struct record *record, uint64_t position);
+/* The same in two steps, for a record that is built in place. */
+struct record *relay_reserve(struct relay *relay, size_t words_size);
+void relay_commit(struct relay *relay, uint64_t position);
 /* Returns when all that was sent has been delivered. */
 void relay_drain(struct relay *relay);

@@ -27,6 +27,12 @@ static bool take_labelled_number(struct span *text, const char *label)
     return span_drop_prefix(text, label) && span_take_decimal(text, &number) && number <= INT32_MAX;
 }
 
+/* libtraceevent's tokenizer gives these a meaning of their own. */
+static bool holds_special_word(struct span text)
+{
+    return span_find(text, "__attribute__") || span_find(text, "_PR_FMT");
+}
+
 static bool take_heading(struct span *text)
 {
     return span_drop_prefix(text, "name: ") && take_identifier(text) &&
@@ -36,7 +42,7 @@ static bool take_heading(struct span *text)
 /* A type of one or more words and a name: no array, pointer or attribute. */
 static bool is_plain_field(struct span line)
 {
-    if (!span_drop_prefix(&line, "\tfield:") || span_find(line, "__attribute__"))
+    if (!span_drop_prefix(&line, "\tfield:") || holds_special_word(line))
         return false;
     size_t words = 0;
     do
@@ -53,7 +59,7 @@ static bool is_plain_field(struct span line)
 static char *reduce_format(struct span text)
 {
     const char *start = text.at;
-    if (!take_heading(&text))
+    if (!take_heading(&text) || holds_special_word((struct span){start, text.at}))
         return NULL;
     ARRAY(char) reduced = {0};
     ARRAY_APPEND(&reduced, start, (size_t)(text.at - start));

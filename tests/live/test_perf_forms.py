@@ -42,13 +42,16 @@ def perf_supports(option):
 
 @pytest.mark.parametrize("options", ["-g", "-g -z", "-g --threads", "-g --threads -z",
                                      "-g --sample-identifier -d", "-g --buildid-mmap",
-                                     "--call-graph dwarf,1024"])
+                                     "--call-graph dwarf,4096"])
 def test_recording(churn, options):
     if "--threads" in options and not perf_supports("--threads"):
         pytest.skip("this perf has no --threads")
     record_classic("trace", churn, *options.split())
     report = analyze("trace")
     check(report)
+    if "dwarf" in options:
+        main = [site for site in report["leaks_by_backtrace"] if "main" in functions(site)]
+        assert len(main) >= STACKS and all(site["complete"] for site in main)
     text = analyze(stdin=output_of("perf", "script", "-i", "trace", "--no-inline"))
     assert (text["totals"], text["leaks_by_size"]) == (report["totals"], report["leaks_by_size"])
     assert sites(text) == sites(report)
