@@ -13,6 +13,7 @@ perf_leak = executable(
   'probe_options.c',
   'read_trace.c',
   'record.c',
+  'record_status.c',
   'watch.c',
   dependencies: core,
   install: true,

@@ -1,7 +1,185 @@
+#include "base/file.h"
+#include "base/output.h"
 #include "command.h"
+#include "probe_options.h"
+#include "record_status.h"
+
+#include <unistd.h>
+
+struct arguments {
+    int32_t pid;
+    char *const *command;
+    struct recording_options recording;
+    struct probe_request request;
+};
+
+enum {
+    OPTION_DURATION = 256,
+    OPTION_CALL_GRAPH,
+    OPTION_STACK_SIZE,
+    OPTION_BUFFER
+};
+
+static const struct argp_option options[] = {
+    {NULL, 0, NULL, 0, "The recording:", 1},
+    {"pid", 'p', "N", 0, "attach to this running process", 0},
+    {"output", 'o', "FILE", 0, "write to FILE (default perf.data), or to standard output for -", 0},
+    {"duration", OPTION_DURATION, "TIME", 0, "stop after TIME, such as 40s or 5m", 0},
+    {NULL, 0, NULL, 0, "Stacks and buffers:", 2},
+    {"call-graph", OPTION_CALL_GRAPH, "dwarf|fp|none", 0,
+     "how to get stacks (default dwarf, which needs no frame pointers)", 0},
+    {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
+     "how much of the stack dwarf may look at (default 32K, at most 64K)", 0},
+    {"buffer", OPTION_BUFFER, "BYTES", 0, "the kernel's buffer for each CPU (default up to 128M)",
+     0},
+    {0},
+};
+
+static uint64_t option_size(const struct argp_state *state, const char *option, const char *text,
+                            uint64_t least, uint64_t most)
+{
+    uint64_t size = 0;
+    if (!parse_size(text, &size) || size < least || size > most)
+        argp_error(state, "%s needs a size from %s to %s, not `%s`", option,
+                   format_bytes((double)least).text, format_bytes((double)most).text, text);
+    return size;
+}
+
+static uint32_t option_stack_size(const struct argp_state *state, const char *text)
+{
+    uint64_t size = option_size(state, "--stack-size", text, 64, 64 * KIB);
+    return (uint32_t)MIN(size, MAX_STACK_SIZE) & ~7U;
+}
+
+/* Takes perf's "dwarf,SIZE" too, which is how the summary's advice spells it. */
+static void parse_call_graph(const struct argp_state *state, const char *text,
+                             struct recording_options *recording)
+{
+    static const char *const names[] = {
+        [CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp", [CALL_GRAPH_NONE] = "none"};
+    if (strncmp(text, "dwarf,", strlen("dwarf,")) == 0) {
+        recording->stack_size = option_stack_size(state, text + strlen("dwarf,"));
+        text = "dwarf";
+    }
+    for (recording->call_graph = 0; recording->call_graph < COUNT_OF(names);
+         recording->call_graph++)
+        if (strcmp(text, names[recording->call_graph]) == 0)
+            return;
+    argp_error(state, "--call-graph needs dwarf, fp or none, not `%s`", text);
+}
+
+static void check_combination(const struct argp_state *state, const struct arguments *arguments)
+{
+    const struct recording_options *recording = &arguments->recording;
+    if (!arguments->pid == !arguments->command)
+        argp_error(state, "give either --pid N or -- COMMAND");
+    if (arguments->pid == getpid())
+        argp_error(state, "perf-leak cannot record itself");
+    if (strcmp(recording->output, "-") == 0 && isatty(STDOUT_FILENO))
+        argp_error(state,
+                   "a recording is binary; pipe it into `perf-leak analyze`, or name a file");
+    if (recording->buffer_size && recording->call_graph == CALL_GRAPH_DWARF &&
+        recording->buffer_size < 2 * (uint64_t)recording->stack_size)
+        argp_error(state, "--buffer must be at least twice --stack-size");
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    struct recording_options *recording = &arguments->recording;
+    switch (key) {
+    case 'p':
+        arguments->pid = option_pid(state, value);
+        break;
+    case 'o':
+        recording->output = value;
+        break;
+    case OPTION_DURATION:
+        recording->duration = option_time(state, "--duration", value);
+        if (recording->duration == 0)
+            argp_error(state, "--duration needs a time above 0");
+        break;
+    case OPTION_CALL_GRAPH:
+        parse_call_graph(state, value, recording);
+        break;
+    case OPTION_STACK_SIZE:
+        recording->stack_size = option_stack_size(state, value);
+        break;
+    case OPTION_BUFFER:
+        /* The kernel wants a power of two. */
+        recording->buffer_size =
+            UINT64_C(2) << (63 -
+                            __builtin_clzll(
+                                option_size(state, "--buffer", value, 4 * KIB, 1024 * MIB) - 1));
+        break;
+    case ARGP_KEY_ARGS:
+        arguments->command = state->argv + state->next;
+        break;
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->request;
+        break;
+    case ARGP_KEY_END:
+        check_combination(state, arguments);
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse_option,
+    .children = (const struct argp_child[]){{&probe_options, 0, "What to trace:", 3}, {0}},
+    .args_doc = "--pid N\n-- COMMAND...",
+    .doc = "Trace the allocations of a process, with its threads and children, until Ctrl-C or "
+           "until they have all ended. The process is left running."
+           "\vExamples:\n"
+           "  perf-leak record --pid 4711 --duration 30s\n"
+           "  perf-leak record --mark handle_request -- ./server --port 8080\n"
+           "  perf-leak record --pid 4711 -o - | perf-leak analyze",
+};
+
+static struct error *plan_and_record(const struct arguments *arguments, struct child *child)
+{
+    allow_many_descriptors();
+    CLEANUP(target_deinit) struct target target;
+    TRY(child ? target_from_command(&target, arguments->command[0])
+              : target_from_pid(&target, arguments->pid));
+    CLEANUP(plan_deinit) struct plan plan;
+    TRY(plan_aloud(&plan, &target, &arguments->request));
+
+    struct recording recording = {.target = &target,
+                                  .plan = &plan,
+                                  .child = child,
+                                  .options = arguments->recording,
+                                  .observer = status_observer};
+    struct error *error = record(&recording);
+    say_recording_outcome(&recording);
+    warnings_deinit(&recording.warnings);
+    return error;
+}
+
+static struct error *run(const struct arguments *arguments)
+{
+    const char *output = arguments->recording.output;
+    TRY(uprobes_check());
+    TRY(output_check(output));
+    if (!arguments->command)
+        return plan_and_record(arguments, NULL);
+    CLEANUP(child_deinit) struct child child = {0};
+    TRY(child_fork(&child, arguments->command, strcmp(output, "-") == 0));
+    return plan_and_record(arguments, &child);
+}
 
 int run_record(int argc, char **argv)
 {
-    (void)argc;
-    return conclude(error_new("`%s` is not built yet", argv[0]));
+    struct arguments arguments = {
+        .recording = {.output = "perf.data", .stack_size = DEFAULT_STACK_SIZE},
+        .request = {.for_recorder = true},
+    };
+    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+    struct error *error = run(&arguments);
+    probe_request_deinit(&arguments.request);
+    return conclude(error);
 }

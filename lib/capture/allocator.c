@@ -22,7 +22,7 @@ static const struct allocator_kind kinds[] = {
 static const struct allocator_kind unknown_kind = {
     "an unknown allocator", NULL, NULL, {"operator-new"}};
 
-bool is_c_library(const struct binary *binary)
+bool binary_is_libc(const struct binary *binary)
 {
     const struct function_symbol *start = binary_find_function(binary, "__libc_start_main");
     return start && start->is_exported;

@@ -20,4 +20,4 @@ struct error *find_allocators(const struct target *target, const char *choice,
                               allocator_array *allocators) MUST_CHECK;
 void allocators_deinit(allocator_array *allocators);
 
-bool is_c_library(const struct binary *binary);
+bool binary_is_libc(const struct binary *binary);

@@ -159,7 +159,7 @@ static struct error *choose_returns(struct job *job, const struct function_plan 
     bool all_in_libc = true;
     for (size_t i = 0; i < wanted->definitions.count; i++) {
         all_seen &= flows[i].is_complete && has_exit(&flows[i]);
-        all_in_libc &= is_c_library(wanted->definitions.items[i].binary);
+        all_in_libc &= binary_is_libc(wanted->definitions.items[i].binary);
     }
     /* The allocators' operator new leaves by other ways only to report that memory ran out. */
     job->uses_exits = all_seen || job->set->is_built_in;

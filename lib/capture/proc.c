@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ static char *read_proc_file(int32_t pid, const char *name)
     return text;
 }
 
-static bool has_exited(int32_t tid)
+bool proc_has_exited(int32_t tid)
 {
     AUTO_FREE char *status = read_proc_file(tid, "status");
     return !status || strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX");
@@ -42,16 +43,29 @@ pid_array proc_threads(int32_t pid)
     uint64_t tid;
     /* Only the leader lingers in the list after it has exited. */
     for (const struct dirent *entry; (entry = readdir(folder));)
-        if (parse_number(entry->d_name, &tid) && ((int32_t)tid != pid || !has_exited(pid)))
+        if (parse_number(entry->d_name, &tid) && ((int32_t)tid != pid || !proc_has_exited(pid)))
             ARRAY_PUSH(&threads, (int32_t)tid);
     closedir(folder);
     ARRAY_SORT(&threads, compare_pids);
     return threads;
 }
 
+pid_array proc_family(int32_t pid)
+{
+    pid_array family = proc_threads(pid);
+    for (size_t i = family.count; i-- > 0;) {
+        AUTO_FREE char *name = must_format("task/%d/children", family.items[i]);
+        AUTO_FREE char *list = read_proc_file(pid, name);
+        struct span rest = span_of(list ?: "");
+        for (uint64_t child; span_take_decimal(&rest, &child); rest = span_trim(rest))
+            ARRAY_PUSH(&family, (int32_t)child);
+    }
+    return family;
+}
+
 int32_t proc_live_thread(int32_t pid)
 {
-    if (!has_exited(pid))
+    if (!proc_has_exited(pid))
         return pid;
     pid_array threads = proc_threads(pid);
     int32_t tid = threads.count > 0 ? threads.items[0] : pid;

@@ -10,6 +10,9 @@ typedef ARRAY(int32_t) pid_array;
 
 /* Sorted, and empty if the process is gone. Threads that have exited are left out. */
 pid_array proc_threads(int32_t pid);
+/* Its threads and its children. */
+pid_array proc_family(int32_t pid);
+bool proc_has_exited(int32_t tid);
 /* A thread through which the process's memory can be seen: the leader, unless it has exited. */
 int32_t proc_live_thread(int32_t pid);
 

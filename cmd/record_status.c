@@ -1,0 +1,96 @@
+#include "record_status.h"
+
+#include "base/text.h"
+#include "command.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#define REDRAW_TIME (500 * MILLISECOND)
+#define SECONDS_PER_EVENT 2.5e-6 /* what one probe hit costs the target, roughly */
+#define BAD_SHARE 0.25           /* of one CPU */
+
+static struct {
+    struct recording_progress previous;
+    bool is_drawn, has_warned;
+} status;
+
+static void erase_line(void)
+{
+    if (status.is_drawn)
+        fputs("\r\033[K", stderr);
+    status.is_drawn = false;
+}
+
+static void announce(int32_t pid)
+{
+    say("recording process %d; Ctrl-C stops", pid);
+}
+
+/* A terminal that is paused with Ctrl-S must not hold up the recording. */
+static bool can_write_now(void)
+{
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
+}
+
+static void show_progress(const struct recording_progress *progress)
+{
+    nanoseconds interval = progress->elapsed - status.previous.elapsed;
+    if (interval < REDRAW_TIME || !can_write_now())
+        return;
+    uint64_t hits = progress->hits + progress->lost - status.previous.hits - status.previous.lost;
+    double rate = (double)hits / to_seconds(interval);
+    status.previous = *progress;
+
+    if (rate * SECONDS_PER_EVENT > BAD_SHARE && !status.has_warned) {
+        erase_line();
+        say("warning: at %s events a second the probes slow the target badly, costing it about "
+            "%.0f%% of a CPU; keep the recording short",
+            format_count((uint64_t)rate).text, 100 * rate * SECONDS_PER_EVENT);
+        status.has_warned = true;
+    }
+    if (isatty(STDERR_FILENO)) {
+        fprintf(stderr, "\r%s  %s events  %s/s  %s lost\033[K",
+                format_duration(progress->elapsed).text, format_count(progress->events).text,
+                format_count((uint64_t)rate).text, format_count(progress->lost).text);
+        status.is_drawn = true;
+    }
+}
+
+const struct recording_observer status_observer = {announce, show_progress};
+
+static void say_totals(const struct recording *recording)
+{
+    const struct recording_progress *progress = &recording->progress;
+    const char *output = recording->options.output;
+    bool is_stream = strcmp(output, "-") == 0;
+    say("%s events in %s, %s lost; %s written to %s", format_count(progress->events).text,
+        format_duration(progress->elapsed).text,
+        progress->lost > 0 ? format_count(progress->lost).text : "none",
+        format_bytes((double)progress->bytes_written).text, is_stream ? "standard output" : output);
+    if (progress->lost > 0)
+        say("warning: %s; a larger --buffer or a smaller --stack-size would help",
+            progress->lost_releases > 0
+                ? "frees were among the lost events, and will show as leaks"
+                : "no free was lost, so leaks may be undercounted but are not invented");
+    if (progress->hits == 0)
+        say("warning: no probe fired; was the process idle?");
+    if (is_stream || progress->hits == 0)
+        return;
+    AUTO_FREE char *quoted = text_shell_quoted(output);
+    say("next: %sperf-leak analyze %s%s", getenv("SUDO_USER") ? "sudo " : "",
+        output[0] == '-' ? "./" : "", quoted);
+}
+
+void say_recording_outcome(struct recording *recording)
+{
+    erase_line();
+    say_warnings(&recording->warnings);
+    if (!recording->has_started)
+        return;
+    if (recording->child) {
+        AUTO_FREE char *ending = child_describe(recording->child);
+        say("the command %s", ending);
+    }
+    say_totals(recording);
+}

@@ -1,0 +1,158 @@
+#include "capture/attachment.h"
+
+#include "capture/hold.h"
+#include "capture/proc.h"
+#include "trace/perf_format.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static struct perf_event_attr sideband_attributes(void)
+{
+    struct perf_event_attr attr = ring_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+    return attr;
+}
+
+/* Asks for what newer kernels have, and does without once the kernel has refused it. */
+static int open_event(struct attachment *attachment, uint32_t tracepoint, int32_t tid, uint32_t cpu)
+{
+    for (;;) {
+        struct perf_event_attr attr = tracepoint == SIDEBAND
+                                          ? sideband_attributes()
+                                          : attachment->tracepoints->list.items[tracepoint].attr;
+        attr.inherit = true;
+        attr.read_format = attachment->lacks_loss_counts ? 0 : PERF_READ_LOST;
+        bool reads = tracepoint == SIDEBAND && !attachment->lacks_inherited_reads;
+        if (reads)
+            attr.sample_type |= PERF_SAMPLE_READ;
+
+        int descriptor = open_perf_event(&attr, tid, cpu);
+        if (descriptor >= 0 || errno != EINVAL || (!reads && attachment->lacks_loss_counts))
+            return descriptor;
+        *(reads ? &attachment->lacks_inherited_reads : &attachment->lacks_loss_counts) = true;
+    }
+}
+
+static struct error *open_on_every_cpu(struct attachment *attachment, uint32_t tracepoint,
+                                       int32_t tid)
+{
+    enum lane lane = tracepoint == SIDEBAND ? LANE_RELEASES
+                                            : attachment->tracepoints->list.items[tracepoint].lane;
+    ARRAY_FOR_EACH(ring, &attachment->rings->list) {
+        if (ring->lane != lane)
+            continue;
+        int descriptor = open_event(attachment, tracepoint, tid, ring->cpu);
+        if (descriptor < 0)
+            return errno == ESRCH ? NULL : explain_perf_failure("attach the probes");
+        ARRAY_PUSH(&attachment->events, (struct attached_event){descriptor, tracepoint, ring});
+        uint64_t id;
+        if (ioctl(descriptor, PERF_EVENT_IOC_ID, &id) != 0)
+            return explain_perf_failure("identify an event");
+        number_set_add(&attachment->ids, id);
+    }
+    return NULL;
+}
+
+static struct error *open_on_thread(struct attachment *attachment, int32_t tid)
+{
+    TRY(open_on_every_cpu(attachment, SIDEBAND, tid));
+    for (uint32_t tracepoint = 0; tracepoint < attachment->tracepoints->list.count; tracepoint++)
+        TRY(open_on_every_cpu(attachment, tracepoint, tid));
+    return NULL;
+}
+
+static struct error *open_on_all_threads(void *context)
+{
+    struct attachment *attachment = context;
+    struct error *error = NULL;
+    pid_array threads = proc_threads(attachment->pid);
+    for (size_t i = 0; i < threads.count && !error; i++)
+        error = open_on_thread(attachment, threads.items[i]);
+    ARRAY_FREE(&threads);
+    return error;
+}
+
+static bool has_newcomers(int32_t pid, const struct number_set *before)
+{
+    /* Leaves time for a clone that was under way to show. */
+    usleep(10000);
+    bool found = false;
+    pid_array family = proc_family(pid);
+    ARRAY_FOR_EACH(member, &family)
+        found |= number_set_find(before, (uint64_t)*member) == NO_ID;
+    ARRAY_FREE(&family);
+    return found;
+}
+
+/* A thread born while events are being opened inherits some or none, and nothing says so. Holding
+ * the target still prevents that but interrupts calls such as epoll_wait, so it is done only for a
+ * target that was seen to start one. */
+struct error *attachment_open(struct attachment *attachment, struct warnings *warnings)
+{
+    CLEANUP(number_set_deinit) struct number_set before = {0};
+    pid_array family = proc_family(attachment->pid);
+    ARRAY_FOR_EACH(member, &family)
+        number_set_intern(&before, (uint64_t)*member);
+    ARRAY_FREE(&family);
+
+    TRY(open_on_all_threads(attachment));
+    if (has_newcomers(attachment->pid, &before)) {
+        attachment_close(attachment);
+        TRY(while_holding(attachment->pid, open_on_all_threads, attachment, warnings));
+    }
+    return attachment->events.count > 0 ? NULL
+                                        : error_new("process %d has exited", attachment->pid);
+}
+
+struct error *attachment_connect(const struct attachment *attachment, enum lane lane)
+{
+    /* Newer kernels refuse an event whose task is gone, which then has nothing to say anyway. */
+    ARRAY_FOR_EACH(event, &attachment->events)
+        if (event->ring->lane == lane &&
+            ioctl(event->descriptor, PERF_EVENT_IOC_SET_OUTPUT, event->ring->descriptor) != 0 &&
+            errno != ENODEV)
+            return explain_perf_failure("connect an event to its buffer");
+    return NULL;
+}
+
+void attachment_disable(const struct attachment *attachment)
+{
+    ARRAY_FOR_EACH(event, &attachment->events)
+        ioctl(event->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void attachment_close(struct attachment *attachment)
+{
+    ARRAY_FOR_EACH(event, &attachment->events)
+        close(event->descriptor);
+    ARRAY_FREE(&attachment->events);
+    number_set_deinit(&attachment->ids);
+}
+
+bool attachment_is_alive(struct attachment *attachment)
+{
+    for (; attachment->ended < attachment->events.count; attachment->ended++) {
+        const struct attached_event *event = &attachment->events.items[attachment->ended];
+        struct pollfd state = {.fd = event->descriptor};
+        if (event->tracepoint == SIDEBAND && poll(&state, 1, 0) <= 0)
+            return true;
+    }
+    return false;
+}
+
+bool attachment_count_losses(const struct attachment *attachment, uint64_t lost[LANE_COUNT])
+{
+    ARRAY_FOR_EACH(event, &attachment->events) {
+        struct {
+            uint64_t hits, lost;
+        } counts;
+        if (attachment->lacks_loss_counts ||
+            read(event->descriptor, &counts, sizeof counts) != sizeof counts)
+            return false;
+        lost[event->ring->lane] += counts.lost;
+    }
+    return true;
+}

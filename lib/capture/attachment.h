@@ -1,0 +1,39 @@
+/* The perf events that tie the probes to one process: one for each thread, CPU and tracepoint.
+ * Threads and children born later inherit them. None is ever system-wide. */
+#pragma once
+
+#include "base/intern.h"
+#include "capture/tracepoint.h"
+
+/* The event that reports mappings, names, forks and exits. */
+#define SIDEBAND NO_ID
+
+struct attached_event {
+    int descriptor;
+    uint32_t tracepoint; /* its index, or SIDEBAND */
+    const struct ring *ring;
+};
+
+/* Set the first three members and leave the rest zero. */
+struct attachment {
+    int32_t pid;
+    const struct tracepoints *tracepoints;
+    const struct rings *rings;
+
+    ARRAY(struct attached_event) events;
+    struct number_set ids; /* what the kernel calls each of `events` */
+    size_t ended;          /* so many of `events` are known to have no task left */
+    bool lacks_loss_counts, lacks_inherited_reads; /* the kernel is too old */
+};
+
+/* Nothing reaches the rings until attachment_connect. */
+struct error *attachment_open(struct attachment *attachment, struct warnings *warnings) MUST_CHECK;
+struct error *attachment_connect(const struct attachment *attachment, enum lane lane) MUST_CHECK;
+void attachment_disable(const struct attachment *attachment);
+void attachment_close(struct attachment *attachment);
+
+/* Whether any traced task, or any descendant of one, is still running. */
+bool attachment_is_alive(struct attachment *attachment);
+
+/* The kernel's count of the records that it dropped. False if it keeps none. */
+bool attachment_count_losses(const struct attachment *attachment, uint64_t lost[LANE_COUNT]);

@@ -1,0 +1,79 @@
+#include "capture/child.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void wait_and_exec(int channel, char *const *command, bool keeps_off_stdout)
+{
+    char go;
+    if (keeps_off_stdout)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
+        execvp(command[0], command);
+        write_fully(channel, &(int){errno}, sizeof(int));
+    }
+    _exit(127);
+}
+
+struct error *child_fork(struct child *child, char *const *command, bool keeps_off_stdout)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_from_errno("cannot start %s", command[0]);
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        wait_and_exec(ends[1], command, keeps_off_stdout);
+    }
+    struct error *error = pid < 0 ? error_from_errno("cannot start %s", command[0]) : NULL;
+    close(ends[1]);
+    if (error)
+        close(ends[0]);
+    else
+        *child = (struct child){.pid = pid, .channel = ends[0]};
+    return error;
+}
+
+struct error *child_release(struct child *child)
+{
+    AUTO_CLOSE int channel = child->channel;
+    child->channel = -1;
+    int failure = 0;
+    if (send(channel, "", 1, MSG_NOSIGNAL) != 1 ||
+        TEMP_FAILURE_RETRY(read(channel, &failure, sizeof failure)) <= 0)
+        return NULL;
+    errno = failure;
+    return error_from_errno("cannot run the command");
+}
+
+bool child_has_ended(struct child *child)
+{
+    child->has_ended =
+        child->has_ended || waitpid(child->pid, &child->status, WNOHANG) == child->pid;
+    return child->has_ended;
+}
+
+char *child_describe(struct child *child)
+{
+    /* Its events end just before it does, and Ctrl-C reaches it when it reaches us. */
+    for (int tries = 0; tries < 50 && !child_has_ended(child); tries++)
+        usleep(5000);
+    if (!child->has_ended)
+        return must_format("is still running, as process %d", child->pid);
+    if (WIFSIGNALED(child->status))
+        return must_format("was killed by signal %d (%s)", WTERMSIG(child->status),
+                           strsignal(WTERMSIG(child->status)));
+    return must_format("exited with status %d", WEXITSTATUS(child->status));
+}
+
+void child_deinit(struct child *child)
+{
+    if (child->pid == 0 || child->channel < 0)
+        return;
+    close(child->channel);
+    waitpid(child->pid, NULL, 0);
+}

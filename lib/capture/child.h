@@ -1,0 +1,28 @@
+/* The command that `record` starts. It is forked first, so that it inherits nothing of the
+ * recorder's limits, priority or signal handling, and waits to be let go. If the recorder fails or
+ * dies before that, the command is never run. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct child {
+    int32_t pid; /* 0 if there is none */
+    int channel; /* -1 once it has been let go */
+    bool has_ended;
+    int status;
+};
+
+/* With `keeps_off_stdout` its standard output goes to standard error. */
+struct error *child_fork(struct child *child, char *const *command, bool keeps_off_stdout)
+    MUST_CHECK;
+/* Returns once the exec has happened. */
+struct error *child_release(struct child *child) MUST_CHECK;
+/* Whether it has ended; never waits. */
+bool child_has_ended(struct child *child);
+/* "exited with status 3", "is still running as process 4711", ... The caller frees it. */
+char *child_describe(struct child *child);
+/* A child that has been let go is left alone. */
+void child_deinit(struct child *child);

@@ -1,0 +1,46 @@
+/* One recording, from installing the probes to removing them. */
+#pragma once
+
+#include "capture/child.h"
+#include "capture/tracepoint.h"
+
+enum {
+    DEFAULT_STACK_SIZE = 32768,
+    MAX_STACK_SIZE = 65528
+};
+
+struct recording_options {
+    const char *output;
+    nanoseconds duration; /* 0: until a signal, or until every traced process has ended */
+    enum call_graph call_graph;
+    uint32_t stack_size;
+    uint64_t buffer_size; /* of each CPU's ring for allocations; 0 chooses one */
+};
+
+struct recording_progress {
+    nanoseconds elapsed;
+    uint64_t events; /* the probes' hits and the readings of RSS */
+    uint64_t hits, lost, lost_releases;
+    uint64_t bytes_written; /* known only at the end */
+};
+
+/* Neither function may block for long: the rings are filling. */
+struct recording_observer {
+    void (*started)(int32_t pid);
+    void (*progressed)(const struct recording_progress *progress);
+};
+
+struct recording {
+    const struct target *target;
+    const struct plan *plan;
+    struct child *child; /* to be let go once all is ready, or NULL to attach to the target's pid */
+    struct recording_options options;
+    struct recording_observer observer;
+
+    bool has_started;
+    struct recording_progress progress;
+    struct warnings warnings;
+};
+
+/* SIGINT, SIGTERM, SIGQUIT and SIGHUP end it in good order. */
+struct error *record(struct recording *recording) MUST_CHECK;

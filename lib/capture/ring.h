@@ -1,0 +1,55 @@
+/* The kernel's ring buffers, read in place and merged by time. */
+#pragma once
+
+#include "base/error.h"
+#include "base/units.h"
+
+#include <linux/perf_event.h>
+
+/* Every event starts its samples with these fields, so any record's time can be found blind. */
+#define RING_SAMPLE_TYPE \
+    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+/* Releases travel apart from the bulky snapshots: overload may hide an allocation, but should not
+ * invent a leak. */
+enum lane {
+    LANE_RELEASES,
+    LANE_BULK,
+    LANE_COUNT
+};
+
+struct ring {
+    int descriptor; /* of an idle event of our own, so the ring outlives every traced thread */
+    uint32_t cpu;
+    enum lane lane;
+    struct perf_event_mmap_page *control;
+    const unsigned char *data;
+    uint64_t size;
+    uint64_t tail, head;
+    nanoseconds next_time; /* of the record at `tail` */
+};
+
+struct rings {
+    ARRAY(struct ring) list; /* LANE_COUNT for each CPU, in that order */
+};
+
+/* Sizes are powers of two. `rings` needs rings_close whatever the outcome. */
+struct error *rings_open(struct rings *rings, const uint64_t sizes[LANE_COUNT]) MUST_CHECK;
+void rings_close(struct rings *rings);
+
+typedef void ring_visitor(void *context, const struct ring *ring,
+                          const struct perf_event_header *record);
+
+/* Visits the records stamped up to `limit`, oldest first. If that time had come before the call,
+ * then whatever caused a visited record is visited before it, whichever ring it is in. */
+void rings_drain(struct rings *rings, nanoseconds limit, ring_visitor *visit, void *context);
+
+/* The kernel reports a loss only before the ring's next record, so this causes one in each ring. */
+void rings_flush_losses(const struct rings *rings);
+
+/* The attributes that all events of a ring must share. */
+struct perf_event_attr ring_event_attributes(uint32_t type, uint64_t config);
+/* Returns a descriptor, or -1. */
+int open_perf_event(struct perf_event_attr *attr, int32_t tid, uint32_t cpu);
+/* For the current errno, with the remedy. */
+struct error *explain_perf_failure(const char *what);

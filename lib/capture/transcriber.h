@@ -1,0 +1,41 @@
+/* Turns what is in the kernel's rings into the records of the file. Each stack snapshot is unwound
+ * where it lies and becomes a plain call chain, so no stack memory is ever copied or written. */
+#pragma once
+
+#include "capture/attachment.h"
+#include "capture/perf_writer.h"
+#include "unwind/unwinder.h"
+
+struct transcriber {
+    const struct attachment *attachment;
+    struct perf_writer writer;
+
+    /* Samples outside these times are dropped, so all events begin and end at one instant. */
+    nanoseconds start, stop;
+    uint64_t hits, rss_readings; /* the samples written */
+    uint64_t lost[LANE_COUNT];
+    struct number_set processes; /* those that have had samples and may still live */
+
+    struct modules modules;
+    struct string_set files; /* by path and inode, for one that can no longer be opened */
+    ARRAY(uint32_t) module_of_file;
+    struct stacks stacks;
+    struct address_spaces spaces;
+    struct unwinder unwinder;
+};
+
+/* It must not be moved afterwards. */
+void transcriber_init(struct transcriber *transcriber, const struct attachment *attachment);
+void transcriber_deinit(struct transcriber *transcriber);
+
+/* Writes the threads and mappings that a process had before we attached. */
+void transcribe_existing(struct transcriber *transcriber, int32_t pid);
+/* A ring_visitor. */
+void transcribe(void *transcriber, const struct ring *ring, const struct perf_event_header *record);
+void transcribe_loss(struct transcriber *transcriber, struct stamp stamp, enum lane lane,
+                     uint64_t count);
+/* Reads and writes the resident size of each process. */
+void transcribe_rss(struct transcriber *transcriber, nanoseconds time);
+
+/* Copies the modules that appear in stacks to the build-id cache. */
+void transcriber_cache_modules(const struct transcriber *transcriber, struct warnings *warnings);
