@@ -60,12 +60,12 @@ static bool is_held_by_next(const struct script_frame *frame, struct span follow
 }
 
 static uint32_t intern_text_frame(struct backtracer *backtracer, const struct script_frame *parsed,
-                                  struct span following)
+                                  struct span following, bool is_stepped_back)
 {
     struct span module = module_of_text_frame(*parsed, following);
     AUTO_FREE char *path = must_copy_text(module.at, span_length(module));
     struct frame frame = {
-        .offset = parsed->address - (parsed->address > 0),
+        .offset = parsed->address - (parsed->address > 0 && !is_stepped_back),
         .function =
             stacks_keep_name(backtracer->stacks, parsed->symbol.at, span_length(parsed->symbol)),
         .file = stacks_keep_name(backtracer->stacks, parsed->file.at, span_length(parsed->file)),
@@ -77,13 +77,13 @@ static uint32_t intern_text_frame(struct backtracer *backtracer, const struct sc
     return stacks_intern_frame(backtracer->stacks, &frame);
 }
 
-/* Text has offsets in files, which agree with addresses only within a page; and perf has already
- * stepped back from the return addresses that it unwound itself. */
-static bool starts_at(struct span text, uint64_t return_address)
+/* How far the first frame lies before a return address. Text has offsets in files, which agree with
+ * addresses only within a page. It is 1 where perf unwound the stack, and stepped back, itself. */
+static uint64_t distance_before(struct span text, uint64_t return_address)
 {
     struct script_frame frame;
-    return script_next_frame(&text, &frame) &&
-           (return_address - frame.address) % ARCH_PAGE_SIZE <= 1;
+    return script_next_frame(&text, &frame) ? (return_address - frame.address) % ARCH_PAGE_SIZE
+                                            : ARCH_PAGE_SIZE;
 }
 
 static void drop_first_address(struct span *text)
@@ -99,12 +99,13 @@ static const struct walk *walk_text(struct backtracer *backtracer, struct span t
     struct walk *walk = backtracer->unwinder.walk;
     walk->depth = 0;
     walk->end = STACK_END_UNKNOWN;
-    if (caller && !starts_at(text, caller)) {
+    if (caller && distance_before(text, caller) > 1)
         drop_first_address(&text);
-        if (!starts_at(text, caller)) /* as in intern_chain */
-            walk->frames[walk->depth++] = stacks_intern_frame(
-                backtracer->stacks, &(struct frame){.offset = caller - 1, .module = NO_ID});
-    }
+    if (caller && distance_before(text, caller) > 1) /* as in intern_chain */
+        walk->frames[walk->depth++] = stacks_intern_frame(
+            backtracer->stacks, &(struct frame){.offset = caller - 1, .module = NO_ID});
+    bool is_stepped_back = caller && distance_before(text, caller) == 1;
+
     for (struct script_frame frame;
          walk->end == STACK_END_UNKNOWN && script_next_frame(&text, &frame);) {
         if (walk->depth == STACK_MAX_DEPTH)
@@ -115,7 +116,8 @@ static const struct walk *walk_text(struct backtracer *backtracer, struct span t
         else if (frame.is_unmapped && walk->depth > 0)
             walk->end = STACK_END_LEFT_CODE;
         else
-            walk->frames[walk->depth++] = intern_text_frame(backtracer, &frame, text);
+            walk->frames[walk->depth++] =
+                intern_text_frame(backtracer, &frame, text, is_stepped_back);
     }
     return walk;
 }

@@ -25,6 +25,21 @@ FUNCTION void plain(void)
     NO_TAIL_CALL();
 }
 
+FUNCTION long take_token(void)
+{
+    return 77 + steps++;
+}
+
+FUNCTION void give_token(long token)
+{
+    steps -= token > 0;
+}
+
+FUNCTION void keep_token(void)
+{
+    steps += take_token() > 0;
+}
+
 FUNCTION void on_signal(int number)
 {
     leak(number == SIGUSR1 ? 1002 : 1003);
@@ -154,6 +169,7 @@ FUNCTION void run_coroutine(void)
 int main(int argc, __attribute__((unused)) char **argv)
 {
     plain(); /* line: main */
+    keep_token();
     signal(SIGUSR1, on_signal);
     interrupted(SIGUSR1);
     sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL);

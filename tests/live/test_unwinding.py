@@ -119,6 +119,30 @@ def test_ids_are_the_same_in_another_run_and_in_text(build, call_graph, flags):
     assert site_of_size(reports[0], 1002)["id"] == site_of_size(reports[1], 1002)["id"]
 
 
+@pytest.mark.parametrize("call_graph", ["dwarf,16384", "fp"])
+def test_a_stack_taken_inside_the_function_starts_at_its_caller(build, call_graph):
+    """`probe` watches the returns of a pair at their `ret` instructions."""
+    program = build("stack_shapes.c", "-fno-omit-frame-pointer")
+    try:
+        line = perf_leak("probe", "--exe", program, "--pair", "take_token:give_token").stdout
+        line = re.sub(r"--call-graph \S+", f"--call-graph {call_graph}", line.strip())
+        output_of("sh", "-c", f"{line} -N -m 16M --no-bpf-event -o trace -- {program}")
+    finally:
+        perf_leak("probe", "--remove")
+    [site] = analyze("trace")["leaks_by_backtrace"]
+    assert (functions(site)[:2], site["complete"]) == (["keep_token", "main"], True)
+
+    text = output_of("perf", "script", "-i", "trace", "-F", "+pid,+ip,+sym,+symoff,+dso")
+    assert "caller=" in text
+    [from_text] = analyze(stdin=text)["leaks_by_backtrace"]
+    if call_graph == "fp":
+        # The chain skips the caller, of which the text then has only the address.
+        assert functions(from_text)[:2] == [None, "main"]
+    else:
+        assert (from_text["id"], from_text["frames"][0]) == (
+            site["id"], {**site["frames"][0], "file": None, "line": None})
+
+
 def test_libraries_that_follow_each_other_at_one_address(build):
     plugins = [build("stack_plugin.c", "-shared", "-fPIC", f"-DNAME={name}", f"-DSIZE={size}",
                      f"-DFRAME={frame}") for name, size, frame in
