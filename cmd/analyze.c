@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/output.h"
+#include "base/span.h"
 #include "command.h"
 #include "read_trace.h"
 #include "report/report.h"
@@ -13,6 +14,9 @@ struct arguments {
     const struct report_format *format;
     struct replay_options replay;
     struct report_options report;
+    ARRAY(const char *) suppression_files;
+    uint64_t cycles;
+    bool fails_on_leak, fails_on_loss;
 };
 
 enum {
@@ -22,6 +26,11 @@ enum {
     OPTION_TOP,
     OPTION_SIZE,
     OPTION_RESOURCE,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_SUPPRESSIONS,
+    OPTION_CYCLES,
+    OPTION_FAIL_ON,
     OPTION_SYMFS
 };
 
@@ -37,19 +46,91 @@ static const struct argp_option options[] = {
     {"pid", 'p', "N", 0, "only those of this process", 0},
     {"size", OPTION_SIZE, "N", 0, "only those of exactly N bytes", 0},
     {"resource", OPTION_RESOURCE, "NAME", 0, "the resource to report, if not the heap", 0},
-    {NULL, 0, NULL, 0, "Names:", 3},
+    {"from", OPTION_FROM, "TIME", 0, "only those allocated from TIME on", 0},
+    {"to", OPTION_TO, "TIME", 0, "those held at TIME, or at the `peak`, and not at the end", 0},
+    {"suppressions", OPTION_SUPPRESSIONS, "FILE", 0,
+     "hide the sites that a LeakSanitizer or Valgrind file names; may be repeated", 0},
+    {NULL, 0, NULL, 0, "Verdicts:", 3},
+    {"cycles", OPTION_CYCLES, "N", 0, "the program did its work N times: give the leak per cycle",
+     0},
+    {"fail-on", OPTION_FAIL_ON, "LIST", 0, "exit with status 3 on a leak, on loss, or on leak,loss",
+     0},
+    {NULL, 0, NULL, 0, "Names:", 4},
     {"symfs", OPTION_SYMFS, "DIR", 0, "look for the traced files under DIR", 0},
     {0},
 };
 
+static void parse_window_end(const struct argp_state *state, const char *text,
+                             struct replay_options *replay)
+{
+    replay->window_end = strcmp(text, "peak") == 0 ? WINDOW_TO_PEAK : WINDOW_TO_TIME;
+    if (replay->window_end == WINDOW_TO_TIME && !parse_time(text, &replay->to))
+        argp_error(state, "--to needs `peak` or a time such as 10, 250ms, 40s or 5m, not `%s`",
+                   text);
+}
+
+static void parse_conditions(const struct argp_state *state, const char *text,
+                             struct arguments *arguments)
+{
+    struct span rest = span_of(text);
+    do {
+        struct span name = span_trim(span_take_until(&rest, ','));
+        if (span_equals(name, "leak"))
+            arguments->fails_on_leak = true;
+        else if (span_equals(name, "loss"))
+            arguments->fails_on_loss = true;
+        else
+            argp_error(state, "--fail-on takes leak, loss or both, not `%.*s`",
+                       SPAN_ARGUMENTS(name));
+    } while (!span_is_empty(rest));
+}
+
 static void check_combination(const struct argp_state *state, const struct arguments *arguments)
 {
-    if (arguments->report.fields && arguments->format->write != write_columns)
-        argp_error(state, "--fields goes with --format columns");
-    bool is_to_stdout = !arguments->output || strcmp(arguments->output, "-") == 0;
-    if (strcmp(arguments->format->name, "pprof") == 0 && is_to_stdout && isatty(STDOUT_FILENO))
-        argp_error(state, "pprof is binary and would garble the terminal; add -o FILE");
-    usage_check(state, report_check_fields(&arguments->report));
+    const struct replay_options *replay = &arguments->replay;
+    if (replay->window_end == WINDOW_TO_TIME && replay->to < replay->filter.from)
+        argp_error(state, "--to must not be earlier than --from");
+    usage_check(state,
+                report_check_usage(arguments->format, &arguments->report, arguments->output));
+}
+
+/* The options that decide what is found, as against how it is printed. */
+static error_t parse_question(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case 'p':
+        arguments->replay.pid = option_pid(state, value);
+        break;
+    case OPTION_SIZE:
+        arguments->replay.filter.has_size = true;
+        arguments->replay.filter.size = option_number(state, "--size", value);
+        break;
+    case OPTION_RESOURCE:
+        arguments->replay.resource = value;
+        break;
+    case OPTION_FROM:
+        arguments->replay.filter.from = option_time(state, "--from", value);
+        break;
+    case OPTION_TO:
+        parse_window_end(state, value, &arguments->replay);
+        break;
+    case OPTION_SUPPRESSIONS:
+        ARRAY_PUSH(&arguments->suppression_files, value);
+        break;
+    case OPTION_CYCLES:
+        arguments->cycles = option_positive(state, "--cycles", value);
+        break;
+    case OPTION_FAIL_ON:
+        parse_conditions(state, value, arguments);
+        break;
+    case OPTION_SYMFS:
+        arguments->replay.symfs = value;
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
@@ -76,19 +157,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case 'o':
         arguments->output = value;
         break;
-    case 'p':
-        arguments->replay.pid = option_pid(state, value);
-        break;
-    case OPTION_SIZE:
-        arguments->replay.filter.has_size = true;
-        arguments->replay.filter.size = option_number(state, "--size", value);
-        break;
-    case OPTION_RESOURCE:
-        arguments->replay.resource = value;
-        break;
-    case OPTION_SYMFS:
-        arguments->replay.symfs = value;
-        break;
     case ARGP_KEY_ARGS:
         arguments->trace = named_trace(state);
         break;
@@ -96,7 +164,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         check_combination(state, arguments);
         break;
     default:
-        return ARGP_ERR_UNKNOWN;
+        return parse_question(key, value, state);
     }
     return 0;
 }
@@ -105,7 +173,8 @@ static const struct argp parser = {
     .options = options,
     .parser = parse_option,
     .args_doc = "[TRACE]",
-    .doc = "Report what a trace left unfreed. TRACE is perf.data or `perf script` text; the "
+    .doc = "Report what a trace left unfreed, and which of it is leaking. TRACE is perf.data or "
+           "`perf script` text; the "
            "default is standard input if that is a pipe or a file, and else ./perf.data."
            "\vExamples:\n"
            "  perf-leak analyze perf.data\n"
@@ -126,30 +195,59 @@ static struct error *check_output(const struct arguments *arguments)
     return output_check(output);
 }
 
-static struct error *report(struct replay *replay, const struct arguments *arguments)
+/* Says which condition of --fail-on holds, if any. */
+static bool meets_condition(const struct findings *findings, const struct arguments *arguments)
 {
+    const struct trace_facts *trace = &findings->replay->trace;
+    size_t leaks = findings->growth.sites[VERDICT_LEAK];
+    bool has_leaks = arguments->fails_on_leak && leaks > 0;
+    bool has_loss = arguments->fails_on_loss && (trace->lost > 0 || trace->truncated);
+    if (has_leaks)
+        say("--fail-on leak: %zu site%s", leaks, leaks == 1 ? " leaks" : "s leak");
+    if (has_loss)
+        say("--fail-on loss: %s", trace->lost > 0 ? "events were lost" : "the trace is cut short");
+    else if (arguments->fails_on_loss && !trace->loss_is_known)
+        say("warning: --fail-on loss: this input cannot tell of loss; analyze perf.data itself");
+    if (arguments->fails_on_leak && !trace->has_times)
+        say("warning: --fail-on leak: without times no site can be called a leak");
+    return has_leaks || has_loss;
+}
+
+static struct error *report(struct replay *replay, struct suppressions *suppressions,
+                            const struct arguments *arguments, bool *is_met)
+{
+    bool is_summary = arguments->format->write == write_text && !arguments->report.table;
     CLEANUP(findings_deinit) struct findings findings;
-    findings_init(&findings, replay);
+    findings_init(&findings, replay,
+                  &(struct findings_options){arguments->cycles, suppressions, is_summary});
     findings_check_modules(&findings, report_sites_shown(arguments->format, &arguments->report));
     say_warnings(&replay->warnings);
 
     struct output output;
     TRY(output_open(&output, arguments->output));
-    return output_close(&output,
-                        arguments->format->write(output.stream, &findings, &arguments->report));
+    TRY(output_close(&output,
+                     arguments->format->write(output.stream, &findings, &arguments->report)));
+    *is_met = meets_condition(&findings, arguments);
+    return NULL;
 }
 
-static struct error *analyze(const struct arguments *arguments)
+static struct error *analyze(const struct arguments *arguments, bool *is_met)
 {
     TRY(check_output(arguments));
+    CLEANUP(suppressions_deinit) struct suppressions suppressions = {0};
+    ARRAY_FOR_EACH(path, &arguments->suppression_files)
+        TRY(suppressions_read(&suppressions, *path));
     CLEANUP(replay_deinit) struct replay replay;
     TRY(read_trace(&replay, arguments->trace, &arguments->replay));
-    return report(&replay, arguments);
+    return report(&replay, &suppressions, arguments, is_met);
 }
 
 int run_analyze(int argc, char **argv)
 {
     struct arguments arguments = {.trace = default_trace(), .format = report_find_format("text")};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
-    return conclude(analyze(&arguments));
+    bool is_met = false;
+    int status = conclude(analyze(&arguments, &is_met));
+    ARRAY_FREE(&arguments.suppression_files);
+    return is_met ? STATUS_CONDITION : status;
 }

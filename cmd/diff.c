@@ -1,7 +1,135 @@
+#include "base/file.h"
+#include "base/output.h"
 #include "command.h"
+#include "read_trace.h"
+#include "report/diff_report.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+struct arguments {
+    const char *paths[2];
+    void (*write)(FILE *out, const struct comparison *comparison);
+    struct replay_options replay;
+};
+
+enum {
+    OPTION_FORMAT = 256,
+    OPTION_RESOURCE,
+    OPTION_SYMFS
+};
+
+static const struct argp_option options[] = {
+    {"format", OPTION_FORMAT, "FORMAT", 0, "text (the default) or json", 0},
+    {"resource", OPTION_RESOURCE, "NAME", 0, "the resource of a trace, if not the heap", 0},
+    {"symfs", OPTION_SYMFS, "DIR", 0, "look for the traced files under DIR", 0},
+    {0},
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    switch (key) {
+    case OPTION_FORMAT:
+        if (strcmp(value, "text") != 0 && strcmp(value, "json") != 0)
+            argp_error(state, "there is no format `%s`; choose text or json", value);
+        arguments->write = strcmp(value, "json") == 0 ? write_diff_json : write_diff_text;
+        break;
+    case OPTION_RESOURCE:
+        arguments->replay.resource = value;
+        break;
+    case OPTION_SYMFS:
+        arguments->replay.symfs = value;
+        break;
+    case ARGP_KEY_ARG:
+        if (state->arg_num < COUNT_OF(arguments->paths))
+            arguments->paths[state->arg_num] = value;
+        break;
+    case ARGP_KEY_END:
+        if (state->arg_num != COUNT_OF(arguments->paths))
+            argp_error(state, "give two traces or JSON reports: BEFORE and AFTER");
+        else if (strcmp(arguments->paths[0], "-") == 0 && strcmp(arguments->paths[1], "-") == 0)
+            argp_error(state, "only one of the two can be standard input");
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "BEFORE AFTER",
+    .doc =
+        "Compare two runs by site: which leaks are new, gone, faster or slower. Each is a trace, "
+        "or a report saved by `perf-leak analyze --format json`."
+        "\vExample:\n"
+        "  perf-leak analyze --format json -o before.json\n"
+        "  (fix, rebuild and record again)\n"
+        "  perf-leak diff before.json perf.data",
+};
+
+static struct error *load_trace(const char *path, const struct replay_options *replay_options,
+                                struct digest *digest)
+{
+    CLEANUP(replay_deinit) struct replay replay;
+    TRY(read_trace(&replay, (struct trace_source){.paths = &path, .path_count = 1},
+                   replay_options));
+    CLEANUP(findings_deinit) struct findings findings;
+    findings_init(&findings, &replay, &(struct findings_options){0});
+    digest_of_findings(digest, &findings);
+    return NULL;
+}
+
+/* A named pipe cannot be opened a second time, so the trace reader gets it as standard input. */
+static struct error *load_piped_trace(int input, const struct replay_options *replay_options,
+                                      struct digest *digest)
+{
+    AUTO_CLOSE int original = dup(STDIN_FILENO);
+    dup2(input, STDIN_FILENO);
+    struct error *error = load_trace("-", replay_options, digest);
+    dup2(original, STDIN_FILENO);
+    return error;
+}
+
+static struct error *load(const char *path, const struct replay_options *replay_options,
+                          struct digest *digest)
+{
+    bool is_standard = strcmp(path, "-") == 0;
+    const char *name = is_standard ? "standard input" : path;
+    AUTO_CLOSE int input = is_standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (input < 0)
+        return error_from_errno("cannot open %s", name);
+    if (digest_is_json(input))
+        TRY(error_wrap(digest_read_json(digest, input), "%s", name));
+    else if (!is_standard && lseek(input, 0, SEEK_CUR) < 0)
+        TRY(error_wrap(load_piped_trace(input, replay_options, digest), "%s", name));
+    else
+        TRY(load_trace(path, replay_options, digest));
+    ARRAY_FOR_EACH(message, &digest->warnings.messages)
+        say("warning: %s: %s", name, *message);
+    return NULL;
+}
+
+static struct error *diff(const struct arguments *arguments)
+{
+    CLEANUP(digest_deinit) struct digest before = {0};
+    CLEANUP(digest_deinit) struct digest after = {0};
+    TRY(load(arguments->paths[0], &arguments->replay, &before));
+    TRY(load(arguments->paths[1], &arguments->replay, &after));
+    CLEANUP(comparison_deinit) struct comparison comparison;
+    TRY(comparison_init(&comparison, &before, &after));
+
+    struct output output;
+    TRY(output_open(&output, NULL));
+    arguments->write(output.stream, &comparison);
+    return output_close(&output, NULL);
+}
 
 int run_diff(int argc, char **argv)
 {
-    (void)argc;
-    return conclude(error_new("`%s` is not built yet", argv[0]));
+    struct arguments arguments = {.write = write_diff_text};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    return conclude(diff(&arguments));
 }

@@ -1,7 +1,109 @@
+#include "base/output.h"
 #include "command.h"
+#include "read_trace.h"
+#include "report/lives_text.h"
+
+struct arguments {
+    struct trace_source trace;
+    struct replay_options replay;
+    struct life_filter filter;
+};
+
+enum {
+    OPTION_SIZE = 256,
+    OPTION_ADDRESS,
+    OPTION_SITE,
+    OPTION_RESOURCE,
+    OPTION_SYMFS
+};
+
+static const struct argp_option options[] = {
+    {NULL, 0, NULL, 0, "Which blocks (choose one):", 1},
+    {"size", OPTION_SIZE, "N", 0, "those of exactly N bytes", 0},
+    {"address", OPTION_ADDRESS, "A", 0, "those at this address, or with this handle", 0},
+    {"site", OPTION_SITE, "ID", 0, "those of the site that `analyze` gave this id", 0},
+    {NULL, 0, NULL, 0, "As for analyze:", 2},
+    {"pid", 'p', "N", 0, "only those of this process", 0},
+    {"resource", OPTION_RESOURCE, "NAME", 0, "the resource to follow, if not the heap", 0},
+    {"symfs", OPTION_SYMFS, "DIR", 0, "look for the traced files under DIR", 0},
+    {0},
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    struct life_filter *filter = &arguments->filter;
+    switch (key) {
+    case OPTION_SIZE:
+        filter->has_size = true;
+        filter->size = option_number(state, "--size", value);
+        break;
+    case OPTION_ADDRESS:
+        filter->has_address = true;
+        filter->address = option_number(state, "--address", value);
+        break;
+    case OPTION_SITE:
+        if (!lives_is_site_id(value))
+            argp_error(state, "--site needs an id of 8 or 16 hex digits, not `%s`", value);
+        filter->site = value;
+        break;
+    case 'p':
+        arguments->replay.pid = option_pid(state, value);
+        break;
+    case OPTION_RESOURCE:
+        arguments->replay.resource = value;
+        break;
+    case OPTION_SYMFS:
+        arguments->replay.symfs = value;
+        break;
+    case ARGP_KEY_ARGS:
+        arguments->trace = named_trace(state);
+        break;
+    case ARGP_KEY_END:
+        if (filter->has_size + filter->has_address + (filter->site != NULL) != 1)
+            argp_error(state, "choose the blocks with one of --size, --address and --site");
+        break;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "[TRACE]",
+    .doc = "Print the life of chosen blocks: each allocation, realloc and free, with its stack "
+           "and the number still held."
+           "\vExamples:\n"
+           "  perf-leak follow perf.data --size 52\n"
+           "  perf-leak follow perf.data --site 9f3a61c2 | less",
+};
+
+static struct error *print(struct lives *lives)
+{
+    struct output output;
+    TRY(output_open(&output, NULL));
+    write_lives(output.stream, lives);
+    struct error *error = output_close(&output, NULL);
+    /* Only now is it known which modules were needed. */
+    modules_report_problems(&lives->replay->modules, &lives->replay->warnings);
+    say_warnings(&lives->replay->warnings);
+    return error;
+}
+
+static struct error *follow(struct arguments *arguments)
+{
+    CLEANUP(replay_deinit) struct replay replay;
+    CLEANUP(lives_deinit) struct lives lives;
+    arguments->replay.observer = lives_init(&lives, &replay, arguments->filter);
+    TRY(read_trace(&replay, arguments->trace, &arguments->replay));
+    return print(&lives);
+}
 
 int run_follow(int argc, char **argv)
 {
-    (void)argc;
-    return conclude(error_new("`%s` is not built yet", argv[0]));
+    struct arguments arguments = {.trace = default_trace()};
+    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    return conclude(follow(&arguments));
 }

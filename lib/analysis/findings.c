@@ -1,5 +1,7 @@
 #include "analysis/findings.h"
 
+#include "analysis/judging.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -17,11 +19,16 @@ static int compare_fingerprints(const void *left, const void *right)
     return COMPARE(a->fingerprint, b->fingerprint) ?: COMPARE(a->stack, b->stack);
 }
 
+static double leak_rate(const struct site_row *row)
+{
+    return row->verdict == VERDICT_LEAK ? row->bytes_per_second : -1;
+}
+
 static int compare_site_rows(const void *left, const void *right)
 {
     const struct holding *a = &((const struct site_row *)left)->site->held;
     const struct holding *b = &((const struct site_row *)right)->site->held;
-    return COMPARE(b->bytes, a->bytes) ?: COMPARE(b->blocks, a->blocks) ?: compare_fingerprints(left, right);
+    return COMPARE(leak_rate(right), leak_rate(left)) ?: COMPARE(b->bytes, a->bytes) ?: COMPARE(b->blocks, a->blocks) ?: compare_fingerprints(left, right);
 }
 
 static void list_sites(struct findings *findings)
@@ -61,6 +68,31 @@ static void assign_ids(struct findings *findings)
     }
 }
 
+static void suppress(struct findings *findings, struct suppressions *suppressions)
+{
+    struct ledger *ledger = &findings->replay->chosen->ledger;
+    AUTO_FREE bool *is_hidden = must_alloc(ledger->sites.count + 1, sizeof *is_hidden);
+    location_array locations = {0};
+    size_t kept = 0;
+    ARRAY_FOR_EACH(row, &findings->sites) {
+        locations.count = 0;
+        symbolize_stack(findings->symbolizer, row->stack, &locations);
+        struct suppression *rule = suppressions_match(suppressions, &locations);
+        if (!rule) {
+            findings->sites.items[kept++] = *row;
+            continue;
+        }
+        is_hidden[row->stack] = true;
+        rule->sites++;
+        rule->held.bytes += row->site->held.bytes;
+        rule->held.blocks += row->site->held.blocks;
+    }
+    findings->suppressed_sites = findings->sites.count - kept;
+    findings->sites.count = kept;
+    ledger_hide_sites(ledger, is_hidden);
+    ARRAY_FREE(&locations);
+}
+
 static void index_sites(struct findings *findings)
 {
     for (uint32_t row = 0; row < findings->sites.count; row++)
@@ -94,21 +126,30 @@ static void tally_blocks(struct findings *findings)
     ARRAY_SORT(&findings->sizes, compare_size_rows);
 }
 
-void findings_init(struct findings *findings, struct replay *replay)
+void findings_init(struct findings *findings, struct replay *replay,
+                   const struct findings_options *options)
 {
     *findings = (struct findings){
         .replay = replay,
         .resource = replay->chosen,
         .ledger = &replay->chosen->ledger,
+        .suppressions = options->suppressions,
         .symbolizer = must_alloc(1, sizeof *findings->symbolizer),
     };
-    *findings->symbolizer =
-        (struct symbolizer){.modules = &replay->modules, .stacks = &replay->stacks};
+    bool has_rules = options->suppressions && options->suppressions->rules.count > 0;
+    /* A rule may name any frame's file, and must hide the same sites in every format. */
+    *findings->symbolizer = (struct symbolizer){.modules = &replay->modules,
+                                                .stacks = &replay->stacks,
+                                                .is_brief = options->is_brief && !has_rules};
     list_sites(findings);
     assign_ids(findings);
-    ARRAY_SORT(&findings->sites, compare_site_rows);
+    if (has_rules)
+        suppress(findings, options->suppressions);
     index_sites(findings);
     tally_blocks(findings);
+    judge_sites(findings, options->cycles);
+    ARRAY_SORT(&findings->sites, compare_site_rows);
+    index_sites(findings);
 }
 
 void findings_deinit(struct findings *findings)
@@ -142,9 +183,9 @@ void findings_describe(const struct findings *findings, const struct site_row *r
     description->owner = backtrace_owner(&description->locations);
     if (description->locations.count > 0 && row->smallest == row->largest &&
         findings->resource->has_sizes && !findings->resource->has_ranges)
-        description->type_count = symbolizer_find_types(
-            findings->symbolizer, description->locations.items[description->owner].frame,
-            row->smallest, description->types, MAX_TYPE_CANDIDATES);
+        description->type_count =
+            backtrace_find_types(findings->symbolizer, &description->locations, row->smallest,
+                                 description->types, MAX_TYPE_CANDIDATES);
 }
 
 void site_description_deinit(struct site_description *description)

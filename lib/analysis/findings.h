@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/backtrace.h"
+#include "analysis/suppressions.h"
 #include "analysis/verdict.h"
 #include "replay/replay.h"
 
@@ -23,6 +24,10 @@ struct site_row {
     enum stack_end end;
     uint64_t smallest, largest; /* of its unfreed blocks */
 
+    nanoseconds first_birth, last_birth;
+    uint64_t processes; /* that hold them */
+
+    struct judgement judgement;
     enum verdict verdict;
     /* The rates are 0 for `bounded` and `one-off`. Each of the three is NAN where unknown. */
     double bytes_per_second, bytes_per_cycle;
@@ -62,6 +67,12 @@ struct site_description {
     size_t type_count;
 };
 
+struct findings_options {
+    uint64_t cycles;                   /* in the window; 0 to count the trace's marks */
+    struct suppressions *suppressions; /* may be NULL; its rules are told what they hid */
+    bool is_brief;                     /* see struct symbolizer */
+};
+
 struct findings {
     struct replay *replay;
     const struct resource *resource;
@@ -74,10 +85,14 @@ struct findings {
     ARRAY(uint32_t) row_of_stack;
 
     struct growth growth;
+    const struct suppressions *suppressions; /* or NULL */
+    size_t suppressed_sites;
     uint64_t allocations_by_end[STACK_END_COUNT];
 };
 
-void findings_init(struct findings *findings, struct replay *replay);
+/* Suppressed blocks leave the ledger's accounts, so every table still adds up to its totals. */
+void findings_init(struct findings *findings, struct replay *replay,
+                   const struct findings_options *options);
 void findings_deinit(struct findings *findings);
 
 /* Opens the modules of the first `site_count` sites and adds their problems to the replay's

@@ -29,6 +29,21 @@ struct holding history_held_at(const struct history *history, nanoseconds time)
     return count > 0 ? history->points.items[count - 1].held : (struct holding){0};
 }
 
+void history_go_back(struct history *history, struct history_mark mark)
+{
+    if (mark.is_empty || mark.last.time == 0)
+        history->points.count = 0;
+    else
+        history_cut(history, mark.last.time - 1);
+    if (!mark.is_empty)
+        ARRAY_PUSH(&history->points, mark.last);
+}
+
+void history_cut(struct history *history, nanoseconds time)
+{
+    history->points.count = ARRAY_COUNT_UP_TO(&history->points, time, time);
+}
+
 void history_deinit(struct history *history)
 {
     ARRAY_FREE(&history->points);

@@ -43,4 +43,22 @@ static inline void history_record(struct history *history, size_t max_points, na
 /* As of the latest point at or before `time`; nothing before the first. */
 struct holding history_held_at(const struct history *history, nanoseconds time);
 
+/* Enough to take a history back to an earlier moment. */
+struct history_mark {
+    bool is_empty;
+    struct history_point last; /* zeros if it is empty */
+};
+
+static inline struct history_mark history_mark(const struct history *history)
+{
+    if (history->points.count == 0)
+        return (struct history_mark){.is_empty = true};
+    return (struct history_mark){.last = *ARRAY_LAST(&history->points)};
+}
+
+/* The buckets stay as wide as they have become since. */
+void history_go_back(struct history *history, struct history_mark mark);
+/* Drops the points after `time`. */
+void history_cut(struct history *history, nanoseconds time);
+
 void history_deinit(struct history *history);

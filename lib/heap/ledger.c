@@ -1,5 +1,7 @@
 #include "heap/ledger.h"
 
+#include "heap/rewind.h"
+
 void ledger_deinit(struct ledger *ledger)
 {
     ARRAY_FOR_EACH(heap, &ledger->heaps) {
@@ -9,6 +11,10 @@ void ledger_deinit(struct ledger *ledger)
     ARRAY_FOR_EACH(site, &ledger->sites)
         history_deinit(&site->history);
     history_deinit(&ledger->timeline);
+    history_deinit(&ledger->older_frees);
+    activity_deinit(&ledger->activity);
+    lineages_deinit(&ledger->lineages);
+    rewind_destroy(ledger->rewind);
     ARRAY_FREE(&ledger->sites);
     number_set_deinit(&ledger->sizes);
     ARRAY_FREE(&ledger->allocations_of_size);
@@ -38,105 +44,231 @@ void ledger_start_process(struct ledger *ledger, int32_t pid)
     *heap_slot(ledger, pid) = NULL;
 }
 
+static inline void tell(const struct ledger *ledger, struct change change)
+{
+    if (UNLIKELY(ledger->observer.notify))
+        ledger->observer.notify(ledger->observer.context, ledger, &change);
+}
+
 /* Called before each release rather than after each allocation, so that a retracted allocation
  * never counts towards the peak. */
-static void note_peak(struct ledger *ledger)
+static inline void note_peak(struct ledger *ledger)
 {
     struct totals *totals = &ledger->totals;
     if (totals->held.bytes > totals->peak_bytes) {
         totals->peak_bytes = totals->held.bytes;
         totals->peak_time = ARRAY_LAST(&ledger->timeline.points)->time;
+        if (UNLIKELY(ledger->rewind))
+            rewind_checkpoint(ledger);
     }
+}
+
+static inline struct site *site_to_change(struct ledger *ledger, uint32_t id)
+{
+    if (UNLIKELY(ledger->rewind))
+        rewind_save_site(ledger, id);
+    return &ledger->sites.items[id];
+}
+
+static uint64_t *size_count_to_change(struct ledger *ledger, uint64_t size)
+{
+    uint32_t id = number_set_intern(&ledger->sizes, size);
+    uint64_t *count = ARRAY_AT_GROWING(&ledger->allocations_of_size, id);
+    if (UNLIKELY(ledger->rewind))
+        rewind_save_size(ledger, id);
+    return count;
 }
 
 /* The changes may be negative, modulo 2^64. */
 static inline void change_holding(struct ledger *ledger, struct site *site, uint64_t bytes,
-                                  uint64_t blocks, nanoseconds time)
+                                  uint64_t blocks)
 {
     site->held.bytes += bytes;
     site->held.blocks += blocks;
     ledger->totals.held.bytes += bytes;
     ledger->totals.held.blocks += blocks;
-    history_record(&site->history, SITE_HISTORY_POINTS, time, site->held);
+}
+
+static inline void record_holding(struct ledger *ledger, struct site *site, nanoseconds time)
+{
+    bool is_in_crowd = ledger->sites.count > MANY_SITES && site->allocations < BUSY_SITE;
+    history_record(&site->history, is_in_crowd ? SITE_HISTORY_POINTS / 4 : SITE_HISTORY_POINTS,
+                   time, site->held);
     history_record(&ledger->timeline, TIMELINE_POINTS, time, ledger->totals.held);
 }
 
-/* Returns the block's site, or NULL if it was hidden. */
-static struct site *take_off_books(struct ledger *ledger, const struct block *block,
-                                   nanoseconds time)
+static void note_older_free(struct ledger *ledger, nanoseconds time)
 {
-    if (block->site == SITE_HIDDEN)
+    if (time < ledger->filter.from)
+        return;
+    struct holding so_far = history_mark(&ledger->older_frees).last.held;
+    so_far.blocks++;
+    history_record(&ledger->older_frees, ACTIVITY_POINTS, time, so_far);
+}
+
+/* Returns the block's site, or NULL if it was hidden. The caller records the new holding. */
+static inline struct site *take_off_books(struct ledger *ledger, struct heap *heap,
+                                          const struct block *block, nanoseconds time)
+{
+    if (block->site == SITE_HIDDEN) {
+        if (block->time < ledger->filter.from)
+            note_older_free(ledger, time);
         return NULL;
-    struct site *site = &ledger->sites.items[block->site];
-    change_holding(ledger, site, -block->size, (uint64_t)-1, time);
+    }
+    if (UNLIKELY(ledger->rewind))
+        rewind_save_block(ledger, heap, block, 0);
+    struct site *site = site_to_change(ledger, block->site);
+    change_holding(ledger, site, -block->size, (uint64_t)-1);
     return site;
 }
 
-void ledger_book_free(struct ledger *ledger, const struct block *block, nanoseconds time)
+static inline void count_free(struct ledger *ledger, struct site *site, const struct block *block,
+                              nanoseconds time)
+{
+    site->frees++;
+    if (time - block->time > site->longest_life) {
+        nanoseconds life = activity_between(&ledger->activity, block->time, time);
+        site->longest_life = MAX(site->longest_life, life);
+    }
+}
+
+/* Returns whether the block was on the books. */
+static inline bool book_release(struct ledger *ledger, struct heap *heap, const struct block *block,
+                                enum change_kind kind, nanoseconds time)
 {
     note_peak(ledger);
-    struct site *site = take_off_books(ledger, block, time);
-    if (site) {
-        site->frees++;
+    struct site *site = take_off_books(ledger, heap, block, time);
+    if (!site)
+        return false;
+    if (kind != CHANGE_DISCARDED)
+        count_free(ledger, site, block, time);
+    record_holding(ledger, site, time);
+    lineages_forget(&ledger->lineages, block);
+    tell(ledger, (struct change){.kind = kind, .heap = heap, .old = block});
+    return true;
+}
+
+void ledger_book_free(struct ledger *ledger, struct heap *heap, const struct block *block,
+                      nanoseconds time)
+{
+    if (book_release(ledger, heap, block, CHANGE_FREED, time))
         ledger->totals.frees++;
-    }
+}
+
+void ledger_book_unknown_free(struct ledger *ledger, struct heap *heap, uint64_t address,
+                              nanoseconds time)
+{
+    ledger->totals.unknown_frees += time >= ledger->filter.from;
+    note_older_free(ledger, time);
+    tell(ledger, (struct change){.kind = CHANGE_UNKNOWN_FREED,
+                                 .heap = heap,
+                                 .old = &(struct block){.address = address}});
 }
 
 static void retire(struct ledger *ledger, struct heap *heap, struct block *stale, nanoseconds time)
 {
     struct block block = heap_remove(heap, stale);
-    note_peak(ledger);
-    struct site *site = take_off_books(ledger, &block, time);
-    if (site) {
-        site->frees++;
+    if (book_release(ledger, heap, &block, CHANGE_REPLACED, time))
         ledger->totals.missed_frees++;
-    }
 }
 
-static uint64_t *allocations_of_size(struct ledger *ledger, uint64_t size)
+/* Makes room for the block, and hides it if it is to be in no account. */
+static inline void admit(struct ledger *ledger, struct heap *heap, struct block *block)
 {
-    return ARRAY_AT_GROWING(&ledger->allocations_of_size, number_set_intern(&ledger->sizes, size));
+    struct block *stale = heap_find(heap, block->address);
+    if (UNLIKELY(stale))
+        retire(ledger, heap, stale, block->time);
+    const struct block_filter *filter = &ledger->filter;
+    if ((filter->has_size && block->size != filter->size) || block->time < filter->from)
+        block->site = SITE_HIDDEN;
+    if (UNLIKELY(block->size > INT64_MAX - ledger->totals.held.bytes)) {
+        ledger->totals.overflowed = true;
+        block->site = SITE_HIDDEN;
+    }
+    heap_insert(heap, block);
+}
+
+static inline void put_on_books(struct ledger *ledger, const struct block *block)
+{
+    (void)ARRAY_AT_GROWING(&ledger->sites, block->site);
+    struct site *site = site_to_change(ledger, block->site);
+    if (site->allocations++ == 0)
+        site->first_time = block->time;
+    site->allocated_bytes = saturating_add(site->allocated_bytes, block->size);
+    ledger->totals.allocations++;
+    ledger->latest_position = block->position;
+    ++*size_count_to_change(ledger, block->size);
+    change_holding(ledger, site, block->size, 1);
+    record_holding(ledger, site, block->time);
+}
+
+static inline void book_allocation(struct ledger *ledger, struct heap *heap,
+                                   const struct block *block)
+{
+    if (block->site == SITE_HIDDEN)
+        return;
+    put_on_books(ledger, block);
+    tell(ledger, (struct change){.kind = CHANGE_ALLOCATED, .heap = heap, .block = block});
 }
 
 void ledger_allocate(struct ledger *ledger, struct heap *heap, struct block block)
 {
-    struct block *stale = heap_find(heap, block.address);
-    if (UNLIKELY(stale))
-        retire(ledger, heap, stale, block.time);
-    if (ledger->filter.has_size && block.size != ledger->filter.size)
-        block.site = SITE_HIDDEN;
-    if (UNLIKELY(block.size > INT64_MAX - ledger->totals.held.bytes)) {
-        ledger->totals.overflowed = true;
-        block.site = SITE_HIDDEN;
-    }
-    heap_insert(heap, &block);
-    if (block.site == SITE_HIDDEN)
-        return;
+    admit(ledger, heap, &block);
+    book_allocation(ledger, heap, &block);
+}
 
-    struct site *site = ARRAY_AT_GROWING(&ledger->sites, block.site);
-    site->allocations++;
-    ledger->totals.allocations++;
-    ++*allocations_of_size(ledger, block.size);
-    change_holding(ledger, site, block.size, 1, block.time);
+void ledger_resize(struct ledger *ledger, struct heap *heap, const struct block *old,
+                   struct block block)
+{
+    admit(ledger, heap, &block);
+    if (old->site == SITE_HIDDEN || block.site == SITE_HIDDEN) {
+        ledger_book_free(ledger, heap, old, block.time);
+        book_allocation(ledger, heap, &block);
+        return;
+    }
+
+    /* One step, so that a growing buffer's history does not fall to nothing in between. */
+    note_peak(ledger);
+    struct site *old_site = take_off_books(ledger, heap, old, block.time);
+    count_free(ledger, old_site, old, block.time);
+    ledger->totals.frees++;
+    put_on_books(ledger, &block);
+    if (old->site != block.site)
+        record_holding(ledger, &ledger->sites.items[old->site], block.time);
+    lineages_resize(&ledger->lineages, old, &block);
+    tell(ledger, (struct change){CHANGE_RESIZED, heap, old, &block, 0, 0});
 }
 
 void ledger_retract(struct ledger *ledger, struct heap *heap, struct block *block, nanoseconds time)
 {
     struct block retracted = heap_remove(heap, block);
-    struct site *site = take_off_books(ledger, &retracted, time);
-    if (site) {
-        site->allocations--;
-        ledger->totals.allocations--;
-        --*allocations_of_size(ledger, retracted.size);
-    }
+    if (retracted.site == SITE_HIDDEN)
+        return;
+    struct site *site = take_off_books(ledger, heap, &retracted, time);
+    site->allocations--;
+    if (site->allocated_bytes != UINT64_MAX)
+        site->allocated_bytes -= retracted.size;
+    ledger->totals.allocations--;
+    --*size_count_to_change(ledger, retracted.size);
+    record_holding(ledger, site, time);
+    lineages_forget(&ledger->lineages, &retracted);
+    tell(ledger, (struct change){.kind = CHANGE_RETRACTED, .heap = heap, .old = &retracted});
 }
 
-void ledger_book_trim(struct ledger *ledger, const struct block *block, uint64_t bytes,
-                      unsigned pieces, nanoseconds time)
+void ledger_book_trim(struct ledger *ledger, struct heap *heap, const struct block *block,
+                      uint64_t start, uint64_t end, nanoseconds time)
 {
+    if (block->site == SITE_HIDDEN)
+        return;
     note_peak(ledger);
-    if (block->site != SITE_HIDDEN)
-        change_holding(ledger, &ledger->sites.items[block->site], -bytes, pieces - 1, time);
+    bool has_head = start > block->address;
+    bool has_tail = end < block->address + block->size;
+    if (ledger->rewind)
+        rewind_save_block(ledger, heap, block, has_tail ? end : 0);
+    struct site *site = site_to_change(ledger, block->site);
+    change_holding(ledger, site, start - end, has_head && has_tail);
+    record_holding(ledger, site, time);
+    tell(ledger, (struct change){CHANGE_TRIMMED, heap, block, NULL, start, end});
 }
 
 void ledger_exec(struct ledger *ledger, int32_t pid, nanoseconds time)
@@ -144,9 +276,8 @@ void ledger_exec(struct ledger *ledger, int32_t pid, nanoseconds time)
     struct heap *heap = *heap_slot(ledger, pid);
     if (!heap)
         return;
-    note_peak(ledger);
     HEAP_FOR_EACH_BLOCK(block, heap) {
-        take_off_books(ledger, block, time);
+        book_release(ledger, heap, block, CHANGE_DISCARDED, time);
         ledger->totals.discarded_by_exec++;
     }
     heap_clear(heap);
@@ -155,6 +286,20 @@ void ledger_exec(struct ledger *ledger, int32_t pid, nanoseconds time)
 void ledger_finish(struct ledger *ledger)
 {
     note_peak(ledger);
+}
+
+void ledger_hide_sites(struct ledger *ledger, const bool *is_hidden)
+{
+    ARRAY_FOR_EACH(heap, &ledger->heaps) {
+        HEAP_FOR_EACH_BLOCK(block, *heap) {
+            if (!is_hidden[block->site])
+                continue;
+            change_holding(ledger, &ledger->sites.items[block->site], -block->size, (uint64_t)-1);
+            ledger->totals.suppressed.bytes += block->size;
+            ledger->totals.suppressed.blocks++;
+            block->site = SITE_HIDDEN;
+        }
+    }
 }
 
 uint64_t ledger_allocations_of_size(const struct ledger *ledger, uint64_t size)

@@ -7,17 +7,23 @@
 #pragma once
 
 #include "base/intern.h"
-#include "heap/heap.h"
-#include "heap/history.h"
+#include "heap/activity.h"
+#include "heap/lineage.h"
 
 enum {
     SITE_HISTORY_POINTS = 64,
-    TIMELINE_POINTS = 2048
+    TIMELINE_POINTS = 2048,
+    /* Among this many sites, those with fewer allocations keep a quarter of the points. */
+    MANY_SITES = 16384,
+    BUSY_SITE = 1024,
 };
 
 struct site {
     uint64_t allocations, frees;
+    uint64_t allocated_bytes; /* stays at UINT64_MAX once it is there */
     struct holding held;
+    nanoseconds first_time;
+    nanoseconds longest_life; /* of its freed blocks, on the active clock */
     struct history history;
 };
 
@@ -28,7 +34,7 @@ struct totals {
     uint64_t untracked_allocations; /* the block's address or size is not in the trace */
     uint64_t unpaired_entries, unpaired_returns;
     uint64_t discarded_by_exec;
-    struct holding held;
+    struct holding held, suppressed;
     uint64_t peak_bytes;
     nanoseconds peak_time;
     bool overflowed; /* the sizes add up to more than any address space holds */
@@ -38,14 +44,47 @@ struct totals {
 struct block_filter {
     bool has_size;
     uint64_t size;
+    nanoseconds from; /* the earliest allocation that passes */
 };
 
-/* Set the filter and leave the rest zero. */
+enum change_kind {
+    CHANGE_ALLOCATED,
+    CHANGE_RESIZED,
+    CHANGE_FREED,
+    CHANGE_TRIMMED,
+    CHANGE_REPLACED,      /* its address was handed out again: the free was missed */
+    CHANGE_DISCARDED,     /* by exec */
+    CHANGE_RETRACTED,     /* see ledger_retract */
+    CHANGE_UNKNOWN_FREED, /* `old` has only an address */
+};
+
+/* What happened to a block that is not hidden. */
+struct change {
+    enum change_kind kind;
+    const struct heap *heap;
+    const struct block *old, *block; /* before and after; NULL where there is none */
+    uint64_t start, end;             /* the part that a trim released */
+};
+
+struct ledger;
+
+struct ledger_observer {
+    void *context;
+    void (*notify)(void *context, const struct ledger *ledger, const struct change *change);
+};
+
+/* Set what is needed of the first three members and leave the rest zero. */
 struct ledger {
     struct block_filter filter;
+    struct ledger_observer observer;
+    struct rewind *rewind; /* owned; see rewind.h */
 
     struct totals totals;
     struct history timeline;
+    struct activity activity;   /* the caller notes it, before the allocation itself */
+    struct history older_frees; /* `blocks` counts the frees of blocks from before the start */
+    struct lineages lineages;
+    uint64_t latest_position; /* of an allocation */
     ARRAY(struct site) sites; /* by the id of the stack */
     struct number_set sizes;
     ARRAY(uint64_t) allocations_of_size;
@@ -64,16 +103,25 @@ void ledger_start_process(struct ledger *ledger, int32_t pid);
 void ledger_exec(struct ledger *ledger, int32_t pid, nanoseconds time);
 
 void ledger_allocate(struct ledger *ledger, struct heap *heap, struct block block);
+/* `old` has already left the heap. It counts as one free and one allocation. */
+void ledger_resize(struct ledger *ledger, struct heap *heap, const struct block *old,
+                   struct block block);
 /* Books the free of a block that has already left its heap. */
-void ledger_book_free(struct ledger *ledger, const struct block *block, nanoseconds time);
+void ledger_book_free(struct ledger *ledger, struct heap *heap, const struct block *block,
+                      nanoseconds time);
+void ledger_book_unknown_free(struct ledger *ledger, struct heap *heap, uint64_t address,
+                              nanoseconds time);
 /* Takes back an allocation that proved to be part of an enclosing call. */
 void ledger_retract(struct ledger *ledger, struct heap *heap, struct block *block,
                     nanoseconds time);
-/* Books the release of part of a block, which leaves it in `pieces` pieces. */
-void ledger_book_trim(struct ledger *ledger, const struct block *block, uint64_t bytes,
-                      unsigned pieces, nanoseconds time);
+/* Books the release of the addresses from `start` to `end`: part of a block, but not all. */
+void ledger_book_trim(struct ledger *ledger, struct heap *heap, const struct block *block,
+                      uint64_t start, uint64_t end, nanoseconds time);
 
 /* Call once, after the last event. */
 void ledger_finish(struct ledger *ledger);
+
+/* After that: moves what these sites hold to `suppressed`. `is_hidden` has an entry for each. */
+void ledger_hide_sites(struct ledger *ledger, const bool *is_hidden);
 
 uint64_t ledger_allocations_of_size(const struct ledger *ledger, uint64_t size);

@@ -51,7 +51,7 @@ static void abandon(struct ledger *ledger, struct heap *heap, const struct call 
 {
     ledger->totals.unpaired_entries++;
     if (call->holds_old)
-        ledger_book_free(ledger, &call->old, time);
+        ledger_book_free(ledger, heap, &call->old, time);
     if (call->role == ROLE_UNMAP || call->role == ROLE_REMAP)
         ranges_unmap(ledger, heap, call->handle,
                      call->role == ROLE_UNMAP ? call->size : call->old_size, call->position, time);
@@ -134,9 +134,9 @@ static void release(struct ledger *ledger, struct thread_calls *thread,
     struct block *found = heap_find(thread->heap, handle);
     if (found) {
         struct block block = heap_remove(thread->heap, found);
-        ledger_book_free(ledger, &block, event->time);
+        ledger_book_free(ledger, thread->heap, &block, event->time);
     } else if (!is_being_resized(thread, handle)) {
-        ledger->totals.unknown_frees++;
+        ledger_book_unknown_free(ledger, thread->heap, handle, event->time);
     }
 }
 
@@ -240,21 +240,32 @@ static void retract_inner(const struct outcome *outcome, uint64_t address)
         ledger_retract(outcome->ledger, outcome->thread->heap, inner, outcome->event->time);
 }
 
+static void count_unknown_free(const struct outcome *outcome)
+{
+    ledger_book_unknown_free(outcome->ledger, outcome->thread->heap, outcome->call->handle,
+                             outcome->event->time);
+}
+
 static void release_old(const struct outcome *outcome)
 {
     const struct call *call = outcome->call;
     if (call->holds_old)
-        ledger_book_free(outcome->ledger, &call->old, outcome->event->time);
+        ledger_book_free(outcome->ledger, outcome->thread->heap, &call->old, outcome->event->time);
     else if (call->role == ROLE_RESIZE && !call->is_covered &&
              call->handle != outcome->event->operands[OPERAND_FAILURE])
-        outcome->ledger->totals.unknown_frees++;
+        count_unknown_free(outcome);
 }
 
 static void acquire(const struct outcome *outcome, uint64_t address)
 {
     retract_inner(outcome, address);
-    release_old(outcome);
-    ledger_allocate(outcome->ledger, outcome->thread->heap, new_block(outcome, address));
+    struct heap *heap = outcome->thread->heap;
+    if (outcome->call->holds_old) {
+        ledger_resize(outcome->ledger, heap, &outcome->call->old, new_block(outcome, address));
+    } else {
+        release_old(outcome);
+        ledger_allocate(outcome->ledger, heap, new_block(outcome, address));
+    }
 
     struct call *enclosing = enclosing_call(outcome);
     if (enclosing) {
@@ -305,7 +316,7 @@ static void finish_range_call(const struct outcome *outcome)
     if (call->role != ROLE_MAP && released > 0 && !(call->flags & REMAP_KEEPS_OLD) &&
         !ranges_unmap(outcome->ledger, outcome->thread->heap, call->handle, released,
                       call->position, event->time))
-        outcome->ledger->totals.unknown_frees++;
+        count_unknown_free(outcome);
     if (call->role != ROLE_UNMAP)
         ranges_map(outcome->ledger, outcome->thread->heap, new_block(outcome, result));
 }

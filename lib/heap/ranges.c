@@ -42,9 +42,9 @@ static void cut_out(struct ledger *ledger, struct heap *heap, struct block *foun
     unsigned pieces =
         keep_piece(heap, block, block.address, start) + keep_piece(heap, block, end, block_end);
     if (pieces == 0)
-        ledger_book_free(ledger, &block, time);
+        ledger_book_free(ledger, heap, &block, time);
     else
-        ledger_book_trim(ledger, &block, MIN(end, block_end) - MAX(start, block.address), pieces,
+        ledger_book_trim(ledger, heap, &block, MAX(start, block.address), MIN(end, block_end),
                          time);
 }
 

@@ -201,7 +201,7 @@ static void warn_of_untracked_calls(struct replay *replay)
     if (functions)
         warnings_add(&replay->warnings,
                      "%" PRIu64 " allocation%s by %s could not be tracked, because the trace lacks "
-                                "the block's address or size; leaks there go unseen",
+                     "the block's address or size; leaks there go unseen",
                      untracked, plural(untracked), functions);
 }
 
@@ -225,7 +225,7 @@ static void warn_of_inexactness(struct replay *replay)
     if (totals->missed_frees > 0)
         warnings_add(&replay->warnings,
                      "%" PRIu64 " free%s missing from the trace: an address was handed out again, "
-                                "so its old block counts as gone",
+                     "so its old block counts as gone",
                      totals->missed_frees, totals->missed_frees == 1 ? " is" : "s are");
     if (totals->missed_frees > 0 && trace->is_text && (!trace->has_pids || !trace->loss_is_known))
         warnings_add(&replay->warnings,
@@ -236,9 +236,23 @@ static void warn_of_inexactness(struct replay *replay)
     warn_of_untracked_calls(replay);
 }
 
+static struct error *check_window(const struct replay *replay)
+{
+    const struct replay_options *options = &replay->options;
+    if (!replay->trace.has_times &&
+        (options->filter.from > 0 || options->window_end == WINDOW_TO_TIME))
+        return error_new("it has no times, which --from and --to need; print it with `%s`",
+                         "perf script -F +time");
+    if (options->filter.from > replay_duration(replay))
+        return error_new("it lasts %s, so --from lies beyond its end",
+                         format_duration(replay_duration(replay)).text);
+    return NULL;
+}
+
 struct error *audit_replay(struct replay *replay)
 {
     TRY(choose_resource(replay));
+    TRY(check_window(replay));
     TRY(check_process(replay));
     TRY(check_probes(replay));
     if (replay->chosen->ledger.totals.overflowed)

@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include "heap/rewind.h"
 #include "replay/audit.h"
 
 static struct resource *find_or_add_resource(struct replay *replay, const char *name,
@@ -14,6 +15,9 @@ static struct resource *find_or_add_resource(struct replay *replay, const char *
     memcpy(resource->name, name, sizeof resource->name);
     resource->has_ranges = has_ranges;
     resource->ledger.filter = replay->options.filter;
+    resource->ledger.observer = replay->options.observer;
+    if (replay->options.window_end == WINDOW_TO_PEAK)
+        resource->ledger.rewind = rewind_create();
     resource->pairing = (struct pairing){.ledger = &resource->ledger, .may_recurse = !is_heap};
     if (is_heap)
         replay->heap = resource;
@@ -48,8 +52,10 @@ static struct error *bind(struct replay *replay, struct binding *binding,
         return error_new("it was sampled (-F, or -c above 1), and calls cannot be paired unless "
                          "all are recorded; record with -c 1");
 
+    bool is_site = meaning->phase == PHASE_RETURN && role_acquires(meaning->role);
+    bool is_release = meaning->role == ROLE_RELEASE || meaning->role == ROLE_UNMAP;
     *selection =
-        (struct selection){.stack = meaning->phase == PHASE_RETURN && role_acquires(meaning->role)};
+        (struct selection){.stack = is_site || (is_release && replay->options.observer.notify)};
     for (enum operand operand = 0; operand < OPERAND_COUNT; operand++) {
         if (meaning->fields[operand] == NO_FIELD)
             continue;
@@ -103,6 +109,14 @@ static void note_rss(struct replay *replay, int32_t pid, uint64_t bytes)
                    (struct holding){.bytes = replay->total_rss});
 }
 
+/* Work on one resource shows that the target is not idle, which matters to them all. */
+static void note_work(struct replay *replay)
+{
+    if (replay->now >= replay->options.filter.from)
+        ARRAY_FOR_EACH(resource, &replay->resources)
+            activity_note(&(*resource)->ledger.activity, replay->now);
+}
+
 static void note_mark(struct marks *marks, nanoseconds time)
 {
     if (marks->count++ == 0)
@@ -119,14 +133,36 @@ static uint32_t site_of(struct replay *replay, const struct resource *resource,
     if (resource->has_ranges && replay->heap &&
         pairing_is_busy(&replay->heap->pairing, sample->tid))
         return SITE_HIDDEN;
+    if (replay->now < replay->options.filter.from)
+        return SITE_HIDDEN;
     struct stack_hints hints = {operands[OPERAND_CALLER], (uint8_t)operands[OPERAND_STACK_END]};
     return backtracer_intern(&replay->backtracer, sample, hints);
+}
+
+uint32_t replay_current_stack(struct replay *replay)
+{
+    const struct record *sample = replay->sample;
+    if (!sample || sample->stack_form == STACK_NONE || sample->stack_form == STACK_ADDRESS)
+        return NO_ID;
+    return backtracer_intern(&replay->backtracer, sample, (struct stack_hints){0});
+}
+
+/* The C type of such a handle is unknown, so -1 of either width means none, as 0 does. */
+static void recognize_failure(const struct binding *binding, struct call_event *event)
+{
+    if (binding->resource->has_sizes || binding->meaning.fields[OPERAND_FAILURE] != NO_FIELD ||
+        event->role == ROLE_STORE)
+        return;
+    uint64_t *value =
+        &event->operands[event->phase == PHASE_ENTRY ? OPERAND_HANDLE : OPERAND_RESULT];
+    if (*value == UINT64_MAX || *value == UINT32_MAX)
+        *value = 0;
 }
 
 static void handle_sample(struct replay *replay, const struct record *sample, uint64_t position)
 {
     const struct binding *binding = &replay->bindings.items[sample->event];
-    replay->now = replay->trace.last_time - replay->trace.first_time;
+    replay->now = replay_duration(replay);
     if (replay->options.pid != 0 && sample->pid != replay->options.pid &&
         sample->pid != UNKNOWN_PID)
         return;
@@ -146,10 +182,17 @@ static void handle_sample(struct replay *replay, const struct record *sample, ui
         event.operands[binding->operands[i]] = sample->words[i];
 
     if (binding->resource) {
-        if (event.phase == PHASE_RETURN && role_acquires(event.role))
+        recognize_failure(binding, &event);
+        if (event.phase == PHASE_RETURN && role_acquires(event.role)) {
+            note_work(replay);
             event.site = site_of(replay, binding->resource, sample, event.operands);
+        }
+        replay->sample = sample;
+        replay->position = position;
         pairing_handle(&binding->resource->pairing, &event);
-    } else if (event.role == ROLE_MARK) {
+        replay->sample = NULL;
+    } else if (event.role == ROLE_MARK && replay->now >= replay->options.filter.from) {
+        note_work(replay);
         note_mark(&replay->marks, replay->now);
     } else if (event.role == ROLE_RSS) {
         note_rss(replay, sample->pid, event.operands[OPERAND_SIZE]);
@@ -179,6 +222,7 @@ static void handle_sideband(struct replay *replay, const struct record *record)
     ARRAY_FOR_EACH(resource, &replay->resources)
         tell_resource(*resource, record, replay->now);
 
+    replay->saw_start |= record->kind == RECORD_EXEC;
     if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
         name_process(replay, record->pid, record->tid, (const char *)record->words);
     const struct process *parent =
@@ -187,12 +231,37 @@ static void handle_sideband(struct replay *replay, const struct record *record)
         name_process(replay, record->pid, record->pid, parent->name);
 }
 
+static bool is_past_window(struct replay *replay, const struct record *record)
+{
+    if (replay->trace.samples > 0 &&
+        record->time > saturating_add(replay->trace.first_time, replay->options.to))
+        replay->is_past_window = true;
+    return replay->is_past_window;
+}
+
+static void go_back_to_peak(struct replay *replay)
+{
+    struct ledger *ledger = &replay->chosen->ledger;
+    rewind_to_peak(ledger);
+    if (ledger->totals.peak_bytes == 0)
+        return;
+    replay->now = ledger->totals.peak_time;
+    history_cut(&replay->rss, replay->now);
+    history_cut(&replay->marks.history, replay->now);
+    struct history_point last = history_mark(&replay->marks.history).last;
+    replay->marks.count = last.held.blocks;
+    replay->marks.last_time = last.time;
+}
+
 static void deliver(void *context, const struct record *record, uint64_t position)
 {
+    struct replay *replay = context;
+    if (UNLIKELY(replay->options.window_end == WINDOW_TO_TIME) && is_past_window(replay, record))
+        return;
     if (record->kind == RECORD_SAMPLE)
-        handle_sample(context, record, position);
+        handle_sample(replay, record, position);
     else
-        handle_sideband(context, record);
+        handle_sideband(replay, record);
 }
 
 struct error *replay_run(struct replay *replay, const struct trace_source *source,
@@ -203,9 +272,14 @@ struct error *replay_run(struct replay *replay, const struct trace_source *sourc
 
     struct trace_consumer consumer = {replay, select_event, deliver};
     TRY(trace_read(source, &consumer, &replay->trace, &replay->warnings));
+    if (options->window_end == WINDOW_TO_TIME)
+        replay->now = MIN(options->to, replay_duration(replay));
     ARRAY_FOR_EACH(resource, &replay->resources)
         pairing_finish(&(*resource)->pairing, replay->now);
-    return error_wrap(audit_replay(replay), "%s", trace_display_name(source));
+    TRY(error_wrap(audit_replay(replay), "%s", trace_display_name(source)));
+    if (options->window_end == WINDOW_TO_PEAK)
+        go_back_to_peak(replay);
+    return NULL;
 }
 
 uint64_t replay_lost_releases(const struct replay *replay)

@@ -6,10 +6,19 @@
 #include "replay/backtracer.h"
 #include "trace/trace.h"
 
+enum window_end {
+    WINDOW_TO_END,
+    WINDOW_TO_TIME,
+    WINDOW_TO_PEAK
+};
+
 struct replay_options {
     int32_t pid; /* 0 for every process */
     struct block_filter filter;
-    const char *resource; /* NULL: the heap, or else the only one */
+    enum window_end window_end;
+    nanoseconds to;                  /* for WINDOW_TO_TIME */
+    struct ledger_observer observer; /* of every resource; it may ask for any event's stack */
+    const char *resource;            /* NULL: the heap, or else the only one */
     const char *symfs;
 };
 
@@ -46,7 +55,13 @@ struct replay {
     struct replay_options options;
     struct trace_facts trace;
     struct warnings warnings;
-    nanoseconds now; /* since the first event; at the end, the trace's duration */
+    nanoseconds now; /* since the first event; at the end, the end of the window */
+    bool is_past_window;
+    bool saw_start; /* of a program: the trace has an exec */
+
+    /* For the observer: the event being handled. `sample` is NULL between events. */
+    const struct record *sample;
+    uint64_t position;
 
     struct modules modules;
     struct stacks stacks;
@@ -69,6 +84,20 @@ struct replay {
 struct error *replay_run(struct replay *replay, const struct trace_source *source,
                          const struct replay_options *options) MUST_CHECK;
 void replay_deinit(struct replay *replay);
+
+/* For the observer: the stack of the event being handled, or NO_ID if it has none. */
+uint32_t replay_current_stack(struct replay *replay);
+
+/* Of the whole trace, whatever the window. */
+static inline nanoseconds replay_duration(const struct replay *replay)
+{
+    return replay->trace.last_time - replay->trace.first_time;
+}
+
+static inline bool replay_has_window(const struct replay *replay)
+{
+    return replay->options.filter.from > 0 || replay->options.window_end != WINDOW_TO_END;
+}
 
 /* NULL if the trace does not name it. */
 const struct process *replay_find_process(const struct replay *replay, int32_t pid);

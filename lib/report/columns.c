@@ -3,6 +3,7 @@
 #include "report/report.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum field {
     FIELD_TIME,
@@ -49,6 +50,7 @@ struct row {
     uint64_t numbers[FIELD_COUNT];
     uint32_t unknown; /* one bit for each field that prints as "nan" */
     const char *site;
+    double rate;
 };
 
 static enum field find_field(struct span name, const char *allowed)
@@ -93,6 +95,8 @@ static void write_cell(FILE *out, const struct row *row, enum field field)
         fprintf(out, "%" PRIu64 ".%06" PRIu64, number / SECOND, number % SECOND / 1000);
     else if (field == FIELD_ADDRESS)
         fprintf(out, "0x%" PRIx64, number);
+    else if (field == FIELD_RATE)
+        fprintf(out, "%.9g", row->rate);
     else if (field == FIELD_SITE)
         fputs(row->site, out);
     else
@@ -150,7 +154,8 @@ static void write_sites(const struct sheet *sheet, const struct findings *findin
                                          [FIELD_BYTES] = row->site->held.bytes,
                                          [FIELD_BLOCKS] = row->site->held.blocks,
                                          [FIELD_ALLOCATIONS] = row->site->allocations},
-                             .unknown = 1U << FIELD_RATE,
+                             .unknown = isnan(row->bytes_per_second) ? 1U << FIELD_RATE : 0,
+                             .rate = row->bytes_per_second,
                              .site = row->id,
                          });
     }

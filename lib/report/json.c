@@ -1,58 +1,24 @@
-/* The JSON report. Rows are built and written one at a time, so a long table costs no memory. */
-#include "base/text.h"
+/* The JSON report. docs/formats.md describes its keys. */
+#include "report/json_value.h"
 #include "report/report.h"
 
-#include <inttypes.h>
-#include <jansson.h>
+#include <math.h>
 
-enum {
-    SCHEMA = 1
+/* A frame is in a great many backtraces, and is put into JSON only once. */
+struct frame_texts {
+    struct number_set keys;
+    ARRAY(char *) texts;
 };
 
-static json_t *text_or_null(const char *text)
-{
-    if (!text)
-        return json_null();
-    AUTO_FREE char *printable = text_printable(text);
-    return json_string(printable);
-}
-
-static json_t *count(uint64_t number)
-{
-    return json_integer((json_int_t)MIN(number, INT64_MAX));
-}
-
-static json_t *count_or_null(bool is_known, uint64_t number)
-{
-    return is_known ? count(number) : json_null();
-}
-
-static json_t *real_or_null(bool is_known, double number)
-{
-    return is_known ? json_real(number) : json_null();
-}
-
-static json_t *hex(uint64_t number)
-{
-    return json_sprintf("0x%" PRIx64, number);
-}
-
-struct member {
-    const char *key;
-    json_t *value;
+struct tables {
+    const struct findings *findings;
+    struct frame_texts frames;
 };
 
-static json_t *object_of(const struct member *members, size_t member_count)
+static json_t *seconds_or_null(const struct findings *findings, nanoseconds time)
 {
-    json_t *object = must_exist(json_object());
-    for (size_t i = 0; i < member_count; i++)
-        json_object_set_new_nocheck(object, members[i].key, must_exist(members[i].value));
-    return object;
+    return value_of_real(findings->replay->trace.has_times ? to_seconds(time) : NAN);
 }
-
-#define OBJECT(...)                           \
-    object_of((struct member[]){__VA_ARGS__}, \
-              sizeof((struct member[]){__VA_ARGS__}) / sizeof(struct member))
 
 static json_t *describe_processes(const struct findings *findings)
 {
@@ -60,8 +26,9 @@ static json_t *describe_processes(const struct findings *findings)
     ARRAY_FOR_EACH(heap, &findings->ledger->heaps) {
         int32_t pid = (*heap)->pid;
         const struct process *process = replay_find_process(findings->replay, pid);
-        json_array_append_new(list, OBJECT({"pid", count_or_null(pid > 0, (uint64_t)pid)},
-                                           {"name", text_or_null(process ? process->name : NULL)}));
+        json_array_append_new(list,
+                              OBJECT({"pid", value_of_known_count(pid > 0, (uint64_t)pid)},
+                                     {"name", value_of_text(process ? process->name : NULL)}));
     }
     return list;
 }
@@ -70,123 +37,169 @@ static json_t *describe_trace(const struct findings *findings)
 {
     const struct replay *replay = findings->replay;
     const struct trace_facts *trace = &replay->trace;
+    return OBJECT({"events", value_of_count(trace->samples)},
+                  {"duration", seconds_or_null(findings, replay_duration(replay))},
+                  {"lost_events", value_of_known_count(trace->loss_is_known, trace->lost)},
+                  {"lost_frees",
+                   value_of_known_count(trace->loss_is_attributed, replay_lost_releases(replay))},
+                  {"truncated", json_boolean(trace->truncated)},
+                  {"complete_stacks", value_of_real(findings_complete_share(findings))},
+                  {"processes", describe_processes(findings)});
+}
+
+static json_t *describe_window(const struct findings *findings)
+{
+    return OBJECT({"from", seconds_or_null(findings, findings->replay->options.filter.from)},
+                  {"to", seconds_or_null(findings, findings->replay->now)});
+}
+
+static json_t *describe_totals(const struct findings *findings)
+{
+    const struct totals *totals = &findings->ledger->totals;
+    return OBJECT({"allocations", value_of_count(totals->allocations)},
+                  {"frees", value_of_count(totals->frees)},
+                  {"failed_allocations", value_of_count(totals->failed_allocations)},
+                  {"unknown_frees", value_of_count(totals->unknown_frees)},
+                  {"unfreed_blocks", value_of_count(totals->held.blocks)},
+                  {"unfreed_bytes", value_of_count(totals->held.bytes)},
+                  {"peak_bytes", value_of_count(totals->peak_bytes)},
+                  {"peak_time", seconds_or_null(findings, totals->peak_time)},
+                  {"suppressed_bytes", value_of_count(totals->suppressed.bytes)},
+                  {"suppressed_blocks", value_of_count(totals->suppressed.blocks)},
+                  {"missed_frees", value_of_count(totals->missed_frees)},
+                  {"untracked_allocations", value_of_count(totals->untracked_allocations)},
+                  {"unpaired_entries", value_of_count(totals->unpaired_entries)},
+                  {"unpaired_returns", value_of_count(totals->unpaired_returns)},
+                  {"discarded_by_exec", value_of_count(totals->discarded_by_exec)});
+}
+
+static json_t *describe_growth(const struct growth *growth)
+{
     return OBJECT(
-        {"events", count(trace->samples)},
-        {"duration", real_or_null(trace->has_times, to_seconds(replay->now))},
-        {"lost_events", count_or_null(trace->loss_is_known, trace->lost)},
-        {"lost_frees", count_or_null(trace->loss_is_attributed, replay_lost_releases(replay))},
-        {"truncated", json_boolean(trace->truncated)},
-        {"complete_stacks", json_real(findings_complete_share(findings))},
-        {"processes", describe_processes(findings)});
+        {"leaks", value_of_count(growth->sites[VERDICT_LEAK])},
+        {"leaked_bytes", value_of_count(growth->held[VERDICT_LEAK].bytes)},
+        {"bytes_per_second", value_of_real(growth->bytes_per_second)},
+        {"bytes_per_cycle", value_of_real(growth->bytes_per_cycle)},
+        {"cycles", value_of_known_count(growth->cycles > 0, growth->cycles)},
+        {"rss_bytes", value_of_known_count(growth->rss_bytes >= 0,
+                                           (uint64_t)fmin(fmax(growth->rss_bytes, 0), 0x1p62))},
+        {"rss_share", value_of_real(growth->rss_share)});
 }
 
-static json_t *describe_totals(const struct totals *totals)
-{
-    return OBJECT({"allocations", count(totals->allocations)}, {"frees", count(totals->frees)},
-                  {"failed_allocations", count(totals->failed_allocations)},
-                  {"unknown_frees", count(totals->unknown_frees)},
-                  {"unfreed_blocks", count(totals->held.blocks)},
-                  {"unfreed_bytes", count(totals->held.bytes)},
-                  {"peak_bytes", count(totals->peak_bytes)}, {"suppressed_bytes", json_null()},
-                  {"missed_frees", count(totals->missed_frees)},
-                  {"untracked_allocations", count(totals->untracked_allocations)},
-                  {"unpaired_entries", count(totals->unpaired_entries)},
-                  {"unpaired_returns", count(totals->unpaired_returns)},
-                  {"discarded_by_exec", count(totals->discarded_by_exec)});
-}
-
-static json_t *describe_size(const struct findings *findings, size_t index)
-{
-    const struct size_row *row = &findings->sizes.items[index];
-    return OBJECT({"size", count(row->size)}, {"blocks", count(row->held.blocks)},
-                  {"bytes", count(row->held.bytes)}, {"allocations", count(row->allocations)});
-}
-
-static json_t *describe_frames(const location_array *locations)
-{
-    json_t *frames = json_array();
-    ARRAY_FOR_EACH(location, locations)
-        json_array_append_new(frames,
-                              OBJECT({"function", text_or_null(location->function)},
-                                     {"file", text_or_null(location->file)},
-                                     {"line", count_or_null(location->line > 0, location->line)},
-                                     {"module", text_or_null(location->module)},
-                                     {"offset", hex(location->offset)},
-                                     {"inlined", json_boolean(location->is_inlined)}));
-    return frames;
-}
-
-static json_t *list_texts(const char *const *texts, size_t text_count)
+static json_t *describe_suppressions(const struct suppressions *suppressions)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < text_count; i++)
-        json_array_append_new(list, text_or_null(texts[i]));
+    for (size_t i = 0; suppressions && i < suppressions->rules.count; i++) {
+        const struct suppression *rule = &suppressions->rules.items[i];
+        if (rule->sites > 0)
+            json_array_append_new(list, OBJECT({"name", value_of_text(rule->name)},
+                                               {"file", value_of_text(rule->path)},
+                                               {"line", value_of_count(rule->line)},
+                                               {"sites", value_of_count(rule->sites)},
+                                               {"blocks", value_of_count(rule->held.blocks)},
+                                               {"bytes", value_of_count(rule->held.bytes)}));
+    }
     return list;
 }
 
-static json_t *describe_site(const struct findings *findings, size_t index)
+static void write_size(FILE *out, void *context, size_t index)
 {
-    const struct site_row *row = &findings->sites.items[index];
+    const struct size_row *row = &((struct tables *)context)->findings->sizes.items[index];
+    write_json_value(out, OBJECT({"size", value_of_count(row->size)},
+                                 {"blocks", value_of_count(row->held.blocks)},
+                                 {"bytes", value_of_count(row->held.bytes)},
+                                 {"allocations", value_of_count(row->allocations)}));
+}
+
+static void write_frames(FILE *out, struct frame_texts *known, const location_array *locations)
+{
+    uint64_t depth = 0; /* among the inlined calls of one frame */
+    for (size_t i = 0; i < locations->count; i++) {
+        const struct location *location = &locations->items[i];
+        depth = i > 0 && location[-1].is_inlined && location[-1].frame == location->frame
+                    ? depth + 1
+                    : 0;
+        char **text = ARRAY_AT_GROWING(
+            &known->texts, number_set_intern(&known->keys, depth << 32 | location->frame));
+        if (!*text)
+            *text = text_of_value(value_of_frame(location));
+        fputs(i > 0 ? ", " : "", out);
+        fputs(*text, out);
+    }
+}
+
+static json_t *describe_site(const struct findings *findings, const struct site_row *row,
+                             const struct site_description *description)
+{
     const struct site *site = row->site;
-    CLEANUP(site_description_deinit) struct site_description description;
-    findings_describe(findings, row, &description);
-    const location_array *locations = &description.locations;
+    const location_array *locations = &description->locations;
+    AUTO_FREE char *evidence = findings_evidence(findings, row);
     return OBJECT(
         {"id", json_string(row->id)},
-        {"name",
-         text_or_null(locations->count > 0 ? locations->items[description.owner].function : NULL)},
-        {"verdict", json_null()}, {"blocks", count(site->held.blocks)},
-        {"bytes", count(site->held.bytes)}, {"allocations", count(site->allocations)},
-        {"frees", count(site->frees)}, {"bytes_per_second", json_null()},
-        {"bytes_per_cycle", json_null()}, {"period", json_null()},
+        {"name", value_of_text(locations->count > 0 ? locations->items[description->owner].function
+                                                    : NULL)},
+        {"verdict", json_string(verdict_name(row->verdict))},
+        {"reason", json_string(reason_name(row->judgement.reason))},
+        {"evidence", json_string(evidence)}, {"runtime", value_of_text(row->runtime)},
+        {"blocks", value_of_count(site->held.blocks)}, {"bytes", value_of_count(site->held.bytes)},
+        {"smallest", value_of_count(row->smallest)}, {"largest", value_of_count(row->largest)},
+        {"allocations", value_of_count(site->allocations)}, {"frees", value_of_count(site->frees)},
+        {"bytes_per_second", value_of_real(row->bytes_per_second)},
+        {"bytes_per_cycle", value_of_real(row->bytes_per_cycle)},
+        {"period", value_of_real(row->period)},
         {"complete", json_boolean(row->end == STACK_END_COMPLETE)},
         {"stack_end", json_string(stack_end_name(row->end))},
-        {"type_candidates", list_texts(description.types, description.type_count)},
-        {"frames", describe_frames(locations)});
+        {"type_candidates", value_of_texts(description->types, description->type_count)});
 }
 
-static void write_value(FILE *out, json_t *value)
+static void write_site(FILE *out, void *context, size_t index)
 {
-    AUTO_FREE char *text = must_exist(json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
-    fputs(text, out);
-    json_decref(value);
+    struct tables *tables = context;
+    const struct site_row *row = &tables->findings->sites.items[index];
+    CLEANUP(site_description_deinit) struct site_description description;
+    findings_describe(tables->findings, row, &description);
+    AUTO_FREE char *members = text_of_value(describe_site(tables->findings, row, &description));
+    *strrchr(members, '}') = '\0';
+    fprintf(out, "%s, \"frames\": [", members);
+    write_frames(out, &tables->frames, &description.locations);
+    fputs("]}", out);
 }
 
-static void write_member(FILE *out, const char *key, json_t *value)
+static void write_tables(FILE *out, const struct findings *findings,
+                         const struct report_options *options)
 {
-    fprintf(out, "  \"%s\": ", key);
-    write_value(out, value);
-    fputs(",\n", out);
-}
-
-static void write_table(FILE *out, const char *key, const struct findings *findings, size_t rows,
-                        json_t *(*describe)(const struct findings *, size_t))
-{
-    fprintf(out, "  \"%s\": [", key);
-    for (size_t i = 0; i < rows && !ferror(out); i++) {
-        fputs(i > 0 ? ",\n    " : "\n    ", out);
-        write_value(out, describe(findings, i));
-    }
-    fputs(rows > 0 ? "\n  ],\n" : "],\n", out);
+    struct tables tables = {.findings = findings};
+    write_json_table(out, "leaks_by_size", &tables, report_limit(options, findings->sizes.count),
+                     write_size);
+    write_json_table(out, "leaks_by_backtrace", &tables,
+                     report_limit(options, findings->sites.count), write_site);
+    ARRAY_FOR_EACH(text, &tables.frames.texts)
+        free(*text);
+    ARRAY_FREE(&tables.frames.texts);
+    number_set_deinit(&tables.frames.keys);
 }
 
 struct error *write_json(FILE *out, const struct findings *findings,
                          const struct report_options *options)
 {
     const struct warnings *warnings = &findings->replay->warnings;
-    fputs("{\n", out);
-    write_member(out, "schema", count(SCHEMA));
-    write_member(out, "resource", text_or_null(findings->resource->name));
-    write_member(out, "unit", json_string(findings->resource->has_sizes ? "bytes" : "handles"));
-    write_member(out, "trace", describe_trace(findings));
-    write_member(out, "totals", describe_totals(&findings->ledger->totals));
-    write_table(out, "leaks_by_size", findings, report_limit(options, findings->sizes.count),
-                describe_size);
-    write_table(out, "leaks_by_backtrace", findings, report_limit(options, findings->sites.count),
-                describe_site);
-    fputs("  \"warnings\": ", out);
-    write_value(
-        out, list_texts((const char *const *)warnings->messages.items, warnings->messages.count));
-    fputs("\n}\n", out);
+    CLEANUP(headline_deinit) struct headline headline;
+    findings_headline(findings, &headline);
+    write_json_start(out);
+    write_json_member(out, "resource", value_of_text(findings->resource->name));
+    write_json_member(out, "unit",
+                      json_string(findings->resource->has_sizes ? "bytes" : "handles"));
+    write_json_member(out, "trace", describe_trace(findings));
+    write_json_member(out, "window", describe_window(findings));
+    write_json_member(out, "totals", describe_totals(findings));
+    write_json_member(out, "growth", describe_growth(&findings->growth));
+    write_tables(out, findings, options);
+    write_json_member(out, "suppressions", describe_suppressions(findings->suppressions));
+    write_json_member(
+        out, "notes",
+        value_of_texts((const char *const *)headline.notes.items, headline.notes.count));
+    write_json_end(
+        out, "warnings",
+        value_of_texts((const char *const *)warnings->messages.items, warnings->messages.count));
     return NULL;
 }

@@ -1,46 +1,30 @@
 #include "report/summary.h"
 
-#include "base/text.h"
-#include "report/stack_text.h"
-
-#include <math.h>
+#include "report/entry.h"
 
 enum {
-    SUMMARY_FRAMES = 16
+    LEAK_FRAMES = 16,
+    OTHER_FRAMES = 6,
+    ROWS_AFTER_LEAKS = 3, /* more would push the leaks off the screen */
 };
 
-static void write_processes(FILE *out, const struct findings *findings)
+static void write_headline(FILE *out, const struct findings *findings, const struct style *style)
 {
-    size_t count = findings->ledger->heaps.count;
-    const struct process *first =
-        count > 0 ? replay_find_process(findings->replay, findings->ledger->heaps.items[0]->pid)
-                  : NULL;
-    if (!first)
-        return;
-    AUTO_FREE char *name = text_printable(first->name);
-    fprintf(out, "%s (%d)", name, first->pid ?: first->first_tid);
-    if (count > 1)
-        fprintf(out, " and %zu more process%s", count - 1, count > 2 ? "es" : "");
-    fputs("  ", out);
-}
-
-static void write_headline(FILE *out, const struct findings *findings)
-{
+    CLEANUP(headline_deinit) struct headline headline;
+    findings_headline(findings, &headline);
     const struct trace_facts *trace = &findings->replay->trace;
-    write_processes(out, findings);
-    if (trace->has_times)
-        fprintf(out, "%s  ", format_duration(findings->replay->now).text);
-    fprintf(out, "%s events, ", format_count(trace->samples).text);
-    if (trace->lost > 0)
-        fprintf(out, "%s LOST", format_count(trace->lost).text);
+    const size_t *sites = findings->growth.sites;
+    if (trace->lost > 0 || trace->truncated)
+        fprintf(out, "%s%s%s\n", style->of_verdict[VERDICT_UNDECIDED], headline.trust,
+                style->plain);
     else
-        fputs(trace->loss_is_known ? "none lost" : "loss unknown", out);
-    fprintf(out, "%s, %.0f%% of stacks complete\n", trace->truncated ? ", CUT SHORT" : "",
-            floor(100 * findings_complete_share(findings)));
-
-    AUTO_FREE char *advice = findings_stack_advice(findings);
-    if (advice)
-        fprintf(out, "For whole stacks: %s.\n", advice);
+        fprintf(out, "%s\n", headline.trust);
+    const char *mood = sites[VERDICT_LEAK] > 0        ? style->alarm
+                       : sites[VERDICT_UNDECIDED] > 0 ? style->strong
+                                                      : style->good;
+    fprintf(out, "%s%s%s\n", mood, headline.answer, style->plain);
+    ARRAY_FOR_EACH(note, &headline.notes)
+        fprintf(out, "%s\n", *note);
 }
 
 static void write_oddities(FILE *out, const struct totals *totals)
@@ -66,12 +50,22 @@ static void write_oddities(FILE *out, const struct totals *totals)
         fprintf(out, "Also seen: %s.\n", line);
 }
 
-static void write_totals(FILE *out, const struct totals *totals)
+static void write_totals(FILE *out, const struct findings *findings)
 {
-    fprintf(out, "Unfreed: %s in %s block%s, of %s allocated; the peak was %s.\n",
-            format_bytes((double)totals->held.bytes).text, format_count(totals->held.blocks).text,
-            plural(totals->held.blocks), format_count(totals->allocations).text,
-            format_bytes((double)totals->peak_bytes).text);
+    const struct totals *totals = &findings->ledger->totals;
+    struct short_text held = findings_amount(findings, (double)totals->held.bytes);
+    struct short_text blocks = format_count(totals->held.blocks);
+    struct short_text allocations = format_count(totals->allocations);
+    if (!findings->resource->has_sizes)
+        fprintf(out, "Unreleased: %s, of %s acquired", held.text, allocations.text);
+    else if (findings->resource->has_ranges)
+        fprintf(out, "Still mapped: %s in %s range%s, of %s mapped", held.text, blocks.text,
+                plural(totals->held.blocks), allocations.text);
+    else
+        fprintf(out, "Unfreed: %s in %s block%s, of %s allocated", held.text, blocks.text,
+                plural(totals->held.blocks), allocations.text);
+    fprintf(out, "; the peak was %s.\n",
+            findings_amount(findings, (double)totals->peak_bytes).text);
     write_oddities(out, totals);
 }
 
@@ -86,56 +80,61 @@ void write_size_table(FILE *out, const struct findings *findings, size_t rows)
     }
 }
 
-static void write_candidates(FILE *out, const struct site_description *description)
+static size_t default_rows(const struct groups *groups)
 {
-    AUTO_FREE char *names = NULL;
-    for (size_t i = 0; i < description->type_count; i++)
-        must_append(&names, ", ", "%s", description->types[i]);
-    if (names) {
-        AUTO_FREE char *printable = text_printable(names);
-        fprintf(out, "    candidate types, by size: %s\n", printable);
-    }
+    size_t leaks = 0;
+    ARRAY_FOR_EACH(group, &groups->list)
+        leaks += group->first->verdict == VERDICT_LEAK;
+    return leaks > 0 ? MIN(leaks + ROWS_AFTER_LEAKS, SUMMARY_ROWS) : SUMMARY_ROWS / 2;
 }
 
-void write_site_entry(FILE *out, const struct findings *findings, size_t index, size_t max_frames)
+static void write_groups(FILE *out, const struct findings *findings, struct style style, size_t top)
 {
-    const struct site_row *row = &findings->sites.items[index];
-    const struct site *site = row->site;
-    CLEANUP(site_description_deinit) struct site_description description;
-    findings_describe(findings, row, &description);
-
-    fprintf(out, "#%zu  %s  %s x %s", index + 1, format_bytes((double)site->held.bytes).text,
-            format_count(site->held.blocks).text, format_bytes((double)row->smallest).text);
-    if (row->largest != row->smallest)
-        fprintf(out, " to %s", format_bytes((double)row->largest).text);
-    fprintf(out, "  %s of %s freed  site %s", format_count(site->frees).text,
-            format_count(site->allocations).text, row->id);
-    if (description.locations.count > 0) {
-        AUTO_FREE char *owner = location_label(&description.locations.items[description.owner]);
-        fprintf(out, "  in %s", owner);
+    CLEANUP(groups_deinit) struct groups groups;
+    groups_init(&groups, findings);
+    struct entry_writer writer = {out, style, findings, &groups};
+    size_t rows = top ?: default_rows(&groups);
+    size_t other_sites = 0;
+    size_t other_leaks = 0;
+    uint64_t other_bytes = 0;
+    for (size_t i = 0; i < groups.list.count; i++) {
+        const struct group *group = &groups.list.items[i];
+        bool is_leak = group->first->verdict == VERDICT_LEAK;
+        if (i < rows) {
+            fputc('\n', out);
+            write_entry(&writer, group, i + 1, is_leak ? LEAK_FRAMES : OTHER_FRAMES);
+            continue;
+        }
+        other_sites += group->sites;
+        other_leaks += is_leak ? group->sites : 0;
+        other_bytes += group->held.bytes;
     }
-    fputc('\n', out);
-    write_candidates(out, &description);
-    write_stack(out, &description.locations, max_frames);
-}
-
-void write_summary(FILE *out, const struct findings *findings, size_t rows)
-{
-    write_headline(out, findings);
-    write_totals(out, &findings->ledger->totals);
-    if (findings->sites.count == 0)
+    if (other_sites == 0)
         return;
+    fprintf(out, "\n%s more site%s, with %s", format_count(other_sites).text, plural(other_sites),
+            findings_amount(findings, (double)other_bytes).text);
+    if (other_leaks > 0)
+        fprintf(out, " and %s leak%s", format_count(other_leaks).text, plural(other_leaks));
+    fputs(": see --top N or --by backtrace.\n", out);
+}
 
-    for (size_t i = 0; i < MIN(rows, findings->sites.count); i++) {
-        fputc('\n', out);
-        write_site_entry(out, findings, i, SUMMARY_FRAMES);
-    }
-    if (findings->sites.count > rows)
-        fprintf(out, "\n%s more sites: see --by backtrace.\n",
-                format_count(findings->sites.count - rows).text);
+static void write_sizes(FILE *out, const struct findings *findings, size_t rows)
+{
+    if (!findings->resource->has_sizes || findings->sizes.count == 0)
+        return;
     fputc('\n', out);
     write_size_table(out, findings, rows);
-    if (findings->sizes.count > rows)
-        fprintf(out, "%s more sizes: see --by size.\n",
-                format_count(findings->sizes.count - rows).text);
+    size_t more = findings->sizes.count - MIN(rows, findings->sizes.count);
+    if (more > 0)
+        fprintf(out, "%s more size%s: see --by size.\n", format_count(more).text, plural(more));
+}
+
+void write_summary(FILE *out, const struct findings *findings, size_t top)
+{
+    struct style style = style_for(out);
+    write_headline(out, findings, &style);
+    write_groups(out, findings, style, top);
+    write_sizes(out, findings, top ?: SUMMARY_ROWS / 2);
+    fputc('\n', out);
+    write_totals(out, findings);
 }

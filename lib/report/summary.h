@@ -7,8 +7,8 @@ enum {
     SUMMARY_ROWS = 10
 };
 
-void write_summary(FILE *out, const struct findings *findings, size_t rows);
+/* `top` is 0 for as many rows as suit a screen. */
+void write_summary(FILE *out, const struct findings *findings, size_t top);
 
-/* The parts that `--by size` and `--by backtrace` print in full. */
+/* The part that `--by size` prints in full. */
 void write_size_table(FILE *out, const struct findings *findings, size_t rows);
-void write_site_entry(FILE *out, const struct findings *findings, size_t index, size_t max_frames);

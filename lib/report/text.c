@@ -1,4 +1,5 @@
 /* The text format: the summary, or one table in full. */
+#include "report/entry.h"
 #include "report/summary.h"
 
 #include <inttypes.h>
@@ -30,10 +31,12 @@ static struct error *write_timeline(FILE *out, const struct findings *findings)
 
 static void write_sites(FILE *out, const struct findings *findings, size_t rows)
 {
+    struct entry_writer writer = {out, style_for(out), findings, NULL};
     for (size_t i = 0; i < rows; i++) {
         if (i > 0)
             fputc('\n', out);
-        write_site_entry(out, findings, i, SIZE_MAX);
+        struct group group = group_of_site(findings, &findings->sites.items[i]);
+        write_entry(&writer, &group, i + 1, SIZE_MAX);
     }
 }
 
@@ -49,6 +52,6 @@ struct error *write_text(FILE *out, const struct findings *findings,
     else if (options->table == TABLE_BACKTRACE)
         write_sites(out, findings, report_limit(options, findings->sites.count));
     else
-        write_summary(out, findings, options->top ?: SUMMARY_ROWS);
+        write_summary(out, findings, options->top);
     return NULL;
 }
