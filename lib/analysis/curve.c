@@ -183,8 +183,10 @@ static enum shape shape_of_pace(const struct part *part)
         return SHAPE_STOPPED;
     if (gain[1] >= 0.6 * gain[0] || gain[2] >= 0.6 * gain[1])
         return SHAPE_GROWING;
-    if (gain[2] < gain[0] / 8)
+    if (gain[2] < gain[0] / 6)
         return SHAPE_STOPPED;
+    if (!part->curve->counts_blocks)
+        return SHAPE_SLOWING;
     /* Among a few blocks or bursts, such a decline is often chance. */
     bool is_smooth = find_gaps(part).longest[1] < span(part) / 10;
     return is_smooth && gain[0] - gain[2] > 3 * sqrt(gain[0] + gain[2]) ? SHAPE_SLOWING

@@ -89,10 +89,12 @@ bool verdict_is_replacing(const struct circumstances *circumstances, nanoseconds
 static bool has_settled_count(const struct site *site, const struct activity *activity,
                               const struct climb *climb)
 {
-    const struct history_point *fullest = site->history.points.items;
+    uint64_t most = 0;
     ARRAY_FOR_EACH(point, &site->history.points)
-        if (point->held.blocks > fullest->held.blocks)
-            fullest = point;
+        most = MAX(most, point->held.blocks);
+    const struct history_point *fullest = site->history.points.items;
+    while (fullest->held.blocks < most - most / 100)
+        fullest++;
     double settled = (double)activity_between(activity, fullest->time, climb->stop);
     double span = (double)activity_between(activity, climb->start, climb->stop);
     double share_then = (double)fullest->held.bytes / (double)site->held.bytes;

@@ -113,10 +113,11 @@ void rewind_save_block(struct ledger *ledger, struct heap *heap, const struct bl
     }
 }
 
-static void evict(struct heap *heap, uint64_t address)
+/* Any other block there stays: while realloc runs, its old address may be live twice. */
+static void evict_piece(struct heap *heap, uint64_t address, const struct block *whole)
 {
     struct block *block = heap_find(heap, address);
-    if (block)
+    if (block && block->position == whole->position)
         heap_remove(heap, block);
 }
 
@@ -131,9 +132,9 @@ static void restore_blocks(struct ledger *ledger)
     /* Backwards, because a range may have been trimmed several times. */
     for (size_t i = rewind->blocks.count; i-- > 0;) {
         const struct saved_block *saved = &rewind->blocks.items[i];
-        evict(saved->heap, saved->block.address);
+        evict_piece(saved->heap, saved->block.address, &saved->block);
         if (saved->tail)
-            evict(saved->heap, saved->tail);
+            evict_piece(saved->heap, saved->tail, &saved->block);
         heap_insert(saved->heap, &saved->block);
         if (saved->lineage) {
             lineages_put(&ledger->lineages, &saved->block, *saved->lineage);
