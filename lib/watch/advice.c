@@ -72,7 +72,7 @@ static char *format_rate(enum gauge gauge, double per_second)
     return must_format("%s%.*f/%s", sign, rate != 0, rate, units[unit].name);
 }
 
-static void write_trends(FILE *out, const struct watch *watch)
+static void write_table(FILE *out, const struct watch *watch)
 {
     static const char *const course_names[] = {
         [COURSE_LEVEL] = "level", [COURSE_GROWING] = "GROWING", [COURSE_ROSE] = "rose",
@@ -80,15 +80,15 @@ static void write_trends(FILE *out, const struct watch *watch)
     };
     fprintf(out, "  %-12s %11s %11s %15s\n", "", "first", "last", "rate");
     for (enum gauge gauge = GAUGE_RSS; gauge < GAUGE_COUNT; gauge++) {
-        const struct trend *trend = &watch->trends[gauge];
-        enum course course = trend_course(trend);
+        const struct series *series = &watch->series[gauge];
+        enum course course = series_course(series);
         if (course == COURSE_UNKNOWN ||
             (course == COURSE_LEVEL && !gauge_list_has(&watch->options.columns, gauge)))
             continue;
-        AUTO_FREE char *rate = format_rate(gauge, trend_per_second(trend));
+        AUTO_FREE char *rate = format_rate(gauge, series_per_second(series));
         fprintf(out, "  %-12s %11s %11s %15s  %s\n", gauge_facts[gauge].name,
-                format_value(gauge, trend->first).text, format_value(gauge, trend->last).text, rate,
-                course_names[course]);
+                format_value(gauge, series->first).text, format_value(gauge, series->last).text,
+                rate, course_names[course]);
     }
 }
 
@@ -96,7 +96,7 @@ static unsigned gauges_on_course(const struct watch *watch, enum course course)
 {
     unsigned gauges = 0;
     for (enum gauge gauge = GAUGE_RSS; gauge < GAUGE_COUNT; gauge++)
-        gauges |= (unsigned)(trend_course(&watch->trends[gauge]) == course) << gauge;
+        gauges |= (unsigned)(series_course(&watch->series[gauge]) == course) << gauge;
     return gauges;
 }
 
@@ -139,7 +139,7 @@ static void write_next_step(FILE *out, const struct watch *watch)
 void write_watch_advice(FILE *out, const struct watch *watch)
 {
     AUTO_FREE char *name = text_printable(watch->process.name);
-    uint64_t readings = watch->trends[GAUGE_RSS].count;
+    uint64_t readings = watch->series[GAUGE_RSS].count;
     fprintf(out, "%s (%d)%s: %s reading%s in %s\n", name, watch->process.pid,
             watch->has_ended ? " has ended" : "", format_count(readings).text, plural(readings),
             format_duration(watch->elapsed).text);
@@ -147,8 +147,8 @@ void write_watch_advice(FILE *out, const struct watch *watch)
         fputs("A rate needs two. Watch for longer, or with a shorter --interval.\n", out);
         return;
     }
-    write_trends(out, watch);
-    if (watch->trends[GAUGE_HEAP].count == 0)
+    write_table(out, watch);
+    if (watch->series[GAUGE_HEAP].count == 0)
         fputs("Only its owner or root can see its heap, mappings and descriptors.\n", out);
     write_next_step(out, watch);
 }

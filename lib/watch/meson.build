@@ -2,6 +2,6 @@ sources += files(
   'advice.c',
   'gauges.c',
   'procfs.c',
-  'trend.c',
+  'series.c',
   'watch.c',
 )

@@ -78,18 +78,21 @@ struct mapping_census {
     uint64_t arena_used_end, arena_bytes;
 };
 
+static void count_as_arena(struct mapping_census *census)
+{
+    census->values[GAUGE_ANONYMOUS] -= census->arena_bytes;
+    census->values[GAUGE_HEAP] += census->arena_bytes;
+}
+
 /* An arena shows as an aligned mapping whose reserve follows it, inaccessible, up to the next
  * boundary. */
 static void begin_mapping(struct mapping_census *census, uint64_t start, uint64_t end,
                           struct span permissions, struct span path)
 {
-    uint64_t *values = census->values;
     bool is_unnamed = span_is_empty(path) || span_starts_with(path, "[anon:");
     if (is_unnamed && start == census->arena_used_end && span_equals(permissions, "---p") &&
-        start % ARENA_SIZE != 0 && end >= start - start % ARENA_SIZE + ARENA_SIZE) {
-        values[GAUGE_ANONYMOUS] -= census->arena_bytes;
-        values[GAUGE_HEAP] += census->arena_bytes;
-    }
+        start % ARENA_SIZE != 0 && end >= start - start % ARENA_SIZE + ARENA_SIZE)
+        count_as_arena(census);
     bool may_be_arena = is_unnamed && start % ARENA_SIZE == 0 && span_equals(permissions, "rw-p");
     census->arena_used_end = may_be_arena ? end : 0;
     census->arena_bytes = 0;
@@ -98,7 +101,7 @@ static void begin_mapping(struct mapping_census *census, uint64_t start, uint64_
         census->kind = GAUGE_HEAP;
     else
         census->kind = span_equals(path, "[stack]") ? GAUGE_STACK : GAUGE_ANONYMOUS;
-    values[GAUGE_MAPPINGS]++;
+    census->values[GAUGE_MAPPINGS]++;
 }
 
 static void add_mapping_line(void *context, struct span line)
@@ -110,6 +113,11 @@ static void add_mapping_line(void *context, struct span line)
     if (labelled_number(line, "Anonymous:", &bytes)) {
         census->values[census->kind] += bytes;
         census->arena_bytes = bytes;
+    } else if (span_drop_prefix(&line, "VmFlags:")) {
+        /* A full arena has no reserve left to be known by, but glibc made it MAP_NORESERVE. */
+        end = census->arena_used_end;
+        if (end > 0 && end % ARENA_SIZE == 0 && span_find(line, " nr"))
+            count_as_arena(census);
     } else if (span_take_hex(&line, &start) && span_drop_prefix(&line, "-") &&
                span_take_hex(&line, &end)) {
         struct span permissions = span_take_word(&line);

@@ -74,7 +74,7 @@ static struct error *take_reading(struct watch *watch, nanoseconds time, bool is
     if (is_full)
         watch->next_full_reading = time + COSTLY_READING_SHARE * (processor_time() - used_before);
 
-    if (watch->trends[GAUGE_RSS].count == 0) {
+    if (watch->series[GAUGE_RSS].count == 0) {
         TRY(check_first_reading(watch, &reading));
         write_legend(out, &watch->options.columns);
     }
@@ -84,7 +84,7 @@ static struct error *take_reading(struct watch *watch, nanoseconds time, bool is
     watch->elapsed = time;
     for (enum gauge gauge = GAUGE_RSS; gauge < GAUGE_COUNT; gauge++)
         if (reading.sources & gauge_facts[gauge].source)
-            trend_add(&watch->trends[gauge], time, reading.values[gauge]);
+            series_add(&watch->series[gauge], time, reading.values[gauge]);
     return write_row(out, watch, &reading);
 }
 
@@ -138,5 +138,5 @@ void watch_deinit(struct watch *watch)
 {
     watched_process_close(&watch->process);
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
-        trend_deinit(&watch->trends[gauge]);
+        series_deinit(&watch->series[gauge]);
 }

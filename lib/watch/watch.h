@@ -1,8 +1,8 @@
-/* Streams a process's gauges as columns, and gathers their trends on the way. */
+/* Streams a process's gauges as columns, and gathers their series on the way. */
 #pragma once
 
 #include "watch/procfs.h"
-#include "watch/trend.h"
+#include "watch/series.h"
 
 #include <stdio.h>
 
@@ -16,8 +16,8 @@ struct watch_options {
 struct watch {
     struct watch_options options;
     struct watched_process process;
-    struct trend trends[GAUGE_COUNT]; /* of every readable gauge, shown or not */
-    nanoseconds elapsed;              /* at the last reading */
+    struct series series[GAUGE_COUNT]; /* of every readable gauge, shown or not */
+    nanoseconds elapsed;               /* at the last reading */
     nanoseconds next_full_reading;
     bool has_ended;
 };

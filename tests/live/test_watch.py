@@ -96,6 +96,14 @@ def test_each_kind_matches_the_books(build, start, kind, field, slack, command):
     assert sum(last[part] for part in RESIDENT) == pytest.approx(last["rss"], abs=RSS_SLACK)
 
 
+def test_arenas_that_have_filled_up_are_still_heap(build, start):
+    target = start(build("accumulate.c"), "thread-heap")
+    held = max(step(target) for _ in range(800))
+    columns = perf_leak("watch", "-p", target.pid, "--fields", "heap", "--duration", "1ms").stdout
+    assert held > 3 * 64 * KIB * KIB
+    assert int(columns.split()[-1]) == pytest.approx(held, abs=64 * KIB)
+
+
 def test_shared_pages_count_as_file(build, start):
     target = start(build("accumulate.c"), "file")
     watcher = watch_steps(start, target, "file", RSS_SLACK, "--fields", "file,anon")

@@ -1,1 +1,1 @@
-unit_tests += ['thinning', 'trend']
+unit_tests += ['series', 'thinning']

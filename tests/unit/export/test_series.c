@@ -1,12 +1,12 @@
 #include "unit.h"
-#include "watch/trend.h"
+#include "watch/series.h"
 
 static enum course course_of(const uint64_t *values, size_t count)
 {
-    CLEANUP(trend_deinit) struct trend trend = {0};
+    CLEANUP(series_deinit) struct series series = {0};
     for (size_t i = 0; i < count; i++)
-        trend_add(&trend, i * SECOND, values[i]);
-    return trend_course(&trend);
+        series_add(&series, i * SECOND, values[i]);
+    return series_course(&series);
 }
 
 #define COURSE(...) \
@@ -30,14 +30,14 @@ TEST(shapes_get_their_names)
 
 TEST(a_slow_leak_shows_under_noise_after_a_week)
 {
-    CLEANUP(trend_deinit) struct trend trend = {0};
+    CLEANUP(series_deinit) struct series series = {0};
     uint64_t seed = 1;
     for (uint64_t second = 0; second < 7 * 24 * 3600; second++)
-        trend_add(&trend, second * SECOND,
-                  4096 * MIB + 100 * second + random_below(&seed, 8 * MIB));
-    assert_int_equal(trend_course(&trend), COURSE_GROWING);
-    assert_float_equal((float)trend_per_second(&trend), 100, 0.1F);
-    assert_in_range(trend.history.points.count, 3, 256);
+        series_add(&series, second * SECOND,
+                   4096 * MIB + 100 * second + random_below(&seed, 8 * MIB));
+    assert_int_equal(series_course(&series), COURSE_GROWING);
+    assert_float_equal((float)series_per_second(&series), 100, 0.1F);
+    assert_in_range(series.history.points.count, 3, 256);
 }
 
 int main(void)

@@ -13,7 +13,7 @@ enum course {
 };
 
 /* All zeros is empty. */
-struct trend {
+struct series {
     uint64_t count, first, last;
     bool has_fallen;
     double mean_time, mean_value, time_spread, covariation; /* a running least-squares fit */
@@ -21,9 +21,9 @@ struct trend {
 };
 
 /* Times must increase. */
-void trend_add(struct trend *trend, nanoseconds time, uint64_t value);
-void trend_deinit(struct trend *trend);
+void series_add(struct series *series, nanoseconds time, uint64_t value);
+void series_deinit(struct series *series);
 
 /* The slope of the fit. */
-double trend_per_second(const struct trend *trend);
-enum course trend_course(const struct trend *trend);
+double series_per_second(const struct series *series);
+enum course series_course(const struct series *series);
