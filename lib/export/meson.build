@@ -21,5 +21,7 @@ sources += files(
   'page_data.c',
   'page_json.c',
   'page_sites.c',
+  'pprof.c',
+  'protobuf.c',
   'thinning.c',
 )

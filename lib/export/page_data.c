@@ -88,10 +88,10 @@ json_t *page_data(const struct findings *findings, size_t max_sites)
     const struct replay *replay = findings->replay;
     /* clang-format off */
     json_t *data = must_exist(json_pack(
-        "{so sb sb so so so so so}",
-        "resource", page_text(findings->resource->name, MESSAGE_LIMIT),
+        "{sb sb so so so so so so}",
         "hasSizes", findings->resource->has_sizes,
         "hasTimes", replay->trace.has_times,
+        "start", page_count(to_microseconds(MIN(replay->options.filter.from, replay->now))),
         "end", page_count(to_microseconds(replay->now)),
         "verdicts", describe_verdicts(&findings->growth),
         "held", page_history(&findings->ledger->timeline, false),

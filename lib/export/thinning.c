@@ -34,7 +34,6 @@ static struct group *find_group(struct grouping *grouping, const struct scatter_
 static void clear_groups(struct grouping *grouping)
 {
     number_set_deinit(&grouping->keys);
-    grouping->keys = (struct number_set){0};
     ARRAY_FREE(&grouping->groups);
 }
 

@@ -7,6 +7,7 @@
 static const struct report_format formats[] = {
     {"text", write_text, .has_tables = true},       {"json", write_json, .has_tables = true},
     {"columns", write_columns, .has_tables = true}, {"folded", write_folded, .has_tables = false},
+    {"pprof", write_pprof, .is_binary = true},      {"html", write_html, .has_tables = false},
 };
 
 const struct report_format *report_find_format(const char *name)

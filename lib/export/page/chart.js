@@ -26,7 +26,8 @@ function hideTooltip() {
 }
 
 function wholeSpan() {
-  return [0, report.points.x.reduce((most, x) => Math.max(most, x), Math.max(report.end, 1))];
+  const end = Math.max(report.end, report.start + 1);
+  return [report.start, report.points.x.reduce((most, x) => Math.max(most, x), end)];
 }
 
 /* The first of 1, 2, 5, 10, 20... that is at least `least`. */

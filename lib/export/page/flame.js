@@ -54,7 +54,7 @@ class Flame {
     this.area.onpointerleave = hideTooltip;
     byId('search').oninput = () => this.draw();
     onChange(['verdict'], () => {
-      this.root = this.focus = mergeStacks();
+      this.root = this.clicked = mergeStacks();
     });
     onChange(['site', 'verdict', 'look'], () => {
       this.bringChosenIntoView();
@@ -65,9 +65,9 @@ class Flame {
   /* Zooms out if the site is elsewhere, and in if it is too narrow to see. */
   bringChosenIntoView() {
     const {site} = state;
-    if (!site) return;
-    if (!this.focus.sites.includes(site)) this.focus = this.root;
-    while (site.bytes / this.focus.bytes * this.area.clientWidth < 4 * NARROWEST_PIXELS) {
+    if (site && !this.clicked.sites.includes(site)) this.clicked = this.root;
+    this.focus = this.clicked;
+    while (site && site.bytes / this.focus.bytes * this.area.clientWidth < 4 * NARROWEST_PIXELS) {
       const next = [...this.focus.below.values()].find((node) => node.sites.includes(site));
       if (!next) break;
       this.focus = next;
@@ -79,7 +79,7 @@ class Flame {
     const site = siteOf(node);
     if (site && site !== state.site) choose(site);
     else if (state.site && !node.sites.includes(state.site)) choose(null);
-    this.focus = node;
+    this.focus = this.clicked = node;
     this.draw();
     const buttons = [...this.area.children];
     buttons.find((button) => this.nodeOf.get(button) === node).focus({preventScroll: true});

@@ -6,7 +6,6 @@
 function drawHeadline() {
   const [, answer, rest] = report.answer.match(/^(.*?\.(?= |$)|.*) ?(.*)$/);
   document.title = `${report.trust.split('  ')[0]}: ${answer}`;
-  byId('brand').textContent = `perf-leak: ${report.resource}`;
   byId('trust').textContent = report.trust.split('  ').join('  ·  ');
   byId('answer').textContent = answer;
   byId('answer').classList.toggle('leak', sites.some((site) => site.verdict === 'leak'));
@@ -60,7 +59,9 @@ function start() {
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', restyle);
   addEventListener('hashchange', () => choose(siteInAddress()));
   addEventListener('keydown', (event) => {
-    if (event.key === 'Escape' && event.target !== byId('search')) change({site: null, span: null});
+    if (event.key === 'Escape' && event.target !== byId('search')) {
+      change({site: null, verdict: null, span: null});
+    }
   });
 }
 

@@ -12,7 +12,9 @@ function verdictLabel(site) {
 }
 
 function sparkline(site) {
-  const amounts = Array.from({length: 73}, (_, x) => valueAt(site.history, report.end * x / 72));
+  const step = (report.end - report.start) / 72;
+  const amounts = Array.from({length: 73},
+    (_, x) => valueAt(site.history, report.start + x * step));
   const most = Math.max(1, ...amounts);
   const path = document.createElementNS(SVG, 'path');
   path.setAttribute('d',

@@ -10,6 +10,8 @@ function rssAt(time) {
   return valueAt(report.rss, Math.max(time, report.rss.times[0]), true);
 }
 
+const firstRss = hasRss ? rssAt(report.start) : 0;
+
 /* From the bottom up. The chosen site is lowest, where its shape is not bent by the others. */
 function bandedSites() {
   const colored = sites.filter((site) => site !== state.site && colorOf(site) !== '--other');
@@ -44,7 +46,7 @@ class Timeline extends Chart {
       lower = upper;
     }
     this.bands.push({site: null, lower, upper: this.totals});
-    this.rss = hasRss && state.showsRss ? this.times.map((time) => rssAt(time) - rssAt(0)) : [];
+    this.rss = hasRss && state.showsRss ? this.times.map((time) => rssAt(time) - firstRss) : [];
   }
 
   drawScale() {
@@ -109,7 +111,7 @@ class Timeline extends Chart {
     entries.push(element('span', 'muted', swatch('--other'), 'all else'));
     if (hasRss) {
       entries.push(toggle('rss', state.showsRss, () => change({showsRss: !state.showsRss}),
-        swatch(), `RSS above ${formatAmount(rssAt(0))}`));
+        swatch(), `RSS above ${formatAmount(firstRss)}`));
     }
     if (report.marks.times.length > 0) {
       const count = valueAt(report.marks, Infinity);
