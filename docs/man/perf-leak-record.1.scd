@@ -1,0 +1,80 @@
+perf-leak-record(1)
+
+# NAME
+
+perf-leak-record - trace the allocations of a process
+
+# SYNOPSIS
+
+*perf-leak record* [_OPTION_...] *--pid* _N_
+
+*perf-leak record* [_OPTION_...] *--* _COMMAND_ [_ARGUMENT_...]
+
+# DESCRIPTION
+
+Finds the allocator that the process uses, places probes on it, and traces the
+process with its threads and children. It stops after the duration, at Ctrl-C,
+or when they have all ended. The probes are then removed, and the process is
+left running. It needs root.
+
+Stacks are unwound while recording, so the trace is an ordinary, small perf.data
+file. Each traced call costs the process some microseconds.
+
+With a _COMMAND_, how that ended is said on standard error. The exit status is
+perf-leak's own.
+
+# OPTIONS
+
+*-p*, *--pid* _N_
+	Attach to this running process.
+
+*-o*, *--output* _FILE_
+	Write to _FILE_, or to standard output for *-*. The default is perf.data.
+
+*--duration* _TIME_
+	Stop after this long.
+
+*--call-graph* *dwarf*|*fp*|*none*
+	How to get stacks. *dwarf*, the default, needs no frame pointers. *fp* is
+	cheaper, and right only if all the code has them.
+
+*--stack-size* _BYTES_
+	How much of the stack *dwarf* may look at. The default is 32K, and the most
+	is 64K.
+
+*--buffer* _BYTES_
+	The kernel's buffer for each CPU. The default is up to 128M. Raise it if
+	events are lost.
+
+*--probes* _NAME_|_FILE_
+	A probe set: *heap* (the default), *mmap*, or a JSON file that describes
+	another allocator. May be repeated.
+
+*--pair* _ACQUIRE_:_RELEASE_
+	Count the handles that one function returns and another takes, such as
+	*fopen:fclose*. May be repeated.
+
+*--mark* _FUNCTION_
+	Count each call of _FUNCTION_ as one cycle of work, so that leaks are also
+	given per cycle.
+
+*--allocator* _NAME_[:_PREFIX_]
+	Trace this allocator instead of the one found: *glibc*, *musl*, *jemalloc*,
+	*tcmalloc*, *mimalloc*, or the name of a file. _PREFIX_ is what its functions'
+	names start with.
+
+*--force*
+	Go on even where a return probe may kill the process.
+
+# EXAMPLES
+
+```
+perf-leak record --pid 4242 --duration 30s
+perf-leak record --mark handle_request -- ./server --port 8080
+perf-leak record --pid 4242 --pair fopen:fclose
+perf-leak record --pid 4242 -o - | perf-leak analyze
+```
+
+# SEE ALSO
+
+*perf-leak*(1), *perf-leak-analyze*(1), *perf-leak-probe*(1), *perf-leak-watch*(1)

@@ -1,0 +1,101 @@
+perf-leak(1)
+
+# NAME
+
+perf-leak - find memory leaks in a running process
+
+# SYNOPSIS
+
+*perf-leak* _COMMAND_ [_OPTION_...]
+
+*perf-leak* *--help* | *--version*
+
+# DESCRIPTION
+
+perf-leak traces a process's calls to its allocator with uprobes, and reports
+the backtraces whose memory keeps growing. The process needs no restart, no
+rebuild and no frame pointers.
+
+A _block_ is one allocation. It is _unfreed_ if it was allocated in the traced
+time and not released by its end. A _site_ is one backtrace with all that it
+allocated.
+
+# COMMANDS
+
+*perf-leak-watch*(1)
+	See what kind of thing is growing, without probes.
+
+*perf-leak-record*(1)
+	Trace the allocations of a process.
+
+*perf-leak-analyze*(1)
+	Report what a trace shows to be leaking.
+
+*perf-leak-follow*(1)
+	Print the life of chosen blocks.
+
+*perf-leak-diff*(1)
+	Compare two traces or reports by site.
+
+*perf-leak-probe*(1)
+	Install probes, for recording with stock perf.
+
+# OPTIONS
+
+Every command takes these too.
+
+*-h*, *--help*
+	Print the commands, or a command's options, with examples.
+
+*-V*, *--version*
+	Print the version.
+
+# CONVENTIONS
+
+A _TIME_ is in seconds, or has a unit: 250ms, 40s, 5m, 2h. In a trace it counts
+from the first event. Sizes and addresses are decimal, or hex after 0x. The file
+name *-* is standard input or output.
+
+Results go to standard output; progress, warnings and errors to standard error.
+A closed pipe ends a command quietly, by SIGPIPE. Any other failed write is an
+error.
+
+# EXIT STATUS
+
+*0*
+	Done, perhaps with warnings.
+
+*1*
+	Failed.
+
+*2*
+	Wrong usage.
+
+*3*
+	A condition of *--fail-on* holds.
+
+# ENVIRONMENT
+
+*DEBUGINFOD_URLS*
+	Servers to ask for missing files and debug information. Without it, the
+	network is never used.
+
+*PERF_BUILDID_DIR*
+	perf's cache of traced files. The default is ~/.debug.
+
+*PERF_LEAK_GROUP*
+	What the names of perf-leak's probe groups start with. Probes are shared by
+	the whole machine, and this keeps several users' apart.
+
+# EXAMPLES
+
+```
+perf-leak watch --pid 4242 --duration 1m
+sudo perf-leak record --pid 4242 --duration 40s
+perf-leak analyze
+perf-leak analyze --format html -o leak.html
+```
+
+# SEE ALSO
+
+*perf-record*(1), *perf-script*(1), *heaptrack*(1), *valgrind*(1)
