@@ -169,8 +169,9 @@ def tar():
     return archive.getvalue()
 
 
-def zstd_bomb(start, byte):
-    return (pd.zstd_start() + pd.zstd_block(start) + pd.zstd_block(byte, repeat=1 << 17) * 10**6)
+def zeros_after_a_header():
+    start = pd.zstd_start() + pd.zstd_block(pd.PerfData().file([pd.ROUND])[:1000])
+    return start + pd.zstd_block(b"\0", repeat=1 << 17) * 10**6
 
 
 def nested(depth):
@@ -188,7 +189,7 @@ REFUSALS = {
     "name is longer": lambda: f"a 1 1.0: {'e' * 5000}:\n",
     "more than 4 times over": lambda: nested(5),
     "window is larger": lambda: pd.zstd_start(31) + pd.zstd_block(TEXT.encode()),
-    "expands more than 5000 times": lambda: zstd_bomb(pd.PerfData().file([pd.ROUND])[:1000], b"\0"),
+    "expands more than 5000 times": zeros_after_a_header,
 }
 
 

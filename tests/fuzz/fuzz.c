@@ -21,20 +21,28 @@ const char *fuzz_file(const void *data, size_t size)
     return path;
 }
 
-void fuzz_analyze(const char *trace, size_t choice, const char *option, const char *value)
+void fuzz_analyze(const void *data, size_t size)
 {
-    static const char *const formats[][2] = {
+    static const char *const choices[][2] = {
         {"--format=text", "--top=9"},      {"--format=text", "--by=block"},
         {"--format=text", "--by=size"},    {"--format=text", "--by=backtrace"},
-        {"--format=json", "--top=99"},     {"--format=columns", "--by=block"},
+        {"--format=text", "--to=peak"},    {"--format=json", "--cycles=3"},
+        {"--format=json", "--from=1"},     {"--format=columns", "--by=block"},
         {"--format=columns", "--by=time"}, {"--format=columns", "--by=backtrace"},
+        {"--format=folded", "--top=9"},    {"--format=html", "--to=2"},
+        {"--format=pprof", "--pid=700"},
     };
-    const char *const *format = formats[choice % COUNT_OF(formats)];
+    const char *const *choice = choices[size % COUNT_OF(choices)];
     /* Under this --symfs no path that the fuzzer makes up is a file of the machine. */
-    const char *arguments[] = {"analyze", format[0], format[1], "--symfs=/proc/self/fdinfo",
-                               trace,     option,    value,     NULL};
+    const char *arguments[] = {"analyze",
+                               choice[0],
+                               choice[1],
+                               "--symfs=/proc/self/fdinfo",
+                               "--output=/dev/null",
+                               fuzz_file(data, size),
+                               NULL};
     unsetenv("DEBUGINFOD_URLS");
-    int status = run_analyze(option ? 7 : 5, (char **)arguments);
+    int status = run_analyze(COUNT_OF(arguments) - 1, (char **)arguments);
     if (status != EXIT_SUCCESS && status != EXIT_FAILURE)
         abort();
 }

@@ -6,6 +6,6 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size >= 4 && memcmp(data, "PERF", 4) == 0)
-        fuzz_analyze(fuzz_file(data, size), size / 8 + size, NULL, NULL);
+        fuzz_analyze(data, size);
     return 0;
 }

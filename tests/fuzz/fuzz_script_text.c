@@ -3,6 +3,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    fuzz_analyze(fuzz_file(data, size), size, NULL, NULL);
+    fuzz_analyze(data, size);
     return 0;
 }
