@@ -30,7 +30,7 @@ static const struct argp_option options[] = {
      "how to get stacks (default dwarf, which needs no frame pointers)", 0},
     {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
      "how much of the stack dwarf may look at (default 32K, at most 64K)", 0},
-    {"buffer", OPTION_BUFFER, "BYTES", 0, "the kernel's buffer for each CPU (default up to 128M)",
+    {"buffer", OPTION_BUFFER, "BYTES", 0, "the kernel's buffer for each CPU (default up to 256M)",
      0},
     {0},
 };

@@ -14,9 +14,10 @@ static const struct allocator_kind kinds[] = {
     {"jemalloc", "mallocx", NULL, {"jemalloc", "operator-new"}},
     {"tcmalloc", "tc_malloc", "tc_", {"tcmalloc", "operator-new"}},
     {"mimalloc", "mi_malloc", "mi_", {"mimalloc", "operator-new"}},
-    {"glibc", "__libc_malloc", NULL, {NULL}},
+
     {"musl", "__libc_malloc_impl", NULL, {NULL}},
-    {"musl", "_dlstart", NULL, {NULL}},
+    {"musl", "__dls3", NULL, {NULL}},
+    {"glibc", "__libc_malloc", NULL, {NULL}},
 };
 
 static const struct allocator_kind unknown_kind = {
@@ -118,8 +119,7 @@ struct error *find_allocators(const struct target *target, const char *choice,
 {
     *allocators = (allocator_array){0};
     struct binary *executable = target->binaries.items[0];
-    bool is_static =
-        !binary_interpreter(executable) && !binary_find_function(executable, "_dlstart");
+    bool is_static = !binary_interpreter(executable);
     if (is_static || choice)
         binary_load_debug_symbols(executable);
     if (choice)

@@ -2,8 +2,6 @@
 
 #include "capture/hold.h"
 #include "capture/proc.h"
-#include "trace/perf_format.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -25,6 +23,8 @@ static int open_event(struct attachment *attachment, uint32_t tracepoint, int32_
                                           : attachment->tracepoints->list.items[tracepoint].attr;
         attr.inherit = true;
         attr.read_format = attachment->lacks_loss_counts ? 0 : PERF_READ_LOST;
+        /* It never samples, but an event that could read its count keeps the scheduler from
+         * swapping events between tasks: see anchors.h. */
         bool reads = tracepoint == SIDEBAND && !attachment->lacks_inherited_reads;
         if (reads)
             attr.sample_type |= PERF_SAMPLE_READ;
@@ -39,7 +39,7 @@ static int open_event(struct attachment *attachment, uint32_t tracepoint, int32_
 static struct error *open_on_every_cpu(struct attachment *attachment, uint32_t tracepoint,
                                        int32_t tid)
 {
-    enum lane lane = tracepoint == SIDEBAND ? LANE_RELEASES
+    enum lane lane = tracepoint == SIDEBAND ? LANE_SIDEBAND
                                             : attachment->tracepoints->list.items[tracepoint].lane;
     ARRAY_FOR_EACH(ring, &attachment->rings->list) {
         if (ring->lane != lane)
@@ -103,6 +103,9 @@ struct error *attachment_open(struct attachment *attachment, struct warnings *wa
         attachment_close(attachment);
         TRY(while_holding(attachment->pid, open_on_all_threads, attachment, warnings));
     }
+    attachment->anchors.tracepoints = attachment->tracepoints;
+    if (attachment->lacks_inherited_reads)
+        anchors_add(&attachment->anchors, attachment->pid);
     return attachment->events.count > 0 ? NULL
                                         : error_new("process %d has exited", attachment->pid);
 }
@@ -118,6 +121,17 @@ struct error *attachment_connect(const struct attachment *attachment, enum lane 
     return NULL;
 }
 
+void attachment_follow_task(struct attachment *attachment, uint32_t type,
+                            const struct perf_task *task)
+{
+    if (!attachment->lacks_inherited_reads)
+        return;
+    if (type == PERF_RECORD_EXIT)
+        anchors_note_exit(&attachment->anchors, task->tid);
+    else if (task->pid != task->parent_pid && time_now() - task->time < SECOND)
+        anchors_add(&attachment->anchors, task->pid); /* any later, the pid may be a stranger's */
+}
+
 void attachment_disable(const struct attachment *attachment)
 {
     ARRAY_FOR_EACH(event, &attachment->events)
@@ -130,6 +144,7 @@ void attachment_close(struct attachment *attachment)
         close(event->descriptor);
     ARRAY_FREE(&attachment->events);
     number_set_deinit(&attachment->ids);
+    anchors_deinit(&attachment->anchors);
 }
 
 bool attachment_is_alive(struct attachment *attachment)

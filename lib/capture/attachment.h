@@ -3,7 +3,8 @@
 #pragma once
 
 #include "base/intern.h"
-#include "capture/tracepoint.h"
+#include "capture/anchors.h"
+#include "trace/perf_sample.h"
 
 /* The event that reports mappings, names, forks and exits. */
 #define SIDEBAND NO_ID
@@ -24,11 +25,15 @@ struct attachment {
     struct number_set ids; /* what the kernel calls each of `events` */
     size_t ended;          /* so many of `events` are known to have no task left */
     bool lacks_loss_counts, lacks_inherited_reads; /* the kernel is too old */
+    struct anchors anchors;
 };
 
 /* Nothing reaches the rings until attachment_connect. */
 struct error *attachment_open(struct attachment *attachment, struct warnings *warnings) MUST_CHECK;
 struct error *attachment_connect(const struct attachment *attachment, enum lane lane) MUST_CHECK;
+/* Call it for each PERF_RECORD_FORK and PERF_RECORD_EXIT, promptly. */
+void attachment_follow_task(struct attachment *attachment, uint32_t type,
+                            const struct perf_task *task);
 void attachment_disable(const struct attachment *attachment);
 void attachment_close(struct attachment *attachment);
 

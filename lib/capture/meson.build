@@ -1,5 +1,6 @@
 sources += files(
   'allocator.c',
+  'anchors.c',
   'attachment.c',
   'binary.c',
   'build_id_cache.c',

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "capture/hazards.h"
+#include "capture/proc.h"
 
 #include <inttypes.h>
 #include <sys/sysinfo.h>
@@ -14,8 +15,7 @@ enum {
 
 uint64_t affordable_ring_size(uint64_t most)
 {
-    uint64_t memory = (uint64_t)get_phys_pages() * ARCH_PAGE_SIZE;
-    uint64_t budget = MIN(memory / 16, 2048 * MIB) / (uint64_t)get_nprocs();
+    uint64_t budget = MIN(proc_available_memory() / 16, 2048 * MIB) / (uint64_t)get_nprocs();
     uint64_t size = most;
     while (size > budget && size > 4 * MIB)
         size /= 2;
@@ -32,10 +32,12 @@ char *perf_record_command(const struct plan *plan, const struct probe_group *gro
     /* Compression drops build ids unless the kernel can put them in its mapping records. */
     struct utsname system;
     bool has_build_ids = uname(&system) == 0 && kernel_is_at_least(system.release, 5, 12, 0);
-    /* As a group the events start and stop together, so no free is missed at either end. */
-    char *command = must_format("perf record -m %" PRIu64 "M -z%s --call-graph dwarf,%d -e '{%s}'",
-                                affordable_ring_size(128 * MIB) / MIB,
-                                has_build_ids ? " --buildid-mmap" : "", SNAPSHOT_SIZE, events);
+    /* As a group the events start and stop together, so no free is missed at either end. Without
+     * -o, which a later -o overrides, perf writes to a standard output that is a pipe. */
+    char *command =
+        must_format("perf record -o perf.data -m %" PRIu64 "M -z%s --call-graph dwarf,%d -e '{%s}'",
+                    affordable_ring_size(128 * MIB) / MIB, has_build_ids ? " --buildid-mmap" : "",
+                    SNAPSHOT_SIZE, events);
     if (pid != 0)
         must_append(&command, " ", "-p %d", pid);
     return command;

@@ -73,15 +73,28 @@ int32_t proc_live_thread(int32_t pid)
     return tid;
 }
 
-bool proc_status_number(int32_t pid, const char *key, uint64_t *number)
+static bool find_number(const char *text, const char *key, uint64_t *number)
 {
-    AUTO_FREE char *status = read_proc_file(pid, "status");
     AUTO_FREE char *label = must_format("\n%s:", key);
-    const char *found = status ? strstr(status, label) : NULL;
+    const char *found = text ? strstr(text, label) : NULL;
     if (!found)
         return false;
     struct span value = span_trim(span_of(found + strlen(label)));
     return span_take_decimal(&value, number);
+}
+
+bool proc_status_number(int32_t pid, const char *key, uint64_t *number)
+{
+    AUTO_FREE char *status = read_proc_file(pid, "status");
+    return find_number(status, key, number);
+}
+
+uint64_t proc_available_memory(void)
+{
+    AUTO_FREE char *text = NULL;
+    error_free(read_file("/proc/meminfo", MAX_PROC_FILE, &text, NULL));
+    uint64_t kibibytes;
+    return find_number(text, "MemAvailable", &kibibytes) ? kibibytes * KIB : 0;
 }
 
 static uint64_t resident_pages(int32_t tid)

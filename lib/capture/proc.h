@@ -18,6 +18,8 @@ int32_t proc_live_thread(int32_t pid);
 
 /* The number after "KEY:" in the status file; false if there is none. */
 bool proc_status_number(int32_t pid, const char *key, uint64_t *number);
+/* What the machine could give without swapping; 0 if unknown. */
+uint64_t proc_available_memory(void);
 /* 0 if the process is gone. */
 uint64_t proc_rss(int32_t pid);
 /* The caller frees it; "" if the thread is gone. */

@@ -68,8 +68,9 @@ static struct error *open_rings(struct recorder *recorder)
     const struct recording_options *options = &recorder->recording->options;
     uint64_t bulk =
         options->buffer_size
-            ?: affordable_ring_size(options->call_graph == CALL_GRAPH_DWARF ? 128 * MIB : 16 * MIB);
-    uint64_t sizes[LANE_COUNT] = {[LANE_RELEASES] = MIN(bulk, 16 * MIB), [LANE_BULK] = bulk};
+            ?: affordable_ring_size(options->call_graph == CALL_GRAPH_DWARF ? 256 * MIB : 16 * MIB);
+    uint64_t sizes[LANE_COUNT] = {
+        [LANE_SIDEBAND] = MIB, [LANE_RELEASES] = MIN(bulk, 16 * MIB), [LANE_BULK] = bulk};
     return rings_open(&recorder->rings, sizes);
 }
 
@@ -106,9 +107,10 @@ static struct error *start(struct recorder *recorder)
 
     /* From here on the kernel reports new mappings, so none can fall between it and /proc. */
     set_urgency(true);
-    TRY(attachment_connect(&recorder->attachment, LANE_RELEASES));
+    TRY(attachment_connect(&recorder->attachment, LANE_SIDEBAND));
     if (!recording->child)
         transcribe_existing(transcriber, recorder->attachment.pid);
+    TRY(attachment_connect(&recorder->attachment, LANE_RELEASES));
     TRY(attachment_connect(&recorder->attachment, LANE_BULK));
     transcriber->start = time_now();
     recording->observer.started(recorder->attachment.pid);
@@ -123,12 +125,13 @@ static struct error *start(struct recorder *recorder)
 static void update_progress(struct recorder *recorder, nanoseconds now)
 {
     const struct transcriber *transcriber = &recorder->transcriber;
+    uint64_t lost_releases = transcriber->lost[LANE_SIDEBAND] + transcriber->lost[LANE_RELEASES];
     recorder->recording->progress = (struct recording_progress){
         .elapsed = now - transcriber->start,
         .events = transcriber->hits + transcriber->rss_readings,
         .hits = transcriber->hits,
-        .lost = transcriber->lost[LANE_RELEASES] + transcriber->lost[LANE_BULK],
-        .lost_releases = transcriber->lost[LANE_RELEASES],
+        .lost = lost_releases + transcriber->lost[LANE_BULK],
+        .lost_releases = lost_releases,
     };
 }
 

@@ -49,7 +49,7 @@ static struct error *open_ring(struct rings *rings, uint32_t cpu, enum lane lane
     struct perf_event_attr attr = ring_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.comm = true; /* for rings_flush_losses */
     attr.watermark = true;
-    attr.wakeup_watermark = (uint32_t)MIN(size / 16, MIB);
+    attr.wakeup_watermark = lane == LANE_SIDEBAND ? 1 : (uint32_t)MIN(size / 16, MIB);
     int descriptor = open_perf_event(&attr, 0, cpu);
     if (descriptor < 0)
         return explain_perf_failure("open a perf event");

@@ -13,6 +13,7 @@
 /* Releases travel apart from the bulky snapshots: overload may hide an allocation, but should not
  * invent a leak. */
 enum lane {
+    LANE_SIDEBAND, /* mappings, forks and exits, each of which wakes the reader at once */
     LANE_RELEASES,
     LANE_BULK,
     LANE_COUNT
@@ -49,6 +50,7 @@ void rings_flush_losses(const struct rings *rings);
 
 /* The attributes that all events of a ring must share. */
 struct perf_event_attr ring_event_attributes(uint32_t type, uint64_t config);
+#define ANY_CPU UINT32_MAX
 /* Returns a descriptor, or -1. */
 int open_perf_event(struct perf_event_attr *attr, int32_t tid, uint32_t cpu);
 /* For the current errno, with the remedy. */

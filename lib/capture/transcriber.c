@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-void transcriber_init(struct transcriber *transcriber, const struct attachment *attachment)
+void transcriber_init(struct transcriber *transcriber, struct attachment *attachment)
 {
     *transcriber = (struct transcriber){
         .attachment = attachment,
@@ -172,6 +172,7 @@ static void transcribe_task(struct transcriber *transcriber, struct stamp stamp,
 {
     struct perf_task task;
     cursor_read(&body, &task, sizeof task);
+    attachment_follow_task(transcriber->attachment, type, &task);
     if (type == PERF_RECORD_FORK)
         address_spaces_fork(&transcriber->spaces, task.parent_pid, task.pid);
     perf_write_task(&transcriber->writer, stamp, type, &task);
@@ -181,7 +182,9 @@ void transcribe_loss(struct transcriber *transcriber, struct stamp stamp, enum l
                      uint64_t count)
 {
     transcriber->lost[lane] += count;
-    perf_write_loss(&transcriber->writer, stamp, lane, count);
+    /* A missed exec leaves blocks standing, just as a missed free does. */
+    perf_write_loss(&transcriber->writer, stamp, lane == LANE_BULK ? LANE_BULK : LANE_RELEASES,
+                    count);
 }
 
 static void transcribe_sideband(struct transcriber *transcriber, const struct ring *ring,

@@ -7,7 +7,7 @@
 #include "unwind/unwinder.h"
 
 struct transcriber {
-    const struct attachment *attachment;
+    struct attachment *attachment;
     struct perf_writer writer;
 
     /* Samples outside these times are dropped, so all events begin and end at one instant. */
@@ -25,7 +25,7 @@ struct transcriber {
 };
 
 /* It must not be moved afterwards. */
-void transcriber_init(struct transcriber *transcriber, const struct attachment *attachment);
+void transcriber_init(struct transcriber *transcriber, struct attachment *attachment);
 void transcriber_deinit(struct transcriber *transcriber);
 
 /* Writes the threads and mappings that a process had before we attached. */

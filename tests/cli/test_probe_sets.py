@@ -1,0 +1,146 @@
+"""What `probe --dry-run` makes of probe sets and options. None of this needs root."""
+import json
+from pathlib import Path
+
+import pytest
+
+from support.command import DATA, ROOT, perf_leak
+
+ACQUIRE = {"name": "pool_take", "role": "acquire", "size": 3}
+RELEASE = {"name": "pool_give", "role": "release", "handle": 2}
+
+
+@pytest.fixture
+def plan(build):
+    def dry_run(*arguments, status=0):
+        done = perf_leak(
+            "probe", "--exe", build("handles.cc"), "--dry-run", *arguments, status=status
+        )
+        return done.stdout if status == 0 else done.stderr
+
+    return dry_run
+
+
+def write_set(*functions, **keys):
+    """The first function is on line 2."""
+    head = json.dumps({"resource": "pool", **keys})[:-1]
+    rows = ",\n".join(map(json.dumps, functions))
+    Path("set.json").write_text(f'{head}, "functions": [\n{rows}\n]}}\n')
+    return "set.json"
+
+
+def test_arguments_come_from_their_registers(plan):
+    planned = plan("--probes", DATA / "probe-sets/pool.json")
+    assert "size=%dx" in planned and "handle=%si" in planned and "failure=\\-1" in planned
+    assert "/malloc " not in planned
+
+
+def test_a_fixed_size_and_int_types(plan):
+    acquire = {
+        "name": "pool_take",
+        "role": "acquire",
+        "count": 2,
+        "fixed_size": 64,
+        "size_type": "int",
+    }
+    planned = plan("--probes", write_set(acquire, RELEASE, handle_type="int"))
+    assert "count=%si:x32 size=\\64" in planned and "result=%ax:s32" in planned
+
+
+def test_the_built_in_sets_are_in_the_users_form(plan):
+    def places(planned):
+        return {
+            line.split()[1]
+            for line in planned.splitlines()
+            if "munmap" in line and "_ret" not in line
+        }
+
+    assert (
+        places(plan("--probes", ROOT / "probes/mmap.json"))
+        == places(plan("--probes", "mmap"))
+        != set()
+    )
+
+
+@pytest.mark.parametrize("start, newline", [("\ufeff", "\n"), ("", "\r\n")])
+def test_files_as_editors_save_them(plan, start, newline):
+    original = DATA / "probe-sets/pool.json"
+    Path("saved.json").write_bytes((start + original.read_text().replace("\n", newline)).encode())
+    assert plan("--probes", "saved.json") == plan("--probes", original)
+
+
+@pytest.mark.parametrize(
+    "change, words",
+    [
+        ({"role": "grab"}, '"role" must be'),
+        ({"sise": 1}, 'unknown key "sise"'),
+        ({"size": 7}, "from 1 to 6"),
+        ({"size": "3"}, "from 1 to 6"),
+        ({"count": 3}, "no other key"),
+        ({"handle": 1}, 'takes no "handle"'),
+        ({"role": "resize"}, 'needs "handle"'),
+        ({"fixed_size": 8}, '"fixed_size" must be'),
+        ({"symbols": []}, "list of names"),
+        ({"name": "pool_give"}, "listed twice"),
+        ({"role": "map"}, "cannot mix"),
+        ({"optional": 1}, "true or false"),
+    ],
+)
+def test_a_mistake_in_a_function_has_its_line(plan, change, words):
+    said = plan("--probes", write_set(RELEASE, {**ACQUIRE, **change}), status=1)
+    assert "set.json: line 3, function 2" in said and words in said
+
+
+@pytest.mark.parametrize(
+    "keys, words",
+    [
+        ({"version": 2}, "newer perf-leak"),
+        ({"resource": "two words"}, '"resource" must be'),
+        ({"failure": "none"}, "whole number"),
+        ({"module": "libnowhere.so*"}, "no module"),
+        ({"colour": "red"}, 'unknown key "colour"'),
+    ],
+)
+def test_a_mistake_in_the_set(plan, keys, words):
+    assert words in plan("--probes", write_set(ACQUIRE, RELEASE, **keys), status=1)
+
+
+def test_other_mistakes(plan):
+    Path("broken.json").write_text('{\n  "resource": "pool",\n  "functions": [}\n')
+    assert "broken.json: line 3, column 17" in plan("--probes", "broken.json", status=1)
+    assert "one that releases" in plan("--probes", write_set(ACQUIRE), status=1)
+    assert "neither a file nor a built-in" in plan("--probes", "mmmap", status=1)
+    assert "no function `nothing_here`" in plan("--pair", "nothing_here:free", status=1)
+    assert "two functions" in plan("--pair", "fopen", status=2)
+
+
+def test_a_function_that_may_throw_never_gets_a_return_probe(build):
+    Path("tail.cc").write_text(
+        """#include <new>
+        extern "C" void *make(unsigned long n) { return ::operator new(n); }
+        extern "C" void unmake(void *p) { ::operator delete(p); }
+        int main() {}"""
+    )
+    program = build(Path("tail.cc").resolve())
+    arguments = ("probe", "--exe", program, "--dry-run", "--pair", "make:unmake")
+    assert "--force" in perf_leak(*arguments, status=1).stderr
+    assert "\nr:" in perf_leak(*arguments, "--force").stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("probe",),
+        ("probe", "--list", "--remove"),
+        ("probe", "--pid", "x"),
+        ("probe", "--list", "--dry-run"),
+        ("record",),
+        ("record", "--pid", "1", "--", "true"),
+        ("record", "--duration", "soon", "--", "true"),
+        ("record", "--call-graph", "lbr", "--", "true"),
+        ("record", "--stack-size", "1M", "--", "true"),
+    ],
+    ids=" ".join,
+)
+def test_wrong_usage(arguments):
+    assert perf_leak(*arguments, status=2).stdout == ""

@@ -1,0 +1,186 @@
+"""`record` against programs that keep their own books."""
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.command import (
+    IS_SANITIZED,
+    PERF_LEAK,
+    analyze,
+    functions,
+    perf_leak,
+    site_in,
+    unfreed_by_size,
+)
+from support.recording import (
+    Recorder,
+    assert_exact,
+    begin,
+    do_work,
+    own_sizes,
+    parse_books,
+    ready,
+    record_attached,
+    record_command,
+    wait_until,
+)
+from support.tracing import output_of
+
+pytestmark = pytest.mark.usefixtures("uprobes")
+
+STORM_LEAK = 10016
+
+
+@pytest.fixture(params=["this kernel", "Linux 5.4"])
+def kernel(request, build):
+    """The environment in which perf-leak meets that kernel's perf_event_open."""
+    if request.param == "this kernel":
+        return {}
+    return {"LD_PRELOAD": str(build("old_kernel.c", "-shared", "-fPIC"))}
+
+
+@pytest.mark.parametrize("call_graph", ["dwarf", "fp", "none"])
+def test_every_function_from_four_threads(build, start, call_graph):
+    target = start(build("every_call.c", "-DWITH_PVALLOC"), 4, 3000)
+    books, _ = record_attached(start, target, "--call-graph", call_graph)
+    report = assert_exact(books)
+    assert report["totals"]["allocations"] == books["allocations"]
+    assert report["totals"]["failed_allocations"] == books["failures"] > 0
+    assert report["totals"]["unknown_frees"] == 0
+    assert all(
+        functions(site)[0] in ("allocate", "through_pointer")
+        for site in report["leaks_by_backtrace"]
+    )
+    if call_graph == "dwarf":
+        assert report["trace"]["complete_stacks"] == 1
+
+
+@pytest.mark.parametrize("arguments", [(), ("leaderless",)], ids=["plain", "leader has exited"])
+def test_threads_born_during_and_after_the_attach(build, start, kernel, arguments):
+    books, said = record_attached(start, start(build("births.c"), *arguments), env=kernel)
+    assert "warning" not in said
+    report = analyze("perf.data")
+    assert own_sizes(unfreed_by_size(report)) == books
+    assert "work" in functions(site_in(report, "work"))
+
+
+def test_children_execs_and_a_daemon(build, kernel):
+    books, said = record_command("--", build("family.c"), env={**os.environ, **kernel})
+    report = assert_exact(books)
+    assert report["totals"]["discarded_by_exec"] == 5
+    assert report["trace"]["complete_stacks"] == 1
+    assert "the command exited with status 0" in said
+
+
+def test_four_busy_threads_lose_nothing_and_make_a_small_file(build, start):
+    pairs = 5000 if IS_SANITIZED else 50000
+    # A hypervisor may stop the recorder's CPU for longer than any ring lasts, but not every time.
+    for _ in range(3):
+        books, said = record_attached(start, start(build("storm.c"), 4, pairs))
+        if "none lost" in said:
+            break
+    report = assert_exact(books)
+    assert report["totals"]["allocations"] == books["allocations"]
+    [site] = report["leaks_by_backtrace"]
+    assert len(site["frames"]) == 12 and site["complete"]
+    assert Path("perf.data").stat().st_size <= 200 * report["trace"]["events"]
+    assert Path("perf.data").stat().st_mode & 0o777 == 0o600
+    assert f"{report['trace']['events']:,} events" in said
+
+
+def hits_and_losses(report):
+    rss_readings = len(re.findall("__rss__", output_of("perf", "script", "-F", "event")))
+    return report["trace"]["events"] - rss_readings + report["trace"]["lost_events"]
+
+
+def test_overload_is_counted_and_spares_the_frees(build, start, perf, kernel):
+    """With the recorder stopped, the loss comes last, where no later record reports it."""
+    pairs = 600
+    target = ready(start(build("storm.c"), 1, pairs))
+    recorder = Recorder(start, "--pid", target.pid, "--buffer", "128K", env=kernel)
+    recorder.process.send_signal(signal.SIGSTOP)
+    books = do_work(target)
+    recorder.process.send_signal(signal.SIGCONT)
+    said = recorder.stop()
+
+    report = analyze("perf.data")
+    assert report["trace"]["lost_events"] > 0 and report["trace"]["lost_frees"] == 0
+    assert f"{report['trace']['lost_events']:,} lost" in said and "no free was lost" in said
+    frees_of_null = output_of("perf", "script", "-F", "event,trace").count("mem=0x0\n")
+    assert hits_and_losses(report) == 2 * books["allocations"] + pairs + frees_of_null
+    assert set(unfreed_by_size(report)) <= {STORM_LEAK}
+
+
+def test_lost_frees_are_owned_up_to(build, start):
+    target = ready(start(build("storm.c"), 1, 5000))
+    recorder = Recorder(start, "--pid", target.pid, "--buffer", "4K", "--call-graph", "none")
+    recorder.process.send_signal(signal.SIGSTOP)
+    do_work(target)
+    recorder.process.send_signal(signal.SIGCONT)
+    assert "frees were among the lost" in recorder.stop()
+    assert analyze("perf.data")["trace"]["lost_frees"] > 4000
+
+
+def test_perf_script_reads_it_and_gives_the_same_answer(build, start, perf):
+    record_attached(start, start(build("every_call.c"), 2, 500))
+    direct = analyze("perf.data")
+    text = analyze(stdin=output_of("perf", "script"))
+    assert text["totals"] == pytest.approx(direct["totals"], abs=2e-6)  # text has microseconds
+    assert text["trace"]["events"] == direct["trace"]["events"]
+    assert text["trace"]["complete_stacks"] == 1
+    assert sorted(site["bytes"] for site in text["leaks_by_backtrace"]) == sorted(
+        site["bytes"] for site in direct["leaks_by_backtrace"]
+    )
+
+
+def test_no_stack_memory_reaches_the_file():
+    secret = "a-secret-in-the-environment"
+    perf_leak("record", "--", "date", env={**os.environ, "SECRET": secret})
+    assert analyze("perf.data")["totals"]["allocations"] > 0
+    assert secret.encode() not in Path("perf.data").read_bytes()
+
+
+def test_a_deep_stack_needs_a_larger_snapshot(build):
+    record_command("--stack-size", "128", "--", build("storm.c"), 1, 100)
+    report = analyze("perf.data")
+    assert site_in(report, "descend")["stack_end"] == "snapshot-too-small"
+
+
+def test_rss_is_stored(build, start):
+    target = ready(start(build("every_call.c"), 1, 3000))
+    recorder = Recorder(start, "--pid", target.pid)
+    do_work(target)
+    resident = int(Path(f"/proc/{target.pid}/statm").read_text().split()[1]) * 4096
+    recorder.stop()
+    rows = perf_leak("analyze", "--format", "columns", "--by", "time", "--fields", "rss").stdout
+    readings = [int(line) for line in rows.splitlines() if not line.startswith("#")]
+    assert 0 < readings[0] <= readings[-1] <= resident
+
+
+def test_marks_count_cycles(build):
+    books, _ = record_command("--mark", "serve_request", "--", build("handles.cc"))
+    text = Path("perf.data").read_bytes()
+    assert b"perfleak__mark__serve_request" in text
+    assert analyze("perf.data")["growth"]["cycles"] == books["requests"]
+
+
+def test_a_stream_gives_its_report_on_ctrl_c(build, start):
+    target = ready(start(build("storm.c"), 2, 3000))
+    script = 'trap : INT; "$0" record --pid $1 -o - 2>said | "$0" analyze --format json >report'
+    pipeline = start("bash", "-c", script, PERF_LEAK, target.pid, start_new_session=True)
+    wait_until(lambda: Path("said").exists() and "recording process" in Path("said").read_text())
+    begin(target)
+    books = parse_books(target.stdout)
+    os.killpg(pipeline.pid, signal.SIGINT)
+    assert pipeline.wait(60) == 0
+    assert f'"unfreed_blocks": {books[STORM_LEAK]},' in Path("report").read_text()
+    assert not Path("perf.data").exists()
+
+
+def test_a_commands_output_stays_out_of_the_stream():
+    done = perf_leak("record", "-o", "-", "--", "date", "+its own words", text=False)
+    assert b"its own words" in done.stderr
+    assert not analyze(stdin=done.stdout)["trace"]["truncated"]

@@ -1,0 +1,102 @@
+"""Drives `perf-leak record` and the programs that keep their own books (programs/books.h)."""
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from support.command import PERF_LEAK, analyze, perf_leak, unfreed_by_size
+
+# The programs use sizes from here up, which sets their blocks apart from the C library's own.
+FIRST_SIZE = 10000
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def parse_books(lines):
+    books = {}
+    for line in lines:
+        if line.strip() == "done":
+            return books
+        if line.strip() != "ready":
+            key, number = line.split()
+            books[int(key) if key.isdigit() else key] = int(number)
+    raise AssertionError(f"the program ended early, after {books}")
+
+
+def ready(process):
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def begin(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+
+
+def do_work(process):
+    """Lets a ready program work, and returns its books."""
+    begin(process)
+    return parse_books(process.stdout)
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
+
+
+class Recorder:
+    """A running `perf-leak record`, which has said that it has begun."""
+
+    def __init__(self, start, *arguments, wrapper=(), **options):
+        self.process = start(*wrapper, PERF_LEAK, "record", *arguments, stderr=subprocess.PIPE,
+                             **options)
+        self.said = ""
+        while "recording process" not in self.said:
+            line = self.process.stderr.readline()
+            assert line, self.said
+            self.said += line
+
+    def wait(self, status=0):
+        self.said += self.process.stderr.read()
+        assert self.process.wait() == status, self.said
+        return self.said
+
+    def stop(self, how=signal.SIGINT):
+        self.process.send_signal(how)
+        return self.wait()
+
+
+def record_attached(start, target, *arguments, **options):
+    """Records a program's work after attaching; returns its books and what record said."""
+    recorder = Recorder(start, "--pid", ready(target).pid, *arguments, **options)
+    books = do_work(target)
+    return books, recorder.stop()
+
+
+def record_command(*arguments, **options):
+    """Records a program from its start; returns its books and what record said."""
+    done = perf_leak("record", *arguments, **options)
+    return parse_books(done.stdout.splitlines()), done.stderr
+
+
+def own_sizes(blocks_by_size):
+    return {size: blocks for size, blocks in blocks_by_size.items()
+            if isinstance(size, int) and size >= FIRST_SIZE}
+
+
+def assert_exact(books, trace="perf.data", ignored_sizes=(), exceptions=0):
+    """Returns the report, which must agree with the books and have nothing to excuse."""
+    report = analyze(trace)
+    found = {size: blocks for size, blocks in own_sizes(unfreed_by_size(report)).items()
+             if size not in ignored_sizes}
+    assert own_sizes(books) and found == own_sizes(books)
+    assert report["trace"]["lost_events"] == 0 and not report["trace"]["truncated"]
+    totals = report["totals"]
+    assert totals["missed_frees"] == totals["untracked_allocations"] == 0
+    assert totals["unpaired_entries"] <= exceptions and totals["unpaired_returns"] == 0
+    assert report["warnings"] == []
+    return report
