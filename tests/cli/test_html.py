@@ -99,7 +99,7 @@ def test_the_charts_are_to_scale(page):
 
 
 def test_rss_can_be_hidden(page):
-    assert page.one("#legend .rss").text == "RSS above 8.0 MiB"
+    assert page.one("#legend .rss").text == "RSS growth, from 8.0 MiB"
     assert page.painted("#timeline", "--ink")
     page.one("#legend .rss").click()
     assert not page.painted("#timeline", "--ink")

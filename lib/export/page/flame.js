@@ -41,6 +41,17 @@ function siteOf(node) {
   return node.sites.length === 1 || node.below.size === 0 ? node.sites[0] : null;
 }
 
+/* A frame of one site has its color. A shared one has a tint of the chosen site's, or else of the
+ * first that has a tenth of it. */
+function paint(button, node) {
+  if (!node.parent) return;
+  const site = node.sites.includes(state.site)
+    ? state.site : siteOf(node) || node.sites.find((each) => each.bytes >= node.bytes / 10);
+  if (colorOf(site) === '--other') return;
+  button.style.setProperty('--fill', `var(${colorOf(site)})`);
+  button.classList.add(siteOf(node) ? 'colored' : 'tinted');
+}
+
 function percent(part, whole) {
   return `${(100 * part / (whole || 1)).toFixed(1)}%`;
 }
@@ -59,7 +70,15 @@ class Flame {
     onChange(['site', 'verdict', 'look'], () => {
       this.bringChosenIntoView();
       this.draw();
+      this.scrollToChosen();
     });
+  }
+
+  /* Not after a click in the graph itself, which must stay under the pointer. */
+  scrollToChosen() {
+    if (!state.site || this.area.matches(':hover')) return;
+    const scroller = this.area.parentElement;
+    scroller.scrollTop = (state.site.stack.length + 2) * ROW_PIXELS - scroller.clientHeight;
   }
 
   /* Zooms out if the site is elsewhere, and in if it is too narrow to see. */
@@ -109,7 +128,6 @@ class Flame {
 
   button(node, left, width) {
     const isChosen = node.sites.includes(state.site);
-    const site = isChosen && node.parent ? state.site : siteOf(node);
     const button = element('button', '', width * this.width > 24 ? node.name : '');
     button.setAttribute('aria-label', node.name);
     if (!button.textContent) button.tabIndex = -1;
@@ -118,10 +136,7 @@ class Flame {
       left: `${100 * left}%`,
       width: `${100 * width}%`,
     });
-    if (colorOf(site) !== '--other' && (siteOf(node) || node.bytes === site.bytes)) {
-      button.style.setProperty('--fill', `var(${colorOf(site)})`);
-      button.classList.add('colored');
-    }
+    paint(button, node);
     button.classList.toggle('chosen', isChosen);
     button.classList.toggle('faded', state.site !== null && !isChosen);
     button.classList.toggle('above', node.depth < this.focus.depth);

@@ -55,7 +55,8 @@ function start() {
   change({site: siteInAddress(), verdict: null});
 
   const restyle = () => change({look: state.look + 1});
-  addEventListener('resize', restyle);
+  // Not the window's size: a scroll bar that appears also narrows the charts.
+  new ResizeObserver(restyle).observe(byId('verdicts'));
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', restyle);
   addEventListener('hashchange', () => choose(siteInAddress()));
   addEventListener('keydown', (event) => {

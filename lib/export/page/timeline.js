@@ -111,7 +111,7 @@ class Timeline extends Chart {
     entries.push(element('span', 'muted', swatch('--other'), 'all else'));
     if (hasRss) {
       entries.push(toggle('rss', state.showsRss, () => change({showsRss: !state.showsRss}),
-        swatch(), `RSS above ${formatAmount(firstRss)}`));
+        swatch(), `RSS growth, from ${formatAmount(firstRss)}`));
     }
     if (report.marks.times.length > 0) {
       const count = valueAt(report.marks, Infinity);
