@@ -43,12 +43,10 @@ static bool ends_call(Elf *elf, uint64_t offset)
 /* The kernel and makecontext plant return addresses that no call made: the starts of functions. */
 static bool precedes_trampoline(const struct module *module, uint64_t offset)
 {
-    Dwarf_Addr bias;
-    Dwarf_CFI *cfi = dwfl_module_eh_cfi(module->dwfl, &bias);
+    Dwarf_CFI *cfi = module->eh_frame.cfi;
     uint64_t address;
     if (!cfi || !elf_offset_to_address(module->elf, offset + 1, &address))
         return false;
-    address += module->bias - bias;
 
     AUTO_FREE Dwarf_Frame *row = NULL;
     Dwarf_Addr start;

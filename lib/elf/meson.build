@@ -1,6 +1,7 @@
 sources += files(
   'address_space.c',
   'debuginfod.c',
+  'eh_frame.c',
   'elf_file.c',
   'fit.c',
   'module.c',

@@ -22,6 +22,7 @@ void modules_deinit(struct modules *modules)
     ARRAY_FOR_EACH(entry, &modules->list) {
         struct module *module = *entry;
         dwfl_end(module->session);
+        eh_frame_deinit(&module->eh_frame);
         if (module->descriptor >= 0)
             close(module->descriptor);
         found_file_deinit(&module->debug_file);
@@ -99,7 +100,10 @@ static int hand_over(struct found_file *file, char **path)
 static int find_elf(UNUSED Dwfl_Module *dwfl, void **context, UNUSED const char *name,
                     UNUSED Dwarf_Addr base, char **path, UNUSED Elf **elf)
 {
-    struct found_file file = search_module_file(*context);
+    struct module *module = *context;
+    struct found_file file = search_module_file(module);
+    if (file.path)
+        eh_frame_init(&module->eh_frame, file.descriptor);
     return hand_over(&file, path);
 }
 

@@ -5,6 +5,7 @@
 #include "base/build_id.h"
 #include "base/error.h"
 #include "base/intern.h"
+#include "elf/eh_frame.h"
 
 #include <elfutils/libdwfl.h>
 
@@ -34,6 +35,7 @@ struct module {
     Dwfl *session;
     Dwfl_Module *dwfl; /* NULL if the file cannot be had */
     Elf *elf;
+    struct eh_frame eh_frame;
     uint64_t bias;                                   /* libdwfl's addresses less the file's own */
     struct found_file debug_file, shared_debug_file; /* until libdwfl takes them */
     bool has_dwarf;                                  /* and all that it refers to */

@@ -48,13 +48,6 @@ static Dwarf_Frame *look_up(Dwarf_CFI *cfi, uint64_t address)
     return cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 ? frame : NULL;
 }
 
-static Dwarf_Frame *find_row(const struct module *module, uint64_t address)
-{
-    Dwarf_Addr bias = 0;
-    Dwarf_CFI *cfi = dwfl_module_eh_cfi(module->dwfl, &bias);
-    return look_up(cfi, address + module->bias - bias);
-}
-
 /* Where code built without unwind tables has its CFI, often in the debug file. */
 static Dwarf_Frame *find_debug_row(struct module *module, uint64_t address)
 {
@@ -133,7 +126,7 @@ void rule_decode(struct rule *rule, struct module *module, uint64_t file_offset)
     uint64_t address;
     if (!module_load(module) || !elf_offset_to_address(module->elf, file_offset, &address))
         return;
-    Dwarf_Frame *frame = find_row(module, address);
+    Dwarf_Frame *frame = look_up(module->eh_frame.cfi, address);
     if (!frame && is_entry_code(module->elf, address)) {
         rule->kind = RULE_OUTERMOST;
         return;

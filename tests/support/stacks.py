@@ -10,8 +10,8 @@ def record(trace, *command, call_graph="dwarf", options=(), cache=False):
     with tracing.classic_probes() as events:
         events = [name if name.endswith("_ret") else name + "/call-graph=no/" for name in events]
         return tracing.output_of("perf", "record", "-q", *([] if cache else ["-N"]), "-m", "32M",
-                                 "--no-bpf-event", "-o", trace, "--call-graph", call_graph, *options,
-                                 "-e", ",".join(events), "--", *command)
+                                 "--no-bpf-event", "-o", trace, "--call-graph", call_graph,
+                                 *options, "-e", ",".join(events), "--", *command)
 
 
 def site_of_size(report, size):

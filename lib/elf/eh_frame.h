@@ -1,0 +1,19 @@
+/* A module's .eh_frame, searched by the sorted table in .eh_frame_hdr.
+ *
+ * libdw overlooks that table where its section comes second, as gold and mold place it, and then
+ * parses every entry: 100,000 in libLLVM. It does find the table in a file without sections, so it
+ * is shown a private view of the file whose header says that there are none. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+/* All zeros is none. */
+struct eh_frame {
+    Dwarf_CFI *cfi; /* in the file's own addresses */
+    Elf *view;
+    void *image;
+    size_t size;
+};
+
+void eh_frame_init(struct eh_frame *eh_frame, int descriptor);
+void eh_frame_deinit(struct eh_frame *eh_frame);
