@@ -76,7 +76,7 @@ def test_sites_are_named_past_wrappers_and_get_type_candidates(build, command):
 
     assert described(88) == ("open_session", ["struct session", "struct a_decoy"])
     assert described(104) == ("add_row", ["row"])
-    assert described(96)[0] == "copy_name"
+    assert described(96) == ("copy_name", [])
     assert "open_log" in [site["name"] for site in report["leaks_by_backtrace"]]
 
 
