@@ -172,7 +172,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp parser = {
     .options = options,
     .parser = parse_option,
-    .args_doc = "[TRACE]",
+    .args_doc = "[TRACE...]",
     .doc = "Report what a trace left unfreed, and which of it is leaking. TRACE is perf.data or "
            "`perf script` text; the "
            "default is standard input if that is a pipe or a file, and else ./perf.data."

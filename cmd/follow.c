@@ -72,7 +72,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp parser = {
     .options = options,
     .parser = parse_option,
-    .args_doc = "[TRACE]",
+    .args_doc = "[TRACE...]",
     .doc = "Print the life of chosen blocks: each allocation, realloc and free, with its stack "
            "and the number still held."
            "\vExamples:\n"

@@ -326,18 +326,18 @@ void curve_of_floor(const struct history *history, const struct activity *activi
         curve->noise = fmax(curve->noise, 1.5 * (double)(highest - windows[i]));
     }
 
-    /* What came in the last window has not yet had the chance to go. */
     const struct history_point *points = history->points.items;
     uint64_t floors[CURVE_RISES];
-    uint64_t ceiling = windows[FLOOR_WINDOWS - 1];
+    uint64_t ceiling = UINT64_MAX;
     for (size_t i = count; i-- > 0;) {
         floors[i] = MIN(ceiling, points[i].held.bytes);
         ceiling = MIN(floors[i], points[i].least_bytes);
     }
-    for (size_t i = 0; i < count; i++) {
+    /* What came in the last window has not yet had the chance to go. */
+    for (size_t i = 0; i < count && floors[i] <= windows[FLOOR_WINDOWS - 1]; i++) {
         uint64_t gain = floors[i] - (i > 0 ? floors[i - 1] : 0);
+        nanoseconds first = i > 0 ? points[i].time : history->first_time;
         if (gain > 0)
-            curve->rises[curve->count++] =
-                (struct rise){points[i].time, points[i].time, {.bytes = gain}};
+            curve->rises[curve->count++] = (struct rise){first, points[i].time, {.bytes = gain}};
     }
 }

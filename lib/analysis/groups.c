@@ -2,30 +2,42 @@
 
 enum {
     NEAR_FRAMES = 3, /* beyond the wrappers: the function that allocates, and two callers */
-    MAX_WRAPPERS = 12
+    MAX_WRAPPERS = 12,
+    NAMELESS_WRAPPERS = 2, /* in a stripped file, the innermost frames are likely to be */
 };
 
-enum wrapping {
-    WRAPPING_UNKNOWN,
-    WRAPPING_YES,
-    WRAPPING_NO
+enum frame_kind {
+    FRAME_UNSEEN,
+    FRAME_WRAPPER,
+    FRAME_NAMELESS,
+    FRAME_OWN
 };
 
 struct grouper {
     const struct findings *findings;
-    ARRAY(uint8_t) wrapping; /* by frame */
+    ARRAY(uint8_t) kinds; /* by frame */
     struct string_set keys;
+    ARRAY(uint32_t) group_of_key; /* one more than its index, or 0 */
+    uint32_t count;
 };
 
-static bool is_wrapper(struct grouper *grouper, uint32_t frame)
+struct key {
+    uint64_t size;
+    uint32_t verdict;
+    uint32_t frames[MAX_WRAPPERS + NEAR_FRAMES];
+};
+
+static enum frame_kind kind_of(struct grouper *grouper, uint32_t frame)
 {
-    uint8_t *known = ARRAY_AT_GROWING(&grouper->wrapping, frame);
-    if (*known == WRAPPING_UNKNOWN) {
+    uint8_t *kind = ARRAY_AT_GROWING(&grouper->kinds, frame);
+    if (*kind == FRAME_UNSEEN) {
         const char *function = symbolizer_quick_name(grouper->findings->symbolizer, frame);
         struct location location = {.role = (uint8_t)code_role_of(function, NULL, NULL)};
-        *known = is_allocator_wrapper(&location) ? WRAPPING_YES : WRAPPING_NO;
+        *kind = !function                         ? FRAME_NAMELESS
+                : is_allocator_wrapper(&location) ? FRAME_WRAPPER
+                                                  : FRAME_OWN;
     }
-    return *known == WRAPPING_YES;
+    return *kind;
 }
 
 static struct stack stack_of(const struct findings *findings, const struct site_row *row)
@@ -33,18 +45,45 @@ static struct stack stack_of(const struct findings *findings, const struct site_
     return stacks_get(&findings->replay->stacks, row->stack);
 }
 
+static size_t count_wrappers(struct grouper *grouper, struct stack stack)
+{
+    size_t count = 0;
+    for (; count < MIN(stack.depth, MAX_WRAPPERS); count++) {
+        enum frame_kind kind = kind_of(grouper, stack.frames[count]);
+        if (kind == FRAME_OWN || (kind == FRAME_NAMELESS && count >= NAMELESS_WRAPPERS))
+            break;
+    }
+    return count;
+}
+
+static uint32_t intern_key(struct grouper *grouper, struct key key, struct stack stack,
+                           size_t depth)
+{
+    depth = MIN(depth, stack.depth);
+    for (size_t i = 0; i < depth; i++)
+        key.frames[i] = stack.frames[i];
+    uint32_t id = string_set_intern(&grouper->keys, &key,
+                                    offsetof(struct key, frames) + depth * sizeof *key.frames);
+    (void)ARRAY_AT_GROWING(&grouper->group_of_key, id);
+    return id;
+}
+
 static uint32_t find_group(struct grouper *grouper, const struct site_row *row)
 {
     struct stack stack = stack_of(grouper->findings, row);
-    size_t near = 0;
-    while (near < MIN(stack.depth, MAX_WRAPPERS) && is_wrapper(grouper, stack.frames[near]))
-        near++;
-    near = MIN(near + NEAR_FRAMES, stack.depth);
+    size_t near = count_wrappers(grouper, stack) + NEAR_FRAMES;
+    uint32_t by_frames = intern_key(grouper, (struct key){.verdict = row->verdict}, stack, near);
+    /* Blocks of one size are alike enough to need one frame less. */
+    uint32_t by_size = by_frames;
+    if (row->smallest == row->largest && grouper->findings->resource->has_sizes)
+        by_size = intern_key(grouper, (struct key){.size = row->smallest, .verdict = row->verdict},
+                             stack, near - 1);
 
-    uint32_t key[1 + MAX_WRAPPERS + NEAR_FRAMES] = {row->verdict};
-    for (size_t i = 0; i < near; i++)
-        key[1 + i] = stack.frames[i];
-    return string_set_intern(&grouper->keys, key, (1 + near) * sizeof *key);
+    uint32_t *groups = grouper->group_of_key.items;
+    uint32_t group = groups[by_frames] ?: groups[by_size] ?: ++grouper->count;
+    groups[by_frames] = group;
+    groups[by_size] = groups[by_size] ?: group;
+    return group - 1;
 }
 
 static void join(const struct findings *findings, struct group *group, const struct site_row *row)
@@ -97,7 +136,8 @@ void groups_init(struct groups *groups, const struct findings *findings)
         ARRAY_PUSH(&groups->leader_of_row, (uint32_t)(group->first - findings->sites.items));
     }
     ARRAY_SORT(&groups->list, compare_groups);
-    ARRAY_FREE(&grouper.wrapping);
+    ARRAY_FREE(&grouper.kinds);
+    ARRAY_FREE(&grouper.group_of_key);
     string_set_deinit(&grouper.keys);
 }
 

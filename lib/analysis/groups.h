@@ -4,7 +4,7 @@
 #include "analysis/findings.h"
 
 /* Sites with one verdict that share their innermost frames: the allocator's wrappers, and three
- * more. */
+ * more, or two if their blocks are all of one size. */
 struct group {
     const struct site_row *first; /* the one that ranks highest */
     size_t sites;

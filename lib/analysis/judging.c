@@ -194,7 +194,7 @@ static void doubt_together(const struct court *court)
     ARRAY_FOR_EACH(row, &court->findings->sites) {
         if (piles_up(row) || row->judgement.reason == REASON_REPLACING) {
             blocks += row->site->held.blocks;
-            start = MIN(start, row->site->first_time);
+            start = MIN(start, row->site->history.first_time);
         }
     }
     if (verdict_is_replacing(&court->circumstances, start, blocks))

@@ -26,7 +26,15 @@ static bool is_the_site(struct lives *lives, uint32_t stack)
     return *known == 2;
 }
 
-static bool is_chosen(struct lives *lives, const struct change *change)
+static bool has_ranges(const struct replay *replay, const struct ledger *ledger)
+{
+    ARRAY_FOR_EACH(resource, &replay->resources)
+        if (&(*resource)->ledger == ledger)
+            return (*resource)->has_ranges;
+    return false;
+}
+
+static bool is_chosen(struct lives *lives, const struct ledger *ledger, const struct change *change)
 {
     const struct life_filter *filter = &lives->filter;
     const struct block *block = change->block;
@@ -34,8 +42,7 @@ static bool is_chosen(struct lives *lives, const struct change *change)
         return block->size == filter->size;
     if (!filter->has_address)
         return is_the_site(lives, block->site);
-    bool is_range = change->heap->ranges.items != NULL;
-    return filter->address - block->address < (is_range ? block->size : 1);
+    return filter->address - block->address < (has_ranges(lives->replay, ledger) ? block->size : 1);
 }
 
 /* The event that made the block, or NULL if it is not followed. */
@@ -100,7 +107,7 @@ static void notify(void *context, const struct ledger *ledger, const struct chan
         retract(birth);
         return;
     }
-    if (!birth && !(change->block && is_chosen(lives, change)))
+    if (!birth && !(change->block && is_chosen(lives, ledger, change)))
         return;
 
     struct life_event event = describe(lives, ledger, change);

@@ -4,7 +4,7 @@
 
 enum {
     SLICES_PER_MOMENT = 256,
-    MAX_SLICES = 1 << 23,
+    MAX_SLICES = 1 << 21,
     MIN_PERIOD = 4, /* in slices; less is the rhythm of the slices themselves */
     MIN_INTERVALS = 3,
 };

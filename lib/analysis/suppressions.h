@@ -16,7 +16,8 @@ enum pattern_kind {
 struct pattern {
     enum pattern_kind kind;
     char *text;
-    uint64_t line; /* for PATTERN_SOURCE; 0 for any */
+    uint64_t line;   /* for PATTERN_SOURCE; 0 for any */
+    char *demangled; /* for a mangled PATTERN_FUNCTION, since text has only readable names */
 };
 
 struct suppression {

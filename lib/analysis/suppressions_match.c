@@ -2,6 +2,7 @@
 #include "analysis/suppressions.h"
 #include "base/span.h"
 #include "base/text.h"
+#include "symbols/demangle.h"
 
 struct wildcards {
     struct span pattern;
@@ -68,6 +69,10 @@ static bool matches_location(const struct pattern *pattern, const struct locatio
     if (pattern->kind == PATTERN_SOURCE)
         return location->file && matches_whole(pattern->text, path_basename(location->file)) &&
                (pattern->line == 0 || pattern->line == location->line);
+    bool has_symbol = location->symbol && is_mangled(location->symbol);
+    if (pattern->demangled && !has_symbol && location->function &&
+        strcmp(pattern->demangled, location->function) == 0)
+        return true;
     return matches_whole(pattern->text, location->symbol) ||
            matches_whole(pattern->text, location->function ?: "???");
 }

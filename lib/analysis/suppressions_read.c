@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/span.h"
 #include "base/text.h"
+#include "symbols/demangle.h"
 
 #define MAX_FILE_SIZE (64 * MIB)
 
@@ -51,8 +52,10 @@ static struct error *bad_line(struct span line, const char *expected)
 
 static void suppression_deinit(struct suppression *rule)
 {
-    ARRAY_FOR_EACH(pattern, &rule->patterns)
+    ARRAY_FOR_EACH(pattern, &rule->patterns) {
         free(pattern->text);
+        free(pattern->demangled);
+    }
     ARRAY_FREE(&rule->patterns);
     free(rule->name);
 }
@@ -71,8 +74,16 @@ static struct error *read_sanitizer_rule(struct span line, struct suppression *r
     if (span_is_empty(pattern) || !(*is_leak || matches_any(kind, other_kinds)))
         return bad_line(line, "`leak:PATTERN` or the `{` of a Valgrind suppression");
     rule->name = copy_of(line);
-    ARRAY_PUSH(&rule->patterns, (struct pattern){PATTERN_ANYWHERE, copy_of(pattern), 0});
+    ARRAY_PUSH(&rule->patterns, (struct pattern){PATTERN_ANYWHERE, .text = copy_of(pattern)});
     return NULL;
+}
+
+static struct pattern function_pattern(struct span text)
+{
+    struct pattern pattern = {PATTERN_FUNCTION, .text = copy_of(text)};
+    if (is_mangled(pattern.text))
+        pattern.demangled = readable_name(pattern.text);
+    return pattern;
 }
 
 static struct pattern source_pattern(struct span text)
@@ -81,8 +92,8 @@ static struct pattern source_pattern(struct span text)
     uint64_t line = 0;
     struct span digits = {colon ? colon + 1 : text.end, text.end};
     if (colon && span_take_decimal(&digits, &line) && span_is_empty(digits))
-        return (struct pattern){PATTERN_SOURCE, copy_of((struct span){text.at, colon}), line};
-    return (struct pattern){PATTERN_SOURCE, copy_of(text), 0};
+        return (struct pattern){PATTERN_SOURCE, copy_of((struct span){text.at, colon}), line, NULL};
+    return (struct pattern){PATTERN_SOURCE, .text = copy_of(text)};
 }
 
 /* False if the line is no frame. */
@@ -91,10 +102,10 @@ static bool read_frame(struct span line, struct suppression *rule)
     if (span_equals(line, "..."))
         ARRAY_PUSH(&rule->patterns, (struct pattern){.kind = PATTERN_ANY_FRAMES});
     else if (span_drop_prefix(&line, "fun:"))
-        ARRAY_PUSH(&rule->patterns,
-                   (struct pattern){PATTERN_FUNCTION, copy_of(span_trim(line)), 0});
+        ARRAY_PUSH(&rule->patterns, function_pattern(span_trim(line)));
     else if (span_drop_prefix(&line, "obj:"))
-        ARRAY_PUSH(&rule->patterns, (struct pattern){PATTERN_OBJECT, copy_of(span_trim(line)), 0});
+        ARRAY_PUSH(&rule->patterns,
+                   (struct pattern){PATTERN_OBJECT, .text = copy_of(span_trim(line))});
     else if (span_drop_prefix(&line, "src:"))
         ARRAY_PUSH(&rule->patterns, source_pattern(span_trim(line)));
     else

@@ -48,7 +48,7 @@ const char *verdict_name(enum verdict verdict)
 
 bool verdict_horizon(const struct site *site, const struct activity *activity, nanoseconds *horizon)
 {
-    nanoseconds watched = activity_between(activity, site->first_time, activity->last);
+    nanoseconds watched = activity_between(activity, site->history.first_time, activity->last);
     if (site->longest_life > watched / 4)
         return false;
     *horizon = activity_length(activity) - (site->longest_life + site->longest_life / 2);
@@ -134,7 +134,7 @@ static enum reason explain_level(const struct site *site, const struct activity 
                                  const struct climb *climb)
 {
     nanoseconds last_change = MIN(ARRAY_LAST(&site->history.points)->time, activity->last);
-    bool is_recent = (double)activity_between(activity, site->first_time, activity->last) <
+    bool is_recent = (double)activity_between(activity, site->history.first_time, activity->last) <
                      BRIEF_SHARE * (double)activity_length(activity);
     if (is_recent)
         return REASON_TOO_RECENT;
@@ -143,7 +143,7 @@ static enum reason explain_level(const struct site *site, const struct activity 
         !(is_turning_over && (climb->shape == SHAPE_FEW || climb->shape == SHAPE_PAUSED)))
         return reason_to_wait(climb->shape);
     if (is_turning_over || site->frees > site->held.blocks + 1)
-        return is_one_episode(activity, site->first_time, last_change, site->allocations)
+        return is_one_episode(activity, site->history.first_time, last_change, site->allocations)
                    ? REASON_ONE_EPISODE
                    : REASON_TURNOVER;
     if (climb->shape == SHAPE_FLAT)
@@ -197,7 +197,7 @@ static enum reason doubt(enum reason reason, const struct evidence *evidence,
         return reason;
     if (circumstances->doubtful_frees >= (site->held.blocks + 1) / 2)
         return REASON_LOSS;
-    if (verdict_is_replacing(circumstances, site->first_time, site->held.blocks))
+    if (verdict_is_replacing(circumstances, site->history.first_time, site->held.blocks))
         return REASON_REPLACING;
     return reason;
 }

@@ -37,8 +37,9 @@ static char *explain_doubt(const struct findings *findings, const struct site_ro
     case REASON_NO_TIMES:
         return must_strdup("the trace has no times");
     case REASON_TOO_RECENT:
-        return must_format("too recent to tell: it began %s before the end",
-                           format_duration(end - MAX(climb->start, row->site->first_time)).text);
+        return must_format(
+            "too recent to tell: it began %s before the end",
+            format_duration(end - MAX(climb->start, row->site->history.first_time)).text);
     case REASON_PAUSED:
         return must_format("grew for %s, then paused for the last %s; record for longer",
                            format_duration(climb->stop - climb->start).text,

@@ -18,6 +18,8 @@ static void widen(struct history *history)
 
 void history_add_point(struct history *history, size_t max_points, struct history_point point)
 {
+    if (history->points.count == 0)
+        history->first_time = point.time;
     ARRAY_PUSH(&history->points, point);
     while (history->points.count >= max_points)
         widen(history);

@@ -19,7 +19,8 @@ struct history_point {
 /* All zeros is empty. */
 struct history {
     ARRAY(struct history_point) points;
-    unsigned width_bits; /* a bucket is 2^width_bits nanoseconds wide */
+    nanoseconds first_time; /* of the first change */
+    unsigned width_bits;    /* a bucket is 2^width_bits nanoseconds wide */
 };
 
 void history_add_point(struct history *history, size_t max_points, struct history_point point);
@@ -28,16 +29,18 @@ void history_add_point(struct history *history, size_t max_points, struct histor
 static inline void history_record(struct history *history, size_t max_points, nanoseconds time,
                                   struct holding held)
 {
-    struct history_point point = {time, held, held.bytes};
     if (history->points.count > 0) {
+        /* Member by member: building a whole point and copying it stalls the processor. */
         struct history_point *last = ARRAY_LAST(&history->points);
         if ((last->time ^ time) >> history->width_bits == 0) {
-            point.least_bytes = MIN(point.least_bytes, last->least_bytes);
-            *last = point;
+            last->time = time;
+            last->held.bytes = held.bytes;
+            last->held.blocks = held.blocks;
+            last->least_bytes = MIN(last->least_bytes, held.bytes);
             return;
         }
     }
-    history_add_point(history, max_points, point);
+    history_add_point(history, max_points, (struct history_point){time, held, held.bytes});
 }
 
 /* As of the latest point at or before `time`; nothing before the first. */

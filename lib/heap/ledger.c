@@ -192,8 +192,7 @@ static inline void put_on_books(struct ledger *ledger, const struct block *block
 {
     (void)ARRAY_AT_GROWING(&ledger->sites, block->site);
     struct site *site = site_to_change(ledger, block->site);
-    if (site->allocations++ == 0)
-        site->first_time = block->time;
+    site->allocations++;
     site->allocated_bytes = saturating_add(site->allocated_bytes, block->size);
     ledger->totals.allocations++;
     ledger->latest_position = block->position;

@@ -22,7 +22,6 @@ struct site {
     uint64_t allocations, frees;
     uint64_t allocated_bytes; /* stays at UINT64_MAX once it is there */
     struct holding held;
-    nanoseconds first_time;
     nanoseconds longest_life; /* of its freed blocks, on the active clock */
     struct history history;
 };

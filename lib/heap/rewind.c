@@ -109,6 +109,7 @@ void rewind_save_block(struct ledger *ledger, struct heap *heap, const struct bl
     const struct history *lineage = lineages_find(&ledger->lineages, block);
     if (lineage) {
         saved->lineage = must_alloc(1, sizeof *saved->lineage);
+        saved->lineage->first_time = lineage->first_time;
         ARRAY_APPEND(&saved->lineage->points, lineage->points.items, lineage->points.count);
     }
 }

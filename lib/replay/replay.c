@@ -72,8 +72,16 @@ static struct error *select_event(void *context, uint16_t event, const struct ev
                                   struct selection *selection)
 {
     struct replay *replay = context;
-    return error_wrap(bind(replay, ARRAY_AT_GROWING(&replay->bindings, event), type, selection),
-                      "event %s:%s", type->group, type->name);
+    struct binding *binding = ARRAY_AT_GROWING(&replay->bindings, event);
+    TRY(error_wrap(bind(replay, binding, type, selection), "event %s:%s", type->group, type->name));
+    binding->blank_event = (struct call_event){
+        .role = binding->meaning.role,
+        .phase = binding->meaning.phase,
+        .function = binding->function,
+        .source = event,
+        .operands = {[OPERAND_SIZE] = 1, [OPERAND_ELEMENTS] = 1},
+    };
+    return NULL;
 }
 
 static struct process *process_of(struct replay *replay, int32_t pid)
@@ -167,17 +175,12 @@ static void handle_sample(struct replay *replay, const struct record *sample, ui
         sample->pid != UNKNOWN_PID)
         return;
 
-    struct call_event event = {
-        .role = binding->meaning.role,
-        .phase = binding->meaning.phase,
-        .function = binding->function,
-        .source = sample->event,
-        .pid = sample->pid,
-        .tid = sample->tid,
-        .time = replay->now,
-        .position = position,
-        .operands = {[OPERAND_SIZE] = 1, [OPERAND_ELEMENTS] = 1},
-    };
+    /* Copied, because GCC zeroes a structure of this size with a slow `rep stos`. */
+    struct call_event event = binding->blank_event;
+    event.pid = sample->pid;
+    event.tid = sample->tid;
+    event.time = replay->now;
+    event.position = position;
     for (unsigned i = 0; i < sample->value_count; i++)
         event.operands[binding->operands[i]] = sample->words[i];
 

@@ -36,6 +36,7 @@ struct binding {
     struct resource *resource; /* NULL for marks, RSS and foreign events */
     uint16_t function;
     uint8_t operands[RECORD_MAX_VALUES]; /* what each of a sample's values is */
+    struct call_event blank_event;       /* what all its samples have in common */
 };
 
 struct process {
