@@ -105,15 +105,24 @@ static inline enum stack_end add_frame(struct unwinder *unwinder, const struct a
 const struct walk *unwind_chain(struct unwinder *unwinder, const struct address_space *space,
                                 const void *addresses, size_t count)
 {
-    enum stack_end end = STACK_END_UNKNOWN;
-    unwinder->walk->depth = 0;
-    for (size_t i = 0; i < count && end == STACK_END_UNKNOWN; i++) {
+    struct walk *walk = unwinder->walk;
+    size_t depth = 0;
+    for (walk->end = STACK_END_UNKNOWN; depth < MIN(count, STACK_MAX_DEPTH); depth++) {
         uint64_t address;
-        memcpy(&address, (const char *)addresses + i * sizeof address, sizeof address);
-        end = add_frame(unwinder, space, address, false);
+        memcpy(&address, (const char *)addresses + depth * sizeof address, sizeof address);
+        uint32_t frame = locate(unwinder, space, address - 1, false);
+        if (UNLIKELY(frame >= TRAMPOLINE)) {
+            walk->depth = depth;
+            walk->end = end_outside_code(unwinder, frame, address - 1);
+            return walk;
+        }
+        walk->frames[depth] = frame;
+        walk->addresses[depth] = address;
     }
-    unwinder->walk->end = end;
-    return unwinder->walk;
+    walk->depth = depth;
+    if (depth < count)
+        walk->end = STACK_END_TOO_DEEP;
+    return walk;
 }
 
 static const struct rule *rule_of(struct unwinder *unwinder, uint32_t frame_id)
