@@ -110,7 +110,8 @@ static int compare_types(const void *left, const void *right)
 static void load(struct unit_types *types, Dwarf_Die unit)
 {
     struct collection collection = {.types = types};
-    add_unit(&collection, unit);
+    number_set_add(&collection.listed, (uintptr_t)unit.addr);
+    ARRAY_PUSH(&collection.units, unit);
     for (size_t i = 0; i < collection.units.count; i++) {
         Dwarf_Die next = collection.units.items[i];
         debug_walk(&next, collect, &collection);

@@ -225,6 +225,7 @@ static NOINLINE void touch(volatile char *a, volatile char *b)
 static NOINLINE void realign(void)
 {
     _Alignas(64) volatile char aligned[64];
+    /* NOLINTNEXTLINE(bugprone-signal-handler): it only moves the stack pointer. */
     touch(aligned, __builtin_alloca(sink));
     sink += (size_t)aligned[0];
 }
