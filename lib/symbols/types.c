@@ -134,14 +134,24 @@ static Dwarf_Die source_unit(Dwarf_Die function)
     return unit;
 }
 
-static void note_pointee(Dwarf_Die *typed, struct number_set *pointees)
+typedef ARRAY(const void *) record_array;
+
+static bool holds(const record_array *records, const void *record)
+{
+    ARRAY_FOR_EACH(held, records)
+        if (*held == record)
+            return true;
+    return false;
+}
+
+static void note_pointee(Dwarf_Die *typed, record_array *pointees)
 {
     Dwarf_Attribute attribute;
     Dwarf_Die type;
     if (dwarf_formref_die(dwarf_attr_integrate(typed, DW_AT_type, &attribute), &type) &&
         dwarf_peel_type(&type, &type) == 0 && dwarf_tag(&type) == DW_TAG_pointer_type &&
         referenced(&type, DW_AT_type, &type) && dwarf_peel_type(&type, &type) == 0)
-        number_set_intern(pointees, (uintptr_t)type.addr);
+        ARRAY_PUSH(pointees, type.addr);
 }
 
 static bool note_variable(Dwarf_Die *die, __attribute__((unused)) size_t depth, void *pointees)
@@ -180,14 +190,15 @@ size_t type_index_find(struct type_index *index, Dwarf_Die *function, uint64_t s
     size_t first = ARRAY_COUNT_UP_TO(&known->types, size, size - 1);
     size_t beyond = ARRAY_COUNT_UP_TO(&known->types, size, size);
 
-    CLEANUP(number_set_deinit) struct number_set pointees = {0};
+    record_array pointees = {0};
     note_pointee(function, &pointees);
     debug_walk(function, note_variable, &pointees);
 
     struct choice choice = {names, 0, limit};
     for (size_t i = first; i < beyond; i++)
-        if (number_set_find(&pointees, (uintptr_t)types[i].record) != NO_ID)
+        if (holds(&pointees, types[i].record))
             choose(&choice, types[i].name);
+    ARRAY_FREE(&pointees);
     bool wants_system = first < beyond && choice.count == 0 && types[first].is_system;
     for (size_t i = first; i < beyond && types[i].is_system == wants_system; i++)
         choose(&choice, types[i].name);
