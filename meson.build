@@ -23,7 +23,8 @@ add_project_arguments(
 )
 
 libraries = [cc.find_library('m'), cc.find_library('iberty'), dependency('threads')]
-foreach name : ['libtraceevent', 'libtracefs', 'libdw', 'libelf', 'jansson', 'libzstd', 'zlib', 'liblzma', 'capstone']
+libraries += dependency('libtracefs', version: '>= 1.4', include_type: 'system')
+foreach name : ['libtraceevent', 'libdw', 'libelf', 'jansson', 'libzstd', 'zlib', 'liblzma', 'capstone']
   libraries += dependency(name, include_type: 'system')
 endforeach
 

@@ -34,9 +34,10 @@ static const struct allocator_kind *identify(const struct binary *binary, const 
     for (const struct allocator_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
         AUTO_FREE char *signature =
             must_format("%s%s", kind->own_prefix ? "" : prefix, kind->signature);
-        /* A prefixed allocator in the same file is not what provides plain malloc. */
+
         AUTO_FREE char *entry = must_format("%smalloc", prefix);
         const struct function_symbol *mark = binary_find_function(binary, signature);
+        /* tcmalloc and mimalloc have one prefix; any other belongs to something else. */
         if (mark && (!kind->own_prefix || !*prefix || strcmp(entry, signature) == 0))
             return kind;
     }
@@ -53,7 +54,9 @@ static const struct function_symbol *find_prefixed(const struct binary *binary, 
 static void add_allocator(allocator_array *allocators, struct binary *binary, const char *prefix,
                           bool provides_malloc)
 {
-    if (!find_prefixed(binary, prefix, "malloc") || !find_prefixed(binary, prefix, "free"))
+    /* A wrapper may provide malloc alone, and leave free to the C library. */
+    if (!provides_malloc &&
+        (!find_prefixed(binary, prefix, "malloc") || !find_prefixed(binary, prefix, "free")))
         return;
     const struct allocator_kind *kind = identify(binary, prefix);
     ARRAY_FOR_EACH(known, allocators)

@@ -200,7 +200,9 @@ static void transcribe_sideband(struct transcriber *transcriber, const struct ri
         cursor_skip(&body, sizeof(uint64_t));
         transcribe_loss(transcriber, stamp, ring->lane, cursor_u64(&body));
     }
-    if (stamp.time > transcriber->stop)
+    /* The rings' owners report on the recorder itself. */
+    if (stamp.time > transcriber->stop ||
+        number_set_find(&transcriber->attachment->ids, trailer.id) == NO_ID)
         return;
 
     struct perf_mapping mapping;

@@ -253,3 +253,15 @@ def test_the_only_resource_is_the_default_and_every_format_works(build, start, p
         assert len(rows.splitlines()) > 1
     perf_leak("analyze", "perf.data", "--format", "pprof", "-o", "profile")
     assert Path("profile").read_bytes()[:2] == b"\x1f\x8b"
+
+
+def test_a_wrapper_that_provides_only_malloc(build, start):
+    Path("wrapper.c").write_text(
+        "void *__libc_malloc(unsigned long); void *malloc(unsigned long n) "
+        "{ return __libc_malloc(n); }"
+    )
+    wrapper = build(Path("wrapper.c").resolve(), "-shared", "-fPIC")
+    target = start(build("storm.c"), 1, 2000, env={"LD_PRELOAD": str(wrapper)})
+    books, said = record_attached(start, target)
+    assert f"in {wrapper}" in said
+    assert_exact(books)
