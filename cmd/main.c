@@ -34,8 +34,8 @@ static void print_usage(FILE *out)
           "Examples:\n"
           "  perf-leak watch --pid 4242 --duration 1m\n"
           "  sudo perf-leak record --pid 4242 --duration 40s\n"
-          "  perf-leak analyze\n"
-          "  perf-leak analyze --format html -o leak.html\n",
+          "  sudo perf-leak analyze\n"
+          "  sudo perf-leak analyze --format html > leak.html\n",
           out);
 }
 

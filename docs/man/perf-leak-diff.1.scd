@@ -33,7 +33,7 @@ save the report of its trace.
 
 ```
 perf-leak analyze --format json -o before.json
-make && sudo perf-leak record -- ./server
+make && perf-leak record -- ./server
 perf-leak diff before.json perf.data
 ```
 

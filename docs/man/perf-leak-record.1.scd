@@ -18,7 +18,7 @@ or when they have all ended. The probes are then removed, and the process is
 left running. It needs root.
 
 Stacks are unwound while recording, so the trace is an ordinary, small perf.data
-file. Each traced call costs the process some microseconds.
+file, which only root may read. Each traced call costs the process some microseconds.
 
 With a _COMMAND_, how that ended is said on standard error. The exit status is
 perf-leak's own.
@@ -43,7 +43,7 @@ perf-leak's own.
 	is 64K.
 
 *--buffer* _BYTES_
-	The kernel's buffer for each CPU. The default is up to 128M. Raise it if
+	The kernel's buffer for each CPU. The default is up to 256M. Raise it if
 	events are lost.
 
 *--probes* _NAME_|_FILE_

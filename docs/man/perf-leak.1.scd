@@ -92,8 +92,8 @@ error.
 ```
 perf-leak watch --pid 4242 --duration 1m
 sudo perf-leak record --pid 4242 --duration 40s
-perf-leak analyze
-perf-leak analyze --format html -o leak.html
+sudo perf-leak analyze
+sudo perf-leak analyze --format html > leak.html
 ```
 
 # SEE ALSO

@@ -11,7 +11,7 @@ enum {
 };
 
 struct group {
-    uint64_t points, seen;
+    uint64_t points, quota; /* both count down as the points are visited */
 };
 
 struct grouping {
@@ -60,21 +60,40 @@ static void slice_time(struct grouping *grouping, const scatter_point_array *poi
     grouping->slice_width = ((most_x - grouping->least_x) >> FINEST_SLICE_BITS) + 1;
 }
 
-/* The most that each group can keep without passing the limit in all. */
-static uint64_t find_quota(const struct grouping *grouping, size_t limit)
+/* `share` of the group, or `least` points if that is more. */
+static uint64_t quota_of(const struct group *group, double share, uint64_t least)
 {
+    uint64_t proportional = (uint64_t)(share * (double)group->points);
+    return MIN(group->points, MAX(proportional, least));
+}
+
+/* Half of the room goes by size, so that a dense place still looks dense. The rest raises the
+ * least that any group keeps as far as it can. */
+static void set_quotas(struct grouping *grouping, size_t total, size_t limit)
+{
+    double share = (double)(limit - grouping->groups.count) / 2 / (double)total;
     uint64_t low = 1;
     for (uint64_t high = limit; low < high;) {
-        uint64_t quota = (low + high + 1) / 2;
+        uint64_t least = (low + high + 1) / 2;
         uint64_t kept = 0;
         ARRAY_FOR_EACH(group, &grouping->groups)
-            kept += MIN(group->points, quota);
+            kept += quota_of(group, share, least);
         if (kept <= limit)
-            low = quota;
+            low = least;
         else
-            high = quota - 1;
+            high = least - 1;
     }
-    return low;
+    ARRAY_FOR_EACH(group, &grouping->groups)
+        group->quota = quota_of(group, share, low);
+}
+
+/* Fills the quota exactly, as if by chance: keeping every Nth point would draw a period that the
+ * trace does not have. */
+static bool draw_lot(struct group *group, uint64_t index)
+{
+    bool is_kept = hash_mix(hash_mix(0, index), index) % group->points-- < group->quota;
+    group->quota -= is_kept;
+    return is_kept;
 }
 
 void thin_points(scatter_point_array *points, size_t limit)
@@ -85,14 +104,12 @@ void thin_points(scatter_point_array *points, size_t limit)
     slice_time(&grouping, points);
     while (!try_grouping(&grouping, points, limit / 4))
         grouping.coarseness++;
+    set_quotas(&grouping, points->count, limit);
 
-    uint64_t quota = find_quota(&grouping, limit);
     size_t kept = 0;
-    ARRAY_FOR_EACH(point, points) {
-        struct group *group = find_group(&grouping, point);
-        if (group->points <= quota || group->seen++ * quota % group->points < quota)
-            points->items[kept++] = *point;
-    }
+    for (size_t i = 0; i < points->count; i++)
+        if (draw_lot(find_group(&grouping, &points->items[i]), i))
+            points->items[kept++] = points->items[i];
     points->count = kept;
     clear_groups(&grouping);
 }

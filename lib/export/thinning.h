@@ -1,6 +1,6 @@
 /* Chooses which points of a scatter to draw when there are too many. An even sample would lose the
  * rare points, which are the ones worth seeing. So points are grouped by series, size and time,
- * small groups are kept whole, and only crowded ones are sampled, all down to the same number. */
+ * small groups are kept whole, and only crowded ones are sampled. */
 #pragma once
 
 #include "base/array.h"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import PERF_LEAK, perf_leak
+from support.command import PERF_LEAK, analyze, perf_leak, site_in
 
 KIB = 1024
 STEPS = 16
@@ -217,3 +217,19 @@ def test_feedgnuplot_plots_the_stream(build, start):
 ])
 def test_wrong_usage(options, message):
     assert message in perf_leak("watch", *options, status=2).stderr
+
+
+@pytest.mark.parametrize("kind, field, slack", [
+    ("heap", "heap", 16 * KIB), ("mappings", "mappings", 0), ("descriptors", "descriptors", 0),
+    ("sockets", "sockets", 0), ("threads", "threads", 0),
+])
+def test_the_advice_finds_the_culprit(uprobes, build, start, kind, field, slack):
+    target = start(build("accumulate.c"), kind)
+    report = watch_steps(start, target, field, slack, "--fields", "all").finish()
+    recorder = start(PERF_LEAK, *commands_in(report)[0].split()[1:], stderr=subprocess.PIPE)
+    assert any("recording" in line for line in recorder.stderr)
+    for _ in range(5):
+        step(target)
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait(timeout=60) == 0
+    assert site_in(analyze("perf.data"), "take")["blocks"] == 5 * (256 if kind == "heap" else 1)

@@ -6,6 +6,7 @@
 'use strict';
 
 const COLORED_SITES = 8;
+const COUNT_FORMAT = new Intl.NumberFormat('en-US');
 const SECOND = 1e6; // times are in microseconds
 
 const report = JSON.parse(byId('data').textContent);
@@ -83,7 +84,7 @@ function valueAt(history, time, isStepped = false) {
 /* The name of a CSS variable. */
 function colorOf(site) {
   if (site && site.index < COLORED_SITES) return `--site-${site.index}`;
-  return site && site === state.site ? '--accent' : '--other';
+  return site && site === state.site ? '--site-chosen' : '--other';
 }
 
 function byId(id) {
@@ -104,7 +105,7 @@ function swatch(color) {
 }
 
 function formatCount(count, decimals = 0) {
-  return count.toLocaleString('en-US', {maximumFractionDigits: decimals});
+  return COUNT_FORMAT.format(Number(count.toFixed(decimals)));
 }
 
 function counted(count, noun) {

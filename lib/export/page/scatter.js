@@ -6,6 +6,7 @@
 'use strict';
 
 const REACH_PIXELS = 10;
+const CROWD = 1000; // more dots than this are small squares, which are much quicker to draw
 
 class Scatter extends Chart {
   constructor(section) {
@@ -44,18 +45,15 @@ class Scatter extends Chart {
     }
   }
 
-  /* In layers, so that the first sites lie on top, and the chosen one on top of those. */
+  /* In layers, so that the first sites lie on top. A chosen site is the only one in color. */
   layers() {
     const bySite = new Map();
     for (const point of this.visible) {
-      const site = colorOf(point.site) === '--other' ? null : point.site;
+      const site = isDimmed(point.site) || colorOf(point.site) === '--other' ? null : point.site;
       if (!bySite.has(site)) bySite.set(site, []);
       bySite.get(site).push(point);
     }
-    const depth = (site) => {
-      if (!site) return sites.length;
-      return site === state.site ? -1 : site.index;
-    };
+    const depth = (site) => (site ? site.index : sites.length);
     return [...bySite].sort(([a], [b]) => depth(b) - depth(a));
   }
 
@@ -65,17 +63,22 @@ class Scatter extends Chart {
     this.visible = this.points.filter(
       (point) => point.time >= this.from && point.time <= this.to && isShown(point.site));
     for (const [site, points] of this.layers()) {
-      const radius = (points.length > 2000 ? 1.5 : 2.5) + (site && site === state.site ? 0.5 : 0);
+      const isCrowded = points.length > CROWD;
+      const radius = (isCrowded ? 1 : 2.5) + (site && site === state.site ? 0.5 : 0);
       const taken = new Set();
-      context.globalAlpha = isDimmed(site) ? 0.25 : 1;
+      context.globalAlpha = isDimmed(site) ? 0.5 : 1;
       context.fillStyle = cssColor(colorOf(site));
       for (const point of points) {
         const [x, y] = [Math.round(this.xOf(point.time)), Math.round(this.yOf(point.level))];
         if (taken.has(x * 4096 + y)) continue;
         taken.add(x * 4096 + y);
-        context.beginPath();
-        context.arc(x, y, radius, 0, 2 * Math.PI);
-        context.fill();
+        if (isCrowded) {
+          context.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
+        } else {
+          context.beginPath();
+          context.arc(x, y, radius, 0, 2 * Math.PI);
+          context.fill();
+        }
       }
     }
     context.globalAlpha = 1;

@@ -51,11 +51,33 @@ TEST(the_limit_and_the_order_hold_and_no_series_vanishes)
     }
 }
 
+TEST(steady_series_get_no_false_period_and_the_largest_the_most_points)
+{
+    enum {
+        LENGTH = 200000,
+        BINS = 50
+    };
+    scatter_point_array points = {0};
+    for (uint64_t x = 0; x < LENGTH; x++)
+        ARRAY_PUSH(&points,
+                   (struct scatter_point){x, 32, x % 2 ? 0 : 1 + (uint32_t)(x / 2 % 1000)});
+
+    thin_points(&points, 5000);
+    size_t in_bin[BINS] = {0};
+    ARRAY_FOR_EACH(point, &points)
+        in_bin[point->x * BINS / LENGTH]++;
+    for (size_t bin = 0; bin < BINS; bin++)
+        assert_in_range(in_bin[bin], points.count / BINS / 2, points.count / BINS * 3 / 2);
+    assert_in_range(count_if(&points, 32, 0), 500, 2500);
+    ARRAY_FREE(&points);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_rare_in_series_size_or_time_is_kept),
         cmocka_unit_test(the_limit_and_the_order_hold_and_no_series_vanishes),
+        cmocka_unit_test(steady_series_get_no_false_period_and_the_largest_the_most_points),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
