@@ -9,7 +9,6 @@ enum {
     MIN_INTERVALS = 3,
 };
 
-#define JITTER 0.2
 #define REGULAR_SHARE 0.75
 
 typedef ARRAY(uint32_t) slice_array;
@@ -51,8 +50,9 @@ static double regular_interval(slice_array *intervals, uint32_t span)
         return NAN;
     ARRAY_SORT(intervals, compare_slices);
     uint32_t median = intervals->items[intervals->count / 2];
-    /* Three or four intervals can be alike by chance, unless they are very alike. */
-    double tolerance = (intervals->count < 8 ? JITTER / 4 : JITTER) * median;
+    /* A busy machine makes timers late; but a few intervals are often roughly alike by chance. */
+    double jitter = intervals->count < 8 ? 0.05 : intervals->count < 32 ? 0.2 : 0.35;
+    double tolerance = jitter * median;
     double sum = 0;
     double regular = 0;
     ARRAY_FOR_EACH(interval, intervals) {

@@ -26,7 +26,7 @@ struct run {
     uint64_t seed;
     size_t count;  /* about how many blocks the shape should have */
     double growth; /* set by a leak: bytes for the whole run at its pace, or 0 if it has no pace */
-    double period; /* set by a leak that has one, as a share of the run */
+    double period; /* as a share of the run; 0 if it is not checked, NAN if there is none */
     ARRAY(struct action) actions;
 };
 
@@ -78,6 +78,15 @@ static void at_random_times(struct run *run)
 {
     for (size_t i = 0; i < run->count; i++)
         live(run, uniform(run, 0, 1), NEVER, 1 + (uint64_t)exponential(run, 300));
+    run->period = NAN;
+}
+
+static void on_a_late_timer(struct run *run)
+{
+    for (size_t i = 0; i < run->count; i++)
+        live(run, ((double)i + uniform(run, 0, 0.3)) / (double)run->count, NEVER, 52);
+    run->growth = 52 * (double)run->count;
+    run->period = 1 / (double)run->count;
 }
 
 static void one_in_a_hundred(struct run *run)
@@ -361,6 +370,8 @@ static void play(const struct run *run, const struct setting *setting, struct re
 
 static bool is_near(double value, double expected, double share)
 {
+    if (isnan(expected))
+        return isnan(value);
     return expected == 0 || fabs(value - expected) <= share * expected;
 }
 
@@ -428,6 +439,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         FAMILY(steady, LEAK, false),
         FAMILY(at_random_times, LEAK, false),
+        FAMILY(on_a_late_timer, LEAK, false),
         FAMILY(one_in_a_hundred, LEAK, false),
         FAMILY(bursts, LEAK, false),
         FAMILY(steps_with_long_rests, LEAK, false),
