@@ -116,6 +116,7 @@ static void tally_block(struct findings *findings, struct number_set *sizes,
 static void tally_blocks(struct findings *findings)
 {
     struct number_set sizes = {0};
+    ARRAY_RESERVE(&sizes.numbers, findings->sites.count + 1);
     ARRAY_FOR_EACH(heap, &findings->ledger->heaps)
         HEAP_FOR_EACH_BLOCK(block, *heap)
             tally_block(findings, &sizes, block);

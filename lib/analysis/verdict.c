@@ -79,8 +79,10 @@ bool verdict_is_replacing(const struct circumstances *circumstances, nanoseconds
 
     nanoseconds end = activity_length(activity);
     nanoseconds length = end - activity_clock(activity, start);
-    double by_half = (double)held_by_clock(frees, activity, end - length / 2).blocks - before;
-    double by_late = (double)held_by_clock(frees, activity, end - length / 5).blocks - before;
+    nanoseconds half = end - length / 2;
+    nanoseconds late = end - length / 5;
+    double by_half = (double)held_by_clock(frees, activity, half).blocks - before;
+    double by_late = (double)held_by_clock(frees, activity, late).blocks - before;
     return by_half > all / 4 && by_late < all;
 }
 

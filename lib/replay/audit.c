@@ -77,7 +77,7 @@ static const char *find_other_allocator(const struct replay *replay)
     return NULL;
 }
 
-static struct error *refuse_empty(const struct replay *replay)
+NEVER_NULL static struct error *refuse_empty(const struct replay *replay)
 {
     AUTO_FREE char *events = list_events(&replay->trace);
     const char *other = find_other_allocator(replay);

@@ -103,8 +103,9 @@ static void name_process(struct replay *replay, int32_t pid, int32_t tid, const 
     struct process *process = process_of(replay, pid);
     if (process->name && tid != pid && tid != replay->options.pid)
         return;
-    AUTO_FREE char *old = process->name;
-    process->name = must_strdup(name);
+    char *copy = must_strdup(name); /* `name` may be the old one */
+    free(process->name);
+    process->name = copy;
     process->first_tid = tid;
 }
 

@@ -12,22 +12,18 @@ enum {
 
 #define INDENT "    "
 
-static bool is_member(const struct entry_writer *writer, const struct group *group,
-                      const struct site_row *row)
+/* The group's next row after `row`, or NULL. They all come after its first. */
+static const struct site_row *next_member(const struct entry_writer *writer,
+                                          const struct group *group, const struct site_row *row)
 {
     const struct site_row *rows = writer->findings->sites.items;
-    return row == group->first ||
-           (writer->groups &&
-            writer->groups->leader_of_row.items[row - rows] == group->first - rows);
+    if (group->sites == 1)
+        return NULL;
+    while (++row < rows + writer->findings->sites.count)
+        if (&rows[writer->groups->leader_of_row.items[row - rows]] == group->first)
+            return row;
+    return NULL;
 }
-
-/* Visits the rows of a group, which all come after its first. */
-#define FOR_EACH_MEMBER(row, writer, group)                                                        \
-    for (const struct site_row *                                                                   \
-             row = (group)->first,                                                                 \
-            *last_ = (group)->sites > 1 ? ARRAY_LAST(&(writer)->findings->sites) : (group)->first; \
-         (row) <= last_; (row)++)                                                                  \
-        if (is_member((writer), (group), (row)))
 
 /* What it held at the end of each eighth of the time that the target was at work. */
 static void write_sparkline(const struct entry_writer *writer, const struct group *group)
@@ -35,8 +31,7 @@ static void write_sparkline(const struct entry_writer *writer, const struct grou
     const struct activity *activity = &writer->findings->ledger->activity;
     nanoseconds width = activity_length(activity) / SPARK_WIDTH + 1;
     double levels[SPARK_WIDTH] = {0};
-    FOR_EACH_MEMBER(row, writer, group)
-    {
+    for (const struct site_row *row = group->first; row; row = next_member(writer, group, row)) {
         const struct history *history = &row->site->history;
         size_t next = 0;
         for (size_t i = 0; i < SPARK_WIDTH; i++) {
@@ -131,13 +126,12 @@ static void write_candidates(FILE *out, const struct site_description *descripti
 static void write_other_sites(const struct entry_writer *writer, const struct group *group)
 {
     AUTO_FREE char *ids = NULL;
-    size_t named = 0;
-    FOR_EACH_MEMBER(row, writer, group)
-    if (row != group->first && named++ < MAX_NAMED_SITES)
+    const struct site_row *row = next_member(writer, group, group->first);
+    for (size_t i = 0; row && i < MAX_NAMED_SITES; i++, row = next_member(writer, group, row))
         must_append(&ids, ", ", "%s", row->id);
     fprintf(writer->out, INDENT "%s%s stacks share the first %zu frames; the others: %s%s%s\n",
             writer->style.faint, format_count(group->sites).text, group->shared_frames, ids,
-            named > MAX_NAMED_SITES ? ", ..." : "", writer->style.plain);
+            row ? ", ..." : "", writer->style.plain);
 }
 
 void write_entry(const struct entry_writer *writer, const struct group *group, size_t rank,

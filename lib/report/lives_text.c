@@ -10,7 +10,7 @@ struct printer {
     struct style style;
     struct lives *lives;
     const struct resource *resource;
-    ARRAY(uint64_t) number_of_life; /* from 1, leaving out those that were retracted */
+    uint64_t *number_of_life; /* from 1, leaving out those that were retracted */
     uint64_t blocks, resizes, releases;
     struct holding held;
 };
@@ -38,7 +38,7 @@ static void count(struct printer *printer, const struct life_event *event)
     bool is_over = event->kind != CHANGE_ALLOCATED && event->kind != CHANGE_RESIZED &&
                    event->kind != CHANGE_TRIMMED;
     if (is_new)
-        *ARRAY_AT_GROWING(&printer->number_of_life, event->life) = ++printer->blocks;
+        printer->number_of_life[event->life] = ++printer->blocks;
     printer->resizes += event->kind == CHANGE_RESIZED;
     printer->releases += is_over;
     printer->held.blocks = printer->held.blocks + is_new + event->splits - is_over;
@@ -60,7 +60,7 @@ static void write_blocks(const struct printer *printer, const struct life_event 
         fprintf(out, "0x%" PRIx64 ", which is not a live block of this trace", event->old_address);
         return;
     }
-    fprintf(out, "#%" PRIu64 "  ", printer->number_of_life.items[event->life]);
+    fprintf(out, "#%" PRIu64 "  ", printer->number_of_life[event->life]);
     if (event->kind != CHANGE_ALLOCATED)
         write_block(printer, event->old_address, event->old_size);
     if (event->kind == CHANGE_RESIZED)
@@ -119,6 +119,7 @@ static void write_totals(const struct printer *printer)
 void write_lives(FILE *out, struct lives *lives)
 {
     struct printer printer = {out, style_for(out), lives, .resource = lives->replay->chosen};
+    printer.number_of_life = must_alloc(lives->count + 1, sizeof *printer.number_of_life);
     ARRAY_FOR_EACH(event, &lives->events) {
         if (event->ledger != &printer.resource->ledger || event->kind == CHANGE_RETRACTED ||
             ferror(out))
@@ -127,5 +128,5 @@ void write_lives(FILE *out, struct lives *lives)
         write_event(&printer, event);
     }
     write_totals(&printer);
-    ARRAY_FREE(&printer.number_of_life);
+    free(printer.number_of_life);
 }

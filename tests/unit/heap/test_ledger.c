@@ -88,7 +88,7 @@ static void emit(struct world *world, enum function function, enum phase phase, 
     struct call_event event = {
         .role = roles[function],
         .phase = phase,
-        .function = function,
+        .function = (uint16_t)function,
         .source = (uint16_t)(2 * function + phase),
         .pid = pid_of(world),
         .tid = pid_of(world) + (int32_t)(world->thread - world->process->threads),
