@@ -77,7 +77,7 @@ static const char *find_other_allocator(const struct replay *replay)
     return NULL;
 }
 
-NEVER_NULL static struct error *refuse_empty(const struct replay *replay)
+static struct error *refuse_empty(const struct replay *replay)
 {
     AUTO_FREE char *events = list_events(&replay->trace);
     const char *other = find_other_allocator(replay);
@@ -251,7 +251,9 @@ static struct error *check_window(const struct replay *replay)
 
 struct error *audit_replay(struct replay *replay)
 {
-    TRY(choose_resource(replay));
+    struct error *refusal = choose_resource(replay);
+    if (!replay->chosen)
+        return refusal;
     TRY(check_window(replay));
     TRY(check_process(replay));
     TRY(check_probes(replay));
