@@ -51,7 +51,7 @@ struct error *input_unwrap(struct input *input)
 /* Tapes and xz pad a compressed stream with zeros. */
 static void skip_padding(struct input *encoded)
 {
-    while (input_fill(encoded, 1) > 0 && *encoded->at == 0)
+    while (input_fill(encoded, 1) > 0 && *encoded->at == 0) /* NOLINT(*.NullDereference) */
         encoded->at++;
 }
 

@@ -142,16 +142,19 @@ struct error *input_make_seekable(struct input *input)
 
     const char *folder = getenv("TMPDIR") ?: "/tmp";
     AUTO_FREE char *path = must_format("%s/perf-leak.XXXXXX", folder);
-    AUTO_CLOSE int spool = mkostemp(path, O_CLOEXEC);
-    if (spool < 0 || unlink(path) != 0 || !copy_rest(input, spool))
-        return error_from_errno("this form of perf.data keeps its event names at the end, and it "
-                                "cannot be copied to %s (set TMPDIR, or name an uncompressed file)",
-                                folder);
+    int spool = mkostemp(path, O_CLOEXEC);
+    if (spool < 0 || unlink(path) != 0 || !copy_rest(input, spool)) {
+        struct error *error =
+            error_from_errno("this form of perf.data keeps its event names at the end, and it "
+                             "cannot be copied to %s (set TMPDIR, or name an uncompressed file)",
+                             folder);
+        close_pointee(&spool);
+        return error;
+    }
     decoder_destroy(input->decoder);
     input->decoder = NULL;
     close_pointee(&input->descriptor);
     input->descriptor = spool;
-    spool = -1;
     input->file_size = input->end_offset;
     input->progress->total += input->progress->total > 0 ? input->file_size : 0;
     input->at = input->end = input->buffer;

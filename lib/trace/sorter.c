@@ -82,7 +82,7 @@ static void release_stretch(struct sorter *sorter, nanoseconds limit)
     if (rival)
         limit = MIN(limit, rival->time - (rival->arrival < run->arrival));
 
-    unsigned char *at = run->at;
+    unsigned char *at = run->at; /* NOLINT(*.NullDereference): the heap is not empty */
     do {
         const struct record *record = (const struct record *)at;
         if (record->kind == RECORD_SAMPLE && record->time < sorter->newest_released)

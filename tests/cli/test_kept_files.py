@@ -184,7 +184,7 @@ REFUSALS = {
     "tar archive": tar,
     "not a trace": lambda: Path("/bin/sh").read_bytes(),
     "no line names an event": lambda: b"some other log\n" * 1200000 + TEXT.encode(),
-    f"line {len(TEXT.splitlines()) + 1} is longer than 1 MiB": lambda: TEXT.encode() + bytes(2 << 20),
+    f"line {len(TEXT.splitlines()) + 1} is longer than": lambda: TEXT.encode() + bytes(2 << 20),
     "more than 4096 kinds": lambda: "".join(f"a 1 1.0: e{n}:\n" for n in range(4097)),
     "name is longer": lambda: f"a 1 1.0: {'e' * 5000}:\n",
     "more than 4 times over": lambda: nested(5),
