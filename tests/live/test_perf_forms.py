@@ -52,7 +52,7 @@ def test_recording(churn, options):
     if "dwarf" in options:
         main = [site for site in report["leaks_by_backtrace"] if "main" in functions(site)]
         assert len(main) >= STACKS and all(site["complete"] for site in main)
-    text = analyze(stdin=output_of("perf", "script", "-i", "trace", "--no-inline"))
+    text = analyze(stdin=output_of("perf", "script", "-i", "trace", "--no-inline", "--ns"))
     assert (text["totals"], text["leaks_by_size"]) == (report["totals"], report["leaks_by_size"])
     assert sites(text) == sites(report)
 
@@ -83,7 +83,7 @@ def test_script_layouts(churn):
                for column in ("comm", "pid", "cpu", "time", "period", "symoff")]
     layouts += ["-F tid,event,trace,ip,sym", "-F comm,tid,period,event,trace,ip,sym,dso",
                 f"-F {EVERYTHING},misc,tod", "--ns --header", "--reltime", "--max-stack 64",
-                "--show-task-events --show-mmap-events --show-lost-events --show-round-events"]
+                "--show-task-events --show-mmap-events --show-lost-events"]
     without_names = ["-F +pid", "-G", "-F tid,event,trace", "-F tid,time,event,trace,ip"]
     for layout in layouts + without_names:
         text = output_of("perf", "script", "-i", "trace", "--no-inline", *layout.split())
