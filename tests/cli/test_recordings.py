@@ -28,7 +28,9 @@ def test_blocks_agree_with_the_books(name, from_pipe):
 
 @pytest.mark.parametrize("name", ["perf-file", "perf-zstd-dwarf"])
 def test_frames_get_their_names_from_a_sysroot(name):
-    report = analyze(RECORDINGS / f"{name}.data", "--symfs", RECORDINGS / "sysroot", "--size", 10000)
+    report = analyze(
+        RECORDINGS / f"{name}.data", "--symfs", RECORDINGS / "sysroot", "--size", 10000
+    )
     assert [functions(site)[:3] for site in report["leaks_by_backtrace"]] == [
         ["allocate", "step", "work"]
     ]
