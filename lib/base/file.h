@@ -6,7 +6,8 @@
 #include <stdbool.h>
 
 void close_pointee(const int *descriptor);
-#define AUTO_CLOSE CLEANUP(close_pointee)
+/* "unused", because a descriptor may be held only for its lock. */
+#define AUTO_CLOSE CLEANUP(close_pointee) __attribute__((unused))
 
 /* Opens a path that may come from a trace, so never a FIFO or a device, whose mere opening can
  * block or act. Returns -1 for those, and on failure. */

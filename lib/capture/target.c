@@ -51,7 +51,7 @@ void target_find(const struct target *target, const struct binary *only, const c
 {
     ARRAY_FOR_EACH(entry, &target->binaries) {
         struct binary *binary = *entry;
-        bool takes_private = binary == only || entry == target->binaries.items;
+        bool takes_private = only || entry == target->binaries.items;
         bool is_exported = false;
         if (only && binary != only)
             continue;

@@ -122,7 +122,9 @@ struct error *target_from_command(struct target *target, const char *command)
         return NULL;
 
     AUTO_FREE char *listing = NULL;
-    TRY(error_wrap(list_libraries(linker, executable->path, &listing), "%s", executable->path));
+    struct error *error = list_libraries(linker, executable->path, &listing);
+    if (error)
+        return error_wrap(error, "%s", executable->path);
     struct span lines = span_of(listing);
     /* musl lists itself first, though it comes last in the search. */
     struct span first = strstr(linker, "musl") ? span_take_until(&lines, '\n') : span_of("");
