@@ -12,8 +12,9 @@ from typing import Callable, Iterator
 from bench_measure import Word, say
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.append(str(ROOT / "tests"))
-from support import perfdata, tracing  # noqa: E402
+sys.path.append(str(ROOT / "tests/support"))  # not as a package, which needs pytest
+import perfdata  # noqa: E402
+import tracing  # noqa: E402
 
 LIVE_BLOCKS = 4096
 CHAIN = tuple(perfdata.CODE + 0x100 * level for level in range(1, 13))
