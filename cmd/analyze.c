@@ -201,11 +201,12 @@ static bool meets_condition(const struct findings *findings, const struct argume
     const struct trace_facts *trace = &findings->replay->trace;
     size_t leaks = findings->growth.sites[VERDICT_LEAK];
     bool has_leaks = arguments->fails_on_leak && leaks > 0;
-    bool has_loss = arguments->fails_on_loss && (trace->lost > 0 || trace->truncated);
+    bool has_loss =
+        arguments->fails_on_loss && (trace->lost > 0 || trace->truncated || findings->replay->gaps);
     if (has_leaks)
         say("--fail-on leak: %zu site%s", leaks, leaks == 1 ? " leaks" : "s leak");
     if (has_loss)
-        say("--fail-on loss: %s", trace->lost > 0 ? "events were lost" : "the trace is cut short");
+        say("--fail-on loss: %s", trace->truncated ? "the trace is cut short" : "events were lost");
     else if (arguments->fails_on_loss && !trace->loss_is_known)
         say("warning: --fail-on loss: this input cannot tell of loss; analyze perf.data itself");
     if (arguments->fails_on_leak && !trace->has_times)

@@ -97,7 +97,9 @@ static struct error *install(const struct arguments *arguments, FILE *out)
 
     uprobes_sweep();
     TRY(uprobes_install(&plan, &group));
-    say("the probes are in group %s; `perf-leak probe --remove` removes them", group.name);
+    say("the probes are in group %s; they fit only this build of the files, and `perf-leak probe "
+        "--remove` removes them",
+        group.name);
     AUTO_FREE char *command = perf_record_command(&plan, &group, arguments->pid);
     fprintf(out, "%s\n", command);
     return NULL;

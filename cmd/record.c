@@ -179,6 +179,7 @@ int run_record(int argc, char **argv)
         .request = {.for_recorder = true},
     };
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+    arguments.recording.force = arguments.request.force;
     struct error *error = run(&arguments);
     probe_request_deinit(&arguments.request);
     return conclude(error);

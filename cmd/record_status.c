@@ -22,8 +22,11 @@ static void erase_line(void)
     status.is_drawn = false;
 }
 
-static void announce(int32_t pid)
+static void announce(int32_t pid, nanoseconds pause)
 {
+    if (pause > 0)
+        say("held the process still for %s, because it was starting threads or children",
+            format_duration(pause).text);
     say("recording process %d; Ctrl-C stops", pid);
 }
 

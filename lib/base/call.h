@@ -12,9 +12,19 @@ enum role {
     ROLE_UNMAP,
     ROLE_REMAP,
     ROLE_UNSEEN, /* acquires a block in a way that cannot be traced */
+                 /* The rest belong to no resource. */
     ROLE_MARK,   /* ends a cycle of the target's work */
     ROLE_RSS,    /* not a call: the recorder's reading of resident memory */
+    ROLE_GAP, /* nor this: the recorder knows that it missed something; the handle is an enum gap */
     ROLE_COUNT,
+};
+
+/* Recordings hold these numbers: add to the end. */
+enum gap {
+    GAP_UNPROBED_ALLOCATOR,
+    GAP_THREADS_NOT_HELD,
+    GAP_TRACING_ENDED,
+    GAP_COUNT,
 };
 
 enum phase {

@@ -7,6 +7,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#define LONGEST_PAUSE (2 * SECOND)
+
 static struct perf_event_attr sideband_attributes(void)
 {
     struct perf_event_attr attr = ring_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
@@ -87,10 +89,20 @@ static bool has_newcomers(int32_t pid, const struct number_set *before)
     return found;
 }
 
+static struct error *reopen_while_holding(struct attachment *attachment)
+{
+    attachment_close(attachment);
+    nanoseconds started = time_now();
+    TRY(while_holding(attachment->pid, open_on_all_threads, attachment,
+                      &attachment->unheld_because));
+    attachment->pause = time_now() - started;
+    return NULL;
+}
+
 /* A thread born while events are being opened inherits some or none, and nothing says so. Holding
  * the target still prevents that but interrupts calls such as epoll_wait, so it is done only for a
  * target that was seen to start one. */
-struct error *attachment_open(struct attachment *attachment, struct warnings *warnings)
+struct error *attachment_open(struct attachment *attachment, bool force)
 {
     CLEANUP(number_set_deinit) struct number_set before = {0};
     pid_array family = proc_family(attachment->pid);
@@ -98,10 +110,15 @@ struct error *attachment_open(struct attachment *attachment, struct warnings *wa
         number_set_intern(&before, (uint64_t)*member);
     ARRAY_FREE(&family);
 
+    nanoseconds started = time_now();
     TRY(open_on_all_threads(attachment));
+    bool is_quick = time_now() - started <= LONGEST_PAUSE;
     if (has_newcomers(attachment->pid, &before)) {
-        attachment_close(attachment);
-        TRY(while_holding(attachment->pid, open_on_all_threads, attachment, warnings));
+        if (is_quick || force)
+            TRY(reopen_while_holding(attachment));
+        else
+            attachment->unheld_because =
+                "it has so many threads that this would stop it for seconds; --force does so";
     }
     attachment->anchors.tracepoints = attachment->tracepoints;
     if (attachment->lacks_inherited_reads)

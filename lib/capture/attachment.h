@@ -26,10 +26,13 @@ struct attachment {
     size_t ended;          /* so many of `events` are known to have no task left */
     bool lacks_loss_counts, lacks_inherited_reads; /* the kernel is too old */
     struct anchors anchors;
+    nanoseconds pause;          /* how long the target was held still */
+    const char *unheld_because; /* if it should have been held and was not */
 };
 
-/* Nothing reaches the rings until attachment_connect. */
-struct error *attachment_open(struct attachment *attachment, struct warnings *warnings) MUST_CHECK;
+/* Nothing reaches the rings until attachment_connect. `force` holds the target however long it
+ * takes. */
+struct error *attachment_open(struct attachment *attachment, bool force) MUST_CHECK;
 struct error *attachment_connect(const struct attachment *attachment, enum lane lane) MUST_CHECK;
 /* Call it for each PERF_RECORD_FORK and PERF_RECORD_EXIT, promptly. */
 void attachment_follow_task(struct attachment *attachment, uint32_t type,

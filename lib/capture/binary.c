@@ -1,5 +1,6 @@
 #include "capture/binary.h"
 
+#include "base/text.h"
 #include "elf/elf_file.h"
 
 #include <fcntl.h>
@@ -102,6 +103,23 @@ const struct function_symbol *binary_find_function(const struct binary *binary, 
     return found;
 }
 
+bool binary_mentions(const struct binary *binary, const char *const *patterns)
+{
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    for (Elf_Scn *section = NULL;
+         (section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header);) {
+        Elf_Data *data = header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM
+                             ? elf_getdata(section, NULL)
+                             : NULL;
+        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+            if (matches_any(elf_strptr(binary->elf, header.sh_link, symbol.st_name) ?: "",
+                            patterns))
+                return true;
+    }
+    return false;
+}
+
 /* The file's bytes from a segment's `distance`-th byte to its end. */
 static const char *segment_bytes(const struct binary *binary, const GElf_Phdr *segment,
                                  uint64_t distance, size_t *size)
@@ -167,6 +185,13 @@ bool binary_continues(const struct binary *binary, const struct instruction *cal
 {
     const struct function_symbol *function = function_at(binary, call->address);
     return function ? call->next - function->address < function->size : has_cfi(binary, call->next);
+}
+
+bool binary_has_more_code(const struct binary *binary, const struct instruction *instruction)
+{
+    const struct function_symbol *function = function_at(binary, instruction->address);
+    return function && instruction->next - function->address < function->size &&
+           has_cfi(binary, instruction->next);
 }
 
 bool binary_has_entry_within(const struct binary *binary, uint64_t after, uint64_t up_to)

@@ -35,6 +35,9 @@ void binary_load_debug_symbols(struct binary *binary);
 
 /* An exported one if there are several; NULL if there is none. */
 const struct function_symbol *binary_find_function(const struct binary *binary, const char *name);
+/* Whether it defines or imports a symbol that matches a pattern of the list, which ends with NULL.
+ */
+bool binary_mentions(const struct binary *binary, const char *const *patterns);
 /* The path of its dynamic linker, or NULL. */
 const char *binary_interpreter(const struct binary *binary);
 
@@ -43,6 +46,8 @@ bool binary_decode(const struct binary *binary, uint64_t address, struct instruc
 bool binary_knows_extent(const struct binary *binary, uint64_t address);
 /* Whether code goes on after a call: after one that never returns there may be mere padding. */
 bool binary_continues(const struct binary *binary, const struct instruction *call);
+/* Whether more compiled code of the same function follows an instruction that does not lead on. */
+bool binary_has_more_code(const struct binary *binary, const struct instruction *instruction);
 /* Whether a function starts above `after` and at or below `up_to`. */
 bool binary_has_entry_within(const struct binary *binary, uint64_t after, uint64_t up_to);
 /* Where a GOT slot leads, if that is a function of this same file. */

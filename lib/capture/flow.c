@@ -196,16 +196,36 @@ static void visit(struct exploration *exploration, struct flow_node node)
         reach(exploration, instruction->next, &node.state, false);
 }
 
+static void run(struct exploration *exploration)
+{
+    const struct flow *flow = exploration->flow;
+    while (exploration->pending.count > 0)
+        visit(exploration,
+              flow->nodes.items[exploration->pending.items[--exploration->pending.count]]);
+    ARRAY_FREE(&exploration->pending);
+}
+
 void flow_explore(struct flow *flow, const struct binary *binary, uint64_t entry)
 {
     *flow = (struct flow){.is_complete = true};
     struct exploration exploration = {.flow = flow, .binary = binary};
     struct flow_state state = flow_entry_state();
     reach(&exploration, entry, &state, false);
-    while (exploration.pending.count > 0)
-        visit(&exploration,
-              flow->nodes.items[exploration.pending.items[--exploration.pending.count]]);
-    ARRAY_FREE(&exploration.pending);
+    run(&exploration);
+}
+
+void flow_explore_whole(struct flow *flow, const struct binary *binary, uint64_t entry)
+{
+    flow_explore(flow, binary, entry);
+    struct exploration exploration = {.flow = flow, .binary = binary};
+    for (size_t i = 0; i < flow->nodes.count; i++) {
+        struct instruction last = flow->nodes.items[i].instruction;
+        if (number_set_find(&flow->addresses, last.next) == NO_ID &&
+            binary_has_more_code(binary, &last)) {
+            reach(&exploration, last.next, &(struct flow_state){0}, false);
+            run(&exploration);
+        }
+    }
 }
 
 void flow_deinit(struct flow *flow)

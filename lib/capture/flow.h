@@ -48,6 +48,9 @@ struct flow {
 };
 
 void flow_explore(struct flow *flow, const struct binary *binary, uint64_t entry);
+/* Also takes in the rest of each function that it enters, such as the code of a `catch`, to which
+ * no instruction leads. Little is then known of the states. */
+void flow_explore_whole(struct flow *flow, const struct binary *binary, uint64_t entry);
 void flow_deinit(struct flow *flow);
 
 /* Where a jump leads, through the PLT too; false if that is unknown or in another file. */

@@ -1,6 +1,7 @@
 #include "capture/hazards.h"
 
 #include "base/span.h"
+#include "capture/allocator.h"
 #include "capture/proc.h"
 #include "elf/elf_file.h"
 
@@ -53,12 +54,19 @@ struct error *check_return_probes(const struct target *target)
     return NULL;
 }
 
-bool may_throw_exceptions(const struct target *target)
+const char *find_unusual_returns(const struct target *target)
 {
-    ARRAY_FOR_EACH(binary, &target->binaries)
-        if (binary_find_function(*binary, "_Unwind_RaiseException") ||
-            (elf_find_section((*binary)->elf, ".gcc_except_table") &&
-             !binary_find_function(*binary, "__libc_start_main")))
-            return true;
-    return false;
+    static const char *const switchers[] = {"swapcontext", "makecontext", "*jump_fcontext", NULL};
+    ARRAY_FOR_EACH(entry, &target->binaries) {
+        const struct binary *binary = *entry;
+        if (binary_is_libc(binary))
+            continue;
+        if (binary_find_function(binary, "_Unwind_RaiseException") ||
+            elf_find_section(binary->elf, ".gcc_except_table"))
+            return "a return probe would abort the target if an exception left it";
+        if (binary_mentions(binary, switchers))
+            return "the program has coroutines, among which a return probe can return to the wrong "
+                   "one";
+    }
+    return NULL;
 }

@@ -7,8 +7,9 @@
 /* Fails, with the reason, if the target must have no return probes at all. */
 struct error *check_return_probes(const struct target *target) MUST_CHECK;
 
-/* Whether the target has the means to throw exceptions, which cannot pass a return probe. */
-bool may_throw_exceptions(const struct target *target);
+/* If the target has the means to leave a function other than by returning from it on the same
+ * stack: what a return probe would then do. Else NULL. */
+const char *find_unusual_returns(const struct target *target);
 
 /* `release` is as uname gives it. */
 bool kernel_is_at_least(const char *release, unsigned major, unsigned minor, unsigned patch);

@@ -72,7 +72,7 @@ static void *hold_and_work(void *context)
 }
 
 struct error *while_holding(int32_t pid, struct error *(*work)(void *context), void *context,
-                            struct warnings *warnings)
+                            const char **obstacle)
 {
     /* Ctrl-Z must not suspend us, and the target with us. */
     sigset_t all;
@@ -89,11 +89,7 @@ struct error *while_holding(int32_t pid, struct error *(*work)(void *context), v
         hold.outcome = error_from_errno("cannot start a thread");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 
-    if (hold.obstacle)
-        warnings_add(warnings,
-                     "the target could not be held still (%s); a thread born just now may go "
-                     "untraced, and what it frees would show as leaked",
-                     hold.obstacle);
+    *obstacle = hold.obstacle;
     number_set_deinit(&hold.seen);
     return hold.outcome;
 }

@@ -5,10 +5,23 @@
 
 #define SAMPLE_TYPE (RING_SAMPLE_TYPE | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
 
-/* The kernel counts its own ids up from 1, and they have 16 bits. */
+/* Events of our own making, each with one number. They follow the probes' events. */
 enum {
-    RSS_TRACEPOINT_ID = 0xffff
+    READING_RSS,
+    READING_GAP,
+    READING_COUNT
 };
+
+static const struct {
+    enum role role;
+    const char *subject, *field;
+} readings[READING_COUNT] = {{ROLE_RSS, "process", "size"}, {ROLE_GAP, "recording", "reason"}};
+
+/* The kernel counts its own ids up from 1, and they have 16 bits. */
+static int tracepoint_id_of(unsigned reading)
+{
+    return UINT16_MAX - (int)reading;
+}
 
 static void put(byte_array *bytes, const void *data, size_t size)
 {
@@ -91,19 +104,21 @@ static void put_file(byte_array *bytes, const char *text)
     put(bytes, text, strlen(text));
 }
 
-static char *rss_format(void)
+static char *format_of(unsigned reading)
 {
+    const char *field = readings[reading].field;
     char name[EVENT_NAME_SIZE];
-    meaning_event_name(OWN_RESOURCE, ROLE_RSS, PHASE_ENTRY, "process", name);
+    meaning_event_name(OWN_RESOURCE, readings[reading].role, PHASE_ENTRY, readings[reading].subject,
+                       name);
     return must_format(
         "name: %s\nID: %d\nformat:\n"
         "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
         "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
         "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
         "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
-        "\tfield:u64 size;\toffset:8;\tsize:8;\tsigned:0;\n\n"
-        "print fmt: \"(0) size=%%Lu\", REC->size\n",
-        name, RSS_TRACEPOINT_ID);
+        "\tfield:u64 %s;\toffset:8;\tsize:8;\tsigned:0;\n\n"
+        "print fmt: \"(0) %s=%%Lu\", REC->%s\n",
+        name, tracepoint_id_of(reading), field, field, field);
 }
 
 static void compose_tracing_data(byte_array *data, const struct tracepoints *tracepoints)
@@ -122,11 +137,13 @@ static void compose_tracing_data(byte_array *data, const struct tracepoints *tra
 
     put_u32(data, 1);
     put_string(data, tracepoints->group.name);
-    put_u32(data, (uint32_t)tracepoints->list.count + 1);
+    put_u32(data, (uint32_t)tracepoints->list.count + READING_COUNT);
     ARRAY_FOR_EACH(tracepoint, &tracepoints->list)
         put_file(data, tracepoint->format);
-    AUTO_FREE char *rss = rss_format();
-    put_file(data, rss);
+    for (unsigned reading = 0; reading < READING_COUNT; reading++) {
+        AUTO_FREE char *format = format_of(reading);
+        put_file(data, format);
+    }
 
     put_u32(data, 0); /* kallsyms */
     put_u32(data, 0); /* printk formats */
@@ -145,7 +162,9 @@ void perf_write_header(struct perf_writer *writer)
         for (size_t i = 0; i < tracepoints->list.count; i++)
             if (tracepoints->list.items[i].has_stack == with_stack)
                 put_attributes(bytes, i, tracepoints->list.items[i].attr.config, with_stack);
-    put_attributes(bytes, tracepoints->list.count, RSS_TRACEPOINT_ID, false);
+    for (unsigned reading = 0; reading < READING_COUNT; reading++)
+        put_attributes(bytes, tracepoints->list.count + reading,
+                       (uint64_t)tracepoint_id_of(reading), false);
 
     byte_array data = {0};
     compose_tracing_data(&data, tracepoints);
@@ -185,18 +204,29 @@ void perf_write_sample(struct perf_writer *writer, const struct written_sample *
     end_record(bytes, start);
 }
 
-void perf_write_rss(struct perf_writer *writer, struct stamp stamp, uint64_t rss)
+static void write_reading(struct perf_writer *writer, unsigned reading, struct stamp stamp,
+                          uint64_t value)
 {
     enum {
         PADDED_RAW_SIZE = 20
     };
     byte_array *bytes = &writer->bytes;
-    size_t start = begin_sample(bytes, writer->tracepoints->list.count, 0, stamp);
+    size_t start = begin_sample(bytes, writer->tracepoints->list.count + reading, 0, stamp);
     put_u32(bytes, PADDED_RAW_SIZE);
-    put_task(bytes, RSS_TRACEPOINT_ID, stamp.tid);
-    put_u64(bytes, rss);
+    put_task(bytes, tracepoint_id_of(reading), stamp.tid);
+    put_u64(bytes, value);
     pad(bytes);
     end_record(bytes, start);
+}
+
+void perf_write_rss(struct perf_writer *writer, struct stamp stamp, uint64_t rss)
+{
+    write_reading(writer, READING_RSS, stamp, rss);
+}
+
+void perf_write_gap(struct perf_writer *writer, struct stamp stamp, enum gap gap)
+{
+    write_reading(writer, READING_GAP, stamp, gap);
 }
 
 void perf_write_mapping(struct perf_writer *writer, struct stamp stamp,

@@ -201,9 +201,9 @@ static struct error *make_plan(struct planner *planner)
 {
     TRY(locate_all(planner));
     drop_aliases(planner);
-    bool may_throw = may_throw_exceptions(planner->target);
+    const char *unusual_returns = find_unusual_returns(planner->target);
     ARRAY_FOR_EACH(wanted, &planner->functions) {
-        wanted->may_throw = may_throw;
+        wanted->unusual_returns = unusual_returns;
         TRY(plan_function(planner->plan, planner->request, wanted));
     }
     put_releases_first(planner->plan);

@@ -1,6 +1,6 @@
 #include "capture/plan_function.h"
 
-#include "capture/allocator.h"
+#include "base/text.h"
 #include "capture/placement.h"
 #include "elf/elf_file.h"
 
@@ -15,7 +15,8 @@ struct job {
     bool uses_exits; /* rather than a return probe */
     const struct binary *binary;
     uint64_t start;
-    const struct flow *flow;
+    const struct flow *flow;  /* from its entry */
+    const struct flow *whole; /* with the code that only exceptions and jump tables reach */
 };
 
 static struct probe_event *event_for(const struct job *job, enum phase phase)
@@ -131,12 +132,12 @@ static void add_events(const struct job *job)
     add_entry(job, &entry);
     if (role_has_return(job->function->role) && !job->uses_exits)
         add_return(job, entry.address);
-    ARRAY_FOR_EACH(node, &job->flow->nodes) {
+    ARRAY_FOR_EACH(node, &job->whole->nodes)
         if (job->uses_exits && is_exit(node))
             add_return(job, node->instruction.address);
+    ARRAY_FOR_EACH(node, &job->flow->nodes)
         if (job->function->role == ROLE_STORE && is_store_through(node, job->function->out))
             add_store(job, &node->instruction);
-    }
 }
 
 static bool has_exit(const struct flow *flow)
@@ -147,28 +148,68 @@ static bool has_exit(const struct flow *flow)
     return false;
 }
 
-/* A return probe is cheaper, but probes on the `ret` instructions leave the stack alone. So an
- * allocator's C functions get the first, and all else the second wherever it sees every return. */
+/* Why a return probe on this function could harm the target, or NULL. */
+static const char *return_probe_hazard(const struct function_plan *wanted)
+{
+    static const char *const look_at_their_caller[] = {"dlopen", "dlmopen", "dlsym", "dlvsym",
+                                                       NULL};
+    if (matches_any(wanted->function->name, look_at_their_caller))
+        return "it behaves differently when a return probe hides its caller";
+    return wanted->function->throws
+               ? "a return probe would abort the target if an exception left it"
+               : wanted->unusual_returns;
+}
+
+/* A return probe is cheaper, but probes on the `ret` instructions leave the stack alone. So the
+ * heap's C functions get the first, and all else the second wherever it sees every return. */
 static struct error *choose_returns(struct job *job, const struct function_plan *wanted,
                                     const struct flow *flows)
 {
     const struct probe_function *function = job->function;
-    if (!role_has_return(function->role) || (job->set->is_built_in && !function->throws))
+    bool is_built_in = job->set->is_built_in;
+    bool is_plain_heap =
+        is_built_in && !function->throws && strcmp(job->set->resource, HEAP_RESOURCE) == 0;
+    if (!role_has_return(function->role) || is_plain_heap)
         return NULL;
     bool all_seen = true;
-    bool all_in_libc = true;
-    for (size_t i = 0; i < wanted->definitions.count; i++) {
+    for (size_t i = 0; i < wanted->definitions.count; i++)
         all_seen &= flows[i].is_complete && has_exit(&flows[i]);
-        all_in_libc &= binary_is_libc(wanted->definitions.items[i].binary);
-    }
     /* The allocators' operator new leaves by other ways only to report that memory ran out. */
-    job->uses_exits = all_seen || job->set->is_built_in;
-    if (job->uses_exits || job->request->force ||
-        !(function->throws || (wanted->may_throw && !all_in_libc)))
+    job->uses_exits = all_seen || (is_built_in && function->throws);
+    if (job->uses_exits || is_built_in)
         return NULL;
-    return error_new("not every return of %s can be found, and a return probe would abort the "
-                     "target if an exception left it; if none can, add --force",
-                     function->name);
+
+    const char *hazard = return_probe_hazard(wanted);
+    if (hazard && !job->request->force)
+        return error_new(
+            "not every return of %s can be found, and %s; to take the risk, add --force",
+            function->name, hazard);
+    warnings_add(&job->plan->warnings,
+                 "not every return of %s can be found, so it gets a return probe, which is unsafe "
+                 "if the program switches stacks during the call",
+                 function->name);
+    return NULL;
+}
+
+/* A compiler may let callers in the same file skip a function and go straight to a copy of it. */
+static void warn_of_clones(const struct job *job)
+{
+    const struct binary *binary = job->binary;
+    size_t count = ARRAY_COUNT_UP_TO(&binary->functions, address, job->start);
+    for (; count > 0 && binary->functions.items[count - 1].address == job->start; count--) {
+        AUTO_FREE char *prefix = must_format("%s.", binary->functions.items[count - 1].name);
+        ARRAY_FOR_EACH(other, &binary->functions) {
+            if (starts_with(other->name, prefix) &&
+                matches_any(other->name,
+                            (const char *[]){"*.part.*", "*.constprop.*", "*.isra.*", NULL})) {
+                warnings_add(&job->plan->warnings,
+                             "the compiler made a copy of %s, %s, and calls that go straight there "
+                             "are not traced",
+                             job->function->name, other->name);
+                return;
+            }
+        }
+    }
 }
 
 /* Where its returns cannot be seen, a call can still be counted, so that the report says so. */
@@ -184,28 +225,40 @@ static void add_unseen(struct job job)
     add_events(&job);
 }
 
+static struct error *plan_definition(struct job job, struct definition definition,
+                                     const struct flow *whole)
+{
+    CLEANUP(flow_deinit) struct flow flow;
+    flow_explore(&flow, definition.binary, definition.address);
+    if (flow.nodes.count == 0)
+        return error_new("%s in %s does not start with an instruction that can be decoded",
+                         job.function->name, definition.binary->path);
+    job.binary = definition.binary;
+    job.start = definition.address;
+    job.flow = &flow;
+    job.whole = whole;
+    if (!job.set->is_built_in)
+        warn_of_clones(&job);
+    if (job.uses_exits && !has_exit(whole))
+        add_unseen(job);
+    else
+        add_events(&job);
+    return NULL;
+}
+
 struct error *plan_function(struct plan *plan, const struct probe_request *request,
                             const struct function_plan *wanted)
 {
     const definition_array *definitions = &wanted->definitions;
     AUTO_FREE struct flow *flows = must_alloc(definitions->count, sizeof *flows);
     for (size_t i = 0; i < definitions->count; i++)
-        flow_explore(&flows[i], definitions->items[i].binary, definitions->items[i].address);
+        flow_explore_whole(&flows[i], definitions->items[i].binary, definitions->items[i].address);
 
     struct job job = {
         .plan = plan, .request = request, .set = wanted->set, .function = wanted->function};
     struct error *error = choose_returns(&job, wanted, flows);
     for (size_t i = 0; i < definitions->count; i++) {
-        job.binary = definitions->items[i].binary;
-        job.start = definitions->items[i].address;
-        job.flow = &flows[i];
-        if (!error && job.flow->nodes.count == 0)
-            error = error_new("%s in %s does not start with an instruction that can be decoded",
-                              job.function->name, job.binary->path);
-        if (!error && job.uses_exits && !has_exit(job.flow))
-            add_unseen(job);
-        else if (!error)
-            add_events(&job);
+        error = error ?: plan_definition(job, definitions->items[i], &flows[i]);
         flow_deinit(&flows[i]);
     }
     return error;

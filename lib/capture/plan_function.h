@@ -7,7 +7,7 @@ struct function_plan {
     const struct probe_set *set;
     const struct probe_function *function;
     definition_array definitions;
-    bool may_throw; /* the target can, whether or not the set says so of this function */
+    const char *unusual_returns; /* see hazards.h */
 };
 
 struct error *plan_function(struct plan *plan, const struct probe_request *request,

@@ -35,9 +35,9 @@ struct recorder {
 static int catch_signals(sigset_t *caught)
 {
     sigemptyset(caught);
-    sigaddset(caught, SIGINT);
-    sigaddset(caught, SIGTERM);
-    sigaddset(caught, SIGQUIT);
+    static const int ending[] = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        sigaddset(caught, ending[i]);
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as under nohup */
         sigaddset(caught, SIGHUP);
@@ -94,7 +94,7 @@ static struct error *attach(struct recorder *recorder)
     TRY(uprobes_install(recording->plan, &recorder->group));
     TRY(tracepoints_load(&recorder->tracepoints, recording->plan, &recorder->group,
                          recording->options.call_graph, recording->options.stack_size));
-    return attachment_open(&recorder->attachment, &recording->warnings);
+    return attachment_open(&recorder->attachment, recording->options.force);
 }
 
 static struct error *start(struct recorder *recorder)
@@ -113,7 +113,7 @@ static struct error *start(struct recorder *recorder)
     TRY(attachment_connect(&recorder->attachment, LANE_RELEASES));
     TRY(attachment_connect(&recorder->attachment, LANE_BULK));
     transcriber->start = time_now();
-    recording->observer.started(recorder->attachment.pid);
+    recording->observer.started(recorder->attachment.pid, recorder->attachment.pause);
     if (recording->child)
         TRY(child_release(recording->child));
     else
@@ -227,14 +227,40 @@ static struct error *attach_and_run(struct recorder *recorder)
         return error_new("interrupted before recording began");
     TRY(start(recorder));
     stop(recorder, run(recorder));
+    return NULL;
+}
 
+static void write_gap(struct recorder *recorder, enum gap gap)
+{
+    struct transcriber *transcriber = &recorder->transcriber;
     int32_t pid = recorder->attachment.pid;
-    if (recorder->tasks_ended && proc_rss(pid) > 0 && usleep(100000) == 0 && proc_rss(pid) > 0)
-        warnings_add(&recorder->recording->warnings,
+    perf_write_gap(&transcriber->writer, (struct stamp){pid, pid, transcriber->stop, 0}, gap);
+    sink_submit(&recorder->sink, &transcriber->writer.bytes);
+    recorder->recording->progress.events++;
+}
+
+/* What we know we missed goes into the trace too, or its report would look clean. */
+static void report_gaps(struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    int32_t pid = recorder->attachment.pid;
+    if (warn_of_unprobed_allocators(recording->target, recording->plan,
+                                    &recorder->transcriber.modules, &recording->warnings))
+        write_gap(recorder, GAP_UNPROBED_ALLOCATOR);
+    if (recorder->attachment.unheld_because) {
+        warnings_add(&recording->warnings,
+                     "the target could not be held still (%s); a thread born during the attach may "
+                     "be untraced, and what it frees would show as leaked",
+                     recorder->attachment.unheld_because);
+        write_gap(recorder, GAP_THREADS_NOT_HELD);
+    }
+    if (recorder->tasks_ended && proc_rss(pid) > 0) {
+        warnings_add(&recording->warnings,
                      "the kernel ended the tracing of process %d, as it does at the exec of a "
                      "setuid program; attach again with --pid",
                      pid);
-    return NULL;
+        write_gap(recorder, GAP_TRACING_ENDED);
+    }
 }
 
 static struct error *detach(struct recorder *recorder)
@@ -252,8 +278,8 @@ static struct error *finish_output(struct recorder *recorder)
     if (!recorder->has_sink)
         return NULL;
     transcriber_cache_modules(&recorder->transcriber, &recording->warnings);
-    warn_of_unprobed_allocators(recording->target, recording->plan, &recorder->transcriber.modules,
-                                &recording->warnings);
+    if (recording->has_started)
+        report_gaps(recorder);
     struct error *error = sink_close(&recorder->sink);
     recording->progress.bytes_written = recorder->sink.written;
     return error;

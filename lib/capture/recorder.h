@@ -14,6 +14,7 @@ struct recording_options {
     nanoseconds duration; /* 0: until a signal, or until every traced process has ended */
     enum call_graph call_graph;
     uint32_t stack_size;
+    bool force;           /* hold the target however long it takes */
     uint64_t buffer_size; /* of each CPU's ring for allocations; 0 chooses one */
 };
 
@@ -26,7 +27,7 @@ struct recording_progress {
 
 /* Neither function may block for long: the rings are filling. */
 struct recording_observer {
-    void (*started)(int32_t pid);
+    void (*started)(int32_t pid, nanoseconds pause); /* for which the target was held, or 0 */
     void (*progressed)(const struct recording_progress *progress);
 };
 
@@ -42,5 +43,5 @@ struct recording {
     struct warnings warnings;
 };
 
-/* SIGINT, SIGTERM, SIGQUIT and SIGHUP end it in good order. */
+/* The usual signals end it in good order. */
 struct error *record(struct recording *recording) MUST_CHECK;

@@ -123,7 +123,7 @@ struct error *target_from_command(struct target *target, const char *command)
 
     AUTO_FREE char *listing = NULL;
     struct error *error = list_libraries(linker, executable->path, &listing);
-    if (error)
+    if (!listing)
         return error_wrap(error, "%s", executable->path);
     struct span lines = span_of(listing);
     /* musl lists itself first, though it comes last in the search. */

@@ -236,6 +236,22 @@ static void warn_of_inexactness(struct replay *replay)
     warn_of_untracked_calls(replay);
 }
 
+static void warn_of_gaps(struct replay *replay)
+{
+    static const char *const explanations[GAP_COUNT + 1] = {
+        [GAP_UNPROBED_ALLOCATOR] = "a traced process went on to use an allocator that had no "
+                                   "probes, and its leaks are not in this report",
+        [GAP_THREADS_NOT_HELD] = "a thread born during the attach may have gone untraced, and what "
+                                 "it freed would show as leaked",
+        [GAP_TRACING_ENDED] = "the kernel ended the tracing while the process ran on",
+        [GAP_COUNT] =
+            "the recorder missed something, for a reason that only a newer perf-leak can explain",
+    };
+    for (unsigned gap = 0; gap <= GAP_COUNT; gap++)
+        if (replay->gaps >> gap & 1)
+            warnings_add(&replay->warnings, "%s", explanations[gap]);
+}
+
 static struct error *check_window(const struct replay *replay)
 {
     const struct replay_options *options = &replay->options;
@@ -251,6 +267,7 @@ static struct error *check_window(const struct replay *replay)
 
 struct error *audit_replay(struct replay *replay)
 {
+    warn_of_gaps(replay);
     struct error *refusal = choose_resource(replay);
     if (!replay->chosen)
         return refusal;

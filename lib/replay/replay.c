@@ -64,8 +64,7 @@ static struct error *bind(struct replay *replay, struct binding *binding,
         binding->operands[selection->count] = (uint8_t)operand;
         selection->fields[selection->count++] = (uint8_t)meaning->fields[operand];
     }
-    return meaning->role == ROLE_MARK || meaning->role == ROLE_RSS ? NULL
-                                                                   : bind_resource(replay, binding);
+    return meaning->role >= ROLE_MARK ? NULL : bind_resource(replay, binding);
 }
 
 static struct error *select_event(void *context, uint16_t event, const struct event_type *type,
@@ -171,6 +170,8 @@ static void recognize_failure(const struct binding *binding, struct call_event *
 static void handle_sample(struct replay *replay, const struct record *sample, uint64_t position)
 {
     const struct binding *binding = &replay->bindings.items[sample->event];
+    if (UNLIKELY(binding->meaning.role == ROLE_GAP) && sample->value_count > 0)
+        replay->gaps |= 1U << MIN(sample->words[0], GAP_COUNT);
     replay->now = replay_duration(replay);
     if (replay->options.pid != 0 && sample->pid != replay->options.pid &&
         sample->pid != UNKNOWN_PID)

@@ -76,6 +76,7 @@ struct replay {
 
     struct number_set pids;
     ARRAY(struct process) processes;
+    unsigned gaps; /* a bit for each enum gap, and bit GAP_COUNT for those of a later release */
     struct marks marks;
     struct history rss; /* summed over the processes; empty unless the recorder read it */
     uint64_t total_rss;

@@ -144,3 +144,39 @@ def test_a_function_that_may_throw_never_gets_a_return_probe(build):
 )
 def test_wrong_usage(arguments):
     assert perf_leak(*arguments, status=2).stdout == ""
+
+
+TAIL_CALL = """#include <stdlib.h>
+    #include <ucontext.h>
+    void *make(size_t n) { SWITCH; return malloc(n); }
+    void unmake(void *p) { free(p); }
+    int main(void) {}"""
+
+
+@pytest.mark.parametrize(
+    "switch, status, words",
+    [("", 0, "gets a return probe"), ("static ucontext_t c; swapcontext(&c, &c)", 1, "coroutines")],
+)
+def test_a_return_probe_is_never_used_silently(build, switch, status, words):
+    Path("tail.c").write_text(TAIL_CALL.replace("SWITCH", switch))
+    program = build(Path("tail.c").resolve())
+    done = perf_leak("probe", "--exe", program, "--dry-run", "--pair", "make:unmake", status=status)
+    assert words in done.stderr
+
+
+def test_dlopen_never_gets_a_return_probe():
+    done = perf_leak("probe", "--exe", "true", "--dry-run", "--pair", "dlopen:dlclose", status=None)
+    assert "\nr:" not in done.stdout and (done.returncode == 0 or "--force" in done.stderr)
+
+
+def test_a_compilers_copy_of_a_function_is_warned_of(build):
+    Path("copy.c").write_text(
+        """void *make(void) { return 0; }
+        void unmake(void *p) {}
+        void copy(void *p) __asm__("unmake.part.0");
+        void copy(void *p) { *(char *)p = 0; }
+        int main(void) {}"""
+    )
+    program = build(Path("copy.c").resolve())
+    done = perf_leak("probe", "--exe", program, "--dry-run", "--pair", "make:unmake")
+    assert "unmake.part.0" in done.stderr

@@ -124,6 +124,25 @@ def test_an_allocator_that_comes_with_a_later_exec_is_warned_of(build):
         "--", "env", f"LD_PRELOAD={library('jemalloc')}", build("storm.c"), 1, 9
     )
     assert "libjemalloc" in said and "had no probes" in said
+    assert "had no probes" in perf_leak("analyze", "--fail-on", "loss", status=3).stderr
+
+
+@pytest.mark.parametrize("linking", ["-static", "-static-pie"])
+def test_a_stripped_static_child_is_warned_of(build, perf, linking):
+    record_command("--", "sh", "-c", f"{build('storm.c', linking, '-s')} 1 9; true")
+    for report in analyze("perf.data"), analyze(stdin=output_of("perf", "script")):
+        assert any("had no probes" in warning for warning in report["warnings"])
+
+
+def test_a_return_from_a_catch_is_seen(build):
+    books, _ = record_command("--pair", "take:give", "--", build("odd_returns.cc"))
+    assert analyze("perf.data")["totals"]["unfreed_blocks"] == books["taken"]
+
+
+def test_a_handler_on_another_stack_may_map_memory(build):
+    """The kernel would take the pending return of the interrupted malloc for a dead one."""
+    probes = ("--probes", "heap", "--probes", "mmap")
+    assert "status 0" in record_command(*probes, "--", build("odd_returns.cc"))[1]
 
 
 def test_a_stripped_static_program_is_refused(build):

@@ -45,7 +45,7 @@ def assert_running(process):
     assert process.poll() is None and state_of(process.pid) in "RSD"
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
 def test_a_signal_ends_it_in_good_order(storm, start, how):
     target = ready(start(storm, 2, 2000, stderr=subprocess.PIPE))
     recorder = Recorder(start, "--pid", target.pid)
