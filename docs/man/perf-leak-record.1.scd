@@ -65,6 +65,7 @@ perf-leak's own.
 
 *--force*
 	Go on even where a return probe may kill the process.
+	Also hold a target that is starting threads still, however long that takes.
 
 # EXAMPLES
 

@@ -149,6 +149,21 @@ static bool is_covered(const struct planner *planner, size_t count,
     return false;
 }
 
+/* Calls that are only counted have no return to show that one is inside another. */
+static bool jumps_to_another_unseen(const struct planner *planner,
+                                    const struct function_plan *wanted, struct definition place)
+{
+    if (wanted->function->role != ROLE_UNSEEN)
+        return false;
+    CLEANUP(flow_deinit) struct flow flow;
+    flow_explore(&flow, place.binary, place.address);
+    ARRAY_FOR_EACH(address, &flow.addresses.numbers)
+        if (*address != place.address && is_covered(planner, planner->functions.count, wanted,
+                                                    (struct definition){place.binary, *address}))
+            return true;
+    return false;
+}
+
 /* Many names share one address, or merely jump to another that is probed. */
 static void drop_aliases(struct planner *planner)
 {
@@ -158,6 +173,7 @@ static void drop_aliases(struct planner *planner)
             struct definition place = wanted->definitions.items[i];
             struct definition onward = {place.binary, follow_thunk(place.binary, place.address)};
             if (is_covered(planner, index, wanted, place) ||
+                jumps_to_another_unseen(planner, wanted, place) ||
                 (onward.address != place.address &&
                  is_covered(planner, planner->functions.count, wanted, onward)))
                 ARRAY_SPLICE(&wanted->definitions, i, 1, 0);
