@@ -20,7 +20,8 @@ void eh_frame_init(struct eh_frame *eh_frame, int descriptor)
     if (fstat(descriptor, &status) != 0 || status.st_size < (off_t)sizeof(Elf64_Ehdr))
         return;
     size_t size = (size_t)status.st_size;
-    void *image = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+    void *image =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
     if (image == MAP_FAILED)
         return;
 
