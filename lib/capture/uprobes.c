@@ -25,9 +25,18 @@ static const char *group_prefix(void)
     return chosen && *chosen ? chosen : "perfleak";
 }
 
+/* Asked for once: libtracefs searches again, and leaks, whenever the folder looks wrong. */
+static const char *tracefs_folder(void)
+{
+    static const char *folder;
+    if (!folder)
+        folder = tracefs_tracing_dir();
+    return folder;
+}
+
 static char *tracefs_path(const char *name)
 {
-    return must_format("%s/%s", tracefs_tracing_dir() ?: "/sys/kernel/tracing", name);
+    return must_format("%s/%s", tracefs_folder() ?: "/sys/kernel/tracing", name);
 }
 
 struct error *uprobes_check(void)
@@ -41,7 +50,7 @@ struct error *uprobes_check(void)
     if (errno != ENOENT)
         return error_from_errno(
             "probes cannot be defined here; in a container, run perf-leak on the host: %s", path);
-    if (!tracefs_tracing_dir())
+    if (!tracefs_folder())
         return error_new("tracefs is not mounted and cannot be, so there are no uprobes; mount it "
                          "on /sys/kernel/tracing, or in a container run perf-leak on the host");
     return error_new("this kernel has no uprobes (%s is missing); it needs CONFIG_UPROBE_EVENTS",

@@ -149,7 +149,7 @@ def test_all_or_nothing(idle):
     assert installed_probes() == []
 
 
-def test_every_probe_is_on_an_instruction(build):
+def test_every_probe_is_on_an_instruction(build, start):
     """objdump, decoding each file from its start, must agree with the flow that we followed."""
     libraries = [
         line.split()[-1]
@@ -161,19 +161,9 @@ def test_every_probe_is_on_an_instruction(build):
     ]
     places = set()
     for library in "", *libraries:
-        planned = perf_leak(
-            "probe",
-            "--exe",
-            build("storm.c"),
-            "--dry-run",
-            "--probes",
-            "heap",
-            "--probes",
-            "mmap",
-            "--pair",
-            "fopen:fclose",
-            env={**os.environ, "LD_PRELOAD": library},
-        )
+        target = ready(start(build("storm.c"), 1, 1, env={"LD_PRELOAD": library}))
+        probes = ("--probes", "heap", "--probes", "mmap", "--pair", "fopen:fclose")
+        planned = perf_leak("probe", "--pid", target.pid, "--dry-run", *probes)
         places |= {tuple(line.split()[1].rsplit(":0x")) for line in planned.stdout.splitlines()}
     assert len({path for path, _ in places}) >= 4
     for path in {path for path, _ in places}:
