@@ -91,6 +91,11 @@ static bool is_main(const struct location *location)
     return location->function && strcmp(location->function, "main") == 0;
 }
 
+static bool is_unnamed_in_libc(const struct location *location)
+{
+    return !location->function && is_c_runtime(location->module);
+}
+
 /* Where the frames that call main or a thread's function begin. */
 static size_t count_above_start_up(const location_array *locations)
 {
@@ -98,6 +103,10 @@ static size_t count_above_start_up(const location_array *locations)
     size_t count = 0;
     while (count < locations->count && (count == 0 || all[count].role != CODE_START_UP))
         count++;
+    /* Without libc's debug file, start_thread and clone have no names. */
+    if (count == locations->count && count > 2 && is_unnamed_in_libc(&all[count - 1]) &&
+        is_unnamed_in_libc(&all[count - 2]))
+        count -= 2;
     if (count == locations->count) {
         for (size_t i = count; i-- > 0 && count - i <= MAX_START_UP_FRAMES;)
             if (is_main(&all[i]))

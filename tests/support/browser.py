@@ -57,6 +57,9 @@ class Browser:
         self.driver.get("about:blank")
         self.look(**look)
         self.driver.get(path.as_uri() + fragment)
+        # The page draws again once it knows its size, and a scroll bar may change that once more.
+        for _ in range(4):
+            self.driver.execute_async_script("requestAnimationFrame(arguments[0])")
 
     def complaints(self):
         """Script errors, and anything that the page's security policy had to refuse."""
