@@ -55,6 +55,14 @@ def build(tmp_path_factory):
     return compile_once
 
 
+@pytest.fixture(params=["this kernel", "Linux 5.4"])
+def kernel(request, build):
+    """The environment in which perf-leak meets that kernel's perf_event_open."""
+    if request.param == "this kernel":
+        return {}
+    return {"LD_PRELOAD": str(build("old_kernel.c", "-shared", "-fPIC"))}
+
+
 @pytest.fixture
 def start():
     """Like subprocess.Popen with text pipes; the processes end with the test."""

@@ -29,10 +29,11 @@ void registers_from_perf(struct registers *registers, uint64_t mask, const void 
     }
 }
 
-uint64_t registers_perf_mask(void)
+uint64_t registers_perf_mask(uint32_t registers)
 {
     uint64_t mask = 0;
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        mask |= UINT64_C(1) << arch_registers[number].perf_bit;
+        if (registers >> number & 1)
+            mask |= UINT64_C(1) << arch_registers[number].perf_bit;
     return mask;
 }

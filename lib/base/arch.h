@@ -52,6 +52,8 @@ extern const enum arch_register arch_arguments[ARCH_ARGUMENT_COUNT];
 
 /* The kernel's page of uprobe trampolines, which a pending return probe leaves on the stack. */
 #define ARCH_TRAMPOLINE_PAGE UINT64_C(0x7fffffffe000)
+/* Where the main stack ends when addresses are not randomized. */
+#define ARCH_END_OF_STACKS UINT64_C(0x7ffffffff000)
 
 struct registers {
     uint64_t values[REGISTER_COUNT];
@@ -61,5 +63,5 @@ struct registers {
 /* Unpacks the registers of a perf sample: one 64-bit word, perhaps unaligned, for each bit of
  * `mask`. */
 void registers_from_perf(struct registers *registers, uint64_t mask, const void *words);
-/* The sample_regs_user that asks for all of them. */
-uint64_t registers_perf_mask(void);
+/* The sample_regs_user that asks for these registers, given as one bit for each. */
+uint64_t registers_perf_mask(uint32_t registers);

@@ -1,7 +1,10 @@
 #include "capture/attachment.h"
 
+#include "base/file.h"
 #include "capture/hold.h"
 #include "capture/proc.h"
+#include "capture/short_snapshots.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -17,17 +20,16 @@ static struct perf_event_attr sideband_attributes(void)
 }
 
 /* Asks for what newer kernels have, and does without once the kernel has refused it. */
-static int open_event(struct attachment *attachment, uint32_t tracepoint, int32_t tid, uint32_t cpu)
+static int open_event(struct attachment *attachment, struct perf_event_attr wanted, int32_t tid,
+                      uint32_t cpu)
 {
     for (;;) {
-        struct perf_event_attr attr = tracepoint == SIDEBAND
-                                          ? sideband_attributes()
-                                          : attachment->tracepoints->list.items[tracepoint].attr;
+        struct perf_event_attr attr = wanted;
         attr.inherit = true;
         attr.read_format = attachment->lacks_loss_counts ? 0 : PERF_READ_LOST;
         /* It never samples, but an event that could read its count keeps the scheduler from
          * swapping events between tasks: see anchors.h. */
-        bool reads = tracepoint == SIDEBAND && !attachment->lacks_inherited_reads;
+        bool reads = wanted.task && !attachment->lacks_inherited_reads;
         if (reads)
             attr.sample_type |= PERF_SAMPLE_READ;
 
@@ -38,32 +40,117 @@ static int open_event(struct attachment *attachment, uint32_t tracepoint, int32_
     }
 }
 
-static struct error *open_on_every_cpu(struct attachment *attachment, uint32_t tracepoint,
-                                       int32_t tid)
+/* Takes the descriptor, even if it fails. */
+static bool add_event(struct attachment *attachment, struct attached_event event)
 {
-    enum lane lane = tracepoint == SIDEBAND ? LANE_SIDEBAND
-                                            : attachment->tracepoints->list.items[tracepoint].lane;
+    uint64_t id;
+    if (ioctl(event.descriptor, PERF_EVENT_IOC_ID, &id) != 0) {
+        close(event.descriptor);
+        return false;
+    }
+    ARRAY_PUSH(&attachment->events, event);
+    number_set_add(&attachment->ids, id);
+    return true;
+}
+
+static const struct tracepoint *tracepoint_at(const struct attachment *attachment, uint32_t index)
+{
+    return index == SIDEBAND ? NULL : &attachment->tracepoints->list.items[index];
+}
+
+static struct error *open_on_every_cpu(struct attachment *attachment, uint32_t index, int32_t tid)
+{
+    const struct tracepoint *tracepoint = tracepoint_at(attachment, index);
     ARRAY_FOR_EACH(ring, &attachment->rings->list) {
-        if (ring->lane != lane)
+        if (ring->lane != (tracepoint ? tracepoint->lane : LANE_SIDEBAND))
             continue;
-        int descriptor = open_event(attachment, tracepoint, tid, ring->cpu);
-        if (descriptor < 0)
+        struct attached_event event = {.tracepoint = index, .ring = ring};
+        event.descriptor = open_event(
+            attachment, tracepoint ? tracepoint->attr : sideband_attributes(), tid, ring->cpu);
+        if (event.descriptor < 0)
             return errno == ESRCH ? NULL : explain_perf_failure("attach the probes");
-        ARRAY_PUSH(&attachment->events, (struct attached_event){descriptor, tracepoint, ring});
-        uint64_t id;
-        if (ioctl(descriptor, PERF_EVENT_IOC_ID, &id) != 0)
+        if (!add_event(attachment, event))
             return explain_perf_failure("identify an event");
-        number_set_add(&attachment->ids, id);
+    }
+    return NULL;
+}
+
+/* Takes `filter`. */
+static bool set_filter(int descriptor, char *filter)
+{
+    bool is_set = ioctl(descriptor, PERF_EVENT_IOC_SET_FILTER, filter) == 0;
+    free(filter);
+    return is_set;
+}
+
+/* All or nothing: the ordinary event gives up its range only once the others cover it. */
+static struct error *split_event(struct attachment *attachment, struct attached_event ordinary,
+                                 int32_t tid, const struct short_snapshots *snapshots)
+{
+    struct perf_event_attr attr = tracepoint_at(attachment, ordinary.tracepoint)->attr;
+    int descriptors[MAX_SHORT_SNAPSHOTS];
+    size_t count = 0;
+    bool is_split = true;
+    for (; count < snapshots->count && is_split; count++) {
+        attr.sample_stack_user = snapshots->items[count].size;
+        descriptors[count] = open_event(attachment, attr, tid, ordinary.ring->cpu);
+        is_split = set_filter(descriptors[count], filter_inside(snapshots->items[count].range));
+    }
+    is_split = is_split && set_filter(ordinary.descriptor, filter_outside(snapshots->range));
+
+    struct error *error = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct attached_event event = {
+            .descriptor = descriptors[i], .tracepoint = ordinary.tracepoint, .ring = ordinary.ring};
+        if (!is_split)
+            close_pointee(&event.descriptor);
+        else if (!add_event(attachment, event))
+            error = error ?: explain_perf_failure("identify an event");
+    }
+    return error;
+}
+
+/* The thread's events are the last ones, from `first` on. */
+static struct error *shorten_snapshots(struct attachment *attachment, int32_t tid, size_t first)
+{
+    struct stack_bounds bounds;
+    if (attachment->spare_descriptors < MAX_SHORT_SNAPSHOTS ||
+        !find_stack_bounds(attachment->pid, tid, &bounds))
+        return NULL;
+    for (size_t i = first, end = attachment->events.count; i < end; i++) {
+        struct attached_event event = attachment->events.items[i];
+        const struct tracepoint *tracepoint = tracepoint_at(attachment, event.tracepoint);
+        if (!tracepoint || tracepoint->filter_offset == 0)
+            continue;
+        struct short_snapshots snapshots =
+            plan_short_snapshots(bounds, tracepoint->attr.sample_stack_user);
+        if (snapshots.count == 0 || snapshots.count > attachment->spare_descriptors)
+            break;
+        attachment->spare_descriptors -= snapshots.count;
+        TRY(split_event(attachment, event, tid, &snapshots));
     }
     return NULL;
 }
 
 static struct error *open_on_thread(struct attachment *attachment, int32_t tid)
 {
+    size_t first = attachment->events.count;
     TRY(open_on_every_cpu(attachment, SIDEBAND, tid));
     for (uint32_t tracepoint = 0; tracepoint < attachment->tracepoints->list.count; tracepoint++)
         TRY(open_on_every_cpu(attachment, tracepoint, tid));
-    return NULL;
+    return attachment->awaits_exec ? NULL : shorten_snapshots(attachment, tid, first);
+}
+
+/* Short snapshots must neither crowd out the events that are needed nor prolong a pause much. */
+static size_t count_spare_descriptors(const struct attachment *attachment, size_t threads)
+{
+    enum {
+        MOST = 4096
+    };
+    size_t cpus = attachment->rings->list.count / LANE_COUNT;
+    size_t needed = threads * cpus * (1 + attachment->tracepoints->list.count);
+    size_t limit = (size_t)sysconf(_SC_OPEN_MAX) / 2;
+    return limit > needed ? MIN(limit - needed, MOST) : 0;
 }
 
 static struct error *open_on_all_threads(void *context)
@@ -71,6 +158,7 @@ static struct error *open_on_all_threads(void *context)
     struct attachment *attachment = context;
     struct error *error = NULL;
     pid_array threads = proc_threads(attachment->pid);
+    attachment->spare_descriptors = count_spare_descriptors(attachment, threads.count);
     for (size_t i = 0; i < threads.count && !error; i++)
         error = open_on_thread(attachment, threads.items[i]);
     ARRAY_FREE(&threads);
@@ -127,15 +215,27 @@ struct error *attachment_open(struct attachment *attachment, bool force)
                                         : error_new("process %d has exited", attachment->pid);
 }
 
-struct error *attachment_connect(const struct attachment *attachment, enum lane lane)
+struct error *attachment_connect(struct attachment *attachment, enum lane lane)
 {
-    /* Newer kernels refuse an event whose task is gone, which then has nothing to say anyway. */
-    ARRAY_FOR_EACH(event, &attachment->events)
-        if (event->ring->lane == lane &&
-            ioctl(event->descriptor, PERF_EVENT_IOC_SET_OUTPUT, event->ring->descriptor) != 0 &&
+    ARRAY_FOR_EACH(event, &attachment->events) {
+        if (event->ring->lane != lane || event->is_connected)
+            continue;
+        /* Newer kernels refuse an event whose task is gone, which has nothing to say anyway. */
+        if (ioctl(event->descriptor, PERF_EVENT_IOC_SET_OUTPUT, event->ring->descriptor) != 0 &&
             errno != ENODEV)
             return explain_perf_failure("connect an event to its buffer");
+        event->is_connected = true;
+    }
     return NULL;
+}
+
+struct error *attachment_note_exec(struct attachment *attachment)
+{
+    /* The exec of a setuid program has ended the events. */
+    if (!attachment_is_alive(attachment))
+        return NULL;
+    TRY(shorten_snapshots(attachment, attachment->pid, 0));
+    return attachment_connect(attachment, LANE_BULK);
 }
 
 void attachment_follow_task(struct attachment *attachment, uint32_t type,

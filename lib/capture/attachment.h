@@ -13,17 +13,20 @@ struct attached_event {
     int descriptor;
     uint32_t tracepoint; /* its index, or SIDEBAND */
     const struct ring *ring;
+    bool is_connected;
 };
 
-/* Set the first three members and leave the rest zero. */
+/* Set the first four members and leave the rest zero. */
 struct attachment {
     int32_t pid;
     const struct tracepoints *tracepoints;
     const struct rings *rings;
+    bool awaits_exec; /* it is a command that has not started, so its stack is yet to come */
 
     ARRAY(struct attached_event) events;
-    struct number_set ids; /* what the kernel calls each of `events` */
-    size_t ended;          /* so many of `events` are known to have no task left */
+    struct number_set ids;    /* what the kernel calls each of `events` */
+    size_t spare_descriptors; /* what short snapshots may still take */
+    size_t ended;             /* so many of `events` are known to have no task left */
     bool lacks_loss_counts, lacks_inherited_reads; /* the kernel is too old */
     struct anchors anchors;
     nanoseconds pause;          /* how long the target was held still */
@@ -33,7 +36,9 @@ struct attachment {
 /* Nothing reaches the rings until attachment_connect. `force` holds the target however long it
  * takes. */
 struct error *attachment_open(struct attachment *attachment, bool force) MUST_CHECK;
-struct error *attachment_connect(const struct attachment *attachment, enum lane lane) MUST_CHECK;
+struct error *attachment_connect(struct attachment *attachment, enum lane lane) MUST_CHECK;
+/* For a process that `awaits_exec`, while it is stopped at that exec. */
+struct error *attachment_note_exec(struct attachment *attachment) MUST_CHECK;
 /* Call it for each PERF_RECORD_FORK and PERF_RECORD_EXIT, promptly. */
 void attachment_follow_task(struct attachment *attachment, uint32_t type,
                             const struct perf_task *task);

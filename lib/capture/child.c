@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -38,13 +39,31 @@ struct error *child_fork(struct child *child, char *const *command, bool keeps_o
     return error;
 }
 
-struct error *child_release(struct child *child)
+/* Lets go at the first stop, whatever its cause. If we die meanwhile, the kernel does. */
+static struct error *visit_at_exec(int32_t pid, struct error *(*at_exec)(void *), void *context)
+{
+    siginfo_t stop = {0};
+    if (TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)pid, &stop, WSTOPPED | WEXITED | WNOWAIT)) != 0 ||
+        stop.si_code != CLD_TRAPPED)
+        return NULL;
+    int event = stop.si_status >> 8;
+    struct error *error = event == PTRACE_EVENT_EXEC ? at_exec(context) : NULL;
+    ptrace(PTRACE_DETACH, pid, NULL, event == 0 ? (long)stop.si_status : 0L);
+    return error;
+}
+
+struct error *child_release(struct child *child, struct error *(*at_exec)(void *context),
+                            void *context)
 {
     AUTO_CLOSE int channel = child->channel;
     child->channel = -1;
+    bool is_traced = ptrace(PTRACE_SEIZE, child->pid, NULL, (long)PTRACE_O_TRACEEXEC) == 0;
+    if (send(channel, "", 1, MSG_NOSIGNAL) != 1)
+        return NULL;
+    if (is_traced)
+        TRY(visit_at_exec(child->pid, at_exec, context));
     int failure = 0;
-    if (send(channel, "", 1, MSG_NOSIGNAL) != 1 ||
-        TEMP_FAILURE_RETRY(read(channel, &failure, sizeof failure)) <= 0)
+    if (TEMP_FAILURE_RETRY(read(channel, &failure, sizeof failure)) <= 0)
         return NULL;
     errno = failure;
     return error_from_errno("cannot run the command");

@@ -18,6 +18,7 @@ sources += files(
   'proc.c',
   'recorder.c',
   'ring.c',
+  'short_snapshots.c',
   'sink.c',
   'target.c',
   'target_command.c',

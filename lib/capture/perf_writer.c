@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <sys/mman.h>
 
-#define SAMPLE_TYPE (RING_SAMPLE_TYPE | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
+#define SAMPLE_TYPE (RING_SAMPLE_TYPE | PERF_SAMPLE_IP | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
 
 /* Events of our own making, each with one number. They follow the probes' events. */
 enum {
@@ -185,6 +185,18 @@ static size_t begin_sample(byte_array *bytes, size_t tracepoint, uint64_t addres
     return start;
 }
 
+static void put_raw(byte_array *bytes, const struct tracepoint *tracepoint,
+                    const struct written_sample *sample)
+{
+    size_t size = MIN(cursor_left(&sample->raw), tracepoint->filter_offset ?: SIZE_MAX);
+    size_t padding = -(sizeof(uint32_t) + size) % sizeof(uint64_t);
+    put_u32(bytes, (uint32_t)(size + padding));
+    put(bytes, sample->raw.at, size);
+    if (tracepoint->stack_end_offset > 0 && tracepoint->stack_end_offset < size)
+        bytes->items[bytes->count - size + tracepoint->stack_end_offset] = sample->stack_end;
+    pad(bytes);
+}
+
 void perf_write_sample(struct perf_writer *writer, const struct written_sample *sample)
 {
     byte_array *bytes = &writer->bytes;
@@ -196,11 +208,7 @@ void perf_write_sample(struct perf_writer *writer, const struct written_sample *
         put(bytes, sample->chain.at, cursor_left(&sample->chain));
     }
 
-    size_t raw_size = cursor_left(&sample->raw);
-    put_u32(bytes, (uint32_t)raw_size);
-    put(bytes, sample->raw.at, raw_size);
-    if (tracepoint->stack_end_offset > 0 && tracepoint->stack_end_offset < raw_size)
-        bytes->items[bytes->count - raw_size + tracepoint->stack_end_offset] = sample->stack_end;
+    put_raw(bytes, tracepoint, sample);
     end_record(bytes, start);
 }
 

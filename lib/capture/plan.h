@@ -10,7 +10,7 @@ struct probe_request {
     const char *mark;
     const char *allocator;
     bool force;        /* go on where a return probe may kill the target */
-    bool for_recorder; /* leave room in each return for the recorder to say how its stack ended */
+    bool for_recorder; /* give returns the fields that only the recorder uses */
 };
 
 struct probe_site {

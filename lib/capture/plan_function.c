@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/placement.h"
+#include "capture/short_snapshots.h"
 #include "elf/elf_file.h"
 
 #include <inttypes.h>
@@ -102,6 +103,12 @@ static void add_entry(const struct job *job, const struct entry_place *place)
     add_site(job, event, place->address, fields);
 }
 
+/* Only this return is worth the extra events of short snapshots. */
+static bool is_most_frequent(const struct probe_event *event)
+{
+    return strcmp(event->name, "malloc_ret") == 0;
+}
+
 static void add_return(const struct job *job, uint64_t address)
 {
     struct probe_event *event = event_for(job, PHASE_RETURN);
@@ -113,6 +120,9 @@ static void add_return(const struct job *job, uint64_t address)
         add_field(&fields, event, OPERAND_CALLER, "$stack0", "x64");
     if (job->request->for_recorder && event_wants_stack(event))
         add_constant(&fields, event, OPERAND_STACK_END, 0, "u8");
+    if (job->request->for_recorder && is_most_frequent(event))
+        must_append(&fields, " ", STACK_POINTER_FIELD "=%s:x64",
+                    arch_registers[REGISTER_SP].uprobe);
     add_site(job, event, address, fields);
 }
 

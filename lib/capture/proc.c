@@ -6,6 +6,7 @@
 #include "base/units.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -118,6 +119,29 @@ char *proc_comm(int32_t tid)
     struct span name = span_of(line ?: "");
     span_drop_suffix(&name, "\n");
     return must_copy_text(name.at, span_length(name));
+}
+
+uint64_t proc_stack_base(int32_t pid)
+{
+    enum {
+        FIELD_OF_NAME = 2,
+        FIELD_OF_STACK = 28
+    };
+    AUTO_FREE char *line = read_proc_file(pid, "stat");
+    struct span rest = span_of(strrchr(line ?: "", ')') ?: "");
+    for (int field = FIELD_OF_NAME; field < FIELD_OF_STACK; field++)
+        span_take_word(&rest);
+    struct span word = span_take_word(&rest);
+    uint64_t base;
+    return span_take_decimal(&word, &base) ? base : 0;
+}
+
+bool proc_can_read(int32_t pid, uint64_t address)
+{
+    AUTO_FREE char *path = must_format("/proc/%d/mem", pid);
+    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    char byte;
+    return memory >= 0 && pread(memory, &byte, 1, (off_t)address) == 1;
 }
 
 /* "start-end permissions offset device inode path" */

@@ -24,6 +24,10 @@ uint64_t proc_available_memory(void);
 uint64_t proc_rss(int32_t pid);
 /* The caller frees it; "" if the thread is gone. */
 char *proc_comm(int32_t tid);
+/* The stack pointer with which the process's program began; 0 if unknown. */
+uint64_t proc_stack_base(int32_t pid);
+/* Reads one byte of the process's memory, which brings its page in. */
+bool proc_can_read(int32_t pid, uint64_t address);
 
 struct proc_mapping {
     uint64_t start, end, file_offset, inode;

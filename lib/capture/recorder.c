@@ -97,6 +97,11 @@ static struct error *attach(struct recorder *recorder)
     return attachment_open(&recorder->attachment, recording->options.force);
 }
 
+static struct error *adapt_to_new_program(void *attachment)
+{
+    return attachment_note_exec(attachment);
+}
+
 static struct error *start(struct recorder *recorder)
 {
     struct recording *recording = recorder->recording;
@@ -115,7 +120,7 @@ static struct error *start(struct recorder *recorder)
     transcriber->start = time_now();
     recording->observer.started(recorder->attachment.pid, recorder->attachment.pause);
     if (recording->child)
-        TRY(child_release(recording->child));
+        TRY(child_release(recording->child, adapt_to_new_program, &recorder->attachment));
     else
         transcribe_rss(transcriber, transcriber->start);
     recording->has_started = true;
@@ -294,6 +299,7 @@ struct error *record(struct recording *recording)
         .pid = recording->child ? recording->child->pid : recording->target->pid,
         .tracepoints = &recorder.tracepoints,
         .rings = &recorder.rings,
+        .awaits_exec = recording->child != NULL,
     };
     transcriber_init(&recorder.transcriber, &recorder.attachment);
 

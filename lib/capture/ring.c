@@ -105,7 +105,7 @@ static const void *at_position(const struct ring *ring, uint64_t position)
 static bool peek(struct ring *ring, nanoseconds limit)
 {
     enum {
-        TIME_IN_SAMPLE = 32,
+        TIME_IN_SAMPLE = 24,
         TIME_FROM_END = 16
     };
     if (ring->tail == ring->head)
@@ -131,7 +131,11 @@ static void visit_next(struct ring *ring, ring_visitor *visit, void *context)
         visit(context, ring, (const struct perf_event_header *)whole);
     }
     ring->tail += size;
-    __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+    /* Each release takes a cache line away from the target, which is writing the head. */
+    if (ring->tail == ring->head || ring->tail - ring->released >= ring->size / 64) {
+        ring->released = ring->tail;
+        __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+    }
 }
 
 void rings_drain(struct rings *rings, nanoseconds limit, ring_visitor *visit, void *context)

@@ -7,8 +7,7 @@
 #include <linux/perf_event.h>
 
 /* Every event starts its samples with these fields, so any record's time can be found blind. */
-#define RING_SAMPLE_TYPE \
-    (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+#define RING_SAMPLE_TYPE (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
 /* Releases travel apart from the bulky snapshots: overload may hide an allocation, but should not
  * invent a leak. */
@@ -27,6 +26,7 @@ struct ring {
     const unsigned char *data;
     uint64_t size;
     uint64_t tail, head;
+    uint64_t released;     /* the tail as the kernel knows it */
     nanoseconds next_time; /* of the record at `tail` */
 };
 

@@ -1,5 +1,7 @@
 #include "capture/tracepoint.h"
 
+#include "capture/short_snapshots.h"
+
 #include <event-parse.h>
 
 static void ask_for_stack(struct perf_event_attr *attr, enum call_graph call_graph,
@@ -10,9 +12,35 @@ static void ask_for_stack(struct perf_event_attr *attr, enum call_graph call_gra
         attr->exclude_callchain_kernel = true;
     } else {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr->sample_regs_user = registers_perf_mask();
+        /* No other register means anything to a caller at a return. */
+        attr->sample_regs_user =
+            registers_perf_mask(ARCH_CALLEE_SAVED | 1U << REGISTER_SP | 1U << REGISTER_IP);
         attr->sample_stack_user = stack_size;
     }
+}
+
+static size_t field_offset(struct tep_event *event, const char *name)
+{
+    const struct tep_format_field *field = tep_find_field(event, name);
+    return field ? (size_t)field->offset : 0;
+}
+
+/* Removes `start` and what follows it, up to any of the `stops` or the end. */
+static void cut_out(char *text, const char *start, const char *stops)
+{
+    char *from = strstr(text, start);
+    if (!from)
+        return;
+    const char *rest = from + strlen(start);
+    rest += strcspn(rest, stops);
+    memmove(from, rest, strlen(rest) + 1);
+}
+
+static void hide_stack_pointer(char *format)
+{
+    cut_out(format, "\n\tfield:u64 " STACK_POINTER_FIELD ";", "\n");
+    cut_out(format, " " STACK_POINTER_FIELD "=", "\"");
+    cut_out(format, ", REC->" STACK_POINTER_FIELD, "\n");
 }
 
 static struct error *read_format(struct tracepoint *tracepoint, const struct probe_group *group,
@@ -25,14 +53,17 @@ static struct error *read_format(struct tracepoint *tracepoint, const struct pro
                                       strlen(tracepoint->format), group->name) == 0 &&
                      event;
     if (is_parsed) {
-        const struct tep_format_field *field =
-            tep_find_field(event, meaning_field_name(name, OPERAND_STACK_END));
-        tracepoint->stack_end_offset = field ? (size_t)field->offset : 0;
+        tracepoint->address_offset =
+            field_offset(event, "__probe_ret_ip") ?: field_offset(event, "__probe_ip");
+        tracepoint->stack_end_offset =
+            field_offset(event, meaning_field_name(name, OPERAND_STACK_END));
+        tracepoint->filter_offset = field_offset(event, STACK_POINTER_FIELD);
+        hide_stack_pointer(tracepoint->format);
         tracepoint->attr = ring_event_attributes(PERF_TYPE_TRACEPOINT, (uint64_t)event->id);
         tracepoint->attr.sample_type |= PERF_SAMPLE_RAW;
     }
     tep_free(parser);
-    return is_parsed
+    return tracepoint->address_offset > 0
                ? NULL
                : error_new("the kernel's format of %s/%s cannot be parsed", group->name, name);
 }

@@ -11,11 +11,13 @@ enum call_graph {
 };
 
 struct tracepoint {
-    char *format; /* the text that tracefs gives */
+    char *format; /* the text that tracefs gives, less STACK_POINTER_FIELD */
     enum lane lane;
     bool has_stack;
     bool is_inside_function; /* a probe on a `ret`: its address is exact, not a return address */
-    size_t stack_end_offset; /* in the raw data; 0 if it has no such field */
+    size_t address_offset;   /* in the raw data, which saves the target from sampling it too */
+    size_t stack_end_offset; /* likewise; 0 if it has no such field */
+    size_t filter_offset;    /* likewise, of STACK_POINTER_FIELD, which comes last */
     struct perf_event_attr attr;
 };
 

@@ -139,6 +139,9 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
     if (!perf_parse_sample(&tracepoint->attr, body, &sample) || sample.time < transcriber->start ||
         sample.time > transcriber->stop)
         return;
+    struct cursor fields = sample.raw;
+    cursor_skip(&fields, tracepoint->address_offset);
+    sample.address = cursor_u64(&fields);
 
     struct written_sample written = {
         .tracepoint = index,

@@ -34,14 +34,6 @@ pytestmark = pytest.mark.usefixtures("uprobes")
 STORM_LEAK = 10016
 
 
-@pytest.fixture(params=["this kernel", "Linux 5.4"])
-def kernel(request, build):
-    """The environment in which perf-leak meets that kernel's perf_event_open."""
-    if request.param == "this kernel":
-        return {}
-    return {"LD_PRELOAD": str(build("old_kernel.c", "-shared", "-fPIC"))}
-
-
 @pytest.mark.parametrize("call_graph", ["dwarf", "fp", "none"])
 def test_every_function_from_four_threads(build, start, call_graph):
     target = start(build("every_call.c", "-DWITH_PVALLOC"), 4, 3000)

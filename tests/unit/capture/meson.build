@@ -1,1 +1,1 @@
-unit_tests += ['placement']
+unit_tests += ['placement', 'short_snapshots']

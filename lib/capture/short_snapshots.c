@@ -1,0 +1,94 @@
+#include "capture/short_snapshots.h"
+
+#include "base/arch.h"
+#include "base/units.h"
+#include "capture/proc.h"
+
+#include <inttypes.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define FIRST_STEP KIB
+#define LONGEST_STEP (FIRST_STEP << (MAX_SHORT_SNAPSHOTS - 1))
+
+/* Under the arguments the kernel leaves a random gap, whose pages nobody has touched. Reading them
+ * maps the shared page of zeros there, which costs the target no memory. */
+static uint64_t readable_until(int32_t pid, uint64_t start, uint64_t end)
+{
+    uint64_t page = (start | (ARCH_PAGE_SIZE - 1)) + 1;
+    while (page < end && proc_can_read(pid, page))
+        page += ARCH_PAGE_SIZE;
+    return page;
+}
+
+static bool find_main_stack(int32_t pid, struct stack_bounds *bounds)
+{
+    uint64_t base = proc_stack_base(pid);
+    uint64_t end = 0;
+    CLEANUP(proc_maps_deinit) struct proc_maps maps;
+    error_free(proc_read_maps(pid, &maps));
+    ARRAY_FOR_EACH(mapping, &maps.mappings)
+        if (mapping->start <= base && base < mapping->end)
+            end = mapping->end;
+    /* Without address randomization the kernel stops the copy there by itself, and the next program
+     * that the process runs would have its stack in the same place with another base. */
+    if (end == 0 || end == ARCH_END_OF_STACKS)
+        return false;
+    end = readable_until(pid, base, MIN(end, base + LONGEST_STEP));
+    *bounds = (struct stack_bounds){.shallowest = base, .base = base, .end = end};
+    return true;
+}
+
+/* glibc puts a thread's descriptor at the end of its stack, with the thread-local variables below
+ * it, and tells the kernel of a list inside the descriptor. */
+static bool find_thread_stack(int32_t tid, struct stack_bounds *bounds)
+{
+    enum {
+        USUAL_DISTANCE_TO_FRAMES = 2560
+    };
+    uint64_t list;
+    size_t length;
+    if (syscall(SYS_get_robust_list, tid, &list, &length) != 0 || list == 0)
+        return false;
+    *bounds = (struct stack_bounds){.shallowest = list - USUAL_DISTANCE_TO_FRAMES,
+                                    .base = list,
+                                    .end = (list | (ARCH_PAGE_SIZE - 1)) + 1};
+    return true;
+}
+
+bool find_stack_bounds(int32_t pid, int32_t tid, struct stack_bounds *bounds)
+{
+    return tid == pid ? find_main_stack(pid, bounds) : find_thread_stack(tid, bounds);
+}
+
+/* A snapshot that just reaches the base from the bottom of its range overshoots it by the range's
+ * width from the top, so no range is wider than the room above the base. */
+struct short_snapshots plan_short_snapshots(struct stack_bounds bounds, uint32_t full_size)
+{
+    const uint64_t whole_words = ~(uint64_t)(sizeof(uint64_t) - 1);
+    uint64_t base = bounds.base + (-bounds.base & ~whole_words);
+    uint64_t room = (bounds.end - base) & whole_words;
+    uint64_t high = bounds.shallowest & whole_words;
+    struct short_snapshots snapshots = {.range = {high, high}};
+    while (snapshots.count < MAX_SHORT_SNAPSHOTS && room > 0) {
+        uint64_t low = high - MIN(room, FIRST_STEP << snapshots.count);
+        if (low > high || high > base || base - low >= full_size)
+            break;
+        snapshots.items[snapshots.count++] =
+            (struct short_snapshot){{low, high}, (uint32_t)(base - low)};
+        snapshots.range.low = high = low;
+    }
+    return snapshots;
+}
+
+char *filter_inside(struct stack_range range)
+{
+    return must_format(STACK_POINTER_FIELD " < %" PRIu64 " && " STACK_POINTER_FIELD " >= %" PRIu64,
+                       range.high, range.low);
+}
+
+char *filter_outside(struct stack_range range)
+{
+    return must_format(STACK_POINTER_FIELD " < %" PRIu64 " || " STACK_POINTER_FIELD " >= %" PRIu64,
+                       range.low, range.high);
+}

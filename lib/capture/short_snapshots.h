@@ -1,0 +1,52 @@
+/* Snapshots that stop short of the stack's end.
+ *
+ * The kernel copies a fixed number of bytes from the stack pointer up. On a shallow stack the copy
+ * runs off the end, and the page fault that stops it costs the target more than a probe's trap. So
+ * a thread gets a few more events with smaller snapshots, each filtered to the stack pointers from
+ * which it reaches past the outermost frame but not past the end. The ordinary event takes all
+ * other stack pointers, so every hit makes exactly one sample, and it holds the whole stack.
+ *
+ * The filters name addresses, and are inherited. They fit a forked child; after an exec, or in a
+ * new thread, they match nothing and the ordinary event does the work. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The probe's field that the filters test. It is kept out of the file. */
+#define STACK_POINTER_FIELD "sp"
+
+struct stack_bounds {
+    uint64_t shallowest; /* where the frames are likely to begin */
+    uint64_t base;       /* no frame lies above this */
+    uint64_t end;        /* the memory from `base` to here can be read without a fault */
+};
+
+/* False if they cannot be known, or are of no use. */
+bool find_stack_bounds(int32_t pid, int32_t tid, struct stack_bounds *bounds);
+
+enum {
+    MAX_SHORT_SNAPSHOTS = 4 /* each event adds to the cost of a context switch and of a fork */
+};
+
+struct stack_range {
+    uint64_t low, high; /* `high` is not in it */
+};
+
+struct short_snapshots {
+    struct short_snapshot {
+        struct stack_range range;
+        uint32_t size;
+    } items[MAX_SHORT_SNAPSHOTS];
+    size_t count;
+    struct stack_range range; /* theirs together */
+};
+
+/* All are smaller than `full_size`; there may be none. */
+struct short_snapshots plan_short_snapshots(struct stack_bounds bounds, uint32_t full_size);
+
+/* Event filters for stack pointers in the range, and for all others. The caller frees them. */
+char *filter_inside(struct stack_range range) NEVER_NULL;
+char *filter_outside(struct stack_range range) NEVER_NULL;
