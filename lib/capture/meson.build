@@ -23,6 +23,7 @@ sources += files(
   'target.c',
   'target_command.c',
   'target_process.c',
+  'thread_table.c',
   'tracepoint.c',
   'transcriber.c',
   'uprobes.c',

@@ -3,7 +3,8 @@
 #include <limits.h>
 #include <sys/mman.h>
 
-#define SAMPLE_TYPE (RING_SAMPLE_TYPE | PERF_SAMPLE_IP | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
+#define SAMPLE_TYPE \
+    (RING_TRAILER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
 
 /* Events of our own making, each with one number. They follow the probes' events. */
 enum {

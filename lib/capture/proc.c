@@ -74,6 +74,13 @@ int32_t proc_live_thread(int32_t pid)
     return tid;
 }
 
+bool proc_is_in_first_pid_namespace(void)
+{
+    const ino_t first = 0xeffffffc; /* fixed by the kernel */
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first;
+}
+
 static bool find_number(const char *text, const char *key, uint64_t *number)
 {
     AUTO_FREE char *label = must_format("\n%s:", key);

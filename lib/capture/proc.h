@@ -16,6 +16,9 @@ bool proc_has_exited(int32_t tid);
 /* A thread through which the process's memory can be seen: the leader, unless it has exited. */
 int32_t proc_live_thread(int32_t pid);
 
+/* Whether this program sees the kernel's own process ids. */
+bool proc_is_in_first_pid_namespace(void);
+
 /* The number after "KEY:" in the status file; false if there is none. */
 bool proc_status_number(int32_t pid, const char *key, uint64_t *number);
 /* What the machine could give without swapping; 0 if unknown. */

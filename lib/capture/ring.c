@@ -3,6 +3,7 @@
 #include "base/arch.h"
 #include "base/file.h"
 #include "base/span.h"
+#include "capture/proc.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -12,6 +13,11 @@
 #include <time.h>
 #include <unistd.h>
 
+uint64_t ring_sample_type(void)
+{
+    return RING_TRAILER | (proc_is_in_first_pid_namespace() ? 0 : PERF_SAMPLE_TID);
+}
+
 struct perf_event_attr ring_event_attributes(uint32_t type, uint64_t config)
 {
     return (struct perf_event_attr){
@@ -19,7 +25,7 @@ struct perf_event_attr ring_event_attributes(uint32_t type, uint64_t config)
         .size = PERF_ATTR_SIZE_VER5, /* all that we use, and known to every kernel */
         .config = config,
         .sample_period = 1,
-        .sample_type = RING_SAMPLE_TYPE,
+        .sample_type = RING_TRAILER | PERF_SAMPLE_TID,
         .sample_id_all = true,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
@@ -57,6 +63,7 @@ static struct error *open_ring(struct rings *rings, uint32_t cpu, enum lane lane
     struct ring *ring =
         ARRAY_PUSH(&rings->list,
                    (struct ring){.descriptor = descriptor, .cpu = cpu, .lane = lane, .size = size});
+    ring->time_in_sample = ring_sample_type() & PERF_SAMPLE_TID ? 24 : 16;
     void *memory =
         mmap(NULL, ARCH_PAGE_SIZE + size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory == MAP_FAILED)
@@ -105,13 +112,12 @@ static const void *at_position(const struct ring *ring, uint64_t position)
 static bool peek(struct ring *ring, nanoseconds limit)
 {
     enum {
-        TIME_IN_SAMPLE = 24,
         TIME_FROM_END = 16
     };
     if (ring->tail == ring->head)
         return false;
     const struct perf_event_header *header = at_position(ring, ring->tail);
-    uint64_t place = header->type == PERF_RECORD_SAMPLE ? TIME_IN_SAMPLE
+    uint64_t place = header->type == PERF_RECORD_SAMPLE ? ring->time_in_sample
                                                         : header->size - (uint64_t)TIME_FROM_END;
     ring->next_time = *(const uint64_t *)at_position(ring, ring->tail + place);
     return ring->next_time <= limit;

@@ -6,8 +6,12 @@
 
 #include <linux/perf_event.h>
 
-/* Every event starts its samples with these fields, so any record's time can be found blind. */
-#define RING_SAMPLE_TYPE (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+/* Every record but a sample ends in these fields, so its time can be found blind. */
+#define RING_TRAILER (PERF_SAMPLE_TIME | PERF_SAMPLE_IDENTIFIER)
+
+/* Likewise, the fields with which every sample starts. They include PERF_SAMPLE_TID only inside a
+ * pid namespace, where the thread id in a probe's own data is not the one that we know. */
+uint64_t ring_sample_type(void);
 
 /* Releases travel apart from the bulky snapshots: overload may hide an allocation, but should not
  * invent a leak. */
@@ -26,8 +30,9 @@ struct ring {
     const unsigned char *data;
     uint64_t size;
     uint64_t tail, head;
-    uint64_t released;     /* the tail as the kernel knows it */
-    nanoseconds next_time; /* of the record at `tail` */
+    uint64_t released;       /* the tail as the kernel knows it */
+    uint64_t time_in_sample; /* its offset */
+    nanoseconds next_time;   /* of the record at `tail` */
 };
 
 struct rings {

@@ -21,7 +21,7 @@ static void ask_for_stack(struct perf_event_attr *attr, enum call_graph call_gra
 
 static size_t field_offset(struct tep_event *event, const char *name)
 {
-    const struct tep_format_field *field = tep_find_field(event, name);
+    const struct tep_format_field *field = tep_find_any_field(event, name);
     return field ? (size_t)field->offset : 0;
 }
 
@@ -53,6 +53,7 @@ static struct error *read_format(struct tracepoint *tracepoint, const struct pro
                                       strlen(tracepoint->format), group->name) == 0 &&
                      event;
     if (is_parsed) {
+        tracepoint->thread_offset = field_offset(event, "common_pid");
         tracepoint->address_offset =
             field_offset(event, "__probe_ret_ip") ?: field_offset(event, "__probe_ip");
         tracepoint->stack_end_offset =
@@ -60,10 +61,10 @@ static struct error *read_format(struct tracepoint *tracepoint, const struct pro
         tracepoint->filter_offset = field_offset(event, STACK_POINTER_FIELD);
         hide_stack_pointer(tracepoint->format);
         tracepoint->attr = ring_event_attributes(PERF_TYPE_TRACEPOINT, (uint64_t)event->id);
-        tracepoint->attr.sample_type |= PERF_SAMPLE_RAW;
+        tracepoint->attr.sample_type = ring_sample_type() | PERF_SAMPLE_RAW;
     }
     tep_free(parser);
-    return tracepoint->address_offset > 0
+    return tracepoint->thread_offset > 0 && tracepoint->address_offset > 0
                ? NULL
                : error_new("the kernel's format of %s/%s cannot be parsed", group->name, name);
 }

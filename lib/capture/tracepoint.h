@@ -15,9 +15,8 @@ struct tracepoint {
     enum lane lane;
     bool has_stack;
     bool is_inside_function; /* a probe on a `ret`: its address is exact, not a return address */
-    size_t address_offset;   /* in the raw data, which saves the target from sampling it too */
-    size_t stack_end_offset; /* likewise; 0 if it has no such field */
-    size_t filter_offset;    /* likewise, of STACK_POINTER_FIELD, which comes last */
+    /* In the raw data; 0 if it has no such field. STACK_POINTER_FIELD comes last. */
+    size_t thread_offset, address_offset, stack_end_offset, filter_offset;
     struct perf_event_attr attr;
 };
 

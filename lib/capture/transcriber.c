@@ -18,6 +18,7 @@ void transcriber_init(struct transcriber *transcriber, struct attachment *attach
     };
     unwinder_init(&transcriber->unwinder, &transcriber->modules, &transcriber->stacks);
     number_set_add(&transcriber->processes, (uint64_t)attachment->pid);
+    thread_table_init(&transcriber->threads);
 }
 
 void transcriber_deinit(struct transcriber *transcriber)
@@ -29,6 +30,7 @@ void transcriber_deinit(struct transcriber *transcriber)
     string_set_deinit(&transcriber->files);
     modules_deinit(&transcriber->modules);
     number_set_deinit(&transcriber->processes);
+    thread_table_deinit(&transcriber->threads);
     ARRAY_FREE(&transcriber->writer.bytes);
 }
 
@@ -84,6 +86,7 @@ void transcribe_existing(struct transcriber *transcriber, int32_t pid)
                     false);
     pid_array threads = proc_threads(pid);
     ARRAY_FOR_EACH(tid, &threads) {
+        thread_table_set(&transcriber->threads, *tid, pid);
         AUTO_FREE char *name = proc_comm(*tid);
         if (*tid != pid)
             perf_write_comm(&transcriber->writer, (struct stamp){.pid = pid, .tid = *tid}, name,
@@ -125,6 +128,25 @@ static const struct walk *walk_stack(struct transcriber *transcriber,
                         cursor_left(&chain) / sizeof(uint64_t));
 }
 
+static struct cursor field_at(struct cursor raw, size_t offset)
+{
+    cursor_skip(&raw, offset);
+    return raw;
+}
+
+/* What the probe's own data holds is not sampled again, as each field costs the target time. */
+static void complete_from_raw(struct transcriber *transcriber, const struct tracepoint *tracepoint,
+                              struct perf_sample *sample)
+{
+    struct cursor address = field_at(sample->raw, tracepoint->address_offset);
+    sample->address = cursor_u64(&address);
+    if (tracepoint->attr.sample_type & PERF_SAMPLE_TID)
+        return;
+    struct cursor thread = field_at(sample->raw, tracepoint->thread_offset);
+    sample->tid = (int32_t)cursor_u32(&thread);
+    sample->pid = thread_table_process(&transcriber->threads, sample->tid);
+}
+
 static void transcribe_sample(struct transcriber *transcriber, const struct ring *ring,
                               struct cursor body)
 {
@@ -139,9 +161,7 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
     if (!perf_parse_sample(&tracepoint->attr, body, &sample) || sample.time < transcriber->start ||
         sample.time > transcriber->stop)
         return;
-    struct cursor fields = sample.raw;
-    cursor_skip(&fields, tracepoint->address_offset);
-    sample.address = cursor_u64(&fields);
+    complete_from_raw(transcriber, tracepoint, &sample);
 
     struct written_sample written = {
         .tracepoint = index,
@@ -165,6 +185,7 @@ static void transcribe_comm(struct transcriber *transcriber, struct stamp stamp,
     stamp.pid = (int32_t)cursor_u32(&body);
     stamp.tid = (int32_t)cursor_u32(&body);
     bool is_exec = misc & PERF_RECORD_MISC_COMM_EXEC;
+    thread_table_set(&transcriber->threads, stamp.tid, stamp.pid);
     if (is_exec)
         address_spaces_clear(&transcriber->spaces, stamp.pid);
     perf_write_comm(&transcriber->writer, stamp, cursor_string(&body), is_exec);
@@ -176,6 +197,7 @@ static void transcribe_task(struct transcriber *transcriber, struct stamp stamp,
     struct perf_task task;
     cursor_read(&body, &task, sizeof task);
     attachment_follow_task(transcriber->attachment, type, &task);
+    thread_table_set(&transcriber->threads, task.tid, type == PERF_RECORD_FORK ? task.pid : 0);
     if (type == PERF_RECORD_FORK)
         address_spaces_fork(&transcriber->spaces, task.parent_pid, task.pid);
     perf_write_task(&transcriber->writer, stamp, type, &task);
@@ -190,19 +212,25 @@ void transcribe_loss(struct transcriber *transcriber, struct stamp stamp, enum l
                     count);
 }
 
+/* It names whichever thread wrote next, if any, which says nothing of whose events were lost. */
+static void transcribe_lost(struct transcriber *transcriber, const struct ring *ring,
+                            struct cursor body)
+{
+    int32_t pid = transcriber->attachment->pid;
+    cursor_skip(&body, sizeof(uint64_t));
+    transcribe_loss(transcriber, (struct stamp){pid, pid, ring->next_time, ring->cpu}, ring->lane,
+                    cursor_u64(&body));
+}
+
 static void transcribe_sideband(struct transcriber *transcriber, const struct ring *ring,
                                 const struct perf_event_header *record, struct cursor body)
 {
-    static const struct perf_event_attr layout = {.sample_type = RING_SAMPLE_TYPE,
+    static const struct perf_event_attr layout = {.sample_type = RING_TRAILER | PERF_SAMPLE_TID,
                                                   .sample_id_all = true};
     struct perf_sample trailer;
     if (!perf_take_trailer(&layout, &body, &trailer))
         return;
     struct stamp stamp = {trailer.pid, trailer.tid, trailer.time, ring->cpu};
-    if (record->type == PERF_RECORD_LOST) {
-        cursor_skip(&body, sizeof(uint64_t));
-        transcribe_loss(transcriber, stamp, ring->lane, cursor_u64(&body));
-    }
     /* The rings' owners report on the recorder itself. */
     if (stamp.time > transcriber->stop ||
         number_set_find(&transcriber->attachment->ids, trailer.id) == NO_ID)
@@ -222,6 +250,8 @@ void transcribe(void *transcriber, const struct ring *ring, const struct perf_ev
     struct cursor body = cursor_over(record + 1, record->size - sizeof *record);
     if (record->type == PERF_RECORD_SAMPLE)
         transcribe_sample(transcriber, ring, body);
+    else if (record->type == PERF_RECORD_LOST)
+        transcribe_lost(transcriber, ring, body);
     else
         transcribe_sideband(transcriber, ring, record, body);
 }

@@ -4,6 +4,7 @@
 
 #include "capture/attachment.h"
 #include "capture/perf_writer.h"
+#include "capture/thread_table.h"
 #include "unwind/unwinder.h"
 
 struct transcriber {
@@ -14,6 +15,7 @@ struct transcriber {
     nanoseconds start, stop;
     uint64_t hits, rss_readings; /* the samples written */
     uint64_t lost[LANE_COUNT];
+    struct thread_table threads;
     struct number_set processes; /* those that have had samples and may still live */
 
     struct modules modules;

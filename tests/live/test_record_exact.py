@@ -67,6 +67,24 @@ def test_children_execs_and_a_daemon(build, kernel):
     assert "the command exited with status 0" in said
 
 
+@pytest.mark.parametrize("wrapper", [(), ("unshare", "--pid", "--fork", "--mount-proc")],
+                         ids=["on the host", "in a pid namespace"])
+def test_each_block_has_its_process_and_thread(build, start, wrapper):
+    recorder = Recorder(start, "--", build("depths.c"), 16, 3, "with descendants", wrapper=wrapper)
+    pid = int(re.search(r"recording process (\d+)", recorder.said)[1])
+    books = do_work(ready(recorder.process))
+    recorder.process.stdin.close()
+    recorder.wait()
+    assert_exact(books)
+
+    table = perf_leak("analyze", "--format", "columns", "--fields", "size,pid,tid").stdout
+    rows = {tuple(map(int, line.split())) for line in table.splitlines() if line[0] != "#"}
+    first, old, new, child, program = (row[1:] for row in sorted(rows) if row[0] in books)
+    assert first == (pid, pid) and old[0] == new[0] == pid
+    assert child[0] == child[1] and program[0] == program[1]
+    assert len({tid for _, tid in (first, old, new, child, program)}) == 5
+
+
 def test_four_busy_threads_lose_nothing_and_make_a_small_file(build, start):
     pairs = 5000 if IS_SANITIZED else 50000
     # A hypervisor may stop the recorder's CPU for longer than any ring lasts, but not every time.

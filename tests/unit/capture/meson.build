@@ -1,1 +1,1 @@
-unit_tests += ['placement', 'short_snapshots']
+unit_tests += ['placement', 'short_snapshots', 'thread_table']
