@@ -10,17 +10,6 @@ static bool traces_heap(const struct plan *plan)
     return false;
 }
 
-static bool was_considered(const struct target *target, int descriptor)
-{
-    struct stat status;
-    if (fstat(descriptor, &status) != 0)
-        return true;
-    ARRAY_FOR_EACH(binary, &target->binaries)
-        if ((*binary)->status.st_dev == status.st_dev && (*binary)->status.st_ino == status.st_ino)
-            return true;
-    return false;
-}
-
 /* Even stripped of the name, a static program has an allocator of its own. */
 static bool has_own_allocator(const struct binary *binary)
 {
@@ -39,7 +28,7 @@ bool warn_of_unprobed_allocators(const struct target *target, const struct plan 
     ARRAY_FOR_EACH(entry, &seen->list) {
         const struct module *module = *entry;
         if (!traces_heap(plan) || module->descriptor < 0 ||
-            was_considered(target, module->descriptor))
+            target_binary_of(target, module->descriptor))
             continue;
         struct binary *binary =
             binary_create(module->path, fcntl(module->descriptor, F_DUPFD_CLOEXEC, 0));

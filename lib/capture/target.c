@@ -13,16 +13,25 @@ void target_deinit(struct target *target)
     ARRAY_FREE(&target->binaries);
 }
 
-struct binary *target_add(struct target *target, const char *path, int descriptor)
+struct binary *target_binary_of(const struct target *target, int descriptor)
 {
     struct stat status;
-    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+    if (fstat(descriptor, &status) != 0)
         return NULL;
-    ARRAY_FOR_EACH(known, &target->binaries) {
-        if ((*known)->status.st_dev == status.st_dev && (*known)->status.st_ino == status.st_ino) {
-            close(descriptor);
+    ARRAY_FOR_EACH(known, &target->binaries)
+        if ((*known)->status.st_dev == status.st_dev && (*known)->status.st_ino == status.st_ino)
             return *known;
-        }
+    return NULL;
+}
+
+struct binary *target_add(struct target *target, const char *path, int descriptor)
+{
+    if (descriptor < 0)
+        return NULL;
+    struct binary *known = target_binary_of(target, descriptor);
+    if (known) {
+        close(descriptor);
+        return known;
     }
     struct binary *binary = binary_create(path, descriptor);
     if (binary)

@@ -15,6 +15,8 @@ struct error *target_from_pid(struct target *target, int32_t pid) MUST_CHECK;
 struct error *target_from_command(struct target *target, const char *command) MUST_CHECK;
 void target_deinit(struct target *target);
 
+/* The binary that is this very file, or NULL. */
+struct binary *target_binary_of(const struct target *target, int descriptor);
 /* Takes the descriptor. Returns the file's binary, whether new or not; NULL if it is not code. */
 struct binary *target_add(struct target *target, const char *path, int descriptor);
 
