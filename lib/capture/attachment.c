@@ -120,7 +120,7 @@ static struct error *shorten_snapshots(struct attachment *attachment, int32_t ti
     for (size_t i = first, end = attachment->events.count; i < end; i++) {
         struct attached_event event = attachment->events.items[i];
         const struct tracepoint *tracepoint = tracepoint_at(attachment, event.tracepoint);
-        if (!tracepoint || tracepoint->filter_offset == 0)
+        if (!tracepoint || !tracepoint->is_frequent)
             continue;
         struct short_snapshots snapshots =
             plan_short_snapshots(bounds, tracepoint->attr.sample_stack_user);

@@ -189,12 +189,12 @@ static size_t begin_sample(byte_array *bytes, size_t tracepoint, uint64_t addres
 static void put_raw(byte_array *bytes, const struct tracepoint *tracepoint,
                     const struct written_sample *sample)
 {
-    size_t size = MIN(cursor_left(&sample->raw), tracepoint->filter_offset ?: SIZE_MAX);
-    size_t padding = -(sizeof(uint32_t) + size) % sizeof(uint64_t);
-    put_u32(bytes, (uint32_t)(size + padding));
-    put(bytes, sample->raw.at, size);
-    if (tracepoint->stack_end_offset > 0 && tracepoint->stack_end_offset < size)
-        bytes->items[bytes->count - size + tracepoint->stack_end_offset] = sample->stack_end;
+    bool has_stack_end = tracepoint->stack_end_offset > 0;
+    size_t kept = MIN(cursor_left(&sample->raw), tracepoint->stack_end_offset ?: SIZE_MAX);
+    size_t size = kept + has_stack_end;
+    put_u32(bytes, (uint32_t)(size + -(sizeof(uint32_t) + size) % sizeof(uint64_t)));
+    put(bytes, sample->raw.at, kept);
+    put(bytes, &sample->stack_end, has_stack_end);
     pad(bytes);
 }
 

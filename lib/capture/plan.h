@@ -4,13 +4,16 @@
 #include "capture/target.h"
 #include "probeset/probe_set.h"
 
+/* For the recorder's filters. In the file it gives its place to how the stack ended. */
+#define STACK_POINTER_FIELD "sp"
+
 struct probe_request {
     ARRAY(const char *) sets; /* built-in names and files; with no pairs either, the heap */
     ARRAY(const char *) pairs;
     const char *mark;
     const char *allocator;
     bool force;        /* go on where a return probe may kill the target */
-    bool for_recorder; /* give returns the fields that only the recorder uses */
+    bool for_recorder; /* end each return that has a stack with STACK_POINTER_FIELD */
 };
 
 struct probe_site {

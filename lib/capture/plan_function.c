@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "capture/placement.h"
-#include "capture/short_snapshots.h"
 #include "elf/elf_file.h"
 
 #include <inttypes.h>
@@ -17,7 +16,7 @@ struct job {
     const struct binary *binary;
     uint64_t start;
     const struct flow *flow;  /* from its entry */
-    const struct flow *whole; /* with the code that only exceptions and jump tables reach */
+    const struct flow *whole; /* for exits: with what only exceptions and jump tables reach */
 };
 
 static struct probe_event *event_for(const struct job *job, enum phase phase)
@@ -103,12 +102,6 @@ static void add_entry(const struct job *job, const struct entry_place *place)
     add_site(job, event, place->address, fields);
 }
 
-/* Only this return is worth the extra events of short snapshots. */
-static bool is_most_frequent(const struct probe_event *event)
-{
-    return strcmp(event->name, "malloc_ret") == 0;
-}
-
 static void add_return(const struct job *job, uint64_t address)
 {
     struct probe_event *event = event_for(job, PHASE_RETURN);
@@ -119,8 +112,6 @@ static void add_return(const struct job *job, uint64_t address)
     if (job->uses_exits)
         add_field(&fields, event, OPERAND_CALLER, "$stack0", "x64");
     if (job->request->for_recorder && event_wants_stack(event))
-        add_constant(&fields, event, OPERAND_STACK_END, 0, "u8");
-    if (job->request->for_recorder && is_most_frequent(event))
         must_append(&fields, " ", STACK_POINTER_FIELD "=%s:x64",
                     arch_registers[REGISTER_SP].uprobe);
     add_site(job, event, address, fields);
@@ -172,15 +163,18 @@ static const char *return_probe_hazard(const struct function_plan *wanted)
 
 /* A return probe is cheaper, but probes on the `ret` instructions leave the stack alone. So the
  * heap's C functions get the first, and all else the second wherever it sees every return. */
+static bool may_use_exits(const struct function_plan *wanted)
+{
+    bool is_plain_heap = wanted->set->is_built_in && !wanted->function->throws &&
+                         strcmp(wanted->set->resource, HEAP_RESOURCE) == 0;
+    return role_has_return(wanted->function->role) && !is_plain_heap;
+}
+
 static struct error *choose_returns(struct job *job, const struct function_plan *wanted,
                                     const struct flow *flows)
 {
     const struct probe_function *function = job->function;
     bool is_built_in = job->set->is_built_in;
-    bool is_plain_heap =
-        is_built_in && !function->throws && strcmp(job->set->resource, HEAP_RESOURCE) == 0;
-    if (!role_has_return(function->role) || is_plain_heap)
-        return NULL;
     bool all_seen = true;
     for (size_t i = 0; i < wanted->definitions.count; i++)
         all_seen &= flows[i].is_complete && has_exit(&flows[i]);
@@ -261,12 +255,12 @@ struct error *plan_function(struct plan *plan, const struct probe_request *reque
 {
     const definition_array *definitions = &wanted->definitions;
     AUTO_FREE struct flow *flows = must_alloc(definitions->count, sizeof *flows);
-    for (size_t i = 0; i < definitions->count; i++)
+    for (size_t i = 0; i < definitions->count && may_use_exits(wanted); i++)
         flow_explore_whole(&flows[i], definitions->items[i].binary, definitions->items[i].address);
 
     struct job job = {
         .plan = plan, .request = request, .set = wanted->set, .function = wanted->function};
-    struct error *error = choose_returns(&job, wanted, flows);
+    struct error *error = may_use_exits(wanted) ? choose_returns(&job, wanted, flows) : NULL;
     for (size_t i = 0; i < definitions->count; i++) {
         error = error ?: plan_definition(job, definitions->items[i], &flows[i]);
         flow_deinit(&flows[i]);

@@ -2,6 +2,7 @@
 
 #include "base/arch.h"
 #include "base/units.h"
+#include "capture/plan.h"
 #include "capture/proc.h"
 
 #include <inttypes.h>

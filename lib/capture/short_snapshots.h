@@ -15,9 +15,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The probe's field that the filters test. It is kept out of the file. */
-#define STACK_POINTER_FIELD "sp"
-
 struct stack_bounds {
     uint64_t shallowest; /* where the frames are likely to begin */
     uint64_t base;       /* no frame lies above this */

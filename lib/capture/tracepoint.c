@@ -1,7 +1,5 @@
 #include "capture/tracepoint.h"
 
-#include "capture/short_snapshots.h"
-
 #include <event-parse.h>
 
 static void ask_for_stack(struct perf_event_attr *attr, enum call_graph call_graph,
@@ -25,22 +23,29 @@ static size_t field_offset(struct tep_event *event, const char *name)
     return field ? (size_t)field->offset : 0;
 }
 
-/* Removes `start` and what follows it, up to any of the `stops` or the end. */
-static void cut_out(char *text, const char *start, const char *stops)
+static void replace_once(char **text, const char *old, const char *new)
 {
-    char *from = strstr(text, start);
-    if (!from)
+    const char *found = strstr(*text, old);
+    if (!found)
         return;
-    const char *rest = from + strlen(start);
-    rest += strcspn(rest, stops);
-    memmove(from, rest, strlen(rest) + 1);
+    char *changed = must_format("%.*s%s%s", (int)(found - *text), *text, new, found + strlen(old));
+    free(*text);
+    *text = changed;
 }
 
-static void hide_stack_pointer(char *format)
+/* Describes the event as the file will hold it. */
+static void put_stack_end_in_format(struct tracepoint *tracepoint, const char *event_name)
 {
-    cut_out(format, "\n\tfield:u64 " STACK_POINTER_FIELD ";", "\n");
-    cut_out(format, " " STACK_POINTER_FIELD "=", "\"");
-    cut_out(format, ", REC->" STACK_POINTER_FIELD, "\n");
+    const char *name = meaning_field_name(event_name, OPERAND_STACK_END);
+    size_t offset = tracepoint->stack_end_offset;
+    AUTO_FREE char *old_field =
+        must_format("u64 " STACK_POINTER_FIELD ";\toffset:%zu;\tsize:8;", offset);
+    AUTO_FREE char *field = must_format("u8 %s;\toffset:%zu;\tsize:1;", name, offset);
+    AUTO_FREE char *conversion = must_format(" %s=%%u", name);
+    AUTO_FREE char *argument = must_format("REC->%s", name);
+    replace_once(&tracepoint->format, old_field, field);
+    replace_once(&tracepoint->format, " " STACK_POINTER_FIELD "=0x%Lx", conversion);
+    replace_once(&tracepoint->format, "REC->" STACK_POINTER_FIELD, argument);
 }
 
 static struct error *read_format(struct tracepoint *tracepoint, const struct probe_group *group,
@@ -56,10 +61,8 @@ static struct error *read_format(struct tracepoint *tracepoint, const struct pro
         tracepoint->thread_offset = field_offset(event, "common_pid");
         tracepoint->address_offset =
             field_offset(event, "__probe_ret_ip") ?: field_offset(event, "__probe_ip");
-        tracepoint->stack_end_offset =
-            field_offset(event, meaning_field_name(name, OPERAND_STACK_END));
-        tracepoint->filter_offset = field_offset(event, STACK_POINTER_FIELD);
-        hide_stack_pointer(tracepoint->format);
+        tracepoint->stack_end_offset = field_offset(event, STACK_POINTER_FIELD);
+        put_stack_end_in_format(tracepoint, name);
         tracepoint->attr = ring_event_attributes(PERF_TYPE_TRACEPOINT, (uint64_t)event->id);
         tracepoint->attr.sample_type = ring_sample_type() | PERF_SAMPLE_RAW;
     }
@@ -81,6 +84,7 @@ struct error *tracepoints_load(struct tracepoints *tracepoints, const struct pla
                            .lane = event_releases(event) || event->role == ROLE_MARK ? LANE_RELEASES
                                                                                      : LANE_BULK,
                            .has_stack = event_wants_stack(event) && call_graph != CALL_GRAPH_NONE,
+                           .is_frequent = strcmp(event->name, "malloc_ret") == 0,
                            .is_inside_function = !event->is_return_probe,
                        });
         TRY(read_format(tracepoint, group, event->name));

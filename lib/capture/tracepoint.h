@@ -11,12 +11,13 @@ enum call_graph {
 };
 
 struct tracepoint {
-    char *format; /* the text that tracefs gives, less STACK_POINTER_FIELD */
+    char *format; /* as tracefs gives it, but of the raw data in the file */
     enum lane lane;
     bool has_stack;
     bool is_inside_function; /* a probe on a `ret`: its address is exact, not a return address */
-    /* In the raw data; 0 if it has no such field. STACK_POINTER_FIELD comes last. */
-    size_t thread_offset, address_offset, stack_end_offset, filter_offset;
+    bool is_frequent;        /* enough to be worth the extra events of short snapshots */
+    size_t thread_offset, address_offset; /* in the raw data */
+    size_t stack_end_offset;              /* likewise, of STACK_POINTER_FIELD; 0 if it has none */
     struct perf_event_attr attr;
 };
 
