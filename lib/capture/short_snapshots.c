@@ -24,7 +24,11 @@ static uint64_t readable_until(int32_t pid, uint64_t start, uint64_t end)
 
 static bool find_main_stack(int32_t pid, struct stack_bounds *bounds)
 {
-    uint64_t base = proc_stack_base(pid);
+    /* A dynamic linker that is run as a command may start the program above its own options. */
+    enum {
+        SKIPPED_ARGUMENTS = 16
+    };
+    uint64_t base = proc_stack_base(pid) + SKIPPED_ARGUMENTS * sizeof(char *);
     uint64_t end = 0;
     CLEANUP(proc_maps_deinit) struct proc_maps maps;
     error_free(proc_read_maps(pid, &maps));
