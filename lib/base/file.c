@@ -73,6 +73,17 @@ bool same_file(int descriptor, const char *path)
            opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
+bool descriptors_are_running_out(void)
+{
+    int spare[8];
+    size_t count = 0;
+    while (count < COUNT_OF(spare) && (spare[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+        count++;
+    for (size_t i = 0; i < count; i++)
+        close(spare[i]);
+    return count < COUNT_OF(spare);
+}
+
 void allow_many_descriptors(void)
 {
     enum {

@@ -23,3 +23,5 @@ bool same_file(int descriptor, const char *path);
 
 /* Raises the limit on open files as far as this user may. */
 void allow_many_descriptors(void);
+/* Whether only a few more can be opened. */
+bool descriptors_are_running_out(void);

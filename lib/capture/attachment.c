@@ -120,7 +120,7 @@ static struct error *shorten_snapshots(struct attachment *attachment, int32_t ti
     for (size_t i = first, end = attachment->events.count; i < end; i++) {
         struct attached_event event = attachment->events.items[i];
         const struct tracepoint *tracepoint = tracepoint_at(attachment, event.tracepoint);
-        if (!tracepoint || !tracepoint->is_frequent)
+        if (!tracepoint || !tracepoint->has_short_snapshots)
             continue;
         struct short_snapshots snapshots =
             plan_short_snapshots(bounds, tracepoint->attr.sample_stack_user);
@@ -141,16 +141,23 @@ static struct error *open_on_thread(struct attachment *attachment, int32_t tid)
     return attachment->awaits_exec ? NULL : shorten_snapshots(attachment, tid, first);
 }
 
-/* Short snapshots must neither crowd out the events that are needed nor prolong a pause much. */
+/* Short snapshots must neither crowd out the events and files that are needed, nor prolong a pause
+ * much. */
 static size_t count_spare_descriptors(const struct attachment *attachment, size_t threads)
 {
     enum {
-        MOST = 4096
+        MOST = 4096,
+        KEPT_FOR_NEW_FILES = 1024
     };
+    bool are_wanted = false;
+    ARRAY_FOR_EACH(tracepoint, &attachment->tracepoints->list)
+        are_wanted |= tracepoint->has_short_snapshots;
     size_t cpus = attachment->rings->list.count / LANE_COUNT;
-    size_t needed = threads * cpus * (1 + attachment->tracepoints->list.count);
-    size_t limit = (size_t)sysconf(_SC_OPEN_MAX) / 2;
-    return limit > needed ? MIN(limit - needed, MOST) : 0;
+    /* The descriptors below the rings' are the target's files, and each is opened twice more. */
+    size_t files = 3 * (size_t)attachment->rings->list.items[0].descriptor + KEPT_FOR_NEW_FILES;
+    size_t needed = files + threads * cpus * (1 + attachment->tracepoints->list.count);
+    size_t limit = (size_t)sysconf(_SC_OPEN_MAX);
+    return are_wanted && limit > needed ? MIN(limit - needed, MOST) : 0;
 }
 
 static struct error *open_on_all_threads(void *context)

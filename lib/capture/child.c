@@ -3,8 +3,10 @@
 #include "base/file.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,6 +41,15 @@ struct error *child_fork(struct child *child, char *const *command, bool keeps_o
     return error;
 }
 
+/* Under a lesser tracer, the exec would ignore a setuid bit. */
+static bool may_trace_any_program(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(CAP_SYS_PTRACE)].effective & CAP_TO_MASK(CAP_SYS_PTRACE);
+}
+
 /* Lets go at the first stop, whatever its cause. If we die meanwhile, the kernel does. */
 static struct error *visit_at_exec(int32_t pid, struct error *(*at_exec)(void *), void *context)
 {
@@ -57,7 +68,8 @@ struct error *child_release(struct child *child, struct error *(*at_exec)(void *
 {
     AUTO_CLOSE int channel = child->channel;
     child->channel = -1;
-    bool is_traced = ptrace(PTRACE_SEIZE, child->pid, NULL, (long)PTRACE_O_TRACEEXEC) == 0;
+    bool is_traced = at_exec && may_trace_any_program() &&
+                     ptrace(PTRACE_SEIZE, child->pid, NULL, (long)PTRACE_O_TRACEEXEC) == 0;
     if (send(channel, "", 1, MSG_NOSIGNAL) != 1)
         return NULL;
     if (is_traced)

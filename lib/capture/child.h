@@ -18,8 +18,9 @@ struct child {
 /* With `keeps_off_stdout` its standard output goes to standard error. */
 struct error *child_fork(struct child *child, char *const *command, bool keeps_off_stdout)
     MUST_CHECK;
-/* Returns once the exec has happened. Where ptrace allows, `at_exec` is called when the new program
- * is loaded and has not yet run; its error is passed on, and the command runs all the same. */
+/* Returns once the exec has happened. Where ptrace allows, `at_exec`, if any, is called when the
+ * new program is loaded and has not yet run; its error is passed on, and the command runs all the
+ * same. */
 struct error *child_release(struct child *child, struct error *(*at_exec)(void *context),
                             void *context) MUST_CHECK;
 /* Whether it has ended; never waits. */

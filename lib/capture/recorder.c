@@ -97,9 +97,20 @@ static struct error *attach(struct recorder *recorder)
     return attachment_open(&recorder->attachment, recording->options.force);
 }
 
-static struct error *adapt_to_new_program(void *attachment)
+static struct error *adapt_to_new_program(void *context)
 {
-    return attachment_note_exec(attachment);
+    struct recorder *recorder = context;
+    TRY(attachment_note_exec(&recorder->attachment));
+    /* That used up the wake-up for the program's mappings. */
+    rings_drain(&recorder->rings, time_now(), transcribe, &recorder->transcriber);
+    return NULL;
+}
+
+static struct error *release_command(struct recorder *recorder)
+{
+    bool wants_stack_bounds = recorder->attachment.spare_descriptors > 0;
+    return child_release(recorder->recording->child,
+                         wants_stack_bounds ? adapt_to_new_program : NULL, recorder);
 }
 
 static struct error *start(struct recorder *recorder)
@@ -120,7 +131,7 @@ static struct error *start(struct recorder *recorder)
     transcriber->start = time_now();
     recording->observer.started(recorder->attachment.pid, recorder->attachment.pause);
     if (recording->child)
-        TRY(child_release(recording->child, adapt_to_new_program, &recorder->attachment));
+        TRY(release_command(recorder));
     else
         transcribe_rss(transcriber, transcriber->start);
     recording->has_started = true;
@@ -206,11 +217,11 @@ static void collect_last_losses(struct recorder *recorder)
         rings_drain(&recorder->rings, UINT64_MAX, transcribe, transcriber);
         return;
     }
-    int32_t pid = recorder->attachment.pid;
-    for (enum lane lane = 0; lane < LANE_COUNT; lane++)
-        if (lost[lane] > transcriber->lost[lane])
-            transcribe_loss(transcriber, (struct stamp){pid, pid, transcriber->stop, 0}, lane,
-                            lost[lane] - transcriber->lost[lane]);
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+        uint64_t reported = transcriber->lost[lane] - transcriber->dropped[lane];
+        if (lost[lane] > reported)
+            transcribe_loss(transcriber, lane, transcriber->stop, lost[lane] - reported);
+    }
 }
 
 static void stop(struct recorder *recorder, nanoseconds time)
@@ -223,6 +234,10 @@ static void stop(struct recorder *recorder, nanoseconds time)
     transcribe_rss(transcriber, time);
     sink_submit(&recorder->sink, &transcriber->writer.bytes);
     update_progress(recorder, time);
+    if (descriptors_are_running_out())
+        warnings_add(&recorder->recording->warnings,
+                     "perf-leak ran out of file descriptors, so stacks may be cut short and "
+                     "readings of RSS missing; raise `ulimit -n`");
 }
 
 static struct error *attach_and_run(struct recorder *recorder)

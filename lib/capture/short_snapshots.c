@@ -45,7 +45,7 @@ static bool find_main_stack(int32_t pid, struct stack_bounds *bounds)
 }
 
 /* glibc puts a thread's descriptor at the end of its stack, with the thread-local variables below
- * it, and tells the kernel of a list inside the descriptor. */
+ * it, and tells the kernel of a list inside the descriptor. A filter needs the kernel's own id. */
 static bool find_thread_stack(int32_t tid, struct stack_bounds *bounds)
 {
     enum {
@@ -53,11 +53,13 @@ static bool find_thread_stack(int32_t tid, struct stack_bounds *bounds)
     };
     uint64_t list;
     size_t length;
-    if (syscall(SYS_get_robust_list, tid, &list, &length) != 0 || list == 0)
+    if (!proc_is_in_first_pid_namespace() ||
+        syscall(SYS_get_robust_list, tid, &list, &length) != 0 || list == 0)
         return false;
     *bounds = (struct stack_bounds){.shallowest = list - USUAL_DISTANCE_TO_FRAMES,
                                     .base = list,
-                                    .end = (list | (ARCH_PAGE_SIZE - 1)) + 1};
+                                    .end = (list | (ARCH_PAGE_SIZE - 1)) + 1,
+                                    .only_thread = tid};
     return true;
 }
 
@@ -74,13 +76,13 @@ struct short_snapshots plan_short_snapshots(struct stack_bounds bounds, uint32_t
     uint64_t base = bounds.base + (-bounds.base & ~whole_words);
     uint64_t room = (bounds.end - base) & whole_words;
     uint64_t high = bounds.shallowest & whole_words;
-    struct short_snapshots snapshots = {.range = {high, high}};
+    struct short_snapshots snapshots = {.range = {high, high, bounds.only_thread}};
     while (snapshots.count < MAX_SHORT_SNAPSHOTS && room > 0) {
         uint64_t low = high - MIN(room, FIRST_STEP << snapshots.count);
         if (low > high || high > base || base - low >= full_size)
             break;
         snapshots.items[snapshots.count++] =
-            (struct short_snapshot){{low, high}, (uint32_t)(base - low)};
+            (struct short_snapshot){{low, high, bounds.only_thread}, (uint32_t)(base - low)};
         snapshots.range.low = high = low;
     }
     return snapshots;
@@ -88,12 +90,15 @@ struct short_snapshots plan_short_snapshots(struct stack_bounds bounds, uint32_t
 
 char *filter_inside(struct stack_range range)
 {
-    return must_format(STACK_POINTER_FIELD " < %" PRIu64 " && " STACK_POINTER_FIELD " >= %" PRIu64,
-                       range.high, range.low);
+    char *filter = must_format("%s < %" PRIu64 " && %s >= %" PRIu64, STACK_POINTER_FIELD,
+                               range.high, STACK_POINTER_FIELD, range.low);
+    if (range.only_thread)
+        must_append(&filter, " && ", "common_pid == %d", range.only_thread);
+    return filter;
 }
 
 char *filter_outside(struct stack_range range)
 {
-    return must_format(STACK_POINTER_FIELD " < %" PRIu64 " || " STACK_POINTER_FIELD " >= %" PRIu64,
-                       range.low, range.high);
+    AUTO_FREE char *inside = filter_inside(range);
+    return must_format("!(%s)", inside);
 }

@@ -6,8 +6,9 @@
  * which it reaches past the outermost frame but not past the end. The ordinary event takes all
  * other stack pointers, so every hit makes exactly one sample, and it holds the whole stack.
  *
- * The filters name addresses, and are inherited. They fit a forked child; after an exec, or in a
- * new thread, they match nothing and the ordinary event does the work. */
+ * The filters are inherited, and must not match a descendant's stack that has another base. Those
+ * of the main stack fit a forked child, and randomization keeps a new program out of their range.
+ * Any other stack's memory may be used again, so its filters name the thread too. */
 #pragma once
 
 #include "base/memory.h"
@@ -19,6 +20,7 @@ struct stack_bounds {
     uint64_t shallowest; /* where the frames are likely to begin */
     uint64_t base;       /* no frame lies above this */
     uint64_t end;        /* the memory from `base` to here can be read without a fault */
+    int32_t only_thread; /* if they hold for no other; else 0 */
 };
 
 /* False if they cannot be known, or are of no use. */
@@ -30,6 +32,7 @@ enum {
 
 struct stack_range {
     uint64_t low, high; /* `high` is not in it */
+    int32_t only_thread;
 };
 
 struct short_snapshots {

@@ -13,6 +13,5 @@ void thread_table_deinit(struct thread_table *table);
 
 /* A `pid` of 0 forgets the thread, as its id may be used again. */
 void thread_table_set(struct thread_table *table, int32_t tid, int32_t pid);
-/* Asks /proc about a thread whose birth went unreported, and takes it for a process of its own if
- * it is gone. */
+/* Asks /proc about a thread whose birth went unreported, and returns 0 if it is gone. */
 int32_t thread_table_process(struct thread_table *table, int32_t tid);

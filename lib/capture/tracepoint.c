@@ -84,7 +84,8 @@ struct error *tracepoints_load(struct tracepoints *tracepoints, const struct pla
                            .lane = event_releases(event) || event->role == ROLE_MARK ? LANE_RELEASES
                                                                                      : LANE_BULK,
                            .has_stack = event_wants_stack(event) && call_graph != CALL_GRAPH_NONE,
-                           .is_frequent = strcmp(event->name, "malloc_ret") == 0,
+                           .has_short_snapshots = call_graph == CALL_GRAPH_DWARF &&
+                                                  strcmp(event->name, "malloc_ret") == 0,
                            .is_inside_function = !event->is_return_probe,
                        });
         TRY(read_format(tracepoint, group, event->name));

@@ -14,8 +14,8 @@ struct tracepoint {
     char *format; /* as tracefs gives it, but of the raw data in the file */
     enum lane lane;
     bool has_stack;
-    bool is_inside_function; /* a probe on a `ret`: its address is exact, not a return address */
-    bool is_frequent;        /* enough to be worth the extra events of short snapshots */
+    bool is_inside_function;  /* a probe on a `ret`: its address is exact, not a return address */
+    bool has_short_snapshots; /* only the most frequent is worth their extra events */
     size_t thread_offset, address_offset; /* in the raw data */
     size_t stack_end_offset;              /* likewise, of STACK_POINTER_FIELD; 0 if it has none */
     struct perf_event_attr attr;

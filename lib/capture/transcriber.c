@@ -162,6 +162,12 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
         sample.time > transcriber->stop)
         return;
     complete_from_raw(transcriber, tracepoint, &sample);
+    /* Booked to the wrong process, a block would never meet its free. */
+    if (sample.pid == 0) {
+        transcriber->dropped[ring->lane]++;
+        transcribe_loss(transcriber, ring->lane, sample.time, 1);
+        return;
+    }
 
     struct written_sample written = {
         .tracepoint = index,
@@ -203,23 +209,21 @@ static void transcribe_task(struct transcriber *transcriber, struct stamp stamp,
     perf_write_task(&transcriber->writer, stamp, type, &task);
 }
 
-void transcribe_loss(struct transcriber *transcriber, struct stamp stamp, enum lane lane,
+void transcribe_loss(struct transcriber *transcriber, enum lane lane, nanoseconds time,
                      uint64_t count)
 {
+    struct stamp stamp = {transcriber->attachment->pid, transcriber->attachment->pid, time, 0};
     transcriber->lost[lane] += count;
     /* A missed exec leaves blocks standing, just as a missed free does. */
     perf_write_loss(&transcriber->writer, stamp, lane == LANE_BULK ? LANE_BULK : LANE_RELEASES,
                     count);
 }
 
-/* It names whichever thread wrote next, if any, which says nothing of whose events were lost. */
 static void transcribe_lost(struct transcriber *transcriber, const struct ring *ring,
                             struct cursor body)
 {
-    int32_t pid = transcriber->attachment->pid;
     cursor_skip(&body, sizeof(uint64_t));
-    transcribe_loss(transcriber, (struct stamp){pid, pid, ring->next_time, ring->cpu}, ring->lane,
-                    cursor_u64(&body));
+    transcribe_loss(transcriber, ring->lane, ring->next_time, cursor_u64(&body));
 }
 
 static void transcribe_sideband(struct transcriber *transcriber, const struct ring *ring,

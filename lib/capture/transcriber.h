@@ -15,6 +15,7 @@ struct transcriber {
     nanoseconds start, stop;
     uint64_t hits, rss_readings; /* the samples written */
     uint64_t lost[LANE_COUNT];
+    uint64_t dropped[LANE_COUNT]; /* those of `lost` that the kernel delivered */
     struct thread_table threads;
     struct number_set processes; /* those that have had samples and may still live */
 
@@ -34,7 +35,7 @@ void transcriber_deinit(struct transcriber *transcriber);
 void transcribe_existing(struct transcriber *transcriber, int32_t pid);
 /* A ring_visitor. */
 void transcribe(void *transcriber, const struct ring *ring, const struct perf_event_header *record);
-void transcribe_loss(struct transcriber *transcriber, struct stamp stamp, enum lane lane,
+void transcribe_loss(struct transcriber *transcriber, enum lane lane, nanoseconds time,
                      uint64_t count);
 /* Reads and writes the resident size of each process. */
 void transcribe_rss(struct transcriber *transcriber, nanoseconds time);

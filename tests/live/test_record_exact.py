@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -122,6 +123,41 @@ def test_overload_is_counted_and_spares_the_frees(build, start, perf, kernel):
     frees_of_null = output_of("perf", "script", "-F", "event,trace").count("mem=0x0\n")
     assert hits_and_losses(report) == 2 * books["allocations"] + pairs + frees_of_null
     assert set(unfreed_by_size(report)) <= {STORM_LEAK}
+
+
+def test_threads_whose_births_were_lost_invent_no_leak(build, start):
+    """On one CPU, the records of 9,400 births and deaths fill their ring."""
+    threads, cpu = 11000, min(os.sched_getaffinity(0))
+    target = ready(start("taskset", "--cpu-list", cpu, build("relay.c"), threads))
+    recorder = Recorder(start, "--pid", target.pid, "--call-graph", "none")
+    recorder.process.send_signal(signal.SIGSTOP)
+    books = do_work(target)
+    recorder.process.send_signal(signal.SIGCONT)
+    recorder.stop()
+
+    report = analyze("perf.data")
+    missing = threads - report["totals"]["allocations"]
+    assert report["trace"]["lost_events"] > 2 * missing > 0
+    assert own_sizes(unfreed_by_size(report)) == books
+
+
+def test_a_shortage_of_descriptors_is_refused_or_owned_up_to(build):
+    outcomes = set()
+    for limit in range(20 * os.cpu_count(), 100 * os.cpu_count(), 4):
+        if "enough" in outcomes:
+            break
+        done = subprocess.run(
+            ["prlimit", f"--nofile={limit}", "setpriv", "--bounding-set", "-sys_resource",
+             PERF_LEAK, "record", "--", "sh", "-c", f"exec {build('depths.c')} 16 3"],
+            capture_output=True, text=True, stdin=subprocess.DEVNULL)
+        if done.returncode != 0:
+            assert "open files" in done.stderr
+        elif "ran out of file descriptors" in done.stderr:
+            outcomes.add("warned")
+        else:
+            outcomes.add("enough")
+            assert analyze("perf.data")["trace"]["complete_stacks"] == 1
+    assert outcomes == {"warned", "enough"}
 
 
 def test_lost_frees_are_owned_up_to(build, start):

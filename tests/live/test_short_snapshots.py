@@ -1,11 +1,12 @@
 """Shallow stacks get short snapshots, which must change nothing but the cost."""
 import os
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
-from support.command import analyze, functions, perf_leak, unfreed_by_size
+from support.command import PERF_LEAK, analyze, functions, perf_leak, unfreed_by_size
 from support.recording import (
     Recorder,
     assert_exact,
@@ -19,6 +20,7 @@ from support.tracing import output_of
 pytestmark = pytest.mark.usefixtures("uprobes")
 
 FIRST_THREAD, OLD_THREAD = 10008, 10016
+NOBODY = 65534
 EVERY_DEPTH = (24000, 1500, "with descendants")
 
 
@@ -88,6 +90,17 @@ def test_a_command_that_cannot_be_stopped_at_its_exec_does_without(build, start)
 def test_a_command_runs_untraced():
     status = perf_leak("record", "--", "sh", "-c", "sleep 0.1; cat /proc/$$/status").stdout
     assert "TracerPid:\t0\n" in status
+
+
+@pytest.mark.parametrize("dropped", ["-sys_module", "-sys_ptrace,-setuid"])
+def test_a_setuid_command_stays_setuid(dropped):
+    shutil.copy(shutil.which("id"), "id")
+    os.chown("id", NOBODY, NOBODY)
+    os.chmod("id", 0o4755)
+    if output_of("./id", "-u") != f"{NOBODY}\n":
+        pytest.skip("this folder ignores setuid bits")
+    record = (PERF_LEAK, "record", "--", "./id", "-u")
+    assert output_of("setpriv", "--bounding-set", dropped, *record) == f"{NOBODY}\n"
 
 
 def test_the_stack_pointer_stays_out_of_the_file(build, perf):

@@ -6,7 +6,7 @@ static struct stack_bounds random_bounds(uint64_t *seed)
 {
     uint64_t base = 0x7ffc00000000 + random_below(seed, 1 << 20);
     uint64_t end = (base | 4095) + 1 + 4096 * random_below(seed, 4);
-    return (struct stack_bounds){base - 2560 * random_below(seed, 2), base, end};
+    return (struct stack_bounds){base - 2560 * random_below(seed, 2), base, end, 0};
 }
 
 TEST(every_snapshot_reaches_the_base_and_stops_before_the_end)
@@ -35,11 +35,12 @@ TEST(every_snapshot_reaches_the_base_and_stops_before_the_end)
 
 TEST(bounds_that_leave_no_room_get_none)
 {
-    assert_int_equal(plan_short_snapshots((struct stack_bounds){8190, 8190, 8192}, 32768).count, 0);
-    /* A thread may register any address as its list. */
-    assert_int_equal(plan_short_snapshots((struct stack_bounds){8 - 2560UL, 8, 4096}, 32768).count,
+    assert_int_equal(plan_short_snapshots((struct stack_bounds){8190, 8190, 8192, 0}, 32768).count,
                      0);
-    assert_int_equal(plan_short_snapshots((struct stack_bounds){8, 8, 4096}, 32768).count, 0);
+    /* A thread may register any address as its list. */
+    assert_int_equal(
+        plan_short_snapshots((struct stack_bounds){8 - 2560UL, 8, 4096, 0}, 32768).count, 0);
+    assert_int_equal(plan_short_snapshots((struct stack_bounds){8, 8, 4096, 0}, 32768).count, 0);
 }
 
 int main(void)

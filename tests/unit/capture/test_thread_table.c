@@ -32,7 +32,7 @@ TEST(an_id_that_is_used_again_has_its_new_owner)
     assert_int_equal(thread_table_process(&table, getpid()), 77);
     thread_table_set(&table, getpid(), 0);
     assert_int_equal(thread_table_process(&table, getpid()), getpid());
-    assert_int_equal(thread_table_process(&table, INT32_MAX), INT32_MAX);
+    assert_int_equal(thread_table_process(&table, INT32_MAX), 0);
     thread_table_deinit(&table);
 }
 
