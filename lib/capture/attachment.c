@@ -250,6 +250,8 @@ void attachment_follow_task(struct attachment *attachment, uint32_t type,
 {
     if (!attachment->lacks_inherited_reads)
         return;
+    /* An exit frees anchors, which would hide the shortage from a later look. */
+    attachment->ran_out_of_descriptors |= descriptors_are_running_out();
     if (type == PERF_RECORD_EXIT)
         anchors_note_exit(&attachment->anchors, task->tid);
     else if (task->pid != task->parent_pid && time_now() - task->time < SECOND)

@@ -29,6 +29,7 @@ struct attachment {
     size_t ended;             /* so many of `events` are known to have no task left */
     bool lacks_loss_counts, lacks_inherited_reads; /* the kernel is too old */
     struct anchors anchors;
+    bool ran_out_of_descriptors;
     nanoseconds pause;          /* how long the target was held still */
     const char *unheld_because; /* if it should have been held and was not */
 };

@@ -234,7 +234,7 @@ static void stop(struct recorder *recorder, nanoseconds time)
     transcribe_rss(transcriber, time);
     sink_submit(&recorder->sink, &transcriber->writer.bytes);
     update_progress(recorder, time);
-    if (descriptors_are_running_out())
+    if (recorder->attachment.ran_out_of_descriptors || descriptors_are_running_out())
         warnings_add(&recorder->recording->warnings,
                      "perf-leak ran out of file descriptors, so stacks may be cut short and "
                      "readings of RSS missing; raise `ulimit -n`");

@@ -141,7 +141,7 @@ def test_threads_whose_births_were_lost_invent_no_leak(build, start):
     assert own_sizes(unfreed_by_size(report)) == books
 
 
-def test_a_shortage_of_descriptors_is_refused_or_owned_up_to(build):
+def test_a_shortage_of_descriptors_is_refused_or_owned_up_to(build, kernel):
     outcomes = set()
     for limit in range(20 * os.cpu_count(), 100 * os.cpu_count(), 4):
         if "enough" in outcomes:
@@ -149,7 +149,7 @@ def test_a_shortage_of_descriptors_is_refused_or_owned_up_to(build):
         done = subprocess.run(
             ["prlimit", f"--nofile={limit}", "setpriv", "--bounding-set", "-sys_resource",
              PERF_LEAK, "record", "--", "sh", "-c", f"exec {build('depths.c')} 16 3"],
-            capture_output=True, text=True, stdin=subprocess.DEVNULL)
+            capture_output=True, text=True, stdin=subprocess.DEVNULL, env={**os.environ, **kernel})
         if done.returncode != 0:
             assert "open files" in done.stderr
         elif "ran out of file descriptors" in done.stderr:
