@@ -1,19 +1,21 @@
 /* bench_churn PAIRS LIVE STACKS THREADS: the benchmark's workload. Each thread replaces its share
  * of LIVE blocks in turn, twelve frames deep and by STACKS different paths. Prints the CPU time
- * that the threads spent on it, in nanoseconds. */
+ * of a pair, in nanoseconds, over the first thread's fastest stretch of them: a shared host slows
+ * down for seconds at a time. */
+#include <limits.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 enum {
     LEVELS = 7, /* eight frames; replace, work, main and main's caller make it twelve */
-    MAX_THREADS = 4096
+    MAX_THREADS = 4096,
+    STRETCH = 10000
 };
 
 static unsigned long pairs, live, stacks, threads;
-static atomic_ulong spent;
+static _Thread_local unsigned long least = ULONG_MAX;
 static pthread_barrier_t everyone;
 
 __attribute__((noipa)) static void replace(void *volatile *slot, size_t size)
@@ -47,9 +49,14 @@ static void *work(void *slots)
 {
     pthread_barrier_wait(&everyone);
     unsigned long start = cpu_time();
-    for (unsigned long i = 0; i < pairs / threads; i++)
+    for (unsigned long i = 0; i < pairs / threads; i++) {
         descend(LEVELS, i % stacks, (void **)slots + i % (live / threads), 16 + i % 61 * 8);
-    spent += cpu_time() - start;
+        if ((i + 1) % STRETCH == 0) {
+            unsigned long spent = cpu_time() - start;
+            least = spent < least ? spent : least;
+            start += spent;
+        }
+    }
     pthread_barrier_wait(&everyone);
     return NULL;
 }
@@ -74,6 +81,6 @@ int main(int argc, char **argv)
     work(slots);
     for (unsigned long i = 1; i < threads; i++)
         pthread_join(others[i], NULL);
-    printf("%lu\n", (unsigned long)spent);
+    printf("%lu\n", least / STRETCH);
     return 0;
 }
