@@ -23,6 +23,10 @@ FIRST_THREAD, OLD_THREAD = 10008, 10016
 NOBODY = 65534
 EVERY_DEPTH = (24000, 1500, "with descendants")
 
+needs_random_stacks = pytest.mark.skipif(
+    Path("/proc/sys/kernel/randomize_va_space").read_text() == "0\n",
+    reason="without address randomization the first thread gets no short snapshots")
+
 
 def assert_exact_and_whole(books):
     report = assert_exact(books)
@@ -62,6 +66,9 @@ def work_while_stopped(recorder, target):
     return books
 
 
+@needs_random_stacks
+@pytest.mark.skipif(os.stat("/proc/self/ns/pid").st_ino != 0xEFFFFFFC,
+                    reason="in a pid namespace only the first thread gets them")
 def test_a_buffer_holds_more_of_them_than_of_full_snapshots(build, start):
     """4 MB hold 128 snapshots of 32 KB."""
     target = ready(start(build("depths.c"), 16, 300))
@@ -69,6 +76,7 @@ def test_a_buffer_holds_more_of_them_than_of_full_snapshots(build, start):
     assert_exact(work_while_stopped(recorder, target))
 
 
+@needs_random_stacks
 def test_a_commands_first_thread_gets_them(build, start):
     recorder = Recorder(start, "--buffer", "4M", "--", build("depths.c"), 16, 600)
     work_while_stopped(recorder, ready(recorder.process))
