@@ -24,11 +24,12 @@ static bool has_own_allocator(const struct binary *binary)
 bool warn_of_unprobed_allocators(const struct target *target, const struct plan *plan,
                                  const struct modules *seen, struct warnings *warnings)
 {
+    if (!traces_heap(plan))
+        return false;
     size_t before = warnings->messages.count;
     ARRAY_FOR_EACH(entry, &seen->list) {
         const struct module *module = *entry;
-        if (!traces_heap(plan) || module->descriptor < 0 ||
-            target_binary_of(target, module->descriptor))
+        if (module->descriptor < 0 || target_binary_of(target, module->descriptor))
             continue;
         struct binary *binary =
             binary_create(module->path, fcntl(module->descriptor, F_DUPFD_CLOEXEC, 0));

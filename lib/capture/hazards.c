@@ -1,6 +1,7 @@
 #include "capture/hazards.h"
 
 #include "base/span.h"
+#include "base/text.h"
 #include "capture/allocator.h"
 #include "capture/proc.h"
 #include "elf/elf_file.h"
@@ -54,7 +55,11 @@ struct error *check_return_probes(const struct target *target)
     return NULL;
 }
 
-const char *find_unusual_returns(const struct target *target)
+static const char exception_hazard[] =
+    "a return probe would abort the target if an exception left it";
+
+/* The target's means to leave a function other than by returning from it on the same stack. */
+static const char *find_unusual_returns(const struct target *target)
 {
     static const char *const switchers[] = {"swapcontext", "makecontext", "*jump_fcontext", NULL};
     ARRAY_FOR_EACH(entry, &target->binaries) {
@@ -63,10 +68,19 @@ const char *find_unusual_returns(const struct target *target)
             continue;
         if (binary_find_function(binary, "_Unwind_RaiseException") ||
             elf_find_section(binary->elf, ".gcc_except_table"))
-            return "a return probe would abort the target if an exception left it";
+            return exception_hazard;
         if (binary_mentions(binary, switchers))
             return "the program has coroutines, among which a return probe can return to the wrong "
                    "one";
     }
     return NULL;
+}
+
+const char *return_probe_hazard(const struct target *target, const struct probe_function *function)
+{
+    static const char *const look_at_their_caller[] = {"dlopen", "dlmopen", "dlsym", "dlvsym",
+                                                       NULL};
+    if (matches_any(function->name, look_at_their_caller))
+        return "it behaves differently when a return probe hides its caller";
+    return function->throws ? exception_hazard : find_unusual_returns(target);
 }

@@ -3,13 +3,14 @@
 #pragma once
 
 #include "capture/target.h"
+#include "probeset/probe_set.h"
 
 /* Fails, with the reason, if the target must have no return probes at all. */
 struct error *check_return_probes(const struct target *target) MUST_CHECK;
 
-/* If the target has the means to leave a function other than by returning from it on the same
- * stack: what a return probe would then do. Else NULL. */
-const char *find_unusual_returns(const struct target *target);
+/* Why a return probe on this function could harm the target, or NULL. It may read every symbol of
+ * every binary. */
+const char *return_probe_hazard(const struct target *target, const struct probe_function *function);
 
 /* `release` is as uname gives it. */
 bool kernel_is_at_least(const char *release, unsigned major, unsigned minor, unsigned patch);

@@ -217,9 +217,8 @@ static struct error *make_plan(struct planner *planner)
 {
     TRY(locate_all(planner));
     drop_aliases(planner);
-    const char *unusual_returns = find_unusual_returns(planner->target);
     ARRAY_FOR_EACH(wanted, &planner->functions) {
-        wanted->unusual_returns = unusual_returns;
+        wanted->target = planner->target;
         TRY(plan_function(planner->plan, planner->request, wanted));
     }
     put_releases_first(planner->plan);

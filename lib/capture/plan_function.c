@@ -1,6 +1,7 @@
 #include "capture/plan_function.h"
 
 #include "base/text.h"
+#include "capture/hazards.h"
 #include "capture/placement.h"
 #include "elf/elf_file.h"
 
@@ -149,18 +150,6 @@ static bool has_exit(const struct flow *flow)
     return false;
 }
 
-/* Why a return probe on this function could harm the target, or NULL. */
-static const char *return_probe_hazard(const struct function_plan *wanted)
-{
-    static const char *const look_at_their_caller[] = {"dlopen", "dlmopen", "dlsym", "dlvsym",
-                                                       NULL};
-    if (matches_any(wanted->function->name, look_at_their_caller))
-        return "it behaves differently when a return probe hides its caller";
-    return wanted->function->throws
-               ? "a return probe would abort the target if an exception left it"
-               : wanted->unusual_returns;
-}
-
 /* A return probe is cheaper, but probes on the `ret` instructions leave the stack alone. So the
  * heap's C functions get the first, and all else the second wherever it sees every return. */
 static bool may_use_exits(const struct function_plan *wanted)
@@ -183,7 +172,7 @@ static struct error *choose_returns(struct job *job, const struct function_plan 
     if (job->uses_exits || is_built_in)
         return NULL;
 
-    const char *hazard = return_probe_hazard(wanted);
+    const char *hazard = return_probe_hazard(wanted->target, function);
     if (hazard && !job->request->force)
         return error_new(
             "not every return of %s can be found, and %s; to take the risk, add --force",
@@ -255,12 +244,13 @@ struct error *plan_function(struct plan *plan, const struct probe_request *reque
 {
     const definition_array *definitions = &wanted->definitions;
     AUTO_FREE struct flow *flows = must_alloc(definitions->count, sizeof *flows);
-    for (size_t i = 0; i < definitions->count && may_use_exits(wanted); i++)
+    bool needs_exits = may_use_exits(wanted);
+    for (size_t i = 0; i < definitions->count && needs_exits; i++)
         flow_explore_whole(&flows[i], definitions->items[i].binary, definitions->items[i].address);
 
     struct job job = {
         .plan = plan, .request = request, .set = wanted->set, .function = wanted->function};
-    struct error *error = may_use_exits(wanted) ? choose_returns(&job, wanted, flows) : NULL;
+    struct error *error = needs_exits ? choose_returns(&job, wanted, flows) : NULL;
     for (size_t i = 0; i < definitions->count; i++) {
         error = error ?: plan_definition(job, definitions->items[i], &flows[i]);
         flow_deinit(&flows[i]);

@@ -7,7 +7,7 @@ struct function_plan {
     const struct probe_set *set;
     const struct probe_function *function;
     definition_array definitions;
-    const char *unusual_returns; /* see hazards.h */
+    const struct target *target;
 };
 
 struct error *plan_function(struct plan *plan, const struct probe_request *request,
