@@ -143,12 +143,10 @@ uint64_t proc_stack_base(int32_t pid)
     return span_take_decimal(&word, &base) ? base : 0;
 }
 
-bool proc_can_read(int32_t pid, uint64_t address)
+int proc_open_memory(int32_t tid)
 {
-    AUTO_FREE char *path = must_format("/proc/%d/mem", pid);
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
-    char byte;
-    return memory >= 0 && pread(memory, &byte, 1, (off_t)address) == 1;
+    AUTO_FREE char *path = must_format("/proc/%d/mem", tid);
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 /* "start-end permissions offset device inode path" */

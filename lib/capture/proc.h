@@ -29,8 +29,8 @@ uint64_t proc_rss(int32_t pid);
 char *proc_comm(int32_t tid);
 /* The stack pointer with which the process's program began; 0 if unknown. */
 uint64_t proc_stack_base(int32_t pid);
-/* Reads one byte of the process's memory, which brings its page in. */
-bool proc_can_read(int32_t pid, uint64_t address);
+/* For reading, with addresses as offsets; -1 if that is not allowed. */
+int proc_open_memory(int32_t tid);
 
 struct proc_mapping {
     uint64_t start, end, file_offset, inode;

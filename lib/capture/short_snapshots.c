@@ -1,6 +1,7 @@
 #include "capture/short_snapshots.h"
 
 #include "base/arch.h"
+#include "base/file.h"
 #include "base/units.h"
 #include "capture/plan.h"
 #include "capture/proc.h"
@@ -12,12 +13,19 @@
 #define FIRST_STEP KIB
 #define LONGEST_STEP (FIRST_STEP << (MAX_SHORT_SNAPSHOTS - 1))
 
+static uint64_t end_of_page(uint64_t address)
+{
+    return (address | (ARCH_PAGE_SIZE - 1)) + 1;
+}
+
 /* Under the arguments the kernel leaves a random gap, whose pages nobody has touched. Reading them
  * maps the shared page of zeros there, which costs the target no memory. */
 static uint64_t readable_until(int32_t pid, uint64_t start, uint64_t end)
 {
-    uint64_t page = (start | (ARCH_PAGE_SIZE - 1)) + 1;
-    while (page < end && proc_can_read(pid, page))
+    AUTO_CLOSE int memory = proc_open_memory(pid);
+    uint64_t page = end_of_page(start);
+    char byte;
+    while (page < end && memory >= 0 && pread(memory, &byte, 1, (off_t)page) == 1)
         page += ARCH_PAGE_SIZE;
     return page;
 }
@@ -58,7 +66,7 @@ static bool find_thread_stack(int32_t tid, struct stack_bounds *bounds)
         return false;
     *bounds = (struct stack_bounds){.shallowest = list - USUAL_DISTANCE_TO_FRAMES,
                                     .base = list,
-                                    .end = (list | (ARCH_PAGE_SIZE - 1)) + 1,
+                                    .end = end_of_page(list),
                                     .only_thread = tid};
     return true;
 }

@@ -113,8 +113,7 @@ struct error *target_from_pid(struct target *target, int32_t pid)
         return error_new("%d is a thread; give the id of its process, %d", pid, (int32_t)leader);
 
     int32_t tid = proc_live_thread(pid);
-    AUTO_FREE char *path = must_format("/proc/%d/mem", tid);
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int memory = proc_open_memory(tid);
     struct process_view view = {.target = target, .tid = tid, .memory = memory};
     struct error *error = add_files(&view);
     proc_maps_deinit(&view.maps);
