@@ -112,9 +112,7 @@ def test_overload_is_counted_and_spares_the_frees(build, start, perf, kernel):
     pairs = 600
     target = ready(start(build("storm.c"), 1, pairs))
     recorder = Recorder(start, "--pid", target.pid, "--buffer", "128K", env=kernel)
-    recorder.process.send_signal(signal.SIGSTOP)
-    books = do_work(target)
-    recorder.process.send_signal(signal.SIGCONT)
+    books = recorder.sleep_through(target)
     said = recorder.stop()
 
     report = analyze("perf.data")
@@ -130,9 +128,7 @@ def test_threads_whose_births_were_lost_invent_no_leak(build, start):
     threads, cpu = 11000, min(os.sched_getaffinity(0))
     target = ready(start("taskset", "--cpu-list", cpu, build("relay.c"), threads))
     recorder = Recorder(start, "--pid", target.pid, "--call-graph", "none")
-    recorder.process.send_signal(signal.SIGSTOP)
-    books = do_work(target)
-    recorder.process.send_signal(signal.SIGCONT)
+    books = recorder.sleep_through(target)
     recorder.stop()
 
     report = analyze("perf.data")
@@ -163,9 +159,7 @@ def test_a_shortage_of_descriptors_is_refused_or_owned_up_to(build, kernel):
 def test_lost_frees_are_owned_up_to(build, start):
     target = ready(start(build("storm.c"), 1, 5000))
     recorder = Recorder(start, "--pid", target.pid, "--buffer", "4K", "--call-graph", "none")
-    recorder.process.send_signal(signal.SIGSTOP)
-    do_work(target)
-    recorder.process.send_signal(signal.SIGCONT)
+    recorder.sleep_through(target)
     assert "frees were among the lost" in recorder.stop()
     assert analyze("perf.data")["trace"]["lost_frees"] > 4000
 

@@ -1,7 +1,6 @@
 """Shallow stacks get short snapshots, which must change nothing but the cost."""
 import os
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -58,9 +57,7 @@ def test_a_stack_size_still_limits_them(build):
 
 
 def work_while_stopped(recorder, target):
-    recorder.process.send_signal(signal.SIGSTOP)
-    books = do_work(target)
-    recorder.process.send_signal(signal.SIGCONT)
+    books = recorder.sleep_through(target)
     target.stdin.close()
     recorder.wait()
     return books

@@ -65,6 +65,13 @@ class Recorder:
         assert self.process.wait() == status, self.said
         return self.said
 
+    def sleep_through(self, target):
+        """Lets a ready program work while nothing empties the rings; returns its books."""
+        self.process.send_signal(signal.SIGSTOP)
+        books = do_work(target)
+        self.process.send_signal(signal.SIGCONT)
+        return books
+
     def stop(self, how=signal.SIGINT):
         self.process.send_signal(how)
         return self.wait()
