@@ -27,6 +27,8 @@ libraries += dependency('libtracefs', version: '>= 1.4', include_type: 'system')
 foreach name : ['libtraceevent', 'libdw', 'libelf', 'jansson', 'libzstd', 'zlib', 'liblzma', 'capstone']
   libraries += dependency(name, include_type: 'system')
 endforeach
+# Only its header: the library is loaded when it is needed.
+cc.has_header('elfutils/debuginfod.h', required: true)
 
 subdir('probes')
 subdir('lib')

@@ -1,3 +1,4 @@
+#include "base/destination.h"
 #include "base/file.h"
 #include "base/output.h"
 #include "base/span.h"
@@ -100,14 +101,15 @@ static error_t parse_question(int key, char *value, struct argp_state *state)
     struct arguments *arguments = state->input;
     switch (key) {
     case 'p':
-        arguments->replay.pid = option_pid(state, value);
+        option_pid(state, value, &arguments->replay.pid);
         break;
     case OPTION_SIZE:
+        warn_if_repeated("--size", arguments->replay.filter.has_size);
         arguments->replay.filter.has_size = true;
         arguments->replay.filter.size = option_number(state, "--size", value);
         break;
     case OPTION_RESOURCE:
-        arguments->replay.resource = value;
+        option_text("--resource", value, &arguments->replay.resource);
         break;
     case OPTION_FROM:
         arguments->replay.filter.from = option_time(state, "--from", value);
@@ -125,7 +127,7 @@ static error_t parse_question(int key, char *value, struct argp_state *state)
         parse_conditions(state, value, arguments);
         break;
     case OPTION_SYMFS:
-        arguments->replay.symfs = value;
+        option_symfs(value, &arguments->replay.symfs);
         break;
     default:
         return ARGP_ERR_UNKNOWN;
@@ -192,7 +194,7 @@ static struct error *check_output(const struct arguments *arguments)
         if (same_file(trace, output))
             return error_new("%s is the trace itself; write the report elsewhere", output);
     }
-    return output_check(output);
+    return destination_check(output);
 }
 
 /* Says which condition of --fail-on holds, if any. */
@@ -201,12 +203,15 @@ static bool meets_condition(const struct findings *findings, const struct argume
     const struct trace_facts *trace = &findings->replay->trace;
     size_t leaks = findings->growth.sites[VERDICT_LEAK];
     bool has_leaks = arguments->fails_on_leak && leaks > 0;
-    bool has_loss =
-        arguments->fails_on_loss && (trace->lost > 0 || trace->truncated || findings->replay->gaps);
+    const char *loss = trace->truncated                         ? "the trace is cut short"
+                       : trace->lost > 0                        ? "events were lost"
+                       : replay_is_incomplete(findings->replay) ? "the trace is incomplete"
+                                                                : NULL;
+    bool has_loss = arguments->fails_on_loss && loss;
     if (has_leaks)
         say("--fail-on leak: %zu site%s", leaks, leaks == 1 ? " leaks" : "s leak");
     if (has_loss)
-        say("--fail-on loss: %s", trace->truncated ? "the trace is cut short" : "events were lost");
+        say("--fail-on loss: %s", loss);
     else if (arguments->fails_on_loss && !trace->loss_is_known)
         say("warning: --fail-on loss: this input cannot tell of loss; analyze perf.data itself");
     if (arguments->fails_on_leak && !trace->has_times)

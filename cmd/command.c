@@ -1,7 +1,10 @@
 #include "command.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 void say(const char *format, ...)
@@ -36,12 +39,15 @@ void usage_check(const struct argp_state *state, struct error *error)
     error_free(error);
 }
 
-int32_t option_pid(const struct argp_state *state, const char *text)
+void option_pid(const struct argp_state *state, const char *text, int32_t *pid)
 {
-    uint64_t pid = 0;
-    if (!parse_number(text, &pid) || pid == 0 || pid > INT32_MAX)
+    uint64_t number = 0;
+    if (!parse_number(text, &number) || number == 0 || number > INT32_MAX)
         argp_error(state, "--pid needs one process id, not `%s`", text);
-    return (int32_t)pid;
+    if (*pid != 0 && *pid != (int32_t)number)
+        argp_error(state, "--pid takes one process; run the command once for %d and once for %s",
+                   *pid, text);
+    *pid = (int32_t)number;
 }
 
 uint64_t option_number(const struct argp_state *state, const char *option, const char *text)
@@ -67,4 +73,24 @@ nanoseconds option_time(const struct argp_state *state, const char *option, cons
         argp_error(state, "%s needs a time such as 10, 250ms, 40s, 5m or 2h, not `%s`", option,
                    text);
     return time;
+}
+
+void warn_if_repeated(const char *option, bool was_given)
+{
+    if (was_given)
+        say("warning: %s was given more than once, and only the last counts", option);
+}
+
+void option_text(const char *option, const char *text, const char **value)
+{
+    warn_if_repeated(option, *value && strcmp(*value, text) != 0);
+    *value = text;
+}
+
+void option_symfs(const char *folder, const char **value)
+{
+    option_text("--symfs", folder, value);
+    AUTO_CLOSE int opened = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (opened < 0)
+        say("warning: --symfs %s: %s; no file will be found there", folder, strerror(errno));
 }

@@ -29,7 +29,13 @@ int conclude(struct error *error);
 
 /* These end the program with a usage error if the value is wrong. */
 void usage_check(const struct argp_state *state, struct error *error);
-int32_t option_pid(const struct argp_state *state, const char *text);
+/* `pid` starts as 0. A second process is refused. */
+void option_pid(const struct argp_state *state, const char *text, int32_t *pid);
 uint64_t option_number(const struct argp_state *state, const char *option, const char *text);
 uint64_t option_positive(const struct argp_state *state, const char *option, const char *text);
 nanoseconds option_time(const struct argp_state *state, const char *option, const char *text);
+
+/* For options that choose what to look at, where people may expect two to add up. */
+void warn_if_repeated(const char *option, bool was_given);
+void option_text(const char *option, const char *text, const char **value);
+void option_symfs(const char *folder, const char **value);

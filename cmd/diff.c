@@ -36,10 +36,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         arguments->write = strcmp(value, "json") == 0 ? write_diff_json : write_diff_text;
         break;
     case OPTION_RESOURCE:
-        arguments->replay.resource = value;
+        option_text("--resource", value, &arguments->replay.resource);
         break;
     case OPTION_SYMFS:
-        arguments->replay.symfs = value;
+        option_symfs(value, &arguments->replay.symfs);
         break;
     case ARGP_KEY_ARG:
         if (state->arg_num < COUNT_OF(arguments->paths))

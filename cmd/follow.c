@@ -35,26 +35,28 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     struct life_filter *filter = &arguments->filter;
     switch (key) {
     case OPTION_SIZE:
+        warn_if_repeated("--size", filter->has_size);
         filter->has_size = true;
         filter->size = option_number(state, "--size", value);
         break;
     case OPTION_ADDRESS:
+        warn_if_repeated("--address", filter->has_address);
         filter->has_address = true;
         filter->address = option_number(state, "--address", value);
         break;
     case OPTION_SITE:
         if (!lives_is_site_id(value))
             argp_error(state, "--site needs an id of 8 or 16 hex digits, not `%s`", value);
-        filter->site = value;
+        option_text("--site", value, &filter->site);
         break;
     case 'p':
-        arguments->replay.pid = option_pid(state, value);
+        option_pid(state, value, &arguments->replay.pid);
         break;
     case OPTION_RESOURCE:
-        arguments->replay.resource = value;
+        option_text("--resource", value, &arguments->replay.resource);
         break;
     case OPTION_SYMFS:
-        arguments->replay.symfs = value;
+        option_symfs(value, &arguments->replay.symfs);
         break;
     case ARGP_KEY_ARGS:
         arguments->trace = named_trace(state);

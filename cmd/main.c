@@ -1,7 +1,9 @@
 #include "command.h"
 #include "config.h"
+#include "elf/debuginfod.h"
 
 #include <fcntl.h>
+#include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -125,9 +127,17 @@ static bool asks_for_help(const char *word)
            strcmp(word, "help") == 0;
 }
 
+/* jansson would take a lack of memory for a mistake in its input. */
+static void *allocate_for_jansson(size_t size)
+{
+    return must_resize(NULL, size, 1);
+}
+
 int main(int argc, char **argv)
 {
     prepare_standard_streams();
+    json_set_alloc_funcs(allocate_for_jansson, free);
+    debuginfod_report_to(say);
     if (argc < 2) {
         print_usage(stderr);
         return STATUS_USAGE;

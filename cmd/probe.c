@@ -16,7 +16,7 @@ struct arguments {
     int32_t pid;
     const char *executable;
     bool is_dry_run;
-    struct probe_request request;
+    struct probe_choices probes;
 };
 
 static const struct argp_option options[] = {
@@ -32,7 +32,7 @@ static const struct argp_option options[] = {
 
 static void check_combination(const struct argp_state *state, const struct arguments *arguments)
 {
-    const struct probe_request *request = &arguments->request;
+    const struct probe_request *request = &arguments->probes.request;
     bool has_details = arguments->is_dry_run || request->sets.count || request->pairs.count ||
                        request->mark || request->allocator;
     if (!arguments->action)
@@ -52,14 +52,15 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         if (arguments->action)
             argp_error(state, "only one of --pid, --exe, --list and --remove may be given");
         arguments->action = key;
-        arguments->pid = key == 'p' ? option_pid(state, value) : 0;
+        if (key == 'p')
+            option_pid(state, value, &arguments->pid);
         arguments->executable = key == OPTION_EXE ? value : NULL;
         break;
     case OPTION_DRY_RUN:
         arguments->is_dry_run = true;
         break;
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &arguments->request;
+        state->child_inputs[0] = &arguments->probes;
         break;
     case ARGP_KEY_END:
         check_combination(state, arguments);
@@ -87,7 +88,7 @@ static struct error *install(const struct arguments *arguments, FILE *out)
     TRY(arguments->pid ? target_from_pid(&target, arguments->pid)
                        : target_from_command(&target, arguments->executable));
     CLEANUP(plan_deinit) struct plan plan;
-    TRY(plan_aloud(&plan, &target, &arguments->request));
+    TRY(plan_aloud(&plan, &target, &arguments->probes.request));
     struct probe_group group;
     TRY(group_for_plan(&plan, GROUP_KEPT, &group));
     if (arguments->is_dry_run) {
@@ -119,10 +120,8 @@ static struct error *act(const struct arguments *arguments, FILE *out)
         TRY(uprobes_check());
     if (arguments->action == OPTION_REMOVE)
         return remove_all();
-    if (arguments->action != OPTION_LIST)
-        return install(arguments, out);
-    uprobes_print_installed(out);
-    return NULL;
+    return arguments->action == OPTION_LIST ? uprobes_print_installed(out)
+                                            : install(arguments, out);
 }
 
 int run_probe(int argc, char **argv)
@@ -134,6 +133,6 @@ int run_probe(int argc, char **argv)
     struct output output;
     struct error *error =
         output_open(&output, NULL) ?: output_close(&output, act(&arguments, output.stream));
-    probe_request_deinit(&arguments.request);
+    probe_request_deinit(&arguments.probes.request);
     return conclude(error);
 }

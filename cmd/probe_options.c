@@ -7,6 +7,7 @@ enum {
     OPTION_PAIR,
     OPTION_MARK,
     OPTION_ALLOCATOR,
+    OPTION_RISK_CRASH,
     OPTION_FORCE
 };
 
@@ -18,7 +19,9 @@ static const struct argp_option options[] = {
     {"mark", OPTION_MARK, "FUNCTION", 0, "count each call of FUNCTION as one cycle of work", 0},
     {"allocator", OPTION_ALLOCATOR, "NAME[:PREFIX]", 0,
      "glibc, musl, jemalloc, tcmalloc, mimalloc or a file's name, instead of the one found", 0},
-    {"force", OPTION_FORCE, NULL, 0, "go on even where a return probe may kill the target", 0},
+    {"risk-crash", OPTION_RISK_CRASH, NULL, 0,
+     "go on even where a return probe may kill the target", 0},
+    {"force", OPTION_FORCE, NULL, 0, "as --risk-crash, and allow a pause of any length", 0},
     {0},
 };
 
@@ -30,7 +33,8 @@ static void check_pair(const struct argp_state *state, const char *pair)
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-    struct probe_request *request = state->input;
+    struct probe_choices *choices = state->input;
+    struct probe_request *request = &choices->request;
     switch (key) {
     case OPTION_PROBES:
         ARRAY_PUSH(&request->sets, value);
@@ -45,10 +49,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         request->mark = value;
         break;
     case OPTION_ALLOCATOR:
-        request->allocator = value;
+        option_text("--allocator", value, &request->allocator);
         break;
+    case OPTION_RISK_CRASH:
     case OPTION_FORCE:
-        request->force = true;
+        request->risks_crash = true;
+        choices->has_force |= key == OPTION_FORCE;
         break;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -5,7 +5,12 @@
 
 #include <argp.h>
 
-/* Its input is a struct probe_request. */
+struct probe_choices {
+    struct probe_request request;
+    bool has_force; /* which lifts every guard, the command's own too */
+};
+
+/* Its input is a struct probe_choices. */
 extern const struct argp probe_options;
 
 void probe_request_deinit(struct probe_request *request);

@@ -1,5 +1,5 @@
+#include "base/destination.h"
 #include "base/file.h"
-#include "base/output.h"
 #include "command.h"
 #include "probe_options.h"
 #include "record_status.h"
@@ -10,11 +10,13 @@ struct arguments {
     int32_t pid;
     char *const *command;
     struct recording_options recording;
-    struct probe_request request;
+    bool has_max_pause;
+    struct probe_choices probes;
 };
 
 enum {
     OPTION_DURATION = 256,
+    OPTION_MAX_PAUSE,
     OPTION_CALL_GRAPH,
     OPTION_STACK_SIZE,
     OPTION_BUFFER
@@ -25,6 +27,8 @@ static const struct argp_option options[] = {
     {"pid", 'p', "N", 0, "attach to this running process", 0},
     {"output", 'o', "FILE", 0, "write to FILE (default perf.data), or to standard output for -", 0},
     {"duration", OPTION_DURATION, "TIME", 0, "stop after TIME, such as 40s or 5m", 0},
+    {"max-pause", OPTION_MAX_PAUSE, "TIME", 0,
+     "hold a process that is starting threads still for up to TIME (default 2s)", 0},
     {NULL, 0, NULL, 0, "Stacks and buffers:", 2},
     {"call-graph", OPTION_CALL_GRAPH, "dwarf|fp|none", 0,
      "how to get stacks (default dwarf, which needs no frame pointers)", 0},
@@ -89,15 +93,19 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     struct recording_options *recording = &arguments->recording;
     switch (key) {
     case 'p':
-        arguments->pid = option_pid(state, value);
+        option_pid(state, value, &arguments->pid);
         break;
     case 'o':
-        recording->output = value;
+        recording->output = destination_is_standard_output(value) ? "-" : value;
         break;
     case OPTION_DURATION:
         recording->duration = option_time(state, "--duration", value);
         if (recording->duration == 0)
             argp_error(state, "--duration needs a time above 0");
+        break;
+    case OPTION_MAX_PAUSE:
+        recording->longest_pause = option_time(state, "--max-pause", value);
+        arguments->has_max_pause = true;
         break;
     case OPTION_CALL_GRAPH:
         parse_call_graph(state, value, recording);
@@ -116,7 +124,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         arguments->command = state->argv + state->next;
         break;
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &arguments->request;
+        state->child_inputs[0] = &arguments->probes;
         break;
     case ARGP_KEY_END:
         check_combination(state, arguments);
@@ -147,7 +155,7 @@ static struct error *plan_and_record(const struct arguments *arguments, struct c
     TRY(child ? target_from_command(&target, arguments->command[0])
               : target_from_pid(&target, arguments->pid));
     CLEANUP(plan_deinit) struct plan plan;
-    TRY(plan_aloud(&plan, &target, &arguments->request));
+    TRY(plan_aloud(&plan, &target, &arguments->probes.request));
 
     struct recording recording = {.target = &target,
                                   .plan = &plan,
@@ -164,7 +172,7 @@ static struct error *run(const struct arguments *arguments)
 {
     const char *output = arguments->recording.output;
     TRY(uprobes_check());
-    TRY(output_check(output));
+    TRY(destination_check(output));
     if (!arguments->command)
         return plan_and_record(arguments, NULL);
     CLEANUP(child_deinit) struct child child = {0};
@@ -176,11 +184,13 @@ int run_record(int argc, char **argv)
 {
     struct arguments arguments = {
         .recording = {.output = "perf.data", .stack_size = DEFAULT_STACK_SIZE},
-        .request = {.for_recorder = true},
+        .probes = {.request = {.for_recorder = true}},
     };
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
-    arguments.recording.force = arguments.request.force;
+    if (!arguments.has_max_pause)
+        arguments.recording.longest_pause =
+            arguments.probes.has_force ? UINT64_MAX : DEFAULT_LONGEST_PAUSE;
     struct error *error = run(&arguments);
-    probe_request_deinit(&arguments.request);
+    probe_request_deinit(&arguments.probes.request);
     return conclude(error);
 }

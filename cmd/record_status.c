@@ -1,5 +1,6 @@
 #include "record_status.h"
 
+#include "base/ending.h"
 #include "base/text.h"
 #include "command.h"
 
@@ -60,16 +61,27 @@ static void show_progress(const struct recording_progress *progress)
     }
 }
 
-const struct recording_observer status_observer = {announce, show_progress};
+static void warn_at_once(const char *warning)
+{
+    erase_line();
+    say("warning: %s", warning);
+}
+
+const struct recording_observer status_observer = {announce, show_progress, warn_at_once};
 
 static void say_totals(const struct recording *recording)
 {
     const struct recording_progress *progress = &recording->progress;
     const char *output = recording->options.output;
     bool is_stream = strcmp(output, "-") == 0;
-    say("%s events in %s, %s lost; %s written to %s", format_count(progress->events).text,
-        format_duration(progress->elapsed).text,
-        progress->lost > 0 ? format_count(progress->lost).text : "none",
+    AUTO_FREE char *losses = NULL;
+    if (progress->unwritten_events > 0)
+        must_append(&losses, ", ", "CUT SHORT: %s more could not be written",
+                    format_count(progress->unwritten_events).text);
+    if (progress->lost > 0)
+        must_append(&losses, ", ", "%s lost", format_count(progress->lost).text);
+    say("%s events in %s, %s; %s written to %s", format_count(progress->events).text,
+        format_duration(progress->elapsed).text, losses ?: "none lost",
         format_bytes((double)progress->bytes_written).text, is_stream ? "standard output" : output);
     if (progress->lost > 0)
         say("warning: %s; a larger --buffer or a smaller --stack-size would help",
@@ -77,8 +89,9 @@ static void say_totals(const struct recording *recording)
                 ? "frees were among the lost events, and will show as leaks"
                 : "no free was lost, so leaks may be undercounted but are not invented");
     if (progress->hits == 0)
-        say("warning: no probe fired; was the process idle?");
-    if (is_stream || progress->hits == 0)
+        say("warning: no probe fired%s",
+            recording->target_has_ended ? " before the process ended" : "; was the process idle?");
+    if (is_stream || progress->hits == 0 || progress->events == 0)
         return;
     AUTO_FREE char *quoted = text_shell_quoted(output);
     say("next: %sperf-leak analyze %s%s", getenv("SUDO_USER") ? "sudo " : "",
@@ -94,6 +107,9 @@ void say_recording_outcome(struct recording *recording)
     if (recording->child) {
         AUTO_FREE char *ending = child_describe(recording->child);
         say("the command %s", ending);
+    } else if (recording->target_has_ended) {
+        AUTO_FREE char *ending = describe_ending(recording->target_status);
+        say("process %d %s during the recording", recording->target->pid, ending);
     }
     say_totals(recording);
 }

@@ -34,7 +34,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     struct watch_options *arguments = state->input;
     switch (key) {
     case 'p':
-        arguments->pid = option_pid(state, value);
+        option_pid(state, value, &arguments->pid);
         break;
     case OPTION_INTERVAL:
         arguments->interval = option_period(state, "--interval", value);

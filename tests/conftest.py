@@ -5,6 +5,7 @@ import pytest
 
 from support import tracing
 from support.command import DATA
+from support.recording import begin, ready
 
 
 @pytest.fixture(autouse=True)
@@ -19,11 +20,18 @@ def own_environment(tmp_path, monkeypatch):
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
 
 
+def cannot_trace(reason):
+    """A run in which every tracing test skips must not pass for one in which they ran."""
+    if os.environ.get("CI") and os.geteuid() == 0:
+        pytest.fail(f"{reason}, and CI must not skip the tracing tests", pytrace=False)
+    pytest.skip(reason)
+
+
 @pytest.fixture
 def uprobes():
     """Skips where the machine cannot trace, and fails a test that leaves probes behind."""
     if tracing.why_no_tracing():
-        pytest.skip(tracing.why_no_tracing())
+        cannot_trace(tracing.why_no_tracing())
     yield
     left = tracing.installed_probes()
     tracing.remove_probes()
@@ -33,7 +41,7 @@ def uprobes():
 @pytest.fixture
 def perf(uprobes):
     if subprocess.run("perf version", shell=True, capture_output=True).returncode != 0:
-        pytest.skip("perf is not available for this kernel")
+        cannot_trace("perf is not available for this kernel")
 
 
 @pytest.fixture(scope="session")
@@ -78,3 +86,16 @@ def start():
     for process in started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def storm(build):
+    return build("storm.c")
+
+
+@pytest.fixture
+def endless(storm, start):
+    """A process that allocates flat out."""
+    target = ready(start(storm, 1, 0))
+    begin(target)
+    return target

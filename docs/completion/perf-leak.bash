@@ -2,10 +2,12 @@
 # Bash completion for perf-leak.
 
 _perf_leak_options() {
-    local probing='--probes --pair --mark --allocator --force'
+    local probing='--probes --pair --mark --allocator --risk-crash --force'
     case $1 in
     watch) echo --pid --interval --duration --fields ;;
-    record) echo --pid --output --duration --call-graph --stack-size --buffer "$probing" ;;
+    record)
+        echo --pid --output --duration --max-pause --call-graph --stack-size --buffer "$probing"
+        ;;
     analyze)
         echo --format --by --fields --top --output --from --to --pid --size --resource --cycles \
             --suppressions --fail-on --symfs

@@ -37,7 +37,8 @@ probing=(
     '*--pair=[count the handles that one function returns and another takes]:ACQUIRE\:RELEASE: '
     '--mark=[count each call of a function as one cycle]:function: '
     '--allocator=[trace this allocator, not the one found]:allocator:(glibc musl jemalloc tcmalloc mimalloc)'
-    '--force[go on even where a return probe may kill the target]'
+    '--risk-crash[go on even where a return probe may kill the target]'
+    '--force[as --risk-crash, and allow a pause of any length]'
 )
 
 reading=(
@@ -58,6 +59,7 @@ record)
     options=(
         '(-p --pid *)'{-p+,--pid=}'[attach to this process]:process:_perf_leak_processes'
         '(-o --output)'{-o+,--output=}'[write the trace to this file]:file:_files'
+        '--max-pause=[hold a target that is starting threads still for up to this long]:time: '
         '--duration=[stop after this long]:time: '
         '--call-graph=[how to get stacks]:method:(dwarf fp none)'
         '--stack-size=[how much of the stack to look at]:bytes: '

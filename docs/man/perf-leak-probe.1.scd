@@ -53,8 +53,11 @@ command to record together with other events, or with perf's own options.
 	*tcmalloc*, *mimalloc*, or the name of a file. _PREFIX_ is what its functions'
 	names start with.
 
-*--force*
+*--risk-crash*
 	Go on even where a return probe may kill the process.
+
+*--force*
+	The same.
 
 # EXAMPLES
 

@@ -63,9 +63,15 @@ perf-leak's own.
 	*tcmalloc*, *mimalloc*, or the name of a file. _PREFIX_ is what its functions'
 	names start with.
 
-*--force*
+*--risk-crash*
 	Go on even where a return probe may kill the process.
-	Also hold a target that is starting threads still, however long that takes.
+
+*--max-pause* _TIME_
+	A target that starts threads or children during the attach is held still,
+	unless that would take longer than _TIME_. The default is 2s.
+
+*--force*
+	As *--risk-crash*, and allow a pause of any length.
 
 # EXAMPLES
 

@@ -78,7 +78,8 @@ error.
 
 *DEBUGINFOD_URLS*
 	Servers to ask for missing files and debug information. Without it, the
-	network is never used.
+	network is never used. A server that is silent for some seconds is not asked
+	again.
 
 *PERF_BUILDID_DIR*
 	perf's cache of traced files. The default is ~/.debug.

@@ -75,10 +75,15 @@ enum stack_end backtrace_end(struct symbolizer *symbolizer, uint32_t stack_id)
     struct stack stack = stacks_get(symbolizer->stacks, stack_id);
     if (stack.end == STACK_END_COMPLETE)
         return stack.end;
-    for (size_t back = 1; back <= MIN(stack.depth, MAX_START_UP_FRAMES); back++)
+    bool lacks_file = false;
+    for (size_t back = 1; back <= MIN(stack.depth, MAX_START_UP_FRAMES); back++) {
         if (symbolizer_is_outermost(symbolizer, stack.frames[stack.depth - back]))
             return STACK_END_COMPLETE;
-    return stack.end;
+        lacks_file |= symbolizer_lacks_file(symbolizer, stack.frames[stack.depth - back]);
+    }
+    /* Only names tell that a chain is whole. */
+    bool is_chain = stack.end == STACK_END_UNKNOWN || stack.end == STACK_END_LEFT_CODE;
+    return is_chain && lacks_file ? STACK_END_NO_FILE : stack.end;
 }
 
 bool is_allocator_wrapper(const struct location *location)

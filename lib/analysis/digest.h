@@ -22,6 +22,10 @@ struct digest {
     struct string_set strings;
 };
 
+/* Copies that last as long as the digest. */
+const char *digest_keep(struct digest *digest, const char *text);
+struct location digest_keep_location(struct digest *digest, struct location location);
+
 void digest_of_findings(struct digest *digest, const struct findings *findings);
 struct error *digest_read_json(struct digest *digest, int descriptor) MUST_CHECK;
 void digest_deinit(struct digest *digest);

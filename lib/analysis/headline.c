@@ -1,6 +1,7 @@
 /* The top of the first screen: whether to trust the trace, and what is growing. */
 #include "analysis/findings.h"
 #include "analysis/growth.h"
+#include "base/ending.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -9,9 +10,9 @@
 
 static void describe_processes(const struct findings *findings, char **line)
 {
-    size_t count = findings->ledger->heaps.count;
+    size_t count = findings->ledger->processes.count;
     const struct process *first =
-        count > 0 ? replay_find_process(findings->replay, findings->ledger->heaps.items[0]->pid)
+        count > 0 ? replay_find_process(findings->replay, findings->ledger->processes.items[0])
                   : NULL;
     if (!first)
         return;
@@ -40,6 +41,8 @@ static char *describe_trust(const struct findings *findings)
         must_append(&line, ", ", "%s", trace->loss_is_known ? "none lost" : "loss unknown");
     if (trace->truncated)
         must_append(&line, ", ", "CUT SHORT");
+    if (replay_is_incomplete(findings->replay))
+        must_append(&line, ", ", "INCOMPLETE");
     must_append(&line, ", ", "%.0f%% of stacks complete",
                 floor(100 * findings_complete_share(findings)));
     return line;
@@ -120,6 +123,16 @@ static char *note_window(const struct findings *findings)
     return note;
 }
 
+/* A command that ran to its end is no news. */
+static char *note_ending(const struct findings *findings)
+{
+    const struct replay *replay = findings->replay;
+    if (!replay->target_has_ended || (replay->saw_start && replay->target_status == 0))
+        return NULL;
+    AUTO_FREE char *ending = describe_ending(replay->target_status);
+    return must_format("The process %s during the recording.", ending);
+}
+
 static char *note_loss(const struct findings *findings)
 {
     size_t count = 0;
@@ -184,8 +197,8 @@ static char *note_stacks(const struct findings *findings)
 void findings_headline(const struct findings *findings, struct headline *headline)
 {
     static char *(*const notes[])(const struct findings *) = {
-        note_window, note_loss,       note_hoard,  note_short_activity,
-        note_rss,    note_suppressed, note_stacks,
+        note_window,         note_ending, note_loss,       note_hoard,
+        note_short_activity, note_rss,    note_suppressed, note_stacks,
     };
     *headline =
         (struct headline){.trust = describe_trust(findings), .answer = describe_answer(findings)};

@@ -4,6 +4,7 @@ sources += files(
   'comparison.c',
   'curve.c',
   'digest.c',
+  'digest_json.c',
   'findings.c',
   'groups.c',
   'growth.c',

@@ -42,17 +42,27 @@ static char *advise_on_snapshots(const struct backtracer *backtracer)
                        needed > LARGEST_SNAPSHOT ? ", though some are deeper still" : "");
 }
 
+static char *advise_on_files(const struct modules *modules)
+{
+    ARRAY_FOR_EACH(module, &modules->list)
+        if ((*module)->is_forbidden)
+            return must_strdup("you may not read some of the files that ran; analyze with sudo");
+    return must_strdup("unwinding needs the very files that ran; give their folder with --symfs");
+}
+
 char *findings_stack_advice(const struct findings *findings)
 {
     if (findings_complete_share(findings) >= GOOD_SHARE)
         return NULL;
     const struct replay *replay = findings->replay;
+    if (replay->trace.foreign_processor[0])
+        return must_strdup("on that machine, print the trace with `perf script` and analyze the "
+                           "text, or record with frame pointers");
     switch (commonest_failure(findings)) {
     case STACK_END_SNAPSHOT:
         return advise_on_snapshots(&replay->backtracer);
     case STACK_END_NO_FILE:
-        return must_strdup(
-            "unwinding needs the very files that ran; give their folder with --symfs");
+        return advise_on_files(&replay->modules);
     case STACK_END_NO_RULES:
         return must_strdup(
             "some code has neither unwind tables nor frame pointers; install its debug "

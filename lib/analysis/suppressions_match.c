@@ -69,12 +69,57 @@ static bool matches_location(const struct pattern *pattern, const struct locatio
     if (pattern->kind == PATTERN_SOURCE)
         return location->file && matches_whole(pattern->text, path_basename(location->file)) &&
                (pattern->line == 0 || pattern->line == location->line);
+    if (strcmp(pattern->text, "(below main)") == 0)
+        return location->role == CODE_START_UP;
     bool has_symbol = location->symbol && is_mangled(location->symbol);
     if (pattern->demangled && !has_symbol && location->function &&
         strcmp(pattern->demangled, location->function) == 0)
         return true;
     return matches_whole(pattern->text, location->symbol) ||
+           matches_whole(pattern->text, location->bare_name) ||
            matches_whole(pattern->text, location->function ?: "???");
+}
+
+static bool is_function_among(const struct pattern *pattern, const char *const *names)
+{
+    return pattern->kind == PATTERN_FUNCTION && matches_any(pattern->text, names);
+}
+
+static const char *const allocators[] = {
+    "malloc",        "calloc", "realloc", "reallocarray",   "memalign",
+    "aligned_alloc", "valloc", "pvalloc", "posix_memalign", NULL,
+};
+
+/* Valgrind starts threads by another call, has a name of its own for what comes before main, and
+ * may walk on beyond the outermost frame. */
+static bool is_valgrinds_start_up(const struct pattern *pattern)
+{
+    static const char *const names[] = {"clone", "__clone", "start_thread", "(below main)", NULL};
+    return is_function_among(pattern, names) ||
+           (pattern->kind == PATTERN_OBJECT && strcmp(pattern->text, "*") == 0);
+}
+
+static bool has_start_up_before(const location_array *locations, size_t index)
+{
+    while (index > 0 && locations->items[index - 1].role != CODE_START_UP)
+        index--;
+    return index > 0;
+}
+
+/* Whether the pattern is for a frame that Valgrind shows before our `index`-th, and we lack. */
+static bool is_only_valgrinds(const struct pattern *pattern, bool is_last,
+                              const location_array *locations, size_t index)
+{
+    static const char *const wrapped[] = {"setenv", "putenv", NULL};
+    const struct location *previous = index > 0 ? &locations->items[index - 1] : NULL;
+    if (previous && previous->is_rejoined && matches_location(pattern, previous))
+        return true; /* the function's other half */
+    if (previous && is_valgrinds_start_up(pattern))
+        return has_start_up_before(locations, index) ||
+               (index == locations->count && is_c_runtime(previous->module));
+    /* Its replacements, as where its posix_memalign calls its memalign. */
+    return !is_last &&
+           (is_function_among(pattern, allocators) || is_function_among(pattern, wrapped));
 }
 
 /* The patterns must match the innermost locations; what lies beyond them does not matter. */
@@ -89,6 +134,8 @@ static bool matches_frames(const struct pattern *at, const struct pattern *end,
         } else if (index < locations->count && matches_location(at, &locations->items[index])) {
             at++;
             index++;
+        } else if (at != after_dots && is_only_valgrinds(at, at + 1 == end, locations, index)) {
+            at++;
         } else if (after_dots && retry < locations->count) {
             at = after_dots;
             index = ++retry;
@@ -101,13 +148,9 @@ static bool matches_frames(const struct pattern *at, const struct pattern *end,
 
 static bool names_allocator(const struct pattern *pattern)
 {
-    static const char *const allocators[] = {
-        "malloc",        "calloc", "realloc", "reallocarray",   "memalign",
-        "aligned_alloc", "valloc", "pvalloc", "posix_memalign",
-    };
     if (pattern->kind == PATTERN_OBJECT)
         return strstr(pattern->text, "vgpreload") || strcmp(pattern->text, "*") == 0;
-    for (size_t i = 0; pattern->kind == PATTERN_FUNCTION && i < COUNT_OF(allocators); i++)
+    for (size_t i = 0; pattern->kind == PATTERN_FUNCTION && allocators[i]; i++)
         if (matches_whole(pattern->text, allocators[i]))
             return true;
     return false;

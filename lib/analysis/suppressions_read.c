@@ -64,14 +64,43 @@ static struct error *read_sanitizer_rule(struct span line, struct suppression *r
 {
     /* A project often keeps one file for all the sanitizers. */
     static const char *const other_kinds[] = {
-        "interceptor_*", "odr_violation", "race",     "race_top",        "mutex",
-        "thread",        "signal",        "deadlock", "called_from_lib", NULL,
+        /* Address */
+        "interceptor_*",
+        "odr_violation",
+        "alloc_dealloc_mismatch",
+        /* Thread */
+        "race",
+        "race_top",
+        "mutex",
+        "thread",
+        "signal",
+        "deadlock",
+        "called_from_lib",
+        /* UndefinedBehavior, Realtime and Type, whose other kinds all have a hyphen */
+        "?*-?*",
+        "undefined",
+        "null",
+        "alignment",
+        "vptr",
+        "vptr_check",
+        "bool",
+        "enum",
+        "bounds",
+        "builtin",
+        "function",
+        "return",
+        "shift",
+        "unreachable",
+        "cfi",
+        "type",
+        NULL,
     };
     struct span pattern = line;
     AUTO_FREE char *kind = copy_of(span_take_until(&pattern, ':'));
     pattern = span_trim(pattern);
     *is_leak = strcmp(kind, "leak") == 0;
-    if (span_is_empty(pattern) || !(*is_leak || matches_any(kind, other_kinds)))
+    bool is_other = !strpbrk(kind, " \t") && matches_any(kind, other_kinds);
+    if (span_is_empty(pattern) || !(*is_leak || is_other))
         return bad_line(line, "`leak:PATTERN` or the `{` of a Valgrind suppression");
     rule->name = copy_of(line);
     ARRAY_PUSH(&rule->patterns, (struct pattern){PATTERN_ANYWHERE, .text = copy_of(pattern)});
@@ -80,7 +109,8 @@ static struct error *read_sanitizer_rule(struct span line, struct suppression *r
 
 static struct pattern function_pattern(struct span text)
 {
-    struct pattern pattern = {PATTERN_FUNCTION, .text = copy_of(text)};
+    /* Our names have no symbol version, as in "pthread_create@@GLIBC_2.34". */
+    struct pattern pattern = {PATTERN_FUNCTION, .text = copy_of(span_take_until(&text, '@'))};
     if (is_mangled(pattern.text))
         pattern.demangled = readable_name(pattern.text);
     return pattern;

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define ARCH_NAME "x86-64"
+#define ARCH_UNAME "x86_64"
 
 enum {
     ARCH_ELF_MACHINE = EM_X86_64,

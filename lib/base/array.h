@@ -59,6 +59,10 @@
         (array)->count = (array)->count + in_ - out_;                    \
     } while (0)
 
+/* The last item takes the place of the one removed. */
+#define ARRAY_REMOVE_UNORDERED(array, index) \
+    ((void)((array)->items[index] = (array)->items[--(array)->count]))
+
 #define ARRAY_LAST(array) (&(array)->items[(array)->count - 1])
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name being declared. */

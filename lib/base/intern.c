@@ -8,6 +8,18 @@ uint32_t number_set_add(struct number_set *set, uint64_t number)
     return id;
 }
 
+void number_set_remove(struct number_set *set, uint32_t id)
+{
+    uint64_t *numbers = set->numbers.items;
+    uint32_t last = (uint32_t)--set->numbers.count;
+    table_remove(&set->table, hash_number(numbers[id]), id);
+    if (id == last)
+        return;
+    table_remove(&set->table, hash_number(numbers[last]), last);
+    table_insert(&set->table, hash_number(numbers[last]), id);
+    numbers[id] = numbers[last];
+}
+
 void number_set_deinit(struct number_set *set)
 {
     ARRAY_FREE(&set->numbers);

@@ -27,6 +27,9 @@ static inline uint32_t number_set_intern(struct number_set *set, uint64_t number
     return id != NO_ID ? id : number_set_add(set, number);
 }
 
+/* The number with the highest id takes over this one: move the caller's own entry likewise. */
+void number_set_remove(struct number_set *set, uint32_t id);
+
 void number_set_deinit(struct number_set *set);
 
 struct interned_string {

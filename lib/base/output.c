@@ -1,66 +1,46 @@
 #include "base/output.h"
 
-#include <errno.h>
+#include "base/destination.h"
+#include "base/file.h"
+
 #include <fcntl.h>
-#include <libgen.h>
-#include <stdbool.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_standard_output(const char *path)
+static mode_t mode_for(const char *path)
 {
-    return !path || strcmp(path, "-") == 0;
-}
-
-struct error *output_check(const char *path)
-{
-    if (is_standard_output(path))
-        return NULL;
     struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (exists && S_ISDIR(status.st_mode))
-        return error_new("cannot write %s: it is a directory", path);
-    AUTO_FREE char *copy = must_strdup(path);
-    if (access(exists ? path : dirname(copy), W_OK) != 0)
-        return error_from_errno("cannot write %s", path);
-    return NULL;
-}
-
-static mode_t default_mode(void)
-{
+    if (stat(path, &status) == 0)
+        return status.st_mode & 0777;
     mode_t mask = umask(0);
     umask(mask);
     return 0666 & ~mask;
 }
 
-static FILE *open_temporary(struct output *output, mode_t mode)
+static int open_temporary(struct output *output)
 {
     output->temporary = must_format("%s.XXXXXX", output->path);
     int descriptor = mkostemp(output->temporary, O_CLOEXEC);
-    if (descriptor < 0)
-        return NULL;
-    fchmod(descriptor, mode);
-    return must_exist(fdopen(descriptor, "w"));
+    if (descriptor >= 0)
+        fchmod(descriptor, mode_for(output->path));
+    return descriptor;
 }
 
 struct error *output_open(struct output *output, const char *path)
 {
     *output = (struct output){.stream = stdout};
-    if (is_standard_output(path))
+    if (destination_is_standard_output(path))
         return NULL;
 
-    struct stat status;
-    bool exists = stat(path, &status) == 0;
-    char *resolved = realpath(path, NULL); /* write through a symbolic link, not over it */
-    output->path = resolved ? resolved : must_strdup(path);
-    if (exists && !S_ISREG(status.st_mode))
-        output->stream = fopen(path, "we");
-    else
-        output->stream = open_temporary(output, exists ? status.st_mode & 0777 : default_mode());
+    char *own_name = destination_own_name(path);
+    output->path = own_name ?: must_strdup(path);
+    int descriptor = own_name ? open_temporary(output) : destination_open_through(path, true);
+    output->stream = descriptor >= 0 ? fdopen(descriptor, "w") : NULL;
     if (output->stream)
         return NULL;
 
     struct error *error = error_from_errno("cannot write %s", path);
+    close_pointee(&descriptor);
     free(output->path);
     free(output->temporary);
     return error;

@@ -10,8 +10,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define LONGEST_PAUSE (2 * SECOND)
-
 static struct perf_event_attr sideband_attributes(void)
 {
     struct perf_event_attr attr = ring_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
@@ -197,7 +195,7 @@ static struct error *reopen_while_holding(struct attachment *attachment)
 /* A thread born while events are being opened inherits some or none, and nothing says so. Holding
  * the target still prevents that but interrupts calls such as epoll_wait, so it is done only for a
  * target that was seen to start one. */
-struct error *attachment_open(struct attachment *attachment, bool force)
+struct error *attachment_open(struct attachment *attachment)
 {
     CLEANUP(number_set_deinit) struct number_set before = {0};
     pid_array family = proc_family(attachment->pid);
@@ -207,13 +205,12 @@ struct error *attachment_open(struct attachment *attachment, bool force)
 
     nanoseconds started = time_now();
     TRY(open_on_all_threads(attachment));
-    bool is_quick = time_now() - started <= LONGEST_PAUSE;
+    bool is_quick = time_now() - started <= attachment->longest_pause;
     if (has_newcomers(attachment->pid, &before)) {
-        if (is_quick || force)
+        if (is_quick)
             TRY(reopen_while_holding(attachment));
         else
-            attachment->unheld_because =
-                "it has so many threads that this would stop it for seconds; --force does so";
+            attachment->unheld_because = "that would take longer than --max-pause allows";
     }
     attachment->anchors.tracepoints = attachment->tracepoints;
     if (attachment->lacks_inherited_reads)
@@ -248,7 +245,7 @@ struct error *attachment_note_exec(struct attachment *attachment)
 void attachment_follow_task(struct attachment *attachment, uint32_t type,
                             const struct perf_task *task)
 {
-    if (!attachment->lacks_inherited_reads)
+    if (!attachment->lacks_inherited_reads || attachment->has_let_go)
         return;
     /* An exit frees anchors, which would hide the shortage from a later look. */
     attachment->ran_out_of_descriptors |= descriptors_are_running_out();
@@ -264,13 +261,22 @@ void attachment_disable(const struct attachment *attachment)
         ioctl(event->descriptor, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+void attachment_let_go(struct attachment *attachment)
+{
+    ARRAY_FOR_EACH(event, &attachment->events) {
+        close_pointee(&event->descriptor);
+        event->descriptor = -1;
+    }
+    anchors_deinit(&attachment->anchors);
+    attachment->has_let_go = true;
+}
+
 void attachment_close(struct attachment *attachment)
 {
-    ARRAY_FOR_EACH(event, &attachment->events)
-        close(event->descriptor);
+    attachment_let_go(attachment);
     ARRAY_FREE(&attachment->events);
     number_set_deinit(&attachment->ids);
-    anchors_deinit(&attachment->anchors);
+    attachment->has_let_go = false;
 }
 
 bool attachment_is_alive(struct attachment *attachment)

@@ -16,12 +16,13 @@ struct attached_event {
     bool is_connected;
 };
 
-/* Set the first four members and leave the rest zero. */
+/* Set the first five members and leave the rest zero. */
 struct attachment {
     int32_t pid;
     const struct tracepoints *tracepoints;
     const struct rings *rings;
     bool awaits_exec; /* it is a command that has not started, so its stack is yet to come */
+    nanoseconds longest_pause; /* for which it may be held still */
 
     ARRAY(struct attached_event) events;
     struct number_set ids;    /* what the kernel calls each of `events` */
@@ -30,13 +31,13 @@ struct attachment {
     bool lacks_loss_counts, lacks_inherited_reads; /* the kernel is too old */
     struct anchors anchors;
     bool ran_out_of_descriptors;
+    bool has_let_go;
     nanoseconds pause;          /* how long the target was held still */
     const char *unheld_because; /* if it should have been held and was not */
 };
 
-/* Nothing reaches the rings until attachment_connect. `force` holds the target however long it
- * takes. */
-struct error *attachment_open(struct attachment *attachment, bool force) MUST_CHECK;
+/* Nothing reaches the rings until attachment_connect. */
+struct error *attachment_open(struct attachment *attachment) MUST_CHECK;
 struct error *attachment_connect(struct attachment *attachment, enum lane lane) MUST_CHECK;
 /* For a process that `awaits_exec`, while it is stopped at that exec. */
 struct error *attachment_note_exec(struct attachment *attachment) MUST_CHECK;
@@ -44,6 +45,8 @@ struct error *attachment_note_exec(struct attachment *attachment) MUST_CHECK;
 void attachment_follow_task(struct attachment *attachment, uint32_t type,
                             const struct perf_task *task);
 void attachment_disable(const struct attachment *attachment);
+/* Frees the target of the probes. What the rings still hold can be read until attachment_close. */
+void attachment_let_go(struct attachment *attachment);
 void attachment_close(struct attachment *attachment);
 
 /* Whether any traced task, or any descendant of one, is still running. */

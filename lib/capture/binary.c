@@ -120,6 +120,12 @@ bool binary_mentions(const struct binary *binary, const char *const *patterns)
     return false;
 }
 
+bool binary_holds_text(const struct binary *binary, const char *text)
+{
+    Elf_Data *data = elf_rawdata(elf_find_section(binary->elf, ".rodata"), NULL);
+    return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
+}
+
 /* The file's bytes from a segment's `distance`-th byte to its end. */
 static const char *segment_bytes(const struct binary *binary, const GElf_Phdr *segment,
                                  uint64_t distance, size_t *size)
@@ -200,34 +206,60 @@ bool binary_has_entry_within(const struct binary *binary, uint64_t after, uint64
     return before < binary->functions.count && binary->functions.items[before].address <= up_to;
 }
 
-static bool resolve_in_section(const struct binary *binary, Elf_Scn *section,
-                               const GElf_Shdr *header, uint64_t slot, uint64_t *address)
+static const char *find_slot_in_section(const struct binary *binary, Elf_Scn *section,
+                                        const GElf_Shdr *header, uint64_t slot, GElf_Sym *symbol)
 {
+    Elf_Scn *table = elf_getscn(binary->elf, header->sh_link);
     Elf_Data *relocations = elf_getdata(section, NULL);
-    Elf_Data *symbols = elf_getdata(elf_getscn(binary->elf, header->sh_link), NULL);
+    Elf_Data *symbols = elf_getdata(table, NULL);
     GElf_Rela relocation;
-    GElf_Sym symbol;
+    GElf_Shdr table_header;
     for (int i = 0; relocations && symbols && gelf_getrela(relocations, i, &relocation); i++) {
         unsigned type = GELF_R_TYPE(relocation.r_info);
-        if (relocation.r_offset != slot ||
-            (type != ARCH_PLT_RELOCATION && type != ARCH_GOT_RELOCATION))
-            continue;
-        if (!gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol) ||
-            !is_defined_function(&symbol))
-            return false;
-        *address = symbol.st_value;
-        return true;
+        if (relocation.r_offset == slot &&
+            (type == ARCH_PLT_RELOCATION || type == ARCH_GOT_RELOCATION) &&
+            gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), symbol) &&
+            gelf_getshdr(table, &table_header))
+            return elf_strptr(binary->elf, table_header.sh_link, symbol->st_name);
     }
-    return false;
+    return NULL;
+}
+
+/* Returns the name of the symbol that fills a GOT slot, or NULL. */
+static const char *find_slot(const struct binary *binary, uint64_t slot, GElf_Sym *symbol)
+{
+    const char *name = NULL;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         !name && (section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header);)
+        if (header.sh_type == SHT_RELA)
+            name = find_slot_in_section(binary, section, &header, slot, symbol);
+    return name;
 }
 
 bool binary_resolve_slot(const struct binary *binary, uint64_t slot, uint64_t *address)
 {
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL;
-         (section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header);)
-        if (header.sh_type == SHT_RELA &&
-            resolve_in_section(binary, section, &header, slot, address))
-            return true;
-    return false;
+    GElf_Sym symbol;
+    if (!find_slot(binary, slot, &symbol) || !is_defined_function(&symbol))
+        return false;
+    *address = symbol.st_value;
+    return true;
+}
+
+const char *binary_callee(const struct binary *binary, const struct instruction *call)
+{
+    const struct function_symbol *function = function_at(binary, call->destination);
+    if (function || call->destination == 0)
+        return function ? function->name : "";
+
+    uint64_t slot = call->destination;
+    struct instruction stub;
+    if (binary_decode(binary, call->destination, &stub)) {
+        /* A PLT entry may begin with a landing pad. */
+        if (stub.kind != INSTRUCTION_SLOT_JUMP &&
+            (!binary_decode(binary, stub.next, &stub) || stub.kind != INSTRUCTION_SLOT_JUMP))
+            return "";
+        slot = stub.destination;
+    }
+    return find_slot(binary, slot, &(GElf_Sym){0}) ?: "";
 }

@@ -38,6 +38,8 @@ const struct function_symbol *binary_find_function(const struct binary *binary, 
 /* Whether it defines or imports a symbol that matches a pattern of the list, which ends with NULL.
  */
 bool binary_mentions(const struct binary *binary, const char *const *patterns);
+/* Whether its constant data holds this text. */
+bool binary_holds_text(const struct binary *binary, const char *text);
 /* The path of its dynamic linker, or NULL. */
 const char *binary_interpreter(const struct binary *binary);
 
@@ -52,3 +54,5 @@ bool binary_has_more_code(const struct binary *binary, const struct instruction 
 bool binary_has_entry_within(const struct binary *binary, uint64_t after, uint64_t up_to);
 /* Where a GOT slot leads, if that is a function of this same file. */
 bool binary_resolve_slot(const struct binary *binary, uint64_t slot, uint64_t *address);
+/* The symbol that a call instruction calls, in this file or through the PLT; "" if unknown. */
+const char *binary_callee(const struct binary *binary, const struct instruction *call);

@@ -1,5 +1,6 @@
 #include "capture/child.h"
 
+#include "base/ending.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -95,10 +96,7 @@ char *child_describe(struct child *child)
         usleep(5000);
     if (!child->has_ended)
         return must_format("is still running, as process %d", child->pid);
-    if (WIFSIGNALED(child->status))
-        return must_format("was killed by signal %d (%s)", WTERMSIG(child->status),
-                           strsignal(WTERMSIG(child->status)));
-    return must_format("exited with status %d", WEXITSTATUS(child->status));
+    return describe_ending((uint32_t)child->status);
 }
 
 void child_deinit(struct child *child)

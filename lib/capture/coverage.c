@@ -1,30 +1,23 @@
 #include "capture/coverage.h"
 
+#include "capture/allocator.h"
+
 #include <fcntl.h>
 
-static bool traces_heap(const struct plan *plan)
-{
-    ARRAY_FOR_EACH(event, &plan->events)
-        if (strcmp(event->name, "malloc") == 0)
-            return true;
-    return false;
-}
-
 /* Even stripped of the name, a static program has an allocator of its own. */
-static bool has_own_allocator(const struct binary *binary)
+static bool has_own_allocator(struct binary *binary)
 {
     GElf_Ehdr header;
     bool is_static =
         gelf_getehdr(binary->elf, &header) && header.e_entry != 0 && !binary_interpreter(binary) &&
         (header.e_type == ET_EXEC || !binary_mentions(binary, (const char *[]){"?*", NULL}));
-    return is_static ||
-           (binary_find_function(binary, "malloc") && binary_find_function(binary, "free"));
+    return is_static || binary_has_allocator(binary);
 }
 
 bool warn_of_unprobed_allocators(const struct target *target, const struct plan *plan,
                                  const struct modules *seen, struct warnings *warnings)
 {
-    if (!traces_heap(plan))
+    if (!plan->traces_heap)
         return false;
     size_t before = warnings->messages.count;
     ARRAY_FOR_EACH(entry, &seen->list) {

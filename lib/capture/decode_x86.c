@@ -175,6 +175,8 @@ static enum instruction_kind classify(const struct disassembler *disassembler, c
     case X86_INS_LEAVE:
         return INSTRUCTION_LEAVE;
     case X86_INS_CALL:
+        classify_jump(raw, instruction); /* for its destination */
+        instruction->keeps_flags = false;
         return INSTRUCTION_CALL;
     case X86_INS_RET:
         return INSTRUCTION_RETURN;

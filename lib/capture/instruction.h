@@ -7,16 +7,16 @@
 #include <stddef.h>
 
 enum instruction_kind {
-    INSTRUCTION_OTHER,   /* clobbers `written`, and does who knows what else */
-    INSTRUCTION_COMPUTE, /* clobbers `written` and perhaps the flags, and nothing else */
-    INSTRUCTION_COPY,    /* target = source + offset */
-    INSTRUCTION_LOAD,    /* target = *(source + offset) */
-    INSTRUCTION_STORE,   /* *(target + offset) = source, which may be NO_REGISTER */
-    INSTRUCTION_PUSH,    /* of source, likewise */
-    INSTRUCTION_POP,     /* into target */
-    INSTRUCTION_LEAVE,   /* the stack pointer takes the frame pointer, which is then popped */
-    INSTRUCTION_TEST,    /* compares source with zero */
-    INSTRUCTION_CALL,
+    INSTRUCTION_OTHER,      /* clobbers `written`, and does who knows what else */
+    INSTRUCTION_COMPUTE,    /* clobbers `written` and perhaps the flags, and nothing else */
+    INSTRUCTION_COPY,       /* target = source + offset */
+    INSTRUCTION_LOAD,       /* target = *(source + offset) */
+    INSTRUCTION_STORE,      /* *(target + offset) = source, which may be NO_REGISTER */
+    INSTRUCTION_PUSH,       /* of source, likewise */
+    INSTRUCTION_POP,        /* into target */
+    INSTRUCTION_LEAVE,      /* the stack pointer takes the frame pointer, which is then popped */
+    INSTRUCTION_TEST,       /* compares source with zero */
+    INSTRUCTION_CALL,       /* of `destination`, or through the slot there; 0 if it is computed */
     INSTRUCTION_JUMP,       /* to `destination` */
     INSTRUCTION_BRANCH,     /* likewise, on a condition */
     INSTRUCTION_SLOT_JUMP,  /* to the address stored at `destination`, as in a PLT */

@@ -1,8 +1,7 @@
 #include "capture/perf_command.h"
 
-#include "base/units.h"
+#include "capture/budget.h"
 #include "capture/hazards.h"
-#include "capture/proc.h"
 
 #include <inttypes.h>
 #include <sys/sysinfo.h>
@@ -13,11 +12,12 @@ enum {
     SNAPSHOT_SIZE = 16384
 };
 
-uint64_t affordable_ring_size(uint64_t most)
+/* perf has one ring for each CPU, and as much again to compress it into. */
+static uint64_t ring_size(void)
 {
-    uint64_t budget = MIN(proc_available_memory() / 16, 2048 * MIB) / (uint64_t)get_nprocs();
-    uint64_t size = most;
-    while (size > budget && size > 4 * MIB)
+    uint64_t budget = memory_allowance() / (uint64_t)get_nprocs();
+    uint64_t size = 128 * MIB;
+    while (2 * size > budget && size > MIB)
         size /= 2;
     return size;
 }
@@ -34,10 +34,9 @@ char *perf_record_command(const struct plan *plan, const struct probe_group *gro
     bool has_build_ids = uname(&system) == 0 && kernel_is_at_least(system.release, 5, 12, 0);
     /* As a group the events start and stop together, so no free is missed at either end. Without
      * -o, which a later -o overrides, perf writes to a standard output that is a pipe. */
-    char *command =
-        must_format("perf record -o perf.data -m %" PRIu64 "M -z%s --call-graph dwarf,%d -e '{%s}'",
-                    affordable_ring_size(128 * MIB) / MIB, has_build_ids ? " --buildid-mmap" : "",
-                    SNAPSHOT_SIZE, events);
+    char *command = must_format(
+        "perf record -o perf.data -m %" PRIu64 "M -z%s --call-graph dwarf,%d -e '{%s}'",
+        ring_size() / MIB, has_build_ids ? " --buildid-mmap" : "", SNAPSHOT_SIZE, events);
     if (pid != 0)
         must_append(&command, " ", "-p %d", pid);
     return command;

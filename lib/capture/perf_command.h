@@ -5,7 +5,3 @@
 /* The `perf record` command for these probes, on one line that is ready for more arguments. It
  * holds nothing but names of our own making. `pid` may be 0. The caller frees it. */
 char *perf_record_command(const struct plan *plan, const struct probe_group *group, int32_t pid);
-
-/* The largest power of two up to `most` that one ring on each CPU can have, within a budget that
- * leaves the machine's memory to the target. */
-uint64_t affordable_ring_size(uint64_t most);

@@ -10,13 +10,16 @@
 enum {
     READING_RSS,
     READING_GAP,
+    READING_ENDING,
     READING_COUNT
 };
 
 static const struct {
     enum role role;
     const char *subject, *field;
-} readings[READING_COUNT] = {{ROLE_RSS, "process", "size"}, {ROLE_GAP, "recording", "reason"}};
+} readings[READING_COUNT] = {{ROLE_RSS, "process", "size"},
+                             {ROLE_GAP, "recording", "reason"},
+                             {ROLE_EXIT, "process", "wait_status"}};
 
 /* The kernel counts its own ids up from 1, and they have 16 bits. */
 static int tracepoint_id_of(unsigned reading)
@@ -236,6 +239,11 @@ void perf_write_rss(struct perf_writer *writer, struct stamp stamp, uint64_t rss
 void perf_write_gap(struct perf_writer *writer, struct stamp stamp, enum gap gap)
 {
     write_reading(writer, READING_GAP, stamp, gap);
+}
+
+void perf_write_ending(struct perf_writer *writer, struct stamp stamp, uint32_t status)
+{
+    write_reading(writer, READING_ENDING, stamp, status);
 }
 
 void perf_write_mapping(struct perf_writer *writer, struct stamp stamp,

@@ -29,9 +29,10 @@ struct written_sample {
 };
 
 void perf_write_sample(struct perf_writer *writer, const struct written_sample *sample);
-/* These two are samples of events of our own making, which perf shows like any other. */
+/* These three are samples of events of our own making, which perf shows like any other. */
 void perf_write_rss(struct perf_writer *writer, struct stamp stamp, uint64_t rss);
 void perf_write_gap(struct perf_writer *writer, struct stamp stamp, enum gap gap);
+void perf_write_ending(struct perf_writer *writer, struct stamp stamp, uint32_t status);
 void perf_write_mapping(struct perf_writer *writer, struct stamp stamp,
                         const struct perf_mapping *mapping);
 void perf_write_comm(struct perf_writer *writer, struct stamp stamp, const char *name,

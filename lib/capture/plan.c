@@ -18,6 +18,7 @@ struct planner {
 struct scope {
     const struct binary *only; /* NULL: wherever calls would go */
     const char *prefix;
+    const struct allocator *allocator; /* whose functions these are, or NULL */
 };
 
 static struct probe_set *new_set(struct planner *planner)
@@ -25,18 +26,34 @@ static struct probe_set *new_set(struct planner *planner)
     return *ARRAY_PUSH(&planner->sets, must_alloc(1, sizeof(struct probe_set)));
 }
 
+/* Beside one allocator, a call may reach a wrapper's function, or the C library's. */
+static bool are_known(const definition_array *definitions, const struct allocator *allocator)
+{
+    ARRAY_FOR_EACH(definition, definitions)
+        if (!allocator ||
+            !(definition->binary == allocator->binary ? allocator->is_known
+                                                      : binary_is_libc(definition->binary)))
+            return false;
+    return true;
+}
+
 static struct error *locate_functions(struct planner *planner, const struct probe_set *set,
                                       struct scope scope)
 {
     ARRAY_FOR_EACH(function, &set->functions) {
-        struct function_plan *wanted = ARRAY_PUSH(
-            &planner->functions, (struct function_plan){.set = set, .function = function});
+        struct function_plan *wanted =
+            ARRAY_PUSH(&planner->functions,
+                       (struct function_plan){.set = set,
+                                              .function = function,
+                                              .is_standard = set->is_built_in && !*scope.prefix});
         ARRAY_FOR_EACH(symbol, &function->symbols) {
             AUTO_FREE char *name = must_format("%s%s", scope.prefix, *symbol);
             (set->is_built_in ? target_find : target_search)(planner->target, scope.only, name,
                                                              &wanted->definitions);
         }
-        if (wanted->definitions.count == 0 && !function->is_optional)
+        wanted->is_known = are_known(&wanted->definitions, scope.allocator);
+        bool may_be_dropped = scope.allocator && !scope.allocator->provides_malloc;
+        if (wanted->definitions.count == 0 && !function->is_optional && !may_be_dropped)
             return error_new("no function `%s%s` in %s%s; is it inlined, stripped, or in a library "
                              "that is not loaded yet?",
                              scope.prefix, function->name,
@@ -53,20 +70,32 @@ static struct error *locate_allocator(struct planner *planner, const struct prob
     warnings_add(&planner->plan->notes, "%s: %s in %s%s%s", is_first ? "allocator" : "also",
                  allocator->name, allocator->binary->path,
                  *allocator->prefix ? ", with the prefix " : "", allocator->prefix);
-    TRY(locate_functions(
-        planner, heap,
-        (struct scope){allocator->provides_malloc ? NULL : allocator->binary, allocator->prefix}));
+    TRY(locate_functions(planner, heap,
+                         (struct scope){allocator->provides_malloc ? NULL : allocator->binary,
+                                        allocator->prefix, allocator}));
 
     for (const char *const *name = allocator->extra_sets; *name; name++) {
         struct probe_set *extra = new_set(planner);
         TRY(probe_set_load(extra, *name));
         /* Only jemalloc's own functions take the prefix; the others' have it in their names. */
-        TRY(locate_functions(planner, extra,
-                             (struct scope){allocator->binary, strcmp(*name, "jemalloc") == 0
-                                                                   ? allocator->prefix
-                                                                   : ""}));
+        const char *prefix = strcmp(*name, "jemalloc") == 0 ? allocator->prefix : "";
+        TRY(locate_functions(planner, extra, (struct scope){allocator->binary, prefix, allocator}));
     }
     return NULL;
+}
+
+static void warn_of_nameless(struct planner *planner, const allocator_array *allocators)
+{
+    ARRAY_FOR_EACH(binary, &planner->target->binaries) {
+        const char *name = find_nameless_allocator(*binary, allocators);
+        if (!name)
+            continue;
+        warnings_add(&planner->plan->warnings,
+                     "%s holds a %s of its own that cannot be traced, because its functions have "
+                     "no names; install its debug symbols, or run an unstripped build",
+                     (*binary)->path, name);
+        planner->plan->misses_allocator = true;
+    }
 }
 
 static struct error *locate_heap(struct planner *planner, const struct probe_set *heap)
@@ -75,6 +104,9 @@ static struct error *locate_heap(struct planner *planner, const struct probe_set
     TRY(find_allocators(planner->target, planner->request->allocator, &allocators));
     ARRAY_FOR_EACH(allocator, &allocators)
         TRY(locate_allocator(planner, heap, allocator));
+    if (!planner->request->allocator)
+        warn_of_nameless(planner, &allocators);
+    planner->plan->traces_heap = true;
     return NULL;
 }
 
@@ -96,7 +128,7 @@ static struct error *locate_set(struct planner *planner, const struct probe_set 
 {
     if (set->is_built_in && strcmp(set->resource, HEAP_RESOURCE) == 0)
         return locate_heap(planner, set);
-    struct scope scope = {NULL, ""};
+    struct scope scope = {NULL, "", NULL};
     if (set->module)
         TRY(find_module(planner->target, set->module, &scope.only));
     return locate_functions(planner, set, scope);
@@ -181,6 +213,30 @@ static void drop_aliases(struct planner *planner)
     }
 }
 
+static bool share_a_place(const struct function_plan *a, const struct function_plan *b)
+{
+    ARRAY_FOR_EACH(one, &a->definitions)
+        ARRAY_FOR_EACH(other, &b->definitions)
+            if (one->binary == other->binary && one->address == other->address)
+                return true;
+    return false;
+}
+
+static void warn_of_double_roles(const struct planner *planner)
+{
+    ARRAY_FOR_EACH(acquirer, &planner->functions) {
+        if (acquirer->set->is_built_in || !role_acquires(acquirer->function->role))
+            continue;
+        ARRAY_FOR_EACH(releaser, &planner->functions)
+            if (releaser->set == acquirer->set && releaser->function->role == ROLE_RELEASE &&
+                share_a_place(acquirer, releaser))
+                warnings_add(&planner->plan->warnings,
+                             "%s, which acquires, and %s, which releases, are the same function; "
+                             "unless it really does both, all that it returns will look leaked",
+                             acquirer->function->name, releaser->function->name);
+    }
+}
+
 /* Events are opened in this order, so a task born meanwhile has its frees traced before the rest.
  */
 static void put_releases_first(struct plan *plan)
@@ -204,11 +260,8 @@ static struct error *check_safety(const struct planner *planner)
     struct error *hazard = has_return_probe ? check_return_probes(planner->target) : NULL;
     if (!hazard)
         return NULL;
-    if (planner->request->force)
-        warnings_add(&planner->plan->warnings, "%s", hazard->message);
-    struct error *refusal = planner->request->force
-                                ? NULL
-                                : error_new("%s; to take the risk, add --force", hazard->message);
+    struct error *refusal =
+        refuse_or_warn(hazard->message, planner->request->risks_crash, &planner->plan->warnings);
     error_free(hazard);
     return refusal;
 }
@@ -216,6 +269,7 @@ static struct error *check_safety(const struct planner *planner)
 static struct error *make_plan(struct planner *planner)
 {
     TRY(locate_all(planner));
+    warn_of_double_roles(planner);
     drop_aliases(planner);
     ARRAY_FOR_EACH(wanted, &planner->functions) {
         wanted->target = planner->target;

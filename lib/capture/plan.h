@@ -12,7 +12,7 @@ struct probe_request {
     ARRAY(const char *) pairs;
     const char *mark;
     const char *allocator;
-    bool force;        /* go on where a return probe may kill the target */
+    bool risks_crash;  /* go on where a return probe may kill the target */
     bool for_recorder; /* end each return that has a stack with STACK_POINTER_FIELD */
 };
 
@@ -27,6 +27,7 @@ struct probe_event {
     enum role role;
     enum phase phase;
     bool is_return_probe; /* a return may instead be seen by probes on `ret` instructions */
+    bool is_shared;       /* by the known allocators, which never call each other */
     ARRAY(struct probe_site) sites;
 };
 
@@ -34,6 +35,8 @@ struct plan {
     ARRAY(struct probe_event) events; /* those that release come first */
     struct warnings notes;            /* what was chosen */
     struct warnings warnings;
+    bool traces_heap;
+    bool misses_allocator; /* one that is there, but has no names */
 };
 
 /* `plan` needs plan_deinit whatever the outcome, and must not outlive the target. */

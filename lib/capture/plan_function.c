@@ -13,23 +13,47 @@ struct job {
     const struct probe_request *request;
     const struct probe_set *set;
     const struct probe_function *function;
-    bool uses_exits; /* rather than a return probe */
+    const char *name; /* in its events' names */
+    bool uses_exits;  /* rather than a return probe */
+    bool is_shared;   /* see struct probe_event */
     const struct binary *binary;
     uint64_t start;
     const struct flow *flow;  /* from its entry */
     const struct flow *whole; /* for exits: with what only exceptions and jump tables reach */
 };
 
+static struct probe_event *find_event(const struct plan *plan, const char *name)
+{
+    ARRAY_FOR_EACH(event, &plan->events)
+        if (strcmp(event->name, name) == 0)
+            return event;
+    return NULL;
+}
+
 static struct probe_event *event_for(const struct job *job, enum phase phase)
 {
     struct probe_event wanted = {.role = job->function->role,
                                  .phase = phase,
-                                 .is_return_probe = phase == PHASE_RETURN && !job->uses_exits};
-    meaning_event_name(job->set->resource, wanted.role, phase, job->function->name, wanted.name);
-    ARRAY_FOR_EACH(event, &job->plan->events)
-        if (strcmp(event->name, wanted.name) == 0)
-            return event;
-    return ARRAY_PUSH(&job->plan->events, wanted);
+                                 .is_return_probe = phase == PHASE_RETURN && !job->uses_exits,
+                                 .is_shared = job->is_shared};
+    meaning_event_name(job->set->resource, wanted.role, phase, job->name, wanted.name);
+    return find_event(job->plan, wanted.name) ?: ARRAY_PUSH(&job->plan->events, wanted);
+}
+
+/* An event's probes are all of one kind, and its calls must not nest. So a second malloc that may
+ * call the first, or that is probed in another way, is "malloc_2". */
+static char *choose_name(const struct job *job)
+{
+    for (unsigned number = 1;; number++) {
+        char *name = number == 1 ? must_strdup(job->function->name)
+                                 : must_format("%s_%u", job->function->name, number);
+        char entry[EVENT_NAME_SIZE];
+        meaning_event_name(job->set->resource, job->function->role, PHASE_ENTRY, name, entry);
+        const struct probe_event *taken = find_event(job->plan, entry);
+        if (!taken || (taken->is_shared && job->is_shared))
+            return name;
+        free(name);
+    }
 }
 
 /* Takes `fields`. */
@@ -150,38 +174,33 @@ static bool has_exit(const struct flow *flow)
     return false;
 }
 
-/* A return probe is cheaper, but probes on the `ret` instructions leave the stack alone. So the
- * heap's C functions get the first, and all else the second wherever it sees every return. */
-static bool may_use_exits(const struct function_plan *wanted)
-{
-    bool is_plain_heap = wanted->set->is_built_in && !wanted->function->throws &&
-                         strcmp(wanted->set->resource, HEAP_RESOURCE) == 0;
-    return role_has_return(wanted->function->role) && !is_plain_heap;
-}
-
+/* The one rule for every function. A return probe is cheaper, but probes on the `ret` instructions
+ * leave the stack alone. So the known allocators' C functions get the first, and all else the
+ * second wherever it sees every return. */
 static struct error *choose_returns(struct job *job, const struct function_plan *wanted,
                                     const struct flow *flows)
 {
     const struct probe_function *function = job->function;
-    bool is_built_in = job->set->is_built_in;
     bool all_seen = true;
-    for (size_t i = 0; i < wanted->definitions.count; i++)
+    bool throws = function->throws;
+    for (size_t i = 0; i < wanted->definitions.count; i++) {
         all_seen &= flows[i].is_complete && has_exit(&flows[i]);
+        throws = throws || code_throws(wanted->definitions.items[i].binary, &flows[i]);
+    }
+    if (wanted->is_known && !throws)
+        return NULL;
     /* The allocators' operator new leaves by other ways only to report that memory ran out. */
-    job->uses_exits = all_seen || (is_built_in && function->throws);
-    if (job->uses_exits || is_built_in)
+    job->uses_exits = all_seen || (job->set->is_built_in && function->throws);
+    if (job->uses_exits || (wanted->is_standard && !throws))
         return NULL;
 
-    const char *hazard = return_probe_hazard(wanted->target, function);
-    if (hazard && !job->request->force)
-        return error_new(
-            "not every return of %s can be found, and %s; to take the risk, add --force",
-            function->name, hazard);
-    warnings_add(&job->plan->warnings,
-                 "not every return of %s can be found, so it gets a return probe, which is unsafe "
-                 "if the program switches stacks during the call",
-                 function->name);
-    return NULL;
+    const char *hazard = return_probe_hazard(wanted->target, function->name, throws);
+    AUTO_FREE char *doubt = must_format(
+        "not every return of %s can be found, %s %s", function->name, hazard ? "and" : "so",
+        hazard
+            ?: "it gets a return probe, which is unsafe if the program switches "
+               "stacks during the call");
+    return refuse_or_warn(doubt, !hazard || job->request->risks_crash, &job->plan->warnings);
 }
 
 /* A compiler may let callers in the same file skip a function and go straight to a copy of it. */
@@ -244,13 +263,16 @@ struct error *plan_function(struct plan *plan, const struct probe_request *reque
 {
     const definition_array *definitions = &wanted->definitions;
     AUTO_FREE struct flow *flows = must_alloc(definitions->count, sizeof *flows);
-    bool needs_exits = may_use_exits(wanted);
+    bool needs_exits = role_has_return(wanted->function->role);
     for (size_t i = 0; i < definitions->count && needs_exits; i++)
         flow_explore_whole(&flows[i], definitions->items[i].binary, definitions->items[i].address);
 
     struct job job = {
         .plan = plan, .request = request, .set = wanted->set, .function = wanted->function};
     struct error *error = needs_exits ? choose_returns(&job, wanted, flows) : NULL;
+    job.is_shared = wanted->is_known && job.uses_exits == wanted->function->throws;
+    AUTO_FREE char *name = choose_name(&job);
+    job.name = name;
     for (size_t i = 0; i < definitions->count; i++) {
         error = error ?: plan_definition(job, definitions->items[i], &flows[i]);
         flow_deinit(&flows[i]);

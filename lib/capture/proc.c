@@ -81,14 +81,26 @@ bool proc_is_in_first_pid_namespace(void)
     return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first;
 }
 
-static bool find_number(const char *text, const char *key, uint64_t *number)
+static bool find_value(const char *text, const char *key, struct span *value)
 {
     AUTO_FREE char *label = must_format("\n%s:", key);
     const char *found = text ? strstr(text, label) : NULL;
-    if (!found)
-        return false;
-    struct span value = span_trim(span_of(found + strlen(label)));
-    return span_take_decimal(&value, number);
+    struct span rest = span_of(found ? found + strlen(label) : "");
+    *value = span_trim(span_take_until(&rest, '\n'));
+    return found != NULL;
+}
+
+static bool find_number(const char *text, const char *key, uint64_t *number)
+{
+    struct span value;
+    return find_value(text, key, &value) && span_take_decimal(&value, number);
+}
+
+char *proc_status_text(int32_t pid, const char *key)
+{
+    AUTO_FREE char *status = read_proc_file(pid, "status");
+    struct span value;
+    return find_value(status, key, &value) ? must_copy_text(value.at, span_length(value)) : NULL;
 }
 
 bool proc_status_number(int32_t pid, const char *key, uint64_t *number)
@@ -128,19 +140,44 @@ char *proc_comm(int32_t tid)
     return must_copy_text(name.at, span_length(name));
 }
 
-uint64_t proc_stack_base(int32_t pid)
+/* As proc(5) numbers them. */
+enum stat_field {
+    STAT_NAME = 2,
+    STAT_FLAGS = 9,
+    STAT_THREADS = 20,
+    STAT_STACK = 28,
+    STAT_EXIT_CODE = 52
+};
+
+/* 0 if it is not there. */
+static uint64_t stat_field(const char *line, enum stat_field wanted)
 {
-    enum {
-        FIELD_OF_NAME = 2,
-        FIELD_OF_STACK = 28
-    };
-    AUTO_FREE char *line = read_proc_file(pid, "stat");
     struct span rest = span_of(strrchr(line ?: "", ')') ?: "");
-    for (int field = FIELD_OF_NAME; field < FIELD_OF_STACK; field++)
+    for (enum stat_field field = STAT_NAME; field < wanted; field++)
         span_take_word(&rest);
     struct span word = span_take_word(&rest);
-    uint64_t base;
-    return span_take_decimal(&word, &base) ? base : 0;
+    uint64_t number;
+    return span_take_decimal(&word, &number) ? number : 0;
+}
+
+uint64_t proc_stack_base(int32_t pid)
+{
+    AUTO_FREE char *line = read_proc_file(pid, "stat");
+    return stat_field(line, STAT_STACK);
+}
+
+bool proc_is_exiting(int32_t pid, uint32_t *status)
+{
+    enum {
+        FLAG_EXITING = 4
+    };
+    AUTO_FREE char *line = read_proc_file(pid, "stat");
+    uint64_t code = stat_field(line, STAT_EXIT_CODE);
+    bool is_exiting = stat_field(line, STAT_FLAGS) & FLAG_EXITING;
+    /* The first thread may end alone, and then has the status 0. */
+    if (is_exiting && (code != 0 || stat_field(line, STAT_THREADS) <= 1))
+        *status = (uint32_t)code;
+    return is_exiting;
 }
 
 int proc_open_memory(int32_t tid)

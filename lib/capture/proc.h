@@ -21,6 +21,11 @@ bool proc_is_in_first_pid_namespace(void);
 
 /* The number after "KEY:" in the status file; false if there is none. */
 bool proc_status_number(int32_t pid, const char *key, uint64_t *number);
+/* The rest of that line, which the caller frees; NULL if there is none. */
+char *proc_status_text(int32_t pid, const char *key);
+/* Whether the process's first thread is ending or has ended, and has not been waited for. If that
+ * is the whole process's end, `status` is set as wait(2) will give it. */
+bool proc_is_exiting(int32_t pid, uint32_t *status);
 /* What the machine could give without swapping; 0 if unknown. */
 uint64_t proc_available_memory(void);
 /* 0 if the process is gone. */

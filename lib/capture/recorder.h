@@ -9,26 +9,30 @@ enum {
     MAX_STACK_SIZE = 65528
 };
 
+#define DEFAULT_LONGEST_PAUSE (2 * SECOND)
+
 struct recording_options {
     const char *output;
     nanoseconds duration; /* 0: until a signal, or until every traced process has ended */
     enum call_graph call_graph;
     uint32_t stack_size;
-    bool force;           /* hold the target however long it takes */
-    uint64_t buffer_size; /* of each CPU's ring for allocations; 0 chooses one */
+    nanoseconds longest_pause; /* for which the target may be held still */
+    uint64_t buffer_size;      /* of each CPU's ring for allocations; 0 chooses one */
 };
 
 struct recording_progress {
     nanoseconds elapsed;
     uint64_t events; /* the probes' hits and the readings of RSS */
     uint64_t hits, lost, lost_releases;
-    uint64_t bytes_written; /* known only at the end */
+    /* Known only at the end, when `events` becomes those that were written: */
+    uint64_t bytes_written, unwritten_events;
 };
 
-/* Neither function may block for long: the rings are filling. */
+/* None of these may block for long: the rings are filling. */
 struct recording_observer {
     void (*started)(int32_t pid, nanoseconds pause); /* for which the target was held, or 0 */
     void (*progressed)(const struct recording_progress *progress);
+    void (*warned)(const char *warning); /* of what cannot wait for the end */
 };
 
 struct recording {
@@ -39,6 +43,8 @@ struct recording {
     struct recording_observer observer;
 
     bool has_started;
+    bool target_has_ended;
+    uint32_t target_status; /* see base/ending.h */
     struct recording_progress progress;
     struct warnings warnings;
 };

@@ -123,18 +123,19 @@ static bool peek(struct ring *ring, nanoseconds limit)
     return ring->next_time <= limit;
 }
 
-static void visit_next(struct ring *ring, ring_visitor *visit, void *context)
+static bool visit_next(struct ring *ring, ring_visitor *visit, void *context)
 {
     const struct perf_event_header *record = at_position(ring, ring->tail);
     size_t size = record->size;
     size_t before_end = ring->size - (ring->tail & (ring->size - 1));
+    bool goes_on;
     if (size <= before_end) {
-        visit(context, ring, record);
+        goes_on = visit(context, ring, record);
     } else {
         AUTO_FREE unsigned char *whole = must_resize(NULL, size, 1);
         memcpy(whole, record, before_end);
         memcpy(whole + before_end, ring->data, size - before_end);
-        visit(context, ring, (const struct perf_event_header *)whole);
+        goes_on = visit(context, ring, (const struct perf_event_header *)whole);
     }
     ring->tail += size;
     /* Each release takes a cache line away from the target, which is writing the head. */
@@ -142,9 +143,10 @@ static void visit_next(struct ring *ring, ring_visitor *visit, void *context)
         ring->released = ring->tail;
         __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
     }
+    return goes_on;
 }
 
-void rings_drain(struct rings *rings, nanoseconds limit, ring_visitor *visit, void *context)
+bool rings_drain(struct rings *rings, nanoseconds limit, ring_visitor *visit, void *context)
 {
     ARRAY(struct ring *) ready = {0};
     ARRAY_FOR_EACH(ring, &rings->list) {
@@ -152,16 +154,18 @@ void rings_drain(struct rings *rings, nanoseconds limit, ring_visitor *visit, vo
         if (peek(ring, limit))
             ARRAY_PUSH(&ready, ring);
     }
-    while (ready.count > 0) {
+    bool goes_on = true;
+    while (goes_on && ready.count > 0) {
         struct ring **oldest = ready.items;
         ARRAY_FOR_EACH(ring, &ready)
             if ((*ring)->next_time < (*oldest)->next_time)
                 oldest = ring;
-        visit_next(*oldest, visit, context);
+        goes_on = visit_next(*oldest, visit, context);
         if (!peek(*oldest, limit))
             *oldest = ready.items[--ready.count];
     }
     ARRAY_FREE(&ready);
+    return goes_on;
 }
 
 void rings_flush_losses(const struct rings *rings)

@@ -43,12 +43,14 @@ struct rings {
 struct error *rings_open(struct rings *rings, const uint64_t sizes[LANE_COUNT]) MUST_CHECK;
 void rings_close(struct rings *rings);
 
-typedef void ring_visitor(void *context, const struct ring *ring,
+/* Returns whether to go on. */
+typedef bool ring_visitor(void *context, const struct ring *ring,
                           const struct perf_event_header *record);
 
 /* Visits the records stamped up to `limit`, oldest first. If that time had come before the call,
- * then whatever caused a visited record is visited before it, whichever ring it is in. */
-void rings_drain(struct rings *rings, nanoseconds limit, ring_visitor *visit, void *context);
+ * then whatever caused a visited record is visited before it, whichever ring it is in.
+ * Returns false if the visitor stopped it. */
+bool rings_drain(struct rings *rings, nanoseconds limit, ring_visitor *visit, void *context);
 
 /* The kernel reports a loss only before the ring's next record, so this causes one in each ring. */
 void rings_flush_losses(const struct rings *rings);

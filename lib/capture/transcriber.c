@@ -118,8 +118,9 @@ static const struct walk *walk_stack(struct transcriber *transcriber,
         struct registers registers;
         registers_from_perf(&registers, tracepoint->attr.sample_regs_user, sample->registers.at);
         return unwind_snapshot(&transcriber->unwinder, space, registers,
-                               tracepoint->is_inside_function, sample->stack.at,
-                               cursor_left(&sample->stack));
+                               tracepoint->is_inside_function,
+                               (struct stack_copy){sample->stack.at, cursor_left(&sample->stack),
+                                                   sample->stack_is_full});
     }
     struct cursor chain = perf_user_chain(sample->chain);
     if (cursor_left(&chain) == 0)
@@ -193,7 +194,7 @@ static void transcribe_comm(struct transcriber *transcriber, struct stamp stamp,
     bool is_exec = misc & PERF_RECORD_MISC_COMM_EXEC;
     thread_table_set(&transcriber->threads, stamp.tid, stamp.pid);
     if (is_exec)
-        address_spaces_clear(&transcriber->spaces, stamp.pid);
+        address_spaces_exec(&transcriber->spaces, stamp.pid);
     perf_write_comm(&transcriber->writer, stamp, cursor_string(&body), is_exec);
 }
 
@@ -206,6 +207,10 @@ static void transcribe_task(struct transcriber *transcriber, struct stamp stamp,
     thread_table_set(&transcriber->threads, task.tid, type == PERF_RECORD_FORK ? task.pid : 0);
     if (type == PERF_RECORD_FORK)
         address_spaces_fork(&transcriber->spaces, task.parent_pid, task.pid);
+    else
+        address_spaces_exit(&transcriber->spaces, task.pid, task.tid);
+    transcriber->saw_leader_exit |=
+        type == PERF_RECORD_EXIT && task.tid == transcriber->attachment->pid;
     perf_write_task(&transcriber->writer, stamp, type, &task);
 }
 
@@ -249,7 +254,8 @@ static void transcribe_sideband(struct transcriber *transcriber, const struct ri
         transcribe_task(transcriber, stamp, record->type, body);
 }
 
-void transcribe(void *transcriber, const struct ring *ring, const struct perf_event_header *record)
+void transcribe(struct transcriber *transcriber, const struct ring *ring,
+                const struct perf_event_header *record)
 {
     struct cursor body = cursor_over(record + 1, record->size - sizeof *record);
     if (record->type == PERF_RECORD_SAMPLE)

@@ -16,6 +16,7 @@ struct transcriber {
     uint64_t hits, rss_readings; /* the samples written */
     uint64_t lost[LANE_COUNT];
     uint64_t dropped[LANE_COUNT]; /* those of `lost` that the kernel delivered */
+    bool saw_leader_exit;         /* of the target */
     struct thread_table threads;
     struct number_set processes; /* those that have had samples and may still live */
 
@@ -33,8 +34,8 @@ void transcriber_deinit(struct transcriber *transcriber);
 
 /* Writes the threads and mappings that a process had before we attached. */
 void transcribe_existing(struct transcriber *transcriber, int32_t pid);
-/* A ring_visitor. */
-void transcribe(void *transcriber, const struct ring *ring, const struct perf_event_header *record);
+void transcribe(struct transcriber *transcriber, const struct ring *ring,
+                const struct perf_event_header *record);
 void transcribe_loss(struct transcriber *transcriber, enum lane lane, nanoseconds time,
                      uint64_t count);
 /* Reads and writes the resident size of each process. */

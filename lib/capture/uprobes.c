@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -97,92 +98,126 @@ static bool is_own_group(const char *name, enum group_kind kind)
            span_length(rest) == HASH_DIGITS && span_take_hex(&rest, &hash) && span_is_empty(rest);
 }
 
-/* One line of uprobe_events. */
-struct installed_site {
-    struct probe_group group;
-    char event[EVENT_NAME_SIZE];
-    const char *line;
-};
-
-struct installed {
-    ARRAY(struct installed_site) sites;
-    char *text;
-};
-
-static void installed_deinit(struct installed *installed)
+/* The kernel hands out uprobe_events a page at a time, and finds its place again by counting lines.
+ * So if somebody deletes a line that we have read, we skip one. A reading is whole if all its lines
+ * are still there in the next one. */
+static struct error *read_definitions(char **text)
 {
-    ARRAY_FREE(&installed->sites);
-    free(installed->text);
+    AUTO_FREE char *path = tracefs_path("uprobe_events");
+    TRY(read_file(path, 256 * MIB, text, NULL));
+    for (nanoseconds deadline = time_now() + 10 * SECOND; time_now() < deadline;) {
+        char *again = NULL;
+        TRY(read_file(path, 256 * MIB, &again, NULL));
+        if (starts_with(again, *text)) {
+            free(again);
+            return NULL;
+        }
+        free(*text);
+        *text = again;
+    }
+    return error_new("%s keeps changing, so it cannot be read whole; try again", path);
 }
 
 /* Read by hand: libtracefs gives up on the whole list at one line that it cannot parse, and the
- * lines are other people's too. */
-static struct installed list_own_sites(void)
+ * lines are other people's too. Returns false for those. */
+static bool take_group_of(const char *line, struct probe_group *group)
 {
-    struct installed installed = {0};
-    AUTO_FREE char *path = tracefs_path("uprobe_events");
-    error_free(read_file(path, 256 * MIB, &installed.text, NULL));
-    char *rest = installed.text;
-    for (const char *line; (line = strsep(&rest, "\n"));) {
-        struct installed_site site = {.line = line};
-        if (sscanf(line, "%*[pr]:%63[^/]/%63s", site.group.name, site.event) == 2 &&
-            (is_own_group(site.group.name, GROUP_KEPT) ||
-             is_own_group(site.group.name, GROUP_RECORDING)))
-            ARRAY_PUSH(&installed.sites, site);
-    }
-    return installed;
+    return sscanf(line, "%*[pr]:%63[^/]/", group->name) == 1 &&
+           (is_own_group(group->name, GROUP_KEPT) || is_own_group(group->name, GROUP_RECORDING));
 }
 
-static struct error *remove_event(const struct installed_site *site)
+static struct error *count_sites(const struct probe_group *wanted, size_t *count)
+{
+    AUTO_FREE char *text = NULL;
+    TRY(read_definitions(&text));
+    char *rest = text;
+    struct probe_group group;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        *count += take_group_of(line, &group) && strcmp(group.name, wanted->name) == 0;
+    return NULL;
+}
+
+static struct error *remove_event(const char *group, const char *name)
 {
     /* Deleting goes by name, and takes all of the event's sites. */
-    struct tracefs_dynevent *event =
-        must_exist(tracefs_uprobe_alloc(site->group.name, site->event, "/", 0, NULL));
+    struct tracefs_dynevent *event = must_exist(tracefs_uprobe_alloc(group, name, "/", 0, NULL));
     errno = 0;
     int code = tracefs_dynevent_destroy(event, false) == 0 ? 0 : errno;
     tracefs_dynevent_free(event);
     if (code == 0 || code == ENOENT)
         return NULL;
-    if (code == EBUSY)
-        return error_new("the probes of %s are in use; end that recording and try again",
-                         site->group.name);
     errno = code;
-    return error_from_errno("cannot remove %s/%s", site->group.name, site->event);
+    struct error *error =
+        code == EBUSY
+            ? error_new("the probes of %s are in use; end that recording and try again", group)
+            : error_from_errno("cannot remove %s/%s", group, name);
+    error->code = code;
+    return error;
 }
 
-static size_t count_sites(const struct probe_group *group)
+struct folder_name {
+    char name[EVENT_NAME_SIZE];
+};
+
+typedef ARRAY(struct folder_name) name_array;
+
+/* The groups in "events", or the events in "events/GROUP". */
+static name_array list_folder(const char *name)
 {
-    CLEANUP(installed_deinit) struct installed installed = list_own_sites();
-    size_t count = 0;
-    ARRAY_FOR_EACH(site, &installed.sites)
-        count += strcmp(site->group.name, group->name) == 0;
-    return count;
+    name_array names = {0};
+    AUTO_FREE char *path = tracefs_path(name);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+            memccpy(ARRAY_AT_GROWING(&names, names.count)->name, entry->d_name, '\0',
+                    EVENT_NAME_SIZE - 1);
+    closedir(folder);
+    return names;
 }
 
-/* Removes one group, or with NULL every group of the kind. Goes on past a failure. */
-static struct error *remove_groups(const struct probe_group *only, enum group_kind kind,
-                                   size_t *removed)
-{
-    CLEANUP(installed_deinit) struct installed installed = list_own_sites();
-    struct error *first_error = NULL;
-    const char *failed_group = "";
-    ARRAY_FOR_EACH(site, &installed.sites) {
-        const char *name = site->group.name;
-        if (!(only ? strcmp(name, only->name) == 0 : is_own_group(name, kind)) ||
-            strcmp(name, failed_group) == 0)
-            continue;
-        struct error *error = remove_event(site);
-        if (error)
-            failed_group = name;
-        *removed += !error;
-        first_error = error_first(first_error, error);
-    }
-    return first_error;
-}
-
+/* Goes by the group's own folder, which nobody else's deletion can disturb. */
 struct error *uprobes_remove(const struct probe_group *group)
 {
-    return remove_groups(group, GROUP_KEPT, &(size_t){0});
+    AUTO_FREE char *path = must_format("events/%s", group->name);
+    name_array events = list_folder(path);
+    struct error *error = NULL;
+    ARRAY_FOR_EACH(event, &events)
+        error = error ?: remove_event(group->name, event->name);
+    ARRAY_FREE(&events);
+    return error;
+}
+
+typedef ARRAY(struct probe_group) group_array;
+
+static group_array list_groups(enum group_kind kind)
+{
+    group_array groups = {0};
+    name_array names = list_folder("events");
+    ARRAY_FOR_EACH(entry, &names)
+        if (is_own_group(entry->name, kind))
+            memcpy(ARRAY_AT_GROWING(&groups, groups.count)->name, entry->name, EVENT_NAME_SIZE);
+    ARRAY_FREE(&names);
+    return groups;
+}
+
+/* Goes on past a failure. `removed` counts sites, unless it is NULL. */
+static struct error *remove_groups(enum group_kind kind, size_t *removed)
+{
+    group_array groups = list_groups(kind);
+    struct error *first_error = NULL;
+    ARRAY_FOR_EACH(group, &groups) {
+        size_t sites = 0;
+        if (removed)
+            error_free(count_sites(group, &sites));
+        struct error *error = uprobes_remove(group);
+        if (removed && !error)
+            *removed += sites;
+        first_error = error_first(first_error, error);
+    }
+    ARRAY_FREE(&groups);
+    return first_error;
 }
 
 /* The lock is on tracefs's own file, which is the same one in every namespace. A holder that has
@@ -208,30 +243,28 @@ int uprobes_hold_off_sweeps(void)
 
 static bool has_recording_groups(void)
 {
-    CLEANUP(installed_deinit) struct installed installed = list_own_sites();
-    ARRAY_FOR_EACH(site, &installed.sites)
-        if (is_own_group(site->group.name, GROUP_RECORDING))
-            return true;
-    return false;
+    group_array groups = list_groups(GROUP_RECORDING);
+    free(groups.items);
+    return groups.count > 0;
 }
 
 static void sweep(size_t *removed)
 {
     AUTO_CLOSE int lock = has_recording_groups() ? take_lock(LOCK_EX, 2 * SECOND) : -1;
     if (lock >= 0)
-        error_free(remove_groups(NULL, GROUP_RECORDING, removed));
+        error_free(remove_groups(GROUP_RECORDING, removed));
 }
 
 void uprobes_sweep(void)
 {
-    sweep(&(size_t){0});
+    sweep(NULL);
 }
 
 struct error *uprobes_remove_all(size_t *removed)
 {
     *removed = 0;
     sweep(removed);
-    return remove_groups(NULL, GROUP_KEPT, removed);
+    return remove_groups(GROUP_KEPT, removed);
 }
 
 /* The kernel refuses a path with a space or "#", and the file may be deleted or in a container. */
@@ -271,12 +304,15 @@ static struct error *install_sites(const struct plan *plan, const struct probe_g
 struct error *uprobes_install(const struct plan *plan, const struct probe_group *group)
 {
     /* Two runs of `probe` may want the same group at once. */
-    AUTO_CLOSE int lock =
-        is_own_group(group->name, GROUP_KEPT) ? take_lock(LOCK_EX, 10 * SECOND) : -1;
+    bool is_kept = is_own_group(group->name, GROUP_KEPT);
+    AUTO_CLOSE int lock = is_kept ? take_lock(LOCK_EX, 10 * SECOND) : -1;
     size_t wanted = 0;
     ARRAY_FOR_EACH(event, &plan->events)
         wanted += event->sites.count;
-    if (count_sites(group) == wanted)
+    size_t installed = 0;
+    if (is_kept)
+        TRY(count_sites(group, &installed));
+    if (installed == wanted)
         return NULL;
 
     TRY(uprobes_remove(group));
@@ -302,11 +338,15 @@ void uprobes_print_plan(FILE *out, const struct plan *plan, const struct probe_g
     }
 }
 
-void uprobes_print_installed(FILE *out)
+struct error *uprobes_print_installed(FILE *out)
 {
-    CLEANUP(installed_deinit) struct installed installed = list_own_sites();
-    ARRAY_FOR_EACH(site, &installed.sites)
-        print_line(out, site->line);
+    AUTO_FREE char *text = NULL;
+    TRY(read_definitions(&text));
+    char *rest = text;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (take_group_of(line, &(struct probe_group){0}))
+            print_line(out, line);
+    return NULL;
 }
 
 struct error *uprobes_read_format(const struct probe_group *group, const char *event, char **format)

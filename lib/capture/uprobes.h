@@ -29,6 +29,7 @@ struct error *group_for_plan(const struct plan *plan, enum group_kind kind,
 
 /* All or nothing. A group that is already whole is left as it is. */
 struct error *uprobes_install(const struct plan *plan, const struct probe_group *group) MUST_CHECK;
+/* The error's code is EBUSY if the probes are in use. */
 struct error *uprobes_remove(const struct probe_group *group) MUST_CHECK;
 /* Removes what `probe` installed and what killed recordings left. */
 struct error *uprobes_remove_all(size_t *removed) MUST_CHECK;
@@ -41,7 +42,7 @@ int uprobes_hold_off_sweeps(void);
 
 /* Both write lines in the syntax of uprobe_events. */
 void uprobes_print_plan(FILE *out, const struct plan *plan, const struct probe_group *group);
-void uprobes_print_installed(FILE *out);
+struct error *uprobes_print_installed(FILE *out) MUST_CHECK;
 
 /* The event's format file. The caller frees it. */
 struct error *uprobes_read_format(const struct probe_group *group, const char *event, char **format)

@@ -43,20 +43,41 @@ void address_spaces_map(struct address_spaces *all, int32_t pid, struct mapping 
 
 void address_spaces_fork(struct address_spaces *all, int32_t parent, int32_t child)
 {
-    if (parent == child)
+    struct address_space *of_parent = address_space_of(all, parent);
+    if (parent == child) {
+        of_parent->threads += of_parent->threads > 0;
         return;
-    struct address_space original = *address_space_of(all, parent);
-    struct address_space *copy = address_space_of(all, child);
-    copy->mappings.count = 0;
-    ARRAY_APPEND(&copy->mappings, original.mappings.items, original.mappings.count);
-    copy->version = original.version;
+    }
+    struct address_space copy = {.version = of_parent->version, .threads = 1};
+    ARRAY_APPEND(&copy.mappings, of_parent->mappings.items, of_parent->mappings.count);
+    struct address_space *of_child = address_space_of(all, child);
+    ARRAY_FREE(&of_child->mappings);
+    *of_child = copy;
 }
 
-void address_spaces_clear(struct address_spaces *all, int32_t pid)
+void address_spaces_exec(struct address_spaces *all, int32_t pid)
 {
     struct address_space *space = address_space_of(all, pid);
     ARRAY_FREE(&space->mappings);
-    space->version = 0;
+    *space = (struct address_space){.threads = 1};
+}
+
+bool address_spaces_exit(struct address_spaces *all, int32_t pid, int32_t tid)
+{
+    uint32_t id = number_set_find(&all->pids, (uint32_t)pid);
+    struct address_space *space = id == NO_ID ? NULL : &all->spaces.items[id];
+    if (!space || space->threads == 0)
+        return false;
+    space->has_lost_leader |= tid == pid;
+    /* The leader counts for as long as it lives, even if the birth of another went unrecorded. */
+    if (space->threads > 1 || space->has_lost_leader)
+        space->threads--;
+    if (space->threads > 0)
+        return false;
+    ARRAY_FREE(&space->mappings);
+    number_set_remove(&all->pids, id);
+    ARRAY_REMOVE_UNORDERED(&all->spaces, id);
+    return true;
 }
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)

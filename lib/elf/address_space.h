@@ -1,8 +1,10 @@
 /* Which module each process has at an address, as of the records seen so far. Nothing records an
- * unmapping, so a mapping lasts until another takes its place. */
+ * unmapping, so a mapping lasts until another takes its place, or its process ends. */
 #pragma once
 
 #include "base/intern.h"
+
+#include <stdbool.h>
 
 struct mapping {
     uint64_t start, end, file_offset;
@@ -12,6 +14,8 @@ struct mapping {
 struct address_space {
     ARRAY(struct mapping) mappings; /* sorted and disjoint */
     uint32_t version;               /* equal versions, even of two processes, mean equal mappings */
+    uint32_t threads; /* alive; 0 if the process is older than the records, and they are unknown */
+    bool has_lost_leader; /* which is not yet its end */
 };
 
 /* All zeros is empty. */
@@ -27,7 +31,10 @@ void address_spaces_deinit(struct address_spaces *all);
 struct address_space *address_space_of(struct address_spaces *all, int32_t pid);
 
 void address_spaces_map(struct address_spaces *all, int32_t pid, struct mapping mapping);
+/* For a new thread, `child` is `parent`. */
 void address_spaces_fork(struct address_spaces *all, int32_t parent, int32_t child);
-void address_spaces_clear(struct address_spaces *all, int32_t pid);
+void address_spaces_exec(struct address_spaces *all, int32_t pid);
+/* Returns whether that was the process's last thread. The process is then forgotten. */
+bool address_spaces_exit(struct address_spaces *all, int32_t pid, int32_t tid);
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);

@@ -1,38 +1,131 @@
 /* libdwfl has a client too, but it neither checks what arrives nor asks for the files that dwz
- * shares. The library is loaded on demand: with curl behind it, it would slow every start. */
+ * shares. The library is loaded on demand: with curl behind it, it would slow every start.
+ *
+ * It reads its list of servers from the environment at each request, and has no other way to be
+ * given one. */
 #include "elf/debuginfod.h"
 
-#include <dlfcn.h>
-#include <stdlib.h>
+#include "base/memory.h"
+#include "base/span.h"
+#include "base/table.h"
+#include "base/units.h"
 
-static int fetch(const char *function, const struct build_id *id)
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The library calls back about once a second, so each wait may be that much longer. */
+#define LONGEST_SILENCE (6 * SECOND)
+#define ROLL_CALL_SILENCE (SECOND / 2)
+#define UNNOTICED_WAIT (SECOND / 2) /* of all requests together */
+
+#define LIBRARY_FUNCTION(name) ((__typeof__(name) *)dlsym(library, #name))
+
+static void *library;
+static debuginfod_reporter *report;
+static nanoseconds waited;
+
+struct request {
+    enum served_file kind;
+    const struct build_id *id;
+    const char *module; /* NULL once the request has been reported, or if it is not to be */
+    nanoseconds patience, start, last_progress;
+    long received;
+    bool met_silence;
+};
+
+void debuginfod_report_to(debuginfod_reporter *reporter)
 {
-    const char *servers = getenv("DEBUGINFOD_URLS");
+    report = reporter;
+}
+
+/* Not called for a file that is in the library's cache. Returns whether to give up. */
+static int watch_progress(debuginfod_client *client, long received, long total)
+{
+    (void)total;
+    struct request *request = LIBRARY_FUNCTION(debuginfod_get_user_data)(client);
+    if (request->module && report && waited + (time_now() - request->start) > UNNOTICED_WAIT) {
+        report("asking debuginfod for %s%s",
+               request->kind == SERVED_DEBUG_FILE ? "the debug file of " : "", request->module);
+        request->module = NULL;
+    }
+
+    /* Until a server begins to send, the number merely counts these calls. */
+    if (LIBRARY_FUNCTION(debuginfod_get_url)(client) && received != request->received) {
+        request->received = received;
+        request->last_progress = time_now();
+    }
+    request->met_silence = time_now() - request->last_progress > request->patience;
+    return request->met_silence;
+}
+
+static int ask(struct request *request)
+{
+    debuginfod_client *client = LIBRARY_FUNCTION(debuginfod_begin)();
+    if (!client)
+        return -1;
+    LIBRARY_FUNCTION(debuginfod_set_user_data)(client, request);
+    LIBRARY_FUNCTION(debuginfod_set_progressfn)(client, watch_progress);
+    request->start = request->last_progress = time_now();
+    int result = (request->kind == SERVED_BINARY ? LIBRARY_FUNCTION(debuginfod_find_executable)
+                                                 : LIBRARY_FUNCTION(debuginfod_find_debuginfo))(
+        client, request->id->bytes, request->id->size, NULL);
+    LIBRARY_FUNCTION(debuginfod_end)(client);
+    waited += time_now() - request->start;
+    request->met_silence |= result == -ETIME; /* DEBUGINFOD_TIMEOUT may be shorter than ours */
+    return MAX(result, -1);
+}
+
+/* Asks for a file that nobody has. The library remembers a "no" by its id, whoever said it, so each
+ * server gets an id of its own. */
+static bool answers(const char *server)
+{
+    uint64_t words[] = {hash_bytes(server, strlen(server)), time_now()};
+    struct build_id id = build_id_from(words, sizeof words);
+    struct request request = {.id = &id, .patience = ROLL_CALL_SILENCE};
+    setenv(DEBUGINFOD_URLS_ENV_VAR, server, true);
+    int descriptor = ask(&request);
+    if (descriptor >= 0)
+        close(descriptor);
+    return !request.met_silence;
+}
+
+/* The library asks all servers at once, and does not say which of them it was waiting for. */
+static void drop_silent_servers(void)
+{
+    AUTO_FREE char *all = must_strdup(getenv(DEBUGINFOD_URLS_ENV_VAR));
+    AUTO_FREE char *kept = NULL;
+    AUTO_FREE char *silent = NULL;
+    struct span rest = span_trim(span_of(all));
+    bool has_several = span_find(rest, " ");
+    while (!span_is_empty(rest)) {
+        struct span word = span_take_word(&rest);
+        AUTO_FREE char *server = must_copy_text(word.at, span_length(word));
+        must_append(has_several && answers(server) ? &kept : &silent, " ", "%s", server);
+    }
+    /* If all answer now, the one that stalled cannot be told from the others. */
+    setenv(DEBUGINFOD_URLS_ENV_VAR, silent && kept ? kept : "", true);
+    if (report)
+        report("debuginfod at %s does not answer, and is not asked again; names and lines may be "
+               "missing",
+               silent ?: all);
+}
+
+int debuginfod_fetch(enum served_file kind, const struct build_id *id, const char *module)
+{
+    const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
     if (!servers || !*servers || id->size == 0)
         return -1;
-    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
-    if (!library)
+    library = library ?: dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
+    /* The youngest of the functions that we use. */
+    if (!library || !LIBRARY_FUNCTION(debuginfod_get_url))
         return -1;
 
-    void *(*begin)(void) = dlsym(library, "debuginfod_begin");
-    int (*find)(void *, const unsigned char *, int, char **) = dlsym(library, function);
-    void (*end)(void *) = dlsym(library, "debuginfod_end");
-    void *client = begin && find && end ? begin() : NULL;
-    int descriptor = -1;
-    if (client) {
-        descriptor = find(client, id->bytes, id->size, NULL);
-        end(client);
-    }
-    dlclose(library);
-    return descriptor < 0 ? -1 : descriptor;
-}
-
-int debuginfod_fetch_executable(const struct build_id *id)
-{
-    return fetch("debuginfod_find_executable", id);
-}
-
-int debuginfod_fetch_debug_file(const struct build_id *id)
-{
-    return fetch("debuginfod_find_debuginfo", id);
+    struct request request = {kind, id, module, .patience = LONGEST_SILENCE};
+    int descriptor = ask(&request);
+    if (descriptor < 0 && request.met_silence)
+        drop_silent_servers();
+    return descriptor;
 }

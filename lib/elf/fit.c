@@ -1,5 +1,6 @@
 #include "elf/fit.h"
 
+#include "base/arch.h"
 #include "elf/elf_file.h"
 
 enum {
@@ -40,13 +41,19 @@ static bool ends_call(Elf *elf, uint64_t offset)
     return next[-5] == 0xe8;
 }
 
+enum planting {
+    NOT_PLANTED,
+    PLANTED_FOR_SIGNAL,
+    PLANTED_FOR_CONTEXT
+};
+
 /* The kernel and makecontext plant return addresses that no call made: the starts of functions. */
-static bool precedes_trampoline(const struct module *module, uint64_t offset)
+static enum planting planting_after(const struct module *module, uint64_t offset)
 {
     Dwarf_CFI *cfi = module->eh_frame.cfi;
     uint64_t address;
     if (!cfi || !elf_offset_to_address(module->elf, offset + 1, &address))
-        return false;
+        return NOT_PLANTED;
 
     AUTO_FREE Dwarf_Frame *row = NULL;
     Dwarf_Addr start;
@@ -56,15 +63,37 @@ static bool precedes_trampoline(const struct module *module, uint64_t offset)
     if (dwarf_cfi_addrframe(cfi, address, &row) != 0 ||
         dwarf_frame_info(row, &start, NULL, &is_signal_frame) < 0 ||
         dwarf_frame_cfa(row, &cfa, &count) != 0)
-        return false;
-    return is_signal_frame || (start == address && count == 1 && cfa->number2 == sizeof(uint64_t));
+        return NOT_PLANTED;
+    if (is_signal_frame)
+        return PLANTED_FOR_SIGNAL;
+    return start == address && count == 1 && cfa->number2 == sizeof(uint64_t) ? PLANTED_FOR_CONTEXT
+                                                                              : NOT_PLANTED;
+}
+
+static bool has_unwind_row(const struct module *module, uint64_t offset)
+{
+    AUTO_FREE Dwarf_Frame *row = NULL;
+    uint64_t address;
+    return elf_offset_to_address(module->elf, offset, &address) &&
+           dwarf_cfi_addrframe(module->eh_frame.cfi, address, &row) == 0;
+}
+
+/* What lies before a function's start is padding. An exact address is code, and so has a row. */
+bool module_starts_context(const struct module *module, uint64_t offset)
+{
+    return !ends_call(module->elf, offset) &&
+           planting_after(module, offset) == PLANTED_FOR_CONTEXT && !has_unwind_row(module, offset);
 }
 
 bool module_fits_calls(const struct module *module)
 {
+    GElf_Ehdr header;
+    if (gelf_getehdr(module->elf, &header) && header.e_machine != ARCH_ELF_MACHINE)
+        return true; /* its calls are not ones that we know */
     size_t misfits = 0;
     ARRAY_FOR_EACH(offset, &module->calls)
-        misfits += !ends_call(module->elf, *offset) && !precedes_trampoline(module, *offset);
+        misfits +=
+            !ends_call(module->elf, *offset) && planting_after(module, *offset) == NOT_PLANTED;
     /* A few may be the garbage at the end of a frame-pointer chain. */
     return misfits == 0 || misfits * 4 < module->calls.count;
 }

@@ -139,6 +139,7 @@ bool module_load(struct module *module)
 {
     if (!module->was_loaded && !module->is_jit) {
         load(module);
+        module->is_forbidden = !module->dwfl && search_is_forbidden(module);
         module->problem = search_explain(module);
     }
     module->was_loaded = true;

@@ -32,6 +32,7 @@ struct module {
     size_t checked_calls;
 
     bool was_loaded, was_searched;
+    bool is_forbidden; /* it cannot be had, because this user may not read it */
     Dwfl *session;
     Dwfl_Module *dwfl; /* NULL if the file cannot be had */
     Elf *elf;

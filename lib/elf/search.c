@@ -7,6 +7,7 @@
 #include "elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/auxv.h>
@@ -73,10 +74,10 @@ static void offer(struct search *search, int descriptor, const char *path)
         search->refused = must_strdup(path);
 }
 
-static void try_server(struct search *search, int (*fetch)(const struct build_id *))
+static void try_server(struct search *search, enum served_file kind, const struct module *module)
 {
     if (!search->found.path)
-        offer(search, fetch(&search->build_id), "debuginfod's file");
+        offer(search, debuginfod_fetch(kind, &search->build_id, module->path), "debuginfod's file");
 }
 
 PRINTF_LIKE(2, 3) static void try_path(struct search *search, const char *format, ...)
@@ -136,7 +137,7 @@ struct found_file search_module_file(const struct module *module)
         try_path(&search, "%s", module->path);
     try_cache(&search, module, is_vdso ? "/vdso" : "/elf");
     try_cache(&search, module, ""); /* the cache's older layout */
-    try_server(&search, debuginfod_fetch_executable);
+    try_server(&search, SERVED_BINARY, module);
     return search.found;
 }
 
@@ -181,7 +182,7 @@ struct found_file search_debug_file(const struct module *module, char **problem)
             try_beside(&search, module->owner->symfs, module->path, link);
         try_beside(&search, "", module->path, link);
     }
-    try_server(&search, debuginfod_fetch_debug_file);
+    try_server(&search, SERVED_DEBUG_FILE, module);
 
     if (!search.found.path && search.refused)
         *problem =
@@ -225,7 +226,7 @@ struct found_file search_shared_debug_file(const struct module *module, Elf *deb
         if (holder)
             try_path(&search, "%s/%s", dirname(holder), link);
     }
-    try_server(&search, debuginfod_fetch_debug_file);
+    try_server(&search, SERVED_DEBUG_FILE, module);
 
     if (!search.found.path)
         *problem =
@@ -236,10 +237,25 @@ struct found_file search_shared_debug_file(const struct module *module, Elf *deb
     return search.found;
 }
 
+static char *expected_path(const struct module *module)
+{
+    return must_format("%s%s", module->owner->symfs ?: "", module->path);
+}
+
+bool search_is_forbidden(const struct module *module)
+{
+    AUTO_FREE char *path = expected_path(module);
+    AUTO_CLOSE int descriptor = open_regular_file(path);
+    return descriptor < 0 && errno == EACCES;
+}
+
 static char *explain_absence(const struct module *module)
 {
-    const char *symfs = module->owner->symfs;
-    AUTO_FREE char *path = must_format("%s%s", symfs ?: "", module->path);
+    AUTO_FREE char *path = expected_path(module);
+    if (module->is_forbidden)
+        return must_format("you may not read %s, so its frames have no names; analyze with sudo, "
+                           "or give a copy with --symfs",
+                           path);
     AUTO_CLOSE int descriptor = open_regular_file(path);
     if (module->build_id.size == 0)
         return must_format(

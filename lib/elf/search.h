@@ -15,6 +15,9 @@ struct found_file search_debug_file(const struct module *module, char **problem)
 struct found_file search_shared_debug_file(const struct module *module, Elf *debug_file,
                                            char **problem);
 
+/* Whether this user is denied the place where the module's file should be. */
+bool search_is_forbidden(const struct module *module);
+
 /* After opening: what the user should know about the outcome, or NULL. */
 char *search_explain(const struct module *module);
 

@@ -22,6 +22,8 @@ struct range_key {
 
 struct heap {
     int32_t pid;
+    uint32_t users; /* the threads that point to it */
+    size_t index;   /* among its ledger's */
     ARRAY(struct block) slots;
     uint64_t first_vacant; /* one more than its index, or 0; vacant slots link through `address` */
     struct table table;
@@ -43,6 +45,8 @@ void heap_insert(struct heap *heap, const struct block *block);
 /* `block` is what heap_find returned. */
 struct block heap_remove(struct heap *heap, struct block *block);
 void heap_clear(struct heap *heap);
+/* Gives back the room of the blocks that are gone. */
+void heap_shrink(struct heap *heap);
 
 /* Visits the blocks that are not hidden, in no order. */
 #define HEAP_FOR_EACH_BLOCK(block, heap)  \

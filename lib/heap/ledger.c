@@ -18,30 +18,55 @@ void ledger_deinit(struct ledger *ledger)
     ARRAY_FREE(&ledger->sites);
     number_set_deinit(&ledger->sizes);
     ARRAY_FREE(&ledger->allocations_of_size);
+    ARRAY_FREE(&ledger->processes);
     ARRAY_FREE(&ledger->heaps);
     number_set_deinit(&ledger->pids);
     ARRAY_FREE(&ledger->heap_of_pid);
 }
 
-static struct heap **heap_slot(struct ledger *ledger, int32_t pid)
+static struct heap *find_heap(const struct ledger *ledger, int32_t pid)
 {
-    return ARRAY_AT_GROWING(&ledger->heap_of_pid, number_set_intern(&ledger->pids, (uint32_t)pid));
+    uint32_t id = number_set_find(&ledger->pids, (uint32_t)pid);
+    return id == NO_ID ? NULL : ledger->heap_of_pid.items[id];
 }
 
 struct heap *ledger_heap(struct ledger *ledger, int32_t pid)
 {
-    struct heap **slot = heap_slot(ledger, pid);
+    struct heap **slot =
+        ARRAY_AT_GROWING(&ledger->heap_of_pid, number_set_intern(&ledger->pids, (uint32_t)pid));
     if (!*slot) {
         *slot = must_alloc(1, sizeof **slot);
         (*slot)->pid = pid;
+        (*slot)->index = ledger->heaps.count;
         ARRAY_PUSH(&ledger->heaps, *slot);
+        ARRAY_PUSH(&ledger->processes, pid);
     }
     return *slot;
 }
 
 void ledger_start_process(struct ledger *ledger, int32_t pid)
 {
-    *heap_slot(ledger, pid) = NULL;
+    uint32_t id = number_set_find(&ledger->pids, (uint32_t)pid);
+    if (id == NO_ID)
+        return;
+    number_set_remove(&ledger->pids, id);
+    ARRAY_REMOVE_UNORDERED(&ledger->heap_of_pid, id);
+}
+
+void ledger_end_process(struct ledger *ledger, int32_t pid)
+{
+    struct heap *heap = find_heap(ledger, pid);
+    if (!heap)
+        return;
+    heap_shrink(heap);
+    /* The way back to the peak may lead through it. */
+    if (heap->table.count > 0 || heap->users > 0 || ledger->rewind)
+        return;
+    ledger_start_process(ledger, pid);
+    (*ARRAY_LAST(&ledger->heaps))->index = heap->index;
+    ARRAY_REMOVE_UNORDERED(&ledger->heaps, heap->index);
+    heap_clear(heap);
+    free(heap);
 }
 
 static inline void tell(const struct ledger *ledger, struct change change)
@@ -165,6 +190,14 @@ void ledger_book_unknown_free(struct ledger *ledger, struct heap *heap, uint64_t
                                  .old = &(struct block){.address = address}});
 }
 
+void ledger_retract_unknown_frees(struct ledger *ledger, uint64_t count, nanoseconds time)
+{
+    ledger->totals.unknown_frees -= count;
+    struct history_point *points = ledger->older_frees.points.items;
+    for (size_t i = ledger->older_frees.points.count; i-- > 0 && points[i].time >= time;)
+        points[i].held.blocks -= MIN(points[i].held.blocks, count);
+}
+
 static void retire(struct ledger *ledger, struct heap *heap, struct block *stale, nanoseconds time)
 {
     struct block block = heap_remove(heap, stale);
@@ -265,14 +298,22 @@ void ledger_book_trim(struct ledger *ledger, struct heap *heap, const struct blo
     if (ledger->rewind)
         rewind_save_block(ledger, heap, block, has_tail ? end : 0);
     struct site *site = site_to_change(ledger, block->site);
-    change_holding(ledger, site, start - end, has_head && has_tail);
+    bool splits = has_head && has_tail;
+    site->allocations += splits;
+    ledger->totals.allocations += splits;
+    --*size_count_to_change(ledger, block->size);
+    if (has_head)
+        ++*size_count_to_change(ledger, start - block->address);
+    if (has_tail)
+        ++*size_count_to_change(ledger, block->address + block->size - end);
+    change_holding(ledger, site, start - end, splits);
     record_holding(ledger, site, time);
     tell(ledger, (struct change){CHANGE_TRIMMED, heap, block, NULL, start, end});
 }
 
 void ledger_exec(struct ledger *ledger, int32_t pid, nanoseconds time)
 {
-    struct heap *heap = *heap_slot(ledger, pid);
+    struct heap *heap = find_heap(ledger, pid);
     if (!heap)
         return;
     HEAP_FOR_EACH_BLOCK(block, heap) {

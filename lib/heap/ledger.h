@@ -88,7 +88,8 @@ struct ledger {
     struct number_set sizes;
     ARRAY(uint64_t) allocations_of_size;
 
-    ARRAY(struct heap *) heaps; /* an ended process keeps its unfreed blocks */
+    ARRAY(int32_t) processes;   /* the pid of each that had events, oldest first */
+    ARRAY(struct heap *) heaps; /* of the living, and of the ended that left blocks unfreed */
     struct number_set pids;
     ARRAY(struct heap *) heap_of_pid;
 };
@@ -98,6 +99,8 @@ void ledger_deinit(struct ledger *ledger);
 struct heap *ledger_heap(struct ledger *ledger, int32_t pid);
 /* A new process starts with no blocks, even if its pid was in use before. */
 void ledger_start_process(struct ledger *ledger, int32_t pid);
+/* Changes no account: it only gives back memory. */
+void ledger_end_process(struct ledger *ledger, int32_t pid);
 /* The blocks vanish with the old program: neither freed nor leaked. */
 void ledger_exec(struct ledger *ledger, int32_t pid, nanoseconds time);
 
@@ -110,10 +113,13 @@ void ledger_book_free(struct ledger *ledger, struct heap *heap, const struct blo
                       nanoseconds time);
 void ledger_book_unknown_free(struct ledger *ledger, struct heap *heap, uint64_t address,
                               nanoseconds time);
+/* Takes back frees, made by `time`, that proved to be the allocator's own. */
+void ledger_retract_unknown_frees(struct ledger *ledger, uint64_t count, nanoseconds time);
 /* Takes back an allocation that proved to be part of an enclosing call. */
 void ledger_retract(struct ledger *ledger, struct heap *heap, struct block *block,
                     nanoseconds time);
-/* Books the release of the addresses from `start` to `end`: part of a block, but not all. */
+/* Books the release of the addresses from `start` to `end`: part of a block, but not all. What is
+ * left counts as allocated at its new size, and as two allocations if it is two pieces. */
 void ledger_book_trim(struct ledger *ledger, struct heap *heap, const struct block *block,
                       uint64_t start, uint64_t end, nanoseconds time);
 

@@ -32,6 +32,7 @@ struct thread_calls {
     struct heap *heap; /* NULL until it is looked up */
     ARRAY(struct call) calls;
     struct echo last;
+    struct last_frees last_frees;
     uint64_t losses;
 };
 
@@ -43,6 +44,8 @@ void pairing_deinit(struct pairing *pairing)
     }
     ARRAY_FREE(&pairing->threads);
     number_set_deinit(&pairing->tids);
+    ARRAY_FREE(&pairing->untracked_by_function);
+    free(pairing->recent_frees);
 }
 
 /* The outcome is unknown. Assume that it released what it was given: never invent a leak. */
@@ -68,8 +71,11 @@ static void end_thread(struct ledger *ledger, struct thread_calls *thread, nanos
 {
     abandon_down_to(ledger, thread, 0, time);
     ARRAY_FREE(&thread->calls);
+    if (thread->heap)
+        thread->heap->users--;
     thread->heap = NULL;
     thread->last = (struct echo){0};
+    thread->last_frees = (struct last_frees){0};
 }
 
 static struct thread_calls *find_thread(const struct pairing *pairing, int32_t tid)
@@ -78,20 +84,31 @@ static struct thread_calls *find_thread(const struct pairing *pairing, int32_t t
     return id == NO_ID ? NULL : pairing->threads.items[id];
 }
 
+static struct thread_calls *add_thread(struct pairing *pairing, int32_t tid)
+{
+    if (!pairing->recent_frees) {
+        pairing->recent_frees = must_alloc(1, sizeof *pairing->recent_frees);
+        pairing->first_tid = tid;
+    }
+    pairing->has_several_threads |= tid != pairing->first_tid;
+    number_set_add(&pairing->tids, (uint32_t)tid);
+    struct thread_calls *thread = *ARRAY_PUSH(&pairing->threads, must_alloc(1, sizeof *thread));
+    thread->tid = tid;
+    return thread;
+}
+
 static struct thread_calls *thread_of(struct pairing *pairing, const struct call_event *event)
 {
     struct thread_calls *thread = pairing->latest;
     if (!thread || thread->tid != event->tid)
         thread = find_thread(pairing, event->tid);
-    if (UNLIKELY(!thread)) {
-        thread = *ARRAY_PUSH(&pairing->threads, must_alloc(1, sizeof *thread));
-        thread->tid = event->tid;
-        number_set_add(&pairing->tids, (uint32_t)event->tid);
-    }
+    if (UNLIKELY(!thread))
+        thread = add_thread(pairing, event->tid);
     if (UNLIKELY(!thread->heap || thread->pid != event->pid || thread->losses != pairing->losses)) {
         end_thread(pairing->ledger, thread, event->time);
         thread->pid = event->pid;
         thread->heap = ledger_heap(pairing->ledger, event->pid);
+        thread->heap->users++;
         thread->losses = pairing->losses;
     }
     pairing->latest = thread;
@@ -125,18 +142,23 @@ static bool is_being_resized(const struct thread_calls *thread, uint64_t handle)
     return false;
 }
 
-static void release(struct ledger *ledger, struct thread_calls *thread,
-                    const struct call_event *event)
+/* An echo finds its block gone. If the block is there, the address has been handed out again. */
+static void release(struct pairing *pairing, struct thread_calls *thread,
+                    const struct call_event *event, bool may_be_echo)
 {
+    struct ledger *ledger = pairing->ledger;
     uint64_t handle = event->operands[OPERAND_HANDLE];
     if (handle == event->operands[OPERAND_FAILURE])
         return;
+    bool is_repeat = recent_frees_note(pairing->recent_frees, event->pid, handle);
     struct block *found = heap_find(thread->heap, handle);
     if (found) {
         struct block block = heap_remove(thread->heap, found);
         ledger_book_free(ledger, thread->heap, &block, event->time);
-    } else if (!is_being_resized(thread, handle)) {
+    } else if (!may_be_echo && !is_being_resized(thread, handle)) {
         ledger_book_unknown_free(ledger, thread->heap, handle, event->time);
+        if (event->time >= ledger->filter.from)
+            last_frees_add(&thread->last_frees, is_repeat, event->time);
     }
 }
 
@@ -168,6 +190,10 @@ static void enter(struct pairing *pairing, struct thread_calls *thread,
         abandon_ended_calls(pairing, thread, event);
     bool is_covered =
         event->role == ROLE_RESIZE && is_being_resized(thread, operands[OPERAND_HANDLE]);
+
+    thread->last_frees = (struct last_frees){0};
+    if (event->role == ROLE_RESIZE)
+        recent_frees_note(pairing->recent_frees, event->pid, operands[OPERAND_HANDLE]);
 
     ARRAY_RESERVE(&thread->calls, thread->calls.count + 1);
     struct call *call = &thread->calls.items[thread->calls.count++];
@@ -287,7 +313,13 @@ static void finish_without_block(const struct outcome *outcome)
         release_old(outcome); /* realloc(p, 0) frees */
 }
 
-static void finish_store(const struct outcome *outcome)
+static void count_untracked(struct pairing *pairing, uint16_t function)
+{
+    pairing->ledger->totals.untracked_allocations++;
+    ++*ARRAY_AT_GROWING(&pairing->untracked_by_function, function);
+}
+
+static void finish_store(struct pairing *pairing, const struct outcome *outcome)
 {
     const struct call *call = outcome->call;
     if ((uint32_t)outcome->event->operands[OPERAND_RESULT] != 0)
@@ -297,7 +329,7 @@ static void finish_store(const struct outcome *outcome)
     else if (!call->has_stored && call->has_inner)
         acquire(outcome, call->inner_address);
     else if (!call->has_stored)
-        outcome->ledger->totals.untracked_allocations++;
+        count_untracked(pairing, call->function);
 }
 
 static void finish_range_call(const struct outcome *outcome)
@@ -321,9 +353,10 @@ static void finish_range_call(const struct outcome *outcome)
         ranges_map(outcome->ledger, outcome->thread->heap, new_block(outcome, result));
 }
 
-static void leave(struct ledger *ledger, struct thread_calls *thread,
+static void leave(struct pairing *pairing, struct thread_calls *thread,
                   const struct call_event *event)
 {
+    struct ledger *ledger = pairing->ledger;
     const struct call *call = find_call(thread, event);
     if (!call) {
         /* A `ret` instruction may be shared with calls that we do not trace. */
@@ -335,7 +368,7 @@ static void leave(struct ledger *ledger, struct thread_calls *thread,
 
     struct outcome outcome = {ledger, thread, call, event};
     if (call->role == ROLE_STORE)
-        finish_store(&outcome);
+        finish_store(pairing, &outcome);
     else if (call->role != ROLE_ACQUIRE && call->role != ROLE_RESIZE)
         finish_range_call(&outcome);
     else if (event->operands[OPERAND_RESULT] != event->operands[OPERAND_FAILURE])
@@ -356,18 +389,19 @@ static void note_store(const struct thread_calls *thread, const struct call_even
 void pairing_handle(struct pairing *pairing, const struct call_event *event)
 {
     struct thread_calls *thread = thread_of(pairing, event);
-    if (UNLIKELY(is_echo(thread, event)))
-        return;
+    bool echoes = is_echo(thread, event);
     if (event->role == ROLE_RELEASE)
-        release(pairing->ledger, thread, event);
+        release(pairing, thread, event, echoes);
+    else if (UNLIKELY(echoes))
+        return;
     else if (event->phase == PHASE_RETURN)
-        leave(pairing->ledger, thread, event);
+        leave(pairing, thread, event);
     else if (event->phase == PHASE_OUT)
         note_store(thread, event);
     else if (event->role != ROLE_UNSEEN)
         enter(pairing, thread, event);
     else if (thread->calls.count == 0)
-        pairing->ledger->totals.untracked_allocations++;
+        count_untracked(pairing, event->function);
 }
 
 bool pairing_is_busy(const struct pairing *pairing, int32_t tid)
@@ -381,22 +415,40 @@ void pairing_note_loss(struct pairing *pairing)
     pairing->losses++;
 }
 
-void pairing_end_thread(struct pairing *pairing, int32_t tid, nanoseconds time)
+static void retract_frees_of_cache(struct ledger *ledger, const struct thread_calls *thread,
+                                   enum thread_ending ending)
 {
-    struct thread_calls *thread = find_thread(pairing, tid);
-    if (thread)
-        end_thread(pairing->ledger, thread, time);
+    uint64_t count = last_frees_of_cache(thread->last_frees, ending);
+    if (count > 0 && thread->tid != thread->pid)
+        ledger_retract_unknown_frees(ledger, count, thread->last_frees.time);
+}
+
+void pairing_end_thread(struct pairing *pairing, int32_t tid, enum thread_ending ending,
+                        nanoseconds time)
+{
+    uint32_t id = number_set_find(&pairing->tids, (uint32_t)tid);
+    if (id == NO_ID)
+        return;
+    AUTO_FREE struct thread_calls *thread = pairing->threads.items[id];
+    retract_frees_of_cache(pairing->ledger, thread, ending);
+    end_thread(pairing->ledger, thread, time);
+    number_set_remove(&pairing->tids, id);
+    ARRAY_REMOVE_UNORDERED(&pairing->threads, id);
+    pairing->latest = NULL;
 }
 
 void pairing_exec(struct pairing *pairing, int32_t pid, nanoseconds time)
 {
-    pairing_end_thread(pairing, pid, time); /* the other threads have had their exits */
+    /* The other threads have had their exits. */
+    pairing_end_thread(pairing, pid, ENDS_PLAINLY, time);
     ledger_exec(pairing->ledger, pid, time);
 }
 
-void pairing_finish(struct pairing *pairing, nanoseconds time)
+void pairing_finish(struct pairing *pairing, enum thread_ending ending, nanoseconds time)
 {
-    ARRAY_FOR_EACH(thread, &pairing->threads)
+    ARRAY_FOR_EACH(thread, &pairing->threads) {
+        retract_frees_of_cache(pairing->ledger, *thread, ending);
         end_thread(pairing->ledger, *thread, time);
+    }
     ledger_finish(pairing->ledger);
 }

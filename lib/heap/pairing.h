@@ -11,6 +11,7 @@
 
 #include "base/call.h"
 #include "heap/ledger.h"
+#include "heap/thread_cache.h"
 
 struct call_event {
     enum role role;
@@ -31,10 +32,14 @@ struct pairing {
     struct ledger *ledger;
     bool may_recurse; /* else a function entered again has been left without our seeing it */
 
-    struct number_set tids;
+    struct number_set tids; /* of the threads that have had events and have not exited */
     ARRAY(struct thread_calls *) threads;
     struct thread_calls *latest;
+    int32_t first_tid;
+    bool has_several_threads; /* those that have exited count too */
     uint64_t losses;
+    struct recent_frees *recent_frees;
+    ARRAY(uint64_t) untracked_by_function;
 };
 
 void pairing_deinit(struct pairing *pairing);
@@ -48,6 +53,8 @@ bool pairing_is_busy(const struct pairing *pairing, int32_t tid);
 /* Events were lost: a pending entry may no longer belong to the next return. */
 void pairing_note_loss(struct pairing *pairing);
 /* The thread has ended, or its id now means another. */
-void pairing_end_thread(struct pairing *pairing, int32_t tid, nanoseconds time);
+void pairing_end_thread(struct pairing *pairing, int32_t tid, enum thread_ending ending,
+                        nanoseconds time);
 void pairing_exec(struct pairing *pairing, int32_t pid, nanoseconds time);
-void pairing_finish(struct pairing *pairing, nanoseconds time);
+/* `ending` is for the threads that are left. */
+void pairing_finish(struct pairing *pairing, enum thread_ending ending, nanoseconds time);

@@ -12,13 +12,14 @@ static const char *const role_names[ROLE_COUNT] = {
     [ROLE_RESIZE] = "resize", [ROLE_RELEASE] = "release", [ROLE_MAP] = "map",
     [ROLE_UNMAP] = "unmap",   [ROLE_REMAP] = "remap",     [ROLE_UNSEEN] = "unseen",
     [ROLE_MARK] = "mark",     [ROLE_RSS] = "rss",         [ROLE_GAP] = "gap",
+    [ROLE_EXIT] = "exit",
 };
 
 static const char *const phase_suffixes[PHASE_COUNT] = {"", "_ret", "_out"};
 
 /* The first name of each is the one that we write. */
-static const char *const operand_names[OPERAND_COUNT][6] = {
-    [OPERAND_HANDLE] = {"handle", "mem", "oldmem", "ptr", "reason"},
+static const char *const operand_names[OPERAND_COUNT][7] = {
+    [OPERAND_HANDLE] = {"handle", "mem", "oldmem", "ptr", "reason", "wait_status"},
     [OPERAND_SIZE] = {"size", "bytes", "elem_size"},
     [OPERAND_ELEMENTS] = {"count", "n", "nmemb"},
     [OPERAND_OLD_SIZE] = {"old_size"},

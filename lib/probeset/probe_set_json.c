@@ -245,11 +245,14 @@ static struct error *read_set(struct probe_set *set, json_t *root, struct span t
 {
     static const char *const keys[] = {"version", "resource",  "module",  "handle_type",
                                        "failure", "functions", "comment", NULL};
-    TRY(check_keys(root, keys));
     const json_t *version = json_object_get(root, "version");
-    if (version && json_integer_value(version) != FORMAT_VERSION)
+    if (json_integer_value(version) > FORMAT_VERSION)
         return error_new("\"version\" must be %d; is the file for a newer perf-leak?",
                          FORMAT_VERSION);
+    TRY(check_keys(root, keys));
+    if (version && json_integer_value(version) != FORMAT_VERSION)
+        return error_new("\"version\" must be the whole number %d%s", FORMAT_VERSION,
+                         json_is_string(version) ? ", without quotes" : "");
     const json_t *failure = json_object_get(root, "failure");
     if (failure && !json_is_integer(failure))
         return error_new("\"failure\" must be a whole number");

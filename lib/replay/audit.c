@@ -1,6 +1,6 @@
 #include "replay/audit.h"
 
-#include "base/text.h"
+#include "base/ending.h"
 
 #include <inttypes.h>
 
@@ -68,28 +68,27 @@ static char *list_events(const struct trace_facts *trace)
     return list;
 }
 
-static const char *find_other_allocator(const struct replay *replay)
+static char *explain_emptiness(const struct replay *replay)
 {
-    static const char *const allocators[] = {"libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
-    ARRAY_FOR_EACH(module, &replay->modules.list)
-        if (matches_any(path_basename((*module)->path), allocators))
-            return path_basename((*module)->path);
-    return NULL;
+    if (replay->resources.count == 0)
+        return must_strdup(
+            "Record with `perf-leak record`, or with the line that `perf-leak probe` prints.");
+    if (replay->target_has_ended || replay->saw_exit) {
+        AUTO_FREE char *ending =
+            describe_ending(replay->target_has_ended ? replay->target_status : ENDING_UNKNOWN);
+        return must_format("The process %s before any probe fired.", ending);
+    }
+    if (replay->other_allocator)
+        return must_format("The process has %s loaded; were the probes on libc instead?",
+                           replay->other_allocator);
+    return must_strdup(
+        "The probes never fired: was the process idle, or is its allocator another?");
 }
 
 static struct error *refuse_empty(const struct replay *replay)
 {
     AUTO_FREE char *events = list_events(&replay->trace);
-    const char *other = find_other_allocator(replay);
-    AUTO_FREE char *advice = NULL;
-    if (replay->resources.count > 0 && other)
-        advice = must_format("The process has %s loaded; were the probes on libc instead?", other);
-    else if (replay->resources.count > 0)
-        advice = must_strdup(
-            "The probes never fired: was the process idle, or is its allocator another?");
-    else
-        advice = must_strdup(
-            "Record with `perf-leak record`, or with the line that `perf-leak probe` prints.");
+    AUTO_FREE char *advice = explain_emptiness(replay);
     return error_new("no allocator events: it holds %" PRIu64 " sample%s (events: %s). %s",
                      replay->trace.samples, plural(replay->trace.samples),
                      *events ? events : "none", advice);
@@ -128,7 +127,9 @@ static struct error *check_process(struct replay *replay)
     if (pid == 0)
         return NULL;
     if (replay->trace.has_pids)
-        return threads > 0 ? NULL : error_new("it has no allocator events of process %d", pid);
+        return replay->chosen->ledger.processes.count > 0
+                   ? NULL
+                   : error_new("it has no allocator events of process %d", pid);
     if (number_set_find(&pairing->tids, (uint32_t)pid) == NO_ID)
         return error_new("the text has no pids, and no thread %d; print it with `%s`", pid,
                          SCRIPT_WITH_EVERYTHING);
@@ -188,16 +189,22 @@ static void warn_of_half_probed_functions(struct replay *replay)
     }
 }
 
+static const char *name_of_function(const struct replay *replay, size_t function)
+{
+    const struct binding *binding = replay->bindings.items;
+    while (!binding->resource || binding->function != function)
+        binding++;
+    return binding->meaning.function;
+}
+
 static void warn_of_untracked_calls(struct replay *replay)
 {
     uint64_t untracked = replay->chosen->ledger.totals.untracked_allocations;
+    const struct pairing *pairing = &replay->chosen->pairing;
     AUTO_FREE char *functions = NULL;
-    for (size_t i = 0; i < replay->bindings.count && untracked > 0; i++) {
-        const struct meaning *meaning = &replay->bindings.items[i].meaning;
-        bool can_hide = meaning->role == ROLE_STORE || meaning->role == ROLE_UNSEEN;
-        if (can_hide && meaning->phase == PHASE_ENTRY && replay->trace.events.items[i].samples > 0)
-            must_append(&functions, ", ", "%s", meaning->function);
-    }
+    for (size_t function = 0; function < pairing->untracked_by_function.count; function++)
+        if (pairing->untracked_by_function.items[function] > 0)
+            must_append(&functions, ", ", "%s", name_of_function(replay, function));
     if (functions)
         warnings_add(&replay->warnings,
                      "%" PRIu64 " allocation%s by %s could not be tracked, because the trace lacks "
@@ -239,11 +246,13 @@ static void warn_of_inexactness(struct replay *replay)
 static void warn_of_gaps(struct replay *replay)
 {
     static const char *const explanations[GAP_COUNT + 1] = {
-        [GAP_UNPROBED_ALLOCATOR] = "a traced process went on to use an allocator that had no "
-                                   "probes, and its leaks are not in this report",
+        [GAP_UNPROBED_ALLOCATOR] = "a traced process has an allocator that had no probes, and "
+                                   "its leaks are not in this report",
         [GAP_THREADS_NOT_HELD] = "a thread born during the attach may have gone untraced, and what "
                                  "it freed would show as leaked",
         [GAP_TRACING_ENDED] = "the kernel ended the tracing while the process ran on",
+        [GAP_DEBUGGER_CAME_FIRST] = "a debugger was attached before the probes; if it had a "
+                                    "breakpoint on a traced function, calls may be missing",
         [GAP_COUNT] =
             "the recorder missed something, for a reason that only a newer perf-leak can explain",
     };

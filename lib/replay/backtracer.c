@@ -21,7 +21,7 @@ void backtracer_deinit(struct backtracer *backtracer)
     ARRAY_FREE(&backtracer->extents);
 }
 
-void backtracer_follow(struct backtracer *backtracer, const struct record *record)
+bool backtracer_follow(struct backtracer *backtracer, const struct record *record)
 {
     if (record->kind == RECORD_MAP) {
         const struct map_record *map = (const struct map_record *)record->words;
@@ -33,8 +33,10 @@ void backtracer_follow(struct backtracer *backtracer, const struct record *recor
     } else if (record->kind == RECORD_FORK) {
         address_spaces_fork(&backtracer->spaces, (int32_t)record->words[0], record->pid);
     } else if (record->kind == RECORD_EXEC) {
-        address_spaces_clear(&backtracer->spaces, record->pid);
+        address_spaces_exec(&backtracer->spaces, record->pid);
     }
+    return record->kind == RECORD_EXIT &&
+           address_spaces_exit(&backtracer->spaces, record->pid, record->tid);
 }
 
 /* perf names no module for an inlined call: it is that of the frame that holds the call. */
@@ -197,17 +199,20 @@ uint64_t backtracer_needed_snapshot(const struct backtracer *backtracer)
 static uint32_t intern_snapshot(struct backtracer *backtracer, const struct record *sample,
                                 struct stack_hints hints)
 {
-    const uint64_t *words = record_stack(sample);
-    size_t header_words = 1 + (size_t)__builtin_popcountll(words[0]);
-    size_t size = record_stack_size(sample) - header_words * sizeof *words;
+    const struct snapshot_header *header = record_stack(sample);
+    const uint64_t *words = (const uint64_t *)(header + 1);
+    size_t count = (size_t)__builtin_popcountll(header->register_mask);
     struct registers registers;
-    registers_from_perf(&registers, words[0], words + 1);
-    backtracer->largest_snapshot = MAX(backtracer->largest_snapshot, size);
+    registers_from_perf(&registers, header->register_mask, words);
+    struct stack_copy copy = {words + count,
+                              record_stack_size(sample) - sizeof *header - count * sizeof *words,
+                              header->is_full};
+    backtracer->largest_snapshot = MAX(backtracer->largest_snapshot, copy.size);
 
     const struct address_space *space = address_space_of(&backtracer->spaces, sample->pid);
     bool is_inside = hints.caller != 0;
-    const struct walk *walk = unwind_snapshot(&backtracer->unwinder, space, registers, is_inside,
-                                              words + header_words, size);
+    const struct walk *walk =
+        unwind_snapshot(&backtracer->unwinder, space, registers, is_inside, copy);
     note_extent(backtracer, sample->tid, walk);
     return intern_walk(backtracer, walk, is_inside, STACK_END_UNKNOWN);
 }

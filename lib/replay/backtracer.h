@@ -39,8 +39,8 @@ struct stack_hints {
 void backtracer_init(struct backtracer *backtracer, struct modules *modules, struct stacks *stacks);
 void backtracer_deinit(struct backtracer *backtracer);
 
-/* Follows mappings, forks and execs; ignores other records. */
-void backtracer_follow(struct backtracer *backtracer, const struct record *record);
+/* Follows mappings and tasks; ignores other records. Returns whether this one ends a process. */
+bool backtracer_follow(struct backtracer *backtracer, const struct record *record);
 uint32_t backtracer_intern(struct backtracer *backtracer, const struct record *sample,
                            struct stack_hints hints);
 

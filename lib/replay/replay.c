@@ -1,5 +1,6 @@
 #include "replay/replay.h"
 
+#include "base/text.h"
 #include "heap/rewind.h"
 #include "replay/audit.h"
 
@@ -33,6 +34,10 @@ static struct error *bind_resource(struct replay *replay, struct binding *bindin
     if (binding->resource->has_ranges != has_ranges)
         return error_new("it mixes blocks and address ranges in one resource");
     binding->resource->has_sizes |= meaning->fields[OPERAND_SIZE] != NO_FIELD;
+
+    replay->has_other_release |= binding->resource == replay->heap &&
+                                 meaning->role == ROLE_RELEASE &&
+                                 !starts_with(meaning->function, "free");
 
     AUTO_FREE char *function =
         must_format("%s %s %s", meaning->resource, role_name(meaning->role), meaning->function);
@@ -102,9 +107,7 @@ static void name_process(struct replay *replay, int32_t pid, int32_t tid, const 
     struct process *process = process_of(replay, pid);
     if (process->name && tid != pid && tid != replay->options.pid)
         return;
-    char *copy = must_strdup(name); /* `name` may be the old one */
-    free(process->name);
-    process->name = copy;
+    process->name = string_set_keep(&replay->names, name, strlen(name));
     process->first_tid = tid;
 }
 
@@ -170,8 +173,6 @@ static void recognize_failure(const struct binding *binding, struct call_event *
 static void handle_sample(struct replay *replay, const struct record *sample, uint64_t position)
 {
     const struct binding *binding = &replay->bindings.items[sample->event];
-    if (UNLIKELY(binding->meaning.role == ROLE_GAP) && sample->value_count > 0)
-        replay->gaps |= 1U << MIN(sample->words[0], GAP_COUNT);
     replay->now = replay_duration(replay);
     if (replay->options.pid != 0 && sample->pid != replay->options.pid &&
         sample->pid != UNKNOWN_PID)
@@ -209,31 +210,77 @@ static bool starts_process(const struct record *record)
     return record->kind == RECORD_FORK && record->pid != (int32_t)record->words[0];
 }
 
-static void tell_resource(struct resource *resource, const struct record *record, nanoseconds now)
+static bool has_thread_caches(const struct replay *replay, const struct resource *resource)
+{
+    return resource == replay->heap && !replay->other_allocator && !replay->has_other_release;
+}
+
+static enum thread_ending ending_of(struct replay *replay, const struct resource *resource,
+                                    const struct record *record)
+{
+    if (record->kind != RECORD_EXIT || !has_thread_caches(replay, resource))
+        return ENDS_PLAINLY;
+    return process_of(replay, record->pid)->began_in_trace ? ENDS_EMPTYING_CACHE_ALONE
+                                                           : ENDS_EMPTYING_CACHE;
+}
+
+static void tell_resource(struct replay *replay, struct resource *resource,
+                          const struct record *record, bool ends_process)
 {
     if (starts_process(record))
         ledger_start_process(&resource->ledger, record->pid);
     if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
-        pairing_end_thread(&resource->pairing, record->tid, now);
+        pairing_end_thread(&resource->pairing, record->tid, ending_of(replay, resource, record),
+                           replay->now);
     else if (record->kind == RECORD_EXEC)
-        pairing_exec(&resource->pairing, record->pid, now);
+        pairing_exec(&resource->pairing, record->pid, replay->now);
     else if (record->kind == RECORD_LOST)
         pairing_note_loss(&resource->pairing);
+    if (ends_process)
+        ledger_end_process(&resource->ledger, record->pid);
+}
+
+static void note_mapping(struct replay *replay, const struct map_record *map)
+{
+    static const char *const allocators[] = {"libjemalloc*", "libtcmalloc*", "libmimalloc*",
+                                             "ld-musl-*", NULL};
+    const char *name = path_basename(map->path);
+    if (!replay->other_allocator && matches_any(name, allocators))
+        replay->other_allocator = string_set_keep(&replay->names, name, strlen(name));
 }
 
 static void handle_sideband(struct replay *replay, const struct record *record)
 {
-    backtracer_follow(&replay->backtracer, record);
+    bool ends_process = backtracer_follow(&replay->backtracer, record);
     ARRAY_FOR_EACH(resource, &replay->resources)
-        tell_resource(*resource, record, replay->now);
+        tell_resource(replay, *resource, record, ends_process);
 
     replay->saw_start |= record->kind == RECORD_EXEC;
+    replay->saw_exit |= record->kind == RECORD_EXIT && record->tid == record->pid;
+    if (record->kind == RECORD_MAP)
+        note_mapping(replay, (const struct map_record *)record->words);
+    if (record->kind == RECORD_EXEC || starts_process(record))
+        process_of(replay, record->pid)->began_in_trace = record->kind == RECORD_EXEC;
     if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
         name_process(replay, record->pid, record->tid, (const char *)record->words);
     const struct process *parent =
         starts_process(record) ? replay_find_process(replay, (int32_t)record->words[0]) : NULL;
     if (parent)
         name_process(replay, record->pid, record->pid, parent->name);
+}
+
+/* These are about the whole recording, wherever in it they stand. */
+static void note_recorders_word(struct replay *replay, const struct record *sample)
+{
+    enum role role = replay->bindings.items[sample->event].meaning.role;
+    if (role < ROLE_GAP || sample->value_count == 0)
+        return;
+    if (role == ROLE_GAP) {
+        replay->gaps |= 1U << MIN(sample->words[0], GAP_COUNT);
+    } else {
+        replay->target_has_ended = true;
+        replay->target_status = (uint32_t)sample->words[0];
+    }
 }
 
 static bool is_past_window(struct replay *replay, const struct record *record)
@@ -261,6 +308,8 @@ static void go_back_to_peak(struct replay *replay)
 static void deliver(void *context, const struct record *record, uint64_t position)
 {
     struct replay *replay = context;
+    if (record->kind == RECORD_SAMPLE)
+        note_recorders_word(replay, record);
     if (UNLIKELY(replay->options.window_end == WINDOW_TO_TIME) && is_past_window(replay, record))
         return;
     if (record->kind == RECORD_SAMPLE)
@@ -279,8 +328,11 @@ struct error *replay_run(struct replay *replay, const struct trace_source *sourc
     TRY(trace_read(source, &consumer, &replay->trace, &replay->warnings));
     if (options->window_end == WINDOW_TO_TIME)
         replay->now = MIN(options->to, replay_duration(replay));
-    ARRAY_FOR_EACH(resource, &replay->resources)
-        pairing_finish(&(*resource)->pairing, replay->now);
+    ARRAY_FOR_EACH(resource, &replay->resources) {
+        bool may_hide_exits = replay->trace.is_text && has_thread_caches(replay, *resource);
+        pairing_finish(&(*resource)->pairing, may_hide_exits ? ENDS_PERHAPS : ENDS_PLAINLY,
+                       replay->now);
+    }
     TRY(error_wrap(audit_replay(replay), "%s", trace_display_name(source)));
     if (options->window_end == WINDOW_TO_PEAK)
         go_back_to_peak(replay);
@@ -308,8 +360,7 @@ void replay_deinit(struct replay *replay)
         free(*resource);
     }
     ARRAY_FREE(&replay->resources);
-    ARRAY_FOR_EACH(process, &replay->processes)
-        free(process->name);
+    string_set_deinit(&replay->names);
     ARRAY_FREE(&replay->processes);
     number_set_deinit(&replay->pids);
     history_deinit(&replay->marks.history);

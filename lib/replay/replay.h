@@ -42,8 +42,9 @@ struct binding {
 struct process {
     int32_t pid;       /* UNKNOWN_PID in text without that column */
     int32_t first_tid; /* the thread that `name` belongs to */
-    char *name;
+    const char *name;
     uint64_t rss;
+    bool began_in_trace; /* its program did, so it has no older blocks */
 };
 
 struct marks {
@@ -58,7 +59,12 @@ struct replay {
     struct warnings warnings;
     nanoseconds now; /* since the first event; at the end, the end of the window */
     bool is_past_window;
-    bool saw_start; /* of a program: the trace has an exec */
+    bool saw_start;        /* of a program: the trace has an exec */
+    bool saw_exit;         /* of a process's first thread */
+    bool target_has_ended; /* the recorder says so */
+    uint32_t target_status;
+    const char *other_allocator; /* the module of one that is not glibc's, or NULL */
+    bool has_other_release;      /* the heap has a releasing function that glibc lacks */
 
     /* For the observer: the event being handled. `sample` is NULL between events. */
     const struct record *sample;
@@ -76,6 +82,7 @@ struct replay {
 
     struct number_set pids;
     ARRAY(struct process) processes;
+    struct string_set names;
     unsigned gaps; /* a bit for each enum gap, and bit GAP_COUNT for those of a later release */
     struct marks marks;
     struct history rss; /* summed over the processes; empty unless the recorder read it */
@@ -99,6 +106,12 @@ static inline nanoseconds replay_duration(const struct replay *replay)
 static inline bool replay_has_window(const struct replay *replay)
 {
     return replay->options.filter.from > 0 || replay->options.window_end != WINDOW_TO_END;
+}
+
+/* Whether something is missing that the count of lost events does not show. */
+static inline bool replay_is_incomplete(const struct replay *replay)
+{
+    return replay->gaps != 0 || replay->trace.has_uncounted_loss;
 }
 
 /* NULL if the trace does not name it. */

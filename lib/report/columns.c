@@ -161,9 +161,12 @@ static void write_sites(const struct sheet *sheet, const struct findings *findin
     }
 }
 
-static void write_timeline(const struct sheet *sheet, const struct findings *findings)
+static void write_timeline(const struct sheet *sheet, const struct findings *findings,
+                           const struct report_options *options)
 {
-    ARRAY_FOR_EACH(point, &findings->ledger->timeline.points) {
+    const struct history *timeline = &findings->ledger->timeline;
+    for (size_t i = 0; i < report_limit(options, timeline->points.count); i++) {
+        const struct history_point *point = &timeline->points.items[i];
         uint64_t rss = history_held_at(&findings->replay->rss, point->time).bytes;
         write_row(sheet, (struct row){
                              .numbers = {[FIELD_TIME] = point->time,
@@ -201,7 +204,7 @@ struct error *write_columns(FILE *out, const struct findings *findings,
     else if (options->table == TABLE_BACKTRACE)
         write_sites(&sheet, findings, options);
     else if (options->table == TABLE_TIME)
-        write_timeline(&sheet, findings);
+        write_timeline(&sheet, findings, options);
     else
         write_blocks(&sheet, findings, options);
     return NULL;

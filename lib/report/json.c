@@ -23,8 +23,8 @@ static json_t *seconds_or_null(const struct findings *findings, nanoseconds time
 static json_t *describe_processes(const struct findings *findings)
 {
     json_t *list = json_array();
-    ARRAY_FOR_EACH(heap, &findings->ledger->heaps) {
-        int32_t pid = (*heap)->pid;
+    ARRAY_FOR_EACH(entry, &findings->ledger->processes) {
+        int32_t pid = *entry;
         const struct process *process = replay_find_process(findings->replay, pid);
         json_array_append_new(list,
                               OBJECT({"pid", value_of_known_count(pid > 0, (uint64_t)pid)},

@@ -83,9 +83,9 @@ static void write_event(const struct printer *printer, const struct life_event *
             printer->style.plain);
     write_blocks(printer, event);
     fprintf(out, "  held %" PRIu64, printer->held.blocks);
-    if (event->ledger->heaps.count > 1)
+    if (event->ledger->processes.count > 1)
         fprintf(out, "  pid %d", event->pid);
-    if (event->tid > 0 && printer->resource->pairing.threads.count > 1)
+    if (event->tid > 0 && printer->resource->pairing.has_several_threads)
         fprintf(out, "  tid %d", event->tid);
 
     struct symbolizer *symbolizer = &printer->lives->symbolizer;

@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "base/destination.h"
 #include "report/summary.h"
 
 #include <unistd.h>
@@ -34,7 +35,7 @@ struct error *report_check_usage(const struct report_format *format,
         return error_new("--fields goes with --format columns");
     if (options->table != TABLE_DEFAULT && !format->has_tables)
         return error_new("--format %s has no tables for --by to choose among", format->name);
-    if (format->is_binary && (!output || strcmp(output, "-") == 0) && isatty(STDOUT_FILENO))
+    if (format->is_binary && destination_is_standard_output(output) && isatty(STDOUT_FILENO))
         return error_new("--format %s is binary; give -o FILE, or redirect it", format->name);
     return report_check_fields(options);
 }

@@ -18,14 +18,18 @@ static void write_leaked_lines(FILE *out, const struct findings *findings,
     ARRAY_FREE(&rows);
 }
 
-static struct error *write_timeline(FILE *out, const struct findings *findings)
+static struct error *write_timeline(FILE *out, const struct findings *findings,
+                                    const struct report_options *options)
 {
     if (!findings->replay->trace.has_times)
         return error_new("the trace has no times");
     fprintf(out, "%14s %14s %12s\n", "seconds", "bytes", "blocks");
-    ARRAY_FOR_EACH(point, &findings->ledger->timeline.points)
+    const struct history *timeline = &findings->ledger->timeline;
+    for (size_t i = 0; i < report_limit(options, timeline->points.count); i++) {
+        const struct history_point *point = &timeline->points.items[i];
         fprintf(out, "%14.6f %14s %12s\n", to_seconds(point->time),
                 format_count(point->held.bytes).text, format_count(point->held.blocks).text);
+    }
     return NULL;
 }
 
@@ -44,7 +48,7 @@ struct error *write_text(FILE *out, const struct findings *findings,
                          const struct report_options *options)
 {
     if (options->table == TABLE_TIME)
-        return write_timeline(out, findings);
+        return write_timeline(out, findings, options);
     if (options->table == TABLE_BLOCK)
         write_leaked_lines(out, findings, options);
     else if (options->table == TABLE_SIZE)

@@ -1,6 +1,7 @@
 #include "symbols/symbolizer.h"
 
 #include "elf/elf_file.h"
+#include "elf/fit.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
 #include "symbols/types.h"
@@ -174,10 +175,15 @@ static void add_debug_locations(struct symbolizer *symbolizer, const struct plac
     Dwarf_Die calls[MAX_SCOPE_DEPTH];
     size_t count = debug_unit_find_calls(unit, address, calls);
     for (size_t i = count; i > 1; i--) {
-        if (is_rest_of(&calls[i - 1], &calls[i - 2]))
+        location->bare_name = dwarf_diename(&calls[i - 1]);
+        if (is_rest_of(&calls[i - 1], &calls[i - 2])) {
+            location->is_rejoined = true;
             continue;
+        }
         struct location *inlined = ARRAY_PUSH(locations, *location);
         inlined->is_inlined = true;
+        location->bare_name = NULL;
+        location->is_rejoined = false;
         set_name(symbolizer, inlined, name_of_call(&calls[i - 1]));
         locate_call(symbolizer, unit, &calls[i - 1], location);
     }
@@ -208,8 +214,10 @@ static void resolve(struct symbolizer *symbolizer, uint32_t frame_id, bool wants
     struct location location = recorded_location(symbolizer, frame_id);
     struct place place;
     bool is_jit = false;
+    bool starts_context = false;
     if (find_place(symbolizer, stacks_frame(symbolizer->stacks, frame_id), &place)) {
         is_jit = place.module->is_jit;
+        starts_context = !is_jit && module_starts_context(place.module, location.offset);
         location.offset = place.address;
         if (wants_lines)
             add_debug_locations(symbolizer, &place, &location, locations);
@@ -221,6 +229,8 @@ static void resolve(struct symbolizer *symbolizer, uint32_t frame_id, bool wants
         struct location *added = &locations->items[i];
         added->role = (uint8_t)code_role_of(added->function, added->file, added->module);
     }
+    if (starts_context)
+        ARRAY_LAST(locations)->role = CODE_START_UP;
 }
 
 static const struct frame_symbols *name_quickly(struct symbolizer *symbolizer, uint32_t frame_id)
@@ -268,6 +278,15 @@ bool symbolizer_is_outermost(struct symbolizer *symbolizer, uint32_t frame_id)
 {
     const struct frame_symbols *frame = name_quickly(symbolizer, frame_id);
     return frame->is_start_up || (frame->quick_name && strcmp(frame->quick_name, "main") == 0);
+}
+
+bool symbolizer_lacks_file(struct symbolizer *symbolizer, uint32_t frame_id)
+{
+    const struct frame *frame = stacks_frame(symbolizer->stacks, frame_id);
+    if (frame->is_from_text || frame->module == NO_ID)
+        return false;
+    struct module *module = symbolizer->modules->list.items[frame->module];
+    return !module->is_jit && module->path[0] == '/' && !module_open(module);
 }
 
 /* Of the calls at one address, outermost first: the innermost that is the program's own. */

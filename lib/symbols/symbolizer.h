@@ -8,15 +8,17 @@
 
 /* One function of a backtrace. What is unknown is NULL or 0. */
 struct location {
-    const char *function; /* demangled */
-    const char *symbol;   /* as the linker knows it */
+    const char *function;  /* demangled */
+    const char *symbol;    /* as the linker knows it */
+    const char *bare_name; /* of an inlined call: without its class or namespace */
     const char *file;
     const char *module;
     uint64_t offset; /* what addr2line takes for that module */
     uint32_t line;
-    uint32_t frame;  /* the frame that it came from */
-    bool is_inlined; /* into the next location */
-    uint8_t role;    /* enum code_role */
+    uint32_t frame;   /* the frame that it came from */
+    bool is_inlined;  /* into the next location */
+    bool is_rejoined; /* the compiler split the function, and inlined the rest back into it */
+    uint8_t role;     /* enum code_role */
 };
 
 typedef ARRAY(struct location) location_array;
@@ -45,8 +47,12 @@ void symbolize_stack(struct symbolizer *symbolizer, uint32_t stack, location_arr
 /* The name of the frame's own function, or NULL, without the cost of reading DWARF. */
 const char *symbolizer_quick_name(struct symbolizer *symbolizer, uint32_t frame);
 
-/* Whether the frame is main's or start-up code's. As cheap. */
+/* Whether the frame is main's, or of the code that starts a process, thread or context. As cheap.
+ */
 bool symbolizer_is_outermost(struct symbolizer *symbolizer, uint32_t frame);
+
+/* Whether the frame's file would have names to give, but cannot be had. */
+bool symbolizer_lacks_file(struct symbolizer *symbolizer, uint32_t frame);
 
 /* Names up to `limit` record types of that size known to the frame's compilation unit. */
 size_t symbolizer_find_types(struct symbolizer *symbolizer, uint32_t frame, uint64_t size,

@@ -130,10 +130,11 @@ static void append(struct record *record, const void *bytes, size_t size)
     record->size += (uint32_t)size;
 }
 
-static void append_snapshot(const struct reading *reading, struct record *record, uint64_t mask,
-                            struct cursor registers, struct cursor stack)
+static void append_snapshot(const struct reading *reading, struct record *record,
+                            struct snapshot_header header, struct cursor registers,
+                            struct cursor stack)
 {
-    append(record, &mask, sizeof mask);
+    append(record, &header, sizeof header);
     append(record, registers.at, cursor_left(&registers));
     struct file_range range = {.size = cursor_left(&stack)};
     bool stays_open = reading->pieces_opened == reading->source->path_count;
@@ -147,14 +148,17 @@ static void append_snapshot(const struct reading *reading, struct record *record
     }
 }
 
-__attribute__((always_inline)) static inline void append_stack(const struct reading *reading,
+__attribute__((always_inline)) static inline void append_stack(const struct perf_decoder *decoder,
                                                                struct record *record,
                                                                const struct perf_event_attr *attr,
                                                                const struct perf_sample *sample)
 {
     struct cursor chain = perf_user_chain(sample->chain);
-    if (cursor_left(&sample->registers) > 0 && cursor_left(&sample->stack) > 0) {
-        append_snapshot(reading, record, attr->sample_regs_user, sample->registers, sample->stack);
+    if (cursor_left(&sample->registers) > 0 && cursor_left(&sample->stack) > 0 &&
+        !decoder->metadata.foreign_processor[0]) {
+        append_snapshot(decoder->reading, record,
+                        (struct snapshot_header){attr->sample_regs_user, sample->stack_is_full},
+                        sample->registers, sample->stack);
     } else if (cursor_left(&chain) > 0) {
         record->stack_form = STACK_CHAIN;
         append(record, chain.at, cursor_left(&chain));
@@ -184,7 +188,7 @@ __attribute__((always_inline)) static inline bool add_sample(struct perf_decoder
         if (UNLIKELY(!read_field(sample.raw, event->fields[i], &record->words[i])))
             return false;
     if (event->selection.stack)
-        append_stack(decoder->reading, record, &event->attr, &sample);
+        append_stack(decoder, record, &event->attr, &sample);
     if (UNLIKELY(decoder->first_sample_time == 0))
         decoder->first_sample_time = sample.time;
     sorter_commit(&decoder->sorter);

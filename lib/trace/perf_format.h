@@ -34,6 +34,7 @@ enum perf_extra_record_type {
 enum perf_feature {
     PERF_FEATURE_TRACING_DATA = 1,
     PERF_FEATURE_BUILD_ID = 2,
+    PERF_FEATURE_ARCH = 6,
     PERF_FEATURE_EVENT_DESC = 12,
     PERF_FEATURE_DIR_FORMAT = 24,
     PERF_FEATURE_LIMIT = 256,

@@ -1,9 +1,11 @@
 #include "trace/perf_metadata.h"
 
+#include "base/arch.h"
 #include "base/text.h"
 
 #include <event-parse.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 /* There is one id for each event, thread and CPU. */
 enum {
@@ -104,10 +106,19 @@ struct build_id perf_metadata_find_build_id(const struct perf_metadata *metadata
     return file == NO_ID ? (struct build_id){0} : metadata->build_id_of_file.items[file];
 }
 
+static void add_processor(struct perf_metadata *metadata, struct cursor content)
+{
+    cursor_u32(&content); /* the length */
+    const char *name = cursor_string(&content);
+    if (strcmp(name, ARCH_UNAME) != 0)
+        snprintf(metadata->foreign_processor, sizeof metadata->foreign_processor, "%s", name);
+}
+
 bool perf_metadata_uses_feature(uint64_t feature)
 {
     return feature == PERF_FEATURE_TRACING_DATA || feature == PERF_FEATURE_BUILD_ID ||
-           feature == PERF_FEATURE_EVENT_DESC || feature == PERF_FEATURE_DIR_FORMAT;
+           feature == PERF_FEATURE_ARCH || feature == PERF_FEATURE_EVENT_DESC ||
+           feature == PERF_FEATURE_DIR_FORMAT;
 }
 
 struct error *perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t feature,
@@ -120,6 +131,8 @@ struct error *perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t
     }
     if (feature == PERF_FEATURE_BUILD_ID)
         add_build_ids(metadata, content);
+    else if (feature == PERF_FEATURE_ARCH)
+        add_processor(metadata, content);
     else if (feature == PERF_FEATURE_EVENT_DESC)
         add_descriptions(metadata, content);
     else if (feature == PERF_FEATURE_DIR_FORMAT)

@@ -35,7 +35,8 @@ struct perf_metadata {
     struct tep_handle *formats;
     struct string_set files;
     ARRAY(struct build_id) build_id_of_file;
-    bool is_directory; /* the samples are in other files */
+    bool is_directory;                           /* the samples are in other files */
+    char foreign_processor[PROCESSOR_NAME_SIZE]; /* as in struct trace_facts */
 };
 
 void perf_metadata_deinit(struct perf_metadata *metadata);

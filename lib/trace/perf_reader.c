@@ -1,4 +1,5 @@
 /* Reads perf.data, piece by piece, and reports what was wrong with it. */
+#include "base/arch.h"
 #include "trace/perf_decoder.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@ static void warn_of_settings(const struct perf_decoder *decoder)
         overwrites |= event->attr.write_backward;
         lacks_time |= !(event->attr.sample_type & PERF_SAMPLE_TIME);
     }
+    decoder->reading->facts->has_uncounted_loss |= overwrites;
     if (overwrites)
         warnings_add(decoder->reading->warnings,
                      "it was recorded with --overwrite, which drops old events uncounted; a "
@@ -26,6 +28,8 @@ static void warn_of_settings(const struct perf_decoder *decoder)
 static void warn_of_oddities(const struct perf_decoder *decoder)
 {
     struct warnings *warnings = decoder->reading->warnings;
+    decoder->reading->facts->has_uncounted_loss |=
+        decoder->unreadable > 0 || decoder->was_throttled;
     if (decoder->unreadable > 0)
         warnings_add(warnings,
                      "damaged records were skipped (%" PRIu64 ", the first at byte %" PRIu64
@@ -40,6 +44,11 @@ static void warn_of_oddities(const struct perf_decoder *decoder)
         warnings_add(
             warnings,
             "the kernel throttled the recording, so an unknown number of events is missing");
+    if (decoder->metadata.foreign_processor[0])
+        warnings_add(warnings,
+                     "it was recorded on %s, and perf-leak knows only the registers of " ARCH_NAME
+                     ": the counts hold, but stack snapshots are not unwound",
+                     decoder->metadata.foreign_processor);
     if (decoder->defers_chains)
         warnings_add(warnings, "the call chains were deferred, and only each allocator's caller is "
                                "shown; record without `defer`");
@@ -50,6 +59,7 @@ static struct error *finish(struct perf_decoder *decoder)
     struct trace_facts *facts = decoder->reading->facts;
     sorter_release_up_to(&decoder->sorter, UINT64_MAX);
     relay_drain(&decoder->reading->relay);
+    memcpy(facts->foreign_processor, decoder->metadata.foreign_processor, PROCESSOR_NAME_SIZE);
     warn_of_settings(decoder);
     warn_of_oddities(decoder);
 

@@ -19,7 +19,7 @@ enum stack_form {
     STACK_NONE,
     STACK_ADDRESS,  /* the sample's own address: no stack was recorded */
     STACK_CHAIN,    /* that address, then return addresses */
-    STACK_SNAPSHOT, /* perf's register mask, those registers, then memory from the stack pointer up
+    STACK_SNAPSHOT, /* struct snapshot_header, the registers, then memory from the stack pointer up
                      */
     STACK_TEXT,     /* frame lines for script_next_frame */
 };
@@ -37,6 +37,11 @@ struct record {
     uint8_t kind;
     uint8_t stack_form : 4, value_count : 4;
     uint64_t words[];
+};
+
+struct snapshot_header {
+    uint64_t register_mask; /* perf's */
+    uint64_t is_full;       /* the kernel copied all that was asked for */
 };
 
 struct map_record {

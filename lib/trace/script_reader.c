@@ -357,6 +357,8 @@ static void warn_of_tally(const struct reader *reader, struct tally tally, const
 static void warn_of_oddities(const struct reader *reader)
 {
     struct warnings *warnings = reader->reading->warnings;
+    reader->reading->facts->has_uncounted_loss =
+        reader->damaged_events.count > 0 || reader->text.perf_told_of_loss;
     warn_of_tally(reader, reader->damaged_events, "events with missing fields were skipped",
                   "; a skipped free shows as a leak");
     warn_of_tally(reader, reader->unknown_lines,

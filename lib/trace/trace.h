@@ -9,7 +9,8 @@
 
 enum {
     TRACE_MAX_EVENT_TYPES = 4096,
-    TRACE_MAX_FIELDS = 128
+    TRACE_MAX_FIELDS = 128,
+    PROCESSOR_NAME_SIZE = 32
 };
 
 struct event_type {
@@ -49,6 +50,9 @@ struct trace_facts {
     bool is_text;            /* which shows only the event types that have samples */
     bool has_times, has_pids;
     bool truncated;
+    bool has_uncounted_loss;                     /* events are missing that are not in `lost` */
+    char foreign_processor[PROCESSOR_NAME_SIZE]; /* the recording machine's, if it is not ours; else
+                                                    "" */
 };
 
 struct trace_source {

@@ -1,6 +1,7 @@
 #include "unwind/rule.h"
 
 #include "elf/elf_file.h"
+#include "elf/fit.h"
 #include "unwind/expression.h"
 
 #include <dwarf.h>
@@ -127,7 +128,8 @@ void rule_decode(struct rule *rule, struct module *module, uint64_t file_offset)
     if (!module_load(module) || !elf_offset_to_address(module->elf, file_offset, &address))
         return;
     Dwarf_Frame *frame = look_up(module->eh_frame.cfi, address);
-    if (!frame && is_entry_code(module->elf, address)) {
+    if (!frame &&
+        (is_entry_code(module->elf, address) || module_starts_context(module, file_offset))) {
         rule->kind = RULE_OUTERMOST;
         return;
     }

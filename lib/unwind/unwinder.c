@@ -157,26 +157,20 @@ static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct addr
     }
 }
 
-/* A probe cannot take a page fault, so the copy ends at a page that was never touched, such as the
- * middle of a large local buffer. A larger snapshot would end there too. */
-static bool ends_at_absent_page(const struct snapshot *snapshot)
-{
-    return (snapshot->start + snapshot->size) % ARCH_PAGE_SIZE == 0 &&
-           snapshot->size % ARCH_PAGE_SIZE != 0;
-}
-
 const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct address_space *space,
-                                   struct registers registers, bool is_exact, const void *stack,
-                                   size_t size)
+                                   struct registers registers, bool is_exact,
+                                   struct stack_copy stack)
 {
     const uint32_t needed = 1U << REGISTER_IP | 1U << REGISTER_SP;
-    struct snapshot snapshot = {registers.values[REGISTER_SP], stack, size};
+    struct snapshot snapshot = {registers.values[REGISTER_SP], stack.bytes, stack.size};
     struct walk *walk = unwinder->walk;
     walk->depth = 0;
     walk->end = (registers.known & needed) == needed
                     ? walk_snapshot(unwinder, space, &registers, is_exact, &snapshot)
                     : STACK_END_NOT_RECORDED;
-    if (walk->end == STACK_END_SNAPSHOT && ends_at_absent_page(&snapshot))
+    /* A probe cannot take a page fault, so the copy stops early at a page that was never touched,
+     * such as the middle of a large local buffer. A larger snapshot would stop there too. */
+    if (walk->end == STACK_END_SNAPSHOT && !stack.is_full)
         walk->end = STACK_END_ABSENT_PAGE;
     walk->bottom = snapshot.start;
     walk->top = registers.values[REGISTER_SP];

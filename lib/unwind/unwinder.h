@@ -35,8 +35,15 @@ void unwinder_deinit(struct unwinder *unwinder);
 const struct walk *unwind_chain(struct unwinder *unwinder, const struct address_space *space,
                                 const void *addresses, size_t count);
 
-/* `stack` starts at the stack pointer. The instruction pointer is a return address, as it is in a
+/* Memory from the stack pointer up. */
+struct stack_copy {
+    const void *bytes;
+    size_t size;
+    bool is_full; /* it is as large as was asked for */
+};
+
+/* The instruction pointer is a return address, as it is in a
  * return probe, unless `is_exact`. */
 const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct address_space *space,
-                                   struct registers registers, bool is_exact, const void *stack,
-                                   size_t size);
+                                   struct registers registers, bool is_exact,
+                                   struct stack_copy stack);

@@ -141,3 +141,23 @@ def test_a_binary_format_is_not_written_to_a_terminal(trace):
     os.close(theirs)
     assert (done.returncode, read_all(ours)) == (2, "")
     assert "-o FILE" in done.stderr
+
+
+@pytest.mark.parametrize("command", [["record"], ["watch"], ["analyze"], ["follow", "--size", "1"]])
+def test_a_second_process_is_refused(command):
+    said = perf_leak(*command, "-p", 999999998, "--pid", 999999999, status=2).stderr
+    assert "999999998" in said and "999999999" in said
+
+
+@pytest.mark.parametrize("command, option", [
+    ("analyze", "--size"), ("follow", "--size"), ("follow", "--address")])
+def test_a_choice_that_another_replaces_is_warned_of(trace, command, option):
+    assert "only the last" in perf_leak(command, trace, option, 1, option, 2).stderr
+    assert perf_leak(command, trace, option, 2).stderr == ""
+
+
+@pytest.mark.parametrize("command", [["analyze"], ["follow", "--size", "1"], ["diff", "trace.txt"]])
+def test_a_symfs_that_is_no_folder_is_warned_of(trace, command):
+    assert "--symfs absent: No such" in perf_leak(*command, trace, "--symfs", "absent").stderr
+    assert "Not a directory" in perf_leak(*command, trace, "--symfs", trace).stderr
+    assert perf_leak(*command, trace, "--symfs", ".").stderr == ""

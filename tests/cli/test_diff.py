@@ -2,13 +2,14 @@
 import json
 import os
 import re
+import resource
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import shapes
-from support.command import DATA, PERF_LEAK, analyze, perf_leak
+from support.command import DATA, IS_SANITIZED, PERF_LEAK, analyze, peak_memory, perf_leak
 from support.script import Script
 from support.shapes import run_cycles, save, server
 
@@ -121,6 +122,39 @@ def test_pipes_of_either_kind():
     assert json.loads(piped.stdout) == expected
 
 
+@pytest.mark.parametrize("save_as", [
+    lambda report: json.dumps(report, separators=(",", ":")),
+    lambda report: json.dumps(report, indent="\t", sort_keys=True).replace("\n", "\r\n"),
+    lambda report: "\ufeff" + json.dumps({"a]\\": [{"b\"}": [[], "\\"]}, 1.5], **report}),
+])
+def test_a_report_that_another_program_has_rewritten(save_as):
+    Path("again.json").write_text(save_as(json.loads(SAMPLE.read_text())))
+    assert diff(SAMPLE, "again.json") == diff(SAMPLE, SAMPLE)
+
+
+def test_a_mistake_in_a_report_has_its_line():
+    lines = json.dumps(json.loads(SAMPLE.read_text()), indent=1).splitlines()
+    for index in range(2, len(lines), 7):
+        Path("bad.json").write_text("\n".join(lines[:index] + ["?" + lines[index]] + lines[index + 1:]))
+        assert f"line {index + 1}: " in perf_leak("diff", "bad.json", SAMPLE, status=1).stderr
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer keeps freed memory")
+def test_a_large_report_takes_less_memory_than_its_size():
+    report = json.loads(SAMPLE.read_text())
+    row = report["leaks_by_backtrace"][0]
+    report["leaks_by_backtrace"] = [
+        {**row, "id": f"{number:08x}", "frames": (row["frames"] * 40)[:40]} for number in range(8000)]
+    size = Path("large.json").write_text(json.dumps(report))
+    assert peak_memory("diff", "large.json", SAMPLE) < size
+
+    def cap_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (16 << 20, 16 << 20))
+
+    said = perf_leak("diff", "large.json", "large.json", status=1, preexec_fn=cap_memory).stderr
+    assert said == "perf-leak: out of memory\n"
+
+
 def test_a_report_cut_by_top_is_warned_of():
     done = perf_leak("diff", report_of(server(), "1", "--top", 1), save(server()))
     assert "--top" in done.stderr
@@ -132,6 +166,7 @@ def test_a_report_cut_by_top_is_warned_of():
     (lambda text: text.replace('"leak"', '"drip"'), "leaks_by_backtrace[0]: it has no valid `verd"),
     (lambda text: text.replace('"frames"', '"stack"'), "no `frames`"),
     (lambda text: '{"a": 1}', "not a report"),
+    (lambda text: text + text, "end of file expected"),
 ])
 def test_a_damaged_report_is_refused(damage, complaint):
     Path("bad.json").write_text(damage(SAMPLE.read_text()))

@@ -120,6 +120,26 @@ def test_filters(arguments, sizes):
     assert report["totals"]["unknown_frees"] == 0
 
 
+@pytest.mark.parametrize("format", ["text", "columns"])
+def test_top_cuts_the_timeline_too(format):
+    arguments = ("analyze", save(server()), "--format", format, "--by", "time")
+    whole = perf_leak(*arguments).stdout.splitlines()
+    assert len(whole) > 10 and perf_leak(*arguments, "--top", 3).stdout.splitlines() == whole[:4]
+
+
+def test_what_is_left_of_a_mapping_counts_as_allocated():
+    script = Script()
+    for start in 0x100000, 0x200000, 0x300000:
+        script.event("mmap__map__mmap", "size=0x5000")
+        script.event("mmap__map_ret__mmap", f"result={start:#x}", ["main"], is_return=True)
+    for start in 0x100000, 0x201000:
+        script.event("mmap__unmap__munmap", f"handle={start:#x} size=0x1000")
+        script.event("mmap__unmap_ret__munmap", "result=0x0", is_return=True)
+    rows = analyze(save(script))["leaks_by_size"]
+    assert [(row["size"] // 4096, row["blocks"], row["allocations"]) for row in rows] == [
+        (5, 1, 1), (4, 1, 1), (3, 1, 1), (1, 1, 1)]
+
+
 def test_a_process_that_is_not_there_is_an_error():
     assert "process 900" in perf_leak("analyze", save(small()), "--pid", 900, status=1).stderr
 

@@ -118,6 +118,23 @@ def test_what_spoils_the_answer_is_warned_of(options, records, words):
     perf = PerfData(**options)
     report = analyze(write(perf.file(history(perf) + records)))
     assert any(words in warning for warning in report["warnings"])
+    is_loss = words not in ("no times", "deferred")
+    perf_leak("analyze", "trace", "--fail-on", "loss", status=3 * is_loss)
+
+
+@pytest.mark.parametrize("form", ["file", "pipe"])
+@pytest.mark.parametrize("processor", ["x86_64", "aarch64", "i686"])
+def test_another_processors_registers_are_not_read(form, processor):
+    perf = PerfData(pd.USUAL | pd.REGS_USER | pd.STACK_USER)
+    name = struct.pack("<I", 64) + processor.encode().ljust(64, b"\0")
+    records = perf.malloc(10, 48, 0x1000, chain=(0x5555,), stack=bytes(64)) + perf.free(20, 0)
+    trace = write(perf.file(records, {6: name}) if form == "file"
+                  else perf.pipe([pd.record(80, pd.padded(pd.words(6) + name)), *records]))
+    report = analyze(trace)
+    is_foreign = processor != "x86_64"
+    assert unfreed_by_size(report) == {48: 1}
+    assert any(f"recorded on {processor}" in text for text in report["warnings"]) == is_foreign
+    assert any("on that machine" in note for note in report["notes"]) == is_foreign
 
 
 @pytest.mark.parametrize("options", [{"flags": pd.FREQUENCY}, {"period": 2}])

@@ -95,6 +95,10 @@ def test_a_mistake_in_a_function_has_its_line(plan, change, words):
     "keys, words",
     [
         ({"version": 2}, "newer perf-leak"),
+        ({"version": 2, "added_later": 1}, "newer perf-leak"),
+        ({"version": "1"}, "the whole number 1, without quotes\n"),
+        ({"version": 1.5}, "the whole number 1\n"),
+        ({"version": 0}, "the whole number 1\n"),
         ({"resource": "two words"}, '"resource" must be'),
         ({"failure": "none"}, "whole number"),
         ({"module": "libnowhere.so*"}, "no module"),
@@ -180,3 +184,41 @@ def test_a_compilers_copy_of_a_function_is_warned_of(build):
     program = build(Path("copy.c").resolve())
     done = perf_leak("probe", "--exe", program, "--dry-run", "--pair", "make:unmake")
     assert "unmake.part.0" in done.stderr
+
+
+@pytest.mark.parametrize("pair", ["malloc:malloc", "malloc:__libc_malloc"])
+def test_a_pair_of_one_function_is_warned_of(pair):
+    arguments = ("probe", "--exe", "true", "--dry-run", "--pair")
+    assert "are the same function" in perf_leak(*arguments, pair).stderr
+    assert "warning" not in perf_leak(*arguments, "malloc:free").stderr
+
+
+OWN_ALLOCATOR = """#include <new>
+    extern "C" void *__libc_malloc(unsigned long), __libc_free(void *);
+    extern "C" void *PREFIXmalloc(unsigned long n) { CHECK; RETURN; }
+    extern "C" void PREFIXfree(void *p) { __libc_free(p); }
+    int main() { try { throw 1; } catch (int) {} }"""
+THROW = "if (n > 1000) throw std::bad_alloc()"
+OWN_RETURN, TAIL_JUMP = "void *volatile p = __libc_malloc(n); return p", "return __libc_malloc(n)"
+
+
+@pytest.mark.parametrize("prefix, check, leaving, probe", [
+    ("own_", THROW, OWN_RETURN, "p"),
+    ("own_", "", OWN_RETURN, "p"),
+    ("own_", THROW, TAIL_JUMP, None),
+    ("own_", "", TAIL_JUMP, None),
+    ("", THROW, OWN_RETURN, "p"),
+    ("", THROW, TAIL_JUMP, None),
+    ("", "", TAIL_JUMP, "r"),  # C's own malloc may not throw, and this one does not
+])
+@pytest.mark.parametrize("linking", [(), ("-fno-plt",), ("-static-libstdc++",)])
+def test_one_rule_decides_for_allocators_too(build, prefix, check, leaving, probe, linking):
+    source = OWN_ALLOCATOR.replace("PREFIX", prefix).replace("CHECK", check)
+    Path("own.cc").write_text(source.replace("RETURN", leaving))
+    arguments = ("probe", "--dry-run", "--exe", build(Path("own.cc").resolve(), *linking),
+                 *["--allocator", "own:own_"] * bool(prefix))
+    if not probe:
+        assert "an exception" in perf_leak(*arguments, status=1).stderr
+    planned = perf_leak(*arguments, *["--risk-crash"] * (not probe)).stdout
+    kinds = {line[0] for line in planned.splitlines() if "/malloc_ret " in line}
+    assert kinds == {probe or "r"}

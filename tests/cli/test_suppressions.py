@@ -64,6 +64,12 @@ def test_sanitizer_rules(rules, hidden):
     (["fun:_Znwm", "fun:_ZN5Cache3addEi"], {4}),
     (["fun:_Znwm", "fun:draw"], set()),
     (["fun:calloc", "obj:*/app", "fun:main"], {8}),
+    (["fun:malloc", "fun:draw@@APP_2.34", "fun:main@APP_1"], {8}),
+    (["fun:memalign", "fun:posix_memalign", "fun:draw"], {8}),
+    (["fun:malloc", "fun:realloc"], set()),
+    (["...", "fun:setenv", "fun:draw"], set()),
+    (["fun:malloc", "fun:draw", "fun:draw", "fun:main"], set()),
+    (["fun:malloc", "fun:draw", "fun:main", "obj:*"], set()),
     (["obj:/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so", "fun:draw"], {8}),
 ])
 def test_valgrind_rules(frames, hidden):
@@ -75,7 +81,16 @@ def test_rules_for_other_errors_hide_nothing():
     assert hidden_by(rules) == set()
 
 
+@pytest.mark.parametrize("kind", [
+    "vptr", "alignment", "signed-integer-overflow", "alloc_dealloc_mismatch", "null", "bool",
+    "interceptor_via_fun", "implicit-integer-sign-change", "call-stack-contains", "vptr_check",
+])
+def test_other_sanitizers_rules_are_passed_over(kind):
+    assert hidden_by(f"{kind}:parse_header\nleak:draw\n") == {8}
+
+
 @pytest.mark.parametrize("rules, line, complaint", [
+    ("some-words and: more\n", 1, "leak:PATTERN"),
     ("leak:a\n\nleek:b\n", 3, "`leek:b`"),
     ("leak:\n", 1, "leak:PATTERN"),
     ("just words\n", 1, "leak:PATTERN"),

@@ -72,3 +72,14 @@ def test_a_collector_is_not_taken_for_a_way_out():
 def test_a_window_beyond_the_trace_is_an_error():
     done = perf_leak("analyze", save(staggered()), "--from", "1m", status=1)
     assert "lasts 9.5 s" in done.stderr
+
+
+@pytest.mark.parametrize("window", [(), ("--to", "1s"), ("--to", "peak"), ("--from", "1s")])
+def test_no_window_hides_what_the_recorder_missed(window):
+    script = Script()
+    for script.time in 0, 0.5, 1.5:
+        script.free(script.malloc(32))
+    script.time = 2
+    script.event("perfleak__gap__recording", "reason=0")
+    done = perf_leak("analyze", save(script), *window, "--fail-on", "loss", status=3)
+    assert "had no probes" in done.stderr and "INCOMPLETE" in done.stdout.splitlines()[0]

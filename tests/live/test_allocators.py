@@ -170,12 +170,13 @@ def test_new_and_delete_and_bad_alloc(build, start, allocator, call_graph):
 def test_what_cannot_be_traced_is_reported(start):
     code = (
         "import ctypes; c = ctypes.CDLL(None); print('ready', flush=1); input();"
+        "c.posix_memalign(ctypes.byref(ctypes.c_void_p()), 64, 100);"
         "[c.mi_strdup(b'text') for _ in range(7)]; print('done', flush=1); input()"
     )
     record_attached(start, start("/usr/bin/python3", "-c", code, env=preloading("mimalloc")))
     report = analyze("perf.data")
     assert report["totals"]["untracked_allocations"] == 7
-    assert any("mi_strdup" in warning for warning in report["warnings"])
+    assert any("7 allocations by mi_strdup could" in warning for warning in report["warnings"])
 
 
 def test_redis(start):

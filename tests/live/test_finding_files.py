@@ -1,13 +1,16 @@
 """Where binaries and debug files are found, and that no other file is ever taken for them."""
 import http.server
+import itertools
 import os
 import shutil
+import socket
+import subprocess
 import threading
 from pathlib import Path
 
 import pytest
 
-from support.command import analyze, functions, perf_leak
+from support.command import PERF_LEAK, analyze, functions, perf_leak
 from support.stacks import build_id, marked_line, record, site_of_size
 from support.tracing import output_of
 
@@ -151,6 +154,49 @@ def test_debuginfod_is_asked_only_when_named(program, server, monkeypatch):
     assert look() == (CALLS, "")
 
 
+@pytest.fixture
+def silent_server(server):
+    """The kernel accepts its connections, and nobody reads them."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        yield listener
+
+
+def count_connections(listener):
+    for count in itertools.count():
+        try:
+            listener.accept()[0].close()
+        except BlockingIOError:
+            return count
+
+
+@pytest.mark.parametrize("command", [
+    ("analyze", "trace"), ("probe", "--dry-run", "--exe", "jq", "--mark", "no_such_function")])
+def test_a_silent_server_is_asked_once(program, silent_server, monkeypatch, command):
+    """The library by itself would wait for minutes, and for each of the files."""
+    split(program, "app.debug")
+    record("trace", program, options=["--buildid-mmap"])
+    program.unlink()
+    url = f"http://127.0.0.1:{silent_server.getsockname()[1]}"
+    monkeypatch.setenv("DEBUGINFOD_URLS", url)
+    said = perf_leak(*command, status=None, timeout=30).stderr
+    assert said.count("asking debuginfod for ") == 1 and f"{url} does not answer" in said
+    assert count_connections(silent_server) == 1
+
+
+def test_a_silent_server_does_not_cost_the_others(program, server, silent_server, monkeypatch):
+    output_of("cp", "/usr/bin/sort", "unserved")
+    split(program, "app.debug")
+    record("trace", "sh", "-c", f"./unserved /etc/passwd; {program}", options=["--buildid-mmap"])
+    server.files[f"/buildid/{build_id(program)}/debuginfo"] = "app.debug"
+    url = f"http://127.0.0.1:{silent_server.getsockname()[1]}"
+    monkeypatch.setenv("DEBUGINFOD_URLS", f"{url} {server.url}")
+    said = perf_leak("analyze", "trace", "--format", "json", "-o", "report", timeout=30).stderr
+    assert f"debuginfod at {url} does not answer" in said
+    assert f"/buildid/{build_id('unserved')}/debuginfo" in server.asked
+    assert SOURCE in Path("report").read_text()
+
+
 def test_what_debuginfod_sends_is_checked(program, rebuilt, server, monkeypatch):
     split(program, "app.debug")
     record("trace", program)
@@ -221,3 +267,19 @@ def test_zstd_debug_sections_are_read_or_warned_of(program):
     record("trace", program)
     calls, warnings = look()
     assert calls == CALLS or "--decompress-debug-sections" in warnings
+
+
+@pytest.mark.parametrize("call_graph", ["dwarf", "fp"])
+def test_a_binary_that_the_user_may_not_read(build, call_graph):
+    """Root without the right to override permissions stands in for another user."""
+    program = place(build(SOURCE, "-fno-omit-frame-pointer", "-static"), "bin/app")
+    perf_record = perf_leak("probe", "--exe", program).stdout.replace("dwarf,16384", call_graph)
+    output_of("sh", "-c", f"{perf_record.strip()} -N -o trace -- {program}")
+    perf_leak("probe", "--remove")
+    assert site_of_size(analyze("trace"), 88)["complete"]
+
+    program.chmod(0o111)
+    done = subprocess.run(["setpriv", "--bounding-set=-dac_override,-dac_read_search", PERF_LEAK,
+                           "analyze", "trace"], capture_output=True, text=True, check=True)
+    assert f"you may not read {program}" in done.stderr
+    assert "analyze with sudo" in done.stdout and "frame pointers" not in done.stdout

@@ -136,17 +136,24 @@ def test_probes_in_use_are_not_removed(idle, start, perf):
 
 
 def test_all_or_nothing(idle):
-    """The kernel refuses the second set's probe, whose fields differ from its namesake's."""
+    """strace makes the kernel refuse the fifth probe."""
+    done = subprocess.run(
+        ["strace", "-qq", "-o", "calls", "-P", tracing.TRACEFS / "dynamic_events",
+         "-P", tracing.UPROBE_EVENTS, "-e", "inject=write:error=EINVAL:when=5",
+         "-E", "ASAN_OPTIONS=detect_leaks=0", PERF_LEAK, "probe", "--pid", str(idle.pid)],
+        capture_output=True, text=True)
+    assert done.returncode == 1 and "the kernel refuses" in done.stderr and done.stdout == ""
+    assert installed_probes() == []
+
+
+def test_a_namesake_with_other_fields_gets_an_event_of_its_own(idle):
     Path("clash.json").write_text(
         """{"resource": "heap", "functions": [
         {"name": "malloc", "symbols": ["getpid"], "role": "acquire"},
         {"name": "free", "role": "release", "handle": 1}]}"""
     )
-    done = perf_leak(
-        "probe", "--pid", idle.pid, "--probes", "heap", "--probes", "clash.json", status=1
-    )
-    assert "the kernel refuses" in done.stderr and done.stdout == ""
-    assert installed_probes() == []
+    done = perf_leak("probe", "--pid", idle.pid, "--probes", "heap", "--probes", "clash.json")
+    assert ":malloc/" in done.stdout and ":heap__acquire__malloc_2/" in done.stdout
 
 
 def test_every_probe_is_on_an_instruction(build, start):
@@ -210,3 +217,27 @@ def test_no_uprobes(idle):
         ["unshare", "-m", "sh", "-ec", script, PERF_LEAK], capture_output=True, text=True
     )
     assert done.returncode == 1 and "CONFIG_UPROBE_EVENTS" in done.stderr
+
+
+def test_other_peoples_deletions_hide_none_of_our_probes(storm):
+    """The kernel gives uprobe_events a page at a time, and skips a line for each one that is
+    deleted from an earlier page meanwhile."""
+    group, place = f"{tracing.GROUP}x", f"{tracing.libc_path()}:{tracing.libc_offsets()['free']:#x}"
+    planned = perf_leak("probe", "--exe", storm, "--dry-run").stdout.splitlines()
+
+    try:
+        for command in ("--list", "--remove") * 3:
+            for number in range(600):
+                tracing.write_definition(f"p:{group}/e{number} {place}")
+            perf_leak("probe", "--exe", storm)
+            with subprocess.Popen([PERF_LEAK, "probe", command], stdout=subprocess.PIPE) as probe:
+                tracing.remove_probes(f"{group}/")
+                listed = probe.stdout.readlines()
+            assert probe.returncode == 0
+            if command == "--list":
+                assert len(listed) == len(planned)
+            else:
+                assert tracing.installed_probes() == []
+            perf_leak("probe", "--remove")
+    finally:
+        tracing.remove_probes(f"{group}/")

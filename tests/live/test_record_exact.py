@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support import stacks
 from support.command import (
     IS_SANITIZED,
     PERF_LEAK,
@@ -176,11 +177,46 @@ def test_perf_script_reads_it_and_gives_the_same_answer(build, start, perf):
     )
 
 
-def test_no_stack_memory_reaches_the_file():
-    secret = "a-secret-in-the-environment"
-    perf_leak("record", "--", "date", env={**os.environ, "SECRET": secret})
-    assert analyze("perf.data")["totals"]["allocations"] > 0
-    assert secret.encode() not in Path("perf.data").read_bytes()
+@pytest.mark.parametrize("is_attached", [False, True])
+def test_no_stack_memory_reaches_the_file(build, start, perf, is_attached):
+    program, secret = build("stack_edges.c"), b"a-secret-in-a-local-variable"
+    if is_attached:
+        record_attached(start, start(program, "secret"))
+    else:
+        record_command("--", program, "secret")
+    assert site_in(analyze("perf.data"), "beside_secret")["complete"]
+    assert secret not in Path("perf.data").read_bytes()
+    stacks.record("by-perf", program, "secret")
+    assert secret in Path("by-perf").read_bytes()
+
+
+@pytest.mark.parametrize("recorder", ["perf-leak", "perf"])
+def test_a_full_snapshot_that_ends_on_a_page_boundary(build, perf, recorder):
+    command = (build("stack_edges.c"), "page")
+    if recorder == "perf":
+        stacks.record("perf.data", *command, call_graph="dwarf,1024")
+    else:
+        record_command("--stack-size", 1024, "--", *command)
+    sites = analyze("perf.data")["leaks_by_backtrace"]
+    assert {site["stack_end"] for site in sites if site["smallest"] == 77} == {"snapshot-too-small"}
+
+
+@pytest.mark.parametrize("linking", [(), ("-static",)])
+def test_a_makecontext_stack_is_whole(build, linking):
+    record_command("--", build("stack_edges.c", *linking), "context")
+    site = site_in(analyze("perf.data"), "in_coroutine")
+    assert site["complete"] and functions(site)[:2] == ["in_coroutine", "coroutine"]
+    assert "For whole stacks" not in perf_leak("analyze", "perf.data").stdout
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
+@pytest.mark.parametrize("older_size", [0, 40, 5000])
+def test_threads_that_end_free_only_what_the_program_frees(build, start, allocator, older_size):
+    program = build("requests.c", *["-ljemalloc"] * (allocator == "jemalloc"))
+    books, _ = record_attached(start, start(program, "threads", 200, older_size))
+    assert assert_exact(books)["totals"]["unknown_frees"] == books["older"]
+    books, _ = record_command("--", program, "threads", 200, older_size)
+    assert analyze("perf.data")["totals"]["unknown_frees"] == 0
 
 
 def test_a_deep_stack_needs_a_larger_snapshot(build):

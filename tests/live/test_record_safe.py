@@ -17,32 +17,15 @@ from support.command import PERF_LEAK, analyze, functions, perf_leak, site_in
 from support.recording import (
     Recorder,
     assert_exact,
-    begin,
+    assert_running,
     do_work,
     ready,
     record_attached,
-    record_command,
     state_of,
     wait_until,
 )
 
 pytestmark = pytest.mark.usefixtures("uprobes")
-
-
-@pytest.fixture
-def storm(build):
-    return build("storm.c")
-
-
-@pytest.fixture
-def endless(storm, start):
-    target = ready(start(storm, 1, 0))
-    begin(target)
-    return target
-
-
-def assert_running(process):
-    assert process.poll() is None and state_of(process.pid) in "RSD"
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
@@ -65,14 +48,37 @@ def test_the_targets_exit_ends_it(storm, start):
     assert_exact(books)
 
 
-def test_a_duration_ends_it_and_a_busy_target_is_warned_of(endless):
+@pytest.mark.parametrize("how, words", [
+    (signal.SIGKILL, "was killed by signal 9"), (signal.SIGSEGV, "was killed by signal 11"),
+    (None, "exited with status 3"),
+])
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_target_that_dies_is_not_called_idle(build, start, how, words, is_busy):
+    target = ready(start(build("requests.c"), "threads", 5 * is_busy, 0))
+    recorder = Recorder(start, "--pid", target.pid)
+    do_work(target)
+    target.send_signal(how) if how else target.stdin.close()
+    said = recorder.wait()
+    assert f"process {target.pid} {words}" in said and "idle" not in said
+    done = perf_leak("analyze", "perf.data", status=0 if is_busy else 1)
+    assert f"The process {words}" in done.stdout + done.stderr and "idle" not in done.stderr
+
+
+def test_a_duration_ends_it(endless):
     said = perf_leak("record", "--pid", endless.pid, "--duration", "1.5s").stderr
     report = analyze("perf.data")
     assert report["trace"]["duration"] == pytest.approx(1.5, abs=0.001)
     assert report["totals"]["missed_frees"] == 0
-    if report["trace"]["events"] > 200000:
-        assert "slow the target" in said
+    assert "during the recording" not in said + str(report["notes"])
     assert_running(endless)
+
+
+def test_a_target_that_spends_its_time_in_probes_is_warned_of(endless, storm, start):
+    assert "slow the target" in perf_leak("record", "--pid", endless.pid, "--duration", 2).stderr
+    calm = ready(start(storm, 1, 100))
+    recorder = Recorder(start, "--pid", calm.pid, "--duration", 1.2)
+    do_work(calm)
+    assert "slow the target" not in recorder.wait()
 
 
 @pytest.mark.parametrize(
@@ -91,32 +97,6 @@ def test_the_command_inherits_nothing_of_the_recorder():
     ]
     alone = subprocess.run(look, capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout
     assert perf_leak("record", "--", *look).stdout == alone
-
-
-def test_an_earlier_recording_is_kept_and_survives_a_failure():
-    Path("perf.data").write_text("earlier")
-    assert "no-such-program" in perf_leak("record", "--", "no-such-program", status=1).stderr
-    assert Path("perf.data").read_text() == "earlier"
-    perf_leak("record", "--", "date")
-    assert Path("perf.data.old").read_text() == "earlier"
-
-
-def test_a_full_disk_leaves_a_valid_file(endless, start):
-    """The small file system exists only in the recorder's own mount namespace."""
-    Path("small").mkdir()
-    script = 'mount -t tmpfs -o size=300k none small; "$@"; status=$?; cp small/* .; exit $status'
-    recorder = Recorder(
-        start,
-        "--pid",
-        endless.pid,
-        "-o",
-        "small/perf.data",
-        wrapper=("unshare", "-m", "sh", "-c", script, "sh"),
-    )
-    assert "No space left" in recorder.wait(status=1)
-    report = analyze("perf.data")
-    assert report["trace"]["events"] > 1000 and not report["trace"]["truncated"]
-    assert_running(endless)
 
 
 def test_a_reader_that_goes_away_ends_it(endless, start):
@@ -195,14 +175,6 @@ def test_a_bystander_gets_no_breakpoints(storm, start):
     assert start_of_malloc(bystander.pid) == original
     recorder.stop()
     assert start_of_malloc(target.pid) == original
-
-
-def test_go_is_refused_unless_forced(storm):
-    Path("note").write_text("Go")
-    tracing.output_of("objcopy", "--add-section", ".go.buildinfo=note", storm, "gopher")
-    said = perf_leak("record", "--", "./gopher", 1, 10, status=1)
-    assert "Go" in said.stderr and "--force" in said.stderr and said.stdout == ""
-    assert_exact(record_command("--force", "--", "./gopher", 1, 10)[0])
 
 
 def test_a_terminal_shows_live_figures(endless, start):

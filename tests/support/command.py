@@ -21,6 +21,16 @@ def perf_leak(*arguments, status=0, stdin=None, text=True, timeout=120, **option
     return done
 
 
+def peak_memory(*arguments):
+    """Runs it, and returns the most that it had resident. GNU time is a smaller parent than we are,
+    and a child's figure begins with its parent's."""
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", PERF_LEAK, *map(str, arguments)],
+                          stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return int(done.stderr.split()[-1]) * 1024
+
+
 def analyze(*arguments, **options):
     """The JSON report, after checking that its tables add up to its totals."""
     report = json.loads(perf_leak("analyze", *arguments, "--format", "json", **options).stdout)

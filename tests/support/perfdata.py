@@ -119,6 +119,9 @@ class PerfData:
     def fork(self, time, child):
         return self.sideband(7, time, struct.pack("<iiiiQ", child, self.pid, child, self.pid, time))
 
+    def exit(self, time):
+        return self.sideband(4, time, struct.pack("<iiiiQ", self.pid, 1, self.pid, 1, time))
+
     def lost(self, time, count):
         return self.sideband(2, time, words(self.ids["free"], count))
 

@@ -48,6 +48,10 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
 
 
+def assert_running(process):
+    assert process.poll() is None and state_of(process.pid) in "RSD"
+
+
 class Recorder:
     """A running `perf-leak record`, which has said that it has begun."""
 

@@ -49,5 +49,14 @@ class Script:
     def lost(self, count):
         self.line(f"PERF_RECORD_LOST lost {count}")
 
+    def fork(self, pid, tid):
+        self.line(f"PERF_RECORD_FORK({pid}:{tid}):({self.pid}:{self.tid})")
+
+    def exec(self):
+        self.line(f"PERF_RECORD_COMM exec: {self.comm}:{self.pid}/{self.tid}")
+
+    def exit(self):
+        self.line(f"PERF_RECORD_EXIT({self.pid}:{self.tid}):(1:1)")
+
     def __str__(self):
         return "\n".join(self.lines) + "\n"

@@ -38,9 +38,11 @@ def write_definition(line):
 
 
 def installed_probes(prefix=GROUP + "_"):
-    """The "group/event" names that start with the prefix."""
-    names = (line.split()[0].split(":", 1)[1] for line in UPROBE_EVENTS.read_text().splitlines())
-    return sorted({name for name in names if name.startswith(prefix)})
+    """The "group/event" names that start with the prefix. A reading of uprobe_events may skip lines
+    while others delete theirs."""
+    folders = (TRACEFS / "events").glob(prefix.rstrip("/") + "*/*/")
+    names = (f"{folder.parent.name}/{folder.name}" for folder in folders if folder.is_dir())
+    return sorted(name for name in names if name.startswith(prefix))
 
 
 def remove_probes(prefix=GROUP + "_"):

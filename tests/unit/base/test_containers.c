@@ -46,6 +46,30 @@ TEST(ids_count_up_in_order_of_arrival)
     string_set_deinit(&set);
 }
 
+TEST(removal_keeps_ids_dense_and_in_step_with_the_callers_array)
+{
+    struct number_set set = {0};
+    ARRAY(uint64_t) squares = {0};
+    bool present[KEYS] = {0};
+    uint64_t seed = 1;
+    for (int step = 0; step < 3000; step++) {
+        uint64_t key = random_below(&seed, KEYS);
+        uint32_t id = number_set_find(&set, key);
+        assert_int_equal(id != NO_ID, present[key]);
+        if (present[key]) {
+            assert_int_equal(squares.items[id], key * key);
+            number_set_remove(&set, id);
+            ARRAY_REMOVE_UNORDERED(&squares, id);
+        } else {
+            assert_int_equal(number_set_add(&set, key), squares.count);
+            ARRAY_PUSH(&squares, key * key);
+        }
+        present[key] = !present[key];
+    }
+    number_set_deinit(&set);
+    ARRAY_FREE(&squares);
+}
+
 TEST(splice_replaces_a_stretch)
 {
     ARRAY(char) text = {0};
@@ -75,6 +99,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(table_agrees_with_an_array_of_flags),
         cmocka_unit_test(ids_count_up_in_order_of_arrival),
+        cmocka_unit_test(removal_keeps_ids_dense_and_in_step_with_the_callers_array),
         cmocka_unit_test(splice_replaces_a_stretch),
         cmocka_unit_test(a_cursor_stays_overrun),
     };

@@ -1,1 +1,1 @@
-unit_tests += ['placement', 'short_snapshots', 'thread_table']
+unit_tests += ['budget', 'placement', 'short_snapshots', 'thread_table']

@@ -94,12 +94,12 @@ TEST(the_flow_stops_at_the_end_of_a_function)
 
 TEST(kernels_that_break_seccomp)
 {
-    assert_false(kernel_breaks_seccomp("6.1.0-18-amd64"));
-    assert_false(kernel_breaks_seccomp("6.10.14"));
-    assert_true(kernel_breaks_seccomp("6.11.0-9-generic"));
-    assert_true(kernel_breaks_seccomp("6.13-rc1"));
-    assert_false(kernel_breaks_seccomp("6.14.0"));
-    assert_false(kernel_breaks_seccomp("7.0"));
+    assert_false(kernel_may_break_seccomp("6.1.0-18-amd64"));
+    assert_false(kernel_may_break_seccomp("6.10.14"));
+    assert_true(kernel_may_break_seccomp("6.11.0-9-generic"));
+    assert_true(kernel_may_break_seccomp("6.13-rc1"));
+    assert_false(kernel_may_break_seccomp("6.14.0"));
+    assert_false(kernel_may_break_seccomp("7.0"));
 }
 
 int main(void)

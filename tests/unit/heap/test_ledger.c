@@ -244,10 +244,11 @@ static void replace_process(struct world *world, bool is_exec)
     struct process *process = world->process;
     nanoseconds now = 1000 * world->position;
     for (int32_t i = 0; i < THREADS; i++)
-        pairing_end_thread(&world->pairing, pid_of(world) + i, now);
+        pairing_end_thread(&world->pairing, pid_of(world) + i, ENDS_PLAINLY, now);
     if (!is_exec) {
         /* Its pid goes to a child, which may free what it inherited. */
         process->heap = ++world->heaps;
+        ledger_end_process(&world->ledger, pid_of(world));
         ledger_start_process(&world->ledger, pid_of(world));
         return;
     }
@@ -325,7 +326,7 @@ static struct world *simulate(uint64_t seed, bool realloc_nests)
     }
     for (size_t i = 0; i < 4 * PROCESSES * THREADS; i++)
         take_turn(world, i % PROCESSES, i / PROCESSES % THREADS, false);
-    pairing_finish(&world->pairing, 1000 * world->position);
+    pairing_finish(&world->pairing, ENDS_PLAINLY, 1000 * world->position);
     return world;
 }
 

@@ -32,8 +32,10 @@ static void assert_same(const struct ledger *ledger, const struct pages *pages)
 {
     struct pages seen = {{0}};
     uint64_t by_site[SITES] = {0};
+    uint64_t by_size[PAGES + 1] = {0};
     HEAP_FOR_EACH_BLOCK(block, ledger->heaps.items[0]) {
         by_site[block->site] += block->size;
+        by_size[block->size / ARCH_PAGE_SIZE]++;
         for (uint64_t at = block->address; at < block->address + block->size;
              at += ARCH_PAGE_SIZE) {
             assert_int_equal(seen.owners[(at - BASE) / ARCH_PAGE_SIZE], 0);
@@ -41,6 +43,9 @@ static void assert_same(const struct ledger *ledger, const struct pages *pages)
         }
     }
     assert_memory_equal(&seen, pages, sizeof seen);
+    assert_int_equal(ledger->totals.allocations - ledger->totals.frees, count_held(pages).blocks);
+    for (uint64_t count = 1; count <= PAGES; count++)
+        assert_true(ledger_allocations_of_size(ledger, count * ARCH_PAGE_SIZE) >= by_size[count]);
     assert_int_equal(ledger->totals.held.bytes, count_held(pages).bytes);
     assert_int_equal(ledger->totals.held.blocks, count_held(pages).blocks);
     for (size_t i = 0; i < ledger->sites.count; i++)

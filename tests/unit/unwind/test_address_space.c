@@ -27,7 +27,7 @@ TEST(later_mappings_replace_earlier_ones)
             }
         }
         address_spaces_fork(&all, 1, 2);
-        address_spaces_clear(&all, 1);
+        address_spaces_exec(&all, 1);
         for (uint64_t at = 0; at < SIZE; at++) {
             assert_null(address_space_find(address_space_of(&all, 1), at));
             const struct mapping *found = address_space_find(address_space_of(&all, 2), at);

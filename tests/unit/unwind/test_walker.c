@@ -122,7 +122,8 @@ static const struct walk *walk_child(struct child *child, size_t snapshot_size)
     ssize_t size = pread(child->memory, stack, snapshot_size, (off_t)user.rsp);
     assert_true(size > 0);
     return unwind_snapshot(&child->unwinder, address_space_of(&child->spaces, child->pid),
-                           registers, true, stack, (size_t)size);
+                           registers, true,
+                           (struct stack_copy){stack, (size_t)size, (size_t)size == snapshot_size});
 }
 
 static bool is_signal_frame(const struct child *child, uint32_t frame)
@@ -159,7 +160,7 @@ static void compare_walks(struct child *child)
     uint64_t whole[COUNT_OF(expected.addresses)];
     memcpy(whole, walk->addresses, depth * sizeof *whole);
     walk = walk_child(child, 200);
-    assert_true(walk->end == STACK_END_SNAPSHOT || walk->end == STACK_END_ABSENT_PAGE);
+    assert_int_equal(walk->end, STACK_END_SNAPSHOT);
     assert_in_range(walk->depth, 1, depth - 1);
     assert_memory_equal(walk->addresses, whole, walk->depth * sizeof *whole);
 }

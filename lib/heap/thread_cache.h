@@ -1,0 +1,61 @@
+/* Tells the frees of glibc's own making from the program's frees of blocks older than the trace.
+ *
+ * glibc keeps small freed blocks in a cache for each thread. As the thread ends, it calls free on
+ * each of them again, and then on the cache itself, which no malloc returned. None of these is a
+ * live block, so each looks like one from before the trace:
+ *
+ *     free(older)  free(a)  free(b)       free(b)  free(a)  free(cache)   exit
+ *     `------- the program's ------'      `--------- glibc's ---------'
+ *
+ * So when the thread ends, its last such free is taken back, and with it all from the first that
+ * repeats an address. Where the trace shows no exits, only such a repeat is evidence of one. */
+#pragma once
+
+#include "base/table.h"
+#include "base/units.h"
+
+/* The addresses that were freed lately; a newer one may push an older one out. */
+struct recent_frees {
+    uint64_t keys[1 << 16];
+};
+
+/* Adds the address, and returns whether it was there. */
+static inline bool recent_frees_note(struct recent_frees *recent, int32_t pid, uint64_t address)
+{
+    uint64_t key = address ^ (uint64_t)pid << 42;
+    uint64_t *slot = &recent->keys[hash_number(key) % COUNT_OF(recent->keys)];
+    bool was_there = *slot == key;
+    *slot = key;
+    return was_there;
+}
+
+/* A thread's frees of unknown blocks since it last allocated. */
+struct last_frees {
+    uint64_t count;
+    uint64_t from_first_repeat;
+    nanoseconds time; /* of the last */
+};
+
+static inline void last_frees_add(struct last_frees *frees, bool is_repeat, nanoseconds time)
+{
+    frees->time = time;
+    frees->count++;
+    frees->from_first_repeat += is_repeat || frees->from_first_repeat > 0;
+}
+
+enum thread_ending {
+    ENDS_PLAINLY, /* as on another allocator */
+    ENDS_PERHAPS, /* the trace would not say */
+    ENDS_EMPTYING_CACHE,
+    ENDS_EMPTYING_CACHE_ALONE, /* and the trace has its process from the start: no block is older */
+};
+
+/* How many of them were glibc's. */
+static inline uint64_t last_frees_of_cache(struct last_frees frees, enum thread_ending ending)
+{
+    if (ending == ENDS_PERHAPS)
+        return frees.from_first_repeat;
+    if (ending == ENDS_EMPTYING_CACHE)
+        return frees.from_first_repeat ?: MIN(frees.count, 1);
+    return ending == ENDS_EMPTYING_CACHE_ALONE ? frees.count : 0;
+}

@@ -1,0 +1,83 @@
+"""The recorder's own memory, which it may have to share with the target."""
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import tracing
+from support.command import IS_SANITIZED, analyze
+from support.recording import Recorder, assert_running, do_work, ready, wait_until
+
+pytestmark = [pytest.mark.usefixtures("uprobes"),
+              pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer keeps freed memory")]
+
+MIB = 1 << 20
+
+
+def kibibytes(pid, key):
+    return int(re.search(rf"{key}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+@pytest.fixture
+def small_cgroup():
+    """A group of 96 MiB inside our own; yields the words that run a command in it."""
+    membership = Path("/proc/self/cgroup").read_text()
+    old = re.search(r":memory:(.*)", membership)
+    parent = f"memory{old[1]}" if old else "." + re.search(r"^0::(.*)", membership, re.M)[1]
+    group = Path("/sys/fs/cgroup", parent, tracing.GROUP)
+    limit = group / ("memory.limit_in_bytes" if old else "memory.max")
+    try:
+        group.mkdir()
+    except OSError as error:
+        pytest.skip(f"no control group can be made: {error}")
+    try:
+        if not limit.exists():
+            pytest.skip("our control group does not hand down the memory controller")
+        limit.write_text(str(96 * MIB))
+        yield "sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh"
+    finally:
+        wait_until(lambda: not (group / "cgroup.procs").read_text())
+        group.rmdir()
+
+
+@pytest.mark.parametrize("call_graph", ["dwarf", "fp"])
+def test_a_stalled_reader_costs_events_and_not_the_target(small_cgroup, build, start, call_graph):
+    target = ready(start(*small_cgroup, build("storm.c", "-fno-omit-frame-pointer"), 1, 500000))
+    recorder = Recorder(start, "--pid", target.pid, "-o", "-", "--call-graph", call_graph,
+                        wrapper=small_cgroup)
+    do_work(target)
+    pid = recorder.process.pid
+    rings = re.findall(r"^(\w+)-(\w+) .*perf_event", Path(f"/proc/{pid}/maps").read_text(), re.M)
+    assert sum(int(end, 16) - int(begin, 16) for begin, end in rings) < 24 * MIB
+
+    recorder.process.send_signal(signal.SIGINT)
+    wait_until(lambda: tracing.installed_probes() == [])
+    assert kibibytes(pid, "RssAnon") < 16 * 1024
+    with open("perf.data", "wb") as copy:
+        subprocess.run("cat", stdin=recorder.process.stdout, stdout=copy, check=True)
+    said = recorder.wait()
+    assert_running(target)
+    trace = analyze("perf.data")["trace"]
+    assert trace["lost_events"] > 0 and not trace["truncated"]
+    assert f"{trace['events']:,} events" in said and f"{trace['lost_events']:,} lost" in said
+
+
+def test_memory_follows_the_processes_that_are_alive(build, start):
+    Path("empty.c").write_text("void nothing(void) {}")
+    tracing.output_of("gcc", "-shared", "empty.c", "-o", "0.so")
+    for number in range(1, 150):
+        Path(f"{number}.so").write_bytes(Path("0.so").read_bytes())
+    preloads = {"LD_PRELOAD": " ".join(map(str, Path().resolve().glob("*.so")))}
+
+    def peak_for(children):
+        target = ready(start(build("requests.c"), "forks", children, 0, env=preloads))
+        recorder = Recorder(start, "--pid", target.pid)
+        do_work(target)
+        resident = kibibytes(recorder.process.pid, "RssAnon") * 1024
+        recorder.stop()
+        assert len(analyze("perf.data")["trace"]["processes"]) == children
+        return resident
+
+    assert peak_for(1100) - peak_for(100) < 1000 * 1000
