@@ -84,10 +84,13 @@ static void say_totals(const struct recording *recording)
         format_duration(progress->elapsed).text, losses ?: "none lost",
         format_bytes((double)progress->bytes_written).text, is_stream ? "standard output" : output);
     if (progress->lost > 0)
-        say("warning: %s; a larger --buffer or a smaller --stack-size would help",
+        say("warning: %s; %s",
             progress->lost_releases > 0
                 ? "frees were among the lost events, and will show as leaks"
-                : "no free was lost, so leaks may be undercounted but are not invented");
+                : "no free was lost, so leaks may be undercounted but are not invented",
+            recording->output_fell_behind
+                ? "the output was not taken fast enough"
+                : "a larger --buffer or a smaller --stack-size would help");
     if (progress->hits == 0)
         say("warning: no probe fired%s",
             recording->target_has_ended ? " before the process ended" : "; was the process idle?");

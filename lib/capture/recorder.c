@@ -285,6 +285,7 @@ static nanoseconds run(struct recorder *recorder)
             return MIN(now, deadline);
 
         bool is_drained = drain(recorder, now);
+        recorder->recording->output_fell_behind |= !is_drained;
         if (transcriber->saw_leader_exit)
             look_for_end(recorder);
         if (now >= next_tick) {

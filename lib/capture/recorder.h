@@ -43,6 +43,7 @@ struct recording {
     struct recording_observer observer;
 
     bool has_started;
+    bool output_fell_behind;
     bool target_has_ended;
     uint32_t target_status; /* see base/ending.h */
     struct recording_progress progress;

@@ -219,25 +219,31 @@ def test_no_uprobes(idle):
     assert done.returncode == 1 and "CONFIG_UPROBE_EVENTS" in done.stderr
 
 
-def test_other_peoples_deletions_hide_none_of_our_probes(storm):
-    """The kernel gives uprobe_events a page at a time, and skips a line for each one that is
-    deleted from an earlier page meanwhile."""
+@pytest.mark.parametrize("command", [("probe", "--list"), ("probe", "--remove"),
+                                     ("record", "--", "date")], ids=" ".join)
+def test_other_peoples_deletions_hide_none_of_our_probes(storm, start, command):
+    """The kernel gives uprobe_events a page at a time, and skips a line for each one that is deleted
+    from an earlier page meanwhile. strace slows the reading, so that this is sure to happen."""
     group, place = f"{tracing.GROUP}x", f"{tracing.libc_path()}:{tracing.libc_offsets()['free']:#x}"
     planned = perf_leak("probe", "--exe", storm, "--dry-run").stdout.splitlines()
+    Path("reads").touch()
+
+    def readings_begun():
+        return Path("reads").read_text().count(f"p:{group}/e0 ")
 
     try:
-        for command in ("--list", "--remove") * 3:
-            for number in range(600):
-                tracing.write_definition(f"p:{group}/e{number} {place}")
+        for number in range(300):
+            tracing.write_definition(f"p:{group}/e{number} {place}")
+        if command[0] == "probe":
             perf_leak("probe", "--exe", storm)
-            with subprocess.Popen([PERF_LEAK, "probe", command], stdout=subprocess.PIPE) as probe:
-                tracing.remove_probes(f"{group}/")
-                listed = probe.stdout.readlines()
-            assert probe.returncode == 0
-            if command == "--list":
-                assert len(listed) == len(planned)
-            else:
-                assert tracing.installed_probes() == []
-            perf_leak("probe", "--remove")
+        process = start("strace", "-qq", "-o", "reads", "-P", tracing.UPROBE_EVENTS, "-e", "read",
+                        "-e", "inject=read:delay_enter=100ms", "-E", "ASAN_OPTIONS=detect_leaks=0",
+                        PERF_LEAK, *command)
+        wait_until(lambda: installed_probes() or process.poll() is not None)
+        seen = readings_begun()
+        wait_until(lambda: readings_begun() > seen or process.poll() is not None)
     finally:
         tracing.remove_probes(f"{group}/")
+    listed = process.communicate()[0].splitlines()
+    assert process.returncode == 0
+    assert len(listed) == len(planned) if "--list" in command else installed_probes() == []

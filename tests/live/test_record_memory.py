@@ -59,6 +59,7 @@ def test_a_stalled_reader_costs_events_and_not_the_target(small_cgroup, build, s
         subprocess.run("cat", stdin=recorder.process.stdout, stdout=copy, check=True)
     said = recorder.wait()
     assert_running(target)
+    assert "the output was not taken fast enough" in said
     trace = analyze("perf.data")["trace"]
     assert trace["lost_events"] > 0 and not trace["truncated"]
     assert f"{trace['events']:,} events" in said and f"{trace['lost_events']:,} lost" in said
