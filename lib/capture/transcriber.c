@@ -117,10 +117,10 @@ static const struct walk *walk_stack(struct transcriber *transcriber,
     if (cursor_left(&sample->registers) > 0) {
         struct registers registers;
         registers_from_perf(&registers, tracepoint->attr.sample_regs_user, sample->registers.at);
-        return unwind_snapshot(&transcriber->unwinder, space, registers,
-                               tracepoint->is_inside_function,
-                               (struct stack_copy){sample->stack.at, cursor_left(&sample->stack),
-                                                   sample->stack_is_full});
+        return unwind_snapshot(
+            &transcriber->unwinder, space, registers, tracepoint->is_inside_function,
+            (struct stack_copy){sample->stack.at, cursor_left(&sample->stack),
+                                sample->stack_is_full, tracepoint->is_inside_function});
     }
     struct cursor chain = perf_user_chain(sample->chain);
     if (cursor_left(&chain) == 0)

@@ -206,11 +206,11 @@ static uint32_t intern_snapshot(struct backtracer *backtracer, const struct reco
     registers_from_perf(&registers, header->register_mask, words);
     struct stack_copy copy = {words + count,
                               record_stack_size(sample) - sizeof *header - count * sizeof *words,
-                              header->is_full};
+                              header->is_full, hints.caller != 0};
     backtracer->largest_snapshot = MAX(backtracer->largest_snapshot, copy.size);
 
     const struct address_space *space = address_space_of(&backtracer->spaces, sample->pid);
-    bool is_inside = hints.caller != 0;
+    bool is_inside = copy.is_at_ret;
     const struct walk *walk =
         unwind_snapshot(&backtracer->unwinder, space, registers, is_inside, copy);
     note_extent(backtracer, sample->tid, walk);

@@ -17,6 +17,15 @@ static const struct rule frame_pointer_rule = {
     .saved_offsets = {-16, -8},
 };
 
+const struct rule rule_at_ret = {
+    .kind = RULE_OFFSETS,
+    .cfa_register = REGISTER_SP,
+    .cfa_offset = 8,
+    .saved_count = 1,
+    .saved_registers = {REGISTER_IP},
+    .saved_offsets = {-8},
+};
+
 struct register_rule {
     Dwarf_Op storage[3];
     struct expression expression; /* empty if the register is undefined or unchanged */

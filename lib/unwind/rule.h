@@ -38,6 +38,9 @@ struct rule {
     Dwarf_Frame *expressions;
 };
 
+/* At a `ret` instruction, in code with or without CFI. */
+extern const struct rule rule_at_ret;
+
 void rule_decode(struct rule *rule, struct module *module, uint64_t file_offset);
 void rule_deinit(struct rule *rule);
 

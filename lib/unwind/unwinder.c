@@ -136,7 +136,7 @@ static const struct rule *rule_of(struct unwinder *unwinder, uint32_t frame_id)
 }
 
 static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct address_space *space,
-                                    struct registers *registers, bool is_exact,
+                                    struct registers *registers, bool is_exact, bool is_at_ret,
                                     const struct snapshot *snapshot)
 {
     struct walk *walk = unwinder->walk;
@@ -148,7 +148,9 @@ static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct addr
         if (end != STACK_END_UNKNOWN)
             return was_guess && end == STACK_END_LEFT_CODE ? STACK_END_NO_RULES : end;
 
-        const struct rule *rule = rule_of(unwinder, walk->frames[walk->depth - 1]);
+        const struct rule *rule = is_at_ret && walk->depth == 1
+                                      ? &rule_at_ret
+                                      : rule_of(unwinder, walk->frames[walk->depth - 1]);
         end = rule_apply(rule, snapshot, registers);
         if (end != STACK_END_UNKNOWN)
             return end;
@@ -165,9 +167,10 @@ const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct addre
     struct snapshot snapshot = {registers.values[REGISTER_SP], stack.bytes, stack.size};
     struct walk *walk = unwinder->walk;
     walk->depth = 0;
-    walk->end = (registers.known & needed) == needed
-                    ? walk_snapshot(unwinder, space, &registers, is_exact, &snapshot)
-                    : STACK_END_NOT_RECORDED;
+    walk->end =
+        (registers.known & needed) == needed
+            ? walk_snapshot(unwinder, space, &registers, is_exact, stack.is_at_ret, &snapshot)
+            : STACK_END_NOT_RECORDED;
     /* A probe cannot take a page fault, so the copy stops early at a page that was never touched,
      * such as the middle of a large local buffer. A larger snapshot would stop there too. */
     if (walk->end == STACK_END_SNAPSHOT && !stack.is_full)

@@ -39,7 +39,8 @@ const struct walk *unwind_chain(struct unwinder *unwinder, const struct address_
 struct stack_copy {
     const void *bytes;
     size_t size;
-    bool is_full; /* it is as large as was asked for */
+    bool is_full;   /* it is as large as was asked for */
+    bool is_at_ret; /* it was taken at a `ret` instruction, so it begins with the return address */
 };
 
 /* The instruction pointer is a return address, as it is in a

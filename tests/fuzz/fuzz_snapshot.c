@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         registers.values[i] = cursor_u64(&input);
     registers.values[REGISTER_IP] %= 2 * MODULE_SPAN;
 
-    struct stack_copy stack = {input.at, cursor_left(&input), unknown >> 30 & 1};
+    struct stack_copy stack = {input.at, cursor_left(&input), unknown >> 30 & 1, unknown >> 29 & 1};
     const struct walk *walk =
         unwind_snapshot(&unwinder, address_space_of(&spaces, PID), registers, unknown >> 31, stack);
     if (walk->depth > STACK_MAX_DEPTH || walk->end == STACK_END_UNKNOWN ||

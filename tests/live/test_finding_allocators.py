@@ -113,6 +113,14 @@ def test_exporting_glibcs_names_does_not_make_it_glibc(build, start):
     assert_exact(books)
 
 
+def test_the_caller_is_found_from_a_ret_without_unwind_tables(build, start):
+    program = build("own_allocator.cc", "-fno-omit-frame-pointer")
+    output_of("objcopy", "--strip-debug", "-R", ".eh_frame", "-R", ".eh_frame_hdr", program, "app")
+    books, _ = record_attached(start, start("./app"))
+    [site] = assert_exact(books)["leaks_by_backtrace"]
+    assert site["frames"][0]["function"] == "main" and site["complete"]
+
+
 def test_an_allocator_that_throws(build):
     books, said = record_command("--allocator", "own_allocator:own_", "--",
                                  build("own_allocator.cc"), "throw")

@@ -121,9 +121,9 @@ static const struct walk *walk_child(struct child *child, size_t snapshot_size)
     static unsigned char stack[SNAPSHOT_SIZE];
     ssize_t size = pread(child->memory, stack, snapshot_size, (off_t)user.rsp);
     assert_true(size > 0);
-    return unwind_snapshot(&child->unwinder, address_space_of(&child->spaces, child->pid),
-                           registers, true,
-                           (struct stack_copy){stack, (size_t)size, (size_t)size == snapshot_size});
+    return unwind_snapshot(
+        &child->unwinder, address_space_of(&child->spaces, child->pid), registers, true,
+        (struct stack_copy){stack, (size_t)size, (size_t)size == snapshot_size, false});
 }
 
 static bool is_signal_frame(const struct child *child, uint32_t frame)
