@@ -135,7 +135,8 @@ def test_a_report_that_another_program_has_rewritten(save_as):
 def test_a_mistake_in_a_report_has_its_line():
     lines = json.dumps(json.loads(SAMPLE.read_text()), indent=1).splitlines()
     for index in range(2, len(lines), 7):
-        Path("bad.json").write_text("\n".join(lines[:index] + ["?" + lines[index]] + lines[index + 1:]))
+        damaged = lines[:index] + ["?" + lines[index]] + lines[index + 1:]
+        Path("bad.json").write_text("\n".join(damaged))
         assert f"line {index + 1}: " in perf_leak("diff", "bad.json", SAMPLE, status=1).stderr
 
 
@@ -144,7 +145,8 @@ def test_a_large_report_takes_less_memory_than_its_size():
     report = json.loads(SAMPLE.read_text())
     row = report["leaks_by_backtrace"][0]
     report["leaks_by_backtrace"] = [
-        {**row, "id": f"{number:08x}", "frames": (row["frames"] * 40)[:40]} for number in range(8000)]
+        {**row, "id": f"{number:08x}", "frames": (row["frames"] * 40)[:40]}
+        for number in range(8000)]
     size = Path("large.json").write_text(json.dumps(report))
     assert peak_memory("diff", "large.json", SAMPLE) < size
 

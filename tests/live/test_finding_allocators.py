@@ -87,7 +87,8 @@ print("10001 1\\ndone", flush=True); input()"""
 def host(start):
     """Starts a program that loads a plugin with a jemalloc of its own, "early" or "late"."""
     Path("plugin.c").write_text(
-        "#include <stdlib.h>\nvoid work(void) { free(malloc(10002)); if (!malloc(10001)) abort(); }")
+        "#include <stdlib.h>\n"
+        "void work(void) { free(malloc(10002)); if (!malloc(10001)) abort(); }")
     output_of("gcc", "-fPIC", "-shared", "-fno-builtin", "plugin.c", "-l:libjemalloc_pic.a", "-lm",
               "-Wl,--exclude-libs,ALL", "-o", "plugin.so")
     tunables = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=16384"}

@@ -222,7 +222,7 @@ def test_no_uprobes(idle):
 @pytest.mark.parametrize("command", [("probe", "--list"), ("probe", "--remove"),
                                      ("record", "--", "date")], ids=" ".join)
 def test_other_peoples_deletions_hide_none_of_our_probes(storm, start, command):
-    """The kernel gives uprobe_events a page at a time, and skips a line for each one that is deleted
+    """The kernel gives uprobe_events a page at a time, and skips a line for each one deleted
     from an earlier page meanwhile. strace slows the reading, so that this is sure to happen."""
     group, place = f"{tracing.GROUP}x", f"{tracing.libc_path()}:{tracing.libc_offsets()['free']:#x}"
     planned = perf_leak("probe", "--exe", storm, "--dry-run").stdout.splitlines()
