@@ -1,6 +1,6 @@
 #include "command.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/text.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
-#include "base/file.h"
-#include "base/output.h"
+#include "base/io/file.h"
+#include "base/io/output.h"
 #include "command.h"
 #include "read_trace.h"
 #include "report/diff_report.h"

@@ -1,7 +1,7 @@
-#include "base/output.h"
+#include "base/io/output.h"
 #include "command.h"
 #include "read_trace.h"
-#include "report/lives_text.h"
+#include "report/text/lives_text.h"
 
 struct arguments {
     struct trace_source trace;

@@ -1,8 +1,8 @@
-#include "base/file.h"
-#include "base/output.h"
-#include "capture/perf_command.h"
+#include "base/io/file.h"
+#include "base/io/output.h"
 #include "command.h"
 #include "probe_options.h"
+#include "record/perf_command.h"
 
 enum {
     OPTION_EXE = 256,

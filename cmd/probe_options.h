@@ -1,7 +1,7 @@
 /* The options that `probe` and `record` share. */
 #pragma once
 
-#include "capture/plan.h"
+#include "plan/plan.h"
 
 #include <argp.h>
 

@@ -1,6 +1,6 @@
 #include "read_trace.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "command.h"
 
 #include <signal.h>

@@ -1,5 +1,5 @@
-#include "base/destination.h"
-#include "base/file.h"
+#include "base/io/destination.h"
+#include "base/io/file.h"
 #include "command.h"
 #include "probe_options.h"
 #include "record_status.h"

@@ -1,6 +1,6 @@
 #include "record_status.h"
 
-#include "base/ending.h"
+#include "base/io/ending.h"
 #include "base/text.h"
 #include "command.h"
 

@@ -1,7 +1,7 @@
 /* What `record` says on standard error while it runs and when it is done. */
 #pragma once
 
-#include "capture/recorder.h"
+#include "record/recorder.h"
 
 extern const struct recording_observer status_observer;
 

@@ -2,7 +2,12 @@
 sources = [built_in_probe_sets]
 foreach part : [
   'base',
+  'base/io',
+  'arch',
+  'trace/io',
   'trace',
+  'trace/perf',
+  'trace/script',
   'probeset',
   'stacks',
   'elf',
@@ -10,11 +15,18 @@ foreach part : [
   'symbols',
   'heap',
   'replay',
-  'analysis',
+  'findings/verdict',
+  'findings',
+  'findings/diff',
+  'report/words',
+  'report/text',
+  'report/html',
   'report',
-  'export',
+  'process',
   'watch',
-  'capture',
+  'plan',
+  'record/perf',
+  'record',
 ]
   subdir(part)
 endforeach

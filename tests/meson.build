@@ -3,19 +3,35 @@ if not cmocka.found()
   subdir_done()
 endif
 
-# Each folder adds the names of its test_NAME.c files.
-foreach part : ['base', 'trace', 'probeset', 'unwind', 'heap', 'analysis', 'export', 'capture']
-  unit_tests = []
-  subdir('unit' / part)
-  foreach name : unit_tests
-    program = executable(
-      f'test_@part@_@name@',
-      'unit' / part / f'test_@name@.c',
-      include_directories: 'unit',
-      dependencies: [core, cmocka],
-    )
-    test(f'@part@/@name@', program, env: {'FUZZ_CORPUS': meson.current_source_dir() / 'fuzz/corpus'}, timeout: 300)
-  endforeach
+# unit/ mirrors lib/: PART/NAME is unit/PART/test_NAME.c.
+fs = import('fs')
+foreach name : [
+  'base/containers',
+  'base/text',
+  'elf/address_space',
+  'findings/verdict/verdicts',
+  'heap/ledger',
+  'heap/ranges',
+  'plan/placement',
+  'probeset/meaning',
+  'record/budget',
+  'record/perf/short_snapshots',
+  'record/thread_table',
+  'report/html/thinning',
+  'symbols/names',
+  'trace/damage',
+  'trace/script/script',
+  'trace/sorter',
+  'unwind/walker',
+  'watch/series',
+]
+  program = executable(
+    'test_' + name.underscorify(),
+    'unit' / fs.parent(name) / 'test_@0@.c'.format(fs.name(name)),
+    include_directories: 'unit',
+    dependencies: [core, cmocka],
+  )
+  test(name, program, env: {'FUZZ_CORPUS': meson.current_source_dir() / 'fuzz/corpus'}, timeout: 300)
 endforeach
 
 subdir('fuzz')

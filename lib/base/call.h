@@ -16,7 +16,7 @@ enum role {
     ROLE_MARK,   /* ends a cycle of the target's work */
     ROLE_RSS,    /* not a call: the recorder's reading of resident memory */
     ROLE_GAP, /* nor this: the recorder knows that it missed something; the handle is an enum gap */
-    ROLE_EXIT, /* nor this: the target has ended; the handle is its status (base/ending.h) */
+    ROLE_EXIT, /* nor this: the target has ended; the handle is its status (base/io/ending.h) */
     ROLE_COUNT,
 };
 

@@ -1,6 +1,6 @@
 #include "elf/fit.h"
 
-#include "base/arch.h"
+#include "arch/arch.h"
 #include "elf/elf_file.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "elf/search.h"
 
 #include "base/cursor.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/text.h"
 #include "elf/debuginfod.h"
 #include "elf/elf_file.h"

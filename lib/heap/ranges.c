@@ -1,6 +1,6 @@
 #include "heap/ranges.h"
 
-#include "base/arch.h"
+#include "arch/arch.h"
 
 static uint64_t end_of(uint64_t start, uint64_t length)
 {

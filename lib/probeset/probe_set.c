@@ -1,7 +1,7 @@
 #include "probeset/probe_set.h"
 
 #include "base/embedded.h"
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/span.h"
 #include "base/units.h"
 

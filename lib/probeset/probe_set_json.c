@@ -1,6 +1,6 @@
 /* Reads a probe set from JSON. A key that is misspelt or out of place is an error, never ignored:
  * it would give wrong numbers later. */
-#include "base/arch.h"
+#include "arch/arch.h"
 #include "base/span.h"
 #include "base/text.h"
 #include "probeset/probe_set.h"

@@ -1,6 +1,6 @@
 #include "replay/audit.h"
 
-#include "base/ending.h"
+#include "base/io/ending.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "replay/backtracer.h"
 
-#include "trace/script_frame.h"
+#include "trace/script/frame.h"
 
 /* Garbage frames make texts without number, so the cache starts again when it is this large. */
 #define TEXT_CACHE_SIZE (16 * MIB)

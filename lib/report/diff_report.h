@@ -1,7 +1,7 @@
 /* What `diff` prints. */
 #pragma once
 
-#include "analysis/comparison.h"
+#include "findings/diff/comparison.h"
 
 #include <stdio.h>
 

@@ -1,14 +1,11 @@
 sources += files(
   'columns.c',
   'diff_json.c',
-  'diff_text.c',
-  'entry.c',
+  'folded.c',
   'json.c',
   'json_value.c',
-  'lives_text.c',
+  'pprof.c',
+  'protobuf.c',
   'report.c',
   'stack_text.c',
-  'style.c',
-  'summary.c',
-  'text.c',
 )

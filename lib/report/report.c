@@ -1,7 +1,7 @@
 #include "report/report.h"
 
-#include "base/destination.h"
-#include "report/summary.h"
+#include "base/io/destination.h"
+#include "report/text/summary.h"
 
 #include <unistd.h>
 

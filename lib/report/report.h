@@ -1,7 +1,7 @@
 /* The output formats. Each is a pure function of the findings, in a file of its own. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "findings/findings.h"
 
 #include <stdio.h>
 

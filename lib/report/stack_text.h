@@ -1,7 +1,7 @@
 /* Backtraces as people read them. */
 #pragma once
 
-#include "analysis/backtrace.h"
+#include "findings/backtrace.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "symbols/symbol_table.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/span.h"
 #include "base/units.h"
 

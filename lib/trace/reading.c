@@ -1,6 +1,6 @@
 #include "trace/reading.h"
 
-#include "trace/decoder.h"
+#include "trace/io/decoder.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

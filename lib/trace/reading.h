@@ -1,7 +1,7 @@
 /* What the readers of both kinds of trace share. */
 #pragma once
 
-#include "trace/input.h"
+#include "trace/io/input.h"
 #include "trace/relay.h"
 
 struct reading {

@@ -3,7 +3,7 @@
  * offsets, and the rest keep their DWARF expressions. */
 #pragma once
 
-#include "base/arch.h"
+#include "arch/arch.h"
 #include "elf/module.h"
 #include "stacks/stacks.h"
 

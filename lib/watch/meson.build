@@ -1,7 +1,6 @@
 sources += files(
   'advice.c',
   'gauges.c',
-  'procfs.c',
   'series.c',
   'watch.c',
 )

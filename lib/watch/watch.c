@@ -1,6 +1,6 @@
 #include "watch/watch.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* Streams a process's gauges as columns, and gathers their series on the way. */
 #pragma once
 
-#include "watch/procfs.h"
+#include "process/procfs.h"
 #include "watch/series.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "command.h"
 
 #include <stdio.h>

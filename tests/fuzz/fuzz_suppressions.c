@@ -1,7 +1,7 @@
 /* A suppression file, read and then matched against a backtrace. */
 #include "fuzz.h"
 
-#include "analysis/suppressions.h"
+#include "findings/suppressions.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

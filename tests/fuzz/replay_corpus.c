@@ -1,7 +1,7 @@
 /* Stands in for libFuzzer: gives the target each file of a folder once. */
 #include "fuzz.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "base/units.h"
 
 #include <glob.h>

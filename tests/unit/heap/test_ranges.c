@@ -1,5 +1,5 @@
 /* Address ranges, against a model that keeps the owner of every page. */
-#include "base/arch.h"
+#include "arch/arch.h"
 #include "heap/ranges.h"
 #include "heap/rewind.h"
 #include "unit.h"

@@ -1,5 +1,5 @@
 /* Cuts and damages the fuzzers' seeds at every byte. */
-#include "base/file.h"
+#include "base/io/file.h"
 #include "trace/trace.h"
 #include "unit.h"
 

@@ -3,7 +3,7 @@
  * lazy binding, the vdso and signal trampolines. */
 #include "unit.h"
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "unwind/unwinder.h"
 
 #include <fcntl.h>

@@ -1,0 +1,49 @@
+/* Machine instructions, reduced to what placing a probe needs to know. The disassembler for the
+ * architecture is the only code that sees real opcodes. */
+#pragma once
+
+#include "arch/arch.h"
+
+#include <stddef.h>
+
+enum instruction_kind {
+    INSTRUCTION_OTHER,      /* clobbers `written`, and does who knows what else */
+    INSTRUCTION_COMPUTE,    /* clobbers `written` and perhaps the flags, and nothing else */
+    INSTRUCTION_COPY,       /* target = source + offset */
+    INSTRUCTION_LOAD,       /* target = *(source + offset) */
+    INSTRUCTION_STORE,      /* *(target + offset) = source, which may be NO_REGISTER */
+    INSTRUCTION_PUSH,       /* of source, likewise */
+    INSTRUCTION_POP,        /* into target */
+    INSTRUCTION_LEAVE,      /* the stack pointer takes the frame pointer, which is then popped */
+    INSTRUCTION_TEST,       /* compares source with zero */
+    INSTRUCTION_CALL,       /* of `destination`, or through the slot there; 0 if it is computed */
+    INSTRUCTION_JUMP,       /* to `destination` */
+    INSTRUCTION_BRANCH,     /* likewise, on a condition */
+    INSTRUCTION_SLOT_JUMP,  /* to the address stored at `destination`, as in a PLT */
+    INSTRUCTION_BLIND_JUMP, /* to a computed address */
+    INSTRUCTION_RETURN,
+    INSTRUCTION_TRAP,
+};
+
+enum {
+    NO_REGISTER = REGISTER_COUNT
+};
+
+struct instruction {
+    enum instruction_kind kind;
+    uint64_t address, next;
+    unsigned target, source;
+    int64_t offset;
+    uint64_t destination;
+    uint32_t written; /* one bit for each register */
+    bool keeps_flags;
+    bool branches_if_zero;
+    bool is_emulated; /* a probe here costs a tenth of one that the kernel must single-step */
+};
+
+struct disassembler;
+
+struct disassembler *disassembler_create(void);
+void disassembler_destroy(struct disassembler *disassembler);
+bool disassemble(struct disassembler *disassembler, const void *code, size_t size, uint64_t address,
+                 struct instruction *instruction);

@@ -1,0 +1,4 @@
+sources += files(
+  'arch.c',
+  'decode_x86.c',
+)

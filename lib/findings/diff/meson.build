@@ -1,0 +1,5 @@
+sources += files(
+  'comparison.c',
+  'digest.c',
+  'digest_json.c',
+)

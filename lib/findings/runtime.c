@@ -1,0 +1,60 @@
+#include "findings/runtime.h"
+
+#include "base/text.h"
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const char *const runtime_libraries[] = {
+    "libc.so*", "libc-*.so", "libpthread*", "libdl*",    "libnss_*", "ld-linux*",
+    "ld-2.*",   "ld-musl-*", "libstdc++*",  "libgcc_s*", "libc++*",  NULL,
+};
+
+/* Exported names come first, since a stripped library has no others. */
+static const struct {
+    const char *label;
+    const char *const *functions;
+} kinds[] = {
+    {"stdio buffer", NAMES("*_IO_file_doallocate", "*_IO_wfile_doallocate", "*_IO_doallocbuf")},
+    {"locale data", NAMES("*setlocale", "*bindtextdomain", "*textdomain", "*dcgettext", "_nl_*",
+                          "__dcigettext", "__wcsmbs_load_conv", "__gconv_read_conf")},
+    {"time zone data", NAMES("*tzset", "tzset_internal", "__tz_convert", "__tzfile_read",
+                             "*localtime", "*localtime_r", "*gmtime", "*gmtime_r", "mktime")},
+    {"thread-local storage", NAMES("*_dl_allocate_tls", "*__tls_get_addr*", "allocate_dtv")},
+    {"dynamic loader", NAMES("*dlopen", "*dlopen@*", "*dlopen_mode", "_dl_open", "_dl_map_object*",
+                             "_dl_new_object")},
+    {"name service data", NAMES("*__nss_*", "*getpw*", "*getgr*", "*res_ninit", "__resolv_*")},
+    {"exit handlers", NAMES("*__cxa_atexit", "__new_exitfn", "*__cxa_thread_atexit*")},
+    {"C++ stream buffer", NAMES("*ios_base::sync_with_stdio*")},
+};
+
+static const char *module_name(const struct symbolizer *symbolizer, uint32_t frame_id)
+{
+    uint32_t module = stacks_frame(symbolizer->stacks, frame_id)->module;
+    return module == NO_ID ? "" : path_basename(symbolizer->modules->list.items[module]->path);
+}
+
+/* libstdc++ sets it aside in a constructor that has no exported name. */
+static bool is_exception_pool(const struct symbolizer *symbolizer, struct stack stack,
+                              uint64_t size)
+{
+    return stack.depth > 0 && (size == 72704 || size == 73728) &&
+           starts_with(module_name(symbolizer, stack.frames[0]), "libstdc++");
+}
+
+const char *runtime_label(struct symbolizer *symbolizer, uint32_t stack_id, uint64_t size)
+{
+    struct stack stack = stacks_get(symbolizer->stacks, stack_id);
+    if (is_exception_pool(symbolizer, stack, size))
+        return "C++ exception pool";
+
+    /* Only the runtime's own frames count: a constructor that dlopen runs is not the loader's. */
+    for (size_t i = 0; i < stack.depth; i++) {
+        if (!matches_any(module_name(symbolizer, stack.frames[i]), runtime_libraries))
+            break;
+        const char *function = symbolizer_quick_name(symbolizer, stack.frames[i]);
+        for (size_t kind = 0; function && kind < COUNT_OF(kinds); kind++)
+            if (matches_any(function, kinds[kind].functions))
+                return kinds[kind].label;
+    }
+    return NULL;
+}

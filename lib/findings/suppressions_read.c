@@ -1,0 +1,213 @@
+/* The syntax of suppression files. One file may hold both kinds. */
+#include "base/io/file.h"
+#include "base/span.h"
+#include "base/text.h"
+#include "findings/suppressions.h"
+#include "symbols/demangle.h"
+
+#define MAX_FILE_SIZE (64 * MIB)
+
+struct reader {
+    struct span rest;
+    size_t line;
+    const char *path;
+};
+
+static char *copy_of(struct span span)
+{
+    return must_copy_text(span.at, span_length(span));
+}
+
+static struct span take_line(struct span *rest)
+{
+    const char *end = rest->at;
+    while (end < rest->end && *end != '\n' && *end != '\r')
+        end++;
+    struct span line = {rest->at, end};
+    rest->at = end;
+    span_drop_prefix(rest, "\r");
+    span_drop_prefix(rest, "\n");
+    return line;
+}
+
+/* Skips blank lines and comments. */
+static bool next_line(struct reader *reader, struct span *line)
+{
+    while (!span_is_empty(reader->rest)) {
+        *line = take_line(&reader->rest);
+        span_drop_prefix(line, "\xef\xbb\xbf");
+        *line = span_trim(*line);
+        reader->line++;
+        if (!span_is_empty(*line) && *line->at != '#')
+            return true;
+    }
+    return false;
+}
+
+static struct error *bad_line(struct span line, const char *expected)
+{
+    line.end = line.at + MIN(span_length(line), 80);
+    return error_new("expected %s, not `%.*s`", expected, SPAN_ARGUMENTS(line));
+}
+
+static void suppression_deinit(struct suppression *rule)
+{
+    ARRAY_FOR_EACH(pattern, &rule->patterns) {
+        free(pattern->text);
+        free(pattern->demangled);
+    }
+    ARRAY_FREE(&rule->patterns);
+    free(rule->name);
+}
+
+static struct error *read_sanitizer_rule(struct span line, struct suppression *rule, bool *is_leak)
+{
+    /* A project often keeps one file for all the sanitizers. */
+    static const char *const other_kinds[] = {
+        /* Address */
+        "interceptor_*",
+        "odr_violation",
+        "alloc_dealloc_mismatch",
+        /* Thread */
+        "race",
+        "race_top",
+        "mutex",
+        "thread",
+        "signal",
+        "deadlock",
+        "called_from_lib",
+        /* UndefinedBehavior, Realtime and Type, whose other kinds all have a hyphen */
+        "?*-?*",
+        "undefined",
+        "null",
+        "alignment",
+        "vptr",
+        "vptr_check",
+        "bool",
+        "enum",
+        "bounds",
+        "builtin",
+        "function",
+        "return",
+        "shift",
+        "unreachable",
+        "cfi",
+        "type",
+        NULL,
+    };
+    struct span pattern = line;
+    AUTO_FREE char *kind = copy_of(span_take_until(&pattern, ':'));
+    pattern = span_trim(pattern);
+    *is_leak = strcmp(kind, "leak") == 0;
+    bool is_other = !strpbrk(kind, " \t") && matches_any(kind, other_kinds);
+    if (span_is_empty(pattern) || !(*is_leak || is_other))
+        return bad_line(line, "`leak:PATTERN` or the `{` of a Valgrind suppression");
+    rule->name = copy_of(line);
+    ARRAY_PUSH(&rule->patterns, (struct pattern){PATTERN_ANYWHERE, .text = copy_of(pattern)});
+    return NULL;
+}
+
+static struct pattern function_pattern(struct span text)
+{
+    /* Our names have no symbol version, as in "pthread_create@@GLIBC_2.34". */
+    struct pattern pattern = {PATTERN_FUNCTION, .text = copy_of(span_take_until(&text, '@'))};
+    if (is_mangled(pattern.text))
+        pattern.demangled = readable_name(pattern.text);
+    return pattern;
+}
+
+static struct pattern source_pattern(struct span text)
+{
+    const char *colon = memrchr(text.at, ':', span_length(text));
+    uint64_t line = 0;
+    struct span digits = {colon ? colon + 1 : text.end, text.end};
+    if (colon && span_take_decimal(&digits, &line) && span_is_empty(digits))
+        return (struct pattern){PATTERN_SOURCE, copy_of((struct span){text.at, colon}), line, NULL};
+    return (struct pattern){PATTERN_SOURCE, .text = copy_of(text)};
+}
+
+/* False if the line is no frame. */
+static bool read_frame(struct span line, struct suppression *rule)
+{
+    if (span_equals(line, "..."))
+        ARRAY_PUSH(&rule->patterns, (struct pattern){.kind = PATTERN_ANY_FRAMES});
+    else if (span_drop_prefix(&line, "fun:"))
+        ARRAY_PUSH(&rule->patterns, function_pattern(span_trim(line)));
+    else if (span_drop_prefix(&line, "obj:"))
+        ARRAY_PUSH(&rule->patterns,
+                   (struct pattern){PATTERN_OBJECT, .text = copy_of(span_trim(line))});
+    else if (span_drop_prefix(&line, "src:"))
+        ARRAY_PUSH(&rule->patterns, source_pattern(span_trim(line)));
+    else
+        return false;
+    return true;
+}
+
+static struct error *unclosed(const struct suppression *rule)
+{
+    return error_new("the file ends inside the suppression that begins at line %zu", rule->line);
+}
+
+static struct error *read_valgrind_rule(struct reader *reader, struct suppression *rule,
+                                        bool *is_leak)
+{
+    struct span line;
+    if (!next_line(reader, &line))
+        return unclosed(rule);
+    if (span_equals(line, "}"))
+        return bad_line(line, "the suppression's name");
+    rule->name = copy_of(line);
+
+    if (!next_line(reader, &line))
+        return unclosed(rule);
+    struct span kind = line;
+    struct span tools = span_take_until(&kind, ':');
+    if (span_is_empty(kind) || span_equals(tools, "fun") || span_equals(tools, "obj"))
+        return bad_line(line, "a tool and a kind, such as `Memcheck:Leak`");
+    *is_leak = span_equals(span_trim(kind), "Leak");
+
+    /* Other kinds have a line of their own here, such as the name of a system call. */
+    for (bool is_first = true; next_line(reader, &line); is_first = false) {
+        if (span_equals(line, "}"))
+            return rule->patterns.count > 0 ? NULL : bad_line(line, "at least one frame");
+        bool is_extra = is_first && (!*is_leak || span_starts_with(line, "match-leak-kinds:"));
+        if (!read_frame(line, rule) && !is_extra)
+            return bad_line(line, "`fun:`, `obj:`, `src:`, `...` or `}`");
+    }
+    return unclosed(rule);
+}
+
+static struct error *read_rules(struct reader *reader, struct suppressions *suppressions)
+{
+    for (struct span line; next_line(reader, &line);) {
+        struct suppression rule = {.path = reader->path, .line = reader->line};
+        bool is_leak = false;
+        struct error *error = span_equals(line, "{") ? read_valgrind_rule(reader, &rule, &is_leak)
+                                                     : read_sanitizer_rule(line, &rule, &is_leak);
+        if (is_leak && !error)
+            ARRAY_PUSH(&suppressions->rules, rule);
+        else
+            suppression_deinit(&rule);
+        TRY(error);
+    }
+    return NULL;
+}
+
+struct error *suppressions_read(struct suppressions *suppressions, const char *path)
+{
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    TRY(read_file(path, MAX_FILE_SIZE, &text, &size));
+    if (memchr(text, '\0', size))
+        return error_new("%s: it is binary or UTF-16; save it as UTF-8", path);
+    struct reader reader = {.rest = {text, text + size}, .path = path};
+    struct error *error = read_rules(&reader, suppressions);
+    return error_wrap(error, "%s: line %zu", path, reader.line);
+}
+
+void suppressions_deinit(struct suppressions *suppressions)
+{
+    ARRAY_FOR_EACH(rule, &suppressions->rules)
+        suppression_deinit(rule);
+    ARRAY_FREE(&suppressions->rules);
+}

@@ -1,0 +1,5 @@
+sources += files(
+  'curve.c',
+  'period.c',
+  'verdict.c',
+)

@@ -1,0 +1,216 @@
+#include "findings/verdict/verdict.h"
+
+#include <math.h>
+
+enum {
+    MANY_FREES = 10
+};
+
+#define BUSY_GAP (MILLISECOND / 20) /* between the allocations of a thread that never waits */
+
+static const struct {
+    enum verdict verdict;
+    const char *name;
+} reasons[REASON_COUNT] = {
+    [REASON_NO_TIMES] = {VERDICT_UNDECIDED, "no-times"},
+    [REASON_TOO_FEW] = {VERDICT_UNDECIDED, "too-few"},
+    [REASON_TOO_RECENT] = {VERDICT_UNDECIDED, "too-recent"},
+    [REASON_PAUSED] = {VERDICT_UNDECIDED, "paused"},
+    [REASON_SLOWING] = {VERDICT_UNDECIDED, "slowing"},
+    [REASON_LOSS] = {VERDICT_UNDECIDED, "loss"},
+    [REASON_REPLACING] = {VERDICT_UNDECIDED, "replacing"},
+    [REASON_SHORT_PROCESSES] = {VERDICT_UNDECIDED, "short-processes"},
+    [REASON_SURVIVORS_PILE_UP] = {VERDICT_LEAK, "survivors-pile-up"},
+    [REASON_FLOOR_RISES] = {VERDICT_LEAK, "floor-rises"},
+    [REASON_BLOCK_GROWS] = {VERDICT_LEAK, "block-grows"},
+    [REASON_TURNOVER] = {VERDICT_BOUNDED, "turnover"},
+    [REASON_FILLED] = {VERDICT_BOUNDED, "filled"},
+    [REASON_ONE_EPISODE] = {VERDICT_ONE_OFF, "one-episode"},
+    [REASON_ONCE_A_PROCESS] = {VERDICT_ONE_OFF, "once-a-process"},
+    [REASON_RUNTIME] = {VERDICT_ONE_OFF, "runtime"},
+};
+
+enum verdict verdict_of(enum reason reason)
+{
+    return reasons[reason].verdict;
+}
+
+const char *reason_name(enum reason reason)
+{
+    return reasons[reason].name;
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[VERDICT_COUNT] = {"undecided", "leak", "bounded", "one-off"};
+    return names[verdict];
+}
+
+bool verdict_horizon(const struct site *site, const struct activity *activity, nanoseconds *horizon)
+{
+    nanoseconds watched = activity_between(activity, site->history.first_time, activity->last);
+    if (site->longest_life > watched / 4)
+        return false;
+    *horizon = activity_length(activity) - (site->longest_life + site->longest_life / 2);
+    return true;
+}
+
+static struct holding held_by_clock(const struct history *history, const struct activity *activity,
+                                    nanoseconds clock)
+{
+    struct holding held = {0};
+    ARRAY_FOR_EACH(point, &history->points)
+        if (point->time <= activity->last && activity_clock(activity, point->time) <= clock)
+            held = point->held;
+    return held;
+}
+
+bool verdict_is_replacing(const struct circumstances *circumstances, nanoseconds start,
+                          uint64_t blocks)
+{
+    const struct history *frees = circumstances->older_frees;
+    const struct activity *activity = circumstances->activity;
+    if (!frees || start >= activity->last)
+        return false;
+    double before = (double)history_held_at(frees, start).blocks;
+    double all = (double)history_held_at(frees, activity->last).blocks - before;
+    if (fabs(all - (double)blocks) > 0.1 * (double)blocks)
+        return false;
+
+    nanoseconds end = activity_length(activity);
+    nanoseconds length = end - activity_clock(activity, start);
+    nanoseconds half = end - length / 2;
+    nanoseconds late = end - length / 5;
+    double by_half = (double)held_by_clock(frees, activity, half).blocks - before;
+    double by_late = (double)held_by_clock(frees, activity, late).blocks - before;
+    return by_half > all / 4 && by_late < all;
+}
+
+/* Where blocks come and go, the bytes drift upwards by chance even after their number has settled.
+ * Blocks that themselves get larger are another matter. */
+static bool has_settled_count(const struct site *site, const struct activity *activity,
+                              const struct climb *climb)
+{
+    uint64_t most = 0;
+    ARRAY_FOR_EACH(point, &site->history.points)
+        most = MAX(most, point->held.blocks);
+    const struct history_point *fullest = site->history.points.items;
+    while (fullest->held.blocks < most - most / 100)
+        fullest++;
+    double settled = (double)activity_between(activity, fullest->time, climb->stop);
+    double span = (double)activity_between(activity, climb->start, climb->stop);
+    double share_then = (double)fullest->held.bytes / (double)site->held.bytes;
+    return settled > BRIEF_SHARE * span && share_then > 1 - settled / span / 2 &&
+           settled < span / 2;
+}
+
+static struct climb climb_of_floor(const struct history *history,
+                                   const struct circumstances *circumstances)
+{
+    struct curve curve;
+    curve_of_floor(history, circumstances->activity, &curve);
+    return climb_of(&curve, circumstances->activity, circumstances->saw_start);
+}
+
+static enum reason reason_to_wait(enum shape shape)
+{
+    return shape == SHAPE_RECENT    ? REASON_TOO_RECENT
+           : shape == SHAPE_PAUSED  ? REASON_PAUSED
+           : shape == SHAPE_SLOWING ? REASON_SLOWING
+                                    : REASON_TOO_FEW;
+}
+
+/* It was over in a moment, or the target did not stop for breath until it was. */
+static bool is_one_episode(const struct activity *activity, nanoseconds start, nanoseconds stop,
+                           uint64_t allocations)
+{
+    double active = (double)activity_length(activity);
+    double length = (double)activity_between(activity, start, stop);
+    double rest = (double)activity_between(activity, stop, activity->last);
+    return length <= BRIEF_SHARE * active ||
+           (length < (double)allocations * BUSY_GAP && rest > 2 * BRIEF_SHARE * active);
+}
+
+/* For a site that is not seen to grow. */
+static enum reason explain_level(const struct site *site, const struct activity *activity,
+                                 const struct climb *climb)
+{
+    nanoseconds last_change = MIN(ARRAY_LAST(&site->history.points)->time, activity->last);
+    bool is_recent = (double)activity_between(activity, site->history.first_time, activity->last) <
+                     BRIEF_SHARE * (double)activity_length(activity);
+    if (is_recent)
+        return REASON_TOO_RECENT;
+    bool is_turning_over = site->frees >= site->held.blocks / 4 && site->frees >= MANY_FREES;
+    if (climb->shape != SHAPE_FLAT && climb->shape != SHAPE_STOPPED &&
+        !(is_turning_over && (climb->shape == SHAPE_FEW || climb->shape == SHAPE_PAUSED)))
+        return reason_to_wait(climb->shape);
+    if (is_turning_over || site->frees > site->held.blocks + 1)
+        return is_one_episode(activity, site->history.first_time, last_change, site->allocations)
+                   ? REASON_ONE_EPISODE
+                   : REASON_TURNOVER;
+    if (climb->shape == SHAPE_FLAT)
+        return site->frees > 0 ? REASON_TURNOVER : REASON_TOO_FEW;
+    if (is_one_episode(activity, climb->start, climb->stop, site->held.blocks))
+        return REASON_ONE_EPISODE;
+    return REASON_FILLED;
+}
+
+static struct judgement judge_shape(const struct evidence *evidence,
+                                    const struct circumstances *circumstances)
+{
+    const struct site *site = evidence->site;
+    struct climb births = {.shape = SHAPE_FLAT};
+    if (evidence->survivors)
+        births = climb_of(evidence->survivors, circumstances->activity, circumstances->saw_start);
+    if (births.shape == SHAPE_GROWING)
+        return (struct judgement){REASON_SURVIVORS_PILE_UP, births};
+
+    if (evidence->lineage) {
+        struct climb sizes = climb_of_floor(evidence->lineage, circumstances);
+        if (sizes.shape == SHAPE_GROWING)
+            return (struct judgement){REASON_BLOCK_GROWS, sizes};
+    }
+
+    /* Where nothing was freed, the survivors have told the whole story, and more exactly. */
+    struct climb climb = births;
+    if (site->frees > 0 || !evidence->survivors) {
+        struct climb floor = climb_of_floor(&site->history, circumstances);
+        if (floor.shape == SHAPE_GROWING &&
+            has_settled_count(site, circumstances->activity, &floor))
+            floor.shape = SHAPE_STOPPED;
+        if (floor.shape == SHAPE_GROWING)
+            return (struct judgement){
+                site->held.blocks == 1 ? REASON_BLOCK_GROWS : REASON_FLOOR_RISES, floor};
+        if (births.shape == SHAPE_FLAT)
+            climb = floor;
+    }
+    return (struct judgement){explain_level(site, circumstances->activity, &climb), climb};
+}
+
+/* Growth that something other than a leak could explain. */
+static enum reason doubt(enum reason reason, const struct evidence *evidence,
+                         const struct circumstances *circumstances)
+{
+    const struct site *site = evidence->site;
+    if (evidence->processes > 1 && evidence->births_in_one_process < evidence->births / 4)
+        return site->held.blocks < 4 * evidence->processes ? REASON_ONCE_A_PROCESS
+                                                           : REASON_SHORT_PROCESSES;
+    if (reason == REASON_BLOCK_GROWS)
+        return reason;
+    if (circumstances->doubtful_frees >= (site->held.blocks + 1) / 2)
+        return REASON_LOSS;
+    if (verdict_is_replacing(circumstances, site->history.first_time, site->held.blocks))
+        return REASON_REPLACING;
+    return reason;
+}
+
+struct judgement verdict_judge(const struct evidence *evidence,
+                               const struct circumstances *circumstances)
+{
+    if (!circumstances->has_times)
+        return (struct judgement){.reason = REASON_NO_TIMES};
+    struct judgement judgement = judge_shape(evidence, circumstances);
+    if (verdict_of(judgement.reason) == VERDICT_LEAK)
+        judgement.reason = doubt(judgement.reason, evidence, circumstances);
+    return judgement;
+}

@@ -1,0 +1,77 @@
+/* Tells a leak from memory that is merely held. docs/verdicts.md explains the rules. */
+#pragma once
+
+#include "findings/verdict/curve.h"
+#include "heap/ledger.h"
+
+enum verdict {
+    VERDICT_UNDECIDED,
+    VERDICT_LEAK,
+    VERDICT_BOUNDED,
+    VERDICT_ONE_OFF,
+    VERDICT_COUNT,
+};
+
+/* The rule that decided. Each implies one verdict. */
+enum reason {
+    REASON_NO_TIMES,
+    REASON_TOO_FEW,
+    REASON_TOO_RECENT,
+    REASON_PAUSED,
+    REASON_SLOWING,
+    REASON_LOSS,
+    REASON_REPLACING,
+    REASON_SHORT_PROCESSES,
+    REASON_SURVIVORS_PILE_UP,
+    REASON_FLOOR_RISES,
+    REASON_BLOCK_GROWS,
+    REASON_TURNOVER,
+    REASON_FILLED,
+    REASON_ONE_EPISODE,
+    REASON_ONCE_A_PROCESS,
+    REASON_RUNTIME,
+    REASON_COUNT,
+};
+
+/* What holds for all the sites of a trace. */
+struct circumstances {
+    const struct activity *activity;
+    const struct history *older_frees; /* NULL unless they are surely of blocks from before */
+    uint64_t doubtful_frees;           /* that may have happened unseen */
+    bool has_times, saw_start;
+};
+
+struct evidence {
+    const struct site *site;
+    /* When its old survivors were born: see verdict_horizon. NULL if that does not apply. */
+    const struct curve *survivors;
+    const struct history *lineage; /* of its largest block that realloc has grown, or NULL */
+    uint64_t processes;            /* that hold its blocks */
+    nanoseconds births, births_in_one_process; /* from the first survivor's to the last's */
+};
+
+struct judgement {
+    enum reason reason;
+    struct climb climb; /* of the curve that decided */
+};
+
+/* A survivor is old if it has clearly outlived all that its site has freed, which means that it
+ * was born by this time on the active clock. Returns false if the freed blocks lived so long that
+ * age says nothing. */
+bool verdict_horizon(const struct site *site, const struct activity *activity,
+                     nanoseconds *horizon);
+
+/* A pure function of its arguments. */
+struct judgement verdict_judge(const struct evidence *evidence,
+                               const struct circumstances *circumstances);
+
+/* Whether blocks from before the trace were freed at the pace at which `blocks` piled up since
+ * `start`, as when a full cache is attached to. */
+bool verdict_is_replacing(const struct circumstances *circumstances, nanoseconds start,
+                          uint64_t blocks);
+
+enum verdict verdict_of(enum reason reason);
+/* "undecided", "leak", "bounded" or "one-off". */
+const char *verdict_name(enum verdict verdict);
+/* For JSON, such as "turnover". */
+const char *reason_name(enum reason reason);

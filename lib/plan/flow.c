@@ -1,0 +1,235 @@
+#include "plan/flow.h"
+
+enum {
+    MAX_NODES = 50000,
+    WORD = 8
+};
+
+static const struct value unknown = {VALUE_UNKNOWN, 0};
+
+static bool same_value(struct value a, struct value b)
+{
+    return a.kind == b.kind && a.number == b.number;
+}
+
+struct flow_state flow_entry_state(void)
+{
+    struct flow_state state = {0};
+    state.registers[REGISTER_SP] = (struct value){VALUE_STACK, 0};
+    for (unsigned i = 0; i < ARCH_ARGUMENT_COUNT; i++)
+        state.registers[arch_arguments[i]] = (struct value){VALUE_ARGUMENT, i + 1};
+    return state;
+}
+
+unsigned flow_find_argument(const struct flow_state *state, unsigned position)
+{
+    struct value wanted = {VALUE_ARGUMENT, position};
+    if (same_value(state->registers[arch_arguments[position - 1]], wanted))
+        return arch_arguments[position - 1];
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (same_value(state->registers[number], wanted))
+            return number;
+    return NO_REGISTER;
+}
+
+bool flow_is_at_entry_depth(const struct flow_state *state)
+{
+    return same_value(state->registers[REGISTER_SP], (struct value){VALUE_STACK, 0});
+}
+
+static struct value value_of(const struct flow_state *state, unsigned number, int64_t offset)
+{
+    struct value value = number == NO_REGISTER ? unknown : state->registers[number];
+    if (value.kind == VALUE_STACK)
+        value.number += offset;
+    return value.kind == VALUE_STACK || offset == 0 ? value : unknown;
+}
+
+static struct value load(const struct flow_state *state, struct value address)
+{
+    for (unsigned i = 0; i < FLOW_MAX_SPILLS && address.kind == VALUE_STACK; i++)
+        if (state->spills[i].value.kind != VALUE_UNKNOWN &&
+            state->spills[i].place == address.number)
+            return state->spills[i].value;
+    return unknown;
+}
+
+static void store(struct flow_state *state, struct value address, struct value value)
+{
+    if (address.kind != VALUE_STACK)
+        return;
+    struct spill *vacant = NULL;
+    for (struct spill *spill = state->spills; spill < state->spills + FLOW_MAX_SPILLS; spill++) {
+        if (llabs(spill->place - address.number) < WORD)
+            spill->value = unknown;
+        if (spill->value.kind == VALUE_UNKNOWN)
+            vacant = spill;
+    }
+    if (vacant && value.kind == VALUE_ARGUMENT)
+        *vacant = (struct spill){address.number, value};
+}
+
+static void clobber(struct flow_state *state, uint32_t registers)
+{
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (registers >> number & 1)
+            state->registers[number] = unknown;
+}
+
+static void pop(struct flow_state *state, unsigned target)
+{
+    struct value popped = load(state, state->registers[REGISTER_SP]);
+    state->registers[REGISTER_SP] = value_of(state, REGISTER_SP, WORD);
+    if (target != NO_REGISTER)
+        state->registers[target] = popped;
+}
+
+void flow_step(struct flow_state *state, const struct instruction *instruction)
+{
+    switch (instruction->kind) {
+    case INSTRUCTION_COPY:
+        state->registers[instruction->target] =
+            value_of(state, instruction->source, instruction->offset);
+        break;
+    case INSTRUCTION_LOAD:
+        state->registers[instruction->target] =
+            load(state, value_of(state, instruction->source, instruction->offset));
+        break;
+    case INSTRUCTION_STORE:
+        store(state, value_of(state, instruction->target, instruction->offset),
+              value_of(state, instruction->source, 0));
+        break;
+    case INSTRUCTION_PUSH:
+        store(state, value_of(state, REGISTER_SP, -WORD), value_of(state, instruction->source, 0));
+        state->registers[REGISTER_SP] = value_of(state, REGISTER_SP, -WORD);
+        break;
+    case INSTRUCTION_LEAVE:
+        state->registers[REGISTER_SP] = state->registers[REGISTER_BP];
+        pop(state, REGISTER_BP);
+        break;
+    case INSTRUCTION_POP:
+        pop(state, instruction->target);
+        break;
+    case INSTRUCTION_CALL:
+        clobber(state, ~(ARCH_CALLEE_SAVED | 1U << REGISTER_SP));
+        break;
+    default:
+        clobber(state, instruction->written);
+    }
+}
+
+/* Keeps what both states agree on. Returns whether anything was given up. */
+static bool merge(struct flow_state *state, const struct flow_state *other)
+{
+    bool changed = false;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        struct value *value = &state->registers[number];
+        if (value->kind != VALUE_UNKNOWN && !same_value(*value, other->registers[number])) {
+            *value = unknown;
+            changed = true;
+        }
+    }
+    for (struct spill *spill = state->spills; spill < state->spills + FLOW_MAX_SPILLS; spill++) {
+        if (spill->value.kind != VALUE_UNKNOWN &&
+            !same_value(spill->value, load(other, (struct value){VALUE_STACK, spill->place}))) {
+            spill->value = unknown;
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+struct exploration {
+    struct flow *flow;
+    const struct binary *binary;
+    ARRAY(uint32_t) pending;
+};
+
+static void reach(struct exploration *exploration, uint64_t address, const struct flow_state *state,
+                  bool by_jump)
+{
+    struct flow *flow = exploration->flow;
+    uint32_t id = number_set_find(&flow->addresses, address);
+    if (id != NO_ID) {
+        flow->nodes.items[id].is_jumped_to |= by_jump;
+        if (merge(&flow->nodes.items[id].state, state))
+            ARRAY_PUSH(&exploration->pending, id);
+        return;
+    }
+    struct flow_node node = {.state = *state, .is_jumped_to = by_jump};
+    if (flow->nodes.count == MAX_NODES ||
+        !binary_decode(exploration->binary, address, &node.instruction)) {
+        flow->is_complete = false;
+        return;
+    }
+    ARRAY_PUSH(&flow->nodes, node);
+    ARRAY_PUSH(&exploration->pending, number_set_add(&flow->addresses, address));
+}
+
+bool flow_jump_destination(const struct binary *binary, const struct instruction *jump,
+                           uint64_t *destination)
+{
+    *destination = jump->destination;
+    if (jump->kind == INSTRUCTION_SLOT_JUMP)
+        return binary_resolve_slot(binary, jump->destination, destination);
+    return jump->kind == INSTRUCTION_JUMP || jump->kind == INSTRUCTION_BRANCH;
+}
+
+static void visit(struct exploration *exploration, struct flow_node node)
+{
+    const struct instruction *instruction = &node.instruction;
+    enum instruction_kind kind = instruction->kind;
+    flow_step(&node.state, instruction);
+
+    uint64_t destination;
+    bool jumps =
+        kind == INSTRUCTION_JUMP || kind == INSTRUCTION_SLOT_JUMP || kind == INSTRUCTION_BLIND_JUMP;
+    if (flow_jump_destination(exploration->binary, instruction, &destination))
+        reach(exploration, destination, &node.state, true);
+    else if (jumps)
+        exploration->flow->is_complete = false;
+
+    if (kind == INSTRUCTION_CALL && !binary_continues(exploration->binary, instruction))
+        exploration->flow->is_complete &=
+            binary_knows_extent(exploration->binary, instruction->address);
+    else if (!jumps && kind != INSTRUCTION_RETURN && kind != INSTRUCTION_TRAP)
+        reach(exploration, instruction->next, &node.state, false);
+}
+
+static void run(struct exploration *exploration)
+{
+    const struct flow *flow = exploration->flow;
+    while (exploration->pending.count > 0)
+        visit(exploration,
+              flow->nodes.items[exploration->pending.items[--exploration->pending.count]]);
+    ARRAY_FREE(&exploration->pending);
+}
+
+void flow_explore(struct flow *flow, const struct binary *binary, uint64_t entry)
+{
+    *flow = (struct flow){.is_complete = true};
+    struct exploration exploration = {.flow = flow, .binary = binary};
+    struct flow_state state = flow_entry_state();
+    reach(&exploration, entry, &state, false);
+    run(&exploration);
+}
+
+void flow_explore_whole(struct flow *flow, const struct binary *binary, uint64_t entry)
+{
+    flow_explore(flow, binary, entry);
+    struct exploration exploration = {.flow = flow, .binary = binary};
+    for (size_t i = 0; i < flow->nodes.count; i++) {
+        struct instruction last = flow->nodes.items[i].instruction;
+        if (number_set_find(&flow->addresses, last.next) == NO_ID &&
+            binary_has_more_code(binary, &last)) {
+            reach(&exploration, last.next, &(struct flow_state){0}, false);
+            run(&exploration);
+        }
+    }
+}
+
+void flow_deinit(struct flow *flow)
+{
+    ARRAY_FREE(&flow->nodes);
+    number_set_deinit(&flow->addresses);
+}

@@ -1,0 +1,148 @@
+#include "plan/hazards.h"
+
+#include "base/span.h"
+#include "base/text.h"
+#include "elf/elf_file.h"
+#include "plan/allocator.h"
+#include "plan/seccomp_trial.h"
+#include "process/proc.h"
+
+#include <linux/seccomp.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+bool kernel_is_at_least(const char *release, unsigned major, unsigned minor, unsigned patch)
+{
+    const unsigned wanted[] = {major, minor, patch};
+    struct span rest = span_of(release);
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        uint64_t number = 0;
+        span_take_decimal(&rest, &number);
+        span_drop_prefix(&rest, ".");
+        if (number != wanted[i])
+            return number > wanted[i];
+    }
+    return true;
+}
+
+bool kernel_may_break_seccomp(const char *release)
+{
+    return kernel_is_at_least(release, 6, 11, 0) && !kernel_is_at_least(release, 6, 14, 0);
+}
+
+static bool is_go(const struct binary *binary)
+{
+    return elf_find_section(binary->elf, ".go.buildinfo") ||
+           elf_find_section(binary->elf, ".note.go.buildid") ||
+           elf_find_section(binary->elf, ".gopclntab");
+}
+
+static bool has_filter(int32_t tid)
+{
+    uint64_t mode;
+    return proc_status_number(tid, "Seccomp", &mode) && mode != SECCOMP_MODE_DISABLED;
+}
+
+static bool has_shadow_stack(int32_t tid)
+{
+    AUTO_FREE char *features = proc_status_text(tid, "x86_Thread_features");
+    return features && strstr(features, "shstk");
+}
+
+static bool holds_for_any_thread(int32_t pid, bool (*holds)(int32_t tid))
+{
+    bool found = false;
+    pid_array threads = proc_threads(pid);
+    ARRAY_FOR_EACH(tid, &threads)
+        found = found || holds(*tid);
+    ARRAY_FREE(&threads);
+    return found;
+}
+
+static bool dies_of_seccomp(const struct target *target, const char *release)
+{
+    /* A command that we start inherits our own filter. */
+    if (!holds_for_any_thread(target->pid ?: getpid(), has_filter))
+        return false;
+    enum trial_outcome outcome = try_return_probe_under_seccomp();
+    return outcome == TRIAL_IMPOSSIBLE ? kernel_may_break_seccomp(release)
+                                       : outcome == TRIAL_KILLED;
+}
+
+static bool dies_of_shadow_stack(const struct target *target, const char *release)
+{
+    /* glibc gives a program one only when this variable asks for it. */
+    const char *tunables = getenv("GLIBC_TUNABLES") ?: "";
+    bool asks = strstr(tunables, "SHSTK") && !strstr(tunables, "-SHSTK");
+    return !kernel_is_at_least(release, 6, 11, 0) &&
+           (holds_for_any_thread(target->pid ?: getpid(), has_shadow_stack) ||
+            (!target->pid && asks));
+}
+
+struct error *check_return_probes(const struct target *target)
+{
+    ARRAY_FOR_EACH(binary, &target->binaries)
+        if (is_go(*binary))
+            return error_new("%s is written in Go, whose runtime moves stacks and crashes on "
+                             "meeting a return probe",
+                             (*binary)->path);
+
+    struct utsname system = {0};
+    uname(&system);
+    if (dies_of_shadow_stack(target, system.release))
+        return error_new("the target has a shadow stack, and before Linux 6.11 a return probe "
+                         "looks like an attack on it and kills the target");
+    if (dies_of_seccomp(target, system.release))
+        return error_new("the target runs under a seccomp filter, and on this kernel a return "
+                         "probe makes a system call that the filter may kill it for");
+    return NULL;
+}
+
+struct error *refuse_or_warn(const char *hazard, bool is_accepted, struct warnings *warnings)
+{
+    if (!is_accepted)
+        return error_new("%s; to go on all the same, add --risk-crash (or --force)", hazard);
+    warnings_add(warnings, "%s", hazard);
+    return NULL;
+}
+
+bool code_throws(const struct binary *binary, const struct flow *flow)
+{
+    static const char *const throwers[] = {"__cxa_throw", "__cxa_rethrow", "_Z*St*__throw_*",
+                                           "_Unwind_RaiseException", NULL};
+    ARRAY_FOR_EACH(node, &flow->nodes)
+        if (node->instruction.kind == INSTRUCTION_CALL &&
+            matches_any(binary_callee(binary, &node->instruction), throwers))
+            return true;
+    return false;
+}
+
+static const char exception_hazard[] =
+    "a return probe would abort the target if an exception left it";
+
+/* The target's means to leave a function other than by returning from it on the same stack. */
+static const char *find_unusual_returns(const struct target *target)
+{
+    static const char *const switchers[] = {"swapcontext", "makecontext", "*jump_fcontext", NULL};
+    ARRAY_FOR_EACH(entry, &target->binaries) {
+        const struct binary *binary = *entry;
+        if (binary_is_libc(binary))
+            continue;
+        if (binary_find_function(binary, "_Unwind_RaiseException") ||
+            elf_find_section(binary->elf, ".gcc_except_table"))
+            return exception_hazard;
+        if (binary_mentions(binary, switchers))
+            return "the program has coroutines, among which a return probe can return to the wrong "
+                   "one";
+    }
+    return NULL;
+}
+
+const char *return_probe_hazard(const struct target *target, const char *function, bool throws)
+{
+    static const char *const look_at_their_caller[] = {"dlopen", "dlmopen", "dlsym", "dlvsym",
+                                                       NULL};
+    if (matches_any(function, look_at_their_caller))
+        return "it behaves differently when a return probe hides its caller";
+    return throws ? exception_hazard : find_unusual_returns(target);
+}

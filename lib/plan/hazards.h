@@ -1,0 +1,26 @@
+/* A return probe replaces a return address on the target's stack. These are the known cases in
+ * which that kills the target. */
+#pragma once
+
+#include "plan/flow.h"
+#include "plan/target.h"
+
+/* Fails, with the reason, if the target must have no return probes at all. */
+struct error *check_return_probes(const struct target *target) MUST_CHECK;
+
+/* Whether the function's own code raises an exception. */
+bool code_throws(const struct binary *binary, const struct flow *flow);
+
+/* Why a return probe on this function could harm the target, or NULL. It may read every symbol of
+ * every binary. */
+const char *return_probe_hazard(const struct target *target, const char *function, bool throws);
+
+/* A hazard is an error that names the option for it, or a warning if it is accepted. */
+struct error *refuse_or_warn(const char *hazard, bool is_accepted, struct warnings *warnings)
+    MUST_CHECK;
+
+/* `release` is as uname gives it. */
+bool kernel_is_at_least(const char *release, unsigned major, unsigned minor, unsigned patch);
+/* Whether return probes there may make a system call that seccomp filters do not expect. Only for
+ * where that cannot be tried: distributions take both the fault and its fix into other versions. */
+bool kernel_may_break_seccomp(const char *release);

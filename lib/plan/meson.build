@@ -1,0 +1,14 @@
+sources += files(
+  'allocator.c',
+  'binary.c',
+  'coverage.c',
+  'flow.c',
+  'hazards.c',
+  'placement.c',
+  'plan.c',
+  'plan_function.c',
+  'seccomp_trial.c',
+  'target.c',
+  'target_command.c',
+  'target_process.c',
+)

@@ -1,0 +1,310 @@
+#include "plan/plan.h"
+
+#include "base/io/file.h"
+#include "plan/allocator.h"
+#include "plan/hazards.h"
+#include "plan/placement.h"
+#include "plan/plan_function.h"
+
+struct planner {
+    struct plan *plan;
+    struct target *target;
+    const struct probe_request *request;
+    ARRAY(struct probe_set *) sets;
+    ARRAY(struct function_plan) functions;
+};
+
+/* Where to look for a set's functions. */
+struct scope {
+    const struct binary *only; /* NULL: wherever calls would go */
+    const char *prefix;
+    const struct allocator *allocator; /* whose functions these are, or NULL */
+};
+
+static struct probe_set *new_set(struct planner *planner)
+{
+    return *ARRAY_PUSH(&planner->sets, must_alloc(1, sizeof(struct probe_set)));
+}
+
+/* Beside one allocator, a call may reach a wrapper's function, or the C library's. */
+static bool are_known(const definition_array *definitions, const struct allocator *allocator)
+{
+    ARRAY_FOR_EACH(definition, definitions)
+        if (!allocator ||
+            !(definition->binary == allocator->binary ? allocator->is_known
+                                                      : binary_is_libc(definition->binary)))
+            return false;
+    return true;
+}
+
+static struct error *locate_functions(struct planner *planner, const struct probe_set *set,
+                                      struct scope scope)
+{
+    ARRAY_FOR_EACH(function, &set->functions) {
+        struct function_plan *wanted =
+            ARRAY_PUSH(&planner->functions,
+                       (struct function_plan){.set = set,
+                                              .function = function,
+                                              .is_standard = set->is_built_in && !*scope.prefix});
+        ARRAY_FOR_EACH(symbol, &function->symbols) {
+            AUTO_FREE char *name = must_format("%s%s", scope.prefix, *symbol);
+            (set->is_built_in ? target_find : target_search)(planner->target, scope.only, name,
+                                                             &wanted->definitions);
+        }
+        wanted->is_known = are_known(&wanted->definitions, scope.allocator);
+        bool may_be_dropped = scope.allocator && !scope.allocator->provides_malloc;
+        if (wanted->definitions.count == 0 && !function->is_optional && !may_be_dropped)
+            return error_new("no function `%s%s` in %s%s; is it inlined, stripped, or in a library "
+                             "that is not loaded yet?",
+                             scope.prefix, function->name,
+                             (scope.only ?: planner->target->binaries.items[0])->path,
+                             scope.only ? "" : " or its libraries");
+    }
+    return NULL;
+}
+
+static struct error *locate_allocator(struct planner *planner, const struct probe_set *heap,
+                                      const struct allocator *allocator)
+{
+    bool is_first = planner->plan->notes.messages.count == 0;
+    warnings_add(&planner->plan->notes, "%s: %s in %s%s%s", is_first ? "allocator" : "also",
+                 allocator->name, allocator->binary->path,
+                 *allocator->prefix ? ", with the prefix " : "", allocator->prefix);
+    TRY(locate_functions(planner, heap,
+                         (struct scope){allocator->provides_malloc ? NULL : allocator->binary,
+                                        allocator->prefix, allocator}));
+
+    for (const char *const *name = allocator->extra_sets; *name; name++) {
+        struct probe_set *extra = new_set(planner);
+        TRY(probe_set_load(extra, *name));
+        /* Only jemalloc's own functions take the prefix; the others' have it in their names. */
+        const char *prefix = strcmp(*name, "jemalloc") == 0 ? allocator->prefix : "";
+        TRY(locate_functions(planner, extra, (struct scope){allocator->binary, prefix, allocator}));
+    }
+    return NULL;
+}
+
+static void warn_of_nameless(struct planner *planner, const allocator_array *allocators)
+{
+    ARRAY_FOR_EACH(binary, &planner->target->binaries) {
+        const char *name = find_nameless_allocator(*binary, allocators);
+        if (!name)
+            continue;
+        warnings_add(&planner->plan->warnings,
+                     "%s holds a %s of its own that cannot be traced, because its functions have "
+                     "no names; install its debug symbols, or run an unstripped build",
+                     (*binary)->path, name);
+        planner->plan->misses_allocator = true;
+    }
+}
+
+static struct error *locate_heap(struct planner *planner, const struct probe_set *heap)
+{
+    CLEANUP(allocators_deinit) allocator_array allocators;
+    TRY(find_allocators(planner->target, planner->request->allocator, &allocators));
+    ARRAY_FOR_EACH(allocator, &allocators)
+        TRY(locate_allocator(planner, heap, allocator));
+    if (!planner->request->allocator)
+        warn_of_nameless(planner, &allocators);
+    planner->plan->traces_heap = true;
+    return NULL;
+}
+
+/* A path may also name a library that the target has yet to load. */
+static struct error *find_module(struct target *target, const char *pattern,
+                                 const struct binary **found)
+{
+    ARRAY_FOR_EACH(binary, &target->binaries) {
+        if (binary_matches(*binary, pattern)) {
+            *found = *binary;
+            return NULL;
+        }
+    }
+    *found = strchr(pattern, '/') ? target_add(target, pattern, open_regular_file(pattern)) : NULL;
+    return *found ? NULL : error_new("the target has no module `%s`", pattern);
+}
+
+static struct error *locate_set(struct planner *planner, const struct probe_set *set)
+{
+    if (set->is_built_in && strcmp(set->resource, HEAP_RESOURCE) == 0)
+        return locate_heap(planner, set);
+    struct scope scope = {NULL, "", NULL};
+    if (set->module)
+        TRY(find_module(planner->target, set->module, &scope.only));
+    return locate_functions(planner, set, scope);
+}
+
+static struct error *add_set(struct planner *planner,
+                             struct error *(*load)(struct probe_set *, const char *),
+                             const char *name)
+{
+    struct probe_set *set = new_set(planner);
+    TRY(load(set, name));
+    return locate_set(planner, set);
+}
+
+static struct error *locate_all(struct planner *planner)
+{
+    const struct probe_request *request = planner->request;
+    if (request->sets.count == 0 && request->pairs.count == 0)
+        TRY(add_set(planner, probe_set_load, HEAP_RESOURCE));
+    ARRAY_FOR_EACH(name, &request->sets)
+        TRY(add_set(planner, probe_set_load, *name));
+    ARRAY_FOR_EACH(pair, &request->pairs)
+        TRY(add_set(planner, probe_set_from_pair, *pair));
+    if (!request->mark)
+        return NULL;
+    struct probe_set *mark = new_set(planner);
+    probe_set_from_mark(mark, request->mark);
+    return locate_set(planner, mark);
+}
+
+static bool does_the_same(const struct function_plan *a, const struct function_plan *b)
+{
+    return strcmp(a->set->resource, b->set->resource) == 0 &&
+           a->function->role == b->function->role &&
+           memcmp(a->function->arguments, b->function->arguments, sizeof a->function->arguments) ==
+               0;
+}
+
+/* Whether one of the first `count` functions is probed at that place in the same way. */
+static bool is_covered(const struct planner *planner, size_t count,
+                       const struct function_plan *wanted, struct definition place)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct function_plan *other = &planner->functions.items[i];
+        ARRAY_FOR_EACH(definition, &other->definitions)
+            if (definition->binary == place.binary && definition->address == place.address &&
+                does_the_same(other, wanted))
+                return true;
+    }
+    return false;
+}
+
+/* Calls that are only counted have no return to show that one is inside another. */
+static bool jumps_to_another_unseen(const struct planner *planner,
+                                    const struct function_plan *wanted, struct definition place)
+{
+    if (wanted->function->role != ROLE_UNSEEN)
+        return false;
+    CLEANUP(flow_deinit) struct flow flow;
+    flow_explore(&flow, place.binary, place.address);
+    ARRAY_FOR_EACH(address, &flow.addresses.numbers)
+        if (*address != place.address && is_covered(planner, planner->functions.count, wanted,
+                                                    (struct definition){place.binary, *address}))
+            return true;
+    return false;
+}
+
+/* Many names share one address, or merely jump to another that is probed. */
+static void drop_aliases(struct planner *planner)
+{
+    for (size_t index = 0; index < planner->functions.count; index++) {
+        struct function_plan *wanted = &planner->functions.items[index];
+        for (size_t i = wanted->definitions.count; i-- > 0;) {
+            struct definition place = wanted->definitions.items[i];
+            struct definition onward = {place.binary, follow_thunk(place.binary, place.address)};
+            if (is_covered(planner, index, wanted, place) ||
+                jumps_to_another_unseen(planner, wanted, place) ||
+                (onward.address != place.address &&
+                 is_covered(planner, planner->functions.count, wanted, onward)))
+                ARRAY_SPLICE(&wanted->definitions, i, 1, 0);
+        }
+    }
+}
+
+static bool share_a_place(const struct function_plan *a, const struct function_plan *b)
+{
+    ARRAY_FOR_EACH(one, &a->definitions)
+        ARRAY_FOR_EACH(other, &b->definitions)
+            if (one->binary == other->binary && one->address == other->address)
+                return true;
+    return false;
+}
+
+static void warn_of_double_roles(const struct planner *planner)
+{
+    ARRAY_FOR_EACH(acquirer, &planner->functions) {
+        if (acquirer->set->is_built_in || !role_acquires(acquirer->function->role))
+            continue;
+        ARRAY_FOR_EACH(releaser, &planner->functions)
+            if (releaser->set == acquirer->set && releaser->function->role == ROLE_RELEASE &&
+                share_a_place(acquirer, releaser))
+                warnings_add(&planner->plan->warnings,
+                             "%s, which acquires, and %s, which releases, are the same function; "
+                             "unless it really does both, all that it returns will look leaked",
+                             acquirer->function->name, releaser->function->name);
+    }
+}
+
+/* Events are opened in this order, so a task born meanwhile has its frees traced before the rest.
+ */
+static void put_releases_first(struct plan *plan)
+{
+    size_t placed = 0;
+    for (size_t i = 0; i < plan->events.count; i++) {
+        struct probe_event event = plan->events.items[i];
+        if (!event_releases(&event))
+            continue;
+        memmove(plan->events.items + placed + 1, plan->events.items + placed,
+                (i - placed) * sizeof event);
+        plan->events.items[placed++] = event;
+    }
+}
+
+static struct error *check_safety(const struct planner *planner)
+{
+    bool has_return_probe = false;
+    ARRAY_FOR_EACH(event, &planner->plan->events)
+        has_return_probe |= event->is_return_probe;
+    struct error *hazard = has_return_probe ? check_return_probes(planner->target) : NULL;
+    if (!hazard)
+        return NULL;
+    struct error *refusal =
+        refuse_or_warn(hazard->message, planner->request->risks_crash, &planner->plan->warnings);
+    error_free(hazard);
+    return refusal;
+}
+
+static struct error *make_plan(struct planner *planner)
+{
+    TRY(locate_all(planner));
+    warn_of_double_roles(planner);
+    drop_aliases(planner);
+    ARRAY_FOR_EACH(wanted, &planner->functions) {
+        wanted->target = planner->target;
+        TRY(plan_function(planner->plan, planner->request, wanted));
+    }
+    put_releases_first(planner->plan);
+    return check_safety(planner);
+}
+
+struct error *plan_probes(struct plan *plan, struct target *target,
+                          const struct probe_request *request)
+{
+    *plan = (struct plan){0};
+    struct planner planner = {.plan = plan, .target = target, .request = request};
+    struct error *error = make_plan(&planner);
+
+    ARRAY_FOR_EACH(wanted, &planner.functions)
+        ARRAY_FREE(&wanted->definitions);
+    ARRAY_FREE(&planner.functions);
+    ARRAY_FOR_EACH(set, &planner.sets) {
+        probe_set_deinit(*set);
+        free(*set);
+    }
+    ARRAY_FREE(&planner.sets);
+    return error;
+}
+
+void plan_deinit(struct plan *plan)
+{
+    ARRAY_FOR_EACH(event, &plan->events) {
+        ARRAY_FOR_EACH(site, &event->sites)
+            free(site->fields);
+        ARRAY_FREE(&event->sites);
+    }
+    ARRAY_FREE(&plan->events);
+    warnings_deinit(&plan->notes);
+    warnings_deinit(&plan->warnings);
+}

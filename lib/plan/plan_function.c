@@ -1,0 +1,281 @@
+#include "plan/plan_function.h"
+
+#include "base/text.h"
+#include "elf/elf_file.h"
+#include "plan/hazards.h"
+#include "plan/placement.h"
+
+#include <inttypes.h>
+
+/* One definition of the function, being planned. */
+struct job {
+    struct plan *plan;
+    const struct probe_request *request;
+    const struct probe_set *set;
+    const struct probe_function *function;
+    const char *name; /* in its events' names */
+    bool uses_exits;  /* rather than a return probe */
+    bool is_shared;   /* see struct probe_event */
+    const struct binary *binary;
+    uint64_t start;
+    const struct flow *flow;  /* from its entry */
+    const struct flow *whole; /* for exits: with what only exceptions and jump tables reach */
+};
+
+static struct probe_event *find_event(const struct plan *plan, const char *name)
+{
+    ARRAY_FOR_EACH(event, &plan->events)
+        if (strcmp(event->name, name) == 0)
+            return event;
+    return NULL;
+}
+
+static struct probe_event *event_for(const struct job *job, enum phase phase)
+{
+    struct probe_event wanted = {.role = job->function->role,
+                                 .phase = phase,
+                                 .is_return_probe = phase == PHASE_RETURN && !job->uses_exits,
+                                 .is_shared = job->is_shared};
+    meaning_event_name(job->set->resource, wanted.role, phase, job->name, wanted.name);
+    return find_event(job->plan, wanted.name) ?: ARRAY_PUSH(&job->plan->events, wanted);
+}
+
+/* An event's probes are all of one kind, and its calls must not nest. So a second malloc that may
+ * call the first, or that is probed in another way, is "malloc_2". */
+static char *choose_name(const struct job *job)
+{
+    for (unsigned number = 1;; number++) {
+        char *name = number == 1 ? must_strdup(job->function->name)
+                                 : must_format("%s_%u", job->function->name, number);
+        char entry[EVENT_NAME_SIZE];
+        meaning_event_name(job->set->resource, job->function->role, PHASE_ENTRY, name, entry);
+        const struct probe_event *taken = find_event(job->plan, entry);
+        if (!taken || (taken->is_shared && job->is_shared))
+            return name;
+        free(name);
+    }
+}
+
+/* Takes `fields`. */
+static void add_site(const struct job *job, struct probe_event *event, uint64_t address,
+                     char *fields)
+{
+    uint64_t offset;
+    bool is_new = elf_address_to_offset(job->binary->elf, address, &offset);
+    ARRAY_FOR_EACH(site, &event->sites)
+        is_new &= site->binary != job->binary || site->offset != offset;
+    if (is_new)
+        ARRAY_PUSH(&event->sites,
+                   (struct probe_site){job->binary, offset, fields ?: must_strdup("")});
+    else
+        free(fields);
+}
+
+static void add_field(char **fields, const struct probe_event *event, enum operand operand,
+                      const char *source, const char *type)
+{
+    must_append(fields, " ", "%s=%s:%s", meaning_field_name(event->name, operand), source, type);
+}
+
+static void add_constant(char **fields, const struct probe_event *event, enum operand operand,
+                         int64_t value, const char *type)
+{
+    AUTO_FREE char *source = must_format("\\%" PRId64, value);
+    add_field(fields, event, operand, source, type);
+}
+
+static const char *type_of(const struct job *job, enum operand operand)
+{
+    if (operand == OPERAND_HANDLE || operand == OPERAND_RESULT)
+        return job->set->has_int_handles ? "s32" : "x64";
+    return job->function->has_int_sizes ? "x32" : "x64";
+}
+
+static void add_common_fields(char **fields, const struct job *job, const struct probe_event *event)
+{
+    if (job->set->failure != 0 && (event->phase == PHASE_RETURN || event->role == ROLE_RELEASE))
+        add_constant(fields, event, OPERAND_FAILURE, job->set->failure, "s64");
+    if (job->uses_exits)
+        add_field(fields, event, OPERAND_STACK_POINTER, arch_registers[REGISTER_SP].uprobe, "x64");
+}
+
+static struct entry_place find_entry(const struct job *job)
+{
+    const struct probe_function *function = job->function;
+    struct entry_needs needs = {.needs_entry_depth = role_has_return(function->role)};
+    for (enum operand operand = 0; operand < OPERAND_RESULT; operand++)
+        needs.arguments |= 1U << function->arguments[operand];
+    if (function->role == ROLE_RELEASE && job->set->failure == 0 && !job->set->has_int_handles)
+        needs.skippable_null = function->arguments[OPERAND_HANDLE];
+    return place_entry(job->binary, job->flow, job->start, needs);
+}
+
+static void add_entry(const struct job *job, const struct entry_place *place)
+{
+    struct probe_event *event = event_for(job, PHASE_ENTRY);
+    char *fields = NULL;
+    /* In the order of the arguments, as the classic recipe has them. */
+    for (unsigned position = 1; position <= ARCH_ARGUMENT_COUNT; position++)
+        for (enum operand operand = 0; operand < OPERAND_RESULT; operand++)
+            if (job->function->arguments[operand] == position)
+                add_field(&fields, event, operand,
+                          arch_registers[flow_find_argument(&place->state, position)].uprobe,
+                          type_of(job, operand));
+    if (job->function->fixed_size)
+        add_constant(&fields, event, OPERAND_SIZE, (int64_t)job->function->fixed_size, "x64");
+    add_common_fields(&fields, job, event);
+    add_site(job, event, place->address, fields);
+}
+
+static void add_return(const struct job *job, uint64_t address)
+{
+    struct probe_event *event = event_for(job, PHASE_RETURN);
+    char *fields = NULL;
+    add_field(&fields, event, OPERAND_RESULT, arch_registers[REGISTER_RESULT].uprobe,
+              type_of(job, OPERAND_RESULT));
+    add_common_fields(&fields, job, event);
+    if (job->uses_exits)
+        add_field(&fields, event, OPERAND_CALLER, "$stack0", "x64");
+    if (job->request->for_recorder && event_wants_stack(event))
+        must_append(&fields, " ", STACK_POINTER_FIELD "=%s:x64",
+                    arch_registers[REGISTER_SP].uprobe);
+    add_site(job, event, address, fields);
+}
+
+/* By the return, the register that held the out-pointer is gone: catch the store itself. */
+static void add_store(const struct job *job, const struct instruction *store)
+{
+    struct probe_event *event = event_for(job, PHASE_OUT);
+    char *fields = NULL;
+    add_field(&fields, event, OPERAND_RESULT, arch_registers[store->source].uprobe,
+              type_of(job, OPERAND_RESULT));
+    add_site(job, event, store->address, fields);
+}
+
+static void add_events(const struct job *job)
+{
+    struct entry_place entry = find_entry(job);
+    add_entry(job, &entry);
+    if (role_has_return(job->function->role) && !job->uses_exits)
+        add_return(job, entry.address);
+    ARRAY_FOR_EACH(node, &job->whole->nodes)
+        if (job->uses_exits && is_exit(node))
+            add_return(job, node->instruction.address);
+    ARRAY_FOR_EACH(node, &job->flow->nodes)
+        if (job->function->role == ROLE_STORE && is_store_through(node, job->function->out))
+            add_store(job, &node->instruction);
+}
+
+static bool has_exit(const struct flow *flow)
+{
+    ARRAY_FOR_EACH(node, &flow->nodes)
+        if (is_exit(node))
+            return true;
+    return false;
+}
+
+/* The one rule for every function. A return probe is cheaper, but probes on the `ret` instructions
+ * leave the stack alone. So the known allocators' C functions get the first, and all else the
+ * second wherever it sees every return. */
+static struct error *choose_returns(struct job *job, const struct function_plan *wanted,
+                                    const struct flow *flows)
+{
+    const struct probe_function *function = job->function;
+    bool all_seen = true;
+    bool throws = function->throws;
+    for (size_t i = 0; i < wanted->definitions.count; i++) {
+        all_seen &= flows[i].is_complete && has_exit(&flows[i]);
+        throws = throws || code_throws(wanted->definitions.items[i].binary, &flows[i]);
+    }
+    if (wanted->is_known && !throws)
+        return NULL;
+    /* The allocators' operator new leaves by other ways only to report that memory ran out. */
+    job->uses_exits = all_seen || (job->set->is_built_in && function->throws);
+    if (job->uses_exits || (wanted->is_standard && !throws))
+        return NULL;
+
+    const char *hazard = return_probe_hazard(wanted->target, function->name, throws);
+    AUTO_FREE char *doubt = must_format(
+        "not every return of %s can be found, %s %s", function->name, hazard ? "and" : "so",
+        hazard
+            ?: "it gets a return probe, which is unsafe if the program switches "
+               "stacks during the call");
+    return refuse_or_warn(doubt, !hazard || job->request->risks_crash, &job->plan->warnings);
+}
+
+/* A compiler may let callers in the same file skip a function and go straight to a copy of it. */
+static void warn_of_clones(const struct job *job)
+{
+    const struct binary *binary = job->binary;
+    size_t count = ARRAY_COUNT_UP_TO(&binary->functions, address, job->start);
+    for (; count > 0 && binary->functions.items[count - 1].address == job->start; count--) {
+        AUTO_FREE char *prefix = must_format("%s.", binary->functions.items[count - 1].name);
+        ARRAY_FOR_EACH(other, &binary->functions) {
+            if (starts_with(other->name, prefix) &&
+                matches_any(other->name,
+                            (const char *[]){"*.part.*", "*.constprop.*", "*.isra.*", NULL})) {
+                warnings_add(&job->plan->warnings,
+                             "the compiler made a copy of %s, %s, and calls that go straight there "
+                             "are not traced",
+                             job->function->name, other->name);
+                return;
+            }
+        }
+    }
+}
+
+/* Where its returns cannot be seen, a call can still be counted, so that the report says so. */
+static void add_unseen(struct job job)
+{
+    struct probe_function unseen = {.name = job.function->name, .role = ROLE_UNSEEN};
+    warnings_add(&job.plan->warnings,
+                 "the returns of %s at 0x%" PRIx64
+                 " in %s cannot be found; its calls are only counted",
+                 unseen.name, job.start, job.binary->path);
+    job.function = &unseen;
+    job.uses_exits = false;
+    add_events(&job);
+}
+
+static struct error *plan_definition(struct job job, struct definition definition,
+                                     const struct flow *whole)
+{
+    CLEANUP(flow_deinit) struct flow flow;
+    flow_explore(&flow, definition.binary, definition.address);
+    if (flow.nodes.count == 0)
+        return error_new("%s in %s does not start with an instruction that can be decoded",
+                         job.function->name, definition.binary->path);
+    job.binary = definition.binary;
+    job.start = definition.address;
+    job.flow = &flow;
+    job.whole = whole;
+    if (!job.set->is_built_in)
+        warn_of_clones(&job);
+    if (job.uses_exits && !has_exit(whole))
+        add_unseen(job);
+    else
+        add_events(&job);
+    return NULL;
+}
+
+struct error *plan_function(struct plan *plan, const struct probe_request *request,
+                            const struct function_plan *wanted)
+{
+    const definition_array *definitions = &wanted->definitions;
+    AUTO_FREE struct flow *flows = must_alloc(definitions->count, sizeof *flows);
+    bool needs_exits = role_has_return(wanted->function->role);
+    for (size_t i = 0; i < definitions->count && needs_exits; i++)
+        flow_explore_whole(&flows[i], definitions->items[i].binary, definitions->items[i].address);
+
+    struct job job = {
+        .plan = plan, .request = request, .set = wanted->set, .function = wanted->function};
+    struct error *error = needs_exits ? choose_returns(&job, wanted, flows) : NULL;
+    job.is_shared = wanted->is_known && job.uses_exits == wanted->function->throws;
+    AUTO_FREE char *name = choose_name(&job);
+    job.name = name;
+    for (size_t i = 0; i < definitions->count; i++) {
+        error = error ?: plan_definition(job, definitions->items[i], &flows[i]);
+        flow_deinit(&flows[i]);
+    }
+    return error;
+}

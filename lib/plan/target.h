@@ -1,0 +1,39 @@
+/* The program to be probed: its files, in the order in which the dynamic linker looks up symbols.
+ */
+#pragma once
+
+#include "plan/binary.h"
+
+struct target {
+    int32_t pid;                     /* 0 for a program that is not running yet */
+    ARRAY(struct binary *) binaries; /* the executable first */
+};
+
+/* Both leave a target that needs target_deinit, whatever the outcome. */
+struct error *target_from_pid(struct target *target, int32_t pid) MUST_CHECK;
+/* Searches PATH as exec does, and goes from a script to its interpreter. */
+struct error *target_from_command(struct target *target, const char *command) MUST_CHECK;
+void target_deinit(struct target *target);
+
+/* The binary that is this very file, or NULL. */
+struct binary *target_binary_of(const struct target *target, int descriptor);
+/* Takes the descriptor. Returns the file's binary, whether new or not; NULL if it is not code. */
+struct binary *target_add(struct target *target, const char *path, int descriptor);
+
+/* `pattern` is a shell pattern for the whole path if it has a slash, and else for the file name. */
+bool binary_matches(const struct binary *binary, const char *pattern);
+
+struct definition {
+    struct binary *binary;
+    uint64_t address;
+};
+
+typedef ARRAY(struct definition) definition_array;
+
+/* Adds what calls of that name reach: the executable's own function, and the first that is
+ * exported. `only` limits the search to one binary. */
+void target_find(const struct target *target, const struct binary *only, const char *name,
+                 definition_array *found);
+/* Adds any function of that name, static or C++, looking in debug files too. */
+void target_search(const struct target *target, const struct binary *only, const char *name,
+                   definition_array *found);

@@ -1,0 +1,121 @@
+/* The files that a running process has really mapped. */
+#include "base/io/file.h"
+#include "plan/target.h"
+#include "process/proc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <unistd.h>
+
+enum {
+    MAX_ENTRIES = 4096
+}; /* of any list in the target's memory, which we do not trust to end */
+
+struct process_view {
+    struct target *target;
+    int32_t tid;
+    struct proc_maps maps;
+    int memory;
+};
+
+static bool peek(const struct process_view *view, uint64_t address, void *into, size_t size)
+{
+    return address != 0 && pread(view->memory, into, size, (off_t)address) == (ssize_t)size;
+}
+
+static void add_mapping(const struct process_view *view, const struct proc_mapping *mapping)
+{
+    target_add(view->target, mapping->path, proc_open_mapped(view->tid, mapping));
+}
+
+static void add_file_at(const struct process_view *view, uint64_t address)
+{
+    ARRAY_FOR_EACH(mapping, &view->maps.mappings)
+        if (address >= mapping->start && address < mapping->end)
+            add_mapping(view, mapping);
+}
+
+static uint64_t find_entry_point(const struct process_view *view)
+{
+    AUTO_FREE char *path = must_format("/proc/%d/auxv", view->tid);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    for (Elf64_auxv_t entry; read(descriptor, &entry, sizeof entry) == sizeof entry;)
+        if (entry.a_type == AT_ENTRY)
+            return entry.a_un.a_val;
+    return 0;
+}
+
+/* The dynamic linker publishes its list through DT_DEBUG in the executable's dynamic section. */
+static uint64_t find_link_map(const struct process_view *view, uint64_t entry_point)
+{
+    Elf *elf = view->target->binaries.items[0]->elf;
+    GElf_Ehdr header;
+    GElf_Phdr segment;
+    uint64_t dynamic = 0;
+    for (int i = 0; gelf_getehdr(elf, &header) && gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_DYNAMIC)
+            dynamic = entry_point - header.e_entry + segment.p_vaddr;
+
+    Elf64_Dyn tag;
+    struct r_debug debug;
+    for (size_t i = 0;
+         dynamic && i < MAX_ENTRIES && peek(view, dynamic + i * sizeof tag, &tag, sizeof tag) &&
+         tag.d_tag != DT_NULL;
+         i++)
+        if (tag.d_tag == DT_DEBUG && peek(view, tag.d_un.d_ptr, &debug, sizeof debug))
+            return (uintptr_t)debug.r_map;
+    return 0;
+}
+
+static void add_in_lookup_order(const struct process_view *view, uint64_t entry_point)
+{
+    struct link_map link;
+    uint64_t at = find_link_map(view, entry_point);
+    for (size_t i = 0; i < MAX_ENTRIES && peek(view, at, &link, sizeof link);
+         i++, at = (uintptr_t)link.l_next)
+        add_file_at(view, (uintptr_t)link.l_ld);
+
+    /* Whatever that list lacks. Libraries are mapped downwards, in the order of loading. */
+    for (size_t i = view->maps.mappings.count; i-- > 0;)
+        if (view->maps.mappings.items[i].is_executable)
+            add_mapping(view, &view->maps.mappings.items[i]);
+}
+
+static struct error *add_files(struct process_view *view)
+{
+    int32_t pid = view->target->pid;
+    struct error *error = proc_read_maps(view->tid, &view->maps);
+    if (error && error->code == EACCES)
+        return error_wrap(error, "process %d is not yours to inspect; run perf-leak with sudo",
+                          pid);
+    TRY(error);
+    if (view->maps.mappings.count == 0)
+        return error_new(
+            "process %d has no memory of its own: it has exited, or is a kernel thread", pid);
+
+    uint64_t entry_point = find_entry_point(view);
+    add_file_at(view, entry_point);
+    if (view->target->binaries.count == 0)
+        return error_new(
+            "the executable of process %d cannot be read, or is not an " ARCH_NAME " program", pid);
+    add_in_lookup_order(view, entry_point);
+    return NULL;
+}
+
+struct error *target_from_pid(struct target *target, int32_t pid)
+{
+    *target = (struct target){.pid = pid};
+    uint64_t leader;
+    if (!proc_status_number(pid, "Tgid", &leader))
+        return error_new("no such process: %d; find its id with pgrep or ps", pid);
+    if (leader != (uint64_t)pid)
+        return error_new("%d is a thread; give the id of its process, %d", pid, (int32_t)leader);
+
+    int32_t tid = proc_live_thread(pid);
+    AUTO_CLOSE int memory = proc_open_memory(tid);
+    struct process_view view = {.target = target, .tid = tid, .memory = memory};
+    struct error *error = add_files(&view);
+    proc_maps_deinit(&view.maps);
+    return error;
+}

@@ -1,0 +1,108 @@
+#include "process/child.h"
+
+#include "base/io/ending.h"
+#include "base/io/file.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void wait_and_exec(int channel, char *const *command, bool keeps_off_stdout)
+{
+    char go;
+    if (keeps_off_stdout)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
+        execvp(command[0], command);
+        write_fully(channel, &(int){errno}, sizeof(int));
+    }
+    _exit(127);
+}
+
+struct error *child_fork(struct child *child, char *const *command, bool keeps_off_stdout)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_from_errno("cannot start %s", command[0]);
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        wait_and_exec(ends[1], command, keeps_off_stdout);
+    }
+    struct error *error = pid < 0 ? error_from_errno("cannot start %s", command[0]) : NULL;
+    close(ends[1]);
+    if (error)
+        close(ends[0]);
+    else
+        *child = (struct child){.pid = pid, .channel = ends[0]};
+    return error;
+}
+
+/* Under a lesser tracer, the exec would ignore a setuid bit. */
+static bool may_trace_any_program(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{0}};
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(CAP_SYS_PTRACE)].effective & CAP_TO_MASK(CAP_SYS_PTRACE);
+}
+
+/* Lets go at the first stop, whatever its cause. If we die meanwhile, the kernel does. */
+static struct error *visit_at_exec(int32_t pid, struct error *(*at_exec)(void *), void *context)
+{
+    siginfo_t stop = {0};
+    if (TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)pid, &stop, WSTOPPED | WEXITED | WNOWAIT)) != 0 ||
+        stop.si_code != CLD_TRAPPED)
+        return NULL;
+    int event = stop.si_status >> 8;
+    struct error *error = event == PTRACE_EVENT_EXEC ? at_exec(context) : NULL;
+    ptrace(PTRACE_DETACH, pid, NULL, event == 0 ? (long)stop.si_status : 0L);
+    return error;
+}
+
+struct error *child_release(struct child *child, struct error *(*at_exec)(void *context),
+                            void *context)
+{
+    AUTO_CLOSE int channel = child->channel;
+    child->channel = -1;
+    bool is_traced = at_exec && may_trace_any_program() &&
+                     ptrace(PTRACE_SEIZE, child->pid, NULL, (long)PTRACE_O_TRACEEXEC) == 0;
+    if (send(channel, "", 1, MSG_NOSIGNAL) != 1)
+        return NULL;
+    if (is_traced)
+        TRY(visit_at_exec(child->pid, at_exec, context));
+    int failure = 0;
+    if (TEMP_FAILURE_RETRY(read(channel, &failure, sizeof failure)) <= 0)
+        return NULL;
+    errno = failure;
+    return error_from_errno("cannot run the command");
+}
+
+bool child_has_ended(struct child *child)
+{
+    child->has_ended =
+        child->has_ended || waitpid(child->pid, &child->status, WNOHANG) == child->pid;
+    return child->has_ended;
+}
+
+char *child_describe(struct child *child)
+{
+    /* Its events end just before it does, and Ctrl-C reaches it when it reaches us. */
+    for (int tries = 0; tries < 50 && !child_has_ended(child); tries++)
+        usleep(5000);
+    if (!child->has_ended)
+        return must_format("is still running, as process %d", child->pid);
+    return describe_ending((uint32_t)child->status);
+}
+
+void child_deinit(struct child *child)
+{
+    if (child->pid == 0 || child->channel < 0)
+        return;
+    close(child->channel);
+    waitpid(child->pid, NULL, 0);
+}

@@ -1,0 +1,24 @@
+/* The one budget for all that a recording holds in bulk: the kernel's rings, and the backlog of
+ * records that wait to be written. The target is short of memory, or nobody would be tracing it,
+ * and it may share its machine or its control group with us. */
+#pragma once
+
+#include "record/perf/ring.h"
+
+struct budget {
+    uint64_t rings[LANE_COUNT]; /* on each CPU; powers of two */
+    uint64_t backlog;
+};
+
+/* What we may take here and now. */
+uint64_t memory_allowance(void);
+
+struct ring_needs {
+    uint64_t snapshot_size; /* 0 without snapshots */
+    uint64_t chosen_size;   /* of the ring for allocations, if the user chose it; else 0 */
+    uint64_t cpus;
+};
+
+/* Only a chosen size may exceed the allowance. Fails if not even the smallest rings fit. */
+struct error *budget_divide(uint64_t allowance, struct ring_needs needs, struct budget *budget)
+    MUST_CHECK;

@@ -1,0 +1,104 @@
+#include "record/debuggers.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "process/proc.h"
+
+#include <dirent.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define KEEPERS_POLL (50 * MILLISECOND)
+
+/* The id of the process that traces it, or 0. */
+static int32_t tracer_of(int32_t pid)
+{
+    uint64_t thread = 0;
+    uint64_t process = 0;
+    if (proc_status_number(proc_live_thread(pid), "TracerPid", &thread) && thread != 0)
+        proc_status_number((int32_t)thread, "Tgid", &process);
+    return (int32_t)process;
+}
+
+/* Closes either our perf events, or all else. */
+static void close_descriptors(bool of_events)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return;
+    uint64_t number;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char kind[32] = "";
+        if (parse_number(entry->d_name, &number) && (int)number != dirfd(folder) &&
+            readlinkat(dirfd(folder), entry->d_name, kind, sizeof kind - 1) > 0 &&
+            (strcmp(kind, "anon_inode:[perf_event]") == 0) == of_events)
+            close((int)number);
+    }
+    closedir(folder);
+}
+
+static _Noreturn void keep_probes(const struct probe_group *group, int32_t pid)
+{
+    setsid();
+    sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    close_descriptors(false); /* a reader of our output must see its end when we end */
+
+    while (tracer_of(pid) != 0)
+        usleep(KEEPERS_POLL / 1000);
+    close_descriptors(true);
+    /* This fails while the recorder or another keeper has them, and then the last one does it. */
+    error_free(uprobes_remove(group));
+    _exit(EXIT_SUCCESS);
+}
+
+static bool is_kept(struct debuggers *debuggers, int32_t pid)
+{
+    bool found = false;
+    for (size_t i = debuggers->keepers.count; i-- > 0;) {
+        struct keeper keeper = debuggers->keepers.items[i];
+        if (keeper.pid > 0 && waitpid(keeper.pid, NULL, WNOHANG) != 0)
+            ARRAY_REMOVE_UNORDERED(&debuggers->keepers, i);
+        else
+            found |= keeper.debugged == pid;
+    }
+    return found;
+}
+
+char *debuggers_check(struct debuggers *debuggers, int32_t pid)
+{
+    static const char *const set_no_breakpoints[] = {"strace", "perf-leak", NULL};
+    int32_t tracer = tracer_of(pid);
+    AUTO_FREE char *name = tracer ? proc_comm(tracer) : NULL;
+    if (!name || tracer == getpid() || matches_any(name, set_no_breakpoints) ||
+        is_kept(debuggers, pid))
+        return NULL;
+
+    pid_t keeper = fork();
+    if (keeper == 0)
+        keep_probes(debuggers->group, pid);
+    ARRAY_PUSH(&debuggers->keepers, (struct keeper){pid, keeper});
+    debuggers->had_keeper |= keeper > 0;
+
+    char *warning = must_format(
+        "%s (%d) is attached to process %d. Its breakpoints on traced functions do not fire, and "
+        "would kill the process if they outlasted the probes",
+        name, tracer, pid);
+    if (keeper > 0)
+        must_append(&warning, ". ",
+                    "So process %d keeps the probes in place, even after this recording, until %s "
+                    "detaches: detach it when you can, and leave process %d alone",
+                    keeper, name, keeper);
+    else
+        must_append(&warning, ". ", "Detach %s before this recording ends", name);
+    return warning;
+}
+
+void debuggers_deinit(struct debuggers *debuggers)
+{
+    ARRAY_FREE(&debuggers->keepers);
+}

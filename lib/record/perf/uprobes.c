@@ -1,0 +1,362 @@
+#include "record/perf/uprobes.h"
+
+#include "base/io/file.h"
+#include "base/span.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <tracefs.h>
+#include <unistd.h>
+
+enum {
+    MAX_PREFIX = 40,
+    HASH_DIGITS = 8
+};
+
+#define ANY_UPROBE (TRACEFS_DYNEVENT_UPROBE | TRACEFS_DYNEVENT_URETPROBE)
+
+static const char *group_prefix(void)
+{
+    const char *chosen = getenv("PERF_LEAK_GROUP");
+    return chosen && *chosen ? chosen : "perfleak";
+}
+
+/* Asked for once: libtracefs searches again, and leaks, whenever the folder looks wrong. */
+static const char *tracefs_folder(void)
+{
+    static const char *folder;
+    if (!folder)
+        folder = tracefs_tracing_dir();
+    return folder;
+}
+
+static char *tracefs_path(const char *name)
+{
+    return must_format("%s/%s", tracefs_folder() ?: "/sys/kernel/tracing", name);
+}
+
+struct error *uprobes_check(void)
+{
+    tracefs_set_loglevel(TEP_LOG_NONE);
+    AUTO_FREE char *path = tracefs_path("uprobe_events");
+    if (access(path, W_OK) == 0)
+        return NULL;
+    if (geteuid() != 0)
+        return error_new("probes need root; run perf-leak with sudo");
+    if (errno != ENOENT)
+        return error_from_errno(
+            "probes cannot be defined here; in a container, run perf-leak on the host: %s", path);
+    if (!tracefs_folder())
+        return error_new("tracefs is not mounted and cannot be, so there are no uprobes; mount it "
+                         "on /sys/kernel/tracing, or in a container run perf-leak on the host");
+    return error_new("this kernel has no uprobes (%s is missing); it needs CONFIG_UPROBE_EVENTS",
+                     path);
+}
+
+static uint64_t hash_plan(const struct plan *plan)
+{
+    uint64_t hash = 0;
+    ARRAY_FOR_EACH(event, &plan->events) {
+        ARRAY_FOR_EACH(site, &event->sites) {
+            const struct stat *file = &site->binary->status;
+            AUTO_FREE char *text =
+                must_format("%s %ju %ju %" PRIx64 " %s", event->name, (uintmax_t)file->st_dev,
+                            (uintmax_t)file->st_ino, site->offset, site->fields);
+            hash = hash_mix(hash, hash_bytes(text, strlen(text)));
+        }
+    }
+    return hash;
+}
+
+struct error *group_for_plan(const struct plan *plan, enum group_kind kind,
+                             struct probe_group *group)
+{
+    char prefix[MAX_PREFIX + 1];
+    make_identifier(group_prefix(), prefix, sizeof prefix);
+    if (strcmp(prefix, group_prefix()) != 0)
+        return error_new(
+            "PERF_LEAK_GROUP must be a name of up to %d letters, digits and single underscores",
+            MAX_PREFIX);
+    uint64_t hash =
+        kind == GROUP_KEPT ? hash_plan(plan) : hash_mix(time_now(), (uint64_t)getpid() << 40);
+    snprintf(group->name, sizeof group->name, "%s_%c%08" PRIx32, prefix, (char)kind,
+             (uint32_t)hash);
+    return NULL;
+}
+
+static bool is_own_group(const char *name, enum group_kind kind)
+{
+    struct span rest = span_of(name);
+    uint64_t hash;
+    return span_drop_prefix(&rest, group_prefix()) &&
+           span_drop_prefix(&rest, (char[]){'_', (char)kind, '\0'}) &&
+           span_length(rest) == HASH_DIGITS && span_take_hex(&rest, &hash) && span_is_empty(rest);
+}
+
+/* The kernel hands out uprobe_events a page at a time, and finds its place again by counting lines.
+ * So if somebody deletes a line that we have read, we skip one. A reading is whole if all its lines
+ * are still there in the next one. */
+static struct error *read_definitions(char **text)
+{
+    AUTO_FREE char *path = tracefs_path("uprobe_events");
+    TRY(read_file(path, 256 * MIB, text, NULL));
+    for (nanoseconds deadline = time_now() + 10 * SECOND; time_now() < deadline;) {
+        char *again = NULL;
+        TRY(read_file(path, 256 * MIB, &again, NULL));
+        if (starts_with(again, *text)) {
+            free(again);
+            return NULL;
+        }
+        free(*text);
+        *text = again;
+    }
+    return error_new("%s keeps changing, so it cannot be read whole; try again", path);
+}
+
+/* Read by hand: libtracefs gives up on the whole list at one line that it cannot parse, and the
+ * lines are other people's too. Returns false for those. */
+static bool take_group_of(const char *line, struct probe_group *group)
+{
+    return sscanf(line, "%*[pr]:%63[^/]/", group->name) == 1 &&
+           (is_own_group(group->name, GROUP_KEPT) || is_own_group(group->name, GROUP_RECORDING));
+}
+
+static struct error *count_sites(const struct probe_group *wanted, size_t *count)
+{
+    AUTO_FREE char *text = NULL;
+    TRY(read_definitions(&text));
+    char *rest = text;
+    struct probe_group group;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        *count += take_group_of(line, &group) && strcmp(group.name, wanted->name) == 0;
+    return NULL;
+}
+
+static struct error *remove_event(const char *group, const char *name)
+{
+    /* Deleting goes by name, and takes all of the event's sites. */
+    struct tracefs_dynevent *event = must_exist(tracefs_uprobe_alloc(group, name, "/", 0, NULL));
+    errno = 0;
+    int code = tracefs_dynevent_destroy(event, false) == 0 ? 0 : errno;
+    tracefs_dynevent_free(event);
+    if (code == 0 || code == ENOENT)
+        return NULL;
+    errno = code;
+    struct error *error =
+        code == EBUSY
+            ? error_new("the probes of %s are in use; end that recording and try again", group)
+            : error_from_errno("cannot remove %s/%s", group, name);
+    error->code = code;
+    return error;
+}
+
+struct folder_name {
+    char name[EVENT_NAME_SIZE];
+};
+
+typedef ARRAY(struct folder_name) name_array;
+
+/* The groups in "events", or the events in "events/GROUP". */
+static name_array list_folder(const char *name)
+{
+    name_array names = {0};
+    AUTO_FREE char *path = tracefs_path(name);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+            memccpy(ARRAY_AT_GROWING(&names, names.count)->name, entry->d_name, '\0',
+                    EVENT_NAME_SIZE - 1);
+    closedir(folder);
+    return names;
+}
+
+/* Goes by the group's own folder, which nobody else's deletion can disturb. */
+struct error *uprobes_remove(const struct probe_group *group)
+{
+    AUTO_FREE char *path = must_format("events/%s", group->name);
+    name_array events = list_folder(path);
+    struct error *error = NULL;
+    ARRAY_FOR_EACH(event, &events)
+        error = error ?: remove_event(group->name, event->name);
+    ARRAY_FREE(&events);
+    return error;
+}
+
+typedef ARRAY(struct probe_group) group_array;
+
+static group_array list_groups(enum group_kind kind)
+{
+    group_array groups = {0};
+    name_array names = list_folder("events");
+    ARRAY_FOR_EACH(entry, &names)
+        if (is_own_group(entry->name, kind))
+            memcpy(ARRAY_AT_GROWING(&groups, groups.count)->name, entry->name, EVENT_NAME_SIZE);
+    ARRAY_FREE(&names);
+    return groups;
+}
+
+/* Goes on past a failure. `removed` counts sites, unless it is NULL. */
+static struct error *remove_groups(enum group_kind kind, size_t *removed)
+{
+    group_array groups = list_groups(kind);
+    struct error *first_error = NULL;
+    ARRAY_FOR_EACH(group, &groups) {
+        size_t sites = 0;
+        if (removed)
+            error_free(count_sites(group, &sites));
+        struct error *error = uprobes_remove(group);
+        if (removed && !error)
+            *removed += sites;
+        first_error = error_first(first_error, error);
+    }
+    ARRAY_FREE(&groups);
+    return first_error;
+}
+
+/* The lock is on tracefs's own file, which is the same one in every namespace. A holder that has
+ * been stopped must not block us for ever. */
+static int take_lock(int operation, nanoseconds patience)
+{
+    AUTO_FREE char *path = tracefs_path("uprobe_events");
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    for (nanoseconds deadline = time_now() + patience;
+         descriptor >= 0 && flock(descriptor, operation | LOCK_NB) != 0; usleep(5000)) {
+        if (time_now() >= deadline) {
+            close(descriptor);
+            return -1;
+        }
+    }
+    return descriptor;
+}
+
+int uprobes_hold_off_sweeps(void)
+{
+    return take_lock(LOCK_SH, 10 * SECOND);
+}
+
+static bool has_recording_groups(void)
+{
+    group_array groups = list_groups(GROUP_RECORDING);
+    free(groups.items);
+    return groups.count > 0;
+}
+
+static void sweep(size_t *removed)
+{
+    AUTO_CLOSE int lock = has_recording_groups() ? take_lock(LOCK_EX, 2 * SECOND) : -1;
+    if (lock >= 0)
+        error_free(remove_groups(GROUP_RECORDING, removed));
+}
+
+void uprobes_sweep(void)
+{
+    sweep(NULL);
+}
+
+struct error *uprobes_remove_all(size_t *removed)
+{
+    *removed = 0;
+    sweep(removed);
+    return remove_groups(GROUP_KEPT, removed);
+}
+
+/* The kernel refuses a path with a space or "#", and the file may be deleted or in a container. */
+static char *path_for_kernel(const struct binary *binary)
+{
+    AUTO_FREE char *quoted = text_shell_quoted(binary->path);
+    if (strcmp(quoted, binary->path) == 0 && binary->path[0] == '/' &&
+        same_file(binary->descriptor, binary->path))
+        return must_strdup(binary->path);
+    return must_format("/proc/self/fd/%d", binary->descriptor);
+}
+
+static struct error *install_site(const struct probe_group *group, const struct probe_event *event,
+                                  const struct probe_site *site)
+{
+    AUTO_FREE char *path = path_for_kernel(site->binary);
+    struct tracefs_dynevent *probe =
+        must_exist((event->is_return_probe ? tracefs_uretprobe_alloc : tracefs_uprobe_alloc)(
+            group->name, event->name, path, site->offset, site->fields));
+    struct error *error = NULL;
+    if (tracefs_dynevent_create(probe) != 0)
+        error = error_from_errno("the kernel refuses the probe %s at %s+0x%" PRIx64
+                                 " (Linux 5.4 or later is needed)",
+                                 event->name, site->binary->path, site->offset);
+    tracefs_dynevent_free(probe);
+    return error;
+}
+
+static struct error *install_sites(const struct plan *plan, const struct probe_group *group)
+{
+    ARRAY_FOR_EACH(event, &plan->events)
+        ARRAY_FOR_EACH(site, &event->sites)
+            TRY(install_site(group, event, site));
+    return NULL;
+}
+
+struct error *uprobes_install(const struct plan *plan, const struct probe_group *group)
+{
+    /* Two runs of `probe` may want the same group at once. */
+    bool is_kept = is_own_group(group->name, GROUP_KEPT);
+    AUTO_CLOSE int lock = is_kept ? take_lock(LOCK_EX, 10 * SECOND) : -1;
+    size_t wanted = 0;
+    ARRAY_FOR_EACH(event, &plan->events)
+        wanted += event->sites.count;
+    size_t installed = 0;
+    if (is_kept)
+        TRY(count_sites(group, &installed));
+    if (installed == wanted)
+        return NULL;
+
+    TRY(uprobes_remove(group));
+    struct error *error = install_sites(plan, group);
+    return error ? error_first(error, uprobes_remove(group)) : NULL;
+}
+
+static void print_line(FILE *out, const char *line)
+{
+    AUTO_FREE char *printable = text_printable(line);
+    fprintf(out, "%s\n", printable);
+}
+
+void uprobes_print_plan(FILE *out, const struct plan *plan, const struct probe_group *group)
+{
+    ARRAY_FOR_EACH(event, &plan->events) {
+        ARRAY_FOR_EACH(site, &event->sites) {
+            AUTO_FREE char *line = must_format(
+                "%c:%s/%s %s:0x%" PRIx64 " %s", event->is_return_probe ? 'r' : 'p', group->name,
+                event->name, site->binary->path, site->offset, site->fields);
+            print_line(out, line);
+        }
+    }
+}
+
+struct error *uprobes_print_installed(FILE *out)
+{
+    AUTO_FREE char *text = NULL;
+    TRY(read_definitions(&text));
+    char *rest = text;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (take_group_of(line, &(struct probe_group){0}))
+            print_line(out, line);
+    return NULL;
+}
+
+struct error *uprobes_read_format(const struct probe_group *group, const char *event, char **format)
+{
+    *format = tracefs_event_file_read(NULL, group->name, event, "format", NULL);
+    return *format ? NULL : error_from_errno("cannot read the format of %s/%s", group->name, event);
+}
+
+char *uprobes_read_header(const char *name)
+{
+    AUTO_FREE char *path = must_format("events/%s", name);
+    return tracefs_instance_file_read(NULL, path, NULL) ?: must_strdup("");
+}

@@ -1,0 +1,312 @@
+#include "record/perf_writer.h"
+
+#include <limits.h>
+#include <sys/mman.h>
+
+#define SAMPLE_TYPE \
+    (RING_TRAILER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
+
+/* Events of our own making, each with one number. They follow the probes' events. */
+enum {
+    READING_RSS,
+    READING_GAP,
+    READING_ENDING,
+    READING_COUNT
+};
+
+static const struct {
+    enum role role;
+    const char *subject, *field;
+} readings[READING_COUNT] = {{ROLE_RSS, "process", "size"},
+                             {ROLE_GAP, "recording", "reason"},
+                             {ROLE_EXIT, "process", "wait_status"}};
+
+/* The kernel counts its own ids up from 1, and they have 16 bits. */
+static int tracepoint_id_of(unsigned reading)
+{
+    return UINT16_MAX - (int)reading;
+}
+
+static void put(byte_array *bytes, const void *data, size_t size)
+{
+    ARRAY_APPEND(bytes, data, size);
+}
+
+static void put_u32(byte_array *bytes, uint32_t value)
+{
+    put(bytes, &value, sizeof value);
+}
+
+static void put_u64(byte_array *bytes, uint64_t value)
+{
+    put(bytes, &value, sizeof value);
+}
+
+static void put_string(byte_array *bytes, const char *text)
+{
+    put(bytes, text, strlen(text) + 1);
+}
+
+static void pad(byte_array *bytes)
+{
+    put(bytes, &(uint64_t){0}, -bytes->count % sizeof(uint64_t));
+}
+
+static size_t begin_record(byte_array *bytes, uint32_t type, unsigned misc)
+{
+    size_t start = bytes->count;
+    put(bytes, &(struct perf_event_header){.type = type, .misc = (uint16_t)misc},
+        sizeof(struct perf_event_header));
+    return start;
+}
+
+static void end_record(byte_array *bytes, size_t start)
+{
+    uint16_t size = (uint16_t)(bytes->count - start);
+    memcpy(bytes->items + start + offsetof(struct perf_event_header, size), &size, sizeof size);
+}
+
+static uint64_t id_of(size_t tracepoint)
+{
+    return tracepoint + 1;
+}
+
+static void put_task(byte_array *bytes, int32_t pid, int32_t tid)
+{
+    put_u64(bytes, (uint32_t)pid | (uint64_t)(uint32_t)tid << 32);
+}
+
+static void put_stamp(byte_array *bytes, struct stamp stamp)
+{
+    put_task(bytes, stamp.pid, stamp.tid);
+    put_u64(bytes, stamp.time);
+    put_u64(bytes, stamp.cpu);
+}
+
+static void end_sideband(byte_array *bytes, size_t start, struct stamp stamp, size_t tracepoint)
+{
+    pad(bytes);
+    put_stamp(bytes, stamp);
+    put_u64(bytes, id_of(tracepoint));
+    end_record(bytes, start);
+}
+
+static void put_attributes(byte_array *bytes, size_t tracepoint, uint64_t config, bool has_stack)
+{
+    struct perf_event_attr attr = ring_event_attributes(PERF_TYPE_TRACEPOINT, config);
+    attr.sample_type = SAMPLE_TYPE | (has_stack ? PERF_SAMPLE_CALLCHAIN : 0);
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = tracepoint == 0;
+    size_t start = begin_record(bytes, PERF_TYPE_HEADER_ATTR, 0);
+    put(bytes, &attr, attr.size);
+    put_u64(bytes, id_of(tracepoint));
+    end_record(bytes, start);
+}
+
+static void put_file(byte_array *bytes, const char *text)
+{
+    put_u64(bytes, strlen(text));
+    put(bytes, text, strlen(text));
+}
+
+static char *format_of(unsigned reading)
+{
+    const char *field = readings[reading].field;
+    char name[EVENT_NAME_SIZE];
+    meaning_event_name(OWN_RESOURCE, readings[reading].role, PHASE_ENTRY, readings[reading].subject,
+                       name);
+    return must_format(
+        "name: %s\nID: %d\nformat:\n"
+        "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+        "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
+        "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
+        "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
+        "\tfield:u64 %s;\toffset:8;\tsize:8;\tsigned:0;\n\n"
+        "print fmt: \"(0) %s=%%Lu\", REC->%s\n",
+        name, tracepoint_id_of(reading), field, field, field);
+}
+
+static void compose_tracing_data(byte_array *data, const struct tracepoints *tracepoints)
+{
+    put(data, TRACING_DATA_MAGIC, strlen(TRACING_DATA_MAGIC));
+    put_string(data, "0.6");
+    put(data, (uint8_t[]){0, sizeof(long)}, 2); /* little-endian */
+    put_u32(data, ARCH_PAGE_SIZE);
+    for (int i = 0; i < 2; i++) {
+        const char *name = i == 0 ? "header_page" : "header_event";
+        AUTO_FREE char *header = uprobes_read_header(name);
+        put_string(data, name);
+        put_file(data, header);
+    }
+    put_u32(data, 0); /* ftrace's own events */
+
+    put_u32(data, 1);
+    put_string(data, tracepoints->group.name);
+    put_u32(data, (uint32_t)tracepoints->list.count + READING_COUNT);
+    ARRAY_FOR_EACH(tracepoint, &tracepoints->list)
+        put_file(data, tracepoint->format);
+    for (unsigned reading = 0; reading < READING_COUNT; reading++) {
+        AUTO_FREE char *format = format_of(reading);
+        put_file(data, format);
+    }
+
+    put_u32(data, 0); /* kallsyms */
+    put_u32(data, 0); /* printk formats */
+    put_u64(data, 0); /* saved command lines */
+    pad(data);
+}
+
+void perf_write_header(struct perf_writer *writer)
+{
+    byte_array *bytes = &writer->bytes;
+    const struct tracepoints *tracepoints = writer->tracepoints;
+    put(bytes, PERF_MAGIC, PERF_MAGIC_SIZE);
+    put_u64(bytes, PERF_PIPE_HEADER_SIZE);
+    /* In this form `perf script` prints call chains only if the first event has them. */
+    for (int with_stack = 1; with_stack >= 0; with_stack--)
+        for (size_t i = 0; i < tracepoints->list.count; i++)
+            if (tracepoints->list.items[i].has_stack == with_stack)
+                put_attributes(bytes, i, tracepoints->list.items[i].attr.config, with_stack);
+    for (unsigned reading = 0; reading < READING_COUNT; reading++)
+        put_attributes(bytes, tracepoints->list.count + reading,
+                       (uint64_t)tracepoint_id_of(reading), false);
+
+    byte_array data = {0};
+    compose_tracing_data(&data, tracepoints);
+    size_t start = begin_record(bytes, PERF_TYPE_TRACING_DATA, 0);
+    put_u64(bytes, data.count);
+    end_record(bytes, start);
+    put(bytes, data.items, data.count);
+    ARRAY_FREE(&data);
+}
+
+static size_t begin_sample(byte_array *bytes, size_t tracepoint, uint64_t address,
+                           struct stamp stamp)
+{
+    size_t start = begin_record(bytes, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+    put_u64(bytes, id_of(tracepoint));
+    put_u64(bytes, address);
+    put_stamp(bytes, stamp);
+    return start;
+}
+
+static void put_raw(byte_array *bytes, const struct tracepoint *tracepoint,
+                    const struct written_sample *sample)
+{
+    bool has_stack_end = tracepoint->stack_end_offset > 0;
+    size_t kept = MIN(cursor_left(&sample->raw), tracepoint->stack_end_offset ?: SIZE_MAX);
+    size_t size = kept + has_stack_end;
+    put_u32(bytes, (uint32_t)(size + -(sizeof(uint32_t) + size) % sizeof(uint64_t)));
+    put(bytes, sample->raw.at, kept);
+    put(bytes, &sample->stack_end, has_stack_end);
+    pad(bytes);
+}
+
+void perf_write_sample(struct perf_writer *writer, const struct written_sample *sample)
+{
+    byte_array *bytes = &writer->bytes;
+    const struct tracepoint *tracepoint = &writer->tracepoints->list.items[sample->tracepoint];
+    size_t start = begin_sample(bytes, sample->tracepoint, sample->address, sample->stamp);
+    if (tracepoint->has_stack) {
+        put_u64(bytes, 1 + cursor_left(&sample->chain) / sizeof(uint64_t));
+        put_u64(bytes, PERF_CONTEXT_USER);
+        put(bytes, sample->chain.at, cursor_left(&sample->chain));
+    }
+
+    put_raw(bytes, tracepoint, sample);
+    end_record(bytes, start);
+}
+
+static void write_reading(struct perf_writer *writer, unsigned reading, struct stamp stamp,
+                          uint64_t value)
+{
+    enum {
+        PADDED_RAW_SIZE = 20
+    };
+    byte_array *bytes = &writer->bytes;
+    size_t start = begin_sample(bytes, writer->tracepoints->list.count + reading, 0, stamp);
+    put_u32(bytes, PADDED_RAW_SIZE);
+    put_task(bytes, tracepoint_id_of(reading), stamp.tid);
+    put_u64(bytes, value);
+    pad(bytes);
+    end_record(bytes, start);
+}
+
+void perf_write_rss(struct perf_writer *writer, struct stamp stamp, uint64_t rss)
+{
+    write_reading(writer, READING_RSS, stamp, rss);
+}
+
+void perf_write_gap(struct perf_writer *writer, struct stamp stamp, enum gap gap)
+{
+    write_reading(writer, READING_GAP, stamp, gap);
+}
+
+void perf_write_ending(struct perf_writer *writer, struct stamp stamp, uint32_t status)
+{
+    write_reading(writer, READING_ENDING, stamp, status);
+}
+
+void perf_write_mapping(struct perf_writer *writer, struct stamp stamp,
+                        const struct perf_mapping *mapping)
+{
+    byte_array *bytes = &writer->bytes;
+    bool has_build_id = mapping->build_id.size > 0;
+    size_t start =
+        begin_record(bytes, PERF_RECORD_MMAP2,
+                     PERF_RECORD_MISC_USER | (has_build_id ? PERF_MISC_MMAP_BUILD_ID : 0));
+    put_task(bytes, mapping->pid, mapping->tid);
+    put(bytes, (uint64_t[]){mapping->start, mapping->length, mapping->file_offset},
+        3 * sizeof(uint64_t));
+    if (has_build_id) {
+        put_u32(bytes, mapping->build_id.size);
+        put(bytes, mapping->build_id.bytes, BUILD_ID_MAX);
+    } else {
+        put(bytes, (uint64_t[]){0, mapping->inode, 0}, 3 * sizeof(uint64_t));
+    }
+    put_u32(bytes, PROT_READ | PROT_EXEC);
+    put_u32(bytes, MAP_PRIVATE);
+    put(bytes, mapping->path, strnlen(mapping->path, PATH_MAX - 1));
+    put_string(bytes, "");
+    end_sideband(bytes, start, stamp, 0);
+}
+
+void perf_write_comm(struct perf_writer *writer, struct stamp stamp, const char *name, bool is_exec)
+{
+    size_t start =
+        begin_record(&writer->bytes, PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
+    put_task(&writer->bytes, stamp.pid, stamp.tid);
+    put_string(&writer->bytes, name);
+    end_sideband(&writer->bytes, start, stamp, 0);
+}
+
+void perf_write_task(struct perf_writer *writer, struct stamp stamp, uint32_t type,
+                     const struct perf_task *task)
+{
+    size_t start = begin_record(&writer->bytes, type, 0);
+    put(&writer->bytes, task, sizeof *task);
+    end_sideband(&writer->bytes, start, stamp, 0);
+}
+
+/* As perf does, it tells of the loss twice: where it happened, and whose it was. */
+void perf_write_loss(struct perf_writer *writer, struct stamp stamp, enum lane lane, uint64_t count)
+{
+    byte_array *bytes = &writer->bytes;
+    size_t tracepoint = 0;
+    while (tracepoint + 1 < writer->tracepoints->list.count &&
+           writer->tracepoints->list.items[tracepoint].lane != lane)
+        tracepoint++;
+
+    size_t start = begin_record(bytes, PERF_RECORD_LOST, 0);
+    put_u64(bytes, id_of(tracepoint));
+    put_u64(bytes, count);
+    end_sideband(bytes, start, stamp, tracepoint);
+
+    start = begin_record(bytes, PERF_RECORD_LOST_SAMPLES, 0);
+    put_u64(bytes, count);
+    end_sideband(bytes, start, stamp, tracepoint);
+}
+
+void perf_write_round(struct perf_writer *writer)
+{
+    end_record(&writer->bytes, begin_record(&writer->bytes, PERF_TYPE_FINISHED_ROUND, 0));
+}

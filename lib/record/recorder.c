@@ -1,0 +1,440 @@
+#include "record/recorder.h"
+
+#include "base/io/file.h"
+#include "plan/coverage.h"
+#include "process/target_end.h"
+#include "record/budget.h"
+#include "record/build_id_cache.h"
+#include "record/debuggers.h"
+#include "record/sink.h"
+#include "record/transcriber.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+/* How often the output is flushed, RSS read and the target's life checked. */
+#define TICK (50 * MILLISECOND)
+#define DEBUGGER_POLL (200 * MILLISECOND)
+#define LARGEST_BATCH MIB
+
+struct recorder {
+    struct recording *recording;
+    int signals;
+    struct probe_group group;
+    struct tracepoints tracepoints;
+    struct rings rings;
+    struct attachment attachment;
+    struct transcriber transcriber;
+    struct debuggers debuggers;
+    struct target_end end;
+    uint64_t backlog, batch_size;
+    uint64_t notices; /* the samples written that tell of gaps and of the end */
+    struct sink sink;
+    bool has_sink;
+    bool tasks_ended;
+    bool has_loss_counts;
+    uint64_t loss_counts[LANE_COUNT]; /* the kernel's, at the end */
+};
+
+static int catch_signals(sigset_t *caught)
+{
+    sigemptyset(caught);
+    static const int ending[] = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    for (size_t i = 0; i < COUNT_OF(ending); i++)
+        sigaddset(caught, ending[i]);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as under nohup */
+        sigaddset(caught, SIGHUP);
+    sigprocmask(SIG_BLOCK, caught, NULL);
+    /* A failed write must end in cleaning up, not in sudden death. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return signalfd(-1, caught, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static bool take_signal(int signals)
+{
+    struct signalfd_siginfo signal;
+    return read(signals, &signal, sizeof signal) > 0;
+}
+
+/* Busy threads can fill a ring within one time slice. We work only in proportion to the target's
+ * own calls, so this cannot starve it. */
+static void set_urgency(bool is_urgent)
+{
+    struct sched_param priority = {.sched_priority = is_urgent};
+    if (sched_setscheduler(0, is_urgent ? SCHED_FIFO : SCHED_OTHER, &priority) != 0 && is_urgent)
+        setpriority(PRIO_PROCESS, 0, -20);
+}
+
+static struct error *open_rings(struct recorder *recorder)
+{
+    const struct recording_options *options = &recorder->recording->options;
+    struct ring_needs needs = {options->call_graph == CALL_GRAPH_DWARF ? options->stack_size : 0,
+                               options->buffer_size, (uint64_t)get_nprocs()};
+    struct budget budget;
+    TRY(budget_divide(memory_allowance(), needs, &budget));
+    /* One batch is being filled, and one more may be submitted to a backlog that is full. */
+    recorder->batch_size = MIN(budget.backlog / 8, LARGEST_BATCH);
+    recorder->backlog = budget.backlog - 2 * recorder->batch_size;
+    return rings_open(&recorder->rings, budget.rings);
+}
+
+/* Files that cannot be found by their path are cached first, in case we are killed. */
+static void cache_unreachable_files(const struct target *target)
+{
+    ARRAY_FOR_EACH(binary, &target->binaries)
+        if (!same_file((*binary)->descriptor, (*binary)->path))
+            error_free(cache_by_build_id((*binary)->descriptor, (*binary)->path));
+}
+
+static struct error *attach(struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    TRY(group_for_plan(recording->plan, GROUP_RECORDING, &recorder->group));
+    TRY(open_rings(recorder));
+    cache_unreachable_files(recording->target);
+    uprobes_sweep();
+
+    AUTO_CLOSE int lock = uprobes_hold_off_sweeps();
+    TRY(uprobes_install(recording->plan, &recorder->group));
+    TRY(tracepoints_load(&recorder->tracepoints, recording->plan, &recorder->group,
+                         recording->options.call_graph, recording->options.stack_size));
+    return attachment_open(&recorder->attachment);
+}
+
+/* A ring_visitor. The rings may hold more than the backlog has room for. */
+static bool take_record(void *context, const struct ring *ring,
+                        const struct perf_event_header *record)
+{
+    struct recorder *recorder = context;
+    transcribe(&recorder->transcriber, ring, record);
+    if (recorder->transcriber.writer.bytes.count < recorder->batch_size)
+        return true;
+    sink_submit(&recorder->sink, &recorder->transcriber.writer.bytes);
+    return sink_state(&recorder->sink) != SINK_BEHIND;
+}
+
+/* Returns false if some of it must wait. */
+static bool drain(struct recorder *recorder, nanoseconds limit)
+{
+    return sink_state(&recorder->sink) != SINK_BEHIND &&
+           rings_drain(&recorder->rings, limit, take_record, recorder);
+}
+
+static struct stamp stamp_for_notice(struct recorder *recorder, nanoseconds time)
+{
+    recorder->notices++;
+    return (struct stamp){recorder->attachment.pid, recorder->attachment.pid, time, 0};
+}
+
+/* What we know we missed goes into the trace too, or its report would look clean. */
+static void write_gap(struct recorder *recorder, enum gap gap, nanoseconds time)
+{
+    perf_write_gap(&recorder->transcriber.writer, stamp_for_notice(recorder, time), gap);
+}
+
+static bool check_for_debugger(struct recorder *recorder, int32_t pid)
+{
+    AUTO_FREE char *warning = debuggers_check(&recorder->debuggers, pid);
+    if (warning)
+        recorder->recording->observer.warned(warning);
+    return warning != NULL;
+}
+
+static void check_for_debuggers(struct recorder *recorder)
+{
+    ARRAY_FOR_EACH(pid, &recorder->transcriber.spaces.pids.numbers)
+        check_for_debugger(recorder, (int32_t)*pid);
+}
+
+/* These come first in the file, which may be cut short. */
+static void report_first_gaps(struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    nanoseconds time = recorder->transcriber.start;
+    if (recording->plan->misses_allocator)
+        write_gap(recorder, GAP_UNPROBED_ALLOCATOR, time);
+    if (recorder->attachment.unheld_because) {
+        warnings_add(&recording->warnings,
+                     "the target could not be held still (%s); a thread born during the attach may "
+                     "be untraced, and what it frees would show as leaked",
+                     recorder->attachment.unheld_because);
+        write_gap(recorder, GAP_THREADS_NOT_HELD, time);
+    }
+    if (check_for_debugger(recorder, recorder->attachment.pid))
+        write_gap(recorder, GAP_DEBUGGER_CAME_FIRST, time);
+}
+
+static struct error *adapt_to_new_program(void *context)
+{
+    struct recorder *recorder = context;
+    TRY(attachment_note_exec(&recorder->attachment));
+    /* That used up the wake-up for the program's mappings. */
+    drain(recorder, time_now());
+    return NULL;
+}
+
+static struct error *release_command(struct recorder *recorder)
+{
+    bool wants_stack_bounds = recorder->attachment.spare_descriptors > 0;
+    return child_release(recorder->recording->child,
+                         wants_stack_bounds ? adapt_to_new_program : NULL, recorder);
+}
+
+static struct error *start(struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    struct transcriber *transcriber = &recorder->transcriber;
+    perf_write_header(&transcriber->writer);
+    TRY(sink_open(&recorder->sink, recording->options.output, recorder->backlog,
+                  &transcriber->writer.bytes));
+    recorder->has_sink = true;
+
+    /* From here on the kernel reports new mappings, so none can fall between it and /proc. */
+    set_urgency(true);
+    TRY(attachment_connect(&recorder->attachment, LANE_SIDEBAND));
+    if (!recording->child)
+        transcribe_existing(transcriber, recorder->attachment.pid);
+    TRY(attachment_connect(&recorder->attachment, LANE_RELEASES));
+    TRY(attachment_connect(&recorder->attachment, LANE_BULK));
+    if (!recording->child)
+        TRY(recording_file_publish(&recorder->sink.file));
+    transcriber->start = time_now();
+    report_first_gaps(recorder);
+    recording->observer.started(recorder->attachment.pid, recorder->attachment.pause);
+    if (recording->child) {
+        TRY(release_command(recorder));
+        TRY(recording_file_publish(&recorder->sink.file));
+    } else {
+        transcribe_rss(transcriber, transcriber->start);
+    }
+    recording->has_started = true;
+    return NULL;
+}
+
+static void update_progress(struct recorder *recorder, nanoseconds now)
+{
+    const struct transcriber *transcriber = &recorder->transcriber;
+    uint64_t lost_releases = transcriber->lost[LANE_SIDEBAND] + transcriber->lost[LANE_RELEASES];
+    recorder->recording->progress = (struct recording_progress){
+        .elapsed = now - transcriber->start,
+        .events = transcriber->hits + transcriber->rss_readings + recorder->notices,
+        .hits = transcriber->hits,
+        .lost = lost_releases + transcriber->lost[LANE_BULK],
+        .lost_releases = lost_releases,
+    };
+}
+
+static void tick(struct recorder *recorder, nanoseconds now, bool is_drained)
+{
+    struct recording *recording = recorder->recording;
+    /* A reading that overtook the records in the rings would come out of order. */
+    if (is_drained) {
+        transcribe_rss(&recorder->transcriber, now);
+        perf_write_round(&recorder->transcriber.writer);
+        sink_submit(&recorder->sink, &recorder->transcriber.writer.bytes);
+    }
+    update_progress(recorder, now);
+    recording->observer.progressed(&recording->progress);
+    recorder->tasks_ended = !attachment_is_alive(&recorder->attachment);
+}
+
+static void wait_for_work(const struct recorder *recorder, struct pollfd *watched, bool for_rings,
+                          nanoseconds until)
+{
+    nanoseconds now = time_now();
+    struct timespec timeout = {.tv_nsec = until > now ? (long)(until - now) : 0};
+    ppoll(watched, for_rings ? 1 + recorder->rings.list.count : 1, &timeout, NULL);
+}
+
+static void look_for_end(struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    recording->target_has_ended = target_end_look(&recorder->end, recorder->tasks_ended);
+    recording->target_status = recorder->end.status;
+    if (recording->child && child_has_ended(recording->child))
+        recording->target_status = (uint32_t)recording->child->status;
+}
+
+/* Returns the time at which recording stops. */
+static nanoseconds run(struct recorder *recorder)
+{
+    struct transcriber *transcriber = &recorder->transcriber;
+    AUTO_FREE struct pollfd *watched = must_alloc(1 + recorder->rings.list.count, sizeof *watched);
+    watched[0] = (struct pollfd){.fd = recorder->signals, .events = POLLIN};
+    for (size_t i = 0; i < recorder->rings.list.count; i++)
+        watched[i + 1] =
+            (struct pollfd){.fd = recorder->rings.list.items[i].descriptor, .events = POLLIN};
+
+    nanoseconds duration = recorder->recording->options.duration;
+    nanoseconds deadline = duration ? saturating_add(transcriber->start, duration) : UINT64_MAX;
+    nanoseconds next_check = transcriber->start + DEBUGGER_POLL;
+    for (nanoseconds next_tick = transcriber->start + TICK;;) {
+        /* While the output is behind, the rings overflow, and the kernel counts what is lost. */
+        enum sink_state state = sink_state(&recorder->sink);
+        wait_for_work(recorder, watched, state == SINK_READY, MIN(next_tick, deadline));
+        nanoseconds now = time_now();
+        if (now >= deadline || watched[0].revents || state == SINK_FAILED || recorder->tasks_ended)
+            return MIN(now, deadline);
+
+        bool is_drained = drain(recorder, now);
+        recorder->recording->output_fell_behind |= !is_drained;
+        if (transcriber->saw_leader_exit)
+            look_for_end(recorder);
+        if (now >= next_tick) {
+            tick(recorder, now, is_drained);
+            next_tick = now + TICK;
+        }
+        if (now >= next_check) {
+            check_for_debuggers(recorder);
+            /* With a great many processes, looking must not take up our time. */
+            next_check = now + MAX(DEBUGGER_POLL, 20 * (time_now() - now));
+        }
+    }
+}
+
+static void stop(struct recorder *recorder, nanoseconds time)
+{
+    struct transcriber *transcriber = &recorder->transcriber;
+    transcriber->stop = time;
+    attachment_disable(&recorder->attachment);
+    drain(recorder, UINT64_MAX);
+    recorder->has_loss_counts =
+        attachment_count_losses(&recorder->attachment, recorder->loss_counts);
+    transcribe_rss(transcriber, time);
+    if (transcriber->saw_leader_exit || recorder->tasks_ended)
+        look_for_end(recorder);
+    if (recorder->attachment.ran_out_of_descriptors || descriptors_are_running_out())
+        warnings_add(&recorder->recording->warnings,
+                     "perf-leak ran out of file descriptors, so stacks may be cut short and "
+                     "readings of RSS missing; raise `ulimit -n`");
+    check_for_debuggers(recorder);
+}
+
+static struct error *attach_and_run(struct recorder *recorder)
+{
+    TRY(attach(recorder));
+    if (take_signal(recorder->signals))
+        return error_new("interrupted before recording began");
+    TRY(start(recorder));
+    stop(recorder, run(recorder));
+    return NULL;
+}
+
+static struct error *detach(struct recorder *recorder)
+{
+    set_urgency(false);
+    attachment_let_go(&recorder->attachment);
+    struct error *error = recorder->group.name[0] ? uprobes_remove(&recorder->group) : NULL;
+    if (!error || error->code != EBUSY || !recorder->debuggers.had_keeper)
+        return error;
+    error_free(error);
+    return NULL;
+}
+
+static void drain_fully(struct recorder *recorder)
+{
+    while (!drain(recorder, UINT64_MAX))
+        sink_wait_while_behind(&recorder->sink);
+}
+
+/* A loss at the very end has no later record to report it. */
+static void collect_last_losses(struct recorder *recorder)
+{
+    struct transcriber *transcriber = &recorder->transcriber;
+    if (!recorder->has_loss_counts) {
+        rings_flush_losses(&recorder->rings);
+        drain_fully(recorder);
+        return;
+    }
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+        uint64_t reported = transcriber->lost[lane] - transcriber->dropped[lane];
+        if (recorder->loss_counts[lane] > reported)
+            transcribe_loss(transcriber, lane, transcriber->stop,
+                            recorder->loss_counts[lane] - reported);
+    }
+}
+
+static void report_last_gaps(struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    struct transcriber *transcriber = &recorder->transcriber;
+    if (warn_of_unprobed_allocators(recording->target, recording->plan, &transcriber->modules,
+                                    &recording->warnings))
+        write_gap(recorder, GAP_UNPROBED_ALLOCATOR, transcriber->stop);
+    if (recording->target_has_ended) {
+        look_for_end(recorder); /* by now its status may be known */
+        perf_write_ending(&transcriber->writer, stamp_for_notice(recorder, transcriber->stop),
+                          recording->target_status);
+    } else if (recorder->tasks_ended) {
+        warnings_add(&recording->warnings,
+                     "the kernel ended the tracing of process %d, as it does at the exec of a "
+                     "setuid program; attach again with --pid",
+                     recorder->attachment.pid);
+        write_gap(recorder, GAP_TRACING_ENDED, transcriber->stop);
+    }
+}
+
+/* A reader of the stream looks for names as soon as it ends, so the cache is filled first. */
+static struct error *finish_output(struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    struct transcriber *transcriber = &recorder->transcriber;
+    if (recording->has_started) {
+        drain_fully(recorder);
+        collect_last_losses(recorder);
+        report_last_gaps(recorder);
+        sink_submit(&recorder->sink, &transcriber->writer.bytes);
+        update_progress(recorder, transcriber->stop);
+    }
+    rings_close(&recorder->rings);
+    if (!recorder->has_sink)
+        return NULL;
+    transcriber_cache_modules(transcriber, &recording->warnings);
+
+    struct error *error = sink_close(&recorder->sink);
+    struct recording_progress *progress = &recording->progress;
+    progress->bytes_written = recorder->sink.bytes_written;
+    progress->unwritten_events = progress->events - recorder->sink.samples_written;
+    progress->events = recorder->sink.samples_written;
+    return error;
+}
+
+struct error *record(struct recording *recording)
+{
+    sigset_t caught;
+    AUTO_CLOSE int signals = catch_signals(&caught);
+    struct recorder recorder = {.recording = recording, .signals = signals};
+    recorder.attachment = (struct attachment){
+        .pid = recording->child ? recording->child->pid : recording->target->pid,
+        .tracepoints = &recorder.tracepoints,
+        .rings = &recorder.rings,
+        .awaits_exec = recording->child != NULL,
+        .longest_pause = recording->options.longest_pause,
+    };
+    recorder.debuggers.group = &recorder.group;
+    target_end_init(&recorder.end, recorder.attachment.pid);
+    transcriber_init(&recorder.transcriber, &recorder.attachment);
+
+    struct error *error = attach_and_run(&recorder);
+    error = error_first(error, detach(&recorder));
+    /* The target is free now. Another signal may end a wait for a reader that has stalled. */
+    while (take_signal(signals))
+        continue;
+    sigprocmask(SIG_UNBLOCK, &caught, NULL);
+    error = error_first(error, finish_output(&recorder));
+
+    attachment_close(&recorder.attachment);
+    debuggers_deinit(&recorder.debuggers);
+    target_end_deinit(&recorder.end);
+    transcriber_deinit(&recorder.transcriber);
+    tracepoints_deinit(&recorder.tracepoints);
+    return error;
+}

@@ -1,0 +1,54 @@
+/* One recording, from installing the probes to removing them. */
+#pragma once
+
+#include "process/child.h"
+#include "record/perf/tracepoint.h"
+
+enum {
+    DEFAULT_STACK_SIZE = 32768,
+    MAX_STACK_SIZE = 65528
+};
+
+#define DEFAULT_LONGEST_PAUSE (2 * SECOND)
+
+struct recording_options {
+    const char *output;
+    nanoseconds duration; /* 0: until a signal, or until every traced process has ended */
+    enum call_graph call_graph;
+    uint32_t stack_size;
+    nanoseconds longest_pause; /* for which the target may be held still */
+    uint64_t buffer_size;      /* of each CPU's ring for allocations; 0 chooses one */
+};
+
+struct recording_progress {
+    nanoseconds elapsed;
+    uint64_t events; /* the probes' hits and the readings of RSS */
+    uint64_t hits, lost, lost_releases;
+    /* Known only at the end, when `events` becomes those that were written: */
+    uint64_t bytes_written, unwritten_events;
+};
+
+/* None of these may block for long: the rings are filling. */
+struct recording_observer {
+    void (*started)(int32_t pid, nanoseconds pause); /* for which the target was held, or 0 */
+    void (*progressed)(const struct recording_progress *progress);
+    void (*warned)(const char *warning); /* of what cannot wait for the end */
+};
+
+struct recording {
+    const struct target *target;
+    const struct plan *plan;
+    struct child *child; /* to be let go once all is ready, or NULL to attach to the target's pid */
+    struct recording_options options;
+    struct recording_observer observer;
+
+    bool has_started;
+    bool output_fell_behind;
+    bool target_has_ended;
+    uint32_t target_status; /* see base/io/ending.h */
+    struct recording_progress progress;
+    struct warnings warnings;
+};
+
+/* The usual signals end it in good order. */
+struct error *record(struct recording *recording) MUST_CHECK;

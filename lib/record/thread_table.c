@@ -1,0 +1,32 @@
+#include "record/thread_table.h"
+
+#include "process/proc.h"
+
+/* The most that pid_max can be. Only the pages in use take memory. */
+#define THREAD_ID_LIMIT (UINT32_C(1) << 22)
+
+void thread_table_init(struct thread_table *table)
+{
+    table->process_of = must_alloc(THREAD_ID_LIMIT, sizeof *table->process_of);
+}
+
+void thread_table_deinit(struct thread_table *table)
+{
+    free(table->process_of);
+}
+
+void thread_table_set(struct thread_table *table, int32_t tid, int32_t pid)
+{
+    if ((uint32_t)tid < THREAD_ID_LIMIT)
+        table->process_of[tid] = pid;
+}
+
+int32_t thread_table_process(struct thread_table *table, int32_t tid)
+{
+    if ((uint32_t)tid < THREAD_ID_LIMIT && table->process_of[tid] != 0)
+        return table->process_of[tid];
+    uint64_t number;
+    int32_t pid = proc_status_number(tid, "Tgid", &number) ? (int32_t)number : 0;
+    thread_table_set(table, tid, pid);
+    return pid;
+}

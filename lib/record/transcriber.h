@@ -1,0 +1,45 @@
+/* Turns what is in the kernel's rings into the records of the file. Each stack snapshot is unwound
+ * where it lies and becomes a plain call chain, so no stack memory is ever copied or written. */
+#pragma once
+
+#include "record/perf/attachment.h"
+#include "record/perf_writer.h"
+#include "record/thread_table.h"
+#include "unwind/unwinder.h"
+
+struct transcriber {
+    struct attachment *attachment;
+    struct perf_writer writer;
+
+    /* Samples outside these times are dropped, so all events begin and end at one instant. */
+    nanoseconds start, stop;
+    uint64_t hits, rss_readings; /* the samples written */
+    uint64_t lost[LANE_COUNT];
+    uint64_t dropped[LANE_COUNT]; /* those of `lost` that the kernel delivered */
+    bool saw_leader_exit;         /* of the target */
+    struct thread_table threads;
+    struct number_set processes; /* those that have had samples and may still live */
+
+    struct modules modules;
+    struct string_set files; /* by path and inode, for one that can no longer be opened */
+    ARRAY(uint32_t) module_of_file;
+    struct stacks stacks;
+    struct address_spaces spaces;
+    struct unwinder unwinder;
+};
+
+/* It must not be moved afterwards. */
+void transcriber_init(struct transcriber *transcriber, struct attachment *attachment);
+void transcriber_deinit(struct transcriber *transcriber);
+
+/* Writes the threads and mappings that a process had before we attached. */
+void transcribe_existing(struct transcriber *transcriber, int32_t pid);
+void transcribe(struct transcriber *transcriber, const struct ring *ring,
+                const struct perf_event_header *record);
+void transcribe_loss(struct transcriber *transcriber, enum lane lane, nanoseconds time,
+                     uint64_t count);
+/* Reads and writes the resident size of each process. */
+void transcribe_rss(struct transcriber *transcriber, nanoseconds time);
+
+/* Copies the modules that appear in stacks to the build-id cache. */
+void transcriber_cache_modules(const struct transcriber *transcriber, struct warnings *warnings);

@@ -1,0 +1,56 @@
+/* The HTML report: page/report.html, with the files that it links to and the data put inside it. */
+#include "base/embedded.h"
+#include "base/span.h"
+#include "report/html/page_data.h"
+#include "report/html/page_json.h"
+#include "report/report.h"
+
+#define DATA_ELEMENT "<script id=\"data\" type=\"application/json\">"
+
+extern const struct embedded_file page_files[];
+
+static struct error *find_file(struct span name, const char **text)
+{
+    for (const struct embedded_file *file = page_files; file->name; file++) {
+        if (span_equals(name, file->name)) {
+            *text = file->text;
+            return NULL;
+        }
+    }
+    return error_new("%.*s was not built into the program", SPAN_ARGUMENTS(name));
+}
+
+static struct error *write_inline(FILE *out, const char *element, struct span quoted_name)
+{
+    const char *text = "";
+    TRY(find_file(span_take_until(&quoted_name, '"'), &text));
+    fprintf(out, "<%s>\n%s</%s>\n", element, text, element);
+    return NULL;
+}
+
+static struct error *write_line(FILE *out, struct span line, const json_t *data)
+{
+    struct span rest = span_trim(line);
+    if (span_drop_prefix(&rest, "<link rel=\"stylesheet\" href=\""))
+        return write_inline(out, "style", rest);
+    if (span_drop_prefix(&rest, "<script src=\""))
+        return write_inline(out, "script", rest);
+    if (span_drop_prefix(&rest, DATA_ELEMENT)) {
+        fputs(DATA_ELEMENT, out);
+        page_json_write(out, data);
+        line = rest;
+    }
+    fprintf(out, "%.*s\n", SPAN_ARGUMENTS(line));
+    return NULL;
+}
+
+struct error *write_html(FILE *out, const struct findings *findings,
+                         const struct report_options *options)
+{
+    const char *page = "";
+    TRY(find_file(span_of("report.html"), &page));
+    json_auto_t *data = page_data(findings, report_limit(options, HTML_MAX_SITES));
+    for (struct span rest = span_of(page); !span_is_empty(rest);)
+        TRY(write_line(out, span_take_until(&rest, '\n'), data));
+    return NULL;
+}

@@ -1,0 +1,13 @@
+/* What the HTML report's scripts draw, as JSON; page/model.js reads it. Every part has a limit, so
+ * that the page stays under 5 MB whatever the trace holds. */
+#pragma once
+
+#include "findings/findings.h"
+
+#include <jansson.h>
+
+json_t *page_data(const struct findings *findings, size_t max_sites);
+
+/* Sets "sites", as many of the first `max_sites` as fit, and the "frames" that their stacks index.
+ * Returns how many that is. */
+size_t page_add_sites(json_t *data, const struct findings *findings, size_t max_sites);

@@ -1,9 +1,0 @@
-/* What `follow` prints. */
-#pragma once
-
-#include "analysis/lives.h"
-
-#include <stdio.h>
-
-/* One line for each event, and under it the stack if the trace has one. */
-void write_lives(FILE *out, struct lives *lives);

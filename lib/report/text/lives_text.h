@@ -1,0 +1,9 @@
+/* What `follow` prints. */
+#pragma once
+
+#include "findings/lives.h"
+
+#include <stdio.h>
+
+/* One line for each event, and under it the stack if the trace has one. */
+void write_lives(FILE *out, struct lives *lives);

@@ -1,0 +1,61 @@
+/* The text format: the summary, or one table in full. */
+#include "report/text/entry.h"
+#include "report/text/summary.h"
+
+#include <inttypes.h>
+
+/* awk one-liners read these by position: $2 is the size and $6 the line or event. */
+static void write_leaked_lines(FILE *out, const struct findings *findings,
+                               const struct report_options *options)
+{
+    const char *unit = findings->replay->trace.is_text ? "line" : "event";
+    block_row_array rows = findings_list_blocks(findings);
+    for (size_t i = 0; i < report_limit(options, rows.count); i++) {
+        const struct block *block = rows.items[i].block;
+        fprintf(out, "Leaked %5" PRIu64 " bytes at %s %" PRIu64 " (0x%" PRIx64 ")\n", block->size,
+                unit, block->position, block->address);
+    }
+    ARRAY_FREE(&rows);
+}
+
+static struct error *write_timeline(FILE *out, const struct findings *findings,
+                                    const struct report_options *options)
+{
+    if (!findings->replay->trace.has_times)
+        return error_new("the trace has no times");
+    fprintf(out, "%14s %14s %12s\n", "seconds", "bytes", "blocks");
+    const struct history *timeline = &findings->ledger->timeline;
+    for (size_t i = 0; i < report_limit(options, timeline->points.count); i++) {
+        const struct history_point *point = &timeline->points.items[i];
+        fprintf(out, "%14.6f %14s %12s\n", to_seconds(point->time),
+                format_count(point->held.bytes).text, format_count(point->held.blocks).text);
+    }
+    return NULL;
+}
+
+static void write_sites(FILE *out, const struct findings *findings, size_t rows)
+{
+    struct entry_writer writer = {out, style_for(out), findings, NULL};
+    for (size_t i = 0; i < rows; i++) {
+        if (i > 0)
+            fputc('\n', out);
+        struct group group = group_of_site(findings, &findings->sites.items[i]);
+        write_entry(&writer, &group, i + 1, SIZE_MAX);
+    }
+}
+
+struct error *write_text(FILE *out, const struct findings *findings,
+                         const struct report_options *options)
+{
+    if (options->table == TABLE_TIME)
+        return write_timeline(out, findings, options);
+    if (options->table == TABLE_BLOCK)
+        write_leaked_lines(out, findings, options);
+    else if (options->table == TABLE_SIZE)
+        write_size_table(out, findings, report_limit(options, SIZE_MAX));
+    else if (options->table == TABLE_BACKTRACE)
+        write_sites(out, findings, report_limit(options, findings->sites.count));
+    else
+        write_summary(out, findings, options->top);
+    return NULL;
+}

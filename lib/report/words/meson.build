@@ -1,0 +1,6 @@
+sources += files(
+  'amounts.c',
+  'headline.c',
+  'stack_advice.c',
+  'wording.c',
+)

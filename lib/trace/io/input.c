@@ -1,0 +1,193 @@
+#include "trace/io/input.h"
+
+#include "base/io/file.h"
+#include "trace/io/decoder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Small enough that what the kernel copied is still in the cache when it is parsed. */
+enum {
+    READ_SIZE = 128 * 1024
+};
+
+void input_init(struct input *input, int descriptor, struct progress *progress)
+{
+    struct stat status;
+    bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+    *input = (struct input){
+        .buffer = must_alloc(READ_SIZE, 1),
+        .capacity = READ_SIZE,
+        .descriptor = descriptor,
+        .progress = progress,
+        .file_start = regular ? lseek(descriptor, 0, SEEK_CUR) : -1,
+        .file_size = regular ? (uint64_t)status.st_size : 0,
+    };
+    input->at = input->end = input->buffer;
+}
+
+static struct error *adopt(struct input *input, int descriptor, struct progress *progress)
+{
+    if (descriptor < 0 && errno == EACCES)
+        return error_new("permission denied; a recording belongs to the user who made it, so use "
+                         "sudo or chown it");
+    if (descriptor < 0)
+        return error_from_errno("cannot open it");
+    input_init(input, descriptor, progress);
+    return NULL;
+}
+
+struct error *input_open(struct input *input, const char *path, struct progress *progress)
+{
+    return adopt(input,
+                 strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC),
+                 progress);
+}
+
+struct error *input_open_member(struct input *input, const char *path, struct progress *progress)
+{
+    int descriptor = open_regular_file(path);
+    if (descriptor < 0 && errno == EINVAL)
+        return error_new("it is not a regular file");
+    TRY(adopt(input, descriptor, progress));
+    progress->total += input->file_size;
+    return NULL;
+}
+
+void input_close(struct input *input)
+{
+    close_pointee(&input->descriptor);
+    decoder_destroy(input->decoder);
+    free(input->damage);
+    free(input->buffer);
+    error_free(input->error);
+    *input = (struct input){.descriptor = -1};
+}
+
+struct error *input_take_error(struct input *input)
+{
+    struct error *error = input->error;
+    input->error = NULL;
+    return error;
+}
+
+static size_t read_stored(struct input *input)
+{
+    ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, input->end, READ_SIZE));
+    if (got < 0)
+        input->error = error_from_errno("cannot read it");
+    struct progress *progress = input->progress;
+    progress->done += (uint64_t)MAX(got, 0);
+    if (progress->report)
+        progress->report(progress->done, progress->total);
+    return (size_t)MAX(got, 0);
+}
+
+static void read_more(struct input *input)
+{
+    size_t used = (size_t)(input->end - input->buffer);
+    if (input->capacity < used + READ_SIZE) {
+        input->capacity = 2 * used + READ_SIZE;
+        input->at = input->buffer = must_resize(input->buffer, input->capacity, 1);
+        input->end = input->buffer + used;
+    }
+    struct codec_output room = {input->end, input->end + READ_SIZE};
+    size_t got = input->decoder ? decoder_read(input->decoder, input, room) : read_stored(input);
+    input->exhausted = got == 0;
+    input->end += got;
+    input->end_offset += got;
+}
+
+size_t input_refill(struct input *input, size_t wanted)
+{
+    size_t kept = (size_t)(input->end - input->at);
+    if (input->exhausted)
+        return kept;
+    if (input->at != input->buffer)
+        memmove(input->buffer, input->at, kept);
+    input->at = input->buffer;
+    input->end = input->buffer + kept;
+    while (!input->exhausted && (size_t)(input->end - input->at) < wanted)
+        read_more(input);
+    return (size_t)(input->end - input->at);
+}
+
+bool input_skip(struct input *input, uint64_t size)
+{
+    while (size > 0) {
+        size_t available = input_fill(input, 1);
+        if (available == 0)
+            return false;
+        size_t step = MIN(available, size);
+        input->at += step;
+        size -= step;
+    }
+    return true;
+}
+
+static bool copy_rest(struct input *input, int to)
+{
+    for (size_t size; (size = input_fill(input, 1)) > 0; input->at += size)
+        if (write_fully(to, input->at, size) < size)
+            return false;
+    return lseek(to, 0, SEEK_SET) == 0;
+}
+
+struct error *input_make_seekable(struct input *input)
+{
+    if (input->file_start >= 0)
+        return NULL;
+
+    const char *folder = getenv("TMPDIR") ?: "/tmp";
+    AUTO_FREE char *path = must_format("%s/perf-leak.XXXXXX", folder);
+    int spool = mkostemp(path, O_CLOEXEC);
+    if (spool < 0 || unlink(path) != 0 || !copy_rest(input, spool)) {
+        struct error *error =
+            error_from_errno("this form of perf.data keeps its event names at the end, and it "
+                             "cannot be copied to %s (set TMPDIR, or name an uncompressed file)",
+                             folder);
+        close_pointee(&spool);
+        return error;
+    }
+    decoder_destroy(input->decoder);
+    input->decoder = NULL;
+    close_pointee(&input->descriptor);
+    input->descriptor = spool;
+    input->file_size = input->end_offset;
+    input->progress->total += input->progress->total > 0 ? input->file_size : 0;
+    input->at = input->end = input->buffer;
+    input->end_offset = 0;
+    input->file_start = 0;
+    input->exhausted = false;
+    return input_take_error(input);
+}
+
+bool input_holds(const struct input *input, uint64_t offset, uint64_t size)
+{
+    uint64_t length = input->file_size - MIN((uint64_t)input->file_start, input->file_size);
+    return offset <= length && size <= length - offset;
+}
+
+size_t input_copy_at(const struct input *input, uint64_t offset, void *into, size_t size)
+{
+    ssize_t got = pread(input->descriptor, into, size, input->file_start + (off_t)offset);
+    return (size_t)MAX(got, 0);
+}
+
+bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_array *bytes)
+{
+    if (!input_holds(input, offset, size))
+        return false;
+    ARRAY_RESERVE(bytes, size);
+    bytes->count = size;
+    return input_copy_at(input, offset, bytes->items, size) == size;
+}
+
+bool input_can_reread(const struct input *input, const void *buffered, uint64_t *offset)
+{
+    uintptr_t back = (uintptr_t)input->end - (uintptr_t)buffered;
+    *offset = input->end_offset - back;
+    return input->file_start >= 0 && back <= (uintptr_t)(input->end - input->buffer);
+}

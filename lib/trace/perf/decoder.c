@@ -1,0 +1,380 @@
+#include "trace/perf/decoder.h"
+
+#include <inttypes.h>
+
+#define REORDER_WINDOW (512 * MIB)
+
+/* Large snapshots would fill the reorder window, so they wait in the file: the record in the
+ * sorter has this form, and ends with where the stack's bytes are. */
+#define STACK_SNAPSHOT_IN_FILE 15
+#define LARGE_SNAPSHOT (2 * KIB)
+
+struct file_range {
+    uint64_t offset, size;
+};
+
+static void send_with_snapshot(struct reading *reading, const struct record *waiting)
+{
+    struct file_range stack;
+    size_t kept = waiting->size - sizeof stack;
+    memcpy(&stack, (const char *)waiting->words + kept, sizeof stack);
+
+    struct record *record = relay_reserve(&reading->relay, kept + stack.size);
+    memcpy(record, waiting, sizeof *record + kept);
+    kept += input_copy_at(&reading->input, stack.offset, (char *)record->words + kept, stack.size);
+    record->size = (uint32_t)kept;
+    record->stack_form = STACK_SNAPSHOT;
+    relay_commit(&reading->relay, POSITION_BY_COUNT);
+}
+
+static void release(void *context, const struct record *record)
+{
+    struct reading *reading = context;
+    if (record->stack_form == STACK_SNAPSHOT_IN_FILE)
+        send_with_snapshot(reading, record);
+    else
+        relay_send(&reading->relay, record, POSITION_BY_COUNT);
+}
+
+void perf_decoder_init(struct perf_decoder *decoder, struct reading *reading)
+{
+    *decoder = (struct perf_decoder){
+        .reading = reading,
+        .sorter = {.release = release, .context = reading, .window_limit = REORDER_WINDOW},
+        .sample_id_index = -1,
+    };
+}
+
+void perf_decoder_deinit(struct perf_decoder *decoder)
+{
+    sorter_deinit(&decoder->sorter);
+    perf_metadata_deinit(&decoder->metadata);
+}
+
+static void note_unreadable(struct perf_decoder *decoder, uint64_t offset)
+{
+    if (decoder->unreadable++ == 0)
+        decoder->first_unreadable_offset = offset;
+}
+
+static uint16_t index_of(const struct perf_decoder *decoder, const struct perf_event *event)
+{
+    return (uint16_t)(event - decoder->metadata.events.items);
+}
+
+struct error *perf_decoder_select(struct perf_decoder *decoder, struct perf_event *event)
+{
+    if (event->is_selected)
+        return NULL;
+    relay_drain(&decoder->reading->relay);
+    const struct trace_consumer *consumer = decoder->reading->relay.consumer;
+    struct trace_facts *facts = decoder->reading->facts;
+    uint16_t index = index_of(decoder, event);
+    struct event_type *type = ARRAY_AT_GROWING(&facts->events, index);
+    struct raw_field places[TRACE_MAX_FIELDS];
+
+    TRY(perf_metadata_describe(&decoder->metadata, event, type, places));
+    TRY(consumer->select(consumer->context, index, type, &event->selection));
+    for (unsigned i = 0; i < event->selection.count; i++)
+        event->fields[i] = places[event->selection.fields[i]];
+    event->is_selected = true;
+    event->plain = perf_plain_layout_of(&event->attr);
+    facts->has_times |= (event->attr.sample_type & PERF_SAMPLE_TIME) != 0;
+    return NULL;
+}
+
+static inline uint64_t word_at(struct cursor body, size_t index)
+{
+    cursor_take(&body, index, sizeof(uint64_t));
+    return cursor_u64(&body);
+}
+
+static struct perf_event *event_of_sample(struct perf_decoder *decoder, struct cursor body)
+{
+    struct perf_metadata *metadata = &decoder->metadata;
+    if (metadata->events.count <= 1)
+        return metadata->events.items;
+    if (UNLIKELY(decoder->sample_id_index < 0))
+        decoder->sample_id_index = perf_sample_id_index(&metadata->events.items[0].attr);
+    return perf_metadata_find_event(metadata, word_at(body, (size_t)decoder->sample_id_index));
+}
+
+/* Records that perf makes up itself carry no known id, and the first event's layout. */
+static struct perf_event *event_of_sideband(struct perf_decoder *decoder, struct cursor body)
+{
+    struct perf_event *first = decoder->metadata.events.items;
+    int from_end = first ? perf_trailer_id_index(&first->attr) : -1;
+    if (from_end < 0)
+        return first;
+    uint64_t id = word_at(body, cursor_left(&body) / sizeof(uint64_t) - 1 - (size_t)from_end);
+    return perf_metadata_find_event(&decoder->metadata, id) ?: first;
+}
+
+static inline bool read_field(struct cursor raw, struct raw_field field, uint64_t *value)
+{
+    if (UNLIKELY((size_t)field.offset + field.size > cursor_left(&raw)))
+        return false;
+    const unsigned char *bytes = raw.at + field.offset;
+    if (field.size == sizeof *value) {
+        memcpy(value, bytes, sizeof *value);
+        return true;
+    }
+    *value = field.is_signed && bytes[field.size - 1] >> 7 ? UINT64_MAX : 0;
+    memcpy(value, bytes, field.size);
+    return true;
+}
+
+static void append(struct record *record, const void *bytes, size_t size)
+{
+    memcpy((unsigned char *)record->words + record->size, bytes, size);
+    record->size += (uint32_t)size;
+}
+
+static void append_snapshot(const struct reading *reading, struct record *record,
+                            struct snapshot_header header, struct cursor registers,
+                            struct cursor stack)
+{
+    append(record, &header, sizeof header);
+    append(record, registers.at, cursor_left(&registers));
+    struct file_range range = {.size = cursor_left(&stack)};
+    bool stays_open = reading->pieces_opened == reading->source->path_count;
+    if (range.size >= LARGE_SNAPSHOT && stays_open &&
+        input_can_reread(&reading->input, stack.at, &range.offset)) {
+        record->stack_form = STACK_SNAPSHOT_IN_FILE;
+        append(record, &range, sizeof range);
+    } else {
+        record->stack_form = STACK_SNAPSHOT;
+        append(record, stack.at, range.size);
+    }
+}
+
+__attribute__((always_inline)) static inline void append_stack(const struct perf_decoder *decoder,
+                                                               struct record *record,
+                                                               const struct perf_event_attr *attr,
+                                                               const struct perf_sample *sample)
+{
+    struct cursor chain = perf_user_chain(sample->chain);
+    if (cursor_left(&sample->registers) > 0 && cursor_left(&sample->stack) > 0 &&
+        !decoder->metadata.foreign_processor[0]) {
+        append_snapshot(decoder->reading, record,
+                        (struct snapshot_header){attr->sample_regs_user, sample->stack_is_full},
+                        sample->registers, sample->stack);
+    } else if (cursor_left(&chain) > 0) {
+        record->stack_form = STACK_CHAIN;
+        append(record, chain.at, cursor_left(&chain));
+    } else if (sample->address != 0) {
+        record->stack_form = STACK_ADDRESS;
+        append(record, &sample->address, sizeof sample->address);
+    }
+}
+
+/* Inlined into both its callers, so that a plain sample never leaves the registers. */
+__attribute__((always_inline)) static inline bool add_sample(struct perf_decoder *decoder,
+                                                             const struct perf_event *event,
+                                                             struct perf_sample sample, size_t size)
+{
+    unsigned count = event->selection.count;
+    struct record *record = sorter_reserve(&decoder->sorter, (count + 1) * sizeof(uint64_t) + size);
+    *record = (struct record){
+        .time = sample.time,
+        .pid = sample.pid,
+        .tid = sample.tid,
+        .size = (uint32_t)(count * sizeof(uint64_t)),
+        .event = index_of(decoder, event),
+        .kind = RECORD_SAMPLE,
+        .value_count = count & 0xf,
+    };
+    for (unsigned i = 0; i < count; i++)
+        if (UNLIKELY(!read_field(sample.raw, event->fields[i], &record->words[i])))
+            return false;
+    if (event->selection.stack)
+        append_stack(decoder, record, &event->attr, &sample);
+    if (UNLIKELY(decoder->first_sample_time == 0))
+        decoder->first_sample_time = sample.time;
+    sorter_commit(&decoder->sorter);
+    return true;
+}
+
+static bool parse_and_add(struct perf_decoder *decoder, const struct perf_event *event,
+                          struct cursor body)
+{
+    if (event->plain.applies) {
+        struct perf_sample plain;
+        return perf_parse_plain_sample(&event->plain, body, &plain) &&
+               add_sample(decoder, event, plain, cursor_left(&body));
+    }
+    struct perf_sample sample;
+    return perf_parse_sample(&event->attr, cursor_over(body.at, cursor_left(&body)), &sample) &&
+           add_sample(decoder, event, sample, cursor_left(&body));
+}
+
+static struct error *handle_sample(struct perf_decoder *decoder, struct cursor body,
+                                   uint64_t offset)
+{
+    struct perf_event *event = event_of_sample(decoder, body);
+    if (UNLIKELY(event && !event->is_selected))
+        TRY(perf_decoder_select(decoder, event));
+    if (UNLIKELY(!event || !parse_and_add(decoder, event, body)))
+        note_unreadable(decoder, offset);
+    return NULL;
+}
+
+static bool decode_mapping(const struct perf_decoder *decoder, const struct raw_record *raw,
+                           struct record *record)
+{
+    struct perf_mapping mapping;
+    if (!perf_parse_mapping(&raw->header, raw->body, &mapping) || !mapping.is_user_code)
+        return false;
+    if (mapping.build_id.size == 0)
+        mapping.build_id = perf_metadata_find_build_id(&decoder->metadata, mapping.path);
+
+    struct map_record map = {mapping.start, mapping.length, mapping.file_offset, mapping.inode,
+                             mapping.build_id};
+    record->kind = RECORD_MAP;
+    record->pid = mapping.pid;
+    record->tid = mapping.tid;
+    append(record, &map, offsetof(struct map_record, path));
+    append(record, mapping.path, strlen(mapping.path) + 1);
+    return true;
+}
+
+static bool decode_task(struct raw_record *raw, struct record *record)
+{
+    struct perf_task task;
+    cursor_read(&raw->body, &task, sizeof task);
+    record->kind = raw->header.type == PERF_RECORD_FORK ? RECORD_FORK : RECORD_EXIT;
+    record->pid = task.pid;
+    record->tid = task.tid;
+    append(record, &(uint64_t){(uint32_t)task.parent_pid}, sizeof(uint64_t));
+    /* perf describes the tasks that it attaches to with forks of its own making. */
+    return !raw->body.overrun && !(raw->header.misc & PERF_RECORD_MISC_FORK_EXEC);
+}
+
+static bool decode_comm(struct raw_record *raw, struct record *record)
+{
+    record->kind = raw->header.misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_COMM;
+    record->pid = (int32_t)cursor_u32(&raw->body);
+    record->tid = (int32_t)cursor_u32(&raw->body);
+    const char *name = cursor_string(&raw->body);
+    append(record, name, strlen(name) + 1);
+    return !raw->body.overrun;
+}
+
+/* Returns whether `record` is worth delivering. */
+static bool decode_sideband(struct perf_decoder *decoder, struct perf_event *event,
+                            struct raw_record *raw, struct record *record)
+{
+    switch (raw->header.type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        return decode_mapping(decoder, raw, record);
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        return decode_task(raw, record);
+    case PERF_RECORD_COMM:
+        return decode_comm(raw, record);
+    case PERF_RECORD_LOST:
+        decoder->lost_in_rings = saturating_add(decoder->lost_in_rings, word_at(raw->body, 1));
+        record->kind = RECORD_LOST;
+        return true;
+    default:
+        if (!(raw->header.misc & PERF_MISC_LOST_TO_FILTER)) {
+            event->lost = saturating_add(event->lost, word_at(raw->body, 0));
+            decoder->lost_by_events =
+                saturating_add(decoder->lost_by_events, word_at(raw->body, 0));
+        }
+        return false;
+    }
+}
+
+static void handle_sideband(struct perf_decoder *decoder, struct raw_record *raw, uint64_t offset)
+{
+    struct perf_event *event = event_of_sideband(decoder, raw->body);
+    struct perf_sample trailer;
+    if (!event || !perf_take_trailer(&event->attr, &raw->body, &trailer)) {
+        note_unreadable(decoder, offset);
+        return;
+    }
+    struct record *record =
+        sorter_reserve(&decoder->sorter, sizeof(struct map_record) + raw->header.size);
+    *record = (struct record){.time = trailer.time ?: decoder->piece_start};
+    if (decode_sideband(decoder, event, raw, record))
+        sorter_commit(&decoder->sorter);
+    else if (raw->body.overrun)
+        note_unreadable(decoder, offset);
+}
+
+static struct error *handle_metadata(struct perf_metadata *metadata, struct raw_record *raw)
+{
+    struct cursor *body = &raw->body;
+    switch (raw->header.type) {
+    case PERF_TYPE_HEADER_ATTR: {
+        struct cursor attr = cursor_slice(body, word_at(*body, 0) >> 32);
+        return perf_metadata_add_event(metadata, attr, *body);
+    }
+    case PERF_TYPE_TRACING_DATA:
+        return perf_metadata_add_feature(metadata, PERF_FEATURE_TRACING_DATA, *body);
+    case PERF_TYPE_FEATURE: {
+        uint64_t feature = cursor_u64(body);
+        return perf_metadata_add_feature(metadata, feature, *body);
+    }
+    case PERF_TYPE_BUILD_ID:
+        perf_metadata_add_build_id(metadata, raw->header.misc, *body);
+        return NULL;
+    case PERF_TYPE_EVENT_UPDATE:
+        if (cursor_u64(body) == PERF_UPDATE_NAME) {
+            uint64_t id = cursor_u64(body);
+            perf_metadata_name_event(metadata, id, *body);
+        }
+        return NULL;
+    default:
+        return NULL;
+    }
+}
+
+static struct error *handle_other(struct perf_decoder *decoder, struct raw_record *raw,
+                                  uint64_t offset)
+{
+    switch (raw->header.type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+    case PERF_RECORD_COMM:
+    case PERF_RECORD_LOST:
+    case PERF_RECORD_LOST_SAMPLES:
+        handle_sideband(decoder, raw, offset);
+        return NULL;
+    case PERF_TYPE_FINISHED_ROUND:
+        sorter_finish_round(&decoder->sorter);
+        return NULL;
+    case PERF_RECORD_THROTTLE:
+        decoder->was_throttled = true;
+        return NULL;
+    case PERF_TYPE_CALLCHAIN_DEFERRED:
+        decoder->defers_chains = true;
+        return NULL;
+    default:
+        return error_wrap(handle_metadata(&decoder->metadata, raw), "record at byte %" PRIu64,
+                          offset);
+    }
+}
+
+struct error *perf_decode(struct perf_decoder *decoder, struct perf_stream *stream, uint64_t count)
+{
+    for (; count > 0; count--) {
+        struct cursor body;
+        if (UNLIKELY(!perf_stream_take_sample(stream, &body))) {
+            struct raw_record raw;
+            if (!perf_stream_next(stream, &raw))
+                break;
+            if (raw.header.type != PERF_RECORD_SAMPLE) {
+                TRY(handle_other(decoder, &raw, stream->offset));
+                continue;
+            }
+            body = raw.body;
+        }
+        TRY(handle_sample(decoder, body, stream->offset));
+    }
+    return NULL;
+}

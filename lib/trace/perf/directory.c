@@ -1,0 +1,121 @@
+/* `perf record --threads` writes each CPU's ring to a file of its own, and marks no rounds. The
+ * file that is furthest behind is read next, so the sorter holds only a little of each. */
+#include "base/text.h"
+#include "trace/perf/decoder.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+
+enum {
+    MAX_FILES = 2048,
+    RECORDS_AT_A_TIME = 256
+};
+
+struct ring_file {
+    struct input input;
+    struct perf_stream stream;
+    /* A ring is only nearly sorted, so what is still to come is trusted to be newer than the
+     * batch before the latest. */
+    nanoseconds latest, settled;
+};
+
+struct ring_files {
+    struct ring_file *items;
+    size_t count;
+};
+
+static int is_ring_file(const struct dirent *entry)
+{
+    const char *number = entry->d_name + strlen("data.");
+    return starts_with(entry->d_name, "data.") && *number &&
+           number[strspn(number, "0123456789")] == '\0';
+}
+
+static size_t count_ring_files(const char *data_path)
+{
+    AUTO_FREE char *folder =
+        must_format("%.*s.", (int)(path_basename(data_path) - data_path), data_path);
+    struct dirent **entries;
+    int count = scandir(folder, &entries, is_ring_file, NULL);
+    if (count < 0)
+        return 0;
+    for (int i = 0; i < count; i++)
+        free(entries[i]);
+    free(entries);
+    return (size_t)count;
+}
+
+static struct error *open_ring_file(struct reading *reading, size_t index, struct ring_file *file)
+{
+    AUTO_FREE char *path = must_format("%s.%zu", reading->path, index);
+
+    TRY(error_wrap(input_open_member(&file->input, path, &reading->progress), "%s", path));
+    file->stream = (struct perf_stream){.input = &file->input, .data_end = file->input.file_size};
+    return NULL;
+}
+
+static struct error *open_ring_files(struct reading *reading, struct ring_files *files)
+{
+    size_t count =
+        strcmp(path_basename(reading->path), "data") == 0 ? count_ring_files(reading->path) : 0;
+    if (count == 0)
+        return error_new("it comes from `perf record --threads`, but the files data.0, data.1, ... "
+                         "that hold its events are not with it; name the whole directory");
+    if (count > MAX_FILES)
+        return error_new("it has more than %d files of events", MAX_FILES);
+    files->items = must_alloc(count, sizeof *files->items);
+    for (; files->count < count; files->count++)
+        TRY(open_ring_file(reading, files->count, &files->items[files->count]));
+    return NULL;
+}
+
+static struct ring_file *furthest_behind(const struct ring_files *files)
+{
+    struct ring_file *found = NULL;
+    ARRAY_FOR_EACH(file, files) {
+        bool has_say = !file->stream.has_ended || file->stream.damage;
+        if (has_say && (!found || file->settled < found->settled))
+            found = file;
+    }
+    return found;
+}
+
+static struct error *read_batch(struct perf_decoder *decoder, struct ring_file *file)
+{
+    nanoseconds before = decoder->sorter.last_added;
+    TRY(perf_decode(decoder, &file->stream, RECORDS_AT_A_TIME));
+    file->settled = file->latest;
+    if (decoder->sorter.last_added != before)
+        file->latest = decoder->sorter.last_added;
+    if (file->stream.has_ended)
+        file->settled = file->latest;
+    return input_take_error(&file->input);
+}
+
+static struct error *merge(struct perf_decoder *decoder, const struct ring_files *files)
+{
+    for (struct ring_file *file; (file = furthest_behind(files));) {
+        sorter_release_up_to(&decoder->sorter, file->settled);
+        if (file->stream.damage) {
+            /* The other CPUs' later events would lack the frees that this one made. */
+            sorter_discard(&decoder->sorter);
+            return reading_report_cut(
+                decoder->reading, "the record at byte %" PRIu64 " of data.%td %s",
+                file->stream.offset, file - files->items, file->stream.damage);
+        }
+        TRY(error_wrap(read_batch(decoder, file), "data.%td", file - files->items));
+    }
+    return NULL;
+}
+
+struct error *perf_decode_directory(struct perf_decoder *decoder)
+{
+    struct ring_files files = {0};
+    struct error *error = open_ring_files(decoder->reading, &files) ?: merge(decoder, &files);
+    ARRAY_FOR_EACH(file, &files) {
+        perf_stream_deinit(&file->stream);
+        input_close(&file->input);
+    }
+    free(files.items);
+    return error;
+}

@@ -1,0 +1,79 @@
+/* What perf.data says about its events and files: attributes, ids, names, tracepoint formats and
+ * build ids. File form keeps these in sections, pipe form in records; both arrive here. */
+#pragma once
+
+#include "base/intern.h"
+#include "trace/io/input.h"
+#include "trace/perf/sample.h"
+#include "trace/trace.h"
+
+struct tep_handle;
+
+struct raw_field {
+    uint32_t offset;
+    uint8_t size; /* 1, 2, 4 or 8 */
+    bool is_signed;
+};
+
+struct perf_event {
+    struct perf_event_attr attr;
+    char *name; /* as perf named it, or NULL */
+    uint64_t lost;
+
+    /* Filled when the event is first shown to the consumer. */
+    bool is_selected;
+    struct perf_plain_layout plain;
+    struct selection selection;
+    struct raw_field fields[RECORD_MAX_VALUES];
+};
+
+struct perf_metadata {
+    ARRAY(struct perf_event) events;
+    struct number_set ids;
+    ARRAY(uint16_t) event_of_id;
+    size_t ids_listed; /* repeats included */
+    struct tep_handle *formats;
+    struct string_set files;
+    ARRAY(struct build_id) build_id_of_file;
+    bool is_directory;                           /* the samples are in other files */
+    char foreign_processor[PROCESSOR_NAME_SIZE]; /* as in struct trace_facts */
+};
+
+void perf_metadata_deinit(struct perf_metadata *metadata);
+
+/* `attr` may be of any size; `ids` is an array of 64-bit words. */
+struct error *perf_metadata_add_event(struct perf_metadata *metadata, struct cursor attr,
+                                      struct cursor ids) MUST_CHECK;
+bool perf_metadata_uses_feature(uint64_t feature);
+struct error *perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t feature,
+                                        struct cursor content) MUST_CHECK;
+void perf_metadata_add_build_id(struct perf_metadata *metadata, uint16_t misc, struct cursor body);
+void perf_metadata_copy_build_ids(struct perf_metadata *metadata, const struct perf_metadata *from);
+void perf_metadata_name_event(struct perf_metadata *metadata, uint64_t id, struct cursor name);
+
+static inline struct perf_event *perf_metadata_find_event(struct perf_metadata *metadata,
+                                                          uint64_t id)
+{
+    uint32_t index = number_set_find(&metadata->ids, id);
+    return index == NO_ID ? NULL : &metadata->events.items[metadata->event_of_id.items[index]];
+}
+
+/* Its size is 0 if none was recorded. */
+struct build_id perf_metadata_find_build_id(const struct perf_metadata *metadata, const char *path);
+
+/* Fills in the event's name and fields; `places` says where each field lies in the raw data. */
+struct error *perf_metadata_describe(const struct perf_metadata *metadata,
+                                     const struct perf_event *event, struct event_type *type,
+                                     struct raw_field places[TRACE_MAX_FIELDS]) MUST_CHECK;
+
+/* Parses the tracepoint formats in a tracing data section. */
+struct error *tracing_data_parse(struct cursor data, struct tep_handle *formats) MUST_CHECK;
+
+struct perf_layout {
+    uint64_t data_end; /* UINT64_MAX in pipe form */
+    bool is_cut;       /* the file ends within the sections that follow the records */
+};
+
+/* Reads the header, and in file form all the sections. Leaves the input at the first record. */
+struct error *perf_read_header(struct input *input, struct perf_metadata *metadata,
+                               struct perf_layout *layout) MUST_CHECK;

@@ -1,0 +1,164 @@
+/* Reads perf.data, piece by piece, and reports what was wrong with it. */
+#include "arch/arch.h"
+#include "trace/perf/decoder.h"
+
+#include <inttypes.h>
+
+static void warn_of_settings(const struct perf_decoder *decoder)
+{
+    bool overwrites = false;
+    bool lacks_time = false;
+    ARRAY_FOR_EACH(event, &decoder->metadata.events) {
+        if (event->attr.type != PERF_TYPE_TRACEPOINT)
+            continue;
+        overwrites |= event->attr.write_backward;
+        lacks_time |= !(event->attr.sample_type & PERF_SAMPLE_TIME);
+    }
+    decoder->reading->facts->has_uncounted_loss |= overwrites;
+    if (overwrites)
+        warnings_add(decoder->reading->warnings,
+                     "it was recorded with --overwrite, which drops old events uncounted; a "
+                     "dropped free shows as a leak");
+    if (lacks_time)
+        warnings_add(decoder->reading->warnings,
+                     "some events have no times, so those of different CPUs cannot be put in "
+                     "order; record with -T");
+}
+
+static void warn_of_oddities(const struct perf_decoder *decoder)
+{
+    struct warnings *warnings = decoder->reading->warnings;
+    decoder->reading->facts->has_uncounted_loss |=
+        decoder->unreadable > 0 || decoder->was_throttled;
+    if (decoder->unreadable > 0)
+        warnings_add(warnings,
+                     "damaged records were skipped (%" PRIu64 ", the first at byte %" PRIu64
+                     "); a skipped free shows as a leak",
+                     decoder->unreadable, decoder->first_unreadable_offset);
+    if (decoder->sorter.late_samples > 0)
+        warnings_add(warnings,
+                     "events came too late to be put in time order (%" PRIu64
+                     "); some calls may be paired wrongly",
+                     decoder->sorter.late_samples);
+    if (decoder->was_throttled)
+        warnings_add(
+            warnings,
+            "the kernel throttled the recording, so an unknown number of events is missing");
+    if (decoder->metadata.foreign_processor[0])
+        warnings_add(warnings,
+                     "it was recorded on %s, and perf-leak knows only the registers of " ARCH_NAME
+                     ": the counts hold, but stack snapshots are not unwound",
+                     decoder->metadata.foreign_processor);
+    if (decoder->defers_chains)
+        warnings_add(warnings, "the call chains were deferred, and only each allocator's caller is "
+                               "shown; record without `defer`");
+}
+
+static struct error *finish(struct perf_decoder *decoder)
+{
+    struct trace_facts *facts = decoder->reading->facts;
+    sorter_release_up_to(&decoder->sorter, UINT64_MAX);
+    relay_drain(&decoder->reading->relay);
+    memcpy(facts->foreign_processor, decoder->metadata.foreign_processor, PROCESSOR_NAME_SIZE);
+    warn_of_settings(decoder);
+    warn_of_oddities(decoder);
+
+    for (size_t i = 0; i < decoder->metadata.events.count; i++) {
+        struct perf_event *event = &decoder->metadata.events.items[i];
+        TRY(perf_decoder_select(decoder, event));
+        facts->events.items[i].lost = event->lost;
+    }
+    /* Both kinds of record tell of the same loss, but only the second has what was lost last. */
+    facts->lost = MAX(decoder->lost_in_rings, decoder->lost_by_events);
+    facts->loss_is_attributed = decoder->lost_by_events >= decoder->lost_in_rings;
+    return NULL;
+}
+
+static struct error *read_records(struct perf_decoder *decoder, const struct perf_layout *layout)
+{
+    struct reading *reading = decoder->reading;
+    struct perf_stream stream = {.input = &reading->input, .data_end = layout->data_end};
+    struct error *error = perf_decode(decoder, &stream, UINT64_MAX);
+    perf_stream_deinit(&stream);
+    TRY(error);
+    if (!stream.damage && decoder->metadata.is_directory)
+        TRY(perf_decode_directory(decoder));
+    if (reading->facts->truncated || (!stream.damage && !layout->is_cut && !reading->input.damage))
+        return NULL;
+
+    sorter_release_up_to(&decoder->sorter, UINT64_MAX);
+    if (stream.damage)
+        return reading_report_cut(reading, "the record at byte %" PRIu64 " %s", stream.offset,
+                                  stream.damage);
+    if (layout->is_cut)
+        return reading_report_cut(
+            reading, "the table of build ids and other facts at byte %" PRIu64 " is cut short",
+            layout->data_end);
+    return NULL;
+}
+
+/* The kernel never gives out an event id twice, so the ids tell recordings apart. */
+static bool is_same_recording(const struct perf_metadata *a, const struct perf_metadata *b)
+{
+    return a->events.count == b->events.count && a->ids.numbers.count > 0 &&
+           b->ids.numbers.count > 0 && a->ids.numbers.items[0] == b->ids.numbers.items[0];
+}
+
+/* The pieces of `perf record --switch-output` each repeat the header. */
+static struct error *read_later_header(struct perf_decoder *decoder, struct perf_layout *layout)
+{
+    struct perf_metadata repeated = {0};
+    struct error *error = perf_read_header(&decoder->reading->input, &repeated, layout);
+    if (!error && !is_same_recording(&decoder->metadata, &repeated))
+        error = error_new("it is not from the same recording as the piece before it; only the "
+                          "pieces of one `perf record --switch-output` can be joined");
+    if (!error)
+        perf_metadata_copy_build_ids(&decoder->metadata, &repeated);
+    perf_metadata_deinit(&repeated);
+    return error;
+}
+
+static struct error *read_later_piece(struct perf_decoder *decoder)
+{
+    struct perf_layout layout;
+    TRY(read_later_header(decoder, &layout));
+    nanoseconds previous = decoder->first_sample_time;
+    uint64_t late_before = decoder->sorter.late_samples;
+    decoder->piece_start = decoder->sorter.newest;
+    decoder->first_sample_time = 0;
+    TRY(read_records(decoder, &layout));
+
+    /* Pieces overlap by up to a round, which the sorter absorbs. */
+    nanoseconds first = decoder->first_sample_time;
+    bool came_late = decoder->sorter.late_samples > late_before;
+    if (first != 0 && (first == previous || (first < previous && came_late)))
+        return refuse_piece_out_of_order();
+    decoder->first_sample_time = MAX(first, previous);
+    return NULL;
+}
+
+static struct error *read_pieces(struct perf_decoder *decoder)
+{
+    struct perf_layout layout;
+    TRY(perf_read_header(&decoder->reading->input, &decoder->metadata, &layout));
+    TRY(read_records(decoder, &layout));
+    for (;;) {
+        bool found;
+        TRY(reading_next_piece(decoder->reading, &found));
+        if (!found)
+            return finish(decoder);
+        TRY(read_later_piece(decoder));
+    }
+}
+
+struct error *read_perf_data(struct reading *reading)
+{
+    reading->facts->has_pids = true;
+    reading->facts->loss_is_known = true;
+
+    struct perf_decoder decoder;
+    perf_decoder_init(&decoder, reading);
+    struct error *error = read_pieces(&decoder);
+    perf_decoder_deinit(&decoder);
+    return error;
+}

@@ -1,0 +1,6 @@
+sources += files(
+  'frame.c',
+  'line.c',
+  'reader.c',
+  'sideband.c',
+)

@@ -1,1 +1,0 @@
-unit_tests += ['budget', 'placement', 'short_snapshots', 'thread_table']

@@ -1,1 +1,0 @@
-unit_tests += ['ledger', 'ranges']

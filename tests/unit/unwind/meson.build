@@ -1,1 +1,0 @@
-unit_tests += ['address_space', 'names', 'walker']
