@@ -192,6 +192,7 @@ struct error *meaning_of_event(const char *name, bool is_return, char *const *fi
     } else if (!parse_general_name(name, meaning)) {
         return NULL;
     }
+    meaning->is_free = meaning->role == ROLE_RELEASE && starts_with(meaning->function, "free");
     if (is_return)
         meaning->phase = PHASE_RETURN;
     if (meaning->phase != PHASE_ENTRY && !role_has_return(meaning->role)) {

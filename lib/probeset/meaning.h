@@ -24,6 +24,7 @@ struct meaning {
     enum phase phase;
     char resource[EVENT_NAME_SIZE];
     char function[EVENT_NAME_SIZE];
+    bool is_free; /* free or a variant such as free_sized, not operator delete or sdallocx */
     int fields[OPERAND_COUNT]; /* each operand's index among the event's fields, or NO_FIELD */
 };
 
