@@ -1,13 +1,6 @@
 #include "probeset/probe_set.h"
 
-#include "base/embedded.h"
-#include "base/io/file.h"
 #include "base/span.h"
-#include "base/units.h"
-
-#include <errno.h>
-
-extern const struct embedded_file built_in_probe_sets[];
 
 void probe_set_deinit(struct probe_set *set)
 {
@@ -19,32 +12,6 @@ void probe_set_deinit(struct probe_set *set)
     }
     ARRAY_FREE(&set->functions);
     free(set->module);
-}
-
-static struct error *load_file(struct probe_set *set, const char *path)
-{
-    AUTO_FREE char *text = NULL;
-    size_t size = 0;
-    struct error *error = read_file(path, MIB, &text, &size);
-    if (error && error->code == ENOENT) {
-        error_free(error);
-        return error_new("`%s` is neither a file nor a built-in probe set (heap, mmap)", path);
-    }
-    return error ?: error_wrap(probe_set_parse(set, text, size), "%s", path);
-}
-
-struct error *probe_set_load(struct probe_set *set, const char *name)
-{
-    *set = (struct probe_set){0};
-    AUTO_FREE char *file_name = must_format("%s.json", name);
-    for (const struct embedded_file *file = built_in_probe_sets; file->name; file++) {
-        if (strcmp(file->name, file_name) == 0) {
-            TRY(probe_set_parse(set, file->text, strlen(file->text)));
-            set->is_built_in = true;
-            return NULL;
-        }
-    }
-    return load_file(set, name);
 }
 
 static struct probe_function *add_function(struct probe_set *set, struct span name, enum role role)

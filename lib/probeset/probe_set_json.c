@@ -1,11 +1,17 @@
 /* Reads a probe set from JSON. A key that is misspelt or out of place is an error, never ignored:
  * it would give wrong numbers later. */
 #include "arch/arch.h"
+#include "base/embedded.h"
+#include "base/io/file.h"
 #include "base/span.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "probeset/probe_set.h"
 
+#include <errno.h>
 #include <jansson.h>
+
+extern const struct embedded_file built_in_probe_sets[];
 
 enum {
     FORMAT_VERSION = 1
@@ -279,4 +285,30 @@ struct error *probe_set_parse(struct probe_set *set, const char *text, size_t si
     if (!root)
         return error_new("line %d, column %d: %s", syntax.line, syntax.column, syntax.text);
     return read_set(set, root, rest);
+}
+
+static struct error *load_file(struct probe_set *set, const char *path)
+{
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    struct error *error = read_file(path, MIB, &text, &size);
+    if (error && error->code == ENOENT) {
+        error_free(error);
+        return error_new("`%s` is neither a file nor a built-in probe set (heap, mmap)", path);
+    }
+    return error ?: error_wrap(probe_set_parse(set, text, size), "%s", path);
+}
+
+struct error *probe_set_load(struct probe_set *set, const char *name)
+{
+    *set = (struct probe_set){0};
+    AUTO_FREE char *file_name = must_format("%s.json", name);
+    for (const struct embedded_file *file = built_in_probe_sets; file->name; file++) {
+        if (strcmp(file->name, file_name) == 0) {
+            TRY(probe_set_parse(set, file->text, strlen(file->text)));
+            set->is_built_in = true;
+            return NULL;
+        }
+    }
+    return load_file(set, name);
 }
