@@ -3,6 +3,5 @@ sources += files(
   'child.c',
   'hold.c',
   'proc.c',
-  'procfs.c',
   'target_end.c',
 )

@@ -1,5 +1,6 @@
 sources += files(
   'advice.c',
+  'gauge_reader.c',
   'gauges.c',
   'series.c',
   'watch.c',

@@ -1,7 +1,7 @@
 /* Streams a process's gauges as columns, and gathers their series on the way. */
 #pragma once
 
-#include "process/procfs.h"
+#include "watch/gauge_reader.h"
 #include "watch/series.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "process/procfs.h"
+#include "watch/gauge_reader.h"
 
 #include "base/io/file.h"
 #include "base/span.h"
