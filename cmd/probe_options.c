@@ -1,6 +1,7 @@
 #include "probe_options.h"
 
 #include "command.h"
+#include "probeset/probe_set.h"
 
 enum {
     OPTION_PROBES = 512,

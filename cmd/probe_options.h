@@ -1,7 +1,7 @@
 /* The options that `probe` and `record` share. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 #include <argp.h>
 

@@ -184,7 +184,6 @@ int run_record(int argc, char **argv)
 {
     struct arguments arguments = {
         .recording = {.output = "perf.data", .stack_size = DEFAULT_STACK_SIZE},
-        .probes = {.request = {.for_recorder = true}},
     };
     argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
     if (!arguments.has_max_pause)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/target.h"
 
 /* Probes are placed before recording starts, so an allocator that only a later exec or dlopen
  * brought in had none. `seen` is every module that the traced processes mapped. Returns whether

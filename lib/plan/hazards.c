@@ -79,22 +79,22 @@ static bool dies_of_shadow_stack(const struct target *target, const char *releas
             (!target->pid && asks));
 }
 
-struct error *check_return_probes(const struct target *target)
+char *any_return_probe_hazard(const struct target *target)
 {
     ARRAY_FOR_EACH(binary, &target->binaries)
         if (is_go(*binary))
-            return error_new("%s is written in Go, whose runtime moves stacks and crashes on "
-                             "meeting a return probe",
-                             (*binary)->path);
+            return must_format("%s is written in Go, whose runtime moves stacks and crashes on "
+                               "meeting a return probe",
+                               (*binary)->path);
 
     struct utsname system = {0};
     uname(&system);
     if (dies_of_shadow_stack(target, system.release))
-        return error_new("the target has a shadow stack, and before Linux 6.11 a return probe "
-                         "looks like an attack on it and kills the target");
+        return must_strdup("the target has a shadow stack, and before Linux 6.11 a return probe "
+                           "looks like an attack on it and kills the target");
     if (dies_of_seccomp(target, system.release))
-        return error_new("the target runs under a seccomp filter, and on this kernel a return "
-                         "probe makes a system call that the filter may kill it for");
+        return must_strdup("the target runs under a seccomp filter, and on this kernel a return "
+                           "probe makes a system call that the filter may kill it for");
     return NULL;
 }
 

@@ -5,8 +5,8 @@
 #include "plan/flow.h"
 #include "plan/target.h"
 
-/* Fails, with the reason, if the target must have no return probes at all. */
-struct error *check_return_probes(const struct target *target) MUST_CHECK;
+/* Why the target must have no return probes at all, or NULL. The caller frees it. */
+char *any_return_probe_hazard(const struct target *target);
 
 /* Whether the function's own code raises an exception. */
 bool code_throws(const struct binary *binary, const struct flow *flow);

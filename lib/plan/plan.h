@@ -1,25 +1,39 @@
-/* Describes every probe that a request needs, without installing any. */
+/* A plan is plain data: where each probe goes, and which values it reads there. It holds nothing
+ * of the means by which probes are installed.
+ *
+ *     event      one phase of one function, such as the entry of malloc
+ *       site     a file and an offset at which it fires; several if there are several mallocs
+ *         value  an operand, such as the size, and where it is at that instruction
+ *
+ * All sites of an event read the same operands in the same order. */
 #pragma once
 
-#include "plan/target.h"
-#include "probeset/probe_set.h"
+#include "plan/binary.h"
+#include "probeset/meaning.h"
 
-/* For the recorder's filters. In the file it gives its place to how the stack ended. */
-#define STACK_POINTER_FIELD "sp"
+enum value_source {
+    IN_REGISTER,   /* `number` is the register's */
+    IN_STACK_SLOT, /* `number` counts words up from the stack pointer */
+    IS_CONSTANT,   /* `number` is the value */
+};
 
-struct probe_request {
-    ARRAY(const char *) sets; /* built-in names and files; with no pairs either, the heap */
-    ARRAY(const char *) pairs;
-    const char *mark;
-    const char *allocator;
-    bool risks_crash;  /* go on where a return probe may kill the target */
-    bool for_recorder; /* end each return that has a stack with STACK_POINTER_FIELD */
+struct value_type {
+    unsigned bits;
+    bool is_signed;
+};
+
+struct probe_value {
+    enum operand operand;
+    enum value_source source;
+    int64_t number;
+    struct value_type type;
 };
 
 struct probe_site {
     const struct binary *binary;
-    uint64_t offset;
-    char *fields; /* in the syntax of uprobe_events */
+    uint64_t offset; /* in the file */
+    struct probe_value values[OPERAND_COUNT];
+    size_t value_count;
 };
 
 struct probe_event {
@@ -28,6 +42,7 @@ struct probe_event {
     enum phase phase;
     bool is_return_probe; /* a return may instead be seen by probes on `ret` instructions */
     bool is_shared;       /* by the known allocators, which never call each other */
+    bool is_frequent;     /* it is expected to make most of the calls */
     ARRAY(struct probe_site) sites;
 };
 
@@ -38,11 +53,6 @@ struct plan {
     bool traces_heap;
     bool misses_allocator; /* one that is there, but has no names */
 };
-
-/* `plan` needs plan_deinit whatever the outcome, and must not outlive the target. */
-struct error *plan_probes(struct plan *plan, struct target *target,
-                          const struct probe_request *request) MUST_CHECK;
-void plan_deinit(struct plan *plan);
 
 static inline bool event_wants_stack(const struct probe_event *event)
 {

@@ -10,7 +10,8 @@
 /* One definition of the function, being planned. */
 struct job {
     struct plan *plan;
-    const struct probe_request *request;
+    const struct target *target;
+    bool risks_crash;
     const struct probe_set *set;
     const struct probe_function *function;
     const char *name; /* in its events' names */
@@ -37,6 +38,7 @@ static struct probe_event *event_for(const struct job *job, enum phase phase)
                                  .is_return_probe = phase == PHASE_RETURN && !job->uses_exits,
                                  .is_shared = job->is_shared};
     meaning_event_name(job->set->resource, wanted.role, phase, job->name, wanted.name);
+    wanted.is_frequent = meaning_is_frequent(wanted.name);
     return find_event(job->plan, wanted.name) ?: ARRAY_PUSH(&job->plan->events, wanted);
 }
 
@@ -56,47 +58,42 @@ static char *choose_name(const struct job *job)
     }
 }
 
-/* Takes `fields`. */
-static void add_site(const struct job *job, struct probe_event *event, uint64_t address,
-                     char *fields)
+static void add_site(const struct job *job, enum phase phase, uint64_t address,
+                     struct probe_site site)
 {
-    uint64_t offset;
-    bool is_new = elf_address_to_offset(job->binary->elf, address, &offset);
-    ARRAY_FOR_EACH(site, &event->sites)
-        is_new &= site->binary != job->binary || site->offset != offset;
+    struct probe_event *event = event_for(job, phase);
+    site.binary = job->binary;
+    bool is_new = elf_address_to_offset(site.binary->elf, address, &site.offset);
+    ARRAY_FOR_EACH(other, &event->sites)
+        is_new &= other->binary != site.binary || other->offset != site.offset;
     if (is_new)
-        ARRAY_PUSH(&event->sites,
-                   (struct probe_site){job->binary, offset, fields ?: must_strdup("")});
-    else
-        free(fields);
+        ARRAY_PUSH(&event->sites, site);
 }
 
-static void add_field(char **fields, const struct probe_event *event, enum operand operand,
-                      const char *source, const char *type)
+static struct value_type type_of(const struct job *job, enum operand operand)
 {
-    must_append(fields, " ", "%s=%s:%s", meaning_field_name(event->name, operand), source, type);
+    if ((operand == OPERAND_HANDLE || operand == OPERAND_RESULT) && job->set->has_int_handles)
+        return (struct value_type){32, true};
+    bool is_int =
+        operand != OPERAND_HANDLE && operand < OPERAND_RESULT && job->function->has_int_sizes;
+    return (struct value_type){is_int ? 32 : 64, operand == OPERAND_FAILURE};
 }
 
-static void add_constant(char **fields, const struct probe_event *event, enum operand operand,
-                         int64_t value, const char *type)
+static void add_value(struct probe_site *site, const struct job *job, enum operand operand,
+                      enum value_source source, int64_t number)
 {
-    AUTO_FREE char *source = must_format("\\%" PRId64, value);
-    add_field(fields, event, operand, source, type);
+    struct value_type type = type_of(job, operand);
+    if (source == IS_CONSTANT)
+        type.bits = 64;
+    site->values[site->value_count++] = (struct probe_value){operand, source, number, type};
 }
 
-static const char *type_of(const struct job *job, enum operand operand)
+static void add_common_values(struct probe_site *site, const struct job *job, enum phase phase)
 {
-    if (operand == OPERAND_HANDLE || operand == OPERAND_RESULT)
-        return job->set->has_int_handles ? "s32" : "x64";
-    return job->function->has_int_sizes ? "x32" : "x64";
-}
-
-static void add_common_fields(char **fields, const struct job *job, const struct probe_event *event)
-{
-    if (job->set->failure != 0 && (event->phase == PHASE_RETURN || event->role == ROLE_RELEASE))
-        add_constant(fields, event, OPERAND_FAILURE, job->set->failure, "s64");
+    if (job->set->failure != 0 && (phase == PHASE_RETURN || job->function->role == ROLE_RELEASE))
+        add_value(site, job, OPERAND_FAILURE, IS_CONSTANT, job->set->failure);
     if (job->uses_exits)
-        add_field(fields, event, OPERAND_STACK_POINTER, arch_registers[REGISTER_SP].uprobe, "x64");
+        add_value(site, job, OPERAND_STACK_POINTER, IN_REGISTER, REGISTER_SP);
 }
 
 static struct entry_place find_entry(const struct job *job)
@@ -112,44 +109,35 @@ static struct entry_place find_entry(const struct job *job)
 
 static void add_entry(const struct job *job, const struct entry_place *place)
 {
-    struct probe_event *event = event_for(job, PHASE_ENTRY);
-    char *fields = NULL;
+    struct probe_site site = {0};
     /* In the order of the arguments, as the classic recipe has them. */
     for (unsigned position = 1; position <= ARCH_ARGUMENT_COUNT; position++)
         for (enum operand operand = 0; operand < OPERAND_RESULT; operand++)
             if (job->function->arguments[operand] == position)
-                add_field(&fields, event, operand,
-                          arch_registers[flow_find_argument(&place->state, position)].uprobe,
-                          type_of(job, operand));
+                add_value(&site, job, operand, IN_REGISTER,
+                          flow_find_argument(&place->state, position));
     if (job->function->fixed_size)
-        add_constant(&fields, event, OPERAND_SIZE, (int64_t)job->function->fixed_size, "x64");
-    add_common_fields(&fields, job, event);
-    add_site(job, event, place->address, fields);
+        add_value(&site, job, OPERAND_SIZE, IS_CONSTANT, (int64_t)job->function->fixed_size);
+    add_common_values(&site, job, PHASE_ENTRY);
+    add_site(job, PHASE_ENTRY, place->address, site);
 }
 
 static void add_return(const struct job *job, uint64_t address)
 {
-    struct probe_event *event = event_for(job, PHASE_RETURN);
-    char *fields = NULL;
-    add_field(&fields, event, OPERAND_RESULT, arch_registers[REGISTER_RESULT].uprobe,
-              type_of(job, OPERAND_RESULT));
-    add_common_fields(&fields, job, event);
+    struct probe_site site = {0};
+    add_value(&site, job, OPERAND_RESULT, IN_REGISTER, REGISTER_RESULT);
+    add_common_values(&site, job, PHASE_RETURN);
     if (job->uses_exits)
-        add_field(&fields, event, OPERAND_CALLER, "$stack0", "x64");
-    if (job->request->for_recorder && event_wants_stack(event))
-        must_append(&fields, " ", STACK_POINTER_FIELD "=%s:x64",
-                    arch_registers[REGISTER_SP].uprobe);
-    add_site(job, event, address, fields);
+        add_value(&site, job, OPERAND_CALLER, IN_STACK_SLOT, 0);
+    add_site(job, PHASE_RETURN, address, site);
 }
 
 /* By the return, the register that held the out-pointer is gone: catch the store itself. */
 static void add_store(const struct job *job, const struct instruction *store)
 {
-    struct probe_event *event = event_for(job, PHASE_OUT);
-    char *fields = NULL;
-    add_field(&fields, event, OPERAND_RESULT, arch_registers[store->source].uprobe,
-              type_of(job, OPERAND_RESULT));
-    add_site(job, event, store->address, fields);
+    struct probe_site site = {0};
+    add_value(&site, job, OPERAND_RESULT, IN_REGISTER, store->source);
+    add_site(job, PHASE_OUT, store->address, site);
 }
 
 static void add_events(const struct job *job)
@@ -194,13 +182,13 @@ static struct error *choose_returns(struct job *job, const struct function_plan 
     if (job->uses_exits || (wanted->is_standard && !throws))
         return NULL;
 
-    const char *hazard = return_probe_hazard(wanted->target, function->name, throws);
+    const char *hazard = return_probe_hazard(job->target, function->name, throws);
     AUTO_FREE char *doubt = must_format(
         "not every return of %s can be found, %s %s", function->name, hazard ? "and" : "so",
         hazard
             ?: "it gets a return probe, which is unsafe if the program switches "
                "stacks during the call");
-    return refuse_or_warn(doubt, !hazard || job->request->risks_crash, &job->plan->warnings);
+    return refuse_or_warn(doubt, !hazard || job->risks_crash, &job->plan->warnings);
 }
 
 /* A compiler may let callers in the same file skip a function and go straight to a copy of it. */
@@ -258,8 +246,8 @@ static struct error *plan_definition(struct job job, struct definition definitio
     return NULL;
 }
 
-struct error *plan_function(struct plan *plan, const struct probe_request *request,
-                            const struct function_plan *wanted)
+struct error *plan_function(struct plan *plan, const struct target *target,
+                            const struct function_plan *wanted, bool risks_crash)
 {
     const definition_array *definitions = &wanted->definitions;
     AUTO_FREE struct flow *flows = must_alloc(definitions->count, sizeof *flows);
@@ -267,8 +255,11 @@ struct error *plan_function(struct plan *plan, const struct probe_request *reque
     for (size_t i = 0; i < definitions->count && needs_exits; i++)
         flow_explore_whole(&flows[i], definitions->items[i].binary, definitions->items[i].address);
 
-    struct job job = {
-        .plan = plan, .request = request, .set = wanted->set, .function = wanted->function};
+    struct job job = {.plan = plan,
+                      .target = target,
+                      .risks_crash = risks_crash,
+                      .set = wanted->set,
+                      .function = wanted->function};
     struct error *error = needs_exits ? choose_returns(&job, wanted, flows) : NULL;
     job.is_shared = wanted->is_known && job.uses_exits == wanted->function->throws;
     AUTO_FREE char *name = choose_name(&job);

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "plan/target.h"
+#include "probeset/probe_set.h"
 
 struct function_plan {
     const struct probe_set *set;
     const struct probe_function *function;
     definition_array definitions;
-    const struct target *target;
     bool is_standard; /* a built-in set's, under its own name: by C's rules it does not throw */
     bool is_known;    /* it belongs to an allocator that we know */
 };
 
-struct error *plan_function(struct plan *plan, const struct probe_request *request,
-                            const struct function_plan *wanted) MUST_CHECK;
+struct error *plan_function(struct plan *plan, const struct target *target,
+                            const struct function_plan *wanted, bool risks_crash) MUST_CHECK;

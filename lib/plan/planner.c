@@ -1,4 +1,4 @@
-#include "plan/plan.h"
+#include "plan/planner.h"
 
 #include "base/io/file.h"
 #include "plan/allocator.h"
@@ -257,13 +257,9 @@ static struct error *check_safety(const struct planner *planner)
     bool has_return_probe = false;
     ARRAY_FOR_EACH(event, &planner->plan->events)
         has_return_probe |= event->is_return_probe;
-    struct error *hazard = has_return_probe ? check_return_probes(planner->target) : NULL;
-    if (!hazard)
-        return NULL;
-    struct error *refusal =
-        refuse_or_warn(hazard->message, planner->request->risks_crash, &planner->plan->warnings);
-    error_free(hazard);
-    return refusal;
+    AUTO_FREE char *hazard = has_return_probe ? any_return_probe_hazard(planner->target) : NULL;
+    return hazard ? refuse_or_warn(hazard, planner->request->risks_crash, &planner->plan->warnings)
+                  : NULL;
 }
 
 static struct error *make_plan(struct planner *planner)
@@ -271,10 +267,8 @@ static struct error *make_plan(struct planner *planner)
     TRY(locate_all(planner));
     warn_of_double_roles(planner);
     drop_aliases(planner);
-    ARRAY_FOR_EACH(wanted, &planner->functions) {
-        wanted->target = planner->target;
-        TRY(plan_function(planner->plan, planner->request, wanted));
-    }
+    ARRAY_FOR_EACH(wanted, &planner->functions)
+        TRY(plan_function(planner->plan, planner->target, wanted, planner->request->risks_crash));
     put_releases_first(planner->plan);
     return check_safety(planner);
 }
@@ -299,11 +293,8 @@ struct error *plan_probes(struct plan *plan, struct target *target,
 
 void plan_deinit(struct plan *plan)
 {
-    ARRAY_FOR_EACH(event, &plan->events) {
-        ARRAY_FOR_EACH(site, &event->sites)
-            free(site->fields);
+    ARRAY_FOR_EACH(event, &plan->events)
         ARRAY_FREE(&event->sites);
-    }
     ARRAY_FREE(&plan->events);
     warnings_deinit(&plan->notes);
     warnings_deinit(&plan->warnings);

@@ -2,11 +2,12 @@
 
 #include "base/io/file.h"
 #include "base/span.h"
+#include "base/units.h"
 #include "process/proc.h"
-#include "record/perf/ring.h"
 
 #include <errno.h>
 #include <linux/filter.h>
+#include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -47,7 +48,7 @@ static int open_return_probe(void)
                                    .config = IS_RETURN_PROBE,
                                    .uprobe_path = (uintptr_t) "/proc/self/exe",
                                    .probe_offset = offset};
-    return open_perf_event(&attr, 0, ANY_CPU);
+    return (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 static void note_refusal(int number)

@@ -258,3 +258,10 @@ const char *meaning_field_name(const char *event_name, enum operand operand)
         return classic->fields[operand];
     return operand_names[operand][0];
 }
+
+bool meaning_is_frequent(const char *event_name)
+{
+    enum phase phase;
+    const struct classic_function *classic = find_classic(event_name, &phase);
+    return classic && strcmp(classic->name, "malloc") == 0;
+}

@@ -19,6 +19,9 @@ enum {
     NO_FIELD = -1
 };
 
+/* The resource of the events that describe the target rather than its blocks. */
+#define OWN_RESOURCE "perfleak"
+
 struct meaning {
     enum role role; /* ROLE_NONE for somebody else's event */
     enum phase phase;
@@ -36,6 +39,8 @@ struct error *meaning_of_event(const char *name, bool is_return, char *const *fi
 void meaning_event_name(const char *resource, enum role role, enum phase phase,
                         const char *function, char name[EVENT_NAME_SIZE]);
 const char *meaning_field_name(const char *event_name, enum operand operand);
+/* Whether a program is likely to acquire most of its blocks there. So far that is only malloc. */
+bool meaning_is_frequent(const char *event_name);
 
 const char *role_name(enum role role);
 bool role_has_return(enum role role);

@@ -34,6 +34,3 @@ struct error *probe_set_load(struct probe_set *set, const char *name) MUST_CHECK
 struct error *probe_set_from_pair(struct probe_set *set, const char *pair) MUST_CHECK;
 void probe_set_from_mark(struct probe_set *set, const char *function);
 void probe_set_deinit(struct probe_set *set);
-
-/* The resource of the events that describe the target rather than its blocks. */
-#define OWN_RESOURCE "perfleak"

@@ -1,6 +1,7 @@
 /* One recording, from installing the probes to removing them. */
 #pragma once
 
+#include "plan/target.h"
 #include "process/child.h"
 #include "record/perf/tracepoint.h"
 

@@ -3,8 +3,8 @@
 #include "arch/arch.h"
 #include "base/io/file.h"
 #include "base/units.h"
-#include "plan/plan.h"
 #include "process/proc.h"
+#include "record/perf/uprobes.h"
 
 #include <inttypes.h>
 #include <sys/syscall.h>

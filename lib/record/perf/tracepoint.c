@@ -72,6 +72,13 @@ static struct error *read_format(struct tracepoint *tracepoint, const struct pro
                : error_new("the kernel's format of %s/%s cannot be parsed", group->name, name);
 }
 
+/* Short snapshots make each hit cheaper, but their extra events make every context switch and fork
+ * dearer, and take descriptors. That pays only where the hits are many. */
+static bool deserves_short_snapshots(const struct probe_event *event, enum call_graph call_graph)
+{
+    return call_graph == CALL_GRAPH_DWARF && event_wants_stack(event) && event->is_frequent;
+}
+
 struct error *tracepoints_load(struct tracepoints *tracepoints, const struct plan *plan,
                                const struct probe_group *group, enum call_graph call_graph,
                                uint32_t stack_size)
@@ -84,8 +91,7 @@ struct error *tracepoints_load(struct tracepoints *tracepoints, const struct pla
                            .lane = event_releases(event) || event->role == ROLE_MARK ? LANE_RELEASES
                                                                                      : LANE_BULK,
                            .has_stack = event_wants_stack(event) && call_graph != CALL_GRAPH_NONE,
-                           .has_short_snapshots = call_graph == CALL_GRAPH_DWARF &&
-                                                  strcmp(event->name, "malloc_ret") == 0,
+                           .has_short_snapshots = deserves_short_snapshots(event, call_graph),
                            .is_inside_function = !event->is_return_probe,
                        });
         TRY(read_format(tracepoint, group, event->name));

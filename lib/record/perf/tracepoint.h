@@ -15,7 +15,7 @@ struct tracepoint {
     enum lane lane;
     bool has_stack;
     bool is_inside_function;  /* a probe on a `ret`: its address is exact, not a return address */
-    bool has_short_snapshots; /* only the most frequent is worth their extra events */
+    bool has_short_snapshots; /* see short_snapshots.h */
     size_t thread_offset, address_offset; /* in the raw data */
     size_t stack_end_offset;              /* likewise, of STACK_POINTER_FIELD; 0 if it has none */
     struct perf_event_attr attr;

@@ -58,15 +58,37 @@ struct error *uprobes_check(void)
                      path);
 }
 
+/* "NAME=SOURCE:TYPE ...", as in "bytes=%di:x64". The caller frees it. */
+static char *format_fields(const struct probe_event *event, const struct probe_site *site,
+                           enum group_kind kind)
+{
+    char *fields = must_strdup("");
+    for (const struct probe_value *value = site->values; value < site->values + site->value_count;
+         value++) {
+        AUTO_FREE char *source =
+            value->source == IN_REGISTER
+                ? must_strdup(arch_registers[value->number].uprobe)
+                : must_format("%s%" PRId64, value->source == IS_CONSTANT ? "\\" : "$stack",
+                              value->number);
+        must_append(&fields, " ", "%s=%s:%c%u", meaning_field_name(event->name, value->operand),
+                    source, value->type.is_signed ? 's' : 'x', value->type.bits);
+    }
+    if (kind == GROUP_RECORDING && event_wants_stack(event))
+        must_append(&fields, " ", STACK_POINTER_FIELD "=%s:x64",
+                    arch_registers[REGISTER_SP].uprobe);
+    return fields;
+}
+
 static uint64_t hash_plan(const struct plan *plan)
 {
     uint64_t hash = 0;
     ARRAY_FOR_EACH(event, &plan->events) {
         ARRAY_FOR_EACH(site, &event->sites) {
             const struct stat *file = &site->binary->status;
+            AUTO_FREE char *fields = format_fields(event, site, GROUP_KEPT);
             AUTO_FREE char *text =
                 must_format("%s %ju %ju %" PRIx64 " %s", event->name, (uintmax_t)file->st_dev,
-                            (uintmax_t)file->st_ino, site->offset, site->fields);
+                            (uintmax_t)file->st_ino, site->offset, fields);
             hash = hash_mix(hash, hash_bytes(text, strlen(text)));
         }
     }
@@ -84,6 +106,7 @@ struct error *group_for_plan(const struct plan *plan, enum group_kind kind,
             MAX_PREFIX);
     uint64_t hash =
         kind == GROUP_KEPT ? hash_plan(plan) : hash_mix(time_now(), (uint64_t)getpid() << 40);
+    group->kind = kind;
     snprintf(group->name, sizeof group->name, "%s_%c%08" PRIx32, prefix, (char)kind,
              (uint32_t)hash);
     return NULL;
@@ -281,9 +304,10 @@ static struct error *install_site(const struct probe_group *group, const struct 
                                   const struct probe_site *site)
 {
     AUTO_FREE char *path = path_for_kernel(site->binary);
+    AUTO_FREE char *fields = format_fields(event, site, group->kind);
     struct tracefs_dynevent *probe =
         must_exist((event->is_return_probe ? tracefs_uretprobe_alloc : tracefs_uprobe_alloc)(
-            group->name, event->name, path, site->offset, site->fields));
+            group->name, event->name, path, site->offset, fields));
     struct error *error = NULL;
     if (tracefs_dynevent_create(probe) != 0)
         error = error_from_errno("the kernel refuses the probe %s at %s+0x%" PRIx64
@@ -304,7 +328,7 @@ static struct error *install_sites(const struct plan *plan, const struct probe_g
 struct error *uprobes_install(const struct plan *plan, const struct probe_group *group)
 {
     /* Two runs of `probe` may want the same group at once. */
-    bool is_kept = is_own_group(group->name, GROUP_KEPT);
+    bool is_kept = group->kind == GROUP_KEPT;
     AUTO_CLOSE int lock = is_kept ? take_lock(LOCK_EX, 10 * SECOND) : -1;
     size_t wanted = 0;
     ARRAY_FOR_EACH(event, &plan->events)
@@ -330,9 +354,10 @@ void uprobes_print_plan(FILE *out, const struct plan *plan, const struct probe_g
 {
     ARRAY_FOR_EACH(event, &plan->events) {
         ARRAY_FOR_EACH(site, &event->sites) {
-            AUTO_FREE char *line = must_format(
-                "%c:%s/%s %s:0x%" PRIx64 " %s", event->is_return_probe ? 'r' : 'p', group->name,
-                event->name, site->binary->path, site->offset, site->fields);
+            AUTO_FREE char *fields = format_fields(event, site, group->kind);
+            AUTO_FREE char *line =
+                must_format("%c:%s/%s %s:0x%" PRIx64 " %s", event->is_return_probe ? 'r' : 'p',
+                            group->name, event->name, site->binary->path, site->offset, fields);
             print_line(out, line);
         }
     }

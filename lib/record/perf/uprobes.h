@@ -5,12 +5,18 @@
  *     perfleak_rHHHHHHHH   made by `record`, for one run
  *
  * $PERF_LEAK_GROUP replaces "perfleak". The kernel refuses to delete a probe that is in use, which
- * is what tells a live recording's probes from a killed one's. */
+ * is what tells a live recording's probes from a killed one's.
+ *
+ * This is the only code that knows the syntax of uprobe_events. */
 #pragma once
 
 #include "plan/plan.h"
 
 #include <stdio.h>
+
+/* A recording's events with a stack end in this field, for the filters of short snapshots. In the
+ * file it gives its place to how the stack ended. */
+#define STACK_POINTER_FIELD "sp"
 
 enum group_kind {
     GROUP_KEPT = 'p',
@@ -19,6 +25,7 @@ enum group_kind {
 
 struct probe_group {
     char name[EVENT_NAME_SIZE];
+    enum group_kind kind;
 };
 
 /* Fails, with the remedy, unless we may define uprobes here. */

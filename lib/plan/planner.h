@@ -1,0 +1,18 @@
+/* Makes the plan for a request: finds the functions in the target, and places their probes. */
+#pragma once
+
+#include "plan/plan.h"
+#include "plan/target.h"
+
+struct probe_request {
+    ARRAY(const char *) sets; /* built-in names and files; with no pairs either, the heap */
+    ARRAY(const char *) pairs;
+    const char *mark;
+    const char *allocator;
+    bool risks_crash; /* go on where a return probe may kill the target */
+};
+
+/* `plan` needs plan_deinit whatever the outcome, and must not outlive the target. */
+struct error *plan_probes(struct plan *plan, struct target *target,
+                          const struct probe_request *request) MUST_CHECK;
+void plan_deinit(struct plan *plan);
