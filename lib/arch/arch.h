@@ -1,4 +1,4 @@
-/* What is particular to x86-64, apart from the instruction set (arch/decode_x86.c). Registers go
+/* What is particular to x86-64, apart from the instruction set (arch/x86_64.c). Registers go
  * by their DWARF numbers everywhere. */
 #pragma once
 

@@ -1,4 +1,4 @@
 sources += files(
   'arch.c',
-  'decode_x86.c',
+  'x86_64.c',
 )
