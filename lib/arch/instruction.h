@@ -1,10 +1,8 @@
-/* Machine instructions, reduced to what placing a probe needs to know. The disassembler for the
- * architecture is the only code that sees real opcodes. */
+/* Machine instructions, reduced to what placing a probe needs to know. A processor's own file is
+ * the only code that sees real opcodes. */
 #pragma once
 
-#include "arch/arch.h"
-
-#include <stddef.h>
+#include "arch/table.h"
 
 enum instruction_kind {
     INSTRUCTION_OTHER,      /* clobbers `written`, and does who knows what else */
@@ -26,7 +24,7 @@ enum instruction_kind {
 };
 
 enum {
-    NO_REGISTER = REGISTER_COUNT
+    NO_REGISTER = ARCH_MAX_REGISTERS
 };
 
 struct instruction {
@@ -43,7 +41,7 @@ struct instruction {
 
 struct disassembler;
 
-struct disassembler *disassembler_create(void);
+struct disassembler *disassembler_create(const struct arch *arch);
 void disassembler_destroy(struct disassembler *disassembler);
 bool disassemble(struct disassembler *disassembler, const void *code, size_t size, uint64_t address,
                  struct instruction *instruction);

@@ -1,4 +1,5 @@
 sources += files(
   'arch.c',
+  'instruction.c',
   'x86_64.c',
 )

@@ -1,56 +1,39 @@
+#include "arch/x86_64.h"
+
 #include "arch/instruction.h"
-#include "base/memory.h"
+#include "base/compiler.h"
 
 #include <capstone.h>
-#include <stdlib.h>
+#include <elf.h>
 
-struct disassembler {
-    csh handle;
-    cs_insn *scratch;
-};
+/* In the order of their DWARF numbers. */
+/* clang-format off */
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
+/* clang-format on */
 
 /* Each register whole, then its parts. */
-static const x86_reg register_names[REGISTER_IP][5] = {
-    [REGISTER_AX] = {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
-    [REGISTER_BX] = {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
-    [REGISTER_CX] = {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
-    [REGISTER_DX] = {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
-    [REGISTER_SI] = {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
-    [REGISTER_DI] = {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
-    [REGISTER_BP] = {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
-    [REGISTER_SP] = {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
-    [REGISTER_R8] = {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
-    [REGISTER_R9] = {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
-    [REGISTER_R10] = {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
-    [REGISTER_R11] = {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
-    [REGISTER_R12] = {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
-    [REGISTER_R13] = {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
-    [REGISTER_R14] = {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
-    [REGISTER_R15] = {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
+static const x86_reg register_names[RIP][5] = {
+    [RAX] = {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+    [RBX] = {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+    [RCX] = {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+    [RDX] = {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+    [RSI] = {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+    [RDI] = {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+    [RBP] = {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+    [RSP] = {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+    [R8] = {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
+    [R9] = {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
+    [R10] = {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
+    [R11] = {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
+    [R12] = {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
+    [R13] = {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
+    [R14] = {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
+    [R15] = {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
 };
-
-struct disassembler *disassembler_create(void)
-{
-    struct disassembler *disassembler = must_alloc(1, sizeof *disassembler);
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &disassembler->handle) == CS_ERR_OK) {
-        cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
-        disassembler->scratch = must_exist(cs_malloc(disassembler->handle));
-    }
-    return disassembler;
-}
-
-void disassembler_destroy(struct disassembler *disassembler)
-{
-    if (disassembler && disassembler->scratch) {
-        cs_free(disassembler->scratch, 1);
-        cs_close(&disassembler->handle);
-    }
-    free(disassembler);
-}
 
 static unsigned find_register(unsigned name, size_t spellings)
 {
-    for (unsigned number = 0; number < REGISTER_IP && name != X86_REG_INVALID; number++)
+    for (unsigned number = 0; number < RIP && name != X86_REG_INVALID; number++)
         for (size_t i = 0; i < spellings; i++)
             if (register_names[number][i] == name)
                 return number;
@@ -136,7 +119,7 @@ static enum instruction_kind classify_arithmetic(const cs_insn *raw,
     return INSTRUCTION_COPY;
 }
 
-static enum instruction_kind classify(const struct disassembler *disassembler, const cs_insn *raw,
+static enum instruction_kind classify(csh capstone, const cs_insn *raw,
                                       struct instruction *instruction)
 {
     const cs_x86_op *operands = raw->detail->x86.operands;
@@ -185,21 +168,19 @@ static enum instruction_kind classify(const struct disassembler *disassembler, c
     case X86_INS_INT3:
         return INSTRUCTION_TRAP;
     default:
-        return cs_insn_group(disassembler->handle, raw, CS_GRP_JUMP)
-                   ? classify_jump(raw, instruction)
-                   : INSTRUCTION_OTHER;
+        return cs_insn_group(capstone, raw, CS_GRP_JUMP) ? classify_jump(raw, instruction)
+                                                         : INSTRUCTION_OTHER;
     }
 }
 
 /* capstone's tables miss some writes, so the first operand always counts as written. */
-static uint32_t written_registers(const struct disassembler *disassembler, const cs_insn *raw)
+static uint32_t written_registers(csh capstone, const cs_insn *raw)
 {
     cs_regs read;
     cs_regs written;
     uint8_t read_count = 0;
     uint8_t written_count = 0;
-    if (cs_regs_access(disassembler->handle, raw, read, &read_count, written, &written_count) !=
-        CS_ERR_OK)
+    if (cs_regs_access(capstone, raw, read, &read_count, written, &written_count) != CS_ERR_OK)
         return UINT32_MAX;
 
     const cs_x86 *details = &raw->detail->x86;
@@ -209,26 +190,77 @@ static uint32_t written_registers(const struct disassembler *disassembler, const
     for (unsigned i = 0; i < written_count; i++)
         bits |= bit_of(written[i]);
     if (raw->id == X86_INS_SYSCALL || raw->id == X86_INS_CMPXCHG)
-        bits |= 1U << REGISTER_AX | 1U << REGISTER_CX | 1U << REGISTER_R11;
+        bits |= 1U << RAX | 1U << RCX | 1U << R11;
     return bits;
 }
 
-bool disassemble(struct disassembler *disassembler, const void *code, size_t size, uint64_t address,
-                 struct instruction *instruction)
+static void describe(csh capstone, const cs_insn *raw, struct instruction *instruction)
 {
-    const uint8_t *bytes = code;
-    uint64_t next = address;
-    const cs_insn *raw = disassembler->scratch;
-    if (!raw || !cs_disasm_iter(disassembler->handle, &bytes, &size, &next, disassembler->scratch))
-        return false;
-    *instruction = (struct instruction){
-        .address = address,
-        .next = next,
-        .target = NO_REGISTER,
-        .source = NO_REGISTER,
-        .written = written_registers(disassembler, raw),
-        .is_emulated = is_emulated(raw),
-    };
-    instruction->kind = classify(disassembler, raw, instruction);
-    return true;
+    instruction->written = written_registers(capstone, raw);
+    instruction->is_emulated = is_emulated(raw);
+    instruction->kind = classify(capstone, raw, instruction);
 }
+
+/* Of `call r/m`, FF /2, or 0 for another instruction. Reads three bytes. */
+static size_t indirect_call_length(const unsigned char *code)
+{
+    unsigned mode = code[1] >> 6;
+    unsigned base = code[1] & 7U;
+    if (code[0] != 0xff || (code[1] >> 3 & 7U) != 2)
+        return 0;
+    if (mode == 3)
+        return 2;
+    bool has_index = base == 4;
+    bool is_absolute = mode == 0 && (has_index ? code[2] & 7U : base) == 5;
+    return 2U + has_index + (mode == 2 || is_absolute ? 4 : mode);
+}
+
+static bool ends_call(const unsigned char *code, size_t last)
+{
+    const size_t longest_call = 7; /* without prefixes */
+    if (last < longest_call)
+        return false;
+    const unsigned char *next = code + last + 1;
+    for (size_t length = 2; length <= longest_call; length++)
+        if (indirect_call_length(next - length) == length)
+            return true;
+    return next[-5] == 0xe8; /* call rel32 */
+}
+
+const struct arch arch_x86_64 = {
+    .name = "x86-64",
+    .uname = "x86_64",
+    .elf_machine = EM_X86_64,
+    .plt_relocation = R_X86_64_JUMP_SLOT,
+    .got_relocation = R_X86_64_GLOB_DAT,
+
+    .page_size = 4096,
+    .trampoline_page = 0x7fffffffe000,
+    .end_of_stacks = 0x7ffffffff000,
+
+    .register_count = RIP + 1,
+    /* clang-format off */
+    .registers = {
+        [RAX] = {"%ax", 0},   [RBX] = {"%bx", 1},   [RCX] = {"%cx", 2},   [RDX] = {"%dx", 3},
+        [RSI] = {"%si", 4},   [RDI] = {"%di", 5},   [RBP] = {"%bp", 6},   [RSP] = {"%sp", 7},
+        [R8] = {"%r8", 16},   [R9] = {"%r9", 17},   [R10] = {"%r10", 18}, [R11] = {"%r11", 19},
+        [R12] = {"%r12", 20}, [R13] = {"%r13", 21}, [R14] = {"%r14", 22}, [R15] = {"%r15", 23},
+        [RIP] = {"%ip", 8},
+    },
+    /* clang-format on */
+    .instruction_pointer = RIP,
+    .stack_pointer = RSP,
+    .frame_pointer = RBP,
+    .result = RAX,
+    .argument_count = 6,
+    .arguments = {RDI, RSI, RDX, RCX, R8, R9},
+    .callee_saved = 1U << RBX | 1U << RBP | 1U << R12 | 1U << R13 | 1U << R14 | 1U << R15,
+
+    .with_frame_pointer = {RBP, .cfa_offset = 16, .saved_count = 2, {RBP, RIP}, {-16, -8}},
+    .at_ret = {RSP, .cfa_offset = 8, .saved_count = 1, {RIP}, {-8}},
+
+    .ends_call = ends_call,
+    .capstone_arch = CS_ARCH_X86,
+    .capstone_mode = CS_MODE_64,
+    .describe = describe,
+};

@@ -5,7 +5,6 @@
 
 enum {
     ENOUGH_CALLS = 256,
-    LONGEST_CALL = 7, /* without prefixes */
 };
 
 void module_note_call(struct module *module, uint64_t offset)
@@ -14,31 +13,17 @@ void module_note_call(struct module *module, uint64_t offset)
         ARRAY_PUSH(&module->calls, offset);
 }
 
-/* Of x86-64's `call r/m`, FF /2, or 0 for another instruction. Reads three bytes. */
-static size_t indirect_call_length(const unsigned char *code)
+static const struct arch *arch_of(Elf *elf)
 {
-    unsigned mode = code[1] >> 6;
-    unsigned base = code[1] & 7U;
-    if (code[0] != 0xff || (code[1] >> 3 & 7U) != 2)
-        return 0;
-    if (mode == 3)
-        return 2;
-    bool has_index = base == 4;
-    bool is_absolute = mode == 0 && (has_index ? code[2] & 7U : base) == 5;
-    return 2U + has_index + (mode == 2 || is_absolute ? 4 : mode);
+    GElf_Ehdr header;
+    return gelf_getehdr(elf, &header) ? arch_of_elf_machine(header.e_machine) : NULL;
 }
 
-static bool ends_call(Elf *elf, uint64_t offset)
+static bool ends_call(const struct arch *arch, Elf *elf, uint64_t offset)
 {
     size_t size = 0;
     const unsigned char *file = (const unsigned char *)elf_rawfile(elf, &size);
-    if (!file || offset < LONGEST_CALL || offset >= size - 1)
-        return false;
-    const unsigned char *next = file + offset + 1;
-    for (size_t length = 2; length <= LONGEST_CALL; length++)
-        if (indirect_call_length(next - length) == length)
-            return true;
-    return next[-5] == 0xe8;
+    return file && offset < size - 1 && arch->ends_call(file, offset);
 }
 
 enum planting {
@@ -48,7 +33,8 @@ enum planting {
 };
 
 /* The kernel and makecontext plant return addresses that no call made: the starts of functions. */
-static enum planting planting_after(const struct module *module, uint64_t offset)
+static enum planting planting_after(const struct arch *arch, const struct module *module,
+                                    uint64_t offset)
 {
     Dwarf_CFI *cfi = module->eh_frame.cfi;
     uint64_t address;
@@ -66,8 +52,9 @@ static enum planting planting_after(const struct module *module, uint64_t offset
         return NOT_PLANTED;
     if (is_signal_frame)
         return PLANTED_FOR_SIGNAL;
-    return start == address && count == 1 && cfa->number2 == sizeof(uint64_t) ? PLANTED_FOR_CONTEXT
-                                                                              : NOT_PLANTED;
+    return start == address && count == 1 && cfa->number2 == (Dwarf_Word)arch->at_ret.cfa_offset
+               ? PLANTED_FOR_CONTEXT
+               : NOT_PLANTED;
 }
 
 static bool has_unwind_row(const struct module *module, uint64_t offset)
@@ -81,19 +68,21 @@ static bool has_unwind_row(const struct module *module, uint64_t offset)
 /* What lies before a function's start is padding. An exact address is code, and so has a row. */
 bool module_starts_context(const struct module *module, uint64_t offset)
 {
-    return !ends_call(module->elf, offset) &&
-           planting_after(module, offset) == PLANTED_FOR_CONTEXT && !has_unwind_row(module, offset);
+    const struct arch *arch = arch_of(module->elf) ?: arch_assumed;
+    return !ends_call(arch, module->elf, offset) &&
+           planting_after(arch, module, offset) == PLANTED_FOR_CONTEXT &&
+           !has_unwind_row(module, offset);
 }
 
 bool module_fits_calls(const struct module *module)
 {
-    GElf_Ehdr header;
-    if (gelf_getehdr(module->elf, &header) && header.e_machine != ARCH_ELF_MACHINE)
+    const struct arch *arch = arch_of(module->elf);
+    if (!arch)
         return true; /* its calls are not ones that we know */
     size_t misfits = 0;
     ARRAY_FOR_EACH(offset, &module->calls)
-        misfits +=
-            !ends_call(module->elf, *offset) && planting_after(module, *offset) == NOT_PLANTED;
+        misfits += !ends_call(arch, module->elf, *offset) &&
+                   planting_after(arch, module, *offset) == NOT_PLANTED;
     /* A few may be the garbage at the end of a frame-pointer chain. */
     return misfits == 0 || misfits * 4 < module->calls.count;
 }

@@ -60,7 +60,7 @@ uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, uint32_t stack_id)
         } else if (frame->offset > UINT32_MAX) {
             /* Of an absolute address, only the place within its page survives randomization. */
             fingerprint.hash = hash_mix(mix_text(fingerprint.hash, frame->function),
-                                        frame->offset % ARCH_PAGE_SIZE);
+                                        frame->offset % ARCH_SMALLEST_PAGE);
         } else {
             mix_module(&fingerprint, module);
             mix_offset(&fingerprint, frame->offset);

@@ -4,8 +4,8 @@
 
 static uint64_t end_of(uint64_t start, uint64_t length)
 {
-    return saturating_add(start, saturating_add(length, ARCH_PAGE_SIZE - 1) &
-                                     ~(uint64_t)(ARCH_PAGE_SIZE - 1));
+    uint64_t within_page = arch_assumed->page_size - 1;
+    return saturating_add(start, saturating_add(length, within_page) & ~within_page);
 }
 
 /* How many ranges start at or above the address: the index of the first that starts below it. */

@@ -52,7 +52,7 @@ struct binary *binary_create(const char *path, int descriptor)
     }
     ARRAY_SORT(&binary->functions, compare_functions);
     binary->cfi = dwarf_getcfi_elf(binary->elf);
-    binary->disassembler = disassembler_create();
+    binary->disassembler = disassembler_create(arch_host());
     return binary;
 }
 

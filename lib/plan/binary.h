@@ -2,6 +2,7 @@
  * offset in the middle of an instruction, so the file decoded must be the very file probed. */
 #pragma once
 
+#include "arch/arch.h"
 #include "arch/instruction.h"
 #include "base/array.h"
 #include "elf/module.h"

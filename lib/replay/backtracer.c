@@ -84,8 +84,8 @@ static uint32_t intern_text_frame(struct backtracer *backtracer, const struct sc
 static uint64_t distance_before(struct span text, uint64_t return_address)
 {
     struct script_frame frame;
-    return script_next_frame(&text, &frame) ? (return_address - frame.address) % ARCH_PAGE_SIZE
-                                            : ARCH_PAGE_SIZE;
+    return script_next_frame(&text, &frame) ? (return_address - frame.address) % ARCH_SMALLEST_PAGE
+                                            : ARCH_SMALLEST_PAGE;
 }
 
 static void drop_first_address(struct span *text)
@@ -112,7 +112,7 @@ static const struct walk *walk_text(struct backtracer *backtracer, struct span t
          walk->end == STACK_END_UNKNOWN && script_next_frame(&text, &frame);) {
         if (walk->depth == STACK_MAX_DEPTH)
             walk->end = STACK_END_TOO_DEEP;
-        else if (frame.address == ARCH_TRAMPOLINE_PAGE ||
+        else if (frame.address == backtracer->unwinder.arch->trampoline_page ||
                  span_starts_with(frame.module, "[uprobes"))
             walk->end = STACK_END_PENDING_PROBE;
         else if (frame.is_unmapped && walk->depth > 0)
@@ -203,7 +203,7 @@ static uint32_t intern_snapshot(struct backtracer *backtracer, const struct reco
     const uint64_t *words = (const uint64_t *)(header + 1);
     size_t count = (size_t)__builtin_popcountll(header->register_mask);
     struct registers registers;
-    registers_from_perf(&registers, header->register_mask, words);
+    arch_unpack_registers(backtracer->unwinder.arch, header->register_mask, words, &registers);
     struct stack_copy copy = {words + count,
                               record_stack_size(sample) - sizeof *header - count * sizeof *words,
                               header->is_full, hints.caller != 0};

@@ -33,7 +33,7 @@ static uint64_t pop(struct machine *machine)
 static uint64_t read_register(struct machine *machine, uint64_t number)
 {
     const struct registers *registers = machine->evaluation->registers;
-    bool is_known = number < REGISTER_COUNT && registers->known >> number & 1;
+    bool is_known = number < ARCH_MAX_REGISTERS && registers->known >> number & 1;
     return is_known ? registers->values[number] : fail(machine, STACK_END_NO_RULES);
 }
 

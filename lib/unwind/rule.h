@@ -24,29 +24,20 @@ enum rule_kind {
     RULE_NO_CFI, /* or none that can be used */
 };
 
-enum {
-    RULE_MAX_SAVED = 7
-};
-
 struct rule {
     uint8_t kind;
     bool is_signal_frame; /* its caller was interrupted, not calling: that address is exact */
-    uint8_t cfa_register, saved_count;
-    int32_t cfa_offset;
-    uint8_t saved_registers[RULE_MAX_SAVED];
-    int32_t saved_offsets[RULE_MAX_SAVED]; /* from the CFA */
+    struct frame_layout layout;
     Dwarf_Frame *expressions;
 };
 
-/* At a `ret` instruction, in code with or without CFI. */
-extern const struct rule rule_at_ret;
-
-void rule_decode(struct rule *rule, struct module *module, uint64_t file_offset);
+void rule_decode(struct rule *rule, const struct arch *arch, struct module *module,
+                 uint64_t file_offset);
 void rule_deinit(struct rule *rule);
 
 /* Returns STACK_END_UNKNOWN if `registers` are now the caller's, and else why there is none. */
-enum stack_end rule_apply(const struct rule *rule, const struct snapshot *snapshot,
-                          struct registers *registers);
+enum stack_end rule_apply(const struct rule *rule, const struct arch *arch,
+                          const struct snapshot *snapshot, struct registers *registers);
 
 /* Likewise, STACK_END_UNKNOWN on success. */
 static inline enum stack_end snapshot_read(const struct snapshot *snapshot, uint64_t address,

@@ -20,6 +20,7 @@ struct located_address {
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct stacks *stacks)
 {
     *unwinder = (struct unwinder){
+        .arch = arch_host(),
         .modules = modules,
         .stacks = stacks,
         .cache = must_alloc(1 << CACHE_BITS, sizeof *unwinder->cache),
@@ -41,7 +42,7 @@ static uint32_t locate_slowly(struct unwinder *unwinder, const struct address_sp
                               uint64_t address, bool is_exact)
 {
     const struct mapping *mapping = address_space_find(space, address + 1);
-    if (address + 1 == ARCH_TRAMPOLINE_PAGE ||
+    if (address + 1 == unwinder->arch->trampoline_page ||
         (mapping && starts_with(unwinder->modules->list.items[mapping->module]->path, "[uprobes")))
         return TRAMPOLINE;
     mapping = address_space_find(space, address);
@@ -130,7 +131,8 @@ static const struct rule *rule_of(struct unwinder *unwinder, uint32_t frame_id)
     struct rule *rule = ARRAY_AT_GROWING(&unwinder->rule_of_frame, frame_id);
     if (UNLIKELY(rule->kind == RULE_UNDECODED)) {
         const struct frame *frame = stacks_frame(unwinder->stacks, frame_id);
-        rule_decode(rule, unwinder->modules->list.items[frame->module], frame->offset);
+        rule_decode(rule, unwinder->arch, unwinder->modules->list.items[frame->module],
+                    frame->offset);
     }
     return rule;
 }
@@ -140,8 +142,10 @@ static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct addr
                                     const struct snapshot *snapshot)
 {
     struct walk *walk = unwinder->walk;
+    const struct arch *arch = unwinder->arch;
+    const struct rule rule_at_ret = {RULE_OFFSETS, .layout = arch->at_ret};
     for (bool was_guess = false;;) {
-        uint64_t address = registers->values[REGISTER_IP];
+        uint64_t address = registers->values[arch->instruction_pointer];
         if (address == 0)
             return STACK_END_COMPLETE;
         enum stack_end end = add_frame(unwinder, space, address, is_exact);
@@ -151,7 +155,7 @@ static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct addr
         const struct rule *rule = is_at_ret && walk->depth == 1
                                       ? &rule_at_ret
                                       : rule_of(unwinder, walk->frames[walk->depth - 1]);
-        end = rule_apply(rule, snapshot, registers);
+        end = rule_apply(rule, arch, snapshot, registers);
         if (end != STACK_END_UNKNOWN)
             return end;
         is_exact = rule->is_signal_frame;
@@ -163,8 +167,9 @@ const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct addre
                                    struct registers registers, bool is_exact,
                                    struct stack_copy stack)
 {
-    const uint32_t needed = 1U << REGISTER_IP | 1U << REGISTER_SP;
-    struct snapshot snapshot = {registers.values[REGISTER_SP], stack.bytes, stack.size};
+    const struct arch *arch = unwinder->arch;
+    const uint32_t needed = 1U << arch->instruction_pointer | 1U << arch->stack_pointer;
+    struct snapshot snapshot = {registers.values[arch->stack_pointer], stack.bytes, stack.size};
     struct walk *walk = unwinder->walk;
     walk->depth = 0;
     walk->end =
@@ -176,6 +181,6 @@ const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct addre
     if (walk->end == STACK_END_SNAPSHOT && !stack.is_full)
         walk->end = STACK_END_ABSENT_PAGE;
     walk->bottom = snapshot.start;
-    walk->top = registers.values[REGISTER_SP];
+    walk->top = registers.values[arch->stack_pointer];
     return walk;
 }

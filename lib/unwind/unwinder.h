@@ -20,6 +20,7 @@ struct walk {
 struct located_address;
 
 struct unwinder {
+    const struct arch *arch; /* the host's, unless it is changed before the first walk */
     struct modules *modules;
     struct stacks *stacks;
     struct located_address *cache;

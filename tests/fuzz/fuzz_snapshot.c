@@ -39,10 +39,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct cursor input = cursor_over(data, size);
     uint32_t unknown = cursor_u32(&input);
-    struct registers registers = {.known = ~unknown & ((1U << REGISTER_COUNT) - 1)};
-    for (size_t i = 0; i < REGISTER_COUNT; i++)
+    struct registers registers = {.known = ~unknown & ((1U << unwinder.arch->register_count) - 1)};
+    for (size_t i = 0; i < unwinder.arch->register_count; i++)
         registers.values[i] = cursor_u64(&input);
-    registers.values[REGISTER_IP] %= 2 * MODULE_SPAN;
+    registers.values[unwinder.arch->instruction_pointer] %= 2 * MODULE_SPAN;
 
     struct stack_copy stack = {input.at, cursor_left(&input), unknown >> 30 & 1, unknown >> 29 & 1};
     const struct walk *walk =

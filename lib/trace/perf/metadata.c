@@ -110,7 +110,7 @@ static void add_processor(struct perf_metadata *metadata, struct cursor content)
 {
     cursor_u32(&content); /* the length */
     const char *name = cursor_string(&content);
-    if (strcmp(name, ARCH_UNAME) != 0)
+    if (!arch_of_uname(name))
         snprintf(metadata->foreign_processor, sizeof metadata->foreign_processor, "%s", name);
 }
 

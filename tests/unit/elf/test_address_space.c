@@ -55,7 +55,7 @@ TEST(a_chain_ends_where_it_leaves_code)
         {{0x5010, 0x5000, 0x5020}, 1, STACK_END_LEFT_CODE},
         {{0x5010, 0, 0x5020}, 1, STACK_END_LEFT_CODE},
         {{0x5010, 1, 0x5020}, 1, STACK_END_LEFT_CODE},
-        {{0x5010, 0x5020, ARCH_TRAMPOLINE_PAGE}, 2, STACK_END_PENDING_PROBE},
+        {{0x5010, 0x5020, 0x7fffffffe000}, 2, STACK_END_PENDING_PROBE},
         {{0x9000, 0x5010, 0x5020}, 1, STACK_END_LEFT_CODE},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -22,7 +22,7 @@ static struct holding count_held(const struct pages *pages)
 {
     struct holding held = {0};
     for (size_t i = 0; i < PAGES; i++) {
-        held.bytes += pages->owners[i] ? ARCH_PAGE_SIZE : 0;
+        held.bytes += pages->owners[i] ? arch_assumed->page_size : 0;
         held.blocks += pages->owners[i] && (i == 0 || pages->owners[i - 1] != pages->owners[i]);
     }
     return held;
@@ -35,17 +35,18 @@ static void assert_same(const struct ledger *ledger, const struct pages *pages)
     uint64_t by_size[PAGES + 1] = {0};
     HEAP_FOR_EACH_BLOCK(block, ledger->heaps.items[0]) {
         by_site[block->site] += block->size;
-        by_size[block->size / ARCH_PAGE_SIZE]++;
+        by_size[block->size / arch_assumed->page_size]++;
         for (uint64_t at = block->address; at < block->address + block->size;
-             at += ARCH_PAGE_SIZE) {
-            assert_int_equal(seen.owners[(at - BASE) / ARCH_PAGE_SIZE], 0);
-            seen.owners[(at - BASE) / ARCH_PAGE_SIZE] = block->position;
+             at += arch_assumed->page_size) {
+            assert_int_equal(seen.owners[(at - BASE) / arch_assumed->page_size], 0);
+            seen.owners[(at - BASE) / arch_assumed->page_size] = block->position;
         }
     }
     assert_memory_equal(&seen, pages, sizeof seen);
     assert_int_equal(ledger->totals.allocations - ledger->totals.frees, count_held(pages).blocks);
     for (uint64_t count = 1; count <= PAGES; count++)
-        assert_true(ledger_allocations_of_size(ledger, count * ARCH_PAGE_SIZE) >= by_size[count]);
+        assert_true(ledger_allocations_of_size(ledger, count * arch_assumed->page_size) >=
+                    by_size[count]);
     assert_int_equal(ledger->totals.held.bytes, count_held(pages).bytes);
     assert_int_equal(ledger->totals.held.blocks, count_held(pages).blocks);
     for (size_t i = 0; i < ledger->sites.count; i++)
@@ -57,8 +58,8 @@ static void take_step(struct ledger *ledger, struct pages *pages, uint64_t *seed
     uint64_t first = random_below(seed, PAGES);
     uint64_t longest = random_below(seed, 2) ? 4 : 30;
     uint64_t count = 1 + random_below(seed, MIN(PAGES - first, longest));
-    uint64_t start = BASE + first * ARCH_PAGE_SIZE;
-    uint64_t length = count * ARCH_PAGE_SIZE - random_below(seed, ARCH_PAGE_SIZE);
+    uint64_t start = BASE + first * arch_assumed->page_size;
+    uint64_t length = count * arch_assumed->page_size - random_below(seed, arch_assumed->page_size);
     struct heap *heap = ledger_heap(ledger, 1);
     if (random_below(seed, 2)) {
         ranges_map(ledger, heap,
@@ -104,11 +105,11 @@ TEST(a_length_cannot_wrap_round_the_address_space)
 {
     struct ledger ledger = {0};
     struct heap *heap = ledger_heap(&ledger, 1);
-    ranges_map(&ledger, heap, (struct block){.address = ARCH_PAGE_SIZE, .size = 1});
+    ranges_map(&ledger, heap, (struct block){.address = arch_assumed->page_size, .size = 1});
     ranges_map(&ledger, heap, (struct block){.address = BASE, .size = 1});
     assert_true(ranges_unmap(&ledger, heap, BASE, UINT64_MAX, 1, 1));
-    assert_int_equal(ledger.totals.held.bytes, ARCH_PAGE_SIZE);
-    assert_non_null(heap_find(heap, ARCH_PAGE_SIZE));
+    assert_int_equal(ledger.totals.held.bytes, arch_assumed->page_size);
+    assert_non_null(heap_find(heap, arch_assumed->page_size));
     ledger_deinit(&ledger);
 }
 

@@ -57,7 +57,7 @@ TEST(the_first_emulated_instruction_is_chosen)
     ASSERT_PLACED(makes_frame, framed, .needs_entry_depth = false);
     ASSERT_PLACED(moves_argument, moved, .needs_entry_depth = true);
     struct entry_place moved = place(ADDRESS_OF(moves_argument), (struct entry_needs){0});
-    assert_int_equal(flow_find_argument(&moved.state, 1), REGISTER_CX);
+    assert_int_equal(flow_find_argument(&moved.state, 1), arch_host()->arguments[3] /* %rcx */);
 }
 
 TEST(the_start_is_kept_where_a_later_place_would_differ)

@@ -117,7 +117,7 @@ static const struct walk *walk_child(struct child *child, size_t snapshot_size)
     struct registers registers = {{user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi,
                                    user.rbp, user.rsp, user.r8, user.r9, user.r10, user.r11,
                                    user.r12, user.r13, user.r14, user.r15, user.rip},
-                                  (1U << REGISTER_COUNT) - 1};
+                                  (1U << arch_host()->register_count) - 1};
     static unsigned char stack[SNAPSHOT_SIZE];
     ssize_t size = pread(child->memory, stack, snapshot_size, (off_t)user.rsp);
     assert_true(size > 0);
