@@ -1,6 +1,5 @@
 #include "plan/hazards.h"
 
-#include "base/span.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
 #include "plan/allocator.h"
@@ -11,23 +10,15 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-bool kernel_is_at_least(const char *release, unsigned major, unsigned minor, unsigned patch)
+bool kernel_is_at_least(const char *version)
 {
-    const unsigned wanted[] = {major, minor, patch};
-    struct span rest = span_of(release);
-    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
-        uint64_t number = 0;
-        span_take_decimal(&rest, &number);
-        span_drop_prefix(&rest, ".");
-        if (number != wanted[i])
-            return number > wanted[i];
-    }
-    return true;
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, version) >= 0;
 }
 
 bool kernel_may_break_seccomp(const char *release)
 {
-    return kernel_is_at_least(release, 6, 11, 0) && !kernel_is_at_least(release, 6, 14, 0);
+    return strverscmp(release, "6.11") >= 0 && strverscmp(release, "6.14") < 0;
 }
 
 static bool is_go(const struct binary *binary)
@@ -45,36 +36,36 @@ static bool has_filter(int32_t tid)
 
 static bool has_shadow_stack(int32_t tid)
 {
-    AUTO_FREE char *features = proc_status_text(tid, "x86_Thread_features");
-    return features && strstr(features, "shstk");
+    return proc_status_mentions(tid, "x86_Thread_features", "shstk");
 }
 
 static bool holds_for_any_thread(int32_t pid, bool (*holds)(int32_t tid))
 {
-    bool found = false;
-    pid_array threads = proc_threads(pid);
+    AUTO_PIDS threads = proc_threads(pid);
     ARRAY_FOR_EACH(tid, &threads)
-        found = found || holds(*tid);
-    ARRAY_FREE(&threads);
-    return found;
+        if (holds(*tid))
+            return true;
+    return false;
 }
 
-static bool dies_of_seccomp(const struct target *target, const char *release)
+static bool dies_of_seccomp(const struct target *target)
 {
     /* A command that we start inherits our own filter. */
     if (!holds_for_any_thread(target->pid ?: getpid(), has_filter))
         return false;
+    struct utsname system = {0};
+    uname(&system);
     enum trial_outcome outcome = try_return_probe_under_seccomp();
-    return outcome == TRIAL_IMPOSSIBLE ? kernel_may_break_seccomp(release)
+    return outcome == TRIAL_IMPOSSIBLE ? kernel_may_break_seccomp(system.release)
                                        : outcome == TRIAL_KILLED;
 }
 
-static bool dies_of_shadow_stack(const struct target *target, const char *release)
+static bool dies_of_shadow_stack(const struct target *target)
 {
     /* glibc gives a program one only when this variable asks for it. */
     const char *tunables = getenv("GLIBC_TUNABLES") ?: "";
     bool asks = strstr(tunables, "SHSTK") && !strstr(tunables, "-SHSTK");
-    return !kernel_is_at_least(release, 6, 11, 0) &&
+    return !kernel_is_at_least("6.11") &&
            (holds_for_any_thread(target->pid ?: getpid(), has_shadow_stack) ||
             (!target->pid && asks));
 }
@@ -87,12 +78,10 @@ char *any_return_probe_hazard(const struct target *target)
                                "meeting a return probe",
                                (*binary)->path);
 
-    struct utsname system = {0};
-    uname(&system);
-    if (dies_of_shadow_stack(target, system.release))
+    if (dies_of_shadow_stack(target))
         return must_strdup("the target has a shadow stack, and before Linux 6.11 a return probe "
                            "looks like an attack on it and kills the target");
-    if (dies_of_seccomp(target, system.release))
+    if (dies_of_seccomp(target))
         return must_strdup("the target runs under a seccomp filter, and on this kernel a return "
                            "probe makes a system call that the filter may kill it for");
     return NULL;

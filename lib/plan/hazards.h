@@ -19,8 +19,9 @@ const char *return_probe_hazard(const struct target *target, const char *functio
 struct error *refuse_or_warn(const char *hazard, bool is_accepted, struct warnings *warnings)
     MUST_CHECK;
 
-/* `release` is as uname gives it. */
-bool kernel_is_at_least(const char *release, unsigned major, unsigned minor, unsigned patch);
-/* Whether return probes there may make a system call that seccomp filters do not expect. Only for
- * where that cannot be tried: distributions take both the fault and its fix into other versions. */
+/* Whether the running one is, with `version` such as "5.12". */
+bool kernel_is_at_least(const char *version);
+/* Whether return probes in that release may make a system call that seccomp filters do not expect.
+ * Only for where that cannot be tried: distributions take both the fault and its fix into other
+ * versions. */
 bool kernel_may_break_seccomp(const char *release);

@@ -24,10 +24,8 @@ static uint64_t own_file_offset(uintptr_t address)
 {
     CLEANUP(proc_maps_deinit) struct proc_maps maps;
     error_free(proc_read_maps(getpid(), &maps));
-    ARRAY_FOR_EACH(mapping, &maps.mappings)
-        if (mapping->start <= address && address < mapping->end)
-            return address - mapping->start + mapping->file_offset;
-    return 0;
+    const struct proc_mapping *mapping = proc_mapping_at(&maps, address);
+    return mapping ? address - mapping->start + mapping->file_offset : 0;
 }
 
 /* A probe that belongs to its descriptor leaves nothing behind in tracefs. */

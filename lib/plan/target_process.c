@@ -8,9 +8,8 @@
 #include <link.h>
 #include <unistd.h>
 
-enum {
-    MAX_ENTRIES = 4096
-}; /* of any list in the target's memory, which we do not trust to end */
+/* Of any list in the target's memory, which we do not trust to end. */
+#define MAX_ENTRIES 4096
 
 struct process_view {
     struct target *target;
@@ -26,14 +25,8 @@ static bool peek(const struct process_view *view, uint64_t address, void *into, 
 
 static void add_mapping(const struct process_view *view, const struct proc_mapping *mapping)
 {
-    target_add(view->target, mapping->path, proc_open_mapped(view->tid, mapping));
-}
-
-static void add_file_at(const struct process_view *view, uint64_t address)
-{
-    ARRAY_FOR_EACH(mapping, &view->maps.mappings)
-        if (address >= mapping->start && address < mapping->end)
-            add_mapping(view, mapping);
+    if (mapping)
+        target_add(view->target, mapping->path, proc_open_mapped(view->tid, mapping));
 }
 
 static uint64_t find_entry_point(const struct process_view *view)
@@ -74,7 +67,7 @@ static void add_in_lookup_order(const struct process_view *view, uint64_t entry_
     uint64_t at = find_link_map(view, entry_point);
     for (size_t i = 0; i < MAX_ENTRIES && peek(view, at, &link, sizeof link);
          i++, at = (uintptr_t)link.l_next)
-        add_file_at(view, (uintptr_t)link.l_ld);
+        add_mapping(view, proc_mapping_at(&view->maps, (uintptr_t)link.l_ld));
 
     /* Whatever that list lacks. Libraries are mapped downwards, in the order of loading. */
     for (size_t i = view->maps.mappings.count; i-- > 0;)
@@ -95,7 +88,7 @@ static struct error *add_files(struct process_view *view)
             "process %d has no memory of its own: it has exited, or is a kernel thread", pid);
 
     uint64_t entry_point = find_entry_point(view);
-    add_file_at(view, entry_point);
+    add_mapping(view, proc_mapping_at(&view->maps, entry_point));
     if (view->target->binaries.count == 0)
         return error_new(
             "the executable of process %d cannot be read, or is not an " ARCH_NAME " program", pid);

@@ -41,7 +41,7 @@ static bool wait_until_stopped(int32_t tid, nanoseconds deadline)
 static bool stop_new_threads(struct hold *hold, nanoseconds deadline)
 {
     size_t known = hold->seen.numbers.count;
-    pid_array threads = proc_threads(hold->pid);
+    AUTO_PIDS threads = proc_threads(hold->pid);
     ARRAY_FOR_EACH(tid, &threads) {
         if (number_set_find(&hold->seen, (uint64_t)*tid) != NO_ID)
             continue;
@@ -51,7 +51,6 @@ static bool stop_new_threads(struct hold *hold, nanoseconds deadline)
         else if (errno != ESRCH && !proc_has_exited(*tid))
             hold->obstacle = "ptrace is forbidden, or a debugger is attached";
     }
-    ARRAY_FREE(&threads);
 
     for (size_t i = known; i < hold->seen.numbers.count; i++)
         if (!wait_until_stopped((int32_t)hold->seen.numbers.items[i], deadline))

@@ -2,13 +2,14 @@
 
 #include "arch/arch.h"
 #include "base/io/file.h"
-#include "base/span.h"
 #include "base/units.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,10 +24,66 @@ static char *read_proc_file(int32_t pid, const char *name)
     return text;
 }
 
+int proc_read_lines(int folder, const char *name, proc_line_handler *handle, void *context)
+{
+    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    FILE *file = must_exist(fdopen(descriptor, "r"));
+    AUTO_FREE char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+        *strchrnul(line, '\n') = '\0';
+        handle(context, line);
+    }
+    int code = ferror(file) ? errno : 0;
+    fclose(file);
+    return code;
+}
+
+int proc_list_numbers(int folder, const char *name, pid_array *numbers)
+{
+    int descriptor = openat(folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    DIR *entries = must_exist(fdopendir(descriptor));
+    uint64_t number;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        if (parse_number(entry->d_name, &number))
+            ARRAY_PUSH(numbers, (int32_t)number);
+    closedir(entries);
+    return 0;
+}
+
+/* Empty if there is no such line. */
+static struct span find_value(const char *text, const char *key)
+{
+    for (struct span lines = span_of(text ?: ""); !span_is_empty(lines);) {
+        struct span line = span_take_until(&lines, '\n');
+        if (span_drop_prefix(&line, key) && span_drop_prefix(&line, ":"))
+            return span_trim(line);
+    }
+    return span_of("");
+}
+
+bool proc_find_number(const char *text, const char *key, uint64_t *number)
+{
+    struct span value = find_value(text, key);
+    if (!span_take_decimal(&value, number))
+        return false;
+    *number *= span_ends_with(value, "kB") ? KIB : 1;
+    return true;
+}
+
 bool proc_has_exited(int32_t tid)
 {
     AUTO_FREE char *status = read_proc_file(tid, "status");
-    return !status || strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX");
+    struct span state = find_value(status, "State");
+    return !status || span_starts_with(state, "Z") || span_starts_with(state, "X");
+}
+
+void pid_array_deinit(pid_array *pids)
+{
+    ARRAY_FREE(pids);
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -38,15 +95,10 @@ pid_array proc_threads(int32_t pid)
 {
     pid_array threads = {0};
     AUTO_FREE char *path = must_format("/proc/%d/task", pid);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return threads;
-    uint64_t tid;
-    /* Only the leader lingers in the list after it has exited. */
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (parse_number(entry->d_name, &tid) && ((int32_t)tid != pid || !proc_has_exited(pid)))
-            ARRAY_PUSH(&threads, (int32_t)tid);
-    closedir(folder);
+    proc_list_numbers(AT_FDCWD, path, &threads);
+    /* Only the leader, which is listed first, lingers after it has exited. */
+    if (threads.count > 0 && threads.items[0] == pid && proc_has_exited(pid))
+        ARRAY_REMOVE_UNORDERED(&threads, 0);
     ARRAY_SORT(&threads, compare_pids);
     return threads;
 }
@@ -68,10 +120,8 @@ int32_t proc_live_thread(int32_t pid)
 {
     if (!proc_has_exited(pid))
         return pid;
-    pid_array threads = proc_threads(pid);
-    int32_t tid = threads.count > 0 ? threads.items[0] : pid;
-    ARRAY_FREE(&threads);
-    return tid;
+    AUTO_PIDS threads = proc_threads(pid);
+    return threads.count > 0 ? threads.items[0] : pid;
 }
 
 bool proc_is_in_first_pid_namespace(void)
@@ -81,50 +131,41 @@ bool proc_is_in_first_pid_namespace(void)
     return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first;
 }
 
-static bool find_value(const char *text, const char *key, struct span *value)
-{
-    AUTO_FREE char *label = must_format("\n%s:", key);
-    const char *found = text ? strstr(text, label) : NULL;
-    struct span rest = span_of(found ? found + strlen(label) : "");
-    *value = span_trim(span_take_until(&rest, '\n'));
-    return found != NULL;
-}
-
-static bool find_number(const char *text, const char *key, uint64_t *number)
-{
-    struct span value;
-    return find_value(text, key, &value) && span_take_decimal(&value, number);
-}
-
-char *proc_status_text(int32_t pid, const char *key)
+bool proc_status_mentions(int32_t pid, const char *key, const char *word)
 {
     AUTO_FREE char *status = read_proc_file(pid, "status");
-    struct span value;
-    return find_value(status, key, &value) ? must_copy_text(value.at, span_length(value)) : NULL;
+    return span_find(find_value(status, key), word);
 }
 
 bool proc_status_number(int32_t pid, const char *key, uint64_t *number)
 {
     AUTO_FREE char *status = read_proc_file(pid, "status");
-    return find_number(status, key, number);
+    return proc_find_number(status, key, number);
 }
 
 uint64_t proc_available_memory(void)
 {
     AUTO_FREE char *text = NULL;
     error_free(read_file("/proc/meminfo", MAX_PROC_FILE, &text, NULL));
-    uint64_t kibibytes;
-    return find_number(text, "MemAvailable", &kibibytes) ? kibibytes * KIB : 0;
+    uint64_t bytes;
+    return proc_find_number(text, "MemAvailable", &bytes) ? bytes : 0;
+}
+
+/* The word after `skipped` others; 0 if it is not there. */
+static uint64_t number_after(const char *words, unsigned skipped)
+{
+    struct span rest = span_of(words ?: "");
+    for (; skipped > 0; skipped--)
+        span_take_word(&rest);
+    struct span word = span_take_word(&rest);
+    uint64_t number;
+    return span_take_decimal(&word, &number) ? number : 0;
 }
 
 static uint64_t resident_pages(int32_t tid)
 {
     AUTO_FREE char *statm = read_proc_file(tid, "statm");
-    struct span rest = span_of(statm ?: "");
-    span_take_word(&rest);
-    struct span resident = span_take_word(&rest);
-    uint64_t pages;
-    return span_take_decimal(&resident, &pages) ? pages : 0;
+    return number_after(statm, 1);
 }
 
 uint64_t proc_rss(int32_t pid)
@@ -149,15 +190,9 @@ enum stat_field {
     STAT_EXIT_CODE = 52
 };
 
-/* 0 if it is not there. */
 static uint64_t stat_field(const char *line, enum stat_field wanted)
 {
-    struct span rest = span_of(strrchr(line ?: "", ')') ?: "");
-    for (enum stat_field field = STAT_NAME; field < wanted; field++)
-        span_take_word(&rest);
-    struct span word = span_take_word(&rest);
-    uint64_t number;
-    return span_take_decimal(&word, &number) ? number : 0;
+    return number_after(strrchr(line ?: "", ')'), wanted - STAT_NAME);
 }
 
 uint64_t proc_stack_base(int32_t pid)
@@ -187,13 +222,14 @@ int proc_open_memory(int32_t tid)
 }
 
 /* "start-end permissions offset device inode path" */
-static bool parse_mapping(const char *text, struct proc_mapping *mapping)
+bool proc_parse_mapping(const char *text, struct proc_mapping *mapping)
 {
     struct span line = span_of(text);
     if (!span_take_hex(&line, &mapping->start) || !span_drop_prefix(&line, "-") ||
         !span_take_hex(&line, &mapping->end))
         return false;
-    mapping->is_executable = span_find(span_take_word(&line), "x") != NULL;
+    mapping->permissions = span_take_word(&line);
+    mapping->is_executable = span_find(mapping->permissions, "x");
     struct span offset = span_take_word(&line);
     span_take_word(&line);
     struct span inode = span_take_word(&line);
@@ -210,7 +246,7 @@ struct error *proc_read_maps(int32_t tid, struct proc_maps *maps)
     char *rest = maps->text;
     struct proc_mapping mapping;
     for (const char *line; (line = strsep(&rest, "\n"));)
-        if (parse_mapping(line, &mapping))
+        if (proc_parse_mapping(line, &mapping))
             ARRAY_PUSH(&maps->mappings, mapping);
     return NULL;
 }
@@ -219,6 +255,14 @@ void proc_maps_deinit(struct proc_maps *maps)
 {
     ARRAY_FREE(&maps->mappings);
     free(maps->text);
+}
+
+const struct proc_mapping *proc_mapping_at(const struct proc_maps *maps, uint64_t address)
+{
+    ARRAY_FOR_EACH(mapping, &maps->mappings)
+        if (mapping->start <= address && address < mapping->end)
+            return mapping;
+    return NULL;
 }
 
 static int open_if_inode(const char *path, uint64_t inode)

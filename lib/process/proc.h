@@ -1,12 +1,14 @@
-/* What /proc says about a process. */
+/* What /proc says about a process, and the one parser of its files. A process may end at any
+ * moment, so each function says what it gives for one that is gone. */
 #pragma once
 
 #include "base/error.h"
-
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/span.h"
 
 typedef ARRAY(int32_t) pid_array;
+
+void pid_array_deinit(pid_array *pids);
+#define AUTO_PIDS CLEANUP(pid_array_deinit) pid_array
 
 /* Sorted, and empty if the process is gone. Threads that have exited are left out. */
 pid_array proc_threads(int32_t pid);
@@ -21,8 +23,8 @@ bool proc_is_in_first_pid_namespace(void);
 
 /* The number after "KEY:" in the status file; false if there is none. */
 bool proc_status_number(int32_t pid, const char *key, uint64_t *number);
-/* The rest of that line, which the caller frees; NULL if there is none. */
-char *proc_status_text(int32_t pid, const char *key);
+/* Whether the rest of that line holds the word. */
+bool proc_status_mentions(int32_t pid, const char *key, const char *word);
 /* Whether the process's first thread is ending or has ended, and has not been waited for. If that
  * is the whole process's end, `status` is set as wait(2) will give it. */
 bool proc_is_exiting(int32_t pid, uint32_t *status);
@@ -40,6 +42,7 @@ int proc_open_memory(int32_t tid);
 struct proc_mapping {
     uint64_t start, end, file_offset, inode;
     bool is_executable;
+    struct span permissions;
     const char *path; /* "" if anonymous */
 };
 
@@ -50,6 +53,21 @@ struct proc_maps {
 
 struct error *proc_read_maps(int32_t tid, struct proc_maps *maps) MUST_CHECK;
 void proc_maps_deinit(struct proc_maps *maps);
+/* NULL if the address is not mapped. */
+const struct proc_mapping *proc_mapping_at(const struct proc_maps *maps, uint64_t address);
 
 /* Opens the very file behind a mapping, even if it was replaced or is in a container; else -1. */
 int proc_open_mapped(int32_t tid, const struct proc_mapping *mapping);
+
+/* The parser's pieces, for a caller that holds a process by its folder. `folder` and `name` are as
+ * for openat(2), and an int is 0 or an errno. */
+
+typedef void proc_line_handler(void *context, const char *line);
+/* Holds one line at a time, as smaps may be huge. */
+int proc_read_lines(int folder, const char *name, proc_line_handler *handle, void *context);
+/* Adds the entries of a folder such as "task" or "fd". */
+int proc_list_numbers(int folder, const char *name, pid_array *numbers);
+/* Of the line "KEY:  1680 kB" in `text`; a size comes in bytes. */
+bool proc_find_number(const char *text, const char *key, uint64_t *number);
+/* A line of maps, or one that begins an entry of smaps. `mapping` points into it. */
+bool proc_parse_mapping(const char *text, struct proc_mapping *mapping);

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "process/proc.h"
 
-#include <dirent.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -25,18 +25,15 @@ static int32_t tracer_of(int32_t pid)
 /* Closes either our perf events, or all else. */
 static void close_descriptors(bool of_events)
 {
-    DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
-        return;
-    uint64_t number;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
+    AUTO_PIDS descriptors = {0};
+    proc_list_numbers(AT_FDCWD, "/proc/self/fd", &descriptors);
+    ARRAY_FOR_EACH(descriptor, &descriptors) {
+        AUTO_FREE char *path = must_format("/proc/self/fd/%d", *descriptor);
         char kind[32] = "";
-        if (parse_number(entry->d_name, &number) && (int)number != dirfd(folder) &&
-            readlinkat(dirfd(folder), entry->d_name, kind, sizeof kind - 1) > 0 &&
+        if (readlink(path, kind, sizeof kind - 1) > 0 &&
             (strcmp(kind, "anon_inode:[perf_event]") == 0) == of_events)
-            close((int)number);
+            close(*descriptor);
     }
-    closedir(folder);
 }
 
 static _Noreturn void keep_probes(const struct probe_group *group, int32_t pid)

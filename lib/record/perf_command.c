@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <sys/sysinfo.h>
-#include <sys/utsname.h>
 
 /* perf copies every snapshot out of the ring, and cannot keep up with larger ones. */
 enum {
@@ -30,8 +29,7 @@ char *perf_record_command(const struct plan *plan, const struct probe_group *gro
                     event_wants_stack(event) ? "" : "/call-graph=no/");
 
     /* Compression drops build ids unless the kernel can put them in its mapping records. */
-    struct utsname system;
-    bool has_build_ids = uname(&system) == 0 && kernel_is_at_least(system.release, 5, 12, 0);
+    bool has_build_ids = kernel_is_at_least("5.12");
     /* As a group the events start and stop together, so no free is missed at either end. Without
      * -o, which a later -o overrides, perf writes to a standard output that is a pipe. */
     char *command = must_format(

@@ -38,12 +38,10 @@ void transcriber_deinit(struct transcriber *transcriber)
  * give it, and after that only if the page is in memory. */
 static uint32_t open_module(struct transcriber *transcriber, const struct perf_mapping *mapping)
 {
-    struct proc_mapping mapped = {mapping->start,
-                                  mapping->start + mapping->length,
-                                  mapping->file_offset,
-                                  mapping->inode,
-                                  true,
-                                  mapping->path};
+    struct proc_mapping mapped = {.start = mapping->start,
+                                  .end = mapping->start + mapping->length,
+                                  .inode = mapping->inode,
+                                  .path = mapping->path};
     int descriptor = proc_open_mapped(mapping->tid, &mapped);
     if (descriptor < 0 && mapping->tid != mapping->pid)
         descriptor = proc_open_mapped(mapping->pid, &mapped);

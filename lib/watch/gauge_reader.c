@@ -1,10 +1,10 @@
 #include "watch/gauge_reader.h"
 
 #include "base/io/file.h"
-#include "base/span.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "process/proc.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,148 +13,106 @@
 /* glibc gives each further thread's arena address space in aligned pieces of this size. */
 #define ARENA_SIZE (64 * MIB)
 
-typedef void line_handler(void *context, struct span line);
-
-/* This and the read_ functions return 0 or an errno. */
-static int for_each_line(int folder, const char *name, line_handler *handle, void *context)
-{
-    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return errno;
-    FILE *file = must_exist(fdopen(descriptor, "r"));
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    for (ssize_t length; (length = getline(&line, &capacity, file)) > 0;)
-        handle(context, (struct span){line, line + length - (line[length - 1] == '\n')});
-    int code = ferror(file) ? errno : 0;
-    fclose(file);
-    return code;
-}
-
-static DIR *open_folder(int parent, const char *name)
-{
-    int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return descriptor < 0 ? NULL : must_exist(fdopendir(descriptor));
-}
-
-/* Of a line such as "VmRSS:   1680 kB". */
-static bool labelled_number(struct span line, const char *label, uint64_t *number)
-{
-    if (!span_drop_prefix(&line, label))
-        return false;
-    line = span_trim(line);
-    if (!span_take_decimal(&line, number))
-        return false;
-    *number *= span_ends_with(line, "kB") ? KIB : 1;
-    return true;
-}
-
-static void add_status_line(void *context, struct span line)
+static void add_status_line(void *context, const char *line)
 {
     static const struct {
         const char *label;
         enum gauge gauge;
     } labels[] = {
-        {"VmRSS:", GAUGE_RSS},   {"RssFile:", GAUGE_FILE},   {"RssShmem:", GAUGE_FILE},
-        {"VmSwap:", GAUGE_SWAP}, {"VmSize:", GAUGE_VIRTUAL}, {"Threads:", GAUGE_THREADS},
+        {"VmRSS", GAUGE_RSS},   {"RssFile", GAUGE_FILE},   {"RssShmem", GAUGE_FILE},
+        {"VmSwap", GAUGE_SWAP}, {"VmSize", GAUGE_VIRTUAL}, {"Threads", GAUGE_THREADS},
     };
     uint64_t *values = context;
     uint64_t number;
     for (size_t i = 0; i < COUNT_OF(labels); i++)
-        if (labelled_number(line, labels[i].label, &number))
+        if (proc_find_number(line, labels[i].label, &number))
             values[labels[i].gauge] += number;
 }
 
+/* The read_ functions return 0 or an errno. */
 static int read_status(int task, uint64_t *values)
 {
-    int code = for_each_line(task, "status", add_status_line, values);
+    int code = proc_read_lines(task, "status", add_status_line, values);
     return code == 0 && values[GAUGE_VIRTUAL] == 0 ? ESRCH : code;
 }
 
-struct mapping_census {
+struct smaps_tally {
     uint64_t *values;
     enum gauge kind; /* of the mapping being read */
     /* If that mapping may be the used part of an arena: where it ends, and what it holds. */
     uint64_t arena_used_end, arena_bytes;
 };
 
-static void count_as_arena(struct mapping_census *census)
+static void count_as_arena(struct smaps_tally *tally)
 {
-    census->values[GAUGE_ANONYMOUS] -= census->arena_bytes;
-    census->values[GAUGE_HEAP] += census->arena_bytes;
+    tally->values[GAUGE_ANONYMOUS] -= tally->arena_bytes;
+    tally->values[GAUGE_HEAP] += tally->arena_bytes;
 }
 
 /* An arena shows as an aligned mapping whose reserve follows it, inaccessible, up to the next
  * boundary. */
-static void begin_mapping(struct mapping_census *census, uint64_t start, uint64_t end,
-                          struct span permissions, struct span path)
+static void begin_mapping(struct smaps_tally *tally, const struct proc_mapping *mapping)
 {
+    uint64_t start = mapping->start;
+    struct span path = span_of(mapping->path);
     bool is_unnamed = span_is_empty(path) || span_starts_with(path, "[anon:");
-    if (is_unnamed && start == census->arena_used_end && span_equals(permissions, "---p") &&
-        start % ARENA_SIZE != 0 && end >= start - start % ARENA_SIZE + ARENA_SIZE)
-        count_as_arena(census);
-    bool may_be_arena = is_unnamed && start % ARENA_SIZE == 0 && span_equals(permissions, "rw-p");
-    census->arena_used_end = may_be_arena ? end : 0;
-    census->arena_bytes = 0;
+    if (is_unnamed && start == tally->arena_used_end && span_equals(mapping->permissions, "---p") &&
+        start % ARENA_SIZE != 0 && mapping->end >= start - start % ARENA_SIZE + ARENA_SIZE)
+        count_as_arena(tally);
+    bool may_be_arena =
+        is_unnamed && start % ARENA_SIZE == 0 && span_equals(mapping->permissions, "rw-p");
+    tally->arena_used_end = may_be_arena ? mapping->end : 0;
+    tally->arena_bytes = 0;
 
     if (span_equals(path, "[heap]"))
-        census->kind = GAUGE_HEAP;
+        tally->kind = GAUGE_HEAP;
     else
-        census->kind = span_equals(path, "[stack]") ? GAUGE_STACK : GAUGE_ANONYMOUS;
-    census->values[GAUGE_MAPPINGS]++;
+        tally->kind = span_equals(path, "[stack]") ? GAUGE_STACK : GAUGE_ANONYMOUS;
+    tally->values[GAUGE_MAPPINGS]++;
 }
 
-static void add_mapping_line(void *context, struct span line)
+static void add_mapping_line(void *context, const char *line)
 {
-    struct mapping_census *census = context;
+    struct smaps_tally *tally = context;
     uint64_t bytes;
-    uint64_t start;
-    uint64_t end;
-    if (labelled_number(line, "Anonymous:", &bytes)) {
-        census->values[census->kind] += bytes;
-        census->arena_bytes = bytes;
-    } else if (span_drop_prefix(&line, "VmFlags:")) {
+    struct proc_mapping mapping;
+    if (proc_find_number(line, "Anonymous", &bytes)) {
+        tally->values[tally->kind] += bytes;
+        tally->arena_bytes = bytes;
+    } else if (starts_with(line, "VmFlags:")) {
         /* A full arena has no reserve left to be known by, but glibc made it MAP_NORESERVE. */
-        end = census->arena_used_end;
-        if (end > 0 && end % ARENA_SIZE == 0 && span_find(line, " nr"))
-            count_as_arena(census);
-    } else if (span_take_hex(&line, &start) && span_drop_prefix(&line, "-") &&
-               span_take_hex(&line, &end)) {
-        struct span permissions = span_take_word(&line);
-        for (int skipped = 0; skipped < 3; skipped++) /* offset, device and inode */
-            span_take_word(&line);
-        begin_mapping(census, start, end, permissions, span_trim(line));
+        uint64_t end = tally->arena_used_end;
+        if (end > 0 && end % ARENA_SIZE == 0 && strstr(line, " nr"))
+            count_as_arena(tally);
+    } else if (proc_parse_mapping(line, &mapping)) {
+        begin_mapping(tally, &mapping);
     }
 }
 
 static int read_mappings(int task, uint64_t *values)
 {
-    return for_each_line(task, "smaps", add_mapping_line,
-                         &(struct mapping_census){.values = values, .kind = GAUGE_ANONYMOUS});
+    return proc_read_lines(task, "smaps", add_mapping_line,
+                           &(struct smaps_tally){.values = values, .kind = GAUGE_ANONYMOUS});
 }
 
 static int read_descriptors(int task, uint64_t *values)
 {
-    DIR *folder = open_folder(task, "fd");
-    if (!folder)
-        return errno;
-    int code = 0;
-    for (const struct dirent *entry; code == 0 && (entry = readdir(folder));) {
-        if (!is_digit(entry->d_name[0]))
-            continue;
+    AUTO_PIDS descriptors = {0};
+    int code = proc_list_numbers(task, "fd", &descriptors);
+    for (size_t i = 0; i < descriptors.count && code == 0; i++) {
+        AUTO_FREE char *name = must_format("fd/%d", descriptors.items[i]);
         char target[sizeof "socket:"] = {0};
         /* ENOENT: closed since it was listed. */
-        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target - 1) < 0)
+        if (readlinkat(task, name, target, sizeof target - 1) < 0)
             code = errno == ENOENT || errno == ENAMETOOLONG ? 0 : errno;
         values[GAUGE_DESCRIPTORS]++;
         values[GAUGE_SOCKETS] += strcmp(target, "socket:") == 0;
     }
-    closedir(folder);
     return code;
 }
 
 /* The status comes last: if the thread still has its memory then, it had it throughout. */
-static int read_task(int task, unsigned sources, struct reading *reading)
+static int read_task(int task, unsigned sources, struct gauge_reading *reading)
 {
     static const struct {
         enum gauge_source source;
@@ -164,7 +122,7 @@ static int read_task(int task, unsigned sources, struct reading *reading)
         {SOURCE_DESCRIPTORS, read_descriptors},
         {SOURCE_STATUS, read_status},
     };
-    *reading = (struct reading){0};
+    *reading = (struct gauge_reading){0};
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         if (!((sources | SOURCE_STATUS) & readers[i].source))
             continue;
@@ -183,44 +141,40 @@ static bool means_gone(int code)
 }
 
 /* A process outlives its first thread, whose files are empty from then on. */
-static int read_any_task(int process, unsigned sources, struct reading *reading)
+static int read_any_task(int process, unsigned sources, struct gauge_reading *reading)
 {
-    DIR *tasks = open_folder(process, "task");
-    if (!tasks)
-        return errno;
-    int code = ESRCH;
-    for (const struct dirent *entry; means_gone(code) && (entry = readdir(tasks));) {
-        if (!is_digit(entry->d_name[0]))
-            continue;
-        AUTO_CLOSE int task = openat(dirfd(tasks), entry->d_name, O_PATH | O_CLOEXEC);
+    AUTO_PIDS threads = {0};
+    int code = proc_list_numbers(process, "task", &threads) ?: ESRCH;
+    for (size_t i = 0; i < threads.count && means_gone(code); i++) {
+        AUTO_FREE char *name = must_format("task/%d", threads.items[i]);
+        AUTO_CLOSE int task = openat(process, name, O_PATH | O_CLOEXEC);
         code = task < 0 ? errno : read_task(task, sources, reading);
     }
-    closedir(tasks);
     return code;
 }
 
 struct error *watched_process_read(const struct watched_process *process, unsigned sources,
-                                   struct reading *reading)
+                                   struct gauge_reading *reading)
 {
     int code = read_task(process->folder, sources, reading);
     if (means_gone(code))
         code = read_any_task(process->folder, sources, reading);
     if (code != 0)
-        *reading = (struct reading){0};
+        *reading = (struct gauge_reading){0};
     if (code == 0 || means_gone(code))
         return NULL;
     errno = code;
     return error_from_errno("cannot read /proc/%d", process->pid);
 }
 
-static void add_identity_line(void *context, struct span line)
+static void add_identity_line(void *context, const char *line)
 {
     struct watched_process *process = context;
-    uint64_t group;
-    if (labelled_number(line, "Tgid:", &group))
-        process->pid = (int32_t)group;
-    else if (span_drop_prefix(&line, "Name:\t"))
-        snprintf(process->name, sizeof process->name, "%.*s", SPAN_ARGUMENTS(line));
+    uint64_t leader;
+    if (proc_find_number(line, "Tgid", &leader))
+        process->pid = (int32_t)leader;
+    else if (starts_with(line, "Name:\t"))
+        snprintf(process->name, sizeof process->name, "%s", line + strlen("Name:\t"));
 }
 
 struct error *watched_process_open(struct watched_process *process, int32_t pid)
@@ -229,7 +183,7 @@ struct error *watched_process_open(struct watched_process *process, int32_t pid)
     *process = (struct watched_process){.pid = pid, .folder = open(path, O_PATH | O_CLOEXEC)};
     int code = process->folder < 0
                    ? errno
-                   : for_each_line(process->folder, "status", add_identity_line, process);
+                   : proc_read_lines(process->folder, "status", add_identity_line, process);
     if (means_gone(code))
         return error_new("there is no process %d", pid);
     errno = code;

@@ -10,7 +10,7 @@ struct watched_process {
     char name[64];
 };
 
-struct reading {
+struct gauge_reading {
     unsigned sources; /* those that could be read; 0 once the process has ended */
     uint64_t values[GAUGE_COUNT];
 };
@@ -21,4 +21,4 @@ void watched_process_close(struct watched_process *process);
 
 /* Leaves out a source that this user may not read. Never gives part of a dying process. */
 struct error *watched_process_read(const struct watched_process *process, unsigned sources,
-                                   struct reading *reading) MUST_CHECK;
+                                   struct gauge_reading *reading) MUST_CHECK;

@@ -24,7 +24,8 @@ static void write_legend(FILE *out, const struct gauge_list *columns)
     fputc('\n', out);
 }
 
-static struct error *write_row(FILE *out, const struct watch *watch, const struct reading *reading)
+static struct error *write_row(FILE *out, const struct watch *watch,
+                               const struct gauge_reading *reading)
 {
     const struct gauge_list *columns = &watch->options.columns;
     for (size_t i = 0; i < columns->count; i++) {
@@ -40,7 +41,8 @@ static struct error *write_row(FILE *out, const struct watch *watch, const struc
     return fflush(out) == 0 ? NULL : error_from_errno("cannot write standard output");
 }
 
-static struct error *check_first_reading(const struct watch *watch, const struct reading *reading)
+static struct error *check_first_reading(const struct watch *watch,
+                                         const struct gauge_reading *reading)
 {
     const struct watch_options *options = &watch->options;
     if (reading->sources == 0)
@@ -67,7 +69,7 @@ static struct error *take_reading(struct watch *watch, nanoseconds time, bool is
 {
     bool is_full = is_last || time >= watch->next_full_reading;
     nanoseconds used_before = processor_time();
-    struct reading reading;
+    struct gauge_reading reading;
     TRY(watched_process_read(&watch->process,
                              is_full ? SOURCE_ALL : gauge_list_sources(&watch->options.columns),
                              &reading));

@@ -37,17 +37,14 @@ static bool find_main_stack(int32_t pid, struct stack_bounds *bounds)
         SKIPPED_ARGUMENTS = 16
     };
     uint64_t base = proc_stack_base(pid) + SKIPPED_ARGUMENTS * sizeof(char *);
-    uint64_t end = 0;
     CLEANUP(proc_maps_deinit) struct proc_maps maps;
     error_free(proc_read_maps(pid, &maps));
-    ARRAY_FOR_EACH(mapping, &maps.mappings)
-        if (mapping->start <= base && base < mapping->end)
-            end = mapping->end;
+    const struct proc_mapping *stack = proc_mapping_at(&maps, base);
     /* Without address randomization the kernel stops the copy there by itself, and the next program
      * that the process runs would have its stack in the same place with another base. */
-    if (end == 0 || end == ARCH_END_OF_STACKS)
+    if (!stack || stack->end == ARCH_END_OF_STACKS)
         return false;
-    end = readable_until(pid, base, MIN(end, base + LONGEST_STEP));
+    uint64_t end = readable_until(pid, base, MIN(stack->end, base + LONGEST_STEP));
     *bounds = (struct stack_bounds){.shallowest = base, .base = base, .end = end};
     return true;
 }
