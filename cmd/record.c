@@ -4,6 +4,8 @@
 #include "probe_options.h"
 #include "record_status.h"
 
+#include <signal.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 struct arguments {
@@ -148,6 +150,38 @@ static const struct argp parser = {
            "  perf-leak record --pid 4711 -o - | perf-leak analyze",
 };
 
+/* Blocks or unblocks the signals that end a recording in good order, and returns them. */
+static sigset_t mask_ending_signals(int how)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaddset(&signals, numbers[i]);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as under nohup */
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(how, &signals, NULL);
+    return signals;
+}
+
+static int catch_signals(void)
+{
+    sigset_t signals = mask_ending_signals(SIG_BLOCK);
+    /* A failed write must end in cleaning up, not in sudden death. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Once the target is free, another signal may end a wait for a reader that has stalled. */
+static void release_signals(const struct recording *recording)
+{
+    for (struct signalfd_siginfo taken; read(recording->stop, &taken, sizeof taken) > 0;)
+        continue;
+    mask_ending_signals(SIG_UNBLOCK);
+}
+
 static struct error *plan_and_record(const struct arguments *arguments, struct child *child)
 {
     allow_many_descriptors();
@@ -157,11 +191,14 @@ static struct error *plan_and_record(const struct arguments *arguments, struct c
     CLEANUP(plan_deinit) struct plan plan;
     TRY(plan_aloud(&plan, &target, &arguments->probes.request));
 
-    struct recording recording = {.target = &target,
-                                  .plan = &plan,
-                                  .child = child,
-                                  .options = arguments->recording,
-                                  .observer = status_observer};
+    AUTO_CLOSE int signals = catch_signals();
+    struct recording recording = {
+        .target = &target,
+        .plan = &plan,
+        .child = child,
+        .stop = signals,
+        .options = arguments->recording,
+        .observer = {say_started, show_progress, warn_at_once, release_signals}};
     struct error *error = record(&recording);
     say_recording_outcome(&recording);
     warnings_deinit(&recording.warnings);

@@ -23,7 +23,7 @@ static void erase_line(void)
     status.is_drawn = false;
 }
 
-static void announce(int32_t pid, nanoseconds pause)
+void say_started(int32_t pid, nanoseconds pause)
 {
     if (pause > 0)
         say("held the process still for %s, because it was starting threads or children",
@@ -37,7 +37,7 @@ static bool can_write_now(void)
     return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
 }
 
-static void show_progress(const struct recording_progress *progress)
+void show_progress(const struct recording_progress *progress)
 {
     nanoseconds interval = progress->elapsed - status.previous.elapsed;
     if (interval < REDRAW_TIME || !can_write_now())
@@ -61,13 +61,11 @@ static void show_progress(const struct recording_progress *progress)
     }
 }
 
-static void warn_at_once(const char *warning)
+void warn_at_once(const char *warning)
 {
     erase_line();
     say("warning: %s", warning);
 }
-
-const struct recording_observer status_observer = {announce, show_progress, warn_at_once};
 
 static void say_totals(const struct recording *recording)
 {

@@ -3,6 +3,9 @@
 
 #include "record/recorder.h"
 
-extern const struct recording_observer status_observer;
+/* For a struct recording_observer. */
+void say_started(int32_t pid, nanoseconds pause);
+void show_progress(const struct recording_progress *progress);
+void warn_at_once(const char *warning);
 
 void say_recording_outcome(struct recording *recording);

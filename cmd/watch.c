@@ -1,6 +1,9 @@
+#include "base/io/file.h"
 #include "command.h"
 #include "watch/advice.h"
 
+#include <signal.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 enum {
@@ -70,13 +73,30 @@ static const struct argp parser = {
            "  perf-leak watch --pid 4242 | feedgnuplot --stream --domain --lines",
 };
 
+/* The signals stay blocked, so that a second one cannot cut the closing report short. */
+static int catch_interruptions(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
 int run_watch(int argc, char **argv)
 {
-    struct watch_options arguments = {.interval = SECOND, .columns = {{GAUGE_TIME, GAUGE_RSS}, 2}};
+    struct watch_options arguments = {.interval = SECOND,
+                                      .columns = {{GAUGE_TIME, GAUGE_RSS}, 2},
+                                      .out = stdout,
+                                      .out_name = "standard output"};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    AUTO_CLOSE int interruptions = arguments.stop = catch_interruptions();
+    if (interruptions < 0)
+        return conclude(error_from_errno("cannot wait for signals"));
 
     CLEANUP(watch_deinit) struct watch watch;
-    struct error *error = watch_run(&watch, &arguments, stdout);
+    struct error *error = watch_run(&watch, &arguments);
     if (!error) {
         if (isatty(STDERR_FILENO))
             fputc('\n', stderr); /* past the ^C */

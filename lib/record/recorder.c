@@ -12,9 +12,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -25,7 +23,6 @@
 
 struct recorder {
     struct recording *recording;
-    int signals;
     struct probe_group group;
     struct tracepoints tracepoints;
     struct rings rings;
@@ -41,28 +38,6 @@ struct recorder {
     bool has_loss_counts;
     uint64_t loss_counts[LANE_COUNT]; /* the kernel's, at the end */
 };
-
-static int catch_signals(sigset_t *caught)
-{
-    sigemptyset(caught);
-    static const int ending[] = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
-    for (size_t i = 0; i < COUNT_OF(ending); i++)
-        sigaddset(caught, ending[i]);
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as under nohup */
-        sigaddset(caught, SIGHUP);
-    sigprocmask(SIG_BLOCK, caught, NULL);
-    /* A failed write must end in cleaning up, not in sudden death. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    return signalfd(-1, caught, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-static bool take_signal(int signals)
-{
-    struct signalfd_siginfo signal;
-    return read(signals, &signal, sizeof signal) > 0;
-}
 
 /* Busy threads can fill a ring within one time slice. We work only in proportion to the target's
  * own calls, so this cannot starve it. */
@@ -268,7 +243,7 @@ static nanoseconds run(struct recorder *recorder)
 {
     struct transcriber *transcriber = &recorder->transcriber;
     AUTO_FREE struct pollfd *watched = must_alloc(1 + recorder->rings.list.count, sizeof *watched);
-    watched[0] = (struct pollfd){.fd = recorder->signals, .events = POLLIN};
+    watched[0] = (struct pollfd){.fd = recorder->recording->stop, .events = POLLIN};
     for (size_t i = 0; i < recorder->rings.list.count; i++)
         watched[i + 1] =
             (struct pollfd){.fd = recorder->rings.list.items[i].descriptor, .events = POLLIN};
@@ -321,7 +296,7 @@ static void stop(struct recorder *recorder, nanoseconds time)
 static struct error *attach_and_run(struct recorder *recorder)
 {
     TRY(attach(recorder));
-    if (take_signal(recorder->signals))
+    if (poll(&(struct pollfd){.fd = recorder->recording->stop, .events = POLLIN}, 1, 0) > 0)
         return error_new("interrupted before recording began");
     TRY(start(recorder));
     stop(recorder, run(recorder));
@@ -409,9 +384,7 @@ static struct error *finish_output(struct recorder *recorder)
 
 struct error *record(struct recording *recording)
 {
-    sigset_t caught;
-    AUTO_CLOSE int signals = catch_signals(&caught);
-    struct recorder recorder = {.recording = recording, .signals = signals};
+    struct recorder recorder = {.recording = recording};
     recorder.attachment = (struct attachment){
         .pid = recording->child ? recording->child->pid : recording->target->pid,
         .tracepoints = &recorder.tracepoints,
@@ -425,10 +398,7 @@ struct error *record(struct recording *recording)
 
     struct error *error = attach_and_run(&recorder);
     error = error_first(error, detach(&recorder));
-    /* The target is free now. Another signal may end a wait for a reader that has stalled. */
-    while (take_signal(signals))
-        continue;
-    sigprocmask(SIG_UNBLOCK, &caught, NULL);
+    recording->observer.detached(recording);
     error = error_first(error, finish_output(&recorder));
 
     attachment_close(&recorder.attachment);

@@ -1,4 +1,8 @@
-/* One recording, from installing the probes to removing them. */
+/* One recording, from installing the probes to removing them.
+ *
+ * It prints nothing and handles no signal. Dying in between would leave the probes' definitions
+ * behind, so the caller should turn the signals that end a program into `stop`, and ignore SIGPIPE
+ * and SIGXFSZ. */
 #pragma once
 
 #include "plan/target.h"
@@ -14,7 +18,7 @@ enum {
 
 struct recording_options {
     const char *output;
-    nanoseconds duration; /* 0: until a signal, or until every traced process has ended */
+    nanoseconds duration; /* 0: until `stop`, or until every traced process has ended */
     enum call_graph call_graph;
     uint32_t stack_size;
     nanoseconds longest_pause; /* for which the target may be held still */
@@ -29,17 +33,22 @@ struct recording_progress {
     uint64_t bytes_written, unwritten_events;
 };
 
+struct recording;
+
 /* None of these may block for long: the rings are filling. */
 struct recording_observer {
     void (*started)(int32_t pid, nanoseconds pause); /* for which the target was held, or 0 */
     void (*progressed)(const struct recording_progress *progress);
     void (*warned)(const char *warning); /* of what cannot wait for the end */
+    /* Called once, whatever the outcome: the target is free, and only output is left to write. */
+    void (*detached)(const struct recording *recording);
 };
 
 struct recording {
     const struct target *target;
     const struct plan *plan;
     struct child *child; /* to be let go once all is ready, or NULL to attach to the target's pid */
+    int stop; /* a descriptor that ends the recording by becoming readable, or -1; never read */
     struct recording_options options;
     struct recording_observer observer;
 
@@ -51,5 +60,4 @@ struct recording {
     struct warnings warnings;
 };
 
-/* The usual signals end it in good order. */
 struct error *record(struct recording *recording) MUST_CHECK;

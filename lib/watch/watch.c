@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -24,9 +22,9 @@ static void write_legend(FILE *out, const struct gauge_list *columns)
     fputc('\n', out);
 }
 
-static struct error *write_row(FILE *out, const struct watch *watch,
-                               const struct gauge_reading *reading)
+static struct error *write_row(const struct watch *watch, const struct gauge_reading *reading)
 {
+    FILE *out = watch->options.out;
     const struct gauge_list *columns = &watch->options.columns;
     for (size_t i = 0; i < columns->count; i++) {
         enum gauge gauge = columns->items[i];
@@ -38,7 +36,7 @@ static struct error *write_row(FILE *out, const struct watch *watch,
             fputs("nan", out);
         fputc(i + 1 < columns->count ? ' ' : '\n', out);
     }
-    return fflush(out) == 0 ? NULL : error_from_errno("cannot write standard output");
+    return fflush(out) == 0 ? NULL : error_from_errno("cannot write %s", watch->options.out_name);
 }
 
 static struct error *check_first_reading(const struct watch *watch,
@@ -65,7 +63,7 @@ static nanoseconds processor_time(void)
     return (nanoseconds)used.tv_sec * SECOND + (nanoseconds)used.tv_nsec;
 }
 
-static struct error *take_reading(struct watch *watch, nanoseconds time, bool is_last, FILE *out)
+static struct error *take_reading(struct watch *watch, nanoseconds time, bool is_last)
 {
     bool is_full = is_last || time >= watch->next_full_reading;
     nanoseconds used_before = processor_time();
@@ -78,7 +76,7 @@ static struct error *take_reading(struct watch *watch, nanoseconds time, bool is
 
     if (watch->series[GAUGE_RSS].count == 0) {
         TRY(check_first_reading(watch, &reading));
-        write_legend(out, &watch->options.columns);
+        write_legend(watch->options.out, &watch->options.columns);
     }
     watch->has_ended = reading.sources == 0;
     if (watch->has_ended)
@@ -87,25 +85,13 @@ static struct error *take_reading(struct watch *watch, nanoseconds time, bool is
     for (enum gauge gauge = GAUGE_RSS; gauge < GAUGE_COUNT; gauge++)
         if (reading.sources & gauge_facts[gauge].source)
             series_add(&watch->series[gauge], time, reading.values[gauge]);
-    return write_row(out, watch, &reading);
+    return write_row(watch, &reading);
 }
 
-/* The signals stay blocked, so that a second one cannot cut the closing report short. */
-static int open_interruptions(void)
+/* Returns early when the process ends, and false if told to stop. */
+static bool wait_until(nanoseconds deadline, int stop, int process_end)
 {
-    static const int numbers[] = {SIGINT, SIGTERM};
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&signals, numbers[i]);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    return signalfd(-1, &signals, SFD_CLOEXEC);
-}
-
-/* Returns early when the process ends, and false if interrupted. */
-static bool wait_until(nanoseconds deadline, int interruptions, int process_end)
-{
-    struct pollfd events[] = {{interruptions, POLLIN, 0}, {process_end, POLLIN, 0}};
+    struct pollfd events[] = {{stop, POLLIN, 0}, {process_end, POLLIN, 0}};
     nanoseconds now = time_now();
     nanoseconds left = deadline > now ? deadline - now : 0;
     struct timespec timeout = {(time_t)(left / SECOND), (long)(left % SECOND)};
@@ -113,25 +99,22 @@ static bool wait_until(nanoseconds deadline, int interruptions, int process_end)
     return events[0].revents == 0;
 }
 
-struct error *watch_run(struct watch *watch, const struct watch_options *options, FILE *out)
+struct error *watch_run(struct watch *watch, const struct watch_options *options)
 {
     *watch = (struct watch){.options = *options};
     TRY(watched_process_open(&watch->process, options->pid));
-    AUTO_CLOSE int interruptions = open_interruptions();
-    if (interruptions < 0)
-        return error_from_errno("cannot wait for signals");
     /* Before Linux 5.3 there is none, and the end is noticed at the next reading. */
     AUTO_CLOSE int process_end = (int)syscall(SYS_pidfd_open, options->pid, 0);
 
     nanoseconds started = time_now();
     nanoseconds end = options->duration ?: UINT64_MAX;
     for (nanoseconds time = 0;; time = time_now() - started) {
-        TRY(take_reading(watch, time, time >= end, out));
+        TRY(take_reading(watch, time, time >= end));
         if (watch->has_ended || time >= end)
             return NULL;
         /* Readings keep to a grid: a late one is skipped, and does not delay the rest. */
         nanoseconds next = ((time_now() - started) / options->interval + 1) * options->interval;
-        if (!wait_until(started + MIN(next, end), interruptions, process_end))
+        if (!wait_until(started + MIN(next, end), options->stop, process_end))
             return NULL;
     }
 }

@@ -9,8 +9,11 @@
 struct watch_options {
     int32_t pid;
     nanoseconds interval;
-    nanoseconds duration; /* 0: until the process ends, or SIGINT or SIGTERM comes */
+    nanoseconds duration; /* 0: until the process ends, or `stop` says so */
     struct gauge_list columns;
+    int stop; /* a descriptor that ends the watch by becoming readable, or -1 */
+    FILE *out;
+    const char *out_name; /* for messages */
 };
 
 struct watch {
@@ -23,6 +26,5 @@ struct watch {
 };
 
 /* `watch` needs watch_deinit whatever the outcome. */
-struct error *watch_run(struct watch *watch, const struct watch_options *options, FILE *out)
-    MUST_CHECK;
+struct error *watch_run(struct watch *watch, const struct watch_options *options) MUST_CHECK;
 void watch_deinit(struct watch *watch);
