@@ -1,9 +1,9 @@
 sources += files(
   'address_space.c',
+  'call_sites.c',
   'debuginfod.c',
   'eh_frame.c',
   'elf_file.c',
-  'fit.c',
   'module.c',
   'search.c',
 )

@@ -2,8 +2,8 @@
 
 #include "base/span.h"
 #include "base/text.h"
+#include "elf/call_sites.h"
 #include "elf/elf_file.h"
-#include "elf/fit.h"
 #include "elf/search.h"
 
 #include <elfutils/version.h>

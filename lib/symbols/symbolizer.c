@@ -1,7 +1,7 @@
 #include "symbols/symbolizer.h"
 
+#include "elf/call_sites.h"
 #include "elf/elf_file.h"
-#include "elf/fit.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
 #include "symbols/types.h"

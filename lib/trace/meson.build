@@ -1,5 +1,5 @@
 sources += files(
-  'reading.c',
+  'reader.c',
   'relay.c',
   'sorter.c',
   'trace.c',

@@ -1,6 +1,6 @@
 #include "trace/trace.h"
 
-#include "trace/reading.h"
+#include "trace/reader.h"
 
 #include <sys/stat.h>
 

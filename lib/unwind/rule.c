@@ -1,7 +1,7 @@
 #include "unwind/rule.h"
 
+#include "elf/call_sites.h"
 #include "elf/elf_file.h"
-#include "elf/fit.h"
 #include "unwind/expression.h"
 
 #include <dwarf.h>

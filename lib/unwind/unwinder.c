@@ -1,7 +1,7 @@
 #include "unwind/unwinder.h"
 
 #include "base/text.h"
-#include "elf/fit.h"
+#include "elf/call_sites.h"
 
 enum {
     CACHE_BITS = 14

@@ -1,7 +1,7 @@
 #include "trace/io/input.h"
 
 #include "base/io/file.h"
-#include "trace/io/decoder.h"
+#include "trace/io/unwrap.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 sources += files(
   'codec.c',
-  'decoder.c',
   'input.c',
   'text_input.c',
+  'unwrap.c',
 )

@@ -4,7 +4,7 @@
 
 #include "trace/perf/metadata.h"
 #include "trace/perf/stream.h"
-#include "trace/reading.h"
+#include "trace/reader.h"
 #include "trace/sorter.h"
 
 struct perf_decoder {

@@ -1,6 +1,6 @@
 /* The header of perf.data, and the sections that file form keeps around its records. */
 #include "trace/perf/metadata.h"
-#include "trace/reading.h"
+#include "trace/reader.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* Turns `perf script` text into records. perf has sorted it already, and its times may be too
  * coarse to sort by, so the order of the lines is kept. */
+#include "trace/reader.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "trace/io/text_input.h"
-#include "trace/reading.h"
 #include "trace/script/frame.h"
 #include "trace/script/line.h"
 #include "trace/script/sideband.h"

@@ -1,7 +1,7 @@
 /* The lines that `perf script --show-lost-events --show-task-events` adds. */
 #pragma once
 
-#include "trace/reading.h"
+#include "trace/reader.h"
 #include "trace/script/line.h"
 
 void script_handle_sideband(struct reading *reading, const struct script_line *line);

@@ -1,4 +1,4 @@
-#include "trace/io/decoder.h"
+#include "trace/io/unwrap.h"
 
 #include <inttypes.h>
 

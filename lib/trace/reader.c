@@ -1,6 +1,6 @@
-#include "trace/reading.h"
+#include "trace/reader.h"
 
-#include "trace/io/decoder.h"
+#include "trace/io/unwrap.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

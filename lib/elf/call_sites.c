@@ -1,4 +1,4 @@
-#include "elf/fit.h"
+#include "elf/call_sites.h"
 
 #include "arch/arch.h"
 #include "elf/elf_file.h"
