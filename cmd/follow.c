@@ -1,7 +1,7 @@
 #include "base/io/output.h"
 #include "command.h"
 #include "read_trace.h"
-#include "report/text/lives_text.h"
+#include "report/text/block_log_text.h"
 
 struct arguments {
     struct trace_source trace;

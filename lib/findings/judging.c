@@ -2,7 +2,7 @@
 
 #include "findings/growth.h"
 #include "findings/runtime.h"
-#include "findings/verdict/period.h"
+#include "findings/verdict/rhythm.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 sources += files(
   'backtrace.c',
+  'block_log.c',
   'findings.c',
   'groups.c',
   'growth.c',
   'judging.c',
-  'lives.c',
   'runtime.c',
   'suppressions_match.c',
   'suppressions_read.c',

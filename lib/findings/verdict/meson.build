@@ -1,5 +1,5 @@
 sources += files(
   'curve.c',
-  'period.c',
+  'rhythm.c',
   'verdict.c',
 )

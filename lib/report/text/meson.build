@@ -1,7 +1,7 @@
 sources += files(
+  'block_log_text.c',
   'diff_text.c',
   'entry.c',
-  'lives_text.c',
   'style.c',
   'summary.c',
   'text.c',

@@ -1,4 +1,4 @@
-#include "report/text/lives_text.h"
+#include "report/text/block_log_text.h"
 
 #include "report/stack_text.h"
 #include "report/text/style.h"

@@ -1,7 +1,7 @@
 /* What `follow` prints. */
 #pragma once
 
-#include "findings/lives.h"
+#include "findings/block_log.h"
 
 #include <stdio.h>
 

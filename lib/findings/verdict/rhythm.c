@@ -1,4 +1,4 @@
-#include "findings/verdict/period.h"
+#include "findings/verdict/rhythm.h"
 
 #include <math.h>
 

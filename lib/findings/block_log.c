@@ -1,4 +1,4 @@
-#include "findings/lives.h"
+#include "findings/block_log.h"
 
 enum {
     SHORT_ID = 8,
