@@ -1,9 +1,8 @@
 #include "base/io/destination.h"
 #include "base/io/file.h"
-#include "base/io/output.h"
-#include "base/span.h"
 #include "command.h"
 #include "read_trace.h"
+#include "report/gate.h"
 #include "report/report.h"
 
 #include <fcntl.h>
@@ -11,13 +10,10 @@
 
 struct arguments {
     struct trace_source trace;
-    const char *output;
-    const struct report_format *format;
     struct replay_options replay;
-    struct report_options report;
+    struct report_request report;
     ARRAY(const char *) suppression_files;
-    uint64_t cycles;
-    bool fails_on_leak, fails_on_loss;
+    struct gate gate;
 };
 
 enum {
@@ -70,29 +66,12 @@ static void parse_window_end(const struct argp_state *state, const char *text,
                    text);
 }
 
-static void parse_conditions(const struct argp_state *state, const char *text,
-                             struct arguments *arguments)
-{
-    struct span rest = span_of(text);
-    do {
-        struct span name = span_trim(span_take_until(&rest, ','));
-        if (span_equals(name, "leak"))
-            arguments->fails_on_leak = true;
-        else if (span_equals(name, "loss"))
-            arguments->fails_on_loss = true;
-        else
-            argp_error(state, "--fail-on takes leak, loss or both, not `%.*s`",
-                       SPAN_ARGUMENTS(name));
-    } while (!span_is_empty(rest));
-}
-
 static void check_combination(const struct argp_state *state, const struct arguments *arguments)
 {
     const struct replay_options *replay = &arguments->replay;
     if (replay->window_end == WINDOW_TO_TIME && replay->to < replay->filter.from)
         argp_error(state, "--to must not be earlier than --from");
-    usage_check(state,
-                report_check_usage(arguments->format, &arguments->report, arguments->output));
+    usage_check(state, report_check_usage(&arguments->report));
 }
 
 /* The options that decide what is found, as against how it is printed. */
@@ -121,10 +100,10 @@ static error_t parse_question(int key, char *value, struct argp_state *state)
         ARRAY_PUSH(&arguments->suppression_files, value);
         break;
     case OPTION_CYCLES:
-        arguments->cycles = option_positive(state, "--cycles", value);
+        arguments->report.cycles = option_positive(state, "--cycles", value);
         break;
     case OPTION_FAIL_ON:
-        parse_conditions(state, value, arguments);
+        usage_check(state, gate_parse(&arguments->gate, value));
         break;
     case OPTION_SYMFS:
         option_symfs(value, &arguments->replay.symfs);
@@ -140,24 +119,24 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     struct arguments *arguments = state->input;
     switch (key) {
     case OPTION_FORMAT:
-        arguments->format = report_find_format(value);
-        if (!arguments->format)
+        arguments->report.format = report_find_format(value);
+        if (!arguments->report.format)
             argp_error(state, "there is no format `%s`", value);
         break;
     case OPTION_BY:
-        arguments->report.table = report_find_table(value);
-        if (arguments->report.table == TABLE_DEFAULT)
+        arguments->report.options.table = report_find_table(value);
+        if (arguments->report.options.table == TABLE_DEFAULT)
             argp_error(state, "there is no table `%s`; choose block, size, backtrace or time",
                        value);
         break;
     case OPTION_FIELDS:
-        arguments->report.fields = value;
+        arguments->report.options.fields = value;
         break;
     case OPTION_TOP:
-        arguments->report.top = option_positive(state, "--top", value);
+        arguments->report.options.top = option_positive(state, "--top", value);
         break;
     case 'o':
-        arguments->output = value;
+        arguments->report.output = value;
         break;
     case ARGP_KEY_ARGS:
         arguments->trace = named_trace(state);
@@ -186,7 +165,7 @@ static const struct argp parser = {
 
 static struct error *check_output(const struct arguments *arguments)
 {
-    const char *output = arguments->output;
+    const char *output = arguments->report.output;
     for (size_t i = 0; output && i < arguments->trace.path_count; i++) {
         const char *path = arguments->trace.paths[i];
         AUTO_CLOSE int trace =
@@ -197,47 +176,7 @@ static struct error *check_output(const struct arguments *arguments)
     return destination_check(output);
 }
 
-/* Says which condition of --fail-on holds, if any. */
-static bool meets_condition(const struct findings *findings, const struct arguments *arguments)
-{
-    const struct trace_facts *trace = &findings->replay->trace;
-    size_t leaks = findings->growth.sites[VERDICT_LEAK];
-    bool has_leaks = arguments->fails_on_leak && leaks > 0;
-    const char *loss = trace->truncated                         ? "the trace is cut short"
-                       : trace->lost > 0                        ? "events were lost"
-                       : replay_is_incomplete(findings->replay) ? "the trace is incomplete"
-                                                                : NULL;
-    bool has_loss = arguments->fails_on_loss && loss;
-    if (has_leaks)
-        say("--fail-on leak: %zu site%s", leaks, leaks == 1 ? " leaks" : "s leak");
-    if (has_loss)
-        say("--fail-on loss: %s", loss);
-    else if (arguments->fails_on_loss && !trace->loss_is_known)
-        say("warning: --fail-on loss: this input cannot tell of loss; analyze perf.data itself");
-    if (arguments->fails_on_leak && !trace->has_times)
-        say("warning: --fail-on leak: without times no site can be called a leak");
-    return has_leaks || has_loss;
-}
-
-static struct error *report(struct replay *replay, struct suppressions *suppressions,
-                            const struct arguments *arguments, bool *is_met)
-{
-    bool is_summary = arguments->format->write == write_text && !arguments->report.table;
-    CLEANUP(findings_deinit) struct findings findings;
-    findings_init(&findings, replay,
-                  &(struct findings_options){arguments->cycles, suppressions, is_summary});
-    findings_check_modules(&findings, report_sites_shown(arguments->format, &arguments->report));
-    say_warnings(&replay->warnings);
-
-    struct output output;
-    TRY(output_open(&output, arguments->output));
-    TRY(output_close(&output,
-                     arguments->format->write(output.stream, &findings, &arguments->report)));
-    *is_met = meets_condition(&findings, arguments);
-    return NULL;
-}
-
-static struct error *analyze(const struct arguments *arguments, bool *is_met)
+static struct error *analyze(const struct arguments *arguments, bool *fails)
 {
     TRY(check_output(arguments));
     CLEANUP(suppressions_deinit) struct suppressions suppressions = {0};
@@ -245,15 +184,24 @@ static struct error *analyze(const struct arguments *arguments, bool *is_met)
         TRY(suppressions_read(&suppressions, *path));
     CLEANUP(replay_deinit) struct replay replay;
     TRY(read_trace(&replay, arguments->trace, &arguments->replay));
-    return report(&replay, &suppressions, arguments, is_met);
+
+    struct report_request request = arguments->report;
+    request.suppressions = &suppressions;
+    CLEANUP(findings_deinit) struct findings findings;
+    report_gather(&findings, &replay, &request);
+    say_warnings(&findings.warnings);
+    TRY(report_write(&findings, &request));
+    *fails = gate_fails(arguments->gate, &findings, say);
+    return NULL;
 }
 
 int run_analyze(int argc, char **argv)
 {
-    struct arguments arguments = {.trace = default_trace(), .format = report_find_format("text")};
+    struct arguments arguments = {.trace = default_trace(),
+                                  .report.format = report_find_format("text")};
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
-    bool is_met = false;
-    int status = conclude(analyze(&arguments, &is_met));
+    bool fails = false;
+    int status = conclude(analyze(&arguments, &fails));
     ARRAY_FREE(&arguments.suppression_files);
-    return is_met ? STATUS_CONDITION : status;
+    return fails ? STATUS_CONDITION : status;
 }

@@ -1,6 +1,7 @@
 #include "base/io/file.h"
 #include "base/io/output.h"
 #include "command.h"
+#include "findings/gather.h"
 #include "read_trace.h"
 #include "report/diff_report.h"
 
@@ -77,7 +78,7 @@ static struct error *load_trace(const char *path, const struct replay_options *r
     TRY(read_trace(&replay, (struct trace_source){.paths = &path, .path_count = 1},
                    replay_options));
     CLEANUP(findings_deinit) struct findings findings;
-    findings_init(&findings, &replay, &(struct findings_options){0});
+    findings_gather(&findings, &replay, &(struct findings_options){.sites_shown = SIZE_MAX});
     digest_of_findings(digest, &findings);
     return NULL;
 }

@@ -6,7 +6,7 @@
 struct arguments {
     struct trace_source trace;
     struct replay_options replay;
-    struct life_filter filter;
+    struct block_choice filter;
 };
 
 enum {
@@ -32,7 +32,7 @@ static const struct argp_option options[] = {
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
-    struct life_filter *filter = &arguments->filter;
+    struct block_choice *filter = &arguments->filter;
     switch (key) {
     case OPTION_SIZE:
         warn_if_repeated("--size", filter->has_size);
@@ -45,7 +45,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         filter->address = option_number(state, "--address", value);
         break;
     case OPTION_SITE:
-        if (!lives_is_site_id(value))
+        if (!is_site_id(value))
             argp_error(state, "--site needs an id of 8 or 16 hex digits, not `%s`", value);
         option_text("--site", value, &filter->site);
         break;
@@ -82,25 +82,26 @@ static const struct argp parser = {
            "  perf-leak follow perf.data --site 9f3a61c2 | less",
 };
 
-static struct error *print(struct lives *lives)
+static struct error *print(struct block_log *log, struct replay *replay)
 {
     struct output output;
     TRY(output_open(&output, NULL));
-    write_lives(output.stream, lives);
+    write_block_log(output.stream, log);
     struct error *error = output_close(&output, NULL);
     /* Only now is it known which modules were needed. */
-    modules_report_problems(&lives->replay->modules, &lives->replay->warnings);
-    say_warnings(&lives->replay->warnings);
+    modules_report_problems(&replay->modules, &replay->warnings);
+    say_warnings(&replay->warnings);
     return error;
 }
 
 static struct error *follow(struct arguments *arguments)
 {
     CLEANUP(replay_deinit) struct replay replay;
-    CLEANUP(lives_deinit) struct lives lives;
-    arguments->replay.observer = lives_init(&lives, &replay, arguments->filter);
+    CLEANUP(block_log_deinit) struct block_log log;
+    arguments->replay.observer = block_log_init(&log, &replay, arguments->filter);
     TRY(read_trace(&replay, arguments->trace, &arguments->replay));
-    return print(&lives);
+    block_log_finish(&log);
+    return print(&log, &replay);
 }
 
 int run_follow(int argc, char **argv)

@@ -1,7 +1,7 @@
 /* How every command that reads a trace goes about it. */
 #pragma once
 
-#include "replay/replay.h"
+#include "replay/pass.h"
 
 #include <argp.h>
 

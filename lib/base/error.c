@@ -64,6 +64,12 @@ void warnings_add(struct warnings *warnings, const char *format, ...)
     va_end(arguments);
 }
 
+void warnings_add_all(struct warnings *warnings, const struct warnings *more)
+{
+    ARRAY_FOR_EACH(message, &more->messages)
+        warnings_add(warnings, "%s", *message);
+}
+
 void warnings_deinit(struct warnings *warnings)
 {
     ARRAY_FOR_EACH(message, &warnings->messages)

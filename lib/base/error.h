@@ -31,4 +31,5 @@ struct warnings {
 };
 
 void warnings_add(struct warnings *warnings, const char *format, ...) PRINTF_LIKE(2, 3);
+void warnings_add_all(struct warnings *warnings, const struct warnings *more);
 void warnings_deinit(struct warnings *warnings);

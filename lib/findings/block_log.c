@@ -1,26 +1,28 @@
 #include "findings/block_log.h"
 
+#include "replay/pass.h"
+
 enum {
     SHORT_ID = 8,
     LONG_ID = 16
 };
 
-bool lives_is_site_id(const char *text)
+bool is_site_id(const char *text)
 {
     size_t length = strlen(text);
     return (length == SHORT_ID || length == LONG_ID) &&
            strspn(text, "0123456789abcdefABCDEF") == length;
 }
 
-static bool is_the_site(struct lives *lives, uint32_t stack)
+static bool is_the_site(struct block_log *log, uint32_t stack)
 {
-    uint8_t *known = ARRAY_AT_GROWING(&lives->stack_matches, stack);
+    uint8_t *known = ARRAY_AT_GROWING(&log->stack_matches, stack);
     if (*known == 0) {
         /* Stacks with one fingerprint have consecutive long ids, and cannot be told apart here. */
-        uint64_t fingerprint = backtrace_fingerprint(&lives->symbolizer, stack);
-        uint64_t id = strtoull(lives->filter.site, NULL, 16);
-        bool matches = strlen(lives->filter.site) == SHORT_ID ? fingerprint >> 32 == id
-                                                              : id - fingerprint <= UINT16_MAX;
+        uint64_t fingerprint = backtrace_fingerprint(&log->symbolizer, stack);
+        uint64_t id = strtoull(log->filter.site, NULL, 16);
+        bool matches = strlen(log->filter.site) == SHORT_ID ? fingerprint >> 32 == id
+                                                            : id - fingerprint <= UINT16_MAX;
         *known = 1 + matches;
     }
     return *known == 2;
@@ -34,30 +36,31 @@ static bool has_ranges(const struct replay *replay, const struct ledger *ledger)
     return false;
 }
 
-static bool is_chosen(struct lives *lives, const struct ledger *ledger, const struct change *change)
+static bool is_chosen(struct block_log *log, const struct ledger *ledger,
+                      const struct change *change)
 {
-    const struct life_filter *filter = &lives->filter;
+    const struct block_choice *filter = &log->filter;
     const struct block *block = change->block;
     if (filter->has_size)
         return block->size == filter->size;
     if (!filter->has_address)
-        return is_the_site(lives, block->site);
-    return filter->address - block->address < (has_ranges(lives->replay, ledger) ? block->size : 1);
+        return is_the_site(log, block->site);
+    return filter->address - block->address < (has_ranges(log->replay, ledger) ? block->size : 1);
 }
 
 /* The event that made the block, or NULL if it is not followed. */
-static struct life_event *birth_of(const struct lives *lives, const struct block *block)
+static struct block_event *birth_of(const struct block_log *log, const struct block *block)
 {
-    uint32_t id = block ? number_set_find(&lives->positions, block->position) : NO_ID;
-    return id == NO_ID ? NULL : &lives->events.items[lives->event_of_position.items[id]];
+    uint32_t id = block ? number_set_find(&log->positions, block->position) : NO_ID;
+    return id == NO_ID ? NULL : &log->events.items[log->event_of_position.items[id]];
 }
 
-static struct life_event describe(struct lives *lives, const struct ledger *ledger,
-                                  const struct change *change)
+static struct block_event describe(struct block_log *log, const struct ledger *ledger,
+                                   const struct change *change)
 {
-    struct replay *replay = lives->replay;
+    struct replay *replay = log->replay;
     bool is_call = replay->sample && change->kind != CHANGE_DISCARDED;
-    struct life_event event = {
+    struct block_event event = {
         .kind = change->kind,
         .ledger = ledger,
         .life = NO_ID,
@@ -88,7 +91,7 @@ static struct life_event describe(struct lives *lives, const struct ledger *ledg
 }
 
 /* The block proved to be part of an enclosing call's, but what it replaced is gone all the same. */
-static void retract(struct life_event *birth)
+static void retract(struct block_event *birth)
 {
     birth->kind = birth->kind == CHANGE_RESIZED && !birth->joins ? CHANGE_FREED : CHANGE_RETRACTED;
     birth->address = birth->size = 0;
@@ -96,46 +99,60 @@ static void retract(struct life_event *birth)
 
 static void notify(void *context, const struct ledger *ledger, const struct change *change)
 {
-    struct lives *lives = context;
+    struct block_log *log = context;
     if (change->kind == CHANGE_UNKNOWN_FREED) {
-        if (lives->filter.has_address && lives->filter.address == change->old->address)
-            ARRAY_PUSH(&lives->events, describe(lives, ledger, change));
+        if (log->filter.has_address && log->filter.address == change->old->address)
+            ARRAY_PUSH(&log->events, describe(log, ledger, change));
         return;
     }
-    struct life_event *birth = birth_of(lives, change->old);
+    struct block_event *birth = birth_of(log, change->old);
     if (birth && change->kind == CHANGE_RETRACTED) {
         retract(birth);
         return;
     }
-    if (!birth && !(change->block && is_chosen(lives, ledger, change)))
+    if (!birth && !(change->block && is_chosen(log, ledger, change)))
         return;
 
-    struct life_event event = describe(lives, ledger, change);
-    event.life = birth ? birth->life : lives->count++;
+    struct block_event event = describe(log, ledger, change);
+    event.life = birth ? birth->life : log->count++;
     event.joins = !birth && change->old;
     if (change->block) {
-        uint32_t id = number_set_intern(&lives->positions, change->block->position);
-        *ARRAY_AT_GROWING(&lives->event_of_position, id) = lives->events.count;
+        uint32_t id = number_set_intern(&log->positions, change->block->position);
+        *ARRAY_AT_GROWING(&log->event_of_position, id) = log->events.count;
     }
-    ARRAY_PUSH(&lives->events, event);
+    ARRAY_PUSH(&log->events, event);
 }
 
-struct ledger_observer lives_init(struct lives *lives, struct replay *replay,
-                                  struct life_filter filter)
+struct ledger_observer block_log_init(struct block_log *log, struct replay *replay,
+                                      struct block_choice filter)
 {
-    *lives = (struct lives){
+    *log = (struct block_log){
         .filter = filter,
         .replay = replay,
         .symbolizer = {.modules = &replay->modules, .stacks = &replay->stacks},
     };
-    return (struct ledger_observer){lives, notify};
+    return (struct ledger_observer){log, notify};
 }
 
-void lives_deinit(struct lives *lives)
+void block_log_finish(struct block_log *log)
 {
-    symbolizer_deinit(&lives->symbolizer);
-    ARRAY_FREE(&lives->events);
-    number_set_deinit(&lives->positions);
-    ARRAY_FREE(&lives->event_of_position);
-    ARRAY_FREE(&lives->stack_matches);
+    const struct resource *chosen = log->replay->chosen;
+    size_t kept = 0;
+    ARRAY_FOR_EACH(event, &log->events)
+        if (event->ledger == &chosen->ledger && event->kind != CHANGE_RETRACTED)
+            log->events.items[kept++] = *event;
+    log->events.count = kept;
+    log->resource = summarize_resource(log->replay);
+    log->trace = summarize_trace(log->replay);
+    log->has_several_processes = chosen->ledger.processes.count > 1;
+    log->has_several_threads = chosen->pairing.has_several_threads;
+}
+
+void block_log_deinit(struct block_log *log)
+{
+    symbolizer_deinit(&log->symbolizer);
+    ARRAY_FREE(&log->events);
+    number_set_deinit(&log->positions);
+    ARRAY_FREE(&log->event_of_position);
+    ARRAY_FREE(&log->stack_matches);
 }

@@ -1,17 +1,18 @@
-/* The lives of chosen blocks, gathered by watching a replay. */
+/* Each event in the lives of chosen blocks, gathered by watching a replay. */
 #pragma once
 
 #include "findings/backtrace.h"
-#include "replay/replay.h"
+#include "findings/summary.h"
+#include "heap/accounts.h"
 
 /* Exactly one of the three is set. */
-struct life_filter {
+struct block_choice {
     bool has_size, has_address;
     uint64_t size, address;
-    const char *site; /* an id that lives_is_site_id accepts */
+    const char *site; /* an id that is_site_id accepts */
 };
 
-struct life_event {
+struct block_event {
     enum change_kind kind; /* CHANGE_RETRACTED if it proved not to be an event */
     const struct ledger *ledger;
     uint32_t life;  /* the same for all the events of one block; NO_ID if it was never seen */
@@ -25,21 +26,29 @@ struct life_event {
     bool splits;                    /* a trim has left two pieces */
 };
 
-struct lives {
-    struct life_filter filter;
+struct block_log {
+    struct block_choice filter;
     struct replay *replay;
     struct symbolizer symbolizer;
 
-    ARRAY(struct life_event) events; /* of every resource */
-    uint32_t count;
+    ARRAY(struct block_event) events;
+    uint32_t count; /* of lives */
+
+    /* Set by block_log_finish. */
+    struct resource_kind resource;
+    struct trace_summary trace;
+    bool has_several_processes, has_several_threads;
+
     struct number_set positions;     /* at which followed blocks were allocated */
     ARRAY(size_t) event_of_position; /* by the id of that position */
     ARRAY(uint8_t) stack_matches;    /* 0 if not yet known, else 1 + whether it is the site */
 };
 
-bool lives_is_site_id(const char *text);
+bool is_site_id(const char *text);
 
-/* Returns the observer to run `replay` with. `lives` must not be moved. */
-struct ledger_observer lives_init(struct lives *lives, struct replay *replay,
-                                  struct life_filter filter);
-void lives_deinit(struct lives *lives);
+/* Returns the observer to run `replay` with. `log` must not be moved. */
+struct ledger_observer block_log_init(struct block_log *log, struct replay *replay,
+                                      struct block_choice filter);
+/* After the replay: keeps only the true events of the chosen resource. */
+void block_log_finish(struct block_log *log);
+void block_log_deinit(struct block_log *log);

@@ -1,10 +1,13 @@
-/* The answer: the tables that every format prints, computed from a finished replay. */
+/* The answer as a plain value, and all that a format sees: figures, and no sentences.
+ *
+ * gather.h computes it. What is too large to copy, the curves and the live blocks, is a read-only
+ * view, so findings are good until their replay takes its next event. */
 #pragma once
 
 #include "findings/backtrace.h"
+#include "findings/summary.h"
 #include "findings/suppressions.h"
 #include "findings/verdict/verdict.h"
-#include "replay/replay.h"
 
 enum {
     SITE_ID_SIZE = 17,
@@ -35,6 +38,36 @@ struct site_row {
     const char *runtime; /* whose permanent block this is, such as "stdio buffer"; or NULL */
 };
 
+/* A site that has no row, because all its blocks were freed or suppressed. */
+struct cleared_site {
+    uint32_t stack;
+    uint64_t allocations, allocated_bytes;
+};
+
+struct process_row {
+    int32_t pid, first_tid; /* the pid is 0 in text without that column */
+    const char *name;       /* NULL if the trace has none */
+};
+
+struct suppressed {
+    const struct suppression *rule; /* NULL in the sum of them all */
+    size_t sites;
+    struct holding held;
+};
+
+/* The blocks in question were allocated from `from` on, and held at `to`. */
+struct window {
+    nanoseconds from, to;
+    bool ends_early, ends_at_peak;
+};
+
+struct stack_quality {
+    uint64_t allocations_by_end[STACK_END_COUNT];
+    double complete_share;    /* of the allocations, from 0 to 1 */
+    size_t largest_snapshot;  /* 0 if the trace has none */
+    uint64_t needed_snapshot; /* to hold every stack that was cut; 0 if the trace cannot tell */
+};
+
 /* All the sites together. A double is NAN where unknown. */
 struct growth {
     size_t sites[VERDICT_COUNT]; /* the first sites[VERDICT_LEAK] rows are the leaks */
@@ -43,13 +76,7 @@ struct growth {
     uint64_t cycles;                          /* 0 if unknown */
     double rss_bytes;                         /* by how much RSS grew */
     double rss_share;                         /* of that, what the leaks explain; may exceed 1 */
-};
-
-/* The top of the first screen, in printable text without markup or line breaks. */
-struct headline {
-    char *trust;  /* "jq (4711)  10.0 s  48,120 events, none lost, 100% of stacks complete" */
-    char *answer; /* "Leaking 7.4 KiB/s from 2 sites: 76 B a cycle. ..." or "Nothing grows. ..." */
-    ARRAY(char *) notes; /* hints and caveats, each in whole sentences */
+    uint64_t freed_at_the_end; /* the bytes that were held until the program's last moments */
 };
 
 struct block_row {
@@ -67,37 +94,40 @@ struct site_description {
     size_t type_count;
 };
 
-struct findings_options {
-    uint64_t cycles;                   /* in the window; 0 to count the trace's marks */
-    struct suppressions *suppressions; /* may be NULL; its rules are told what they hid */
-    bool is_brief;                     /* see struct symbolizer */
-};
-
 struct findings {
-    struct replay *replay;
-    const struct resource *resource;
-    const struct ledger *ledger;
-    struct symbolizer *symbolizer;
+    struct resource_kind resource;
+    struct trace_summary trace;
+    struct window window;
+    struct stack_quality stacks;
+    struct warnings warnings;
+    ARRAY(struct process_row) processes;
+
+    /* Suppressed blocks count as held nowhere, so every table adds up to these totals. */
+    struct totals totals;
+    struct suppressed suppressed;
+    ARRAY(struct suppressed) suppressed_by_rule;
 
     /* Only those with unfreed blocks, in the order that reports show them. */
     ARRAY(struct size_row) sizes;
     ARRAY(struct site_row) sites;
-    ARRAY(uint32_t) row_of_stack;
-
+    ARRAY(uint32_t) row_of_stack; /* NO_ID for a site without one */
+    ARRAY(struct cleared_site) cleared_sites;
     struct growth growth;
-    const struct suppressions *suppressions; /* or NULL */
-    size_t suppressed_sites;
-    uint64_t allocations_by_end[STACK_END_COUNT];
+
+    const struct activity *activity;
+    const struct history *timeline, *rss;
+    const struct history *marks; /* `blocks` is their count so far */
+    const heap_array *heaps;
+    struct symbolizer *symbolizer; /* names are looked up only for what is printed */
 };
 
-/* Suppressed blocks leave the ledger's accounts, so every table still adds up to its totals. */
-void findings_init(struct findings *findings, struct replay *replay,
-                   const struct findings_options *options);
 void findings_deinit(struct findings *findings);
 
-/* Opens the modules of the first `site_count` sites and adds their problems to the replay's
- * warnings. Call it once, before any report that shows frames. */
-void findings_check_modules(struct findings *findings, size_t site_count);
+/* Visits the unfreed blocks of the sites that have rows, in no order. */
+#define FOR_EACH_UNFREED(block, heap, findings) \
+    ARRAY_FOR_EACH(heap, (findings)->heaps)     \
+        HEAP_FOR_EACH_BLOCK(block, *(heap))     \
+            if ((findings)->row_of_stack.items[(block)->site] != NO_ID)
 
 void findings_describe(const struct findings *findings, const struct site_row *row,
                        struct site_description *description);
@@ -111,19 +141,3 @@ static inline const struct site_row *findings_site_of(const struct findings *fin
 {
     return &findings->sites.items[findings->row_of_stack.items[block->site]];
 }
-
-/* The share of allocations whose stack is complete, from 0 to 1. */
-double findings_complete_share(const struct findings *findings);
-/* If that share is low: what would help. Else NULL. The caller frees it. */
-char *findings_stack_advice(const struct findings *findings);
-
-/* "7.4 KiB", or "12 handles" for a resource without sizes. */
-struct short_text findings_amount(const struct findings *findings, double amount);
-/* "7.4 KiB/s", "3 handles/min" */
-struct short_text findings_rate(const struct findings *findings, double per_second);
-/* Why the site has its verdict: a clause in lower case, without a full stop. The caller frees it.
- */
-char *findings_evidence(const struct findings *findings, const struct site_row *row);
-
-void findings_headline(const struct findings *findings, struct headline *headline);
-void headline_deinit(struct headline *headline);

@@ -42,7 +42,7 @@ static enum frame_kind kind_of(struct grouper *grouper, uint32_t frame)
 
 static struct stack stack_of(const struct findings *findings, const struct site_row *row)
 {
-    return stacks_get(&findings->replay->stacks, row->stack);
+    return stacks_get(findings->symbolizer->stacks, row->stack);
 }
 
 static size_t count_wrappers(struct grouper *grouper, struct stack stack)
@@ -75,7 +75,7 @@ static uint32_t find_group(struct grouper *grouper, const struct site_row *row)
     uint32_t by_frames = intern_key(grouper, (struct key){.verdict = row->verdict}, stack, near);
     /* Blocks of one size are alike enough to need one frame less. */
     uint32_t by_size = by_frames;
-    if (row->smallest == row->largest && grouper->findings->resource->has_sizes)
+    if (row->smallest == row->largest && grouper->findings->resource.has_sizes)
         by_size = intern_key(grouper, (struct key){.size = row->smallest, .verdict = row->verdict},
                              stack, near - 1);
 
@@ -86,11 +86,12 @@ static uint32_t find_group(struct grouper *grouper, const struct site_row *row)
     return group - 1;
 }
 
-static void join(const struct findings *findings, struct group *group, const struct site_row *row)
+static void join(const struct findings *findings, struct site_group *group,
+                 const struct site_row *row)
 {
     struct stack stack = stack_of(findings, row);
     if (group->sites++ == 0)
-        *group = (struct group){row, 1, stack.depth, .smallest = UINT64_MAX};
+        *group = (struct site_group){row, 1, stack.depth, .smallest = UINT64_MAX};
     const uint32_t *leading = stack_of(findings, group->first).frames;
     size_t shared = 0;
     while (shared < MIN(group->shared_frames, stack.depth) &&
@@ -108,17 +109,17 @@ static void join(const struct findings *findings, struct group *group, const str
     group->bytes_per_cycle += row->bytes_per_cycle;
 }
 
-struct group group_of_site(const struct findings *findings, const struct site_row *row)
+struct site_group group_of_site(const struct findings *findings, const struct site_row *row)
 {
-    struct group group = {0};
+    struct site_group group = {0};
     join(findings, &group, row);
     return group;
 }
 
 static int compare_groups(const void *left, const void *right)
 {
-    const struct group *a = left;
-    const struct group *b = right;
+    const struct site_group *a = left;
+    const struct site_group *b = right;
     bool a_leaks = a->first->verdict == VERDICT_LEAK;
     bool b_leaks = b->first->verdict == VERDICT_LEAK;
     return COMPARE(b_leaks, a_leaks)
@@ -131,7 +132,7 @@ void groups_init(struct groups *groups, const struct findings *findings)
     *groups = (struct groups){0};
     struct grouper grouper = {.findings = findings};
     ARRAY_FOR_EACH(row, &findings->sites) {
-        struct group *group = ARRAY_AT_GROWING(&groups->list, find_group(&grouper, row));
+        struct site_group *group = ARRAY_AT_GROWING(&groups->list, find_group(&grouper, row));
         join(findings, group, row);
         ARRAY_PUSH(&groups->leader_of_row, (uint32_t)(group->first - findings->sites.items));
     }

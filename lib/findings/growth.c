@@ -11,16 +11,16 @@ static double bytes_per_second(const struct climb *climb)
 static double bytes_leaked(const struct findings *findings, const struct site_row *row)
 {
     const struct climb *climb = &row->judgement.climb;
-    const struct activity *activity = &findings->ledger->activity;
+    const struct activity *activity = findings->activity;
     double young = fmax((double)row->site->held.bytes - climb->total, 0);
     double rest = to_seconds(activity_between(activity, climb->stop, activity->last));
     double step = climb->gained / (double)climb->rises;
     return climb->grown + fmin(young, 1.1 * row->bytes_per_second * rest + step);
 }
 
-static double marks_until(const struct marks *marks, nanoseconds time)
+static double marks_until(const struct findings *findings, nanoseconds time)
 {
-    return (double)history_held_at(&marks->history, time).blocks;
+    return (double)history_held_at(findings->marks, time).blocks;
 }
 
 static double bytes_per_cycle(const struct findings *findings, const struct site_row *row,
@@ -28,22 +28,20 @@ static double bytes_per_cycle(const struct findings *findings, const struct site
 {
     if (cycles > 0)
         return bytes_leaked(findings, row) / (double)cycles;
-    const struct marks *marks = &findings->replay->marks;
-    const struct climb *climb = &row->judgement.climb;
-    if (marks->count == 0)
+    double marks = (double)history_total(findings->marks);
+    if (marks == 0)
         return NAN;
 
     /* A leak that began late, or with a warm-up, is measured over its own cycles. */
-    double before = marks_until(marks, climb->start);
-    double during = marks_until(marks, climb->stop) - marks_until(marks, climb->since);
-    bool is_late = before > 1 + 0.02 * (double)marks->count &&
-                   before > 1.5 * (double)marks->count / (double)climb->rises;
-    if ((is_late || climb->has_big_step) && during > 0) {
-        double overall = bytes_leaked(findings, row) / (double)marks->count;
-        double own = climb->gained / during;
-        return fabs(own - overall) > 0.02 * own ? own : overall;
-    }
-    return bytes_leaked(findings, row) / (double)marks->count;
+    const struct climb *climb = &row->judgement.climb;
+    double overall = bytes_leaked(findings, row) / marks;
+    double before = marks_until(findings, climb->start);
+    double during = marks_until(findings, climb->stop) - marks_until(findings, climb->since);
+    bool is_late = before > 1 + 0.02 * marks && before > 1.5 * marks / (double)climb->rises;
+    if (!(is_late || climb->has_big_step) || during <= 0)
+        return overall;
+    double own = climb->gained / during;
+    return fabs(own - overall) > 0.02 * own ? own : overall;
 }
 
 static void measure_site(const struct findings *findings, struct site_row *row, uint64_t cycles)
@@ -60,13 +58,13 @@ static void measure_site(const struct findings *findings, struct site_row *row, 
 /* From when the leaks were under way; without any, over the later half, to leave out start-up. */
 static nanoseconds start_of_comparison(const struct findings *findings)
 {
-    const struct activity *activity = &findings->ledger->activity;
+    const struct activity *activity = findings->activity;
     nanoseconds start = UINT64_MAX;
     ARRAY_FOR_EACH(row, &findings->sites)
         if (row->verdict == VERDICT_LEAK)
             start = MIN(start, row->judgement.climb.since);
     return start != UINT64_MAX ? start
-                               : activity->first + (findings->replay->now - activity->first) / 2;
+                               : activity->first + (findings->window.to - activity->first) / 2;
 }
 
 static double leaked_between(const struct site_row *row, nanoseconds from, nanoseconds to)
@@ -79,14 +77,14 @@ static double leaked_between(const struct site_row *row, nanoseconds from, nanos
 
 static void compare_with_rss(struct findings *findings)
 {
-    const struct history *rss = &findings->replay->rss;
+    const struct history *rss = findings->rss;
     struct growth *growth = &findings->growth;
     growth->rss_bytes = growth->rss_share = NAN;
     size_t first = ARRAY_COUNT_UP_TO(&rss->points, time, start_of_comparison(findings));
     size_t end = rss->points.count;
     while (end > 0 && rss->points.items[end - 1].held.bytes == 0)
         end--; /* the process has ended */
-    if (!findings->resource->has_sizes || first + 1 >= end)
+    if (!findings->resource.has_sizes || first + 1 >= end)
         return;
 
     const struct history_point *from = &rss->points.items[first];
@@ -100,11 +98,36 @@ static void compare_with_rss(struct findings *findings)
         growth->rss_share = leaked / growth->rss_bytes;
 }
 
+/* What was released as the trace ended and had been held until then; else 0. */
+static uint64_t freed_at_the_end(const struct findings *findings)
+{
+    double active = (double)activity_length(findings->activity);
+    uint64_t level = 0;                /* as the last quarter began, and then as it went on */
+    uint64_t lowest_late = UINT64_MAX; /* before the last tenth */
+    uint64_t highest_last = 0;
+    ARRAY_FOR_EACH(point, &findings->timeline->points) {
+        double clock = (double)activity_clock(findings->activity, point->time);
+        if (clock >= (1 - BRIEF_SHARE) * active)
+            highest_last = MAX(highest_last, MAX(level, point->held.bytes));
+        else if (clock >= 0.75 * active)
+            lowest_late = MIN(lowest_late, point->least_bytes);
+        if (clock >= 0.75 * active && highest_last == 0)
+            lowest_late = MIN(lowest_late, level);
+        level = point->held.bytes;
+    }
+    /* A collector's sawtooth ends no lower than it has often been. */
+    uint64_t least_worth_telling = findings->resource.has_sizes ? 4 * KIB : 4;
+    if (level >= lowest_late ||
+        highest_last < level + MAX(findings->totals.peak_bytes / 5, least_worth_telling))
+        return 0;
+    return highest_last - level;
+}
+
 void measure_growth(struct findings *findings, uint64_t cycles)
 {
     struct growth *growth = &findings->growth;
-    growth->cycles = cycles ?: findings->replay->marks.count;
-    growth->bytes_per_second = findings->replay->trace.has_times ? 0 : NAN;
+    growth->cycles = cycles ?: history_total(findings->marks);
+    growth->bytes_per_second = findings->trace.has_times ? 0 : NAN;
     growth->bytes_per_cycle = growth->cycles > 0 ? growth->bytes_per_second : NAN;
     ARRAY_FOR_EACH(row, &findings->sites) {
         measure_site(findings, row, cycles);
@@ -117,30 +140,5 @@ void measure_growth(struct findings *findings, uint64_t cycles)
         }
     }
     compare_with_rss(findings);
-}
-
-uint64_t freed_at_the_end(const struct findings *findings)
-{
-    const struct ledger *ledger = findings->ledger;
-    const struct totals *totals = &ledger->totals;
-    double active = (double)activity_length(&ledger->activity);
-    uint64_t level = 0;                /* as the last quarter began, and then as it went on */
-    uint64_t lowest_late = UINT64_MAX; /* before the last tenth */
-    uint64_t highest_last = 0;
-    ARRAY_FOR_EACH(point, &ledger->timeline.points) {
-        double clock = (double)activity_clock(&ledger->activity, point->time);
-        if (clock >= (1 - BRIEF_SHARE) * active)
-            highest_last = MAX(highest_last, MAX(level, point->held.bytes));
-        else if (clock >= 0.75 * active)
-            lowest_late = MIN(lowest_late, point->least_bytes);
-        if (clock >= 0.75 * active && highest_last == 0)
-            lowest_late = MIN(lowest_late, level);
-        level = point->held.bytes;
-    }
-    /* A collector's sawtooth ends no lower than it has often been. */
-    uint64_t least_worth_telling = findings->resource->has_sizes ? 4 * KIB : 4;
-    if (level >= lowest_late ||
-        highest_last < level + MAX(totals->peak_bytes / 5, least_worth_telling))
-        return 0;
-    return highest_last - level;
+    growth->freed_at_the_end = findings->window.ends_early ? 0 : freed_at_the_end(findings);
 }

@@ -5,6 +5,3 @@
 
 /* After the verdicts. Fills each site's rates, and `growth`. */
 void measure_growth(struct findings *findings, uint64_t cycles);
-
-/* What was released as the trace ended and had been held until then, in bytes; else 0. */
-uint64_t freed_at_the_end(const struct findings *findings);

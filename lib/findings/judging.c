@@ -1,6 +1,5 @@
 #include "findings/judging.h"
 
-#include "findings/growth.h"
 #include "findings/runtime.h"
 #include "findings/verdict/rhythm.h"
 
@@ -11,7 +10,7 @@ enum {
 };
 
 /* What one look at the live blocks tells of a site. */
-struct census {
+struct site_survey {
     struct evidence evidence;
     bool has_horizon;
     nanoseconds horizon;
@@ -23,97 +22,88 @@ struct census {
     nanoseconds first_in_heap, last_in_heap;
 
     struct curve *curve;
-    struct beats *beats;
+    struct rhythm *rhythm;
 };
 
-struct court {
+struct judging {
+    const struct ledger *ledger;
     struct findings *findings;
     struct circumstances circumstances;
-    struct census *censuses; /* by row */
+    struct site_survey *surveys; /* by row */
 };
 
-#define FOR_EACH_SURVIVOR(block, heap, court)               \
-    ARRAY_FOR_EACH(heap, &(court)->findings->ledger->heaps) \
-        HEAP_FOR_EACH_BLOCK(block, *(heap))
-
-static struct census *census_of(const struct court *court, const struct block *block)
+static struct site_survey *survey_of(const struct judging *judging, const struct block *block)
 {
-    return &court->censuses[court->findings->row_of_stack.items[block->site]];
+    return &judging->surveys[judging->findings->row_of_stack.items[block->site]];
 }
 
-uint64_t doubtful_frees(const struct findings *findings)
+static struct circumstances find_circumstances(const struct findings *findings,
+                                               const struct ledger *ledger)
 {
-    return MAX(replay_lost_releases(findings->replay), findings->ledger->totals.missed_frees);
-}
-
-static struct circumstances find_circumstances(const struct findings *findings)
-{
-    const struct replay *replay = findings->replay;
-    const struct ledger *ledger = findings->ledger;
-    bool saw_all = replay->trace.lost == 0 && ledger->totals.untracked_allocations == 0;
+    bool saw_all = findings->trace.lost == 0 && findings->totals.untracked_allocations == 0;
     return (struct circumstances){
         .activity = &ledger->activity,
         .older_frees = saw_all ? &ledger->older_frees : NULL,
-        .doubtful_frees = doubtful_frees(findings),
-        .has_times = replay->trace.has_times,
-        .saw_start = replay->saw_start && replay->options.filter.from == 0,
+        .doubtful_frees = findings->trace.doubtful_frees,
+        .has_times = findings->trace.has_times,
+        .saw_start = findings->trace.saw_start && findings->window.from == 0,
     };
 }
 
-static void count_survivor(const struct court *court, const struct heap *heap,
+static void count_survivor(const struct judging *judging, const struct heap *heap,
                            const struct block *block)
 {
-    struct census *census = census_of(court, block);
-    struct evidence *evidence = &census->evidence;
-    if (census->heap != heap) {
-        census->heap = heap;
-        census->first_in_heap = census->last_in_heap = block->time;
+    struct site_survey *survey = survey_of(judging, block);
+    struct evidence *evidence = &survey->evidence;
+    if (survey->heap != heap) {
+        survey->heap = heap;
+        survey->first_in_heap = survey->last_in_heap = block->time;
         evidence->processes++;
     }
-    census->first_in_heap = MIN(census->first_in_heap, block->time);
-    census->last_in_heap = MAX(census->last_in_heap, block->time);
-    census->first_birth = MIN(census->first_birth, block->time);
-    census->last_birth = MAX(census->last_birth, block->time);
-    evidence->births = census->last_birth - census->first_birth;
+    survey->first_in_heap = MIN(survey->first_in_heap, block->time);
+    survey->last_in_heap = MAX(survey->last_in_heap, block->time);
+    survey->first_birth = MIN(survey->first_birth, block->time);
+    survey->last_birth = MAX(survey->last_birth, block->time);
+    evidence->births = survey->last_birth - survey->first_birth;
     evidence->births_in_one_process =
-        MAX(evidence->births_in_one_process, census->last_in_heap - census->first_in_heap);
+        MAX(evidence->births_in_one_process, survey->last_in_heap - survey->first_in_heap);
 
-    nanoseconds clock = activity_clock(court->circumstances.activity, block->time);
-    if (census->has_horizon && clock <= census->horizon) {
-        census->first_old = MIN(census->first_old, clock);
-        census->last_old = MAX(census->last_old, clock);
-        census->old_count++;
+    nanoseconds clock = activity_clock(judging->circumstances.activity, block->time);
+    if (survey->has_horizon && clock <= survey->horizon) {
+        survey->first_old = MIN(survey->first_old, clock);
+        survey->last_old = MAX(survey->last_old, clock);
+        survey->old_count++;
     }
-    if (block->size > census->lineage_size) {
-        const struct history *lineage = lineages_find(&court->findings->ledger->lineages, block);
+    if (block->size > survey->lineage_size) {
+        const struct history *lineage = lineages_find(&judging->ledger->lineages, block);
         evidence->lineage = lineage ?: evidence->lineage;
-        census->lineage_size = lineage ? block->size : census->lineage_size;
+        survey->lineage_size = lineage ? block->size : survey->lineage_size;
     }
 }
 
-static void take_census(const struct court *court)
+static void survey_sites(const struct judging *judging)
 {
-    for (size_t row = 0; row < court->findings->sites.count; row++) {
-        struct census *census = &court->censuses[row];
-        census->evidence.site = court->findings->sites.items[row].site;
-        census->first_birth = census->first_old = UINT64_MAX;
-        census->has_horizon =
-            verdict_horizon(census->evidence.site, court->circumstances.activity, &census->horizon);
+    for (size_t row = 0; row < judging->findings->sites.count; row++) {
+        struct site_survey *survey = &judging->surveys[row];
+        survey->evidence.site = judging->findings->sites.items[row].site;
+        survey->first_birth = survey->first_old = UINT64_MAX;
+        survey->has_horizon = verdict_horizon(survey->evidence.site,
+                                              judging->circumstances.activity, &survey->horizon);
     }
-    FOR_EACH_SURVIVOR(block, heap, court)
-    count_survivor(court, *heap, block);
+    FOR_EACH_UNFREED(block, heap, judging->findings)
+        count_survivor(judging, *heap, block);
 }
 
-static void add_birth(const struct court *court, const struct block *block)
+static void add_birth(const struct judging *judging, const struct block *block)
 {
-    const struct census *census = census_of(court, block);
-    if (!census->curve)
+    const struct site_survey *survey = survey_of(judging, block);
+    if (!survey->curve)
         return;
-    nanoseconds clock = activity_clock(court->circumstances.activity, block->time);
-    if (clock > census->horizon)
+    nanoseconds clock = activity_clock(judging->circumstances.activity, block->time);
+    if (clock > survey->horizon)
         return;
-    nanoseconds width = (census->last_old - census->first_old) / CURVE_RISES + 1;
-    struct rise *rise = &census->curve->rises[(clock - census->first_old) / width];
+    nanoseconds width = (survey->last_old - survey->first_old) / CURVE_RISES + 1;
+    struct rise *rise = &survey->curve->rises[(clock - survey->first_old) / width];
     rise->first = rise->gain.blocks++ == 0 ? block->time : MIN(rise->first, block->time);
     rise->last = MAX(rise->last, block->time);
     rise->gain.bytes += block->size;
@@ -126,53 +116,53 @@ static void close_up(struct curve *curve)
             curve->rises[curve->count++] = curve->rises[i];
 }
 
-static struct curve empty_curve(const struct census *census)
+static struct curve empty_curve(const struct site_survey *survey)
 {
-    return (struct curve){.counts_blocks = true, .horizon = census->horizon};
+    return (struct curve){.counts_blocks = true, .horizon = survey->horizon};
 }
 
-/* Most sites hold one block, and the census knows all about that. */
-static bool is_curve_known(const struct census *census)
+/* Most sites hold one block, and the survey knows all about that. */
+static bool is_curve_known(const struct site_survey *survey)
 {
-    return census->old_count == 0 || census->evidence.site->held.blocks == 1;
+    return survey->old_count == 0 || survey->evidence.site->held.blocks == 1;
 }
 
-static void judge_row(const struct court *court, size_t index)
+static void judge_row(const struct judging *judging, size_t index)
 {
-    struct census *census = &court->censuses[index];
-    struct site_row *row = &court->findings->sites.items[index];
-    struct curve curve = census->curve ? *census->curve : empty_curve(census);
-    if (!census->curve && census->old_count > 0)
-        curve.rises[0] = (struct rise){census->first_birth, census->last_birth, row->site->held};
+    struct site_survey *survey = &judging->surveys[index];
+    struct site_row *row = &judging->findings->sites.items[index];
+    struct curve curve = survey->curve ? *survey->curve : empty_curve(survey);
+    if (!survey->curve && survey->old_count > 0)
+        curve.rises[0] = (struct rise){survey->first_birth, survey->last_birth, row->site->held};
     close_up(&curve);
 
-    struct evidence evidence = census->evidence;
-    evidence.survivors = census->has_horizon ? &curve : NULL;
-    row->judgement = verdict_judge(&evidence, &court->circumstances);
-    row->first_birth = census->first_birth;
-    row->last_birth = census->last_birth;
+    struct evidence evidence = survey->evidence;
+    evidence.survivors = survey->has_horizon ? &curve : NULL;
+    row->judgement = verdict_judge(&evidence, &judging->circumstances);
+    row->first_birth = survey->first_birth;
+    row->last_birth = survey->last_birth;
     row->processes = evidence.processes;
-    census->curve = NULL;
+    survey->curve = NULL;
 }
 
-static void judge_in_batches(const struct court *court)
+static void judge_in_batches(const struct judging *judging)
 {
-    size_t count = court->findings->sites.count;
+    size_t count = judging->findings->sites.count;
     AUTO_FREE struct curve *curves = must_resize(NULL, MIN(count, BATCH) + 1, sizeof *curves);
     for (size_t first = 0, end = 0; first < count; first = end) {
         size_t used = 0;
         for (; end < count && used < BATCH; end++) {
-            struct census *census = &court->censuses[end];
-            if (is_curve_known(census))
+            struct site_survey *survey = &judging->surveys[end];
+            if (is_curve_known(survey))
                 continue;
-            census->curve = &curves[used++];
-            *census->curve = empty_curve(census);
+            survey->curve = &curves[used++];
+            *survey->curve = empty_curve(survey);
         }
         if (used > 0)
-            FOR_EACH_SURVIVOR(block, heap, court)
-        add_birth(court, block);
+            FOR_EACH_UNFREED(block, heap, judging->findings)
+                add_birth(judging, block);
         for (size_t row = first; row < end; row++)
-            judge_row(court, row);
+            judge_row(judging, row);
     }
 }
 
@@ -186,47 +176,49 @@ static bool piles_up(const struct site_row *row)
     return is_leak(row) && row->judgement.reason != REASON_BLOCK_GROWS;
 }
 
-/* An entry of a cache is often several blocks, from several sites. */
-static void doubt_together(const struct court *court)
+/* An entry of a cache is often several blocks, from several sites. Only their sum then matches the
+ * older blocks that are freed. */
+static void check_for_joint_replacement(const struct judging *judging)
 {
     uint64_t blocks = 0;
     nanoseconds start = UINT64_MAX;
-    ARRAY_FOR_EACH(row, &court->findings->sites) {
+    ARRAY_FOR_EACH(row, &judging->findings->sites) {
         if (piles_up(row) || row->judgement.reason == REASON_REPLACING) {
             blocks += row->site->held.blocks;
             start = MIN(start, row->site->history.first_time);
         }
     }
-    if (verdict_is_replacing(&court->circumstances, start, blocks))
-        ARRAY_FOR_EACH(row, &court->findings->sites)
+    if (verdict_is_replacing(&judging->circumstances, start, blocks))
+        ARRAY_FOR_EACH(row, &judging->findings->sites)
             if (piles_up(row))
                 row->judgement.reason = REASON_REPLACING;
 }
 
-static void find_periods(const struct court *court)
+static void find_periods(const struct judging *judging)
 {
-    struct site_row *rows = court->findings->sites.items;
-    size_t count = court->findings->sites.count;
+    struct site_row *rows = judging->findings->sites.items;
+    size_t count = judging->findings->sites.count;
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
         rows[i].period = NAN;
         if (!piles_up(&rows[i]))
             continue;
         const struct climb *climb = &rows[i].judgement.climb;
-        court->censuses[i].beats = must_alloc(1, sizeof(struct beats));
-        beats_init(court->censuses[i].beats, climb->start, climb->stop, rows[i].site->held.blocks);
+        judging->surveys[i].rhythm = must_alloc(1, sizeof(struct rhythm));
+        rhythm_init(judging->surveys[i].rhythm, climb->start, climb->stop,
+                    rows[i].site->held.blocks);
         found++;
     }
     if (found == 0)
         return;
-    FOR_EACH_SURVIVOR(block, heap, court)
-    if (census_of(court, block)->beats)
-        beats_add(census_of(court, block)->beats, block->time);
+    FOR_EACH_UNFREED(block, heap, judging->findings)
+        if (survey_of(judging, block)->rhythm)
+            rhythm_add(survey_of(judging, block)->rhythm, block->time);
     for (size_t i = 0; i < count; i++) {
-        AUTO_FREE struct beats *beats = court->censuses[i].beats;
-        if (beats) {
-            rows[i].period = beats_period(beats);
-            beats_deinit(beats);
+        AUTO_FREE struct rhythm *rhythm = judging->surveys[i].rhythm;
+        if (rhythm) {
+            rows[i].period = rhythm_period(rhythm);
+            rhythm_deinit(rhythm);
         }
     }
 }
@@ -237,23 +229,22 @@ static void label_runtime(struct findings *findings, struct site_row *row)
     enum reason reason = row->judgement.reason;
     bool may_be_permanent = verdict_of(reason) == VERDICT_ONE_OFF ||
                             (verdict_of(reason) != VERDICT_LEAK && row->site->held.blocks < 4);
-    if (may_be_permanent && findings->resource == findings->replay->heap)
+    if (may_be_permanent && findings->resource.is_heap)
         row->runtime = runtime_label(findings->symbolizer, row->stack, row->largest);
     if (row->runtime && (reason == REASON_TOO_FEW || reason == REASON_TOO_RECENT))
         row->judgement.reason = REASON_RUNTIME;
 }
 
-void judge_sites(struct findings *findings, uint64_t cycles)
+void judge_sites(struct findings *findings, const struct ledger *ledger)
 {
-    AUTO_FREE struct census *censuses = must_alloc(findings->sites.count + 1, sizeof *censuses);
-    struct court court = {findings, find_circumstances(findings), censuses};
-    take_census(&court);
-    judge_in_batches(&court);
-    doubt_together(&court);
-    find_periods(&court);
+    AUTO_FREE struct site_survey *surveys = must_alloc(findings->sites.count + 1, sizeof *surveys);
+    struct judging judging = {ledger, findings, find_circumstances(findings, ledger), surveys};
+    survey_sites(&judging);
+    judge_in_batches(&judging);
+    check_for_joint_replacement(&judging);
+    find_periods(&judging);
     ARRAY_FOR_EACH(row, &findings->sites) {
         label_runtime(findings, row);
         row->verdict = verdict_of(row->judgement.reason);
     }
-    measure_growth(findings, cycles);
 }

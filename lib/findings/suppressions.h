@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "heap/history.h"
 #include "symbols/symbolizer.h"
 
 enum pattern_kind {
@@ -25,10 +24,6 @@ struct suppression {
     const char *path; /* as it was given to suppressions_read */
     size_t line;
     ARRAY(struct pattern) patterns;
-
-    /* What it hid. */
-    size_t sites;
-    struct holding held;
 };
 
 /* All zeros is empty. */
@@ -41,5 +36,5 @@ struct error *suppressions_read(struct suppressions *suppressions, const char *p
 void suppressions_deinit(struct suppressions *suppressions);
 
 /* The first rule that matches the backtrace, or NULL. */
-struct suppression *suppressions_match(const struct suppressions *suppressions,
-                                       const location_array *locations);
+const struct suppression *suppressions_match(const struct suppressions *suppressions,
+                                             const location_array *locations);

@@ -185,8 +185,8 @@ static bool matches_valgrind_rule(const struct suppression *rule, const location
     return matches_frames(first + names_allocator(first), end, locations, 0);
 }
 
-struct suppression *suppressions_match(const struct suppressions *suppressions,
-                                       const location_array *locations)
+const struct suppression *suppressions_match(const struct suppressions *suppressions,
+                                             const location_array *locations)
 {
     ARRAY_FOR_EACH(rule, &suppressions->rules) {
         const struct pattern *first = rule->patterns.items;

@@ -2,6 +2,7 @@
 #include "base/io/file.h"
 #include "base/span.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "findings/suppressions.h"
 #include "symbols/demangle.h"
 

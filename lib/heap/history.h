@@ -59,6 +59,18 @@ static inline struct history_mark history_mark(const struct history *history)
     return (struct history_mark){.last = *ARRAY_LAST(&history->points)};
 }
 
+/* A history may count events instead, in `blocks`. */
+static inline uint64_t history_total(const struct history *history)
+{
+    return history_mark(history).last.held.blocks;
+}
+
+static inline void history_count(struct history *history, size_t max_points, nanoseconds time)
+{
+    history_record(history, max_points, time,
+                   (struct holding){.blocks = history_total(history) + 1});
+}
+
 /* The buckets stay as wide as they have become since. */
 void history_go_back(struct history *history, struct history_mark mark);
 /* Drops the points after `time`. */

@@ -124,11 +124,8 @@ static inline void record_holding(struct ledger *ledger, struct site *site, nano
 
 static void note_older_free(struct ledger *ledger, nanoseconds time)
 {
-    if (time < ledger->filter.from)
-        return;
-    struct holding so_far = history_mark(&ledger->older_frees).last.held;
-    so_far.blocks++;
-    history_record(&ledger->older_frees, ACTIVITY_POINTS, time, so_far);
+    if (time >= ledger->filter.from)
+        history_count(&ledger->older_frees, ACTIVITY_POINTS, time);
 }
 
 /* Returns the block's site, or NULL if it was hidden. The caller records the new holding. */
@@ -326,20 +323,6 @@ void ledger_exec(struct ledger *ledger, int32_t pid, nanoseconds time)
 void ledger_finish(struct ledger *ledger)
 {
     note_peak(ledger);
-}
-
-void ledger_hide_sites(struct ledger *ledger, const bool *is_hidden)
-{
-    ARRAY_FOR_EACH(heap, &ledger->heaps) {
-        HEAP_FOR_EACH_BLOCK(block, *heap) {
-            if (!is_hidden[block->site])
-                continue;
-            change_holding(ledger, &ledger->sites.items[block->site], -block->size, (uint64_t)-1);
-            ledger->totals.suppressed.bytes += block->size;
-            ledger->totals.suppressed.blocks++;
-            block->site = SITE_HIDDEN;
-        }
-    }
 }
 
 uint64_t ledger_allocations_of_size(const struct ledger *ledger, uint64_t size)

@@ -5,7 +5,7 @@
  * never larger than the ledger was at its peak. */
 #pragma once
 
-#include "heap/ledger.h"
+#include "heap/accounts.h"
 
 struct rewind *rewind_create(void) NEVER_NULL;
 void rewind_destroy(struct rewind *rewind);

@@ -8,7 +8,7 @@
     "perf script -F +pid,+ip,+sym,+symoff,+dso --ns --show-lost-events --show-task-events"
 
 /* The event types of one kind. Text shows no type that has no samples. */
-struct census {
+struct event_tally {
     size_t types;
     uint64_t samples;
 };
@@ -35,19 +35,19 @@ static bool is_wanted(const struct meaning *meaning, enum wanted wanted)
 }
 
 /* `function` may be NO_ID for any. */
-static struct census take_census(const struct replay *replay, const struct resource *resource,
-                                 uint32_t function, enum wanted wanted)
+static struct event_tally tally_events(const struct replay *replay, const struct resource *resource,
+                                       uint32_t function, enum wanted wanted)
 {
-    struct census census = {0};
+    struct event_tally tally = {0};
     for (size_t i = 0; i < replay->bindings.count; i++) {
         const struct binding *binding = &replay->bindings.items[i];
         if (binding->resource == resource && (function == NO_ID || binding->function == function) &&
             is_wanted(&binding->meaning, wanted)) {
-            census.types++;
-            census.samples += replay->trace.events.items[i].samples;
+            tally.types++;
+            tally.samples += replay->trace.events.items[i].samples;
         }
     }
-    return census;
+    return tally;
 }
 
 static char *list_events(const struct trace_facts *trace)
@@ -101,7 +101,7 @@ static struct error *choose_resource(struct replay *replay)
     struct resource *only = NULL;
     size_t present = 0;
     ARRAY_FOR_EACH(entry, &replay->resources) {
-        if (take_census(replay, *entry, NO_ID, ANY_EVENT).samples == 0)
+        if (tally_events(replay, *entry, NO_ID, ANY_EVENT).samples == 0)
             continue;
         must_append(&names, ", ", "%s", (*entry)->name);
         only = present++ == 0 ? *entry : NULL;
@@ -145,8 +145,8 @@ static struct error *check_probes(struct replay *replay)
 {
     const struct resource *resource = replay->chosen;
     bool is_heap = resource == replay->heap;
-    struct census entries = take_census(replay, resource, NO_ID, ACQUIRING_ENTRIES);
-    struct census returns = take_census(replay, resource, NO_ID, RETURNS);
+    struct event_tally entries = tally_events(replay, resource, NO_ID, ACQUIRING_ENTRIES);
+    struct event_tally returns = tally_events(replay, resource, NO_ID, RETURNS);
     if (entries.samples > 0 && returns.types == 0)
         return error_new("it has calls but no returns, so no block's address is known; add a "
                          "return probe for each function%s",
@@ -155,7 +155,7 @@ static struct error *check_probes(struct replay *replay)
         return error_new("it has returns but no calls, so no block's size is known; add an entry "
                          "probe for each function%s",
                          is_heap ? ", such as `malloc bytes=%di`" : "");
-    if (take_census(replay, resource, NO_ID, RELEASES).types > 0)
+    if (tally_events(replay, resource, NO_ID, RELEASES).types > 0)
         return NULL;
 
     /* Text cannot show a probe that never fired, but addresses that keep coming back prove frees.
@@ -180,8 +180,8 @@ static void warn_of_half_probed_functions(struct replay *replay)
         if (binding->resource != replay->chosen || !role_acquires(binding->meaning.role) ||
             type->samples <= replay->trace.is_text)
             continue;
-        if (take_census(replay, binding->resource, binding->function,
-                        is_entry ? RETURNS : ACQUIRING_ENTRIES)
+        if (tally_events(replay, binding->resource, binding->function,
+                         is_entry ? RETURNS : ACQUIRING_ENTRIES)
                 .types == 0)
             warnings_add(&replay->warnings,
                          "the blocks of %" PRIu64 " calls of %s are not counted: add its %s probe",

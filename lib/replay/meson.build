@@ -1,5 +1,7 @@
 sources += files(
   'audit.c',
   'backtracer.c',
+  'binding.c',
+  'pass.c',
   'replay.c',
 )

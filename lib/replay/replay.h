@@ -1,4 +1,4 @@
-/* Drives one trace, in a single pass, through the unwinder and the ledgers. */
+/* All that is known of a trace so far: its ledgers, stacks and processes. pass.h fills it. */
 #pragma once
 
 #include "heap/pairing.h"
@@ -47,12 +47,6 @@ struct process {
     bool began_in_trace; /* its program did, so it has no older blocks */
 };
 
-struct marks {
-    uint64_t count;
-    nanoseconds first_time, last_time;
-    struct history history; /* `blocks` is the count so far */
-};
-
 struct replay {
     struct replay_options options;
     struct trace_facts trace;
@@ -84,34 +78,17 @@ struct replay {
     ARRAY(struct process) processes;
     struct string_set names;
     unsigned gaps; /* a bit for each enum gap, and bit GAP_COUNT for those of a later release */
-    struct marks marks;
-    struct history rss; /* summed over the processes; empty unless the recorder read it */
+    struct history marks; /* `blocks` is their count so far */
+    struct history rss;   /* summed over the processes; empty unless the recorder read it */
     uint64_t total_rss;
 };
 
-/* `replay` needs replay_deinit whatever the outcome, and must not be moved. */
-struct error *replay_run(struct replay *replay, const struct trace_source *source,
-                         const struct replay_options *options) MUST_CHECK;
 void replay_deinit(struct replay *replay);
-
-/* For the observer: the stack of the event being handled, or NO_ID if it has none. */
-uint32_t replay_current_stack(struct replay *replay);
 
 /* Of the whole trace, whatever the window. */
 static inline nanoseconds replay_duration(const struct replay *replay)
 {
     return replay->trace.last_time - replay->trace.first_time;
-}
-
-static inline bool replay_has_window(const struct replay *replay)
-{
-    return replay->options.filter.from > 0 || replay->options.window_end != WINDOW_TO_END;
-}
-
-/* Whether something is missing that the count of lost events does not show. */
-static inline bool replay_is_incomplete(const struct replay *replay)
-{
-    return replay->gaps != 0 || replay->trace.has_uncounted_loss;
 }
 
 /* NULL if the trace does not name it. */

@@ -1,6 +1,6 @@
 /* Whitespace-separated numbers under one legend line, for gnuplot, feedgnuplot and vnlog. */
 #include "base/span.h"
-#include "report/report.h"
+#include "report/format.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -81,7 +81,7 @@ static struct error *parse_fields(const struct report_options *options, struct s
     return NULL;
 }
 
-struct error *report_check_fields(const struct report_options *options)
+static struct error *check_fields(const struct report_options *options)
 {
     return parse_fields(options, &(struct sheet){0});
 }
@@ -164,10 +164,10 @@ static void write_sites(const struct sheet *sheet, const struct findings *findin
 static void write_timeline(const struct sheet *sheet, const struct findings *findings,
                            const struct report_options *options)
 {
-    const struct history *timeline = &findings->ledger->timeline;
+    const struct history *timeline = findings->timeline;
     for (size_t i = 0; i < report_limit(options, timeline->points.count); i++) {
         const struct history_point *point = &timeline->points.items[i];
-        uint64_t rss = history_held_at(&findings->replay->rss, point->time).bytes;
+        uint64_t rss = history_held_at(findings->rss, point->time).bytes;
         write_row(sheet, (struct row){
                              .numbers = {[FIELD_TIME] = point->time,
                                          [FIELD_BYTES] = point->held.bytes,
@@ -178,7 +178,7 @@ static void write_timeline(const struct sheet *sheet, const struct findings *fin
     }
 }
 
-static struct error *write_legend(const struct sheet *sheet, const struct trace_facts *trace)
+static struct error *write_legend(const struct sheet *sheet, const struct trace_summary *trace)
 {
     AUTO_FREE char *legend = must_strdup("#");
     for (size_t i = 0; i < sheet->count; i++) {
@@ -193,12 +193,12 @@ static struct error *write_legend(const struct sheet *sheet, const struct trace_
     return NULL;
 }
 
-struct error *write_columns(FILE *out, const struct findings *findings,
-                            const struct report_options *options)
+static struct error *write_columns(FILE *out, const struct findings *findings,
+                                   const struct report_options *options)
 {
     struct sheet sheet = {.out = out};
     TRY(parse_fields(options, &sheet));
-    TRY(write_legend(&sheet, &findings->replay->trace));
+    TRY(write_legend(&sheet, &findings->trace));
     if (options->table == TABLE_SIZE)
         write_sizes(&sheet, findings, options);
     else if (options->table == TABLE_BACKTRACE)
@@ -209,3 +209,6 @@ struct error *write_columns(FILE *out, const struct findings *findings,
         write_blocks(&sheet, findings, options);
     return NULL;
 }
+
+const struct report_format columns_format = {"columns", write_columns, .check_fields = check_fields,
+                                             .has_tables = true};

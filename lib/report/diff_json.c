@@ -48,7 +48,7 @@ static void add_warnings(json_t *list, const char *run, const struct warnings *w
 void write_diff_json(FILE *out, const struct comparison *comparison)
 {
     write_json_start(out);
-    write_json_member(out, "resource", value_of_text(comparison->before->resource));
+    write_json_member(out, "resource", value_of_text(comparison->before->resource.name));
     write_json_member(out, "compared_by",
                       json_string(comparison->is_by_cycle ? "cycle" : "second"));
     write_json_member(out, "before", describe_total(&comparison->total_before));

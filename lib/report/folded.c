@@ -1,6 +1,6 @@
 /* One line for each distinct chain of function names, outermost first, with what it holds: the
  * input of flamegraph.pl and speedscope. */
-#include "report/report.h"
+#include "report/format.h"
 #include "report/stack_text.h"
 
 #include <inttypes.h>
@@ -44,8 +44,8 @@ static int compare_lines(const void *left, const void *right)
                   ((const struct folded_line *)right)->stack);
 }
 
-struct error *write_folded(FILE *out, const struct findings *findings,
-                           const struct report_options *options)
+static struct error *write_folded(FILE *out, const struct findings *findings,
+                                  const struct report_options *options)
 {
     ARRAY(struct folded_line) lines = {0};
     for (size_t i = 0; i < report_limit(options, findings->sites.count); i++) {
@@ -65,3 +65,6 @@ struct error *write_folded(FILE *out, const struct findings *findings,
     ARRAY_FREE(&lines);
     return NULL;
 }
+
+const struct report_format folded_format = {"folded", write_folded,
+                                            .sites_shown = report_rows_wanted};

@@ -1,6 +1,8 @@
 /* The JSON report. docs/formats.md describes its keys. */
+#include "report/format.h"
 #include "report/json_value.h"
-#include "report/report.h"
+#include "report/words/headline.h"
+#include "report/words/wording.h"
 
 #include <math.h>
 
@@ -17,45 +19,41 @@ struct tables {
 
 static json_t *seconds_or_null(const struct findings *findings, nanoseconds time)
 {
-    return value_of_real(findings->replay->trace.has_times ? to_seconds(time) : NAN);
+    return value_of_real(findings->trace.has_times ? to_seconds(time) : NAN);
 }
 
 static json_t *describe_processes(const struct findings *findings)
 {
     json_t *list = json_array();
-    ARRAY_FOR_EACH(entry, &findings->ledger->processes) {
-        int32_t pid = *entry;
-        const struct process *process = replay_find_process(findings->replay, pid);
-        json_array_append_new(list,
-                              OBJECT({"pid", value_of_known_count(pid > 0, (uint64_t)pid)},
-                                     {"name", value_of_text(process ? process->name : NULL)}));
-    }
+    ARRAY_FOR_EACH(process, &findings->processes)
+        json_array_append_new(
+            list, OBJECT({"pid", value_of_known_count(process->pid > 0, (uint64_t)process->pid)},
+                         {"name", value_of_text(process->name)}));
     return list;
 }
 
 static json_t *describe_trace(const struct findings *findings)
 {
-    const struct replay *replay = findings->replay;
-    const struct trace_facts *trace = &replay->trace;
-    return OBJECT({"events", value_of_count(trace->samples)},
-                  {"duration", seconds_or_null(findings, replay_duration(replay))},
-                  {"lost_events", value_of_known_count(trace->loss_is_known, trace->lost)},
-                  {"lost_frees",
-                   value_of_known_count(trace->loss_is_attributed, replay_lost_releases(replay))},
-                  {"truncated", json_boolean(trace->truncated)},
-                  {"complete_stacks", value_of_real(findings_complete_share(findings))},
-                  {"processes", describe_processes(findings)});
+    const struct trace_summary *trace = &findings->trace;
+    return OBJECT(
+        {"events", value_of_count(trace->events)},
+        {"duration", seconds_or_null(findings, findings->trace.duration)},
+        {"lost_events", value_of_known_count(trace->loss_is_known, trace->lost)},
+        {"lost_frees", value_of_known_count(trace->loss_is_attributed, trace->lost_frees)},
+        {"truncated", json_boolean(trace->truncated)},
+        {"complete_stacks", value_of_real(findings->stacks.complete_share)},
+        {"processes", describe_processes(findings)});
 }
 
 static json_t *describe_window(const struct findings *findings)
 {
-    return OBJECT({"from", seconds_or_null(findings, findings->replay->options.filter.from)},
-                  {"to", seconds_or_null(findings, findings->replay->now)});
+    return OBJECT({"from", seconds_or_null(findings, findings->window.from)},
+                  {"to", seconds_or_null(findings, findings->window.to)});
 }
 
 static json_t *describe_totals(const struct findings *findings)
 {
-    const struct totals *totals = &findings->ledger->totals;
+    const struct totals *totals = &findings->totals;
     return OBJECT({"allocations", value_of_count(totals->allocations)},
                   {"frees", value_of_count(totals->frees)},
                   {"failed_allocations", value_of_count(totals->failed_allocations)},
@@ -64,8 +62,8 @@ static json_t *describe_totals(const struct findings *findings)
                   {"unfreed_bytes", value_of_count(totals->held.bytes)},
                   {"peak_bytes", value_of_count(totals->peak_bytes)},
                   {"peak_time", seconds_or_null(findings, totals->peak_time)},
-                  {"suppressed_bytes", value_of_count(totals->suppressed.bytes)},
-                  {"suppressed_blocks", value_of_count(totals->suppressed.blocks)},
+                  {"suppressed_bytes", value_of_count(findings->suppressed.held.bytes)},
+                  {"suppressed_blocks", value_of_count(findings->suppressed.held.blocks)},
                   {"missed_frees", value_of_count(totals->missed_frees)},
                   {"untracked_allocations", value_of_count(totals->untracked_allocations)},
                   {"unpaired_entries", value_of_count(totals->unpaired_entries)},
@@ -86,19 +84,17 @@ static json_t *describe_growth(const struct growth *growth)
         {"rss_share", value_of_real(growth->rss_share)});
 }
 
-static json_t *describe_suppressions(const struct suppressions *suppressions)
+static json_t *describe_suppressions(const struct findings *findings)
 {
     json_t *list = json_array();
-    for (size_t i = 0; suppressions && i < suppressions->rules.count; i++) {
-        const struct suppression *rule = &suppressions->rules.items[i];
-        if (rule->sites > 0)
-            json_array_append_new(list, OBJECT({"name", value_of_text(rule->name)},
-                                               {"file", value_of_text(rule->path)},
-                                               {"line", value_of_count(rule->line)},
-                                               {"sites", value_of_count(rule->sites)},
-                                               {"blocks", value_of_count(rule->held.blocks)},
-                                               {"bytes", value_of_count(rule->held.bytes)}));
-    }
+    ARRAY_FOR_EACH(hidden, &findings->suppressed_by_rule)
+        if (hidden->sites > 0)
+            json_array_append_new(list, OBJECT({"name", value_of_text(hidden->rule->name)},
+                                               {"file", value_of_text(hidden->rule->path)},
+                                               {"line", value_of_count(hidden->rule->line)},
+                                               {"sites", value_of_count(hidden->sites)},
+                                               {"blocks", value_of_count(hidden->held.blocks)},
+                                               {"bytes", value_of_count(hidden->held.bytes)}));
     return list;
 }
 
@@ -122,7 +118,7 @@ static void write_frames(FILE *out, struct frame_texts *known, const location_ar
         char **text = ARRAY_AT_GROWING(
             &known->texts, number_set_intern(&known->keys, depth << 32 | location->frame));
         if (!*text)
-            *text = text_of_value(value_of_frame(location));
+            *text = text_of_value(value_of_frame(location), 0);
         fputs(i > 0 ? ", " : "", out);
         fputs(*text, out);
     }
@@ -133,7 +129,7 @@ static json_t *describe_site(const struct findings *findings, const struct site_
 {
     const struct site *site = row->site;
     const location_array *locations = &description->locations;
-    AUTO_FREE char *evidence = findings_evidence(findings, row);
+    AUTO_FREE char *evidence = explain_verdict(findings, row);
     return OBJECT(
         {"id", json_string(row->id)},
         {"name", value_of_text(locations->count > 0 ? locations->items[description->owner].function
@@ -158,9 +154,9 @@ static void write_site(FILE *out, void *context, size_t index)
     const struct site_row *row = &tables->findings->sites.items[index];
     CLEANUP(site_description_deinit) struct site_description description;
     findings_describe(tables->findings, row, &description);
-    AUTO_FREE char *members = text_of_value(describe_site(tables->findings, row, &description));
-    *strrchr(members, '}') = '\0';
-    fprintf(out, "%s, \"frames\": [", members);
+    AUTO_FREE char *members =
+        text_of_value(describe_site(tables->findings, row, &description), JSON_EMBED);
+    fprintf(out, "{%s, \"frames\": [", members);
     write_frames(out, &tables->frames, &description.locations);
     fputs("]}", out);
 }
@@ -179,22 +175,21 @@ static void write_tables(FILE *out, const struct findings *findings,
     number_set_deinit(&tables.frames.keys);
 }
 
-struct error *write_json(FILE *out, const struct findings *findings,
-                         const struct report_options *options)
+static struct error *write_json(FILE *out, const struct findings *findings,
+                                const struct report_options *options)
 {
-    const struct warnings *warnings = &findings->replay->warnings;
+    const struct warnings *warnings = &findings->warnings;
     CLEANUP(headline_deinit) struct headline headline;
-    findings_headline(findings, &headline);
+    headline_init(&headline, findings);
     write_json_start(out);
-    write_json_member(out, "resource", value_of_text(findings->resource->name));
-    write_json_member(out, "unit",
-                      json_string(findings->resource->has_sizes ? "bytes" : "handles"));
+    write_json_member(out, "resource", value_of_text(findings->resource.name));
+    write_json_member(out, "unit", json_string(findings->resource.has_sizes ? "bytes" : "handles"));
     write_json_member(out, "trace", describe_trace(findings));
     write_json_member(out, "window", describe_window(findings));
     write_json_member(out, "totals", describe_totals(findings));
     write_json_member(out, "growth", describe_growth(&findings->growth));
     write_tables(out, findings, options);
-    write_json_member(out, "suppressions", describe_suppressions(findings->suppressions));
+    write_json_member(out, "suppressions", describe_suppressions(findings));
     write_json_member(
         out, "notes",
         value_of_texts((const char *const *)headline.notes.items, headline.notes.count));
@@ -203,3 +198,6 @@ struct error *write_json(FILE *out, const struct findings *findings,
         value_of_texts((const char *const *)warnings->messages.items, warnings->messages.count));
     return NULL;
 }
+
+const struct report_format json_format = {"json", write_json, report_rows_wanted,
+                                          .has_tables = true};

@@ -54,16 +54,16 @@ json_t *object_of(const struct member *members, size_t count)
     return object;
 }
 
-char *text_of_value(json_t *value)
+char *text_of_value(json_t *value, size_t flags)
 {
-    char *text = must_exist(json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
+    char *text = must_exist(json_dumps(value, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15)));
     json_decref(value);
     return text;
 }
 
 void write_json_value(FILE *out, json_t *value)
 {
-    AUTO_FREE char *text = text_of_value(value);
+    AUTO_FREE char *text = text_of_value(value, 0);
     fputs(text, out);
 }
 

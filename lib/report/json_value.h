@@ -32,8 +32,8 @@ json_t *object_of(const struct member *members, size_t count);
     object_of((struct member[]){__VA_ARGS__}, \
               sizeof((struct member[]){__VA_ARGS__}) / sizeof(struct member))
 
-/* These take over `value`. The caller frees the text. */
-char *text_of_value(json_t *value);
+/* These take over `value`. `flags` are jansson's, and the caller frees the text. */
+char *text_of_value(json_t *value, size_t flags);
 void write_json_value(FILE *out, json_t *value);
 
 /* A report is one object, written a member at a time. */

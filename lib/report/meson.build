@@ -2,6 +2,7 @@ sources += files(
   'columns.c',
   'diff_json.c',
   'folded.c',
+  'gate.c',
   'json.c',
   'json_value.c',
   'pprof.c',

@@ -1,8 +1,8 @@
 /* A gzipped perftools.profiles.Profile with the sample types of a Go heap profile, so that pprof's
  * -inuse_space, -alloc_objects and so on apply. The numbers of the fields are profile.proto's. */
 #include "base/text.h"
+#include "report/format.h"
 #include "report/protobuf.h"
-#include "report/report.h"
 #include "report/stack_text.h"
 
 #include <zlib.h>
@@ -88,11 +88,11 @@ static void add_pair(struct profile *profile, byte_array *message, unsigned fiel
 /* Marked as fully named, or pprof would look for the file and name the addresses again. */
 static uint64_t intern_mapping(struct profile *profile, const struct location *location)
 {
-    const struct replay *replay = profile->findings->replay;
-    uint32_t module = stacks_frame(&replay->stacks, location->frame)->module;
+    const struct symbolizer *names = profile->findings->symbolizer;
+    uint32_t module = stacks_frame(names->stacks, location->frame)->module;
     if (module == NO_ID)
         return 0;
-    struct build_id_text build_id = build_id_format(&replay->modules.list.items[module]->build_id);
+    struct build_id_text build_id = build_id_format(&names->modules->list.items[module]->build_id);
     byte_array mapping = {0};
     protobuf_number(&mapping, MAPPING_MEMORY_LIMIT, MODULE_ADDRESS_LIMIT);
     protobuf_number(&mapping, MAPPING_FILENAME, intern_text(profile, location->module));
@@ -141,16 +141,16 @@ static void add_locations(struct profile *profile, uint32_t stack, byte_array *i
 }
 
 /* `row` is NULL for a site that holds nothing. */
-static void add_sample(struct profile *profile, uint32_t stack, const struct site_row *row)
+static void add_sample(struct profile *profile, uint32_t stack, const struct site *site,
+                       const struct site_row *row)
 {
-    const struct site *site = &profile->findings->ledger->sites.items[stack];
     const uint64_t numbers[] = {site->allocations, site->allocated_bytes, site->held.blocks,
                                 site->held.bytes};
     byte_array sample = {0};
     byte_array packed = {0};
     add_locations(profile, stack, &packed);
     protobuf_nest(&sample, SAMPLE_LOCATION_ID, &packed);
-    for (size_t i = 0; i < COUNT_OF(numbers); i += profile->findings->resource->has_sizes ? 1 : 2)
+    for (size_t i = 0; i < COUNT_OF(numbers); i += profile->findings->resource.has_sizes ? 1 : 2)
         protobuf_varint(&packed, MIN(numbers[i], INT64_MAX));
     protobuf_nest(&sample, SAMPLE_VALUE, &packed);
     if (row) {
@@ -163,22 +163,24 @@ static void add_sample(struct profile *profile, uint32_t stack, const struct sit
 static void add_samples(struct profile *profile, const struct report_options *options)
 {
     const struct findings *findings = profile->findings;
+    const struct site_row *rows = findings->sites.items;
     for (size_t i = 0; i < report_limit(options, findings->sites.count); i++)
-        add_sample(profile, findings->sites.items[i].stack, &findings->sites.items[i]);
-    for (uint32_t stack = 0; options->top == 0 && stack < findings->ledger->sites.count; stack++) {
-        const struct site *site = &findings->ledger->sites.items[stack];
-        if (site->allocations > 0 && site->held.blocks == 0)
-            add_sample(profile, stack, NULL);
+        add_sample(profile, rows[i].stack, rows[i].site, &rows[i]);
+    if (options->top > 0)
+        return;
+    ARRAY_FOR_EACH(cleared, &findings->cleared_sites) {
+        struct site site = {cleared->allocations, .allocated_bytes = cleared->allocated_bytes};
+        add_sample(profile, cleared->stack, &site, NULL);
     }
 }
 
 /* pprof names a profile after its first mapping: make that the first module that is no library. */
 static void add_program_mapping(struct profile *profile)
 {
-    const struct replay *replay = profile->findings->replay;
-    for (uint32_t frame = 0; frame < replay->stacks.frames.strings.count; frame++) {
-        uint32_t module = stacks_frame(&replay->stacks, frame)->module;
-        const char *path = module == NO_ID ? "" : replay->modules.list.items[module]->path;
+    const struct symbolizer *names = profile->findings->symbolizer;
+    for (uint32_t frame = 0; frame < names->stacks->frames.strings.count; frame++) {
+        uint32_t module = stacks_frame(names->stacks, frame)->module;
+        const char *path = module == NO_ID ? "" : names->modules->list.items[module]->path;
         if (path[0] == '/' && !strstr(path_basename(path), ".so")) {
             intern_mapping(profile, &(struct location){.frame = frame, .module = path});
             return;
@@ -188,7 +190,7 @@ static void add_program_mapping(struct profile *profile)
 
 static void add_types(struct profile *profile)
 {
-    bool has_sizes = profile->findings->resource->has_sizes;
+    bool has_sizes = profile->findings->resource.has_sizes;
     byte_array *message = &profile->message;
     add_pair(profile, message, PROFILE_SAMPLE_TYPE, "alloc_objects", "count");
     if (has_sizes)
@@ -206,7 +208,7 @@ static void add_types(struct profile *profile)
 /* pprof prints these above its tables, so that a lossy trace does not pass for a whole one. */
 static void add_comments(struct profile *profile)
 {
-    ARRAY_FOR_EACH(warning, &profile->findings->replay->warnings.messages) {
+    ARRAY_FOR_EACH(warning, &profile->findings->warnings.messages) {
         AUTO_FREE char *comment = must_format("warning: %s", *warning);
         protobuf_number(&profile->message, PROFILE_COMMENT, intern_text(profile, comment));
     }
@@ -245,14 +247,13 @@ static void profile_deinit(struct profile *profile)
     string_set_deinit(&profile->functions);
 }
 
-struct error *write_pprof(FILE *out, const struct findings *findings,
-                          const struct report_options *options)
+static struct error *write_pprof(FILE *out, const struct findings *findings,
+                                 const struct report_options *options)
 {
     CLEANUP(profile_deinit) struct profile profile = {.findings = findings};
     intern_text(&profile, ""); /* must be the first */
     add_types(&profile);
-    protobuf_number(&profile.message, PROFILE_DURATION_NANOS,
-                    MIN(findings->replay->now, INT64_MAX));
+    protobuf_number(&profile.message, PROFILE_DURATION_NANOS, MIN(findings->window.to, INT64_MAX));
     add_comments(&profile);
     add_program_mapping(&profile);
     add_samples(&profile, options);
@@ -260,3 +261,6 @@ struct error *write_pprof(FILE *out, const struct findings *findings,
         protobuf_bytes(&profile.message, PROFILE_STRING_TABLE, string->bytes, string->size);
     return write_gzipped(out, &profile.message);
 }
+
+const struct report_format pprof_format = {"pprof", write_pprof, report_rows_wanted,
+                                           .is_binary = true};

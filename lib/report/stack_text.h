@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+/* Stands in for the frames in formats where every site needs one. */
+#define NO_STACK_LABEL "[no stack]"
+
 /* The function, or else "module+0xoffset"; harmless to print. The caller frees it. */
 char *location_label(const struct location *location);
 /* Likewise, but a long name loses its template arguments. */

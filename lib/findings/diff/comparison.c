@@ -194,9 +194,9 @@ struct error *comparison_init(struct comparison *comparison, const struct digest
 {
     *comparison =
         (struct comparison){before, after, total_of(before), .total_after = total_of(after)};
-    if (strcmp(before->resource, after->resource) != 0)
+    if (strcmp(before->resource.name, after->resource.name) != 0)
         return error_new("one is about the resource `%s` and the other about `%s`",
-                         before->resource, after->resource);
+                         before->resource.name, after->resource.name);
     comparison->is_by_cycle = !isnan(comparison->total_before.bytes_per_cycle) &&
                               !isnan(comparison->total_after.bytes_per_cycle);
 

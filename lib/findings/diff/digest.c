@@ -25,8 +25,8 @@ struct location digest_keep_location(struct digest *digest, struct location loca
 
 void digest_of_findings(struct digest *digest, const struct findings *findings)
 {
-    digest->resource = digest_keep(digest, findings->resource->name);
-    digest->has_sizes = findings->resource->has_sizes;
+    digest->resource = findings->resource;
+    digest->resource.name = digest_keep(digest, findings->resource.name);
     location_array locations = {0};
     ARRAY_FOR_EACH(row, &findings->sites) {
         struct digest_site site = {
@@ -45,9 +45,7 @@ void digest_of_findings(struct digest *digest, const struct findings *findings)
         ARRAY_PUSH(&digest->sites, site);
     }
     ARRAY_FREE(&locations);
-    modules_report_problems(&findings->replay->modules, &findings->replay->warnings);
-    ARRAY_FOR_EACH(message, &findings->replay->warnings.messages)
-        warnings_add(&digest->warnings, "%s", *message);
+    warnings_add_all(&digest->warnings, &findings->warnings);
 }
 
 void digest_deinit(struct digest *digest)

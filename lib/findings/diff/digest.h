@@ -15,8 +15,7 @@ struct digest_site {
 
 /* All zeros is empty. */
 struct digest {
-    const char *resource;
-    bool has_sizes;
+    struct resource_kind resource;
     ARRAY(struct digest_site) sites; /* in the order of a report */
     struct warnings warnings;
     struct string_set strings;

@@ -157,8 +157,8 @@ static struct error *read_report(struct report_reader *reader)
     TRY(json_stream_document(&reader->stream, read_member_of_report, reader));
     if (count_at(report, "schema") == 0 || !reader->has_sites || !text_at(report, "resource"))
         return error_new("it is JSON, but not a report of `perf-leak analyze --format json`");
-    digest->resource = digest_keep(digest, text_at(report, "resource"));
-    digest->has_sizes = strcmp(text_at(report, "unit") ?: "bytes", "bytes") == 0;
+    digest->resource.name = digest_keep(digest, text_at(report, "resource"));
+    digest->resource.has_sizes = strcmp(text_at(report, "unit") ?: "bytes", "bytes") == 0;
 
     if (reader->blocks < count_at(json_object_get(report, "totals"), "unfreed_blocks"))
         warnings_add(&digest->warnings, "it was cut by --top, so a site that it leaves out "

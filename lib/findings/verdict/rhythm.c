@@ -13,16 +13,16 @@ enum {
 
 typedef ARRAY(uint32_t) slice_array;
 
-void beats_init(struct beats *beats, nanoseconds start, nanoseconds stop, uint64_t count)
+void rhythm_init(struct rhythm *rhythm, nanoseconds start, nanoseconds stop, uint64_t count)
 {
     size_t slices = MIN(MAX(count, 1), MAX_SLICES / SLICES_PER_MOMENT) * SLICES_PER_MOMENT;
-    *beats = (struct beats){start, (stop - start) / slices + 1, slices,
-                            must_alloc(slices / 64, sizeof *beats->bits)};
+    *rhythm = (struct rhythm){start, (stop - start) / slices + 1, slices,
+                              must_alloc(slices / 64, sizeof *rhythm->bits)};
 }
 
-void beats_deinit(struct beats *beats)
+void rhythm_deinit(struct rhythm *rhythm)
 {
-    free(beats->bits);
+    free(rhythm->bits);
 }
 
 static int compare_slices(const void *left, const void *right)
@@ -65,12 +65,12 @@ static double regular_interval(slice_array *intervals, uint32_t span)
     return is_regular && median >= MIN_PERIOD ? sum / regular : NAN;
 }
 
-double beats_period(const struct beats *beats)
+double rhythm_period(const struct rhythm *rhythm)
 {
     slice_array moments = {0};
     uint32_t longest_silence = 0;
-    for (uint32_t word = 0; word < beats->slices / 64; word++) {
-        for (uint64_t bits = beats->bits[word]; bits; bits &= bits - 1) {
+    for (uint32_t word = 0; word < rhythm->slices / 64; word++) {
+        for (uint64_t bits = rhythm->bits[word]; bits; bits &= bits - 1) {
             uint32_t slice = 64 * word + (uint32_t)__builtin_ctzll(bits);
             if (moments.count > 0)
                 longest_silence = MAX(longest_silence, slice - *ARRAY_LAST(&moments));
@@ -87,5 +87,5 @@ double beats_period(const struct beats *beats)
     }
     ARRAY_FREE(&intervals);
     ARRAY_FREE(&moments);
-    return period * to_seconds(beats->slice);
+    return period * to_seconds(rhythm->slice);
 }

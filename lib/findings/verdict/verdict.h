@@ -2,7 +2,7 @@
 #pragma once
 
 #include "findings/verdict/curve.h"
-#include "heap/ledger.h"
+#include "heap/accounts.h"
 
 enum verdict {
     VERDICT_UNDECIDED,

@@ -1,10 +1,11 @@
 /* The HTML report: page/report.html, with the files that it links to and the data put inside it. */
 #include "base/embedded.h"
 #include "base/span.h"
+#include "report/format.h"
 #include "report/html/page_data.h"
 #include "report/html/page_json.h"
-#include "report/report.h"
 
+#define MAX_SITES 3000
 #define DATA_ELEMENT "<script id=\"data\" type=\"application/json\">"
 
 extern const struct embedded_file page_files[];
@@ -44,13 +45,20 @@ static struct error *write_line(FILE *out, struct span line, const json_t *data)
     return NULL;
 }
 
-struct error *write_html(FILE *out, const struct findings *findings,
-                         const struct report_options *options)
+static size_t sites_shown(const struct report_options *options)
+{
+    return report_limit(options, MAX_SITES);
+}
+
+static struct error *write_html(FILE *out, const struct findings *findings,
+                                const struct report_options *options)
 {
     const char *page = "";
     TRY(find_file(span_of("report.html"), &page));
-    json_auto_t *data = page_data(findings, report_limit(options, HTML_MAX_SITES));
+    json_auto_t *data = page_data(findings, sites_shown(options));
     for (struct span rest = span_of(page); !span_is_empty(rest);)
         TRY(write_line(out, span_take_until(&rest, '\n'), data));
     return NULL;
 }
+
+const struct report_format html_format = {"html", write_html, .sites_shown = sites_shown};

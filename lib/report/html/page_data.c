@@ -1,7 +1,9 @@
 #include "report/html/page_data.h"
 
 #include "report/html/page_json.h"
+#include "report/html/page_sites.h"
 #include "report/html/thinning.h"
+#include "report/words/headline.h"
 
 enum {
     MAX_POINTS = 36000,
@@ -22,9 +24,9 @@ static json_t *list_messages(char *const *messages, size_t count)
 
 static void add_words(json_t *data, const struct findings *findings)
 {
-    const struct warnings *warnings = &findings->replay->warnings;
+    const struct warnings *warnings = &findings->warnings;
     CLEANUP(headline_deinit) struct headline headline;
-    findings_headline(findings, &headline);
+    headline_init(&headline, findings);
     json_object_set_new(data, "trust", page_text(headline.trust, MESSAGE_LIMIT));
     json_object_set_new(data, "answer", page_text(headline.answer, MESSAGE_LIMIT));
     json_object_set_new(data, "notes", list_messages(headline.notes.items, headline.notes.count));
@@ -38,9 +40,10 @@ static json_t *describe_verdicts(const struct growth *growth)
                                          VERDICT_ONE_OFF};
     json_t *list = json_array();
     for (size_t i = 0; i < COUNT_OF(order); i++)
-        json_array_append_new(list, json_pack("{ss so so}", "name", verdict_name(order[i]), "sites",
-                                              page_count(growth->sites[order[i]]), "bytes",
-                                              page_count(growth->held[order[i]].bytes)));
+        json_array_append_new(list,
+                              OBJECT({"name", json_string(verdict_name(order[i]))},
+                                     {"sites", value_of_count(growth->sites[order[i]])},
+                                     {"bytes", value_of_count(growth->held[order[i]].bytes)}));
     return list;
 }
 
@@ -52,13 +55,12 @@ static scatter_point_array list_points(const struct findings *findings, size_t s
     ARRAY_FOR_EACH(row, &rows) {
         const struct block *block = row->block;
         size_t site = (size_t)(findings_site_of(findings, block) - findings->sites.items);
-        ARRAY_PUSH(&points,
-                   (struct scatter_point){
-                       .x = findings->replay->trace.has_times ? to_microseconds(block->time)
-                                                              : block->position,
-                       .size = block->size,
-                       .series = (uint32_t)MIN(site, site_count),
-                   });
+        ARRAY_PUSH(&points, (struct scatter_point){
+                                .x = findings->trace.has_times ? to_microseconds(block->time)
+                                                               : block->position,
+                                .size = block->size,
+                                .series = (uint32_t)MIN(site, site_count),
+                            });
     }
     ARRAY_FREE(&rows);
     return points;
@@ -74,30 +76,25 @@ static json_t *describe_points(const struct findings *findings, size_t site_coun
     json_t *sizes = json_array();
     json_t *sites = json_array();
     ARRAY_FOR_EACH(point, &points) {
-        json_array_append_new(xs, page_count(point->x));
-        json_array_append_new(sizes, page_count(point->size));
-        json_array_append_new(sites, page_count(point->series));
+        json_array_append_new(xs, value_of_count(point->x));
+        json_array_append_new(sizes, value_of_count(point->size));
+        json_array_append_new(sites, value_of_count(point->series));
     }
     ARRAY_FREE(&points);
-    return json_pack("{so so so so}", "total", page_count(total), "x", xs, "size", sizes, "site",
-                     sites);
+    return OBJECT({"total", value_of_count(total)}, {"x", xs}, {"size", sizes}, {"site", sites});
 }
 
 json_t *page_data(const struct findings *findings, size_t max_sites)
 {
-    const struct replay *replay = findings->replay;
-    /* clang-format off */
-    json_t *data = must_exist(json_pack(
-        "{sb sb so so so so so so}",
-        "hasSizes", findings->resource->has_sizes,
-        "hasTimes", replay->trace.has_times,
-        "start", page_count(to_microseconds(MIN(replay->options.filter.from, replay->now))),
-        "end", page_count(to_microseconds(replay->now)),
-        "verdicts", describe_verdicts(&findings->growth),
-        "held", page_history(&findings->ledger->timeline, false),
-        "rss", page_history(&replay->rss, false),
-        "marks", page_history(&replay->marks.history, true)));
-    /* clang-format on */
+    const struct window *window = &findings->window;
+    json_t *data = OBJECT({"hasSizes", json_boolean(findings->resource.has_sizes)},
+                          {"hasTimes", json_boolean(findings->trace.has_times)},
+                          {"start", value_of_count(to_microseconds(MIN(window->from, window->to)))},
+                          {"end", value_of_count(to_microseconds(window->to))},
+                          {"verdicts", describe_verdicts(&findings->growth)},
+                          {"held", page_history(findings->timeline, false)},
+                          {"rss", page_history(findings->rss, false)},
+                          {"marks", page_history(findings->marks, true)});
     add_words(data, findings);
     size_t site_count = page_add_sites(data, findings, max_sites);
     json_object_set_new(data, "points", describe_points(findings, site_count));

@@ -18,27 +18,17 @@ json_t *page_text(const char *text, size_t limit)
     return json_sprintf("%.*s…", (int)limit, printable);
 }
 
-json_t *page_count(uint64_t number)
-{
-    return json_integer((json_int_t)MIN(number, INT64_MAX));
-}
-
-json_t *page_real(double number)
-{
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
 json_t *page_history(const struct history *history, bool of_blocks)
 {
     json_t *times = json_array();
     json_t *values = json_array();
     ARRAY_FOR_EACH(point, &history->points) {
-        json_array_append_new(times, page_count(to_microseconds(point->time)));
+        json_array_append_new(times, value_of_count(to_microseconds(point->time)));
         json_array_append_new(values,
-                              page_count(of_blocks ? point->held.blocks : point->held.bytes));
+                              value_of_count(of_blocks ? point->held.blocks : point->held.bytes));
     }
-    return must_exist(json_pack("{sf so so}", "width", ldexp(0.001, (int)history->width_bits),
-                                "times", times, "values", values));
+    return OBJECT({"width", json_real(ldexp(0.001, (int)history->width_bits))}, {"times", times},
+                  {"values", values});
 }
 
 static char *encode(const json_t *value)

@@ -2,15 +2,10 @@
 #pragma once
 
 #include "heap/history.h"
-
-#include <jansson.h>
-#include <stdio.h>
+#include "report/json_value.h"
 
 /* Printable, and cut with an ellipsis after `limit` bytes. NULL gives null. */
 json_t *page_text(const char *text, size_t limit);
-json_t *page_count(uint64_t number);
-/* NAN gives null. */
-json_t *page_real(double number);
 /* {"width": of a bucket, "times": [...], "values": [bytes or blocks...]}, in microseconds. */
 json_t *page_history(const struct history *history, bool of_blocks);
 

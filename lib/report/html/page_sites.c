@@ -1,7 +1,9 @@
+#include "report/html/page_sites.h"
+
 #include "base/text.h"
-#include "report/html/page_data.h"
 #include "report/html/page_json.h"
 #include "report/stack_text.h"
+#include "report/words/wording.h"
 
 #include <inttypes.h>
 
@@ -55,8 +57,8 @@ static json_t *describe_frame(const struct location *location)
 
 static json_t *describe_fold(const struct stretch *stretch, size_t last)
 {
-    return json_pack("[o o o o]", page_count(last), page_count(stretch->length),
-                     page_count(stretch->repeats), page_count(stretch->more));
+    return json_pack("[o o o o]", value_of_count(last), value_of_count(stretch->length),
+                     value_of_count(stretch->repeats), value_of_count(stretch->more));
 }
 
 /* "stack" is innermost first and shortened, and "folds" says where it had recursion. The middle of
@@ -112,25 +114,17 @@ static void add_names(struct site_list *list, json_t *site, const struct site_ro
 static json_t *describe_site(struct site_list *list, const struct site_row *row)
 {
     const struct site *site = row->site;
-    AUTO_FREE char *evidence = findings_evidence(list->findings, row);
-    /* clang-format off */
-    json_t *described = must_exist(json_pack(
-        "{ss ss so so so so so so so so so so sb so}",
-        "id", row->id,
-        "verdict", verdict_name(row->verdict),
-        "evidence", page_text(evidence, EVIDENCE_LIMIT),
-        "bytes", page_count(site->held.bytes),
-        "blocks", page_count(site->held.blocks),
-        "allocations", page_count(site->allocations),
-        "frees", page_count(site->frees),
-        "smallest", page_count(row->smallest),
-        "largest", page_count(row->largest),
-        "rate", page_real(row->bytes_per_second),
-        "perCycle", page_real(row->bytes_per_cycle),
-        "period", page_real(row->period),
-        "complete", row->end == STACK_END_COMPLETE,
-        "history", page_history(&site->history, false)));
-    /* clang-format on */
+    AUTO_FREE char *evidence = explain_verdict(list->findings, row);
+    json_t *described = OBJECT(
+        {"id", json_string(row->id)}, {"verdict", json_string(verdict_name(row->verdict))},
+        {"evidence", page_text(evidence, EVIDENCE_LIMIT)},
+        {"bytes", value_of_count(site->held.bytes)}, {"blocks", value_of_count(site->held.blocks)},
+        {"allocations", value_of_count(site->allocations)}, {"frees", value_of_count(site->frees)},
+        {"smallest", value_of_count(row->smallest)}, {"largest", value_of_count(row->largest)},
+        {"rate", value_of_real(row->bytes_per_second)},
+        {"perCycle", value_of_real(row->bytes_per_cycle)}, {"period", value_of_real(row->period)},
+        {"complete", json_boolean(row->end == STACK_END_COMPLETE)},
+        {"history", page_history(&site->history, false)});
     add_names(list, described, row);
     return described;
 }

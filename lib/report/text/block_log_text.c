@@ -8,8 +8,7 @@
 struct printer {
     FILE *out;
     struct style style;
-    struct lives *lives;
-    const struct resource *resource;
+    struct block_log *log;
     uint64_t *number_of_life; /* from 1, leaving out those that were retracted */
     uint64_t blocks, resizes, releases;
     struct holding held;
@@ -26,11 +25,11 @@ static const char *verb_of(const struct printer *printer, enum change_kind kind)
         [CHANGE_DISCARDED] = {"exec", "exec", "exec"},
         [CHANGE_UNKNOWN_FREED] = {"free", "unmap", "release"},
     };
-    const struct resource *resource = printer->resource;
+    const struct resource_kind *resource = &printer->log->resource;
     return verbs[kind][resource->has_ranges ? 1 : resource->has_sizes ? 0 : 2];
 }
 
-static void count(struct printer *printer, const struct life_event *event)
+static void count(struct printer *printer, const struct block_event *event)
 {
     if (event->kind == CHANGE_UNKNOWN_FREED)
         return;
@@ -47,13 +46,13 @@ static void count(struct printer *printer, const struct life_event *event)
 
 static void write_block(const struct printer *printer, uint64_t address, uint64_t size)
 {
-    if (printer->resource->has_sizes)
+    if (printer->log->resource.has_sizes)
         fprintf(printer->out, "%" PRIu64 " bytes at 0x%" PRIx64, size, address);
     else
         fprintf(printer->out, "handle 0x%" PRIx64, address);
 }
 
-static void write_blocks(const struct printer *printer, const struct life_event *event)
+static void write_blocks(const struct printer *printer, const struct block_event *event)
 {
     FILE *out = printer->out;
     if (event->kind == CHANGE_UNKNOWN_FREED) {
@@ -71,24 +70,24 @@ static void write_blocks(const struct printer *printer, const struct life_event 
         fputs(", whose free is missing", out);
 }
 
-static void write_event(const struct printer *printer, const struct life_event *event)
+static void write_event(const struct printer *printer, const struct block_event *event)
 {
     FILE *out = printer->out;
-    const struct replay *replay = printer->lives->replay;
+    const struct block_log *log = printer->log;
     if (event->position > 0)
-        fprintf(out, "%s %" PRIu64 "  ", replay->trace.is_text ? "line" : "event", event->position);
-    if (replay->trace.has_times)
+        fprintf(out, "%s %" PRIu64 "  ", log->trace.is_text ? "line" : "event", event->position);
+    if (log->trace.has_times)
         fprintf(out, "%.6f s  ", to_seconds(event->time));
     fprintf(out, "%s%s%s  ", printer->style.strong, verb_of(printer, event->kind),
             printer->style.plain);
     write_blocks(printer, event);
     fprintf(out, "  held %" PRIu64, printer->held.blocks);
-    if (event->ledger->processes.count > 1)
+    if (log->has_several_processes)
         fprintf(out, "  pid %d", event->pid);
-    if (event->tid > 0 && printer->resource->pairing.has_several_threads)
+    if (event->tid > 0 && log->has_several_threads)
         fprintf(out, "  tid %d", event->tid);
 
-    struct symbolizer *symbolizer = &printer->lives->symbolizer;
+    struct symbolizer *symbolizer = &printer->log->symbolizer;
     if (event->kind == CHANGE_ALLOCATED || event->kind == CHANGE_RESIZED)
         fprintf(out, "  site %08" PRIx64, backtrace_fingerprint(symbolizer, event->stack) >> 32);
     fputc('\n', out);
@@ -111,22 +110,19 @@ static void write_totals(const struct printer *printer)
             format_count(printer->blocks).text, format_count(printer->resizes).text,
             plural(printer->resizes), format_count(printer->releases).text,
             format_count(printer->held.blocks).text);
-    if (printer->resource->has_sizes)
+    if (printer->log->resource.has_sizes)
         fprintf(out, " (%s)", format_bytes((double)printer->held.bytes).text);
     fputs(".\n", out);
 }
 
-void write_lives(FILE *out, struct lives *lives)
+void write_block_log(FILE *out, struct block_log *log)
 {
-    struct printer printer = {out, style_for(out), lives, .resource = lives->replay->chosen};
-    printer.number_of_life = must_alloc(lives->count + 1, sizeof *printer.number_of_life);
-    ARRAY_FOR_EACH(event, &lives->events) {
-        if (event->ledger != &printer.resource->ledger || event->kind == CHANGE_RETRACTED ||
-            ferror(out))
-            continue;
+    AUTO_FREE uint64_t *numbers = must_alloc(log->count + 1, sizeof *numbers);
+    struct printer printer = {out, style_for(out), log, .number_of_life = numbers};
+    for (size_t i = 0; i < log->events.count && !ferror(out); i++) {
+        const struct block_event *event = &log->events.items[i];
         count(&printer, event);
         write_event(&printer, event);
     }
     write_totals(&printer);
-    free(printer.number_of_life);
 }

@@ -6,4 +6,4 @@
 #include <stdio.h>
 
 /* One line for each event, and under it the stack if the trace has one. */
-void write_lives(FILE *out, struct lives *lives);
+void write_block_log(FILE *out, struct block_log *log);

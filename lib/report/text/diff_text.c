@@ -16,7 +16,7 @@ struct printer {
 
 static struct short_text amount_of(const struct printer *printer, double amount)
 {
-    return format_amount(printer->comparison->before->has_sizes, amount);
+    return format_amount(&printer->comparison->before->resource, amount);
 }
 
 static void write_pace(const struct printer *printer, double per_second, double per_cycle)
@@ -24,7 +24,7 @@ static void write_pace(const struct printer *printer, double per_second, double 
     if (printer->comparison->is_by_cycle)
         fprintf(printer->out, "%s a cycle", amount_of(printer, per_cycle).text);
     else
-        fputs(format_rate(printer->comparison->before->has_sizes, per_second).text, printer->out);
+        fputs(format_rate(&printer->comparison->before->resource, per_second).text, printer->out);
 }
 
 static void write_total(const struct printer *printer, const char *label,

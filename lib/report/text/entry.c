@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "report/stack_text.h"
+#include "report/words/amounts.h"
+#include "report/words/wording.h"
 
 #include <math.h>
 
@@ -14,7 +16,8 @@ enum {
 
 /* The group's next row after `row`, or NULL. They all come after its first. */
 static const struct site_row *next_member(const struct entry_writer *writer,
-                                          const struct group *group, const struct site_row *row)
+                                          const struct site_group *group,
+                                          const struct site_row *row)
 {
     const struct site_row *rows = writer->findings->sites.items;
     if (group->sites == 1)
@@ -26,9 +29,9 @@ static const struct site_row *next_member(const struct entry_writer *writer,
 }
 
 /* What it held at the end of each eighth of the time that the target was at work. */
-static void write_sparkline(const struct entry_writer *writer, const struct group *group)
+static void write_sparkline(const struct entry_writer *writer, const struct site_group *group)
 {
-    const struct activity *activity = &writer->findings->ledger->activity;
+    const struct activity *activity = writer->findings->activity;
     nanoseconds width = activity_length(activity) / SPARK_WIDTH + 1;
     double levels[SPARK_WIDTH] = {0};
     for (const struct site_row *row = group->first; row; row = next_member(writer, group, row)) {
@@ -51,9 +54,9 @@ static void write_sparkline(const struct entry_writer *writer, const struct grou
     }
 }
 
-static void write_blocks(const struct entry_writer *writer, const struct group *group)
+static void write_blocks(const struct entry_writer *writer, const struct site_group *group)
 {
-    const struct resource *resource = writer->findings->resource;
+    const struct resource_kind *resource = &writer->findings->resource;
     FILE *out = writer->out;
     if (resource->has_sizes) {
         fprintf(out, "  %s x %s", format_count(group->held.blocks).text,
@@ -70,21 +73,22 @@ static void write_blocks(const struct entry_writer *writer, const struct group *
                                   : "released");
 }
 
-static void write_figures(const struct entry_writer *writer, const struct group *group, size_t rank)
+static void write_figures(const struct entry_writer *writer, const struct site_group *group,
+                          size_t rank)
 {
     const struct findings *findings = writer->findings;
     const struct site_row *row = group->first;
     const struct style *style = &writer->style;
     FILE *out = writer->out;
     struct short_text amount = row->verdict == VERDICT_LEAK
-                                   ? findings_rate(findings, group->bytes_per_second)
-                                   : findings_amount(findings, (double)group->held.bytes);
+                                   ? format_rate(&findings->resource, group->bytes_per_second)
+                                   : format_amount(&findings->resource, (double)group->held.bytes);
     fprintf(out, "#%zu  %s%s%s  %s%s%s", rank, style->of_verdict[row->verdict],
             verdict_name(row->verdict), style->plain, style->strong, amount.text, style->plain);
     write_blocks(writer, group);
     if (!isnan(row->period) && group->sites == 1)
         fprintf(out, "  every %s", format_duration((nanoseconds)(row->period * SECOND)).text);
-    if (findings->replay->trace.has_times)
+    if (findings->trace.has_times)
         write_sparkline(writer, group);
     fprintf(out, "  site %s", row->id);
     if (group->sites > 1)
@@ -92,7 +96,7 @@ static void write_figures(const struct entry_writer *writer, const struct group 
     fputc('\n', out);
 }
 
-static void write_evidence(const struct entry_writer *writer, const struct group *group,
+static void write_evidence(const struct entry_writer *writer, const struct site_group *group,
                            const struct site_description *description)
 {
     const struct site_row *row = group->first;
@@ -104,11 +108,11 @@ static void write_evidence(const struct entry_writer *writer, const struct group
     }
     if (row->runtime)
         must_append(&line, " ", "(runtime: %s)", row->runtime);
-    AUTO_FREE char *evidence = findings_evidence(writer->findings, row);
+    AUTO_FREE char *evidence = explain_verdict(writer->findings, row);
     must_append(&line, ": ", "%s", evidence);
     if (row->verdict == VERDICT_LEAK && !isnan(group->bytes_per_cycle))
         must_append(&line, "; ", "%s a cycle",
-                    findings_amount(writer->findings, group->bytes_per_cycle).text);
+                    format_amount(&writer->findings->resource, group->bytes_per_cycle).text);
     fprintf(writer->out, INDENT "%s\n", line);
 }
 
@@ -123,7 +127,7 @@ static void write_candidates(FILE *out, const struct site_description *descripti
     }
 }
 
-static void write_other_sites(const struct entry_writer *writer, const struct group *group)
+static void write_other_sites(const struct entry_writer *writer, const struct site_group *group)
 {
     AUTO_FREE char *ids = NULL;
     const struct site_row *row = next_member(writer, group, group->first);
@@ -134,7 +138,7 @@ static void write_other_sites(const struct entry_writer *writer, const struct gr
             row ? ", ..." : "", writer->style.plain);
 }
 
-void write_entry(const struct entry_writer *writer, const struct group *group, size_t rank,
+void write_entry(const struct entry_writer *writer, const struct site_group *group, size_t rank,
                  size_t max_frames)
 {
     CLEANUP(site_description_deinit) struct site_description description;

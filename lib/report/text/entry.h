@@ -11,5 +11,5 @@ struct entry_writer {
     const struct groups *groups; /* NULL if each entry is one site */
 };
 
-void write_entry(const struct entry_writer *writer, const struct group *group, size_t rank,
+void write_entry(const struct entry_writer *writer, const struct site_group *group, size_t rank,
                  size_t max_frames);

@@ -1,6 +1,8 @@
 #include "report/text/summary.h"
 
 #include "report/text/entry.h"
+#include "report/words/amounts.h"
+#include "report/words/headline.h"
 
 enum {
     LEAK_FRAMES = 16,
@@ -11,8 +13,8 @@ enum {
 static void write_headline(FILE *out, const struct findings *findings, const struct style *style)
 {
     CLEANUP(headline_deinit) struct headline headline;
-    findings_headline(findings, &headline);
-    const struct trace_facts *trace = &findings->replay->trace;
+    headline_init(&headline, findings);
+    const struct trace_summary *trace = &findings->trace;
     const size_t *sites = findings->growth.sites;
     if (trace->lost > 0 || trace->truncated)
         fprintf(out, "%s%s%s\n", style->of_verdict[VERDICT_UNDECIDED], headline.trust,
@@ -52,20 +54,20 @@ static void write_oddities(FILE *out, const struct totals *totals)
 
 static void write_totals(FILE *out, const struct findings *findings)
 {
-    const struct totals *totals = &findings->ledger->totals;
-    struct short_text held = findings_amount(findings, (double)totals->held.bytes);
+    const struct totals *totals = &findings->totals;
+    struct short_text held = format_amount(&findings->resource, (double)totals->held.bytes);
     struct short_text blocks = format_count(totals->held.blocks);
     struct short_text allocations = format_count(totals->allocations);
-    if (!findings->resource->has_sizes)
+    if (!findings->resource.has_sizes)
         fprintf(out, "Unreleased: %s, of %s acquired", held.text, allocations.text);
-    else if (findings->resource->has_ranges)
+    else if (findings->resource.has_ranges)
         fprintf(out, "Still mapped: %s in %s range%s, of %s mapped", held.text, blocks.text,
                 plural(totals->held.blocks), allocations.text);
     else
         fprintf(out, "Unfreed: %s in %s block%s, of %s allocated", held.text, blocks.text,
                 plural(totals->held.blocks), allocations.text);
     fprintf(out, "; the peak was %s.\n",
-            findings_amount(findings, (double)totals->peak_bytes).text);
+            format_amount(&findings->resource, (double)totals->peak_bytes).text);
     write_oddities(out, totals);
 }
 
@@ -98,7 +100,7 @@ static void write_groups(FILE *out, const struct findings *findings, struct styl
     size_t other_leaks = 0;
     uint64_t other_bytes = 0;
     for (size_t i = 0; i < groups.list.count; i++) {
-        const struct group *group = &groups.list.items[i];
+        const struct site_group *group = &groups.list.items[i];
         bool is_leak = group->first->verdict == VERDICT_LEAK;
         if (i < rows) {
             fputc('\n', out);
@@ -112,7 +114,7 @@ static void write_groups(FILE *out, const struct findings *findings, struct styl
     if (other_sites == 0)
         return;
     fprintf(out, "\n%s more site%s, with %s", format_count(other_sites).text, plural(other_sites),
-            findings_amount(findings, (double)other_bytes).text);
+            format_amount(&findings->resource, (double)other_bytes).text);
     if (other_leaks > 0)
         fprintf(out, " and %s leak%s", format_count(other_leaks).text, plural(other_leaks));
     fputs(": see --top N or --by backtrace.\n", out);
@@ -120,7 +122,7 @@ static void write_groups(FILE *out, const struct findings *findings, struct styl
 
 static void write_sizes(FILE *out, const struct findings *findings, size_t rows)
 {
-    if (!findings->resource->has_sizes || findings->sizes.count == 0)
+    if (!findings->resource.has_sizes || findings->sizes.count == 0)
         return;
     fputc('\n', out);
     write_size_table(out, findings, rows);

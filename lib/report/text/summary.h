@@ -1,7 +1,9 @@
 /* The first screen: whether to trust the trace, and what is held where. */
 #pragma once
 
-#include "report/report.h"
+#include "findings/findings.h"
+
+#include <stdio.h>
 
 enum {
     SUMMARY_ROWS = 10

@@ -1,4 +1,5 @@
 /* The text format: the summary, or one table in full. */
+#include "report/format.h"
 #include "report/text/entry.h"
 #include "report/text/summary.h"
 
@@ -8,7 +9,7 @@
 static void write_leaked_lines(FILE *out, const struct findings *findings,
                                const struct report_options *options)
 {
-    const char *unit = findings->replay->trace.is_text ? "line" : "event";
+    const char *unit = findings->trace.is_text ? "line" : "event";
     block_row_array rows = findings_list_blocks(findings);
     for (size_t i = 0; i < report_limit(options, rows.count); i++) {
         const struct block *block = rows.items[i].block;
@@ -21,10 +22,10 @@ static void write_leaked_lines(FILE *out, const struct findings *findings,
 static struct error *write_timeline(FILE *out, const struct findings *findings,
                                     const struct report_options *options)
 {
-    if (!findings->replay->trace.has_times)
+    if (!findings->trace.has_times)
         return error_new("the trace has no times");
     fprintf(out, "%14s %14s %12s\n", "seconds", "bytes", "blocks");
-    const struct history *timeline = &findings->ledger->timeline;
+    const struct history *timeline = findings->timeline;
     for (size_t i = 0; i < report_limit(options, timeline->points.count); i++) {
         const struct history_point *point = &timeline->points.items[i];
         fprintf(out, "%14.6f %14s %12s\n", to_seconds(point->time),
@@ -39,23 +40,33 @@ static void write_sites(FILE *out, const struct findings *findings, size_t rows)
     for (size_t i = 0; i < rows; i++) {
         if (i > 0)
             fputc('\n', out);
-        struct group group = group_of_site(findings, &findings->sites.items[i]);
+        struct site_group group = group_of_site(findings, &findings->sites.items[i]);
         write_entry(&writer, &group, i + 1, SIZE_MAX);
     }
 }
 
-struct error *write_text(FILE *out, const struct findings *findings,
-                         const struct report_options *options)
+static struct error *write_text(FILE *out, const struct findings *findings,
+                                const struct report_options *options)
 {
     if (options->table == TABLE_TIME)
         return write_timeline(out, findings, options);
     if (options->table == TABLE_BLOCK)
         write_leaked_lines(out, findings, options);
     else if (options->table == TABLE_SIZE)
-        write_size_table(out, findings, report_limit(options, SIZE_MAX));
+        write_size_table(out, findings, report_rows_wanted(options));
     else if (options->table == TABLE_BACKTRACE)
         write_sites(out, findings, report_limit(options, findings->sites.count));
     else
         write_summary(out, findings, options->top);
     return NULL;
 }
+
+static size_t sites_shown(const struct report_options *options)
+{
+    if (options->table == TABLE_DEFAULT)
+        return options->top ?: SUMMARY_ROWS;
+    return options->table == TABLE_BACKTRACE ? report_rows_wanted(options) : 0;
+}
+
+const struct report_format text_format = {"text", write_text, sites_shown, .has_tables = true,
+                                          .has_summary = true};

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-struct short_text format_amount(bool has_sizes, double amount)
+struct short_text format_amount(const struct resource_kind *resource, double amount)
 {
-    if (has_sizes)
+    if (resource->has_sizes)
         return format_bytes(amount);
     struct short_text number;
     if (amount >= 9.95 && amount < 0x1p63)
@@ -19,14 +19,14 @@ struct short_text format_amount(bool has_sizes, double amount)
     return result;
 }
 
-struct short_text format_rate(bool has_sizes, double per_second)
+struct short_text format_rate(const struct resource_kind *resource, double per_second)
 {
     static const char *const units[] = {"s", "min", "h"};
     size_t unit = 0;
     for (; per_second > 0 && per_second < 0.95 && unit < 2; unit++)
         per_second *= 60;
     struct short_text result;
-    snprintf(result.text, sizeof result.text, "%.35s/%s", format_amount(has_sizes, per_second).text,
+    snprintf(result.text, sizeof result.text, "%.35s/%s", format_amount(resource, per_second).text,
              units[unit]);
     return result;
 }

@@ -1,8 +1,9 @@
-/* The top of the first screen: whether to trust the trace, and what is growing. */
+#include "report/words/headline.h"
+
 #include "base/io/ending.h"
 #include "base/text.h"
-#include "findings/findings.h"
-#include "findings/growth.h"
+#include "report/words/amounts.h"
+#include "report/words/stack_advice.h"
 
 #include <math.h>
 
@@ -10,11 +11,9 @@
 
 static void describe_processes(const struct findings *findings, char **line)
 {
-    size_t count = findings->ledger->processes.count;
-    const struct process *first =
-        count > 0 ? replay_find_process(findings->replay, findings->ledger->processes.items[0])
-                  : NULL;
-    if (!first)
+    size_t count = findings->processes.count;
+    const struct process_row *first = findings->processes.items;
+    if (count == 0 || !first->name)
         return;
     AUTO_FREE char *name = text_printable(first->name);
     must_append(line, "", "%s (%d)", name, first->pid ?: first->first_tid);
@@ -24,27 +23,26 @@ static void describe_processes(const struct findings *findings, char **line)
 
 static char *describe_trust(const struct findings *findings)
 {
-    const struct trace_facts *trace = &findings->replay->trace;
+    const struct trace_summary *trace = &findings->trace;
     char *line = NULL;
     describe_processes(findings, &line);
-    if (findings->resource != findings->replay->heap) {
-        AUTO_FREE char *name = text_printable(findings->resource->name);
+    if (!findings->resource.is_heap) {
+        AUTO_FREE char *name = text_printable(findings->resource.name);
         must_append(&line, "  ", "resource %s", name);
     }
     if (trace->has_times)
-        must_append(&line, "  ", "%s", format_duration(replay_duration(findings->replay)).text);
-    must_append(&line, "  ", "%s event%s", format_count(trace->samples).text,
-                plural(trace->samples));
+        must_append(&line, "  ", "%s", format_duration(findings->trace.duration).text);
+    must_append(&line, "  ", "%s event%s", format_count(trace->events).text, plural(trace->events));
     if (trace->lost > 0)
         must_append(&line, ", ", "%s LOST", format_count(trace->lost).text);
     else
         must_append(&line, ", ", "%s", trace->loss_is_known ? "none lost" : "loss unknown");
     if (trace->truncated)
         must_append(&line, ", ", "CUT SHORT");
-    if (replay_is_incomplete(findings->replay))
+    if (findings->trace.is_incomplete)
         must_append(&line, ", ", "INCOMPLETE");
     must_append(&line, ", ", "%.0f%% of stacks complete",
-                floor(100 * findings_complete_share(findings)));
+                floor(100 * findings->stacks.complete_share));
     return line;
 }
 
@@ -55,13 +53,13 @@ static char *describe_leaks(const struct findings *findings)
     AUTO_FREE char *details = NULL;
     if (!isnan(growth->bytes_per_cycle))
         must_append(&details, ", ", "%s a cycle",
-                    findings_amount(findings, growth->bytes_per_cycle).text);
+                    format_amount(&findings->resource, growth->bytes_per_cycle).text);
     if (growth->rss_share > 1.05)
         must_append(&details, ", ", "more than RSS grew");
     else if (!isnan(growth->rss_share))
         must_append(&details, ", ", "%.0f%% of RSS growth", 100 * fmin(growth->rss_share, 1));
     return must_format("Leaking %s from %s site%s%s%s.",
-                       findings_rate(findings, growth->bytes_per_second).text,
+                       format_rate(&findings->resource, growth->bytes_per_second).text,
                        format_count(leaks).text, plural(leaks), details ? ": " : "", details ?: "");
 }
 
@@ -77,7 +75,7 @@ static bool has_suspects(const struct findings *findings)
 
 static const char *is_or_are(const struct findings *findings, uint64_t amount)
 {
-    return findings->resource->has_sizes || amount == 1 ? "is" : "are";
+    return findings->resource.has_sizes || amount == 1 ? "is" : "are";
 }
 
 static char *describe_answer(const struct findings *findings)
@@ -85,10 +83,10 @@ static char *describe_answer(const struct findings *findings)
     const struct growth *growth = &findings->growth;
     bool leaks = growth->sites[VERDICT_LEAK] > 0;
     if (findings->sites.count == 0)
-        return must_format("Nothing grows: %s.", findings->ledger->totals.suppressed.blocks > 0
+        return must_format("Nothing grows: %s.", findings->suppressed.held.blocks > 0
                                                      ? "all that is unfreed is suppressed"
                                                      : "nothing is left unfreed");
-    if (!findings->replay->trace.has_times)
+    if (!findings->trace.has_times)
         return must_strdup("The trace has no times, so growth cannot be judged.");
 
     char *answer =
@@ -97,39 +95,38 @@ static char *describe_answer(const struct findings *findings)
     uint64_t level = growth->held[VERDICT_BOUNDED].bytes + growth->held[VERDICT_ONE_OFF].bytes;
     if (level > 0)
         must_append(&answer, " ", "%s%s %s held but not growing.",
-                    findings_amount(findings, (double)level).text, leaks ? " more" : "",
+                    format_amount(&findings->resource, (double)level).text, leaks ? " more" : "",
                     is_or_are(findings, level));
     size_t undecided = growth->sites[VERDICT_UNDECIDED];
     uint64_t open = growth->held[VERDICT_UNDECIDED].bytes;
     if (undecided > 0)
         must_append(&answer, " ", "%s at %s site%s %s undecided.",
-                    findings_amount(findings, (double)open).text, format_count(undecided).text,
-                    plural(undecided), is_or_are(findings, open));
+                    format_amount(&findings->resource, (double)open).text,
+                    format_count(undecided).text, plural(undecided), is_or_are(findings, open));
     return answer;
 }
 
 static char *note_window(const struct findings *findings)
 {
-    const struct replay *replay = findings->replay;
-    if (!replay_has_window(replay))
+    const struct window *window = &findings->window;
+    if (window->from == 0 && !window->ends_early)
         return NULL;
     char *note = must_strdup("Showing what was");
-    if (replay->options.filter.from > 0)
+    if (window->from > 0)
         must_append(&note, " ", "allocated from %s on and still",
-                    format_duration(replay->options.filter.from).text);
-    must_append(&note, " ", "held at %s%s.",
-                replay->options.window_end == WINDOW_TO_PEAK ? "the peak, at " : "",
-                format_duration(replay->now).text);
+                    format_duration(window->from).text);
+    must_append(&note, " ", "held at %s%s.", window->ends_at_peak ? "the peak, at " : "",
+                format_duration(window->to).text);
     return note;
 }
 
 /* A command that ran to its end is no news. */
 static char *note_ending(const struct findings *findings)
 {
-    const struct replay *replay = findings->replay;
-    if (!replay->target_has_ended || (replay->saw_start && replay->target_status == 0))
+    const struct trace_summary *trace = &findings->trace;
+    if (!trace->target_has_ended || (trace->saw_start && trace->target_status == 0))
         return NULL;
-    AUTO_FREE char *ending = describe_ending(replay->target_status);
+    AUTO_FREE char *ending = describe_ending(trace->target_status);
     return must_format("The process %s during the recording.", ending);
 }
 
@@ -147,17 +144,16 @@ static char *note_loss(const struct findings *findings)
 
 static char *note_hoard(const struct findings *findings)
 {
-    uint64_t freed =
-        findings->replay->options.window_end == WINDOW_TO_END ? freed_at_the_end(findings) : 0;
+    uint64_t freed = findings->growth.freed_at_the_end;
     if (freed == 0)
         return NULL;
     return must_format("The program released %s on its way out; --to peak shows what it held.",
-                       findings_amount(findings, (double)freed).text);
+                       format_amount(&findings->resource, (double)freed).text);
 }
 
 static char *note_short_activity(const struct findings *findings)
 {
-    const struct activity *activity = &findings->ledger->activity;
+    const struct activity *activity = findings->activity;
     if (findings->growth.sites[VERDICT_LEAK] == 0 || activity_length(activity) >= SHORT_ACTIVITY)
         return NULL;
     return must_format("The program was at work for only %s, and in so short a time start-up "
@@ -179,22 +175,22 @@ static char *note_rss(const struct findings *findings)
 
 static char *note_suppressed(const struct findings *findings)
 {
-    size_t sites = findings->suppressed_sites;
+    size_t sites = findings->suppressed.sites;
     if (sites == 0)
         return NULL;
     return must_format(
         "Suppressed: %s at %s site%s.",
-        findings_amount(findings, (double)findings->ledger->totals.suppressed.bytes).text,
+        format_amount(&findings->resource, (double)findings->suppressed.held.bytes).text,
         format_count(sites).text, plural(sites));
 }
 
 static char *note_stacks(const struct findings *findings)
 {
-    AUTO_FREE char *advice = findings_stack_advice(findings);
+    AUTO_FREE char *advice = advise_on_stacks(findings);
     return advice ? must_format("For whole stacks: %s.", advice) : NULL;
 }
 
-void findings_headline(const struct findings *findings, struct headline *headline)
+void headline_init(struct headline *headline, const struct findings *findings)
 {
     static char *(*const notes[])(const struct findings *) = {
         note_window,         note_ending, note_loss,       note_hoard,

@@ -1,31 +1,23 @@
-/* How many stacks are whole, and what would make the rest so. */
-#include "findings/findings.h"
+#include "report/words/stack_advice.h"
 
 #include <inttypes.h>
 
 #define GOOD_SHARE 0.9
 #define LARGEST_SNAPSHOT 65528
 
-double findings_complete_share(const struct findings *findings)
-{
-    uint64_t allocations = findings->ledger->totals.allocations;
-    return allocations > 0
-               ? (double)findings->allocations_by_end[STACK_END_COMPLETE] / (double)allocations
-               : 1;
-}
-
 static enum stack_end commonest_failure(const struct findings *findings)
 {
     enum stack_end commonest = STACK_END_UNKNOWN;
     for (enum stack_end end = STACK_END_COMPLETE + 1; end < STACK_END_COUNT; end++)
-        if (findings->allocations_by_end[end] > findings->allocations_by_end[commonest])
+        if (findings->stacks.allocations_by_end[end] >
+            findings->stacks.allocations_by_end[commonest])
             commonest = end;
     return commonest;
 }
 
-static char *advise_on_snapshots(const struct backtracer *backtracer)
+static char *advise_on_snapshots(const struct stack_quality *stacks)
 {
-    size_t largest = backtracer->largest_snapshot;
+    size_t largest = stacks->largest_snapshot;
     if (largest == 0)
         return must_format("the stacks are deeper than the snapshots; record with --stack-size %d, "
                            "the most that the kernel copies",
@@ -34,7 +26,7 @@ static char *advise_on_snapshots(const struct backtracer *backtracer)
         return must_strdup("the stacks are deeper than the 64 KiB that the kernel can copy");
 
     /* Larger snapshots lose more events, so ask for no more than is needed. */
-    uint64_t needed = backtracer_needed_snapshot(backtracer);
+    uint64_t needed = stacks->needed_snapshot;
     uint64_t size = needed > largest ? (needed / (4 * KIB) + 1) * (4 * KIB) : LARGEST_SNAPSHOT;
     return must_format("the stacks are deeper than the %zu bytes copied; record with --call-graph "
                        "dwarf,%" PRIu64 "%s",
@@ -50,19 +42,18 @@ static char *advise_on_files(const struct modules *modules)
     return must_strdup("unwinding needs the very files that ran; give their folder with --symfs");
 }
 
-char *findings_stack_advice(const struct findings *findings)
+char *advise_on_stacks(const struct findings *findings)
 {
-    if (findings_complete_share(findings) >= GOOD_SHARE)
+    if (findings->stacks.complete_share >= GOOD_SHARE)
         return NULL;
-    const struct replay *replay = findings->replay;
-    if (replay->trace.foreign_processor[0])
+    if (findings->trace.is_foreign)
         return must_strdup("on that machine, print the trace with `perf script` and analyze the "
                            "text, or record with frame pointers");
     switch (commonest_failure(findings)) {
     case STACK_END_SNAPSHOT:
-        return advise_on_snapshots(&replay->backtracer);
+        return advise_on_snapshots(&findings->stacks);
     case STACK_END_NO_FILE:
-        return advise_on_files(&replay->modules);
+        return advise_on_files(findings->symbolizer->modules);
     case STACK_END_NO_RULES:
         return must_strdup(
             "some code has neither unwind tables nor frame pointers; install its debug "
@@ -76,14 +67,14 @@ char *findings_stack_advice(const struct findings *findings)
     case STACK_END_TOO_DEEP:
         return must_strdup("the stacks go on beyond what one snapshot can hold");
     case STACK_END_NOT_RECORDED:
-        return must_strdup(replay->trace.is_text
+        return must_strdup(findings->trace.is_text
                                ? "the text has no stacks; record with --call-graph dwarf, and "
                                  "print with `perf script -F +ip,+sym,+dso`"
                                : "no stacks were recorded; record with --call-graph dwarf");
     default:
         return must_format("the chains stop early, as they do without frame pointers; record with "
                            "--call-graph dwarf%s",
-                           replay->trace.is_text ? ", and analyze perf.data rather than its text"
-                                                 : "");
+                           findings->trace.is_text ? ", and analyze perf.data rather than its text"
+                                                   : "");
     }
 }

@@ -1,22 +1,11 @@
-/* A site's findings in words, for every format that people read. */
-#include "findings/findings.h"
-#include "findings/judging.h"
+#include "report/words/wording.h"
+
 #include "report/words/amounts.h"
-
-struct short_text findings_amount(const struct findings *findings, double amount)
-{
-    return format_amount(findings->resource->has_sizes, amount);
-}
-
-struct short_text findings_rate(const struct findings *findings, double per_second)
-{
-    return format_rate(findings->resource->has_sizes, per_second);
-}
 
 static char *explain_growth(const struct findings *findings, const struct site_row *row)
 {
     const struct climb *climb = &row->judgement.climb;
-    struct short_text grown = findings_amount(findings, climb->grown);
+    struct short_text grown = format_amount(&findings->resource, climb->grown);
     struct short_text time = format_duration(climb->stop - climb->start);
     if (row->judgement.reason == REASON_BLOCK_GROWS)
         return must_format("one block keeps getting larger, by %s over %s", grown.text, time.text);
@@ -32,7 +21,7 @@ static char *explain_growth(const struct findings *findings, const struct site_r
 static char *explain_doubt(const struct findings *findings, const struct site_row *row)
 {
     const struct climb *climb = &row->judgement.climb;
-    nanoseconds end = findings->replay->now;
+    nanoseconds end = findings->window.to;
     switch (row->judgement.reason) {
     case REASON_NO_TIMES:
         return must_strdup("the trace has no times");
@@ -50,7 +39,7 @@ static char *explain_doubt(const struct findings *findings, const struct site_ro
     case REASON_LOSS:
         return must_format(
             "grows, but %s frees may be missing from the trace, enough to explain it",
-            format_count(doubtful_frees(findings)).text);
+            format_count(findings->trace.doubtful_frees).text);
     case REASON_REPLACING:
         return must_strdup("grows as fast as blocks from before the start are freed, so it may be "
                            "replacing them; record for longer");
@@ -66,7 +55,7 @@ static char *explain_doubt(const struct findings *findings, const struct site_ro
 static char *explain_level(const struct findings *findings, const struct site_row *row)
 {
     const struct climb *climb = &row->judgement.climb;
-    nanoseconds end = findings->replay->now;
+    nanoseconds end = findings->window.to;
     switch (row->judgement.reason) {
     case REASON_TURNOVER:
         return must_format("frees as it goes; its oldest survivor is %s old",
@@ -85,7 +74,7 @@ static char *explain_level(const struct findings *findings, const struct site_ro
     }
 }
 
-char *findings_evidence(const struct findings *findings, const struct site_row *row)
+char *explain_verdict(const struct findings *findings, const struct site_row *row)
 {
     if (row->verdict == VERDICT_LEAK)
         return explain_growth(findings, row);

@@ -1,6 +1,6 @@
 /* Seeded families of shapes, each at several lengths and rates, alone and among other work, and
  * with idle time at either end. They go through the ledger and the findings as a trace would. */
-#include "findings/findings.h"
+#include "findings/gather.h"
 #include "unit.h"
 
 #include <math.h>
@@ -385,7 +385,7 @@ static bool is_judged_rightly(const struct family *family, const struct setting 
     play(&run, setting, &replay);
     ARRAY_FREE(&run.actions);
     CLEANUP(findings_deinit) struct findings findings;
-    findings_init(&findings, &replay, &(struct findings_options){0});
+    findings_gather(&findings, &replay, &(struct findings_options){0});
 
     ARRAY_FOR_EACH(row, &findings.sites) {
         if (row->stack != SUBJECT)

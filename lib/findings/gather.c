@@ -1,0 +1,219 @@
+#include "findings/gather.h"
+
+#include "findings/growth.h"
+#include "findings/judging.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static int compare_size_rows(const void *left, const void *right)
+{
+    const struct size_row *a = left;
+    const struct size_row *b = right;
+    return COMPARE(b->held.bytes, a->held.bytes) ?: COMPARE(b->size, a->size);
+}
+
+static int compare_fingerprints(const void *left, const void *right)
+{
+    const struct site_row *a = left;
+    const struct site_row *b = right;
+    return COMPARE(a->fingerprint, b->fingerprint) ?: COMPARE(a->stack, b->stack);
+}
+
+static double leak_rate(const struct site_row *row)
+{
+    return row->verdict == VERDICT_LEAK ? row->bytes_per_second : -1;
+}
+
+static int compare_site_rows(const void *left, const void *right)
+{
+    const struct holding *a = &((const struct site_row *)left)->site->held;
+    const struct holding *b = &((const struct site_row *)right)->site->held;
+    return COMPARE(leak_rate(right), leak_rate(left)) ?: COMPARE(b->bytes, a->bytes) ?: COMPARE(b->blocks, a->blocks) ?: compare_fingerprints(left, right);
+}
+
+static void list_sites(struct findings *findings, const struct ledger *ledger)
+{
+    for (uint32_t stack = 0; stack < ledger->sites.count; stack++) {
+        const struct site *site = &ledger->sites.items[stack];
+        ARRAY_PUSH(&findings->row_of_stack, NO_ID);
+        if (site->allocations == 0)
+            continue;
+        enum stack_end end = backtrace_end(findings->symbolizer, stack);
+        findings->stacks.allocations_by_end[end] += site->allocations;
+        if (site->held.blocks > 0)
+            ARRAY_PUSH(&findings->sites, (struct site_row){.stack = stack,
+                                                           .site = site,
+                                                           .fingerprint = backtrace_fingerprint(
+                                                               findings->symbolizer, stack),
+                                                           .end = end,
+                                                           .smallest = UINT64_MAX});
+    }
+}
+
+static void assign_ids(struct findings *findings)
+{
+    ARRAY_SORT(&findings->sites, compare_fingerprints);
+    struct site_row *rows = findings->sites.items;
+    for (size_t i = 0; i < findings->sites.count; i++) {
+        /* Stacks that differ only in what randomization moves have one fingerprint. */
+        if (i > 0 && rows[i].fingerprint <= rows[i - 1].fingerprint)
+            rows[i].fingerprint = rows[i - 1].fingerprint + 1;
+        snprintf(rows[i].id, SITE_ID_SIZE, "%016" PRIx64, rows[i].fingerprint);
+    }
+    for (size_t i = 0; i < findings->sites.count; i++) {
+        bool clashes = (i > 0 && memcmp(rows[i].id, rows[i - 1].id, 8) == 0) ||
+                       (i + 1 < findings->sites.count &&
+                        rows[i].fingerprint >> 32 == rows[i + 1].fingerprint >> 32);
+        if (!clashes)
+            rows[i].id[8] = '\0';
+    }
+}
+
+static void add_suppressed(struct suppressed *sum, const struct site *site)
+{
+    sum->sites++;
+    sum->held.bytes += site->held.bytes;
+    sum->held.blocks += site->held.blocks;
+}
+
+static void suppress(struct findings *findings, const struct suppressions *suppressions)
+{
+    ARRAY_FOR_EACH(rule, &suppressions->rules)
+        ARRAY_PUSH(&findings->suppressed_by_rule, (struct suppressed){.rule = rule});
+    location_array locations = {0};
+    size_t kept = 0;
+    ARRAY_FOR_EACH(row, &findings->sites) {
+        locations.count = 0;
+        symbolize_stack(findings->symbolizer, row->stack, &locations);
+        const struct suppression *rule = suppressions_match(suppressions, &locations);
+        if (!rule) {
+            findings->sites.items[kept++] = *row;
+            continue;
+        }
+        add_suppressed(&findings->suppressed, row->site);
+        add_suppressed(&findings->suppressed_by_rule.items[rule - suppressions->rules.items],
+                       row->site);
+    }
+    findings->sites.count = kept;
+    findings->totals.held.bytes -= findings->suppressed.held.bytes;
+    findings->totals.held.blocks -= findings->suppressed.held.blocks;
+    ARRAY_FREE(&locations);
+}
+
+static void index_sites(struct findings *findings)
+{
+    for (uint32_t row = 0; row < findings->sites.count; row++)
+        findings->row_of_stack.items[findings->sites.items[row].stack] = row;
+}
+
+static void list_cleared_sites(struct findings *findings, const struct ledger *ledger)
+{
+    for (uint32_t stack = 0; stack < ledger->sites.count; stack++) {
+        const struct site *site = &ledger->sites.items[stack];
+        if (site->allocations > 0 && findings->row_of_stack.items[stack] == NO_ID)
+            ARRAY_PUSH(&findings->cleared_sites,
+                       (struct cleared_site){stack, site->allocations, site->allocated_bytes});
+    }
+}
+
+static void tally_block(struct findings *findings, struct number_set *sizes,
+                        const struct block *block)
+{
+    struct size_row *size =
+        ARRAY_AT_GROWING(&findings->sizes, number_set_intern(sizes, block->size));
+    size->size = block->size;
+    size->held.bytes += block->size;
+    size->held.blocks++;
+
+    struct site_row *site = &findings->sites.items[findings->row_of_stack.items[block->site]];
+    site->smallest = MIN(site->smallest, block->size);
+    site->largest = MAX(site->largest, block->size);
+}
+
+static void tally_blocks(struct findings *findings, const struct ledger *ledger)
+{
+    struct number_set sizes = {0};
+    ARRAY_RESERVE(&sizes.numbers, findings->sites.count + 1);
+    FOR_EACH_UNFREED(block, heap, findings)
+        tally_block(findings, &sizes, block);
+    number_set_deinit(&sizes);
+
+    ARRAY_FOR_EACH(row, &findings->sizes)
+        row->allocations = ledger_allocations_of_size(ledger, row->size);
+    ARRAY_SORT(&findings->sizes, compare_size_rows);
+}
+
+static void list_processes(struct findings *findings, const struct replay *replay)
+{
+    ARRAY_FOR_EACH(pid, &replay->chosen->ledger.processes) {
+        const struct process *named = replay_find_process(replay, *pid);
+        ARRAY_PUSH(&findings->processes,
+                   named ? (struct process_row){*pid, named->first_tid, named->name}
+                         : (struct process_row){.pid = *pid});
+    }
+}
+
+static void rate_stacks(struct findings *findings, const struct backtracer *backtracer)
+{
+    struct stack_quality *stacks = &findings->stacks;
+    double complete = (double)stacks->allocations_by_end[STACK_END_COMPLETE];
+    uint64_t allocations = findings->totals.allocations;
+    stacks->complete_share = allocations > 0 ? complete / (double)allocations : 1;
+    stacks->largest_snapshot = backtracer->largest_snapshot;
+    stacks->needed_snapshot = backtracer_needed_snapshot(backtracer);
+}
+
+/* A file's problems show only once it is opened. */
+static void list_warnings(struct findings *findings, struct replay *replay, size_t sites_shown)
+{
+    for (size_t row = 0; row < MIN(sites_shown, findings->sites.count); row++) {
+        struct stack stack = stacks_get(&replay->stacks, findings->sites.items[row].stack);
+        for (size_t i = 0; i < stack.depth; i++) {
+            const struct frame *frame = stacks_frame(&replay->stacks, stack.frames[i]);
+            if (!frame->is_from_text && frame->module != NO_ID)
+                module_open(replay->modules.list.items[frame->module]);
+        }
+    }
+    warnings_add_all(&findings->warnings, &replay->warnings);
+    modules_report_problems(&replay->modules, &findings->warnings);
+}
+
+void findings_gather(struct findings *findings, struct replay *replay,
+                     const struct findings_options *options)
+{
+    const struct ledger *ledger = &replay->chosen->ledger;
+    enum window_end end = replay->options.window_end;
+    *findings = (struct findings){
+        .resource = summarize_resource(replay),
+        .trace = summarize_trace(replay),
+        .window = {replay->options.filter.from, replay->now, end != WINDOW_TO_END,
+                   end == WINDOW_TO_PEAK},
+        .totals = ledger->totals,
+        .activity = &ledger->activity,
+        .timeline = &ledger->timeline,
+        .rss = &replay->rss,
+        .marks = &replay->marks,
+        .heaps = &ledger->heaps,
+        .symbolizer = must_alloc(1, sizeof *findings->symbolizer),
+    };
+    bool has_rules = options->suppressions && options->suppressions->rules.count > 0;
+    /* A rule may name any frame's file, and must hide the same sites in every format. */
+    *findings->symbolizer = (struct symbolizer){.modules = &replay->modules,
+                                                .stacks = &replay->stacks,
+                                                .is_brief = options->is_brief && !has_rules};
+    list_processes(findings, replay);
+    list_sites(findings, ledger);
+    rate_stacks(findings, &replay->backtracer);
+    assign_ids(findings);
+    if (has_rules)
+        suppress(findings, options->suppressions);
+    index_sites(findings);
+    list_cleared_sites(findings, ledger);
+    tally_blocks(findings, ledger);
+    judge_sites(findings, ledger);
+    measure_growth(findings, options->cycles);
+    ARRAY_SORT(&findings->sites, compare_site_rows);
+    index_sites(findings);
+    list_warnings(findings, replay, options->sites_shown);
+}

@@ -1,0 +1,35 @@
+#include "findings/summary.h"
+
+#include "replay/replay.h"
+
+struct resource_kind summarize_resource(const struct replay *replay)
+{
+    const struct resource *resource = replay->chosen;
+    return (struct resource_kind){.name = resource->name,
+                                  .is_heap = resource == replay->heap,
+                                  .has_ranges = resource->has_ranges,
+                                  .has_sizes = resource->has_sizes};
+}
+
+struct trace_summary summarize_trace(const struct replay *replay)
+{
+    const struct trace_facts *trace = &replay->trace;
+    uint64_t lost_frees = replay_lost_releases(replay);
+    return (struct trace_summary){
+        .events = trace->samples,
+        .duration = replay_duration(replay),
+        .is_text = trace->is_text,
+        .has_times = trace->has_times,
+        .is_foreign = trace->foreign_processor[0] != '\0',
+        .lost = trace->lost,
+        .lost_frees = lost_frees,
+        .loss_is_known = trace->loss_is_known,
+        .loss_is_attributed = trace->loss_is_attributed,
+        .truncated = trace->truncated,
+        .is_incomplete = replay->gaps != 0 || trace->has_uncounted_loss,
+        .doubtful_frees = MAX(lost_frees, replay->chosen->ledger.totals.missed_frees),
+        .saw_start = replay->saw_start,
+        .target_has_ended = replay->target_has_ended,
+        .target_status = replay->target_status,
+    };
+}

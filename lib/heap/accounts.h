@@ -1,0 +1,93 @@
+/* The accounts of one resource: every process's live blocks, and what each site and size has
+ * allocated and still holds. Only ledger.h and rewind.h change them. */
+#pragma once
+
+#include "base/intern.h"
+#include "heap/activity.h"
+#include "heap/lineage.h"
+
+enum {
+    SITE_HISTORY_POINTS = 64,
+    TIMELINE_POINTS = 2048,
+    /* Among this many sites, those with fewer allocations keep a quarter of the points. */
+    MANY_SITES = 16384,
+    BUSY_SITE = 1024,
+};
+
+struct site {
+    uint64_t allocations, frees;
+    uint64_t allocated_bytes; /* stays at UINT64_MAX once it is there */
+    struct holding held;
+    nanoseconds longest_life; /* of its freed blocks, on the active clock */
+    struct history history;
+};
+
+struct totals {
+    uint64_t allocations, frees, failed_allocations;
+    uint64_t unknown_frees;         /* of blocks from before the trace began, which is normal */
+    uint64_t missed_frees;          /* an address was handed out again while it seemed live */
+    uint64_t untracked_allocations; /* the block's address or size is not in the trace */
+    uint64_t unpaired_entries, unpaired_returns;
+    uint64_t discarded_by_exec;
+    struct holding held;
+    uint64_t peak_bytes;
+    nanoseconds peak_time;
+    bool overflowed; /* the sizes add up to more than any address space holds */
+};
+
+/* Blocks that do not pass are hidden: followed, but in no account. */
+struct block_filter {
+    bool has_size;
+    uint64_t size;
+    nanoseconds from; /* the earliest allocation that passes */
+};
+
+enum change_kind {
+    CHANGE_ALLOCATED,
+    CHANGE_RESIZED,
+    CHANGE_FREED,
+    CHANGE_TRIMMED,
+    CHANGE_REPLACED,      /* its address was handed out again: the free was missed */
+    CHANGE_DISCARDED,     /* by exec */
+    CHANGE_RETRACTED,     /* see ledger_retract */
+    CHANGE_UNKNOWN_FREED, /* `old` has only an address */
+};
+
+/* What happened to a block that is not hidden. */
+struct change {
+    enum change_kind kind;
+    const struct heap *heap;
+    const struct block *old, *block; /* before and after; NULL where there is none */
+    uint64_t start, end;             /* the part that a trim released */
+};
+
+typedef ARRAY(struct heap *) heap_array;
+
+struct ledger;
+
+struct ledger_observer {
+    void *context;
+    void (*notify)(void *context, const struct ledger *ledger, const struct change *change);
+};
+
+/* Set what is needed of the first three members and leave the rest zero. */
+struct ledger {
+    struct block_filter filter;
+    struct ledger_observer observer;
+    struct rewind *rewind; /* owned; see rewind.h */
+
+    struct totals totals;
+    struct history timeline;
+    struct activity activity;   /* the caller notes it, before the allocation itself */
+    struct history older_frees; /* `blocks` counts the frees of blocks from before the start */
+    struct lineages lineages;
+    uint64_t latest_position; /* of an allocation */
+    ARRAY(struct site) sites; /* by the id of the stack */
+    struct number_set sizes;
+    ARRAY(uint64_t) allocations_of_size;
+
+    ARRAY(int32_t) processes; /* the pid of each that had events, oldest first */
+    heap_array heaps;         /* of the living, and of the ended that left blocks unfreed */
+    struct number_set pids;
+    ARRAY(struct heap *) heap_of_pid;
+};

@@ -1,0 +1,239 @@
+#include "replay/pass.h"
+
+#include "base/text.h"
+#include "heap/rewind.h"
+#include "replay/audit.h"
+#include "replay/binding.h"
+
+static struct process *process_of(struct replay *replay, int32_t pid)
+{
+    struct process *process =
+        ARRAY_AT_GROWING(&replay->processes, number_set_intern(&replay->pids, (uint32_t)pid));
+    process->pid = pid;
+    return process;
+}
+
+static void name_process(struct replay *replay, int32_t pid, int32_t tid, const char *name)
+{
+    struct process *process = process_of(replay, pid);
+    if (process->name && tid != pid && tid != replay->options.pid)
+        return;
+    process->name = string_set_keep(&replay->names, name, strlen(name));
+    process->first_tid = tid;
+}
+
+static void note_rss(struct replay *replay, int32_t pid, uint64_t bytes)
+{
+    struct process *process = process_of(replay, pid);
+    replay->total_rss += bytes - process->rss;
+    process->rss = bytes;
+    history_record(&replay->rss, TIMELINE_POINTS, replay->now,
+                   (struct holding){.bytes = replay->total_rss});
+}
+
+/* Work on one resource shows that the target is not idle, which matters to them all. */
+static void note_work(struct replay *replay)
+{
+    if (replay->now >= replay->options.filter.from)
+        ARRAY_FOR_EACH(resource, &replay->resources)
+            activity_note(&(*resource)->ledger.activity, replay->now);
+}
+
+static uint32_t site_of(struct replay *replay, const struct resource *resource,
+                        const struct record *sample, const uint64_t *operands)
+{
+    /* What the allocator maps for itself is already counted, block by block, in the heap. */
+    if (resource->has_ranges && replay->heap &&
+        pairing_is_busy(&replay->heap->pairing, sample->tid))
+        return SITE_HIDDEN;
+    if (replay->now < replay->options.filter.from)
+        return SITE_HIDDEN;
+    struct stack_hints hints = {operands[OPERAND_CALLER], (uint8_t)operands[OPERAND_STACK_END]};
+    return backtracer_intern(&replay->backtracer, sample, hints);
+}
+
+uint32_t replay_current_stack(struct replay *replay)
+{
+    const struct record *sample = replay->sample;
+    if (!sample || sample->stack_form == STACK_NONE || sample->stack_form == STACK_ADDRESS)
+        return NO_ID;
+    return backtracer_intern(&replay->backtracer, sample, (struct stack_hints){0});
+}
+
+/* The C type of such a handle is unknown, so -1 of either width means none, as 0 does. */
+static void recognize_failure(const struct binding *binding, struct call_event *event)
+{
+    if (binding->resource->has_sizes || binding->meaning.fields[OPERAND_FAILURE] != NO_FIELD ||
+        event->role == ROLE_STORE)
+        return;
+    uint64_t *value =
+        &event->operands[event->phase == PHASE_ENTRY ? OPERAND_HANDLE : OPERAND_RESULT];
+    if (*value == UINT64_MAX || *value == UINT32_MAX)
+        *value = 0;
+}
+
+static void handle_sample(struct replay *replay, const struct record *sample, uint64_t position)
+{
+    const struct binding *binding = &replay->bindings.items[sample->event];
+    replay->now = replay_duration(replay);
+    if (replay->options.pid != 0 && sample->pid != replay->options.pid &&
+        sample->pid != UNKNOWN_PID)
+        return;
+
+    /* Copied, because GCC zeroes a structure of this size with a slow `rep stos`. */
+    struct call_event event = binding->blank_event;
+    event.pid = sample->pid;
+    event.tid = sample->tid;
+    event.time = replay->now;
+    event.position = position;
+    for (unsigned i = 0; i < sample->value_count; i++)
+        event.operands[binding->operands[i]] = sample->words[i];
+
+    if (binding->resource) {
+        recognize_failure(binding, &event);
+        if (event.phase == PHASE_RETURN && role_acquires(event.role)) {
+            note_work(replay);
+            event.site = site_of(replay, binding->resource, sample, event.operands);
+        }
+        replay->sample = sample;
+        replay->position = position;
+        pairing_handle(&binding->resource->pairing, &event);
+        replay->sample = NULL;
+    } else if (event.role == ROLE_MARK && replay->now >= replay->options.filter.from) {
+        note_work(replay);
+        history_count(&replay->marks, TIMELINE_POINTS, replay->now);
+    } else if (event.role == ROLE_RSS) {
+        note_rss(replay, sample->pid, event.operands[OPERAND_SIZE]);
+    }
+}
+
+static bool starts_process(const struct record *record)
+{
+    return record->kind == RECORD_FORK && record->pid != (int32_t)record->words[0];
+}
+
+static bool has_thread_caches(const struct replay *replay, const struct resource *resource)
+{
+    return resource == replay->heap && !replay->other_allocator && !replay->has_other_release;
+}
+
+static enum thread_ending ending_of(struct replay *replay, const struct resource *resource,
+                                    const struct record *record)
+{
+    if (record->kind != RECORD_EXIT || !has_thread_caches(replay, resource))
+        return ENDS_PLAINLY;
+    return process_of(replay, record->pid)->began_in_trace ? ENDS_EMPTYING_CACHE_ALONE
+                                                           : ENDS_EMPTYING_CACHE;
+}
+
+static void tell_resource(struct replay *replay, struct resource *resource,
+                          const struct record *record, bool ends_process)
+{
+    if (starts_process(record))
+        ledger_start_process(&resource->ledger, record->pid);
+    if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT)
+        pairing_end_thread(&resource->pairing, record->tid, ending_of(replay, resource, record),
+                           replay->now);
+    else if (record->kind == RECORD_EXEC)
+        pairing_exec(&resource->pairing, record->pid, replay->now);
+    else if (record->kind == RECORD_LOST)
+        pairing_note_loss(&resource->pairing);
+    if (ends_process)
+        ledger_end_process(&resource->ledger, record->pid);
+}
+
+static void note_mapping(struct replay *replay, const struct map_record *map)
+{
+    static const char *const allocators[] = {"libjemalloc*", "libtcmalloc*", "libmimalloc*",
+                                             "ld-musl-*", NULL};
+    const char *name = path_basename(map->path);
+    if (!replay->other_allocator && matches_any(name, allocators))
+        replay->other_allocator = string_set_keep(&replay->names, name, strlen(name));
+}
+
+static void handle_sideband(struct replay *replay, const struct record *record)
+{
+    bool ends_process = backtracer_follow(&replay->backtracer, record);
+    ARRAY_FOR_EACH(resource, &replay->resources)
+        tell_resource(replay, *resource, record, ends_process);
+
+    replay->saw_start |= record->kind == RECORD_EXEC;
+    replay->saw_exit |= record->kind == RECORD_EXIT && record->tid == record->pid;
+    if (record->kind == RECORD_MAP)
+        note_mapping(replay, (const struct map_record *)record->words);
+    if (record->kind == RECORD_EXEC || starts_process(record))
+        process_of(replay, record->pid)->began_in_trace = record->kind == RECORD_EXEC;
+    if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
+        name_process(replay, record->pid, record->tid, (const char *)record->words);
+    const struct process *parent =
+        starts_process(record) ? replay_find_process(replay, (int32_t)record->words[0]) : NULL;
+    if (parent)
+        name_process(replay, record->pid, record->pid, parent->name);
+}
+
+/* These are about the whole recording, wherever in it they stand. */
+static void note_recorders_word(struct replay *replay, const struct record *sample)
+{
+    enum role role = replay->bindings.items[sample->event].meaning.role;
+    if (role < ROLE_GAP || sample->value_count == 0)
+        return;
+    if (role == ROLE_GAP) {
+        replay->gaps |= 1U << MIN(sample->words[0], GAP_COUNT);
+    } else {
+        replay->target_has_ended = true;
+        replay->target_status = (uint32_t)sample->words[0];
+    }
+}
+
+static bool is_past_window(struct replay *replay, const struct record *record)
+{
+    if (replay->trace.samples > 0 &&
+        record->time > saturating_add(replay->trace.first_time, replay->options.to))
+        replay->is_past_window = true;
+    return replay->is_past_window;
+}
+
+static void go_back_to_peak(struct replay *replay)
+{
+    struct ledger *ledger = &replay->chosen->ledger;
+    rewind_to_peak(ledger);
+    if (ledger->totals.peak_bytes == 0)
+        return;
+    replay->now = ledger->totals.peak_time;
+    history_cut(&replay->rss, replay->now);
+    history_cut(&replay->marks, replay->now);
+}
+
+static void deliver(void *context, const struct record *record, uint64_t position)
+{
+    struct replay *replay = context;
+    if (record->kind == RECORD_SAMPLE)
+        note_recorders_word(replay, record);
+    if (UNLIKELY(replay->options.window_end == WINDOW_TO_TIME) && is_past_window(replay, record))
+        return;
+    if (record->kind == RECORD_SAMPLE)
+        handle_sample(replay, record, position);
+    else
+        handle_sideband(replay, record);
+}
+
+struct error *replay_run(struct replay *replay, const struct trace_source *source,
+                         const struct replay_options *options)
+{
+    *replay = (struct replay){.options = *options, .modules = {.symfs = options->symfs}};
+    backtracer_init(&replay->backtracer, &replay->modules, &replay->stacks);
+
+    struct trace_consumer consumer = {replay, bind_event, deliver};
+    TRY(trace_read(source, &consumer, &replay->trace, &replay->warnings));
+    if (options->window_end == WINDOW_TO_TIME)
+        replay->now = MIN(options->to, replay_duration(replay));
+    ARRAY_FOR_EACH(resource, &replay->resources) {
+        bool may_hide_exits = replay->trace.is_text && has_thread_caches(replay, *resource);
+        pairing_finish(&(*resource)->pairing, may_hide_exits ? ENDS_PERHAPS : ENDS_PLAINLY,
+                       replay->now);
+    }
+    TRY(error_wrap(audit_replay(replay), "%s", trace_display_name(source)));
+    if (options->window_end == WINDOW_TO_PEAK)
+        go_back_to_peak(replay);
+    return NULL;
+}

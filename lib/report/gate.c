@@ -1,0 +1,41 @@
+#include "report/gate.h"
+
+#include "base/span.h"
+
+struct error *gate_parse(struct gate *gate, const char *list)
+{
+    struct span rest = span_of(list);
+    do {
+        struct span name = span_trim(span_take_until(&rest, ','));
+        if (span_equals(name, "leak"))
+            gate->fails_on_leak = true;
+        else if (span_equals(name, "loss"))
+            gate->fails_on_loss = true;
+        else
+            return error_new("--fail-on takes leak, loss or both, not `%.*s`",
+                             SPAN_ARGUMENTS(name));
+    } while (!span_is_empty(rest));
+    return NULL;
+}
+
+bool gate_fails(struct gate gate, const struct findings *findings,
+                void (*say)(const char *format, ...))
+{
+    const struct trace_summary *trace = &findings->trace;
+    size_t leaks = findings->growth.sites[VERDICT_LEAK];
+    bool has_leaks = gate.fails_on_leak && leaks > 0;
+    const char *loss = trace->truncated       ? "the trace is cut short"
+                       : trace->lost > 0      ? "events were lost"
+                       : trace->is_incomplete ? "the trace is incomplete"
+                                              : NULL;
+    bool has_loss = gate.fails_on_loss && loss;
+    if (has_leaks)
+        say("--fail-on leak: %zu site%s", leaks, leaks == 1 ? " leaks" : "s leak");
+    if (has_loss)
+        say("--fail-on loss: %s", loss);
+    else if (gate.fails_on_loss && !trace->loss_is_known)
+        say("warning: --fail-on loss: this input cannot tell of loss; analyze perf.data itself");
+    if (gate.fails_on_leak && !trace->has_times)
+        say("warning: --fail-on leak: without times no site can be called a leak");
+    return has_leaks || has_loss;
+}
