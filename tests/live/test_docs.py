@@ -20,7 +20,7 @@ from support.command import PERF_LEAK, ROOT, perf_leak
 from support.tracing import output_of
 
 BLOCK = re.compile(r"^( *<!-- not run: \S.*? -->\n+)?( *)```(\S*)\n((?s:.*?))^\2```$", re.MULTILINE)
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if page.exists()]
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if page.exists()]
 LEAKING_JQ = """while echo 1; do sleep 0.005; done | jq 'ltrimstr("x")' >/dev/null & echo $!"""
 
 # The real programs, but without long waits, a password or a display.
@@ -38,6 +38,10 @@ STAND_INS = {
         words = sys.argv[1:] + ["--terminal", "dumb", "--exit"] * ("--hardcopy" not in sys.argv)
     """,
 }
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT)).removeprefix("docs/")
 
 
 def commands_of(page):
@@ -82,8 +86,7 @@ def search_path(tmp_path_factory):
     return f"{folder}:{os.environ['PATH']}"
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)],
-                         ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)], ids=name_of)
 def test_the_commands_run(perf, search_path, tmp_path_factory, page):
     if page.name == "walkthrough.md" and output_of("jq", "--version").strip() != "jq-1.6":
         pytest.skip("the walkthrough hunts a leak of jq 1.6")
@@ -102,13 +105,13 @@ def test_the_commands_run(perf, search_path, tmp_path_factory, page):
     assert status == 0, log.read_text(errors="replace")[-3000:]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_no_command_escapes_under_another_tag(page):
     for _, _, tag, body in BLOCK.findall(page.read_text()):
         assert tag not in ("", "bash", "shell", "console"), f"tag this `sh` or `text`:\n{body}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_links_lead_somewhere(page):
     prose = re.sub(r"`[^`]*`", "", BLOCK.sub("", page.read_text()))
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
