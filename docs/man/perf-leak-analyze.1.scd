@@ -10,13 +10,15 @@ perf-leak-analyze - report what a trace shows to be leaking
 
 # DESCRIPTION
 
-Reads a trace in one pass, and reports the blocks that it left unfreed, by
-backtrace and by size, with a verdict on each site.
+Reports which code is leaking, and how fast. The first line of the summary says
+whether the trace can be trusted, and the second is the answer. Then come the
+sites that hold unfreed blocks, each with a verdict, and the fastest leak first.
+A site is one backtrace, with all the blocks that were allocated from it.
 
 _TRACE_ is a perf.data file or the text of *perf script*, plain or compressed;
-its content tells which. Several are the pieces of one recording, in order. The
-default is standard input if that is a pipe or a file, and else perf.data. A
-trace without allocator events is an error.
+its content tells which. If you name several, they are read as the pieces of one
+recording, in order. If you name none, standard input is read if it is a pipe or
+a file, and otherwise perf.data. A trace without allocator events is an error.
 
 A long analysis shows a progress bar if standard error is a terminal.
 
@@ -55,7 +57,8 @@ A long analysis shows a progress bar if standard error is a terminal.
 	be repeated.
 
 *--cycles* _N_
-	The program did its work _N_ times in the trace: also give leaks per cycle.
+	Say that the trace holds _N_ cycles of work, such as requests. Leaks are then
+	also given in bytes per cycle.
 
 *--fail-on* _LIST_
 	Exit with status 3 if there is a *leak*, if there was *loss* of events, or on
@@ -82,7 +85,8 @@ A long analysis shows a progress bar if standard error is a terminal.
 	It allocated in one episode, such as start-up, and kept that.
 
 *undecided*
-	Too recent or too few to tell, or lost events could explain it.
+	The trace cannot tell: the site grew too lately or too seldom, or lost events
+	could explain its growth. A longer recording usually settles it.
 
 # FORMATS
 

@@ -13,8 +13,8 @@ perf-leak-diff - compare two traces or reports by site
 Shows which leaks are new, gone, faster or slower. Each of _BEFORE_ and _AFTER_
 is a trace, or a report saved by *perf-leak analyze --format json*.
 
-A trace gets its names from the files that it ran. Before rebuilding a program,
-save the report of its trace.
+Save the report of the first trace before you rebuild the program, because a
+trace takes its function names from the binaries that ran.
 
 # OPTIONS
 

@@ -20,8 +20,8 @@ left running. It needs root.
 Stacks are unwound while recording, so the trace is an ordinary, small perf.data
 file, which only root may read. Each traced call costs the process some microseconds.
 
-With a _COMMAND_, how that ended is said on standard error. The exit status is
-perf-leak's own.
+If a _COMMAND_ ends, perf-leak says how on standard error. The exit status is
+perf-leak's own, not the command's.
 
 # OPTIONS
 
@@ -67,8 +67,9 @@ perf-leak's own.
 	Go on even where a return probe may kill the process.
 
 *--max-pause* _TIME_
-	A target that starts threads or children during the attach is held still,
-	unless that would take longer than _TIME_. The default is 2s.
+	The longest time for which the process may be stopped. The default is 2s. It
+	is stopped only if it starts threads or children during the attach. If that
+	would take longer than _TIME_, perf-leak attaches without it and warns.
 
 *--force*
 	As *--risk-crash*, and allow a pause of any length.

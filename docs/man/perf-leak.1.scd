@@ -16,9 +16,13 @@ perf-leak traces a process's calls to its allocator with uprobes, and reports
 the backtraces whose memory keeps growing. The process needs no restart, no
 rebuild and no frame pointers.
 
+To find a leak, run *perf-leak record --pid* _N_ as root while the process
+grows, stop it with Ctrl-C, and run *perf-leak analyze*.
+
 A _block_ is one allocation. It is _unfreed_ if it was allocated in the traced
-time and not released by its end. A _site_ is one backtrace with all that it
-allocated.
+time and not released by its end. A _site_ is one backtrace, with all the blocks
+that were allocated from it. A _cycle_ is one unit of the program's work, such
+as a request.
 
 # COMMANDS
 
@@ -86,7 +90,7 @@ error.
 
 *PERF_LEAK_GROUP*
 	What the names of perf-leak's probe groups start with. Probes are shared by
-	the whole machine, and this keeps several users' apart.
+	the whole machine, and this keeps several users' probes apart.
 
 # EXAMPLES
 
