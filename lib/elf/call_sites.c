@@ -74,15 +74,15 @@ bool module_starts_context(const struct module *module, uint64_t offset)
            !has_unwind_row(module, offset);
 }
 
-bool module_fits_calls(const struct module *module)
+bool module_matches_calls(const struct module *module)
 {
     const struct arch *arch = arch_of(module->elf);
     if (!arch)
         return true; /* its calls are not ones that we know */
-    size_t misfits = 0;
+    size_t strays = 0;
     ARRAY_FOR_EACH(offset, &module->calls)
-        misfits += !ends_call(arch, module->elf, *offset) &&
-                   planting_after(arch, module, *offset) == NOT_PLANTED;
+        strays += !ends_call(arch, module->elf, *offset) &&
+                  planting_after(arch, module, *offset) == NOT_PLANTED;
     /* A few may be the garbage at the end of a frame-pointer chain. */
-    return misfits == 0 || misfits * 4 < module->calls.count;
+    return strays == 0 || strays * 4 < module->calls.count;
 }

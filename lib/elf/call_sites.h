@@ -8,7 +8,7 @@
 void module_note_call(struct module *module, uint64_t offset);
 
 /* False if too many of the noted offsets end no call in the module's open file. */
-bool module_fits_calls(const struct module *module);
+bool module_matches_calls(const struct module *module);
 
 /* Whether the return address after `offset` is one that makecontext or its like planted at the base
  * of a new stack: no call made it, and it starts a function. The module must be loaded. */

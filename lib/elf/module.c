@@ -207,7 +207,7 @@ bool module_open(struct module *module)
 {
     if (!module_load(module) || module->owner->is_live)
         return module->dwfl != NULL;
-    if (module->checked_calls < module->calls.count && !module_fits_calls(module)) {
+    if (module->checked_calls < module->calls.count && !module_matches_calls(module)) {
         refuse(module);
         return false;
     }

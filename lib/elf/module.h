@@ -28,7 +28,7 @@ struct module {
     bool is_jit;      /* anonymous code; `path` is its perf map, and offsets are addresses */
     int descriptor;   /* the very file, if the recorder could open it; else -1 */
 
-    ARRAY(uint64_t) calls; /* evidence for module_fits_calls */
+    ARRAY(uint64_t) calls; /* evidence for module_matches_calls */
     size_t checked_calls;
 
     bool was_loaded, was_searched;

@@ -28,77 +28,77 @@ static const char *describe_foreign(const unsigned char *start, size_t size)
     return NULL;
 }
 
-static struct error *recognize_piece(struct reading *reading)
+static struct error *recognize_piece(struct trace_reader *trace)
 {
-    struct input *input = &reading->input;
+    struct byte_input *input = &trace->input;
     TRY(input_unwrap(input));
     size_t size = input_fill(input, CODEC_SIGNATURE_SIZE);
     TRY(input_take_error(input));
-    bool is_first = reading->pieces_opened == 1;
-    if (size == 0 && (is_first || reading->is_perf_data))
+    bool is_first = trace->pieces_opened == 1;
+    if (size == 0 && (is_first || trace->is_perf_data))
         return error_new("it is empty; a trace is perf.data or the output of `perf script`");
 
     bool is_perf_data = looks_like_perf_data(input->at, size);
     const char *foreign = is_perf_data ? NULL : describe_foreign(input->at, size);
     if (foreign)
         return error_new("it is %s", foreign);
-    if (!is_first && is_perf_data != reading->is_perf_data)
+    if (!is_first && is_perf_data != trace->is_perf_data)
         return error_new("the pieces of a trace must be all perf.data or all text");
-    reading->is_perf_data = is_perf_data;
+    trace->is_perf_data = is_perf_data;
     return NULL;
 }
 
-static struct error *open_piece(struct reading *reading)
+static struct error *open_piece(struct trace_reader *trace)
 {
-    const char *path = reading->source->paths[reading->pieces_opened++];
+    const char *path = trace->source->paths[trace->pieces_opened++];
     struct stat status;
     if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-        free(reading->directory_member);
-        path = reading->directory_member = must_format("%s/data", path);
-        reading->path = path;
+        free(trace->directory_member);
+        path = trace->directory_member = must_format("%s/data", path);
+        trace->path = path;
         TRY(error_wrap(
-            input_open_member(&reading->input, path, &reading->progress),
+            input_open_member(&trace->input, path, &trace->progress),
             "it is a directory, but without the file `data` of `perf record --threads`"));
     } else {
-        reading->path = path;
-        TRY(input_open(&reading->input, path, &reading->progress));
+        trace->path = path;
+        TRY(input_open(&trace->input, path, &trace->progress));
     }
-    return recognize_piece(reading);
+    return recognize_piece(trace);
 }
 
-struct error *reading_next_piece(struct reading *reading, bool *found)
+struct error *trace_next_piece(struct trace_reader *trace, bool *found)
 {
     *found = false;
-    TRY(input_take_error(&reading->input));
-    if (reading->input.damage && !reading->facts->truncated)
-        TRY(reading_report_cut(reading, "its end is unreadable"));
-    if (reading->pieces_opened == reading->source->path_count || reading->facts->truncated)
+    TRY(input_take_error(&trace->input));
+    if (trace->input.damage && !trace->facts->truncated)
+        TRY(trace_report_cut(trace, "its end is unreadable"));
+    if (trace->pieces_opened == trace->source->path_count || trace->facts->truncated)
         return NULL;
-    input_close(&reading->input);
+    input_close(&trace->input);
     *found = true;
-    return open_piece(reading);
+    return open_piece(trace);
 }
 
-struct error *reading_report_cut(struct reading *reading, const char *format, ...)
+struct error *trace_report_cut(struct trace_reader *trace, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     AUTO_FREE char *cut = must_vformat(format, arguments);
     va_end(arguments);
 
-    relay_drain(&reading->relay);
-    reading->facts->truncated = true;
-    if (reading->facts->samples == 0)
+    relay_drain(&trace->relay);
+    trace->facts->truncated = true;
+    if (trace->facts->samples == 0)
         return error_new("%s, and no event comes before it", cut);
 
     AUTO_FREE char *cause = NULL;
-    if (reading->source->path_count > 1)
-        must_append(&cause, ": ", "%s", reading->path);
-    if (reading->input.damage)
-        must_append(&cause, ": ", "%s", reading->input.damage);
+    if (trace->source->path_count > 1)
+        must_append(&cause, ": ", "%s", trace->path);
+    if (trace->input.damage)
+        must_append(&cause, ": ", "%s", trace->input.damage);
     must_append(&cause, ": ", "%s", cut);
-    warnings_add(reading->warnings, "%s; reporting the %" PRIu64 " events before it", cause,
-                 reading->facts->samples);
+    warnings_add(trace->warnings, "%s; reporting the %" PRIu64 " events before it", cause,
+                 trace->facts->samples);
     return NULL;
 }
 

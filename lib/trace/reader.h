@@ -4,9 +4,9 @@
 #include "trace/io/input.h"
 #include "trace/relay.h"
 
-struct reading {
-    struct input input; /* the current piece, unwrapped */
-    const char *path;   /* of that piece; in a directory, of its file `data` */
+struct trace_reader {
+    struct byte_input input; /* the current piece, unwrapped */
+    const char *path;        /* of that piece; in a directory, of its file `data` */
     struct relay relay;
     struct trace_facts *facts;
     struct warnings *warnings;
@@ -20,14 +20,14 @@ struct reading {
 
 /* Makes the next piece the current one. A cut ends the trace: what follows a gap in it would
  * show every block that was freed in the gap as a leak. */
-struct error *reading_next_piece(struct reading *reading, bool *found) MUST_CHECK;
+struct error *trace_next_piece(struct trace_reader *trace, bool *found) MUST_CHECK;
 
 /* Says that the trace ends early, and why. It is an error if no event came before. */
-struct error *reading_report_cut(struct reading *reading, const char *format, ...) PRINTF_LIKE(2, 3)
-    MUST_CHECK;
+struct error *trace_report_cut(struct trace_reader *trace, const char *format, ...)
+    PRINTF_LIKE(2, 3) MUST_CHECK;
 
 struct error *refuse_piece_out_of_order(void) MUST_CHECK;
 
 bool looks_like_perf_data(const void *start, size_t size);
-struct error *read_perf_data(struct reading *reading) MUST_CHECK;
-struct error *read_script_text(struct reading *reading) MUST_CHECK;
+struct error *read_perf_data(struct trace_reader *trace) MUST_CHECK;
+struct error *read_script_text(struct trace_reader *trace) MUST_CHECK;

@@ -27,32 +27,32 @@ static uint64_t total_size(const struct trace_source *source)
     return total;
 }
 
-static struct error *read_by_content(struct reading *reading)
+static struct error *read_by_content(struct trace_reader *trace)
 {
     bool found;
-    TRY(reading_next_piece(reading, &found));
-    return reading->is_perf_data ? read_perf_data(reading) : read_script_text(reading);
+    TRY(trace_next_piece(trace, &found));
+    return trace->is_perf_data ? read_perf_data(trace) : read_script_text(trace);
 }
 
 struct error *trace_read(const struct trace_source *source, const struct trace_consumer *consumer,
                          struct trace_facts *facts, struct warnings *warnings)
 {
-    struct reading reading = {
+    struct trace_reader trace = {
         .input = {.descriptor = -1},
         .facts = facts,
         .warnings = warnings,
         .source = source,
         .progress = {.report = source->progress, .total = total_size(source)}};
-    relay_init(&reading.relay, consumer, facts);
-    struct error *error = read_by_content(&reading);
-    relay_deinit(&reading.relay);
+    relay_init(&trace.relay, consumer, facts);
+    struct error *error = read_by_content(&trace);
+    relay_deinit(&trace.relay);
 
-    if (reading.input.damage)
-        error = error_wrap(error, "%s", reading.input.damage);
-    error = error_first(input_take_error(&reading.input), error);
-    input_close(&reading.input);
-    free(reading.directory_member);
-    return error_wrap(error, "%s", display_name(source->paths[reading.pieces_opened - 1]));
+    if (trace.input.damage)
+        error = error_wrap(error, "%s", trace.input.damage);
+    error = error_first(input_take_error(&trace.input), error);
+    input_close(&trace.input);
+    free(trace.directory_member);
+    return error_wrap(error, "%s", display_name(source->paths[trace.pieces_opened - 1]));
 }
 
 void trace_facts_deinit(struct trace_facts *facts)

@@ -13,11 +13,11 @@ enum {
     READ_SIZE = 128 * 1024
 };
 
-void input_init(struct input *input, int descriptor, struct progress *progress)
+void input_init(struct byte_input *input, int descriptor, struct progress *progress)
 {
     struct stat status;
     bool regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-    *input = (struct input){
+    *input = (struct byte_input){
         .buffer = must_alloc(READ_SIZE, 1),
         .capacity = READ_SIZE,
         .descriptor = descriptor,
@@ -28,7 +28,7 @@ void input_init(struct input *input, int descriptor, struct progress *progress)
     input->at = input->end = input->buffer;
 }
 
-static struct error *adopt(struct input *input, int descriptor, struct progress *progress)
+static struct error *adopt(struct byte_input *input, int descriptor, struct progress *progress)
 {
     if (descriptor < 0 && errno == EACCES)
         return error_new("permission denied; a recording belongs to the user who made it, so use "
@@ -39,14 +39,15 @@ static struct error *adopt(struct input *input, int descriptor, struct progress 
     return NULL;
 }
 
-struct error *input_open(struct input *input, const char *path, struct progress *progress)
+struct error *input_open(struct byte_input *input, const char *path, struct progress *progress)
 {
     return adopt(input,
                  strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC),
                  progress);
 }
 
-struct error *input_open_member(struct input *input, const char *path, struct progress *progress)
+struct error *input_open_member(struct byte_input *input, const char *path,
+                                struct progress *progress)
 {
     int descriptor = open_regular_file(path);
     if (descriptor < 0 && errno == EINVAL)
@@ -56,24 +57,24 @@ struct error *input_open_member(struct input *input, const char *path, struct pr
     return NULL;
 }
 
-void input_close(struct input *input)
+void input_close(struct byte_input *input)
 {
     close_pointee(&input->descriptor);
     decoder_destroy(input->decoder);
     free(input->damage);
     free(input->buffer);
     error_free(input->error);
-    *input = (struct input){.descriptor = -1};
+    *input = (struct byte_input){.descriptor = -1};
 }
 
-struct error *input_take_error(struct input *input)
+struct error *input_take_error(struct byte_input *input)
 {
     struct error *error = input->error;
     input->error = NULL;
     return error;
 }
 
-static size_t read_stored(struct input *input)
+static size_t read_stored(struct byte_input *input)
 {
     ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, input->end, READ_SIZE));
     if (got < 0)
@@ -85,7 +86,7 @@ static size_t read_stored(struct input *input)
     return (size_t)MAX(got, 0);
 }
 
-static void read_more(struct input *input)
+static void read_more(struct byte_input *input)
 {
     size_t used = (size_t)(input->end - input->buffer);
     if (input->capacity < used + READ_SIZE) {
@@ -100,7 +101,7 @@ static void read_more(struct input *input)
     input->end_offset += got;
 }
 
-size_t input_refill(struct input *input, size_t wanted)
+size_t input_refill(struct byte_input *input, size_t wanted)
 {
     size_t kept = (size_t)(input->end - input->at);
     if (input->exhausted)
@@ -114,7 +115,7 @@ size_t input_refill(struct input *input, size_t wanted)
     return (size_t)(input->end - input->at);
 }
 
-bool input_skip(struct input *input, uint64_t size)
+bool input_skip(struct byte_input *input, uint64_t size)
 {
     while (size > 0) {
         size_t available = input_fill(input, 1);
@@ -127,7 +128,7 @@ bool input_skip(struct input *input, uint64_t size)
     return true;
 }
 
-static bool copy_rest(struct input *input, int to)
+static bool copy_rest(struct byte_input *input, int to)
 {
     for (size_t size; (size = input_fill(input, 1)) > 0; input->at += size)
         if (write_fully(to, input->at, size) < size)
@@ -135,7 +136,7 @@ static bool copy_rest(struct input *input, int to)
     return lseek(to, 0, SEEK_SET) == 0;
 }
 
-struct error *input_make_seekable(struct input *input)
+struct error *input_make_seekable(struct byte_input *input)
 {
     if (input->file_start >= 0)
         return NULL;
@@ -164,19 +165,19 @@ struct error *input_make_seekable(struct input *input)
     return input_take_error(input);
 }
 
-bool input_holds(const struct input *input, uint64_t offset, uint64_t size)
+bool input_holds(const struct byte_input *input, uint64_t offset, uint64_t size)
 {
     uint64_t length = input->file_size - MIN((uint64_t)input->file_start, input->file_size);
     return offset <= length && size <= length - offset;
 }
 
-size_t input_copy_at(const struct input *input, uint64_t offset, void *into, size_t size)
+size_t input_copy_at(const struct byte_input *input, uint64_t offset, void *into, size_t size)
 {
     ssize_t got = pread(input->descriptor, into, size, input->file_start + (off_t)offset);
     return (size_t)MAX(got, 0);
 }
 
-bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_array *bytes)
+bool input_read_at(struct byte_input *input, uint64_t offset, uint64_t size, byte_array *bytes)
 {
     if (!input_holds(input, offset, size))
         return false;
@@ -185,7 +186,7 @@ bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_arr
     return input_copy_at(input, offset, bytes->items, size) == size;
 }
 
-bool input_can_reread(const struct input *input, const void *buffered, uint64_t *offset)
+bool input_can_reread(const struct byte_input *input, const void *buffered, uint64_t *offset)
 {
     uintptr_t back = (uintptr_t)input->end - (uintptr_t)buffered;
     *offset = input->end_offset - back;

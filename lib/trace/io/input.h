@@ -16,7 +16,7 @@ struct progress {
     uint64_t done, total;
 };
 
-struct input {
+struct byte_input {
     unsigned char *at, *end; /* the unread part of the buffer; advance `at` to consume */
     unsigned char *buffer;
     size_t capacity;
@@ -32,39 +32,39 @@ struct input {
 };
 
 /* Takes over the descriptor. */
-void input_init(struct input *input, int descriptor, struct progress *progress);
-struct error *input_open(struct input *input, const char *path, struct progress *progress)
+void input_init(struct byte_input *input, int descriptor, struct progress *progress);
+struct error *input_open(struct byte_input *input, const char *path, struct progress *progress)
     MUST_CHECK;
 /* For a file that the user did not name: it must be regular, and adds to the progress's total. */
-struct error *input_open_member(struct input *input, const char *path, struct progress *progress)
-    MUST_CHECK;
+struct error *input_open_member(struct byte_input *input, const char *path,
+                                struct progress *progress) MUST_CHECK;
 /* May be called again. */
-void input_close(struct input *input);
-struct error *input_take_error(struct input *input) MUST_CHECK;
+void input_close(struct byte_input *input);
+struct error *input_take_error(struct byte_input *input) MUST_CHECK;
 
-size_t input_refill(struct input *input, size_t wanted);
+size_t input_refill(struct byte_input *input, size_t wanted);
 
 /* Returns how many bytes are at `at`: fewer than `wanted` only at the end. May move the buffer. */
-static inline size_t input_fill(struct input *input, size_t wanted)
+static inline size_t input_fill(struct byte_input *input, size_t wanted)
 {
     size_t available = (size_t)(input->end - input->at);
     return available >= wanted ? available : input_refill(input, wanted);
 }
 
-static inline uint64_t input_offset(const struct input *input)
+static inline uint64_t input_offset(const struct byte_input *input)
 {
     return input->end_offset - (uint64_t)(input->end - input->at);
 }
 
 /* False if the stream ends first. */
-bool input_skip(struct input *input, uint64_t size);
+bool input_skip(struct byte_input *input, uint64_t size);
 
 /* Allows input_read_at, by copying a pipe to a temporary file. Nothing must be consumed yet. */
-struct error *input_make_seekable(struct input *input) MUST_CHECK;
-bool input_holds(const struct input *input, uint64_t offset, uint64_t size);
+struct error *input_make_seekable(struct byte_input *input) MUST_CHECK;
+bool input_holds(const struct byte_input *input, uint64_t offset, uint64_t size);
 /* Fills `bytes` with the range, without moving the stream. False if the file does not hold it. */
-bool input_read_at(struct input *input, uint64_t offset, uint64_t size, byte_array *bytes);
+bool input_read_at(struct byte_input *input, uint64_t offset, uint64_t size, byte_array *bytes);
 /* Likewise, and returns how much was there. */
-size_t input_copy_at(const struct input *input, uint64_t offset, void *into, size_t size);
+size_t input_copy_at(const struct byte_input *input, uint64_t offset, void *into, size_t size);
 /* Whether `buffered` points into the buffer of a seekable file, and if so at which offset. */
-bool input_can_reread(const struct input *input, const void *buffered, uint64_t *offset);
+bool input_can_reread(const struct byte_input *input, const void *buffered, uint64_t *offset);

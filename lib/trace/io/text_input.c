@@ -4,12 +4,12 @@ void text_input_start(struct text_input *text)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     size_t size = strlen(byte_order_mark);
-    struct input *input = text->input;
+    struct byte_input *input = text->input;
     if (input_fill(input, size) >= size && memcmp(input->at, byte_order_mark, size) == 0)
         input->at += size;
 }
 
-static struct span unread(const struct input *input)
+static struct span unread(const struct byte_input *input)
 {
     return (struct span){(const char *)input->at, (const char *)input->end};
 }
@@ -71,7 +71,7 @@ static bool cut_out_message(struct text_input *text, size_t kept, size_t line_le
     enum {
         LONGEST_WARNING = 256
     };
-    struct input *input = text->input;
+    struct byte_input *input = text->input;
     input_fill(input, line_length + LONGEST_WARNING);
     struct span rest = unread(input);
     struct span message = {rest.at + kept, rest.at + line_length};
@@ -85,7 +85,7 @@ static bool cut_out_message(struct text_input *text, size_t kept, size_t line_le
 }
 
 /* Leaves the line unread. */
-static inline enum text_status find_line(struct input *input, struct span *line)
+static inline enum text_status find_line(struct byte_input *input, struct span *line)
 {
     for (size_t searched = 0;;) {
         size_t available = input_fill(input, searched + 1);

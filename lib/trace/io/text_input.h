@@ -16,7 +16,7 @@ enum {
 };
 
 struct text_input {
-    struct input *input;
+    struct byte_input *input;
     uint64_t line_number; /* of the line taken last */
     bool perf_told_of_loss;
 };

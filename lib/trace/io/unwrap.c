@@ -8,7 +8,7 @@ enum {
 };
 
 struct decoder {
-    struct input encoded;
+    struct byte_input encoded;
     const struct codec *codec;
     void *state;
     enum codec_status status;
@@ -23,7 +23,7 @@ void decoder_destroy(struct decoder *decoder)
     free(decoder);
 }
 
-static struct error *add_layer(struct input *input, const struct codec *codec)
+static struct error *add_layer(struct byte_input *input, const struct codec *codec)
 {
     void *state = codec->create(codec);
     if (!state)
@@ -35,7 +35,7 @@ static struct error *add_layer(struct input *input, const struct codec *codec)
     return NULL;
 }
 
-struct error *input_unwrap(struct input *input)
+struct error *input_unwrap(struct byte_input *input)
 {
     for (int layers = 0;; layers++) {
         size_t size = input_fill(input, CODEC_SIGNATURE_SIZE);
@@ -49,7 +49,7 @@ struct error *input_unwrap(struct input *input)
 }
 
 /* Tapes and xz pad a compressed stream with zeros. */
-static void skip_padding(struct input *encoded)
+static void skip_padding(struct byte_input *encoded)
 {
     while (input_fill(encoded, 1) > 0 && *encoded->at == 0) /* NOLINT(*.NullDereference) */
         encoded->at++;
@@ -58,7 +58,7 @@ static void skip_padding(struct input *encoded)
 /* Returns whether anything was consumed or produced. */
 static bool step(struct decoder *decoder, struct codec_output *out)
 {
-    struct input *encoded = &decoder->encoded;
+    struct byte_input *encoded = &decoder->encoded;
     if (decoder->status == CODEC_DAMAGED || decoder->status == CODEC_WINDOW_TOO_LARGE)
         return false;
     if (decoder->status == CODEC_BOUNDARY && decoder->codec->is_compressor)
@@ -74,7 +74,7 @@ static bool step(struct decoder *decoder, struct codec_output *out)
     return cursor_left(&in) < available || out->at > start;
 }
 
-static void explain_end(struct decoder *decoder, struct input *fed)
+static void explain_end(struct decoder *decoder, struct byte_input *fed)
 {
     const char *name = decoder->codec->name;
     uint64_t offset = input_offset(&decoder->encoded);
@@ -99,7 +99,7 @@ static uint64_t stored_bytes_read(const struct decoder *decoder)
     return decoder->encoded.end_offset;
 }
 
-size_t decoder_read(struct decoder *decoder, struct input *fed, struct codec_output out)
+size_t decoder_read(struct decoder *decoder, struct byte_input *fed, struct codec_output out)
 {
     if (codec_expands_too_far(stored_bytes_read(decoder), fed->end_offset)) {
         fed->error = error_new("its %s data expands more than %d times, which no trace does",

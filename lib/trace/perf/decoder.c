@@ -13,34 +13,34 @@ struct file_range {
     uint64_t offset, size;
 };
 
-static void send_with_snapshot(struct reading *reading, const struct record *waiting)
+static void send_with_snapshot(struct trace_reader *trace, const struct record *waiting)
 {
     struct file_range stack;
     size_t kept = waiting->size - sizeof stack;
     memcpy(&stack, (const char *)waiting->words + kept, sizeof stack);
 
-    struct record *record = relay_reserve(&reading->relay, kept + stack.size);
+    struct record *record = relay_reserve(&trace->relay, kept + stack.size);
     memcpy(record, waiting, sizeof *record + kept);
-    kept += input_copy_at(&reading->input, stack.offset, (char *)record->words + kept, stack.size);
+    kept += input_copy_at(&trace->input, stack.offset, (char *)record->words + kept, stack.size);
     record->size = (uint32_t)kept;
     record->stack_form = STACK_SNAPSHOT;
-    relay_commit(&reading->relay, POSITION_BY_COUNT);
+    relay_commit(&trace->relay, POSITION_BY_COUNT);
 }
 
 static void release(void *context, const struct record *record)
 {
-    struct reading *reading = context;
+    struct trace_reader *trace = context;
     if (record->stack_form == STACK_SNAPSHOT_IN_FILE)
-        send_with_snapshot(reading, record);
+        send_with_snapshot(trace, record);
     else
-        relay_send(&reading->relay, record, POSITION_BY_COUNT);
+        relay_send(&trace->relay, record, POSITION_BY_COUNT);
 }
 
-void perf_decoder_init(struct perf_decoder *decoder, struct reading *reading)
+void perf_decoder_init(struct perf_decoder *decoder, struct trace_reader *trace)
 {
     *decoder = (struct perf_decoder){
-        .reading = reading,
-        .sorter = {.release = release, .context = reading, .window_limit = REORDER_WINDOW},
+        .trace = trace,
+        .sorter = {.release = release, .context = trace, .window_limit = REORDER_WINDOW},
         .sample_id_index = -1,
     };
 }
@@ -66,9 +66,9 @@ struct error *perf_decoder_select(struct perf_decoder *decoder, struct perf_even
 {
     if (event->is_selected)
         return NULL;
-    relay_drain(&decoder->reading->relay);
-    const struct trace_consumer *consumer = decoder->reading->relay.consumer;
-    struct trace_facts *facts = decoder->reading->facts;
+    relay_drain(&decoder->trace->relay);
+    const struct trace_consumer *consumer = decoder->trace->relay.consumer;
+    struct trace_facts *facts = decoder->trace->facts;
     uint16_t index = index_of(decoder, event);
     struct event_type *type = ARRAY_AT_GROWING(&facts->events, index);
     struct raw_field places[TRACE_MAX_FIELDS];
@@ -130,16 +130,16 @@ static void append(struct record *record, const void *bytes, size_t size)
     record->size += (uint32_t)size;
 }
 
-static void append_snapshot(const struct reading *reading, struct record *record,
+static void append_snapshot(const struct trace_reader *trace, struct record *record,
                             struct snapshot_header header, struct cursor registers,
                             struct cursor stack)
 {
     append(record, &header, sizeof header);
     append(record, registers.at, cursor_left(&registers));
     struct file_range range = {.size = cursor_left(&stack)};
-    bool stays_open = reading->pieces_opened == reading->source->path_count;
+    bool stays_open = trace->pieces_opened == trace->source->path_count;
     if (range.size >= LARGE_SNAPSHOT && stays_open &&
-        input_can_reread(&reading->input, stack.at, &range.offset)) {
+        input_can_reread(&trace->input, stack.at, &range.offset)) {
         record->stack_form = STACK_SNAPSHOT_IN_FILE;
         append(record, &range, sizeof range);
     } else {
@@ -156,7 +156,7 @@ __attribute__((always_inline)) static inline void append_stack(const struct perf
     struct cursor chain = perf_user_chain(sample->chain);
     if (cursor_left(&sample->registers) > 0 && cursor_left(&sample->stack) > 0 &&
         !decoder->metadata.foreign_processor[0]) {
-        append_snapshot(decoder->reading, record,
+        append_snapshot(decoder->trace, record,
                         (struct snapshot_header){attr->sample_regs_user, sample->stack_is_full},
                         sample->registers, sample->stack);
     } else if (cursor_left(&chain) > 0) {

@@ -8,7 +8,7 @@
 #include "trace/sorter.h"
 
 struct perf_decoder {
-    struct reading *reading;
+    struct trace_reader *trace;
     struct perf_metadata metadata;
     struct sorter sorter;
     int sample_id_index; /* -1 until it is known */
@@ -21,7 +21,7 @@ struct perf_decoder {
     bool was_throttled, defers_chains;
 };
 
-void perf_decoder_init(struct perf_decoder *decoder, struct reading *reading);
+void perf_decoder_init(struct perf_decoder *decoder, struct trace_reader *trace);
 void perf_decoder_deinit(struct perf_decoder *decoder);
 
 /* Decodes up to `count` records; fewer only if the stream ends, which sets its `has_ended`. */

@@ -12,7 +12,7 @@ enum {
 };
 
 struct ring_file {
-    struct input input;
+    struct byte_input input;
     struct perf_stream stream;
     /* A ring is only nearly sorted, so what is still to come is trusted to be newer than the
      * batch before the latest. */
@@ -45,19 +45,20 @@ static size_t count_ring_files(const char *data_path)
     return (size_t)count;
 }
 
-static struct error *open_ring_file(struct reading *reading, size_t index, struct ring_file *file)
+static struct error *open_ring_file(struct trace_reader *trace, size_t index,
+                                    struct ring_file *file)
 {
-    AUTO_FREE char *path = must_format("%s.%zu", reading->path, index);
+    AUTO_FREE char *path = must_format("%s.%zu", trace->path, index);
 
-    TRY(error_wrap(input_open_member(&file->input, path, &reading->progress), "%s", path));
+    TRY(error_wrap(input_open_member(&file->input, path, &trace->progress), "%s", path));
     file->stream = (struct perf_stream){.input = &file->input, .data_end = file->input.file_size};
     return NULL;
 }
 
-static struct error *open_ring_files(struct reading *reading, struct ring_files *files)
+static struct error *open_ring_files(struct trace_reader *trace, struct ring_files *files)
 {
     size_t count =
-        strcmp(path_basename(reading->path), "data") == 0 ? count_ring_files(reading->path) : 0;
+        strcmp(path_basename(trace->path), "data") == 0 ? count_ring_files(trace->path) : 0;
     if (count == 0)
         return error_new("it comes from `perf record --threads`, but the files data.0, data.1, ... "
                          "that hold its events are not with it; name the whole directory");
@@ -65,7 +66,7 @@ static struct error *open_ring_files(struct reading *reading, struct ring_files 
         return error_new("it has more than %d files of events", MAX_FILES);
     files->items = must_alloc(count, sizeof *files->items);
     for (; files->count < count; files->count++)
-        TRY(open_ring_file(reading, files->count, &files->items[files->count]));
+        TRY(open_ring_file(trace, files->count, &files->items[files->count]));
     return NULL;
 }
 
@@ -99,9 +100,8 @@ static struct error *merge(struct perf_decoder *decoder, const struct ring_files
         if (file->stream.damage) {
             /* The other CPUs' later events would lack the frees that this one made. */
             sorter_discard(&decoder->sorter);
-            return reading_report_cut(
-                decoder->reading, "the record at byte %" PRIu64 " of data.%td %s",
-                file->stream.offset, file - files->items, file->stream.damage);
+            return trace_report_cut(decoder->trace, "the record at byte %" PRIu64 " of data.%td %s",
+                                    file->stream.offset, file - files->items, file->stream.damage);
         }
         TRY(error_wrap(read_batch(decoder, file), "data.%td", file - files->items));
     }
@@ -111,7 +111,7 @@ static struct error *merge(struct perf_decoder *decoder, const struct ring_files
 struct error *perf_decode_directory(struct perf_decoder *decoder)
 {
     struct ring_files files = {0};
-    struct error *error = open_ring_files(decoder->reading, &files) ?: merge(decoder, &files);
+    struct error *error = open_ring_files(decoder->trace, &files) ?: merge(decoder, &files);
     ARRAY_FOR_EACH(file, &files) {
         perf_stream_deinit(&file->stream);
         input_close(&file->input);

@@ -18,7 +18,7 @@ struct file_header {
 _Static_assert(sizeof(struct file_header) == PERF_FILE_HEADER_SIZE, "no padding");
 
 struct file {
-    struct input *input;
+    struct byte_input *input;
     struct perf_metadata *metadata;
     struct file_header header;
     byte_array index, content; /* scratch: a table of sections, and one of them */
@@ -131,7 +131,7 @@ static struct error *read_file_form(struct file *file, struct perf_layout *layou
     return NULL;
 }
 
-struct error *perf_read_header(struct input *input, struct perf_metadata *metadata,
+struct error *perf_read_header(struct byte_input *input, struct perf_metadata *metadata,
                                struct perf_layout *layout)
 {
     size_t available = input_fill(input, PERF_PIPE_HEADER_SIZE);

@@ -75,5 +75,5 @@ struct perf_layout {
 };
 
 /* Reads the header, and in file form all the sections. Leaves the input at the first record. */
-struct error *perf_read_header(struct input *input, struct perf_metadata *metadata,
+struct error *perf_read_header(struct byte_input *input, struct perf_metadata *metadata,
                                struct perf_layout *layout) MUST_CHECK;

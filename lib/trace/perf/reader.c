@@ -14,22 +14,21 @@ static void warn_of_settings(const struct perf_decoder *decoder)
         overwrites |= event->attr.write_backward;
         lacks_time |= !(event->attr.sample_type & PERF_SAMPLE_TIME);
     }
-    decoder->reading->facts->has_uncounted_loss |= overwrites;
+    decoder->trace->facts->has_uncounted_loss |= overwrites;
     if (overwrites)
-        warnings_add(decoder->reading->warnings,
+        warnings_add(decoder->trace->warnings,
                      "it was recorded with --overwrite, which drops old events uncounted; a "
                      "dropped free shows as a leak");
     if (lacks_time)
-        warnings_add(decoder->reading->warnings,
+        warnings_add(decoder->trace->warnings,
                      "some events have no times, so those of different CPUs cannot be put in "
                      "order; record with -T");
 }
 
 static void warn_of_oddities(const struct perf_decoder *decoder)
 {
-    struct warnings *warnings = decoder->reading->warnings;
-    decoder->reading->facts->has_uncounted_loss |=
-        decoder->unreadable > 0 || decoder->was_throttled;
+    struct warnings *warnings = decoder->trace->warnings;
+    decoder->trace->facts->has_uncounted_loss |= decoder->unreadable > 0 || decoder->was_throttled;
     if (decoder->unreadable > 0)
         warnings_add(warnings,
                      "damaged records were skipped (%" PRIu64 ", the first at byte %" PRIu64
@@ -56,9 +55,9 @@ static void warn_of_oddities(const struct perf_decoder *decoder)
 
 static struct error *finish(struct perf_decoder *decoder)
 {
-    struct trace_facts *facts = decoder->reading->facts;
+    struct trace_facts *facts = decoder->trace->facts;
     sorter_release_up_to(&decoder->sorter, UINT64_MAX);
-    relay_drain(&decoder->reading->relay);
+    relay_drain(&decoder->trace->relay);
     memcpy(facts->foreign_processor, decoder->metadata.foreign_processor, PROCESSOR_NAME_SIZE);
     warn_of_settings(decoder);
     warn_of_oddities(decoder);
@@ -76,23 +75,23 @@ static struct error *finish(struct perf_decoder *decoder)
 
 static struct error *read_records(struct perf_decoder *decoder, const struct perf_layout *layout)
 {
-    struct reading *reading = decoder->reading;
-    struct perf_stream stream = {.input = &reading->input, .data_end = layout->data_end};
+    struct trace_reader *trace = decoder->trace;
+    struct perf_stream stream = {.input = &trace->input, .data_end = layout->data_end};
     struct error *error = perf_decode(decoder, &stream, UINT64_MAX);
     perf_stream_deinit(&stream);
     TRY(error);
     if (!stream.damage && decoder->metadata.is_directory)
         TRY(perf_decode_directory(decoder));
-    if (reading->facts->truncated || (!stream.damage && !layout->is_cut && !reading->input.damage))
+    if (trace->facts->truncated || (!stream.damage && !layout->is_cut && !trace->input.damage))
         return NULL;
 
     sorter_release_up_to(&decoder->sorter, UINT64_MAX);
     if (stream.damage)
-        return reading_report_cut(reading, "the record at byte %" PRIu64 " %s", stream.offset,
-                                  stream.damage);
+        return trace_report_cut(trace, "the record at byte %" PRIu64 " %s", stream.offset,
+                                stream.damage);
     if (layout->is_cut)
-        return reading_report_cut(
-            reading, "the table of build ids and other facts at byte %" PRIu64 " is cut short",
+        return trace_report_cut(
+            trace, "the table of build ids and other facts at byte %" PRIu64 " is cut short",
             layout->data_end);
     return NULL;
 }
@@ -108,7 +107,7 @@ static bool is_same_recording(const struct perf_metadata *a, const struct perf_m
 static struct error *read_later_header(struct perf_decoder *decoder, struct perf_layout *layout)
 {
     struct perf_metadata repeated = {0};
-    struct error *error = perf_read_header(&decoder->reading->input, &repeated, layout);
+    struct error *error = perf_read_header(&decoder->trace->input, &repeated, layout);
     if (!error && !is_same_recording(&decoder->metadata, &repeated))
         error = error_new("it is not from the same recording as the piece before it; only the "
                           "pieces of one `perf record --switch-output` can be joined");
@@ -140,24 +139,24 @@ static struct error *read_later_piece(struct perf_decoder *decoder)
 static struct error *read_pieces(struct perf_decoder *decoder)
 {
     struct perf_layout layout;
-    TRY(perf_read_header(&decoder->reading->input, &decoder->metadata, &layout));
+    TRY(perf_read_header(&decoder->trace->input, &decoder->metadata, &layout));
     TRY(read_records(decoder, &layout));
     for (;;) {
         bool found;
-        TRY(reading_next_piece(decoder->reading, &found));
+        TRY(trace_next_piece(decoder->trace, &found));
         if (!found)
             return finish(decoder);
         TRY(read_later_piece(decoder));
     }
 }
 
-struct error *read_perf_data(struct reading *reading)
+struct error *read_perf_data(struct trace_reader *trace)
 {
-    reading->facts->has_pids = true;
-    reading->facts->loss_is_known = true;
+    trace->facts->has_pids = true;
+    trace->facts->loss_is_known = true;
 
     struct perf_decoder decoder;
-    perf_decoder_init(&decoder, reading);
+    perf_decoder_init(&decoder, trace);
     struct error *error = read_pieces(&decoder);
     perf_decoder_deinit(&decoder);
     return error;

@@ -73,7 +73,7 @@ static bool start_unpacking(struct perf_stream *stream, struct raw_record *recor
 }
 
 /* `perf record -o - > FILE 2>&1` leaves perf's closing words after the last record. */
-static bool rest_is_text(struct input *input)
+static bool rest_is_text(struct byte_input *input)
 {
     size_t size = input_fill(input, PERF_MAX_RECORD_SIZE);
     for (size_t i = 0; i < size; i++)
@@ -95,7 +95,7 @@ static bool stop_at_end(struct perf_stream *stream, const char *damage)
 
 static bool next_stored(struct perf_stream *stream, struct raw_record *record)
 {
-    struct input *input = stream->input;
+    struct byte_input *input = stream->input;
     stream->offset = input_offset(input);
     if (UNLIKELY(stream->offset >= stream->data_end ||
                  input_fill(input, HEADER_SIZE) < HEADER_SIZE))

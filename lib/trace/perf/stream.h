@@ -6,7 +6,7 @@
 #include "trace/perf/format.h"
 
 struct perf_stream {
-    struct input *input;
+    struct byte_input *input;
     uint64_t data_end; /* UINT64_MAX to read until the input ends */
 
     uint64_t offset; /* of the current record, or of the compressed one that holds it */
@@ -36,7 +36,7 @@ void perf_stream_deinit(struct perf_stream *stream);
  */
 static inline bool perf_stream_take_sample(struct perf_stream *stream, struct cursor *body)
 {
-    struct input *input = stream->input;
+    struct byte_input *input = stream->input;
     struct perf_event_header header;
     size_t available = (size_t)(input->end - input->at);
     if (stream->zstd || available < sizeof header)

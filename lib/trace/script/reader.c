@@ -26,8 +26,8 @@ struct text_event {
     bool is_sampled;
 };
 
-struct reader {
-    struct reading *reading;
+struct script_reader {
+    struct trace_reader *trace;
     struct text_input text;
     struct script_line_memory previous_line;
 
@@ -53,7 +53,7 @@ static void add_to_tally(struct tally *tally, uint64_t line_number)
         tally->first_line = line_number;
 }
 
-static void *grow_sample(struct reader *reader, size_t size)
+static void *grow_sample(struct script_reader *reader, size_t size)
 {
     size_t used = reader->sample->size;
     reader->sample = array_reserve(reader->sample, &reader->sample_capacity,
@@ -62,7 +62,7 @@ static void *grow_sample(struct reader *reader, size_t size)
     return (char *)reader->sample->words + used;
 }
 
-static void add_frame_text(struct reader *reader, struct span text)
+static void add_frame_text(struct script_reader *reader, struct span text)
 {
     if (!reader->wants_frames || reader->sample->size > MAX_STACK_TEXT)
         return;
@@ -70,13 +70,13 @@ static void add_frame_text(struct reader *reader, struct span text)
     reader->sample->stack_form = STACK_TEXT;
 }
 
-static void add_frame_line(struct reader *reader, struct span line)
+static void add_frame_line(struct script_reader *reader, struct span line)
 {
     add_frame_text(reader, line);
     add_frame_text(reader, span_of("\n"));
 }
 
-static void finish_sample(struct reader *reader)
+static void finish_sample(struct script_reader *reader)
 {
     if (!reader->has_sample)
         return;
@@ -84,7 +84,7 @@ static void finish_sample(struct reader *reader)
         memcpy(grow_sample(reader, sizeof reader->caller), &reader->caller, sizeof reader->caller);
         reader->sample->stack_form = STACK_ADDRESS;
     }
-    relay_send(&reader->reading->relay, reader->sample, reader->sample_line);
+    relay_send(&reader->trace->relay, reader->sample, reader->sample_line);
     reader->has_sample = reader->wants_frames = false;
 }
 
@@ -113,12 +113,12 @@ static void describe_event(const struct script_line *line, struct event_type *ty
                    must_copy_text(field.at, MIN(span_length(field), MAX_FIELD_NAME)));
 }
 
-static struct error *select_event(struct reader *reader, const struct script_line *line,
+static struct error *select_event(struct script_reader *reader, const struct script_line *line,
                                   uint16_t id)
 {
-    struct reading *reading = reader->reading;
-    relay_drain(&reading->relay);
-    struct event_type *type = ARRAY_AT_GROWING(&reading->facts->events, id);
+    struct trace_reader *trace = reader->trace;
+    relay_drain(&trace->relay);
+    struct event_type *type = ARRAY_AT_GROWING(&trace->facts->events, id);
     if (!type->name)
         describe_event(line, type);
     type->is_sampled = line->period > 1;
@@ -129,11 +129,11 @@ static struct error *select_event(struct reader *reader, const struct script_lin
     struct text_event *event = ARRAY_AT_GROWING(&reader->events, id);
     event->field_count = type->fields.count;
     event->is_sampled = type->is_sampled;
-    const struct trace_consumer *consumer = reading->relay.consumer;
+    const struct trace_consumer *consumer = trace->relay.consumer;
     return consumer->select(consumer->context, id, type, &event->selection);
 }
 
-static struct error *find_event(struct reader *reader, const struct script_line *line,
+static struct error *find_event(struct script_reader *reader, const struct script_line *line,
                                 uint16_t *event)
 {
     if (span_length(line->event) > MAX_EVENT_NAME)
@@ -148,7 +148,8 @@ static struct error *find_event(struct reader *reader, const struct script_line 
     return NULL;
 }
 
-static bool read_fields(struct reader *reader, const struct script_line *line, uint16_t event)
+static bool read_fields(struct script_reader *reader, const struct script_line *line,
+                        uint16_t event)
 {
     const struct selection *selection = &reader->events.items[event].selection;
     size_t field_count = reader->events.items[event].field_count;
@@ -173,26 +174,26 @@ static bool read_fields(struct reader *reader, const struct script_line *line, u
     return true;
 }
 
-static void name_task_once(struct reader *reader, const struct script_line *line)
+static void name_task_once(struct script_reader *reader, const struct script_line *line)
 {
     size_t known = reader->named_tasks.numbers.count;
     if (number_set_intern(&reader->named_tasks, (uint32_t)line->tid) == known &&
         !span_is_empty(line->comm))
-        script_send_sideband(reader->reading, line, RECORD_COMM, line->comm.at,
+        script_send_sideband(reader->trace, line, RECORD_COMM, line->comm.at,
                              MIN(span_length(line->comm), MAX_COMM));
 }
 
-static void note_columns(struct reader *reader, const struct script_line *line)
+static void note_columns(struct script_reader *reader, const struct script_line *line)
 {
     reader->has_tids |= line->has_tid;
     if (line->has_time <= reader->has_times && line->has_pid <= reader->has_pids)
         return;
-    relay_drain(&reader->reading->relay);
-    reader->reading->facts->has_times = reader->has_times |= line->has_time;
-    reader->reading->facts->has_pids = reader->has_pids |= line->has_pid;
+    relay_drain(&reader->trace->relay);
+    reader->trace->facts->has_times = reader->has_times |= line->has_time;
+    reader->trace->facts->has_pids = reader->has_pids |= line->has_pid;
 }
 
-static struct error *check_order(struct reader *reader, const struct script_line *line)
+static struct error *check_order(struct script_reader *reader, const struct script_line *line)
 {
     if (!line->has_time)
         return NULL;
@@ -208,7 +209,7 @@ static struct error *check_order(struct reader *reader, const struct script_line
     return NULL;
 }
 
-static struct error *start_sample(struct reader *reader, const struct script_line *line)
+static struct error *start_sample(struct script_reader *reader, const struct script_line *line)
 {
     uint16_t event = 0;
     TRY(check_order(reader, line));
@@ -241,7 +242,7 @@ static bool is_frame(struct span line)
     return is_blank(*line.at) || span_ends_with(span_trim(line), ")") || span_find(line, "+0x");
 }
 
-static void handle_stray_line(struct reader *reader, struct span line)
+static void handle_stray_line(struct script_reader *reader, struct span line)
 {
     if (reader->frames_may_follow && is_frame(line)) {
         add_frame_line(reader, line);
@@ -256,7 +257,7 @@ static void handle_stray_line(struct reader *reader, struct span line)
         add_to_tally(&reader->unknown_lines, reader->text.line_number);
 }
 
-static struct error *handle_line(struct reader *reader, struct span text)
+static struct error *handle_line(struct script_reader *reader, struct span text)
 {
     if (span_is_empty(span_trim(text)))
         return NULL;
@@ -270,7 +271,7 @@ static struct error *handle_line(struct reader *reader, struct span text)
     finish_sample(reader);
     if (!line.is_sideband)
         return start_sample(reader, &line);
-    script_handle_sideband(reader->reading, &line);
+    script_handle_sideband(reader->trace, &line);
     return NULL;
 }
 
@@ -299,18 +300,18 @@ static bool looks_like_prompt(struct span line)
            !script_parse_line(line, &(struct script_line){0}) && !is_frame(line);
 }
 
-static struct error *handle_last_line(struct reader *reader, struct span line)
+static struct error *handle_last_line(struct script_reader *reader, struct span line)
 {
     bool is_whole =
         span_is_empty(span_trim(line)) ||
-        (!reader->reading->input.damage && (looks_whole(line) || looks_like_prompt(line)));
+        (!reader->trace->input.damage && (looks_whole(line) || looks_like_prompt(line)));
     if (is_whole)
         TRY(handle_line(reader, line));
     finish_sample(reader);
     if (is_whole || reader->events.count == 0)
         return NULL;
-    return reading_report_cut(reader->reading, "line %" PRIu64 " is cut short",
-                              reader->text.line_number);
+    return trace_report_cut(reader->trace, "line %" PRIu64 " is cut short",
+                            reader->text.line_number);
 }
 
 static struct error *refuse_foreign(void)
@@ -318,7 +319,7 @@ static struct error *refuse_foreign(void)
     return error_new("it is neither perf.data nor `perf script` text: no line names an event");
 }
 
-static struct error *read_lines(struct reader *reader)
+static struct error *read_lines(struct script_reader *reader)
 {
     text_input_start(&reader->text);
     reader->is_piece_start = true;
@@ -346,18 +347,18 @@ static struct error *read_lines(struct reader *reader)
     }
 }
 
-static void warn_of_tally(const struct reader *reader, struct tally tally, const char *what,
+static void warn_of_tally(const struct script_reader *reader, struct tally tally, const char *what,
                           const char *consequence)
 {
     if (tally.count > 0)
-        warnings_add(reader->reading->warnings, "%s (%" PRIu64 ", the first at line %" PRIu64 ")%s",
+        warnings_add(reader->trace->warnings, "%s (%" PRIu64 ", the first at line %" PRIu64 ")%s",
                      what, tally.count, tally.first_line, consequence);
 }
 
-static void warn_of_oddities(const struct reader *reader)
+static void warn_of_oddities(const struct script_reader *reader)
 {
-    struct warnings *warnings = reader->reading->warnings;
-    reader->reading->facts->has_uncounted_loss =
+    struct warnings *warnings = reader->trace->warnings;
+    reader->trace->facts->has_uncounted_loss =
         reader->damaged_events.count > 0 || reader->text.perf_told_of_loss;
     warn_of_tally(reader, reader->damaged_events, "events with missing fields were skipped",
                   "; a skipped free shows as a leak");
@@ -365,7 +366,7 @@ static void warn_of_oddities(const struct reader *reader)
                   "lines that are not `perf script` output were skipped", "");
     warn_of_tally(reader, reader->disordered_events, "the time steps back",
                   "; some calls may be paired wrongly");
-    if (reader->text.perf_told_of_loss && !reader->reading->facts->loss_is_known)
+    if (reader->text.perf_told_of_loss && !reader->trace->facts->loss_is_known)
         warnings_add(warnings, "perf's own message in the text says that events were lost; a lost "
                                "free shows as a leak");
     if (!reader->has_tids)
@@ -376,24 +377,24 @@ static void warn_of_oddities(const struct reader *reader)
                                "`perf script -F +trace`");
 }
 
-static struct error *read_pieces(struct reader *reader)
+static struct error *read_pieces(struct script_reader *reader)
 {
     for (bool found = true; found;) {
         TRY(read_lines(reader));
-        TRY(reading_next_piece(reader->reading, &found));
+        TRY(trace_next_piece(reader->trace, &found));
     }
     if (reader->events.count == 0)
         return refuse_foreign();
-    relay_drain(&reader->reading->relay);
+    relay_drain(&reader->trace->relay);
     warn_of_oddities(reader);
     return NULL;
 }
 
-struct error *read_script_text(struct reading *reading)
+struct error *read_script_text(struct trace_reader *trace)
 {
-    struct reader reader = {.reading = reading, .text = {.input = &reading->input}};
+    struct script_reader reader = {.trace = trace, .text = {.input = &trace->input}};
     reader.sample = array_reserve(NULL, &reader.sample_capacity, 4096, 1);
-    reading->facts->is_text = true;
+    trace->facts->is_text = true;
 
     struct error *error = read_pieces(&reader);
     string_set_deinit(&reader.event_names);
