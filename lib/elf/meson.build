@@ -4,6 +4,7 @@ sources += files(
   'debuginfod.c',
   'eh_frame.c',
   'elf_file.c',
+  'loader.c',
   'module.c',
   'search.c',
 )

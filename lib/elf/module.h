@@ -1,5 +1,4 @@
-/* The files whose code a trace ran. A module is opened only when first needed, and never from a
- * file whose build id differs from the recorded one. */
+/* The files whose code a trace ran, each listed once. elf/loader.h opens them. */
 #pragma once
 
 #include "base/build_id.h"
@@ -63,11 +62,6 @@ uint32_t modules_intern_mapped(struct modules *modules, int32_t pid, const char 
                                const struct build_id *build_id, uint64_t inode);
 bool is_anonymous_path(const char *path);
 bool is_perf_map_path(const char *path);
-
-/* Both return whether `dwfl` and `elf` can be used. The first is enough for code and .eh_frame; the
- * second also checks the file against the trace and finds its debug files. */
-bool module_load(struct module *module);
-bool module_open(struct module *module);
 
 /* One warning for each module that was needed and could not be had or checked. */
 void modules_report_problems(const struct modules *modules, struct warnings *warnings);

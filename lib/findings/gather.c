@@ -1,5 +1,6 @@
 #include "findings/gather.h"
 
+#include "elf/loader.h"
 #include "findings/growth.h"
 #include "findings/judging.h"
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "elf/elf_file.h"
+#include "elf/loader.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,5 +1,7 @@
 #include "symbols/debug_index.h"
 
+#include "elf/loader.h"
+
 #include <dwarf.h>
 
 static int compare_ranges(const void *left, const void *right)

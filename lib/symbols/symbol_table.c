@@ -3,6 +3,7 @@
 #include "base/io/file.h"
 #include "base/span.h"
 #include "base/units.h"
+#include "elf/loader.h"
 
 #include <unistd.h>
 

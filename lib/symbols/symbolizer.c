@@ -2,6 +2,7 @@
 
 #include "elf/call_sites.h"
 #include "elf/elf_file.h"
+#include "elf/loader.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
 #include "symbols/types.h"

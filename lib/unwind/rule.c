@@ -2,6 +2,7 @@
 
 #include "elf/call_sites.h"
 #include "elf/elf_file.h"
+#include "elf/loader.h"
 #include "unwind/expression.h"
 
 #include <dwarf.h>

@@ -3,6 +3,7 @@
 #include "fuzz.h"
 
 #include "base/cursor.h"
+#include "elf/loader.h"
 #include "unwind/unwinder.h"
 
 #include <dlfcn.h>

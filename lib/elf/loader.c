@@ -1,0 +1,140 @@
+#include "elf/loader.h"
+
+#include "elf/call_sites.h"
+#include "elf/elf_file.h"
+#include "elf/search.h"
+
+#include <elfutils/version.h>
+
+/* libdwfl takes over both the descriptor and the path. */
+static int hand_over(struct found_file *file, char **path)
+{
+    if (!file->path)
+        return -1;
+    *path = file->path;
+    file->path = NULL;
+    return file->descriptor;
+}
+
+#define UNUSED __attribute__((unused))
+
+static int find_elf(UNUSED Dwfl_Module *dwfl, void **context, UNUSED const char *name,
+                    UNUSED Dwarf_Addr base, char **path, UNUSED Elf **elf)
+{
+    struct module *module = *context;
+    struct found_file file = search_module_file(module);
+    if (file.path)
+        eh_frame_init(&module->eh_frame, file.descriptor);
+    return hand_over(&file, path);
+}
+
+static int find_debuginfo(Dwfl_Module *dwfl, void **context, UNUSED const char *name,
+                          UNUSED Dwarf_Addr base, UNUSED const char *file_name,
+                          UNUSED const char *link, UNUSED GElf_Word crc, char **path)
+{
+    struct module *module = *context;
+    /* libdwfl asks a second time, once it has DWARF, for the file that dwz shares among modules. */
+    Dwarf_Addr dwarf_bias;
+    dwfl_module_info(dwfl, NULL, NULL, NULL, &dwarf_bias, NULL, NULL, NULL);
+    return hand_over(
+        dwarf_bias == (Dwarf_Addr)-1 ? &module->debug_file : &module->shared_debug_file, path);
+}
+
+static const Dwfl_Callbacks callbacks = {.find_elf = find_elf, .find_debuginfo = find_debuginfo};
+
+static void load(struct module *module)
+{
+    module->session = must_exist(dwfl_begin(&callbacks));
+    Dwfl_Module *dwfl = must_exist(dwfl_report_module(module->session, module->path, 0, INT64_MAX));
+    void **context;
+    dwfl_module_info(dwfl, &context, NULL, NULL, NULL, NULL, NULL, NULL);
+    *context = module;
+    dwfl_report_end(module->session, NULL, NULL);
+
+    module->elf = dwfl_module_getelf(dwfl, &module->bias);
+    module->dwfl = module->elf ? dwfl : NULL;
+    module->has_debug_frame = module->elf && elf_find_section(module->elf, ".debug_frame");
+}
+
+bool module_load(struct module *module)
+{
+    if (!module->was_loaded && !module->is_jit) {
+        load(module);
+        module->is_forbidden = !module->dwfl && search_is_forbidden(module);
+        module->problem = search_explain(module);
+    }
+    module->was_loaded = true;
+    return module->dwfl != NULL;
+}
+
+/* A later problem is the more precise one. */
+static void set_problem(struct module *module, char *problem)
+{
+    if (!problem)
+        return;
+    free(module->problem);
+    module->problem = problem;
+}
+
+static bool is_readable(Elf_Scn *section)
+{
+    GElf_Chdr header;
+    return _ELFUTILS_PREREQ(0, 189) || !gelf_getchdr(section, &header) ||
+           header.ch_type == ELFCOMPRESS_ZLIB;
+}
+
+static Elf_Scn *find_dwarf(Elf *elf)
+{
+    return elf_find_section(elf, ".debug_info") ?: elf_find_section(elf, ".zdebug_info");
+}
+
+/* Reads only headers: DWARF is decompressed when somebody asks libdwfl for it. */
+static void find_debug_files(struct module *module)
+{
+    char *problem = NULL;
+    if (!find_dwarf(module->elf))
+        module->debug_file = search_debug_file(module, &problem);
+    set_problem(module, problem);
+
+    const struct found_file *file = &module->debug_file;
+    CLEANUP(elf_end_pointee) Elf *separate = file->path ? elf_open(file->descriptor) : NULL;
+    Elf_Scn *dwarf = find_dwarf(separate ?: module->elf);
+    if (!dwarf)
+        return;
+    problem = NULL;
+    if (is_readable(dwarf))
+        module->shared_debug_file = search_shared_debug_file(module, separate, &problem);
+    else
+        problem = must_format("%s has no lines: this libdw reads only zlib-compressed debug "
+                              "sections; run `objcopy --decompress-debug-sections` on %s",
+                              module->path, file->path ?: "it");
+    module->has_dwarf = !problem;
+    module->has_debug_frame = !problem && elf_find_section(separate ?: module->elf, ".debug_frame");
+    set_problem(module, problem);
+}
+
+static void refuse(struct module *module)
+{
+    set_problem(module,
+                must_format("%s is not the file that was recorded: its calls lie elsewhere. "
+                            "Its frames have no names, and those below them may be wrong; "
+                            "give the right file with --symfs",
+                            module->path));
+    module->dwfl = NULL;
+    module->elf = NULL;
+}
+
+bool module_open(struct module *module)
+{
+    if (!module_load(module) || module->owner->is_live)
+        return module->dwfl != NULL;
+    if (module->checked_calls < module->calls.count && !module_matches_calls(module)) {
+        refuse(module);
+        return false;
+    }
+    module->checked_calls = module->calls.count;
+    if (!module->was_searched)
+        find_debug_files(module);
+    module->was_searched = true;
+    return true;
+}
