@@ -38,7 +38,8 @@ struct binary *binary_create(const char *path, int descriptor)
     *binary = (struct binary){
         .path = must_strdup(path), .descriptor = descriptor, .elf = elf_open(descriptor)};
     GElf_Ehdr file_header;
-    if (!gelf_getehdr(binary->elf, &file_header) || file_header.e_machine != ARCH_ELF_MACHINE ||
+    if (!gelf_getehdr(binary->elf, &file_header) ||
+        file_header.e_machine != arch_host()->elf_machine ||
         file_header.e_ident[EI_CLASS] != ELFCLASS64 || fstat(descriptor, &binary->status) != 0) {
         binary_destroy(binary);
         return NULL;
@@ -218,7 +219,7 @@ static const char *find_slot_in_section(const struct binary *binary, Elf_Scn *se
     for (int i = 0; relocations && symbols && gelf_getrela(relocations, i, &relocation); i++) {
         unsigned type = GELF_R_TYPE(relocation.r_info);
         if (relocation.r_offset == slot &&
-            (type == ARCH_PLT_RELOCATION || type == ARCH_GOT_RELOCATION) &&
+            (type == arch_host()->plt_relocation || type == arch_host()->got_relocation) &&
             gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), symbol) &&
             gelf_getshdr(table, &table_header))
             return elf_strptr(binary->elf, table_header.sh_link, symbol->st_name);

@@ -15,18 +15,18 @@ static bool same_value(struct value a, struct value b)
 struct flow_state flow_entry_state(void)
 {
     struct flow_state state = {0};
-    state.registers[REGISTER_SP] = (struct value){VALUE_STACK, 0};
-    for (unsigned i = 0; i < ARCH_ARGUMENT_COUNT; i++)
-        state.registers[arch_arguments[i]] = (struct value){VALUE_ARGUMENT, i + 1};
+    state.registers[arch_host()->stack_pointer] = (struct value){VALUE_STACK, 0};
+    for (unsigned i = 0; i < arch_host()->argument_count; i++)
+        state.registers[arch_host()->arguments[i]] = (struct value){VALUE_ARGUMENT, i + 1};
     return state;
 }
 
 unsigned flow_find_argument(const struct flow_state *state, unsigned position)
 {
     struct value wanted = {VALUE_ARGUMENT, position};
-    if (same_value(state->registers[arch_arguments[position - 1]], wanted))
-        return arch_arguments[position - 1];
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    if (same_value(state->registers[arch_host()->arguments[position - 1]], wanted))
+        return arch_host()->arguments[position - 1];
+    for (unsigned number = 0; number < ARCH_MAX_REGISTERS; number++)
         if (same_value(state->registers[number], wanted))
             return number;
     return NO_REGISTER;
@@ -34,7 +34,7 @@ unsigned flow_find_argument(const struct flow_state *state, unsigned position)
 
 bool flow_is_at_entry_depth(const struct flow_state *state)
 {
-    return same_value(state->registers[REGISTER_SP], (struct value){VALUE_STACK, 0});
+    return same_value(state->registers[arch_host()->stack_pointer], (struct value){VALUE_STACK, 0});
 }
 
 static struct value value_of(const struct flow_state *state, unsigned number, int64_t offset)
@@ -71,21 +71,24 @@ static void store(struct flow_state *state, struct value address, struct value v
 
 static void clobber(struct flow_state *state, uint32_t registers)
 {
-    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+    for (unsigned number = 0; number < ARCH_MAX_REGISTERS; number++)
         if (registers >> number & 1)
             state->registers[number] = unknown;
 }
 
 static void pop(struct flow_state *state, unsigned target)
 {
-    struct value popped = load(state, state->registers[REGISTER_SP]);
-    state->registers[REGISTER_SP] = value_of(state, REGISTER_SP, WORD);
+    unsigned top = arch_host()->stack_pointer;
+    struct value popped = load(state, state->registers[top]);
+    state->registers[top] = value_of(state, top, WORD);
     if (target != NO_REGISTER)
         state->registers[target] = popped;
 }
 
 void flow_step(struct flow_state *state, const struct instruction *instruction)
 {
+    const struct arch *arch = arch_host();
+    unsigned top = arch->stack_pointer;
     switch (instruction->kind) {
     case INSTRUCTION_COPY:
         state->registers[instruction->target] =
@@ -100,18 +103,18 @@ void flow_step(struct flow_state *state, const struct instruction *instruction)
               value_of(state, instruction->source, 0));
         break;
     case INSTRUCTION_PUSH:
-        store(state, value_of(state, REGISTER_SP, -WORD), value_of(state, instruction->source, 0));
-        state->registers[REGISTER_SP] = value_of(state, REGISTER_SP, -WORD);
+        store(state, value_of(state, top, -WORD), value_of(state, instruction->source, 0));
+        state->registers[top] = value_of(state, top, -WORD);
         break;
     case INSTRUCTION_LEAVE:
-        state->registers[REGISTER_SP] = state->registers[REGISTER_BP];
-        pop(state, REGISTER_BP);
+        state->registers[top] = state->registers[arch->frame_pointer];
+        pop(state, arch->frame_pointer);
         break;
     case INSTRUCTION_POP:
         pop(state, instruction->target);
         break;
     case INSTRUCTION_CALL:
-        clobber(state, ~(ARCH_CALLEE_SAVED | 1U << REGISTER_SP));
+        clobber(state, ~(arch->callee_saved | 1U << top));
         break;
     default:
         clobber(state, instruction->written);
@@ -122,7 +125,7 @@ void flow_step(struct flow_state *state, const struct instruction *instruction)
 static bool merge(struct flow_state *state, const struct flow_state *other)
 {
     bool changed = false;
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+    for (unsigned number = 0; number < ARCH_MAX_REGISTERS; number++) {
         struct value *value = &state->registers[number];
         if (value->kind != VALUE_UNKNOWN && !same_value(*value, other->registers[number])) {
             *value = unknown;

@@ -22,7 +22,7 @@ enum {
 };
 
 struct flow_state {
-    struct value registers[REGISTER_COUNT];
+    struct value registers[ARCH_MAX_REGISTERS];
     struct spill {
         int64_t place; /* on the stack */
         struct value value;

@@ -41,7 +41,7 @@ static bool has_shadow_stack(int32_t tid)
 
 static bool holds_for_any_thread(int32_t pid, bool (*holds)(int32_t tid))
 {
-    AUTO_PIDS threads = proc_threads(pid);
+    AUTO_FREE pid_array threads = proc_threads(pid);
     ARRAY_FOR_EACH(tid, &threads)
         if (holds(*tid))
             return true;

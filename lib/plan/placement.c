@@ -2,7 +2,7 @@
 
 static bool meets_needs(const struct flow_state *state, struct entry_needs needs)
 {
-    for (unsigned position = 1; position <= ARCH_ARGUMENT_COUNT; position++)
+    for (unsigned position = 1; position <= ARCH_MAX_ARGUMENTS; position++)
         if (needs.arguments >> position & 1 && flow_find_argument(state, position) == NO_REGISTER)
             return false;
     return !needs.needs_entry_depth || flow_is_at_entry_depth(state);
@@ -52,7 +52,7 @@ struct entry_place place_entry(const struct binary *binary, const struct flow *f
 
 bool is_exit(const struct flow_node *node)
 {
-    bool depth_is_unknown = node->state.registers[REGISTER_SP].kind != VALUE_STACK;
+    bool depth_is_unknown = node->state.registers[arch_host()->stack_pointer].kind != VALUE_STACK;
     return node->instruction.kind == INSTRUCTION_RETURN &&
            (depth_is_unknown || flow_is_at_entry_depth(&node->state));
 }

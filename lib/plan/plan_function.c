@@ -93,7 +93,7 @@ static void add_common_values(struct probe_site *site, const struct job *job, en
     if (job->set->failure != 0 && (phase == PHASE_RETURN || job->function->role == ROLE_RELEASE))
         add_value(site, job, OPERAND_FAILURE, IS_CONSTANT, job->set->failure);
     if (job->uses_exits)
-        add_value(site, job, OPERAND_STACK_POINTER, IN_REGISTER, REGISTER_SP);
+        add_value(site, job, OPERAND_STACK_POINTER, IN_REGISTER, arch_host()->stack_pointer);
 }
 
 static struct entry_place find_entry(const struct job *job)
@@ -111,7 +111,7 @@ static void add_entry(const struct job *job, const struct entry_place *place)
 {
     struct probe_site site = {0};
     /* In the order of the arguments, as the classic recipe has them. */
-    for (unsigned position = 1; position <= ARCH_ARGUMENT_COUNT; position++)
+    for (unsigned position = 1; position <= ARCH_MAX_ARGUMENTS; position++)
         for (enum operand operand = 0; operand < OPERAND_RESULT; operand++)
             if (job->function->arguments[operand] == position)
                 add_value(&site, job, operand, IN_REGISTER,
@@ -125,7 +125,7 @@ static void add_entry(const struct job *job, const struct entry_place *place)
 static void add_return(const struct job *job, uint64_t address)
 {
     struct probe_site site = {0};
-    add_value(&site, job, OPERAND_RESULT, IN_REGISTER, REGISTER_RESULT);
+    add_value(&site, job, OPERAND_RESULT, IN_REGISTER, arch_host()->result);
     add_common_values(&site, job, PHASE_RETURN);
     if (job->uses_exits)
         add_value(&site, job, OPERAND_CALLER, IN_STACK_SLOT, 0);

@@ -61,7 +61,7 @@ static struct error *add_executable(struct target *target, const char *command)
             AUTO_FREE char *real = realpath(path, NULL);
             return target_add(target, real ?: path, descriptor)
                        ? NULL
-                       : error_new("%s is not an " ARCH_NAME " program", path);
+                       : error_new("%s is not an %s program", path, arch_host()->name);
         }
         close(descriptor);
         free(path);

@@ -90,8 +90,8 @@ static struct error *add_files(struct process_view *view)
     uint64_t entry_point = find_entry_point(view);
     add_mapping(view, proc_mapping_at(&view->maps, entry_point));
     if (view->target->binaries.count == 0)
-        return error_new(
-            "the executable of process %d cannot be read, or is not an " ARCH_NAME " program", pid);
+        return error_new("the executable of process %d cannot be read, or is not an %s program",
+                         pid, arch_host()->name);
     add_in_lookup_order(view, entry_point);
     return NULL;
 }

@@ -108,10 +108,10 @@ static struct error *read_positions(const json_t *object, struct probe_function 
         if (!((required | keys_of_role[function->role].allowed) >> i & 1))
             return error_new("the role %s takes no \"%s\"", role_name(function->role),
                              position_keys[i]);
-        if (position < 1 || position > ARCH_ARGUMENT_COUNT || taken >> position & 1)
+        if (position < 1 || position > arch_host()->argument_count || taken >> position & 1)
             return error_new(
-                "\"%s\" must be an argument's position, from 1 to %d, that no other key has",
-                position_keys[i], ARCH_ARGUMENT_COUNT);
+                "\"%s\" must be an argument's position, from 1 to %u, that no other key has",
+                position_keys[i], arch_host()->argument_count);
         taken |= 1U << position;
         *(i < OPERAND_RESULT ? &function->arguments[i] : &function->out) = (unsigned)position;
     }

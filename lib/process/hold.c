@@ -41,7 +41,7 @@ static bool wait_until_stopped(int32_t tid, nanoseconds deadline)
 static bool stop_new_threads(struct hold *hold, nanoseconds deadline)
 {
     size_t known = hold->seen.numbers.count;
-    AUTO_PIDS threads = proc_threads(hold->pid);
+    AUTO_FREE pid_array threads = proc_threads(hold->pid);
     ARRAY_FOR_EACH(tid, &threads) {
         if (number_set_find(&hold->seen, (uint64_t)*tid) != NO_ID)
             continue;

@@ -81,11 +81,6 @@ bool proc_has_exited(int32_t tid)
     return !status || span_starts_with(state, "Z") || span_starts_with(state, "X");
 }
 
-void pid_array_deinit(pid_array *pids)
-{
-    ARRAY_FREE(pids);
-}
-
 static int compare_pids(const void *left, const void *right)
 {
     return COMPARE(*(const int32_t *)left, *(const int32_t *)right);
@@ -120,7 +115,7 @@ int32_t proc_live_thread(int32_t pid)
 {
     if (!proc_has_exited(pid))
         return pid;
-    AUTO_PIDS threads = proc_threads(pid);
+    AUTO_FREE pid_array threads = proc_threads(pid);
     return threads.count > 0 ? threads.items[0] : pid;
 }
 
@@ -170,7 +165,7 @@ static uint64_t resident_pages(int32_t tid)
 
 uint64_t proc_rss(int32_t pid)
 {
-    return (resident_pages(pid) ?: resident_pages(proc_live_thread(pid))) * ARCH_PAGE_SIZE;
+    return (resident_pages(pid) ?: resident_pages(proc_live_thread(pid))) * host_page_size();
 }
 
 char *proc_comm(int32_t tid)

@@ -5,10 +5,8 @@
 #include "base/error.h"
 #include "base/span.h"
 
+/* Like any array it can be AUTO_FREE, since its first member is its items. */
 typedef ARRAY(int32_t) pid_array;
-
-void pid_array_deinit(pid_array *pids);
-#define AUTO_PIDS CLEANUP(pid_array_deinit) pid_array
 
 /* Sorted, and empty if the process is gone. Threads that have exited are left out. */
 pid_array proc_threads(int32_t pid);

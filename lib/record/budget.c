@@ -24,7 +24,7 @@ static uint64_t total_of(const struct budget *budget, uint64_t cpus)
 {
     uint64_t total = budget->backlog;
     for (enum lane lane = 0; lane < LANE_COUNT; lane++)
-        total += cpus * (ARCH_PAGE_SIZE + budget->rings[lane]);
+        total += cpus * (host_page_size() + budget->rings[lane]);
     return total;
 }
 

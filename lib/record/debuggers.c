@@ -25,7 +25,7 @@ static int32_t tracer_of(int32_t pid)
 /* Closes either our perf events, or all else. */
 static void close_descriptors(bool of_events)
 {
-    AUTO_PIDS descriptors = {0};
+    AUTO_FREE pid_array descriptors = {0};
     proc_list_numbers(AT_FDCWD, "/proc/self/fd", &descriptors);
     ARRAY_FOR_EACH(descriptor, &descriptors) {
         AUTO_FREE char *path = must_format("/proc/self/fd/%d", *descriptor);

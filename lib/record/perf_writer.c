@@ -130,7 +130,7 @@ static void compose_tracing_data(byte_array *data, const struct tracepoints *tra
     put(data, TRACING_DATA_MAGIC, strlen(TRACING_DATA_MAGIC));
     put_string(data, "0.6");
     put(data, (uint8_t[]){0, sizeof(long)}, 2); /* little-endian */
-    put_u32(data, ARCH_PAGE_SIZE);
+    put_u32(data, host_page_size());
     for (int i = 0; i < 2; i++) {
         const char *name = i == 0 ? "header_page" : "header_event";
         AUTO_FREE char *header = uprobes_read_header(name);

@@ -114,7 +114,8 @@ static const struct walk *walk_stack(struct transcriber *transcriber,
     const struct address_space *space = address_space_of(&transcriber->spaces, sample->pid);
     if (cursor_left(&sample->registers) > 0) {
         struct registers registers;
-        registers_from_perf(&registers, tracepoint->attr.sample_regs_user, sample->registers.at);
+        arch_unpack_registers(transcriber->unwinder.arch, tracepoint->attr.sample_regs_user,
+                              sample->registers.at, &registers);
         return unwind_snapshot(
             &transcriber->unwinder, space, registers, tracepoint->is_inside_function,
             (struct stack_copy){sample->stack.at, cursor_left(&sample->stack),

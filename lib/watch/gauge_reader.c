@@ -97,7 +97,7 @@ static int read_mappings(int task, uint64_t *values)
 
 static int read_descriptors(int task, uint64_t *values)
 {
-    AUTO_PIDS descriptors = {0};
+    AUTO_FREE pid_array descriptors = {0};
     int code = proc_list_numbers(task, "fd", &descriptors);
     for (size_t i = 0; i < descriptors.count && code == 0; i++) {
         AUTO_FREE char *name = must_format("fd/%d", descriptors.items[i]);
@@ -143,7 +143,7 @@ static bool means_gone(int code)
 /* A process outlives its first thread, whose files are empty from then on. */
 static int read_any_task(int process, unsigned sources, struct gauge_reading *reading)
 {
-    AUTO_PIDS threads = {0};
+    AUTO_FREE pid_array threads = {0};
     int code = proc_list_numbers(process, "task", &threads) ?: ESRCH;
     for (size_t i = 0; i < threads.count && means_gone(code); i++) {
         AUTO_FREE char *name = must_format("task/%d", threads.items[i]);

@@ -65,12 +65,12 @@ static struct error *open_ring(struct rings *rings, uint32_t cpu, enum lane lane
                    (struct ring){.descriptor = descriptor, .cpu = cpu, .lane = lane, .size = size});
     ring->time_in_sample = ring_sample_type() & PERF_SAMPLE_TID ? 24 : 16;
     void *memory =
-        mmap(NULL, ARCH_PAGE_SIZE + size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        mmap(NULL, host_page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     if (memory == MAP_FAILED)
         return error_from_errno("cannot make a buffer of %s for each CPU; try a smaller --buffer",
                                 format_bytes((double)size).text);
     ring->control = memory;
-    ring->data = (const unsigned char *)memory + ARCH_PAGE_SIZE;
+    ring->data = (const unsigned char *)memory + host_page_size();
     return NULL;
 }
 
@@ -97,7 +97,7 @@ void rings_close(struct rings *rings)
 {
     ARRAY_FOR_EACH(ring, &rings->list) {
         if (ring->control)
-            munmap(ring->control, ARCH_PAGE_SIZE + ring->size);
+            munmap(ring->control, host_page_size() + ring->size);
         close(ring->descriptor);
     }
     ARRAY_FREE(&rings->list);

@@ -15,7 +15,7 @@
 
 static uint64_t end_of_page(uint64_t address)
 {
-    return (address | (ARCH_PAGE_SIZE - 1)) + 1;
+    return (address | (host_page_size() - 1)) + 1;
 }
 
 /* Under the arguments the kernel leaves a random gap, whose pages nobody has touched. Reading them
@@ -26,7 +26,7 @@ static uint64_t readable_until(int32_t pid, uint64_t start, uint64_t end)
     uint64_t page = end_of_page(start);
     char byte;
     while (page < end && memory >= 0 && pread(memory, &byte, 1, (off_t)page) == 1)
-        page += ARCH_PAGE_SIZE;
+        page += host_page_size();
     return page;
 }
 
@@ -42,7 +42,7 @@ static bool find_main_stack(int32_t pid, struct stack_bounds *bounds)
     const struct proc_mapping *stack = proc_mapping_at(&maps, base);
     /* Without address randomization the kernel stops the copy there by itself, and the next program
      * that the process runs would have its stack in the same place with another base. */
-    if (!stack || stack->end == ARCH_END_OF_STACKS)
+    if (!stack || stack->end == arch_host()->end_of_stacks)
         return false;
     uint64_t end = readable_until(pid, base, MIN(stack->end, base + LONGEST_STEP));
     *bounds = (struct stack_bounds){.shallowest = base, .base = base, .end = end};

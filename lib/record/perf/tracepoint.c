@@ -10,9 +10,10 @@ static void ask_for_stack(struct perf_event_attr *attr, enum call_graph call_gra
         attr->exclude_callchain_kernel = true;
     } else {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        const struct arch *arch = arch_host();
         /* No other register means anything to a caller at a return. */
-        attr->sample_regs_user =
-            registers_perf_mask(ARCH_CALLEE_SAVED | 1U << REGISTER_SP | 1U << REGISTER_IP);
+        attr->sample_regs_user = arch_perf_mask(
+            arch, arch->callee_saved | 1U << arch->stack_pointer | 1U << arch->instruction_pointer);
         attr->sample_stack_user = stack_size;
     }
 }

@@ -62,12 +62,13 @@ struct error *uprobes_check(void)
 static char *format_fields(const struct probe_event *event, const struct probe_site *site,
                            enum group_kind kind)
 {
+    const struct arch *arch = arch_host();
     char *fields = must_strdup("");
     for (const struct probe_value *value = site->values; value < site->values + site->value_count;
          value++) {
         AUTO_FREE char *source =
             value->source == IN_REGISTER
-                ? must_strdup(arch_registers[value->number].uprobe)
+                ? must_strdup(arch->registers[value->number].uprobe)
                 : must_format("%s%" PRId64, value->source == IS_CONSTANT ? "\\" : "$stack",
                               value->number);
         must_append(&fields, " ", "%s=%s:%c%u", meaning_field_name(event->name, value->operand),
@@ -75,7 +76,7 @@ static char *format_fields(const struct probe_event *event, const struct probe_s
     }
     if (kind == GROUP_RECORDING && event_wants_stack(event))
         must_append(&fields, " ", STACK_POINTER_FIELD "=%s:x64",
-                    arch_registers[REGISTER_SP].uprobe);
+                    arch->registers[arch->stack_pointer].uprobe);
     return fields;
 }
 
