@@ -90,36 +90,58 @@ static const char *const allocators[] = {
     "aligned_alloc", "valloc", "pvalloc", "posix_memalign", NULL,
 };
 
-/* Valgrind starts threads by another call, has a name of its own for what comes before main, and
- * may walk on beyond the outermost frame. */
-static bool is_valgrinds_start_up(const struct pattern *pattern)
+static bool is_named_among(const struct location *location, const char *const *names)
 {
-    static const char *const names[] = {"clone", "__clone", "start_thread", "(below main)", NULL};
-    return is_function_among(pattern, names) ||
-           (pattern->kind == PATTERN_OBJECT && strcmp(pattern->text, "*") == 0);
+    return location->function && matches_any(location->function, names);
 }
 
-static bool has_start_up_before(const location_array *locations, size_t index)
+/* Whether it is more than `...` or wildcards, which prove nothing of a stack. */
+static bool is_specific(const struct pattern *pattern, const struct pattern *end)
 {
-    while (index > 0 && locations->items[index - 1].role != CODE_START_UP)
-        index--;
-    return index > 0;
+    return pattern < end && pattern->kind != PATTERN_ANY_FRAMES &&
+           pattern->text[strspn(pattern->text, "*?")] != '\0';
+}
+
+/* Valgrind starts threads by another call, has a name of its own for what comes before main, and
+ * may walk on beyond the outermost frame. */
+static bool is_valgrinds_start_up(const struct pattern *pattern, const location_array *locations,
+                                  size_t index)
+{
+    static const char *const of_threads[] = {"clone", "__clone", "start_thread", NULL};
+    static const char *const of_programs[] = {"main", "_start", "__libc_start_*", NULL};
+    bool is_reached = index == locations->count && is_c_runtime(ARRAY_LAST(locations)->module);
+    bool is_main_thread = false;
+    for (size_t i = 0; i < locations->count; i++) {
+        is_reached |= i < index && locations->items[i].role == CODE_START_UP;
+        is_main_thread |= is_named_among(&locations->items[i], of_programs);
+    }
+    if (is_function_among(pattern, of_threads))
+        return is_reached && !is_main_thread;
+    return is_reached &&
+           strcmp(pattern->text, pattern->kind == PATTERN_OBJECT ? "*" : "(below main)") == 0;
+}
+
+/* Valgrind wraps these two, and keeps a frame where the C library jumps and leaves none. */
+static bool is_valgrinds_wrapper(const struct pattern *pattern, const struct pattern *end,
+                                 const struct location *callee)
+{
+    static const char *const wrapped[] = {"setenv", "putenv", NULL};
+    static const char *const callees[] = {"__add_to_environ", "setenv", "putenv", NULL};
+    return is_function_among(pattern, wrapped) &&
+           (is_named_among(callee, callees) ||
+            (!callee->function && is_c_runtime(callee->module) && is_specific(pattern + 1, end)));
 }
 
 /* Whether the pattern is for a frame that Valgrind shows before our `index`-th, and we lack. */
-static bool is_only_valgrinds(const struct pattern *pattern, bool is_last,
+static bool is_only_valgrinds(const struct pattern *pattern, const struct pattern *end,
                               const location_array *locations, size_t index)
 {
-    static const char *const wrapped[] = {"setenv", "putenv", NULL};
-    const struct location *previous = index > 0 ? &locations->items[index - 1] : NULL;
-    if (previous && previous->is_rejoined && matches_location(pattern, previous))
-        return true; /* the function's other half */
-    if (previous && is_valgrinds_start_up(pattern))
-        return has_start_up_before(locations, index) ||
-               (index == locations->count && is_c_runtime(previous->module));
-    /* Its replacements, as where its posix_memalign calls its memalign. */
-    return !is_last &&
-           (is_function_among(pattern, allocators) || is_function_among(pattern, wrapped));
+    if (index == 0) /* one allocator that calls another, as its posix_memalign does memalign */
+        return is_function_among(pattern, allocators) && is_specific(pattern + 1, end);
+    const struct location *previous = &locations->items[index - 1];
+    bool is_other_half = previous->is_rejoined && matches_location(pattern, previous);
+    return is_other_half || is_valgrinds_wrapper(pattern, end, previous) ||
+           is_valgrinds_start_up(pattern, locations, index);
 }
 
 /* The patterns must match the innermost locations; what lies beyond them does not matter. */
@@ -134,7 +156,7 @@ static bool matches_frames(const struct pattern *at, const struct pattern *end,
         } else if (index < locations->count && matches_location(at, &locations->items[index])) {
             at++;
             index++;
-        } else if (at != after_dots && is_only_valgrinds(at, at + 1 == end, locations, index)) {
+        } else if (at != after_dots && is_only_valgrinds(at, end, locations, index)) {
             at++;
         } else if (after_dots && retry < locations->count) {
             at = after_dots;

@@ -110,8 +110,12 @@ static struct error *read_sanitizer_rule(struct span line, struct suppression *r
 
 static struct pattern function_pattern(struct span text)
 {
-    /* Our names have no symbol version, as in "pthread_create@@GLIBC_2.34". */
-    struct pattern pattern = {PATTERN_FUNCTION, .text = copy_of(span_take_until(&text, '@'))};
+    /* Our names have no symbol version, as in "pthread_create@@GLIBC_2.34". After a wildcard the
+     * version is what narrows the rule, so there it stays. */
+    struct pattern pattern = {PATTERN_FUNCTION, .text = copy_of(text)};
+    char *special = strpbrk(pattern.text, "*?@");
+    if (special && *special == '@')
+        *special = '\0';
     if (is_mangled(pattern.text))
         pattern.demangled = readable_name(pattern.text);
     return pattern;

@@ -39,3 +39,14 @@ def test_each_rule_hides_only_its_own(build):
     for function in "setenv", "in_thread", "realpath":
         left = left_by(rule for rule in rules if function not in rule)
         assert 0 < len(left) == sum(function in rule for rule in rules)
+
+
+def test_a_rule_for_threads_leaves_the_main_thread_alone(build):
+    perf_leak("record", "--", build("unfreed.cc", "-O0"))
+
+    def of_main(sites):
+        return [site["id"] for site in sites
+                if any(frame["function"] == "main" for frame in site["frames"])]
+
+    left = left_by(["{\nthreads\nMemcheck:Leak\n...\nfun:*\nfun:start_thread\nfun:clone\n}"])
+    assert of_main(left) == of_main(left_by([])) != [] and len(left) < len(left_by([]))
