@@ -73,7 +73,8 @@ static char *explain_emptiness(const struct replay *replay)
     if (replay->resources.count == 0)
         return must_strdup(
             "Record with `perf-leak record`, or with the line that `perf-leak probe` prints.");
-    if (replay->target_has_ended || replay->saw_exit) {
+    /* The recorder finds the allocator itself, so its word on the end comes first. */
+    if (replay->target_has_ended || (replay->saw_exit && !replay->other_allocator)) {
         AUTO_FREE char *ending =
             describe_ending(replay->target_has_ended ? replay->target_status : ENDING_UNKNOWN);
         return must_format("The process %s before any probe fired.", ending);

@@ -158,7 +158,9 @@ static void handle_sideband(struct replay *replay, const struct record *record)
         tell_resource(replay, *resource, record, ends_process);
 
     replay->saw_start |= record->kind == RECORD_EXEC;
-    replay->saw_exit |= record->kind == RECORD_EXIT && record->tid == record->pid;
+    if (replay->first_pid == 0)
+        replay->first_pid = starts_process(record) ? (int32_t)record->words[0] : record->pid;
+    replay->saw_exit |= record->kind == RECORD_EXIT && record->tid == replay->first_pid;
     if (record->kind == RECORD_MAP)
         note_mapping(replay, (const struct map_record *)record->words);
     if (record->kind == RECORD_EXEC || starts_process(record))

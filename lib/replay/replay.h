@@ -54,7 +54,8 @@ struct replay {
     nanoseconds now; /* since the first event; at the end, the end of the window */
     bool is_past_window;
     bool saw_start;        /* of a program: the trace has an exec */
-    bool saw_exit;         /* of a process's first thread */
+    int32_t first_pid;     /* the process that the trace tells of first, which is its target */
+    bool saw_exit;         /* of that one's first thread */
     bool target_has_ended; /* the recorder says so */
     uint32_t target_status;
     const char *other_allocator; /* the module of one that is not glibc's, or NULL */

@@ -65,6 +65,21 @@ def test_a_process_that_ends_before_any_call_was_not_idle():
     assert "The process ended before" in perf_leak("analyze", "trace", status=1).stderr
 
 
+def test_a_child_that_ends_is_not_the_target_ending():
+    perf = PerfData()
+    records = [perf.comm(1, "app"), perf.fork(2, 900)]
+    perf.pid = 900
+    Path("trace").write_bytes(perf.pipe([*records, perf.exit(3)]))
+    assert "was the process idle" in perf_leak("analyze", "trace", status=1).stderr
+
+
+def test_another_allocator_explains_silence_better_than_an_ending():
+    perf = PerfData()
+    records = [perf.comm(1, "app"), perf.mapping(2, "/lib/libjemalloc.so.2"), perf.exit(3)]
+    Path("trace").write_bytes(perf.pipe(records))
+    assert "has libjemalloc.so.2 loaded" in perf_leak("analyze", "trace", status=1).stderr
+
+
 def test_a_process_outlives_its_first_thread():
     script = Script()
     script.exec()
