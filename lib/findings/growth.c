@@ -1,5 +1,7 @@
 #include "findings/growth.h"
 
+#include "findings/verdict/thresholds.h"
+
 #include <math.h>
 
 static double bytes_per_second(const struct climb *climb)
@@ -15,7 +17,7 @@ static double bytes_leaked(const struct findings *findings, const struct site_ro
     double young = fmax((double)row->site->held.bytes - climb->total, 0);
     double rest = to_seconds(activity_between(activity, climb->stop, activity->last));
     double step = climb->gained / (double)climb->rises;
-    return climb->grown + fmin(young, 1.1 * row->bytes_per_second * rest + step);
+    return climb->grown + fmin(young, YOUNG_LEAK_FACTOR * row->bytes_per_second * rest + step);
 }
 
 static double marks_until(const struct findings *findings, nanoseconds time)
@@ -37,11 +39,12 @@ static double bytes_per_cycle(const struct findings *findings, const struct site
     double overall = bytes_leaked(findings, row) / marks;
     double before = marks_until(findings, climb->start);
     double during = marks_until(findings, climb->stop) - marks_until(findings, climb->since);
-    bool is_late = before > 1 + 0.02 * marks && before > 1.5 * marks / (double)climb->rises;
+    bool is_late = before > 1 + LATE_START_SHARE * marks &&
+                   before > LATE_START_RISES * marks / (double)climb->rises;
     if (!(is_late || climb->has_big_step) || during <= 0)
         return overall;
     double own = climb->gained / during;
-    return fabs(own - overall) > 0.02 * own ? own : overall;
+    return fabs(own - overall) > SAME_RATE_SHARE * own ? own : overall;
 }
 
 static void measure_site(const struct findings *findings, struct site_row *row, uint64_t cycles)
@@ -109,16 +112,17 @@ static uint64_t freed_at_the_end(const struct findings *findings)
         double clock = (double)activity_clock(findings->activity, point->time);
         if (clock >= (1 - BRIEF_SHARE) * active)
             highest_last = MAX(highest_last, MAX(level, point->held.bytes));
-        else if (clock >= 0.75 * active)
+        else if (clock >= (1 - LATE_SHARE) * active)
             lowest_late = MIN(lowest_late, point->least_bytes);
-        if (clock >= 0.75 * active && highest_last == 0)
+        if (clock >= (1 - LATE_SHARE) * active && highest_last == 0)
             lowest_late = MIN(lowest_late, level);
         level = point->held.bytes;
     }
     /* A collector's sawtooth ends no lower than it has often been. */
-    uint64_t least_worth_telling = findings->resource.has_sizes ? 4 * KIB : 4;
+    uint64_t least_worth_telling = findings->resource.has_sizes ? HOARD_BYTES : HOARD_HANDLES;
     if (level >= lowest_late ||
-        highest_last < level + MAX(findings->totals.peak_bytes / 5, least_worth_telling))
+        highest_last < level + MAX((uint64_t)(HOARD_SHARE * (double)findings->totals.peak_bytes),
+                                   least_worth_telling))
         return 0;
     return highest_last - level;
 }

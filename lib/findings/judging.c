@@ -2,6 +2,7 @@
 
 #include "findings/runtime.h"
 #include "findings/verdict/rhythm.h"
+#include "findings/verdict/thresholds.h"
 
 #include <math.h>
 
@@ -227,8 +228,9 @@ static void find_periods(const struct judging *judging)
 static void label_runtime(struct findings *findings, struct site_row *row)
 {
     enum reason reason = row->judgement.reason;
-    bool may_be_permanent = verdict_of(reason) == VERDICT_ONE_OFF ||
-                            (verdict_of(reason) != VERDICT_LEAK && row->site->held.blocks < 4);
+    bool may_be_permanent =
+        verdict_of(reason) == VERDICT_ONE_OFF ||
+        (verdict_of(reason) != VERDICT_LEAK && row->site->held.blocks < FEW_BLOCKS);
     if (may_be_permanent && findings->resource.is_heap)
         row->runtime = runtime_label(findings->symbolizer, row->stack, row->largest);
     if (row->runtime && (reason == REASON_TOO_FEW || reason == REASON_TOO_RECENT))

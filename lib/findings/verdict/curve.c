@@ -1,19 +1,8 @@
 #include "findings/verdict/curve.h"
 
+#include "findings/verdict/thresholds.h"
+
 #include <math.h>
-
-enum {
-    MIN_RISES = 4,
-    MANY_RISES = 8, /* fewer must be evenly spaced */
-    FLOOR_WINDOWS = 32,
-};
-
-/* Shares of the time that the curve spent rising. */
-#define PAUSED_REST 0.12
-#define STOPPED_REST 0.2
-
-/* A target that does less than this share of its work counts as idle. */
-#define IDLE_WORK 0.02
 
 /* The rises from `first` up to `end`. */
 struct part {
@@ -101,15 +90,16 @@ static void drop_stragglers(struct part *part)
 {
     for (;;) {
         struct gaps gaps = find_gaps(part);
-        size_t late = gaps.longest[0] > span(part) / 4
+        size_t late = gaps.longest[0] > EXCEPTIONAL_GAP_SHARE * span(part)
                           ? MAX(gaps.after_longest, find_thirds(part).later)
                           : find_thirds(part).later;
         if (late == part->end || part->end - late >= MIN_RISES ||
-            sum_from(part, late) >= 0.05 * sum_from(part, part->first))
+            sum_from(part, late) >= STRAGGLERS_SHARE * sum_from(part, part->first))
             break;
         part->end = late;
     }
-    double allowance = fmax(part->curve->noise, 0.02 * sum_from(part, find_thirds(part).later));
+    double allowance =
+        fmax(part->curve->noise, LAST_GAINS_SHARE * sum_from(part, find_thirds(part).later));
     while (part->end > part->first && amount(part, part->end - 1) <= allowance)
         allowance -= amount(part, --part->end);
 }
@@ -119,7 +109,8 @@ static void drop_prelude(struct part *part)
 {
     for (;;) {
         struct gaps gaps = find_gaps(part);
-        if (gaps.longest[0] <= span(part) / 4 || gaps.longest[1] >= span(part) / 12)
+        if (gaps.longest[0] <= EXCEPTIONAL_GAP_SHARE * span(part) ||
+            gaps.longest[1] >= ORDINARY_GAP_SHARE * span(part))
             return;
         part->first = gaps.after_longest;
     }
@@ -129,12 +120,11 @@ static bool is_pattern(const struct part *part)
 {
     size_t count = part->end - part->first;
     struct gaps gaps = find_gaps(part);
-    /* A buffer that doubles waits twice as long each time. */
-    double unevenness = part->curve->counts_blocks ? 2 : 4.5;
-    if (count < MIN_RISES || gaps.longest[0] + gaps.longest[1] >= 0.8 * span(part))
+    double unevenness = part->curve->counts_blocks ? UNEVEN_BLOCKS_FACTOR : UNEVEN_BYTES_FACTOR;
+    if (count < MIN_RISES || gaps.longest[0] + gaps.longest[1] >= TWO_GAPS_SHARE * span(part))
         return false;
     return count >= MANY_RISES ||
-           (gaps.longest[0] <= unevenness * gaps.longest[2] && span(part) >= 10 * MILLISECOND);
+           (gaps.longest[0] <= unevenness * gaps.longest[2] && span(part) >= SHORTEST_PATTERN);
 }
 
 static double work_until(const struct part *part, nanoseconds time)
@@ -153,8 +143,8 @@ static double work_during(const struct part *part)
 static bool is_lasting(const struct part *part)
 {
     return span(part) >= brief_time(part) ||
-           (span(part) >= SECOND &&
-            work_during(part) >= (1 - IDLE_WORK) * (double)part->activity->count);
+           (span(part) >= LASTING_SPAN &&
+            work_during(part) >= (1 - IDLE_WORK_SHARE) * (double)part->activity->count);
 }
 
 static bool is_idle_since(const struct part *part)
@@ -163,8 +153,8 @@ static bool is_idle_since(const struct part *part)
     const struct history *work = &part->activity->work;
     size_t next = ARRAY_COUNT_UP_TO(&work->points, time, part->curve->rises[part->end - 1].last);
     double done = (double)work->points.items[MIN(next, work->points.count - 1)].held.blocks;
-    return span(part) >= SECOND &&
-           (double)part->activity->count - done < IDLE_WORK * work_during(part);
+    return span(part) >= LASTING_SPAN &&
+           (double)part->activity->count - done < IDLE_WORK_SHARE * work_during(part);
 }
 
 static enum shape shape_of_pace(const struct part *part)
@@ -175,35 +165,36 @@ static enum shape shape_of_pace(const struct part *part)
     struct part later = {part->curve, part->activity, thirds.later, part->end};
     struct gaps gaps = find_gaps(&later);
     size_t count = later.end - later.first;
-    bool is_dense =
-        count >= 2 * MANY_RISES && (part->curve->counts_blocks || gain[2] >= 0.8 * gain[1]);
-    bool is_regular =
-        count >= MIN_RISES && gaps.longest[0] < 1.1 * gaps.longest[2] && count < 2 * MANY_RISES;
-    if (gain[0] > 2 * (gain[1] + gain[2]) && !is_dense && !is_regular)
+    bool is_dense = count >= DENSE_RISES &&
+                    (part->curve->counts_blocks || gain[2] >= DENSE_BYTES_SHARE * gain[1]);
+    bool is_regular = count >= MIN_RISES &&
+                      gaps.longest[0] < REGULAR_GAP_FACTOR * gaps.longest[2] && count < DENSE_RISES;
+    if (gain[0] > BIG_START_FACTOR * (gain[1] + gain[2]) && !is_dense && !is_regular)
         return SHAPE_STOPPED;
-    if (gain[1] >= 0.6 * gain[0] || gain[2] >= 0.6 * gain[1])
+    if (gain[1] >= KEPT_PACE_SHARE * gain[0] || gain[2] >= KEPT_PACE_SHARE * gain[1])
         return SHAPE_GROWING;
-    if (gain[2] < gain[0] / 6)
+    if (gain[2] < DIED_DOWN_SHARE * gain[0])
         return SHAPE_STOPPED;
     if (!part->curve->counts_blocks)
         return SHAPE_SLOWING;
     /* Among a few blocks or bursts, such a decline is often chance. */
-    bool is_smooth = find_gaps(part).longest[1] < span(part) / 10;
-    return is_smooth && gain[0] - gain[2] > 3 * sqrt(gain[0] + gain[2]) ? SHAPE_SLOWING
-                                                                        : SHAPE_GROWING;
+    bool is_smooth = find_gaps(part).longest[1] < SMOOTH_GAP_SHARE * span(part);
+    return is_smooth && gain[0] - gain[2] > DECLINE_SIGMAS * sqrt(gain[0] + gain[2])
+               ? SHAPE_SLOWING
+               : SHAPE_GROWING;
 }
 
 static enum shape shape_of(const struct part *part, double prelude_gap, bool saw_start)
 {
     struct gaps gaps = find_gaps(part);
     double rest = (double)part->curve->horizon - ends(part, part->end - 1);
-    double expected = fmax(2.25 * gaps.last, 3 * gaps.longest[1]);
-    bool is_resting = rest > fmax(fmax(expected, PAUSED_REST * span(part)), brief_time(part));
+    double expected = fmax(LAST_GAP_FACTOR * gaps.last, USUAL_GAP_FACTOR * gaps.longest[1]);
+    bool is_resting = rest > fmax(fmax(expected, PAUSED_REST_SHARE * span(part)), brief_time(part));
 
     if (!is_lasting(part)) {
         if (!is_resting)
             return rest > brief_time(part) || !is_pattern(part) ? SHAPE_FEW : SHAPE_RECENT;
-        return rest < 1.25 * prelude_gap ? SHAPE_FEW : SHAPE_STOPPED;
+        return rest < PRELUDE_GAP_FACTOR * prelude_gap ? SHAPE_FEW : SHAPE_STOPPED;
     }
     if (!is_pattern(part))
         return is_resting ? SHAPE_STOPPED : SHAPE_FEW;
@@ -214,7 +205,7 @@ static enum shape shape_of(const struct part *part, double prelude_gap, bool saw
         return SHAPE_STOPPED;
     if (is_idle_since(part))
         return saw_start ? SHAPE_PAUSED : SHAPE_GROWING;
-    return rest > STOPPED_REST * span(part) ? SHAPE_STOPPED : SHAPE_PAUSED;
+    return rest > STOPPED_REST_SHARE * span(part) ? SHAPE_STOPPED : SHAPE_PAUSED;
 }
 
 static struct holding sum_of(const struct curve *curve, size_t first, size_t end)
@@ -238,13 +229,13 @@ static size_t find_first_step(const struct part *part, bool *is_big)
 
     size_t step = part->first;
     for (size_t i = part->first; i < later; i++) {
-        if (rises[i].gain.bytes / 3 > usual / 2) {
+        if (rises[i].gain.bytes / BIG_STEP_HALVES > usual / 2) {
             step = i;
             *is_big = true;
         }
     }
     for (size_t i = step; i < later; i++)
-        if (begins(part, i + 1) - ends(part, i) > span(part) / 40)
+        if (begins(part, i + 1) - ends(part, i) > BURST_GAP_SHARE * span(part))
             return i;
     return step;
 }
@@ -262,8 +253,9 @@ static void measure(const struct part *part, struct climb *climb)
     climb->has_big_step |= part->first > 0;
 
     /* More of the same blocks are the same leak, met at a faster pace. */
-    bool is_same_kind = curve->counts_blocks && (double)before.bytes * (double)after.blocks <
-                                                    2 * (double)after.bytes * (double)before.blocks;
+    bool is_same_kind =
+        curve->counts_blocks && (double)before.bytes * (double)after.blocks <
+                                    SAME_KIND_FACTOR * (double)after.bytes * (double)before.blocks;
     if (climb->has_big_step && !is_same_kind) {
         double share = (double)(climb->since - climb->start) / (double)(climb->stop - climb->since);
         climb->grown -= fmax((double)before.bytes - climb->gained * share, 0);
@@ -323,7 +315,7 @@ void curve_of_floor(const struct history *history, const struct activity *activi
     uint64_t highest = 0;
     for (size_t i = 0; i < FLOOR_WINDOWS; i++) {
         highest = MAX(highest, windows[i]);
-        curve->noise = fmax(curve->noise, 1.5 * (double)(highest - windows[i]));
+        curve->noise = fmax(curve->noise, FLOOR_NOISE_FACTOR * (double)(highest - windows[i]));
     }
 
     const struct history_point *points = history->points.items;

@@ -7,9 +7,6 @@ enum {
     CURVE_RISES = 64
 };
 
-/* Of the active time: anything briefer is one episode, and anything younger is recent. */
-#define BRIEF_SHARE 0.1
-
 struct rise {
     nanoseconds first, last;
     struct holding gain;

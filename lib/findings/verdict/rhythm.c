@@ -1,15 +1,14 @@
 #include "findings/verdict/rhythm.h"
 
+#include "findings/verdict/thresholds.h"
+
 #include <math.h>
 
 enum {
     SLICES_PER_MOMENT = 256,
     MAX_SLICES = 1 << 21,
     MIN_PERIOD = 4, /* in slices; less is the rhythm of the slices themselves */
-    MIN_INTERVALS = 3,
 };
-
-#define REGULAR_SHARE 0.75
 
 typedef ARRAY(uint32_t) slice_array;
 
@@ -50,9 +49,7 @@ static double regular_interval(slice_array *intervals, uint32_t span)
         return NAN;
     ARRAY_SORT(intervals, compare_slices);
     uint32_t median = intervals->items[intervals->count / 2];
-    /* A busy machine makes timers late; but a few intervals are often roughly alike by chance. */
-    double jitter = intervals->count < 8 ? 0.05 : intervals->count < 32 ? 0.2 : 0.35;
-    double tolerance = jitter * median;
+    double tolerance = JITTER_SHARE(intervals->count) * median;
     double sum = 0;
     double regular = 0;
     ARRAY_FOR_EACH(interval, intervals) {
@@ -61,7 +58,8 @@ static double regular_interval(slice_array *intervals, uint32_t span)
             regular++;
         }
     }
-    bool is_regular = regular >= REGULAR_SHARE * (double)intervals->count && sum >= 0.6 * span;
+    bool is_regular =
+        regular >= REGULAR_SHARE * (double)intervals->count && sum >= REGULAR_TIME_SHARE * span;
     return is_regular && median >= MIN_PERIOD ? sum / regular : NAN;
 }
 

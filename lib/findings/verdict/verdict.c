@@ -1,12 +1,8 @@
 #include "findings/verdict/verdict.h"
 
+#include "findings/verdict/thresholds.h"
+
 #include <math.h>
-
-enum {
-    MANY_FREES = 10
-};
-
-#define BUSY_GAP (MILLISECOND / 20) /* between the allocations of a thread that never waits */
 
 static const struct {
     enum verdict verdict;
@@ -49,9 +45,10 @@ const char *verdict_name(enum verdict verdict)
 bool verdict_horizon(const struct site *site, const struct activity *activity, nanoseconds *horizon)
 {
     nanoseconds watched = activity_between(activity, site->history.first_time, activity->last);
-    if (site->longest_life > watched / 4)
+    if ((double)site->longest_life > LONGEST_LIFE_SHARE * (double)watched)
         return false;
-    *horizon = activity_length(activity) - (site->longest_life + site->longest_life / 2);
+    *horizon =
+        activity_length(activity) - (nanoseconds)(OLD_AGE_FACTOR * (double)site->longest_life);
     return true;
 }
 
@@ -74,16 +71,16 @@ bool verdict_is_replacing(const struct circumstances *circumstances, nanoseconds
         return false;
     double before = (double)history_held_at(frees, start).blocks;
     double all = (double)history_held_at(frees, activity->last).blocks - before;
-    if (fabs(all - (double)blocks) > 0.1 * (double)blocks)
+    if (fabs(all - (double)blocks) > REPLACED_MARGIN * (double)blocks)
         return false;
 
     nanoseconds end = activity_length(activity);
     nanoseconds length = end - activity_clock(activity, start);
     nanoseconds half = end - length / 2;
-    nanoseconds late = end - length / 5;
+    nanoseconds late = end - (nanoseconds)(REPLACED_LATE_SHARE * (double)length);
     double by_half = (double)held_by_clock(frees, activity, half).blocks - before;
     double by_late = (double)held_by_clock(frees, activity, late).blocks - before;
-    return by_half > all / 4 && by_late < all;
+    return by_half > REPLACED_BY_HALF_SHARE * all && by_late < all;
 }
 
 /* Where blocks come and go, the bytes drift upwards by chance even after their number has settled.
@@ -95,13 +92,13 @@ static bool has_settled_count(const struct site *site, const struct activity *ac
     ARRAY_FOR_EACH(point, &site->history.points)
         most = MAX(most, point->held.blocks);
     const struct history_point *fullest = site->history.points.items;
-    while (fullest->held.blocks < most - most / 100)
+    while (fullest->held.blocks < most - (uint64_t)(FULL_COUNT_SHARE * (double)most))
         fullest++;
     double settled = (double)activity_between(activity, fullest->time, climb->stop);
     double span = (double)activity_between(activity, climb->start, climb->stop);
     double share_then = (double)fullest->held.bytes / (double)site->held.bytes;
     return settled > BRIEF_SHARE * span && share_then > 1 - settled / span / 2 &&
-           settled < span / 2;
+           settled < SETTLED_SHARE * span;
 }
 
 static struct climb climb_of_floor(const struct history *history,
@@ -128,7 +125,7 @@ static bool is_one_episode(const struct activity *activity, nanoseconds start, n
     double length = (double)activity_between(activity, start, stop);
     double rest = (double)activity_between(activity, stop, activity->last);
     return length <= BRIEF_SHARE * active ||
-           (length < (double)allocations * BUSY_GAP && rest > 2 * BRIEF_SHARE * active);
+           (length < (double)allocations * BUSY_GAP && rest > BUSY_REST_SHARE * active);
 }
 
 /* For a site that is not seen to grow. */
@@ -140,7 +137,8 @@ static enum reason explain_level(const struct site *site, const struct activity 
                      BRIEF_SHARE * (double)activity_length(activity);
     if (is_recent)
         return REASON_TOO_RECENT;
-    bool is_turning_over = site->frees >= site->held.blocks / 4 && site->frees >= MANY_FREES;
+    bool is_turning_over =
+        site->frees >= site->held.blocks / HELD_PER_FREE && site->frees >= MANY_FREES;
     if (climb->shape != SHAPE_FLAT && climb->shape != SHAPE_STOPPED &&
         !(is_turning_over && (climb->shape == SHAPE_FEW || climb->shape == SHAPE_PAUSED)))
         return reason_to_wait(climb->shape);
@@ -192,12 +190,13 @@ static enum reason doubt(enum reason reason, const struct evidence *evidence,
                          const struct circumstances *circumstances)
 {
     const struct site *site = evidence->site;
-    if (evidence->processes > 1 && evidence->births_in_one_process < evidence->births / 4)
-        return site->held.blocks < 4 * evidence->processes ? REASON_ONCE_A_PROCESS
-                                                           : REASON_SHORT_PROCESSES;
+    if (evidence->processes > 1 &&
+        (double)evidence->births_in_one_process < ONE_PROCESS_SHARE * (double)evidence->births)
+        return site->held.blocks < FEW_BLOCKS * evidence->processes ? REASON_ONCE_A_PROCESS
+                                                                    : REASON_SHORT_PROCESSES;
     if (reason == REASON_BLOCK_GROWS)
         return reason;
-    if (circumstances->doubtful_frees >= (site->held.blocks + 1) / 2)
+    if ((double)circumstances->doubtful_frees >= MISSING_FREES_SHARE * (double)site->held.blocks)
         return REASON_LOSS;
     if (verdict_is_replacing(circumstances, site->history.first_time, site->held.blocks))
         return REASON_REPLACING;

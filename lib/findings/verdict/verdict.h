@@ -1,4 +1,4 @@
-/* Tells a leak from memory that is merely held. docs/verdicts.md explains the rules. */
+/* Tells a leak from memory that is merely held. docs/internals/verdicts.md has the rules. */
 #pragma once
 
 #include "findings/verdict/curve.h"

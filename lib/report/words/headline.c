@@ -2,12 +2,11 @@
 
 #include "base/io/ending.h"
 #include "base/text.h"
+#include "findings/verdict/thresholds.h"
 #include "report/words/amounts.h"
 #include "report/words/stack_advice.h"
 
 #include <math.h>
-
-#define SHORT_ACTIVITY (500 * MILLISECOND)
 
 static void describe_processes(const struct findings *findings, char **line)
 {
@@ -54,7 +53,7 @@ static char *describe_leaks(const struct findings *findings)
     if (!isnan(growth->bytes_per_cycle))
         must_append(&details, ", ", "%s a cycle",
                     format_amount(&findings->resource, growth->bytes_per_cycle).text);
-    if (growth->rss_share > 1.05)
+    if (growth->rss_share > ALL_OF_RSS_FACTOR)
         must_append(&details, ", ", "more than RSS grew");
     else if (!isnan(growth->rss_share))
         must_append(&details, ", ", "%.0f%% of RSS growth", 100 * fmin(growth->rss_share, 1));
@@ -164,7 +163,8 @@ static char *note_short_activity(const struct findings *findings)
 static char *note_rss(const struct findings *findings)
 {
     const struct growth *growth = &findings->growth;
-    if (!(growth->rss_share < 0.5 && growth->rss_bytes * (1 - growth->rss_share) >= MIB))
+    if (!(growth->rss_share < EXPLAINED_RSS_SHARE &&
+          growth->rss_bytes * (1 - growth->rss_share) >= UNEXPLAINED_RSS))
         return NULL;
     return must_format("RSS grew by %s, and %s. Look at the other sites, then at fragmentation "
                        "and mappings: `perf-leak watch` shows which kind of memory grows.",

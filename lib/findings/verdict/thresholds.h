@@ -1,0 +1,94 @@
+/* Every number that a verdict turns on, with its reason. docs/internals/verdicts.md has the rules.
+ *
+ * A curve's span runs from its first rise to its last, a gap lies between two rises, and its rest
+ * is the time since the last. Times are on the active clock. A SHARE is a part of something, and a
+ * FACTOR a multiple of it. */
+#pragma once
+
+#include "base/units.h"
+
+/* clang-format off */
+
+/* Which survivors are old (verdict.c) */
+#define OLD_AGE_FACTOR       1.5  /* of the longest freed life: the next may be a little longer */
+#define LONGEST_LIFE_SHARE   0.25 /* of the site's time: with longer lives too few get old */
+
+/* What is left out of a curve (curve.c) */
+#define EXCEPTIONAL_GAP_SHARE 0.25 /* of the span: such a gap parts two stories */
+#define ORDINARY_GAP_SHARE   (1 / 12.0) /* unless another is this long: then it is their pace */
+#define STRAGGLERS_SHARE     0.05 /* of all gains: a few late ones do not make a full cache grow */
+#define LAST_GAINS_SHARE     0.02 /* of the later gains: a last trickle does not either */
+#define FLOOR_WINDOWS        32   /* a spike shorter than one of these leaves the floor alone */
+#define FLOOR_NOISE_FACTOR   1.5  /* of its deepest fall: garbage may await a larger collection */
+
+/* Whether the rises make a pattern */
+#define MIN_RISES            4    /* three gaps are the fewest that can be alike */
+#define MANY_RISES           8    /* from here on they need not be evenly spaced */
+#define TWO_GAPS_SHARE       0.8  /* of the span: with so much in two gaps, it is three episodes */
+#define UNEVEN_BLOCKS_FACTOR 2    /* the longest gap against the third: timers come late */
+#define UNEVEN_BYTES_FACTOR  4.5  /* likewise: a doubling buffer waits twice as long each time */
+#define SHORTEST_PATTERN     (10 * MILLISECOND) /* any quick loop is evenly spaced */
+
+/* Whether it lasted, and goes on */
+#define BRIEF_SHARE          0.1  /* of the active time: briefer is an episode, younger recent */
+#define LASTING_SPAN         SECOND /* enough where a heartbeat stretches the active time */
+#define IDLE_WORK_SHARE      0.02 /* of the work: a heartbeat does no more */
+#define LAST_GAP_FACTOR      2.25 /* a rest is normal for a buffer whose next wait is double */
+#define USUAL_GAP_FACTOR     3    /* of the second-longest gap: normal for random arrivals */
+#define PAUSED_REST_SHARE    0.12 /* of the span: less is what a program takes to exit */
+#define STOPPED_REST_SHARE   0.2  /* of the span: after more, it has filled and not just paused */
+#define PRELUDE_GAP_FACTOR   1.25 /* of an earlier long gap: so long a rest may end as that did */
+
+/* Whether it is fading, by its gain in each third of the span */
+#define BIG_START_FACTOR     2    /* the first third against the others: a fill, then a trickle */
+#define DENSE_RISES          16   /* such a trickle is a leak if it rose this often */
+#define DENSE_BYTES_SHARE    0.8  /* and its bytes kept this much of their pace; */
+#define REGULAR_GAP_FACTOR   1.1  /* or if its gaps are this alike, as a timer's are */
+#define KEPT_PACE_SHARE      0.6  /* of the third before: a leak varies this much with the load */
+#define DIED_DOWN_SHARE      (1 / 6.0) /* the last third against the first: a cache that is full */
+#define SMOOTH_GAP_SHARE     0.1  /* of the span: among longer gaps, a decline is often chance */
+#define DECLINE_SIGMAS       3    /* of a Poisson count: so is a smaller decline */
+
+/* What a rate leaves out (curve.c, growth.c) */
+#define BIG_STEP_HALVES      3    /* of the largest later rise: a larger one is a warm-up */
+#define BURST_GAP_SHARE      0.025 /* of the span: a longer gap ends the first burst */
+#define SAME_KIND_FACTOR     2    /* of the later blocks' size: smaller early ones are the same */
+#define YOUNG_LEAK_FACTOR    1.1  /* of its rate: how much of the young blocks the leak may claim */
+#define LATE_START_SHARE     0.02 /* of the cycles: a leak that missed more uses its own */
+#define LATE_START_RISES     1.5  /* and more than it takes to rise this often */
+#define SAME_RATE_SHARE      0.02 /* within this, the figure for all cycles is the more exact */
+
+/* Why a site is level (verdict.c) */
+#define FULL_COUNT_SHARE     0.01 /* of its most blocks: within this, a cache's count has settled */
+#define SETTLED_SHARE        0.5  /* of the span: bytes rising for longer since are no drift */
+#define MANY_FREES           10   /* fewer show no turnover */
+#define HELD_PER_FREE        4    /* nor do frees that are fewer still against the blocks held */
+#define BUSY_GAP             (MILLISECOND / 20) /* the pace of a thread that never waits */
+#define BUSY_REST_SHARE      0.2  /* of the active time: such a run is over if this much followed */
+#define FEW_BLOCKS           4    /* a runtime, or a process's start, keeps fewer at one site */
+
+/* What else could explain growth */
+#define ONE_PROCESS_SHARE    0.25 /* of the births' time: if none lived longer, none grows */
+#define MISSING_FREES_SHARE  0.5  /* of the blocks held: so many unseen frees undo the evidence */
+#define REPLACED_MARGIN      0.1  /* of the blocks held: older frees this close replace them */
+#define REPLACED_BY_HALF_SHARE 0.25 /* of those frees: replacing is under way by half time */
+#define REPLACED_LATE_SHARE  0.2  /* of the time: and still goes on in this last part */
+
+/* Whether the rises have a period (rhythm.c) */
+#define MIN_INTERVALS        3    /* two are often alike by chance */
+#define REGULAR_SHARE        0.75 /* of the intervals: the others are missed or late beats */
+#define REGULAR_TIME_SHARE   0.6  /* of the time: else the rhythm is that inside a burst */
+/* How far off the median one may be. Timers come late, but a few are roughly alike by chance. */
+#define JITTER_SHARE(intervals) ((intervals) < 8 ? 0.05 : (intervals) < 32 ? 0.2 : 0.35)
+
+/* What the first screen remarks on (growth.c, report/words/headline.c) */
+#define SHORT_ACTIVITY       (500 * MILLISECOND) /* in less, start-up looks like a leak */
+#define LATE_SHARE           0.25 /* of the active time: a sawtooth has a low in this last part */
+#define HOARD_SHARE          0.2  /* of the peak: less, freed at the end, is ordinary clean-up */
+#define HOARD_BYTES          (4 * KIB) /* as is a stdio buffer */
+#define HOARD_HANDLES        4    /* or the standard streams */
+#define EXPLAINED_RSS_SHARE  0.5  /* of RSS's growth: if leaks explain less, look elsewhere */
+#define UNEXPLAINED_RSS      MIB  /* unless so little is left: RSS moves that much by itself */
+#define ALL_OF_RSS_FACTOR    1.05 /* of RSS's growth: within this, the two agree */
+
+/* clang-format on */
