@@ -22,13 +22,11 @@ enum {
     OPTION_FIELDS,
     OPTION_TOP,
     OPTION_SIZE,
-    OPTION_RESOURCE,
     OPTION_FROM,
     OPTION_TO,
     OPTION_SUPPRESSIONS,
     OPTION_CYCLES,
-    OPTION_FAIL_ON,
-    OPTION_SYMFS
+    OPTION_FAIL_ON
 };
 
 static const struct argp_option options[] = {
@@ -75,20 +73,14 @@ static void check_combination(const struct argp_state *state, const struct argum
 }
 
 /* The options that decide what is found, as against how it is printed. */
-static error_t parse_question(int key, char *value, struct argp_state *state)
+static void take_question(void *context, int key, char *value, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct arguments *arguments = context;
     switch (key) {
-    case 'p':
-        option_pid(state, value, &arguments->replay.pid);
-        break;
     case OPTION_SIZE:
         warn_if_repeated("--size", arguments->replay.filter.has_size);
         arguments->replay.filter.has_size = true;
         arguments->replay.filter.size = option_number(state, "--size", value);
-        break;
-    case OPTION_RESOURCE:
-        option_text("--resource", value, &arguments->replay.resource);
         break;
     case OPTION_FROM:
         arguments->replay.filter.from = option_time(state, "--from", value);
@@ -105,18 +97,14 @@ static error_t parse_question(int key, char *value, struct argp_state *state)
     case OPTION_FAIL_ON:
         usage_check(state, gate_parse(&arguments->gate, value));
         break;
-    case OPTION_SYMFS:
-        option_symfs(value, &arguments->replay.symfs);
-        break;
     default:
-        return ARGP_ERR_UNKNOWN;
+        take_replay_option(&arguments->replay, key, value, state);
     }
-    return 0;
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void take_option(void *context, int key, char *value, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct arguments *arguments = context;
     switch (key) {
     case OPTION_FORMAT:
         arguments->report.format = report_find_format(value);
@@ -145,15 +133,14 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         check_combination(state, arguments);
         break;
     default:
-        return parse_question(key, value, state);
+        take_question(context, key, value, state);
     }
-    return 0;
 }
 
-static const struct argp parser = {
+static const struct syntax syntax = {
     .options = options,
-    .parser = parse_option,
-    .args_doc = "[TRACE...]",
+    .take = take_option,
+    .operands = "[TRACE...]",
     .doc = "Report what a trace left unfreed, and which of it is leaking. TRACE is perf.data or "
            "`perf script` text; the "
            "default is standard input if that is a pipe or a file, and else ./perf.data."
@@ -199,7 +186,7 @@ int run_analyze(int argc, char **argv)
 {
     struct arguments arguments = {.trace = default_trace(),
                                   .report.format = report_find_format("text")};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    parse_command_line(&syntax, argc, argv, &arguments);
     bool fails = false;
     int status = conclude(analyze(&arguments, &fails));
     ARRAY_FREE(&arguments.suppression_files);

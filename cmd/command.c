@@ -1,11 +1,29 @@
 #include "command.h"
 
-#include "base/io/file.h"
 #include "base/text.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
+
+struct parsing {
+    const struct syntax *syntax;
+    void *context;
+};
+
+static error_t dispatch(int key, char *value, struct argp_state *state)
+{
+    const struct parsing *parsing = state->input;
+    parsing->syntax->take(parsing->context, key, value, state);
+    /* Declining one operand makes argp offer them all, and declining those is a usage error. */
+    bool declines = key == ARGP_KEY_ARG || (key == ARGP_KEY_ARGS && !parsing->syntax->operands);
+    return declines ? ARGP_ERR_UNKNOWN : 0;
+}
+
+void parse_command_line(const struct syntax *syntax, int argc, char **argv, void *context)
+{
+    struct argp parser = {syntax->options, dispatch, syntax->operands, syntax->doc,
+                          .children = syntax->children};
+    argp_parse(&parser, argc, argv, syntax->flags, NULL, &(struct parsing){syntax, context});
+}
 
 void say(const char *format, ...)
 {
@@ -85,12 +103,4 @@ void option_text(const char *option, const char *text, const char **value)
 {
     warn_if_repeated(option, *value && strcmp(*value, text) != 0);
     *value = text;
-}
-
-void option_symfs(const char *folder, const char **value)
-{
-    option_text("--symfs", folder, value);
-    AUTO_CLOSE int opened = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (opened < 0)
-        say("warning: --symfs %s: %s; no file will be found there", folder, strerror(errno));
 }

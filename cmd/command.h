@@ -21,6 +21,19 @@ int run_diff(int argc, char **argv);
 int run_watch(int argc, char **argv);
 int run_probe(int argc, char **argv);
 
+struct syntax {
+    const struct argp_option *options;
+    /* Gets each option, ARGP_KEY_ARGS for all the operands at once, and argp's other keys. */
+    void (*take)(void *context, int key, char *value, struct argp_state *state);
+    const char *operands; /* for the usage line; NULL if there are none */
+    const char *doc;
+    const struct argp_child *children;
+    unsigned flags;
+};
+
+/* Ends the program after --help, and with a usage error if the line is wrong. */
+void parse_command_line(const struct syntax *syntax, int argc, char **argv, void *context);
+
 /* One line on standard error, harmless whatever the arguments hold. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 void say_warnings(const struct warnings *warnings);
@@ -38,4 +51,3 @@ nanoseconds option_time(const struct argp_state *state, const char *option, cons
 /* For options that choose what to look at, where people may expect two to add up. */
 void warn_if_repeated(const char *option, bool was_given);
 void option_text(const char *option, const char *text, const char **value);
-void option_symfs(const char *folder, const char **value);

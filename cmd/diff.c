@@ -9,15 +9,13 @@
 #include <unistd.h>
 
 struct arguments {
-    const char *paths[2];
+    struct trace_source runs;
     void (*write)(FILE *out, const struct comparison *comparison);
     struct replay_options replay;
 };
 
 enum {
-    OPTION_FORMAT = 256,
-    OPTION_RESOURCE,
-    OPTION_SYMFS
+    OPTION_FORMAT = 256
 };
 
 static const struct argp_option options[] = {
@@ -27,41 +25,34 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void take_option(void *context, int key, char *value, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct arguments *arguments = context;
     switch (key) {
     case OPTION_FORMAT:
         if (strcmp(value, "text") != 0 && strcmp(value, "json") != 0)
             argp_error(state, "there is no format `%s`; choose text or json", value);
         arguments->write = strcmp(value, "json") == 0 ? write_diff_json : write_diff_text;
         break;
-    case OPTION_RESOURCE:
-        option_text("--resource", value, &arguments->replay.resource);
-        break;
-    case OPTION_SYMFS:
-        option_symfs(value, &arguments->replay.symfs);
-        break;
-    case ARGP_KEY_ARG:
-        if (state->arg_num < COUNT_OF(arguments->paths))
-            arguments->paths[state->arg_num] = value;
+    case ARGP_KEY_ARGS:
+        arguments->runs = named_trace(state);
         break;
     case ARGP_KEY_END:
-        if (state->arg_num != COUNT_OF(arguments->paths))
+        if (arguments->runs.path_count != 2)
             argp_error(state, "give two traces or JSON reports: BEFORE and AFTER");
-        else if (strcmp(arguments->paths[0], "-") == 0 && strcmp(arguments->paths[1], "-") == 0)
+        else if (strcmp(arguments->runs.paths[0], "-") == 0 &&
+                 strcmp(arguments->runs.paths[1], "-") == 0)
             argp_error(state, "only one of the two can be standard input");
         break;
     default:
-        return ARGP_ERR_UNKNOWN;
+        take_replay_option(&arguments->replay, key, value, state);
     }
-    return 0;
 }
 
-static const struct argp parser = {
+static const struct syntax syntax = {
     .options = options,
-    .parser = parse_option,
-    .args_doc = "BEFORE AFTER",
+    .take = take_option,
+    .operands = "BEFORE AFTER",
     .doc =
         "Compare two runs by site: which leaks are new, gone, faster or slower. Each is a trace, "
         "or a report saved by `perf-leak analyze --format json`."
@@ -117,8 +108,8 @@ static struct error *diff(const struct arguments *arguments)
 {
     CLEANUP(digest_deinit) struct digest before = {0};
     CLEANUP(digest_deinit) struct digest after = {0};
-    TRY(load(arguments->paths[0], &arguments->replay, &before));
-    TRY(load(arguments->paths[1], &arguments->replay, &after));
+    TRY(load(arguments->runs.paths[0], &arguments->replay, &before));
+    TRY(load(arguments->runs.paths[1], &arguments->replay, &after));
     CLEANUP(comparison_deinit) struct comparison comparison;
     TRY(comparison_init(&comparison, &before, &after));
 
@@ -131,6 +122,6 @@ static struct error *diff(const struct arguments *arguments)
 int run_diff(int argc, char **argv)
 {
     struct arguments arguments = {.write = write_diff_text};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    parse_command_line(&syntax, argc, argv, &arguments);
     return conclude(diff(&arguments));
 }

@@ -12,9 +12,7 @@ struct arguments {
 enum {
     OPTION_SIZE = 256,
     OPTION_ADDRESS,
-    OPTION_SITE,
-    OPTION_RESOURCE,
-    OPTION_SYMFS
+    OPTION_SITE
 };
 
 static const struct argp_option options[] = {
@@ -29,9 +27,9 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void take_option(void *context, int key, char *value, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct arguments *arguments = context;
     struct block_choice *filter = &arguments->filter;
     switch (key) {
     case OPTION_SIZE:
@@ -49,15 +47,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
             argp_error(state, "--site needs an id of 8 or 16 hex digits, not `%s`", value);
         option_text("--site", value, &filter->site);
         break;
-    case 'p':
-        option_pid(state, value, &arguments->replay.pid);
-        break;
-    case OPTION_RESOURCE:
-        option_text("--resource", value, &arguments->replay.resource);
-        break;
-    case OPTION_SYMFS:
-        option_symfs(value, &arguments->replay.symfs);
-        break;
     case ARGP_KEY_ARGS:
         arguments->trace = named_trace(state);
         break;
@@ -66,15 +55,14 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
             argp_error(state, "choose the blocks with one of --size, --address and --site");
         break;
     default:
-        return ARGP_ERR_UNKNOWN;
+        take_replay_option(&arguments->replay, key, value, state);
     }
-    return 0;
 }
 
-static const struct argp parser = {
+static const struct syntax syntax = {
     .options = options,
-    .parser = parse_option,
-    .args_doc = "[TRACE...]",
+    .take = take_option,
+    .operands = "[TRACE...]",
     .doc = "Print the life of chosen blocks: each allocation, realloc and free, with its stack "
            "and the number still held."
            "\vExamples:\n"
@@ -107,6 +95,6 @@ static struct error *follow(struct arguments *arguments)
 int run_follow(int argc, char **argv)
 {
     struct arguments arguments = {.trace = default_trace()};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    parse_command_line(&syntax, argc, argv, &arguments);
     return conclude(follow(&arguments));
 }

@@ -3,6 +3,8 @@
 #include "base/io/file.h"
 #include "command.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -15,6 +17,21 @@ static struct {
     nanoseconds started, next_draw;
     bool is_drawn;
 } bar;
+
+void take_replay_option(struct replay_options *options, int key, const char *value,
+                        const struct argp_state *state)
+{
+    if (key == 'p') {
+        option_pid(state, value, &options->pid);
+    } else if (key == OPTION_RESOURCE) {
+        option_text("--resource", value, &options->resource);
+    } else if (key == OPTION_SYMFS) {
+        option_text("--symfs", value, &options->symfs);
+        AUTO_CLOSE int folder = open(value, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (folder < 0)
+            say("warning: --symfs %s: %s; no file will be found there", value, strerror(errno));
+    }
+}
 
 static mode_t standard_input_type(void)
 {

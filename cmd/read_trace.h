@@ -5,6 +5,15 @@
 
 #include <argp.h>
 
+enum {
+    OPTION_RESOURCE = 512,
+    OPTION_SYMFS
+};
+
+/* Takes those two and --pid, and ignores any other key. */
+void take_replay_option(struct replay_options *options, int key, const char *value,
+                        const struct argp_state *state);
+
 /* Standard input if it is a pipe or a file, else perf.data. */
 struct trace_source default_trace(void);
 /* For ARGP_KEY_ARGS: the remaining arguments. */
