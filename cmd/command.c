@@ -27,10 +27,7 @@ void parse_command_line(const struct syntax *syntax, int argc, char **argv, void
 
 void say(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *message = must_vformat(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *message = FORMAT_OWN_ARGUMENTS(format);
     AUTO_FREE char *printable = text_printable(message);
     fprintf(stderr, "perf-leak: %s\n", printable);
 }

@@ -1,4 +1,5 @@
-/* A growable array of any type. All zeros is an empty one; growing it moves its items. */
+/* A growable array of any type. All zeros is an empty one; growing it moves its items.
+ * The pointer comes first, so AUTO_FREE frees a local array as it does a string. */
 #pragma once
 
 #include "base/memory.h"
@@ -89,6 +90,16 @@
         }                                                \
         low_;                                            \
     })
+
+/* Keeps, in order, the items for which the condition holds. */
+#define ARRAY_KEEP_IF(item, array, condition)      \
+    do {                                           \
+        size_t kept_ = 0;                          \
+        ARRAY_FOR_EACH(item, array)                \
+            if (condition)                         \
+                (array)->items[kept_++] = *(item); \
+        (array)->count = kept_;                    \
+    } while (0)
 
 #define ARRAY_FREE(array)                       \
     do {                                        \

@@ -53,33 +53,16 @@ static inline void cursor_read(struct cursor *cursor, void *into, size_t size)
         memset(into, 0, size);
 }
 
-static inline uint8_t cursor_u8(struct cursor *cursor)
-{
-    uint8_t value;
-    cursor_read(cursor, &value, sizeof value);
-    return value;
-}
-
-static inline uint16_t cursor_u16(struct cursor *cursor)
-{
-    uint16_t value;
-    cursor_read(cursor, &value, sizeof value);
-    return value;
-}
-
-static inline uint32_t cursor_u32(struct cursor *cursor)
-{
-    uint32_t value;
-    cursor_read(cursor, &value, sizeof value);
-    return value;
-}
-
-static inline uint64_t cursor_u64(struct cursor *cursor)
-{
-    uint64_t value;
-    cursor_read(cursor, &value, sizeof value);
-    return value;
-}
+#define CURSOR_NUMBER(cursor, type)                      \
+    ({                                                   \
+        type number_;                                    \
+        cursor_read((cursor), &number_, sizeof number_); \
+        number_;                                         \
+    })
+#define cursor_u8(cursor) CURSOR_NUMBER(cursor, uint8_t)
+#define cursor_u16(cursor) CURSOR_NUMBER(cursor, uint16_t)
+#define cursor_u32(cursor) CURSOR_NUMBER(cursor, uint32_t)
+#define cursor_u64(cursor) CURSOR_NUMBER(cursor, uint64_t)
 
 /* The next `size` bytes as a cursor of their own. */
 static inline struct cursor cursor_slice(struct cursor *cursor, uint64_t size)

@@ -7,21 +7,14 @@
 struct error *error_new(const char *format, ...)
 {
     struct error *error = must_alloc(1, sizeof *error);
-    va_list arguments;
-    va_start(arguments, format);
-    error->message = must_vformat(format, arguments);
-    va_end(arguments);
+    error->message = FORMAT_OWN_ARGUMENTS(format);
     return error;
 }
 
 struct error *error_from_errno(const char *format, ...)
 {
     int code = errno;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *context = must_vformat(format, arguments);
-    va_end(arguments);
-
+    AUTO_FREE char *context = FORMAT_OWN_ARGUMENTS(format);
     struct error *error = error_new("%s: %s", context, strerror(code));
     error->code = code;
     return error;
@@ -31,11 +24,7 @@ struct error *error_wrap(struct error *error, const char *format, ...)
 {
     if (!error)
         return NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *context = must_vformat(format, arguments);
-    va_end(arguments);
-
+    AUTO_FREE char *context = FORMAT_OWN_ARGUMENTS(format);
     AUTO_FREE char *cause = error->message;
     error->message = must_format("%s: %s", context, cause);
     return error;
@@ -58,10 +47,7 @@ void error_free(struct error *error)
 
 void warnings_add(struct warnings *warnings, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    ARRAY_PUSH(&warnings->messages, must_vformat(format, arguments));
-    va_end(arguments);
+    ARRAY_PUSH(&warnings->messages, FORMAT_OWN_ARGUMENTS(format));
 }
 
 void warnings_add_all(struct warnings *warnings, const struct warnings *more)

@@ -44,20 +44,12 @@ char *must_vformat(const char *format, va_list arguments)
 
 char *must_format(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = must_vformat(format, arguments);
-    va_end(arguments);
-    return text;
+    return FORMAT_OWN_ARGUMENTS(format);
 }
 
 void must_append(char **text, const char *separator, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *tail = must_vformat(format, arguments);
-    va_end(arguments);
-
+    AUTO_FREE char *tail = FORMAT_OWN_ARGUMENTS(format);
     AUTO_FREE char *head = *text;
     *text = head && *head ? must_format("%s%s%s", head, separator, tail) : must_strdup(tail);
 }

@@ -17,6 +17,16 @@ char *must_copy_text(const char *text, size_t length) NEVER_NULL;
 char *must_format(const char *format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
 char *must_vformat(const char *format, va_list arguments) PRINTF_LIKE(1, 0) NEVER_NULL;
 
+/* In a function like printf: its own format and arguments, as must_format would give them. */
+#define FORMAT_OWN_ARGUMENTS(format)                    \
+    ({                                                  \
+        va_list arguments_;                             \
+        va_start(arguments_, format);                   \
+        char *text_ = must_vformat(format, arguments_); \
+        va_end(arguments_);                             \
+        text_;                                          \
+    })
+
 /* Passes on what a library allocated, unless it is NULL. */
 void *must_exist(void *allocated) NEVER_NULL;
 

@@ -1,6 +1,8 @@
 /* A piece of text that is not NUL-terminated, and the steps that line parsers share. */
 #pragma once
 
+#include "base/memory.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -20,6 +22,12 @@ static inline struct span span_of(const char *text)
 static inline size_t span_length(struct span span)
 {
     return (size_t)(span.end - span.at);
+}
+
+/* The caller frees it. */
+static inline char *span_copy(struct span span)
+{
+    return must_copy_text(span.at, span_length(span));
 }
 
 static inline bool span_is_empty(struct span span)

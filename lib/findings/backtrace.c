@@ -49,8 +49,7 @@ uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, uint32_t stack_id)
     struct fingerprint fingerprint = {0};
     for (size_t i = 0; i < stack.depth; i++) {
         const struct frame *frame = stacks_frame(symbolizer->stacks, stack.frames[i]);
-        const struct module *module =
-            frame->module == NO_ID ? NULL : symbolizer->modules->list.items[frame->module];
+        const struct module *module = symbolizer_module_of(symbolizer, stack.frames[i]);
         if (frame->is_inlined)
             continue;
         if (module && is_perf_map_path(module->path)) {

@@ -137,11 +137,8 @@ struct ledger_observer block_log_init(struct block_log *log, struct replay *repl
 void block_log_finish(struct block_log *log)
 {
     const struct resource *chosen = log->replay->chosen;
-    size_t kept = 0;
-    ARRAY_FOR_EACH(event, &log->events)
-        if (event->ledger == &chosen->ledger && event->kind != CHANGE_RETRACTED)
-            log->events.items[kept++] = *event;
-    log->events.count = kept;
+    ARRAY_KEEP_IF(event, &log->events,
+                  event->ledger == &chosen->ledger && event->kind != CHANGE_RETRACTED);
     log->resource = summarize_resource(log->replay);
     log->trace = summarize_trace(log->replay);
     log->has_several_processes = chosen->ledger.processes.count > 1;

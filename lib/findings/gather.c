@@ -78,28 +78,27 @@ static void add_suppressed(struct suppressed *sum, const struct site *site)
     sum->held.blocks += site->held.blocks;
 }
 
+static bool suppress_site(struct findings *findings, const struct suppressions *suppressions,
+                          const struct site_row *row)
+{
+    AUTO_FREE location_array locations = {0};
+    symbolize_stack(findings->symbolizer, row->stack, &locations);
+    const struct suppression *rule = suppressions_match(suppressions, &locations);
+    if (!rule)
+        return false;
+    add_suppressed(&findings->suppressed, row->site);
+    add_suppressed(&findings->suppressed_by_rule.items[rule - suppressions->rules.items],
+                   row->site);
+    return true;
+}
+
 static void suppress(struct findings *findings, const struct suppressions *suppressions)
 {
     ARRAY_FOR_EACH(rule, &suppressions->rules)
         ARRAY_PUSH(&findings->suppressed_by_rule, (struct suppressed){.rule = rule});
-    location_array locations = {0};
-    size_t kept = 0;
-    ARRAY_FOR_EACH(row, &findings->sites) {
-        locations.count = 0;
-        symbolize_stack(findings->symbolizer, row->stack, &locations);
-        const struct suppression *rule = suppressions_match(suppressions, &locations);
-        if (!rule) {
-            findings->sites.items[kept++] = *row;
-            continue;
-        }
-        add_suppressed(&findings->suppressed, row->site);
-        add_suppressed(&findings->suppressed_by_rule.items[rule - suppressions->rules.items],
-                       row->site);
-    }
-    findings->sites.count = kept;
+    ARRAY_KEEP_IF(row, &findings->sites, !suppress_site(findings, suppressions, row));
     findings->totals.held.bytes -= findings->suppressed.held.bytes;
     findings->totals.held.blocks -= findings->suppressed.held.blocks;
-    ARRAY_FREE(&locations);
 }
 
 static void index_sites(struct findings *findings)

@@ -29,8 +29,8 @@ static const struct {
 
 static const char *module_name(const struct symbolizer *symbolizer, uint32_t frame_id)
 {
-    uint32_t module = stacks_frame(symbolizer->stacks, frame_id)->module;
-    return module == NO_ID ? "" : path_basename(symbolizer->modules->list.items[module]->path);
+    const struct module *module = symbolizer_module_of(symbolizer, frame_id);
+    return module ? path_basename(module->path) : "";
 }
 
 /* libstdc++ sets it aside in a constructor that has no exported name. */

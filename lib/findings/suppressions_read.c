@@ -14,11 +14,6 @@ struct reader {
     const char *path;
 };
 
-static char *copy_of(struct span span)
-{
-    return must_copy_text(span.at, span_length(span));
-}
-
 static struct span take_line(struct span *rest)
 {
     const char *end = rest->at;
@@ -97,14 +92,14 @@ static struct error *read_sanitizer_rule(struct span line, struct suppression *r
         NULL,
     };
     struct span pattern = line;
-    AUTO_FREE char *kind = copy_of(span_take_until(&pattern, ':'));
+    AUTO_FREE char *kind = span_copy(span_take_until(&pattern, ':'));
     pattern = span_trim(pattern);
     *is_leak = strcmp(kind, "leak") == 0;
     bool is_other = !strpbrk(kind, " \t") && matches_any(kind, other_kinds);
     if (span_is_empty(pattern) || !(*is_leak || is_other))
         return bad_line(line, "`leak:PATTERN` or the `{` of a Valgrind suppression");
-    rule->name = copy_of(line);
-    ARRAY_PUSH(&rule->patterns, (struct pattern){PATTERN_ANYWHERE, .text = copy_of(pattern)});
+    rule->name = span_copy(line);
+    ARRAY_PUSH(&rule->patterns, (struct pattern){PATTERN_ANYWHERE, .text = span_copy(pattern)});
     return NULL;
 }
 
@@ -112,7 +107,7 @@ static struct pattern function_pattern(struct span text)
 {
     /* Our names have no symbol version, as in "pthread_create@@GLIBC_2.34". After a wildcard the
      * version is what narrows the rule, so there it stays. */
-    struct pattern pattern = {PATTERN_FUNCTION, .text = copy_of(text)};
+    struct pattern pattern = {PATTERN_FUNCTION, .text = span_copy(text)};
     char *special = strpbrk(pattern.text, "*?@");
     if (special && *special == '@')
         *special = '\0';
@@ -127,8 +122,9 @@ static struct pattern source_pattern(struct span text)
     uint64_t line = 0;
     struct span digits = {colon ? colon + 1 : text.end, text.end};
     if (colon && span_take_decimal(&digits, &line) && span_is_empty(digits))
-        return (struct pattern){PATTERN_SOURCE, copy_of((struct span){text.at, colon}), line, NULL};
-    return (struct pattern){PATTERN_SOURCE, .text = copy_of(text)};
+        return (struct pattern){PATTERN_SOURCE, span_copy((struct span){text.at, colon}), line,
+                                NULL};
+    return (struct pattern){PATTERN_SOURCE, .text = span_copy(text)};
 }
 
 /* False if the line is no frame. */
@@ -140,7 +136,7 @@ static bool read_frame(struct span line, struct suppression *rule)
         ARRAY_PUSH(&rule->patterns, function_pattern(span_trim(line)));
     else if (span_drop_prefix(&line, "obj:"))
         ARRAY_PUSH(&rule->patterns,
-                   (struct pattern){PATTERN_OBJECT, .text = copy_of(span_trim(line))});
+                   (struct pattern){PATTERN_OBJECT, .text = span_copy(span_trim(line))});
     else if (span_drop_prefix(&line, "src:"))
         ARRAY_PUSH(&rule->patterns, source_pattern(span_trim(line)));
     else
@@ -161,7 +157,7 @@ static struct error *read_valgrind_rule(struct reader *reader, struct suppressio
         return unclosed(rule);
     if (span_equals(line, "}"))
         return bad_line(line, "the suppression's name");
-    rule->name = copy_of(line);
+    rule->name = span_copy(line);
 
     if (!next_line(reader, &line))
         return unclosed(rule);

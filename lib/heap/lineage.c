@@ -2,19 +2,14 @@
 
 static uint32_t find(const struct lineages *lineages, const struct block *block)
 {
-    if (block->size < LINEAGE_MIN_SIZE)
-        return NO_ID;
-    uint32_t hash = hash_number(block->position);
-    TABLE_FOR_EACH_MATCH(id, &lineages->table, hash)
-        if (lineages->list.items[id].position == block->position)
-            return id;
-    return NO_ID;
+    return block->size < LINEAGE_MIN_SIZE ? NO_ID
+                                          : number_set_find(&lineages->positions, block->position);
 }
 
 const struct history *lineages_find(const struct lineages *lineages, const struct block *block)
 {
     uint32_t id = find(lineages, block);
-    return id == NO_ID ? NULL : &lineages->list.items[id].sizes;
+    return id == NO_ID ? NULL : &lineages->sizes.items[id];
 }
 
 struct history lineages_take(struct lineages *lineages, const struct block *block)
@@ -22,16 +17,9 @@ struct history lineages_take(struct lineages *lineages, const struct block *bloc
     uint32_t id = find(lineages, block);
     if (id == NO_ID)
         return (struct history){0};
-    struct history sizes = lineages->list.items[id].sizes;
-    table_remove(&lineages->table, hash_number(block->position), id);
-
-    uint32_t last = (uint32_t)--lineages->list.count;
-    if (id != last) {
-        struct lineage moved = lineages->list.items[last];
-        table_remove(&lineages->table, hash_number(moved.position), last);
-        table_insert(&lineages->table, hash_number(moved.position), id);
-        lineages->list.items[id] = moved;
-    }
+    struct history sizes = lineages->sizes.items[id];
+    number_set_remove(&lineages->positions, id);
+    ARRAY_REMOVE_UNORDERED(&lineages->sizes, id);
     return sizes;
 }
 
@@ -39,8 +27,8 @@ void lineages_put(struct lineages *lineages, const struct block *block, struct h
 {
     if (sizes.points.count == 0)
         return;
-    table_insert(&lineages->table, hash_number(block->position), (uint32_t)lineages->list.count);
-    ARRAY_PUSH(&lineages->list, (struct lineage){block->position, sizes});
+    number_set_add(&lineages->positions, block->position);
+    ARRAY_PUSH(&lineages->sizes, sizes);
 }
 
 static void record_size(struct history *sizes, const struct block *block)
@@ -64,8 +52,8 @@ void lineages_resize(struct lineages *lineages, const struct block *old, const s
 
 void lineages_deinit(struct lineages *lineages)
 {
-    ARRAY_FOR_EACH(lineage, &lineages->list)
-        history_deinit(&lineage->sizes);
-    ARRAY_FREE(&lineages->list);
-    table_deinit(&lineages->table);
+    ARRAY_FOR_EACH(sizes, &lineages->sizes)
+        history_deinit(sizes);
+    ARRAY_FREE(&lineages->sizes);
+    number_set_deinit(&lineages->positions);
 }

@@ -2,6 +2,7 @@
  * site resized it last, so no site's history shows its growth. */
 #pragma once
 
+#include "base/intern.h"
 #include "heap/heap.h"
 #include "heap/history.h"
 
@@ -10,15 +11,10 @@ enum {
     LINEAGE_POINTS = 32
 };
 
-struct lineage {
-    uint64_t position; /* of the block that it has become */
-    struct history sizes;
-};
-
 /* All zeros is empty. */
 struct lineages {
-    ARRAY(struct lineage) list;
-    struct table table;
+    struct number_set positions; /* of the blocks as they are now */
+    ARRAY(struct history) sizes; /* by the id of that position */
 };
 
 /* NULL if the block has no lineage. */
@@ -32,7 +28,7 @@ void lineages_deinit(struct lineages *lineages);
 
 static inline void lineages_forget(struct lineages *lineages, const struct block *block)
 {
-    if (UNLIKELY(block->size >= LINEAGE_MIN_SIZE && lineages->list.count > 0)) {
+    if (UNLIKELY(block->size >= LINEAGE_MIN_SIZE && lineages->sizes.count > 0)) {
         struct history sizes = lineages_take(lineages, block);
         history_deinit(&sizes);
     }

@@ -65,7 +65,7 @@ static uint32_t intern_text_frame(struct backtracer *backtracer, const struct sc
                                   struct span following, bool is_stepped_back)
 {
     struct span module = module_of_text_frame(*parsed, following);
-    AUTO_FREE char *path = must_copy_text(module.at, span_length(module));
+    AUTO_FREE char *path = span_copy(module);
     struct frame frame = {
         .offset = parsed->address - (parsed->address > 0 && !is_stepped_back),
         .function =

@@ -114,7 +114,7 @@ static void write_row(const struct sheet *sheet, struct row row)
 static void write_blocks(const struct sheet *sheet, const struct findings *findings,
                          const struct report_options *options)
 {
-    block_row_array rows = findings_list_blocks(findings);
+    AUTO_FREE block_row_array rows = findings_list_blocks(findings);
     for (size_t i = 0; i < report_limit(options, rows.count); i++) {
         const struct block *block = rows.items[i].block;
         write_row(sheet, (struct row){
@@ -129,7 +129,6 @@ static void write_blocks(const struct sheet *sheet, const struct findings *findi
                              .site = findings_site_of(findings, block)->id,
                          });
     }
-    ARRAY_FREE(&rows);
 }
 
 static void write_sizes(const struct sheet *sheet, const struct findings *findings,

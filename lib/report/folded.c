@@ -25,7 +25,7 @@ static void make_foldable(char *name)
 
 static char *fold_stack(const struct findings *findings, uint32_t stack)
 {
-    location_array locations = {0};
+    AUTO_FREE location_array locations = {0};
     symbolize_stack(findings->symbolizer, stack, &locations);
     ARRAY(char) text = {0};
     for (size_t i = locations.count; i-- > 0;) {
@@ -34,7 +34,6 @@ static char *fold_stack(const struct findings *findings, uint32_t stack)
         ARRAY_APPEND(&text, name, strlen(name));
         ARRAY_PUSH(&text, i > 0 ? ';' : '\0');
     }
-    ARRAY_FREE(&locations);
     return text.items ?: must_strdup(NO_STACK_LABEL);
 }
 
@@ -47,7 +46,7 @@ static int compare_lines(const void *left, const void *right)
 static struct error *write_folded(FILE *out, const struct findings *findings,
                                   const struct report_options *options)
 {
-    ARRAY(struct folded_line) lines = {0};
+    AUTO_FREE ARRAY(struct folded_line) lines = {0};
     for (size_t i = 0; i < report_limit(options, findings->sites.count); i++) {
         const struct site_row *row = &findings->sites.items[i];
         ARRAY_PUSH(&lines,
@@ -62,7 +61,6 @@ static struct error *write_folded(FILE *out, const struct findings *findings,
             fprintf(out, "%s %" PRIu64 "\n", line->stack, line->bytes);
         free(line->stack);
     }
-    ARRAY_FREE(&lines);
     return NULL;
 }
 

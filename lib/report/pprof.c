@@ -88,11 +88,11 @@ static void add_pair(struct profile *profile, byte_array *message, unsigned fiel
 /* Marked as fully named, or pprof would look for the file and name the addresses again. */
 static uint64_t intern_mapping(struct profile *profile, const struct location *location)
 {
-    const struct symbolizer *names = profile->findings->symbolizer;
-    uint32_t module = stacks_frame(names->stacks, location->frame)->module;
-    if (module == NO_ID)
+    const struct module *module =
+        symbolizer_module_of(profile->findings->symbolizer, location->frame);
+    if (!module)
         return 0;
-    struct build_id_text build_id = build_id_format(&names->modules->list.items[module]->build_id);
+    struct build_id_text build_id = build_id_format(&module->build_id);
     byte_array mapping = {0};
     protobuf_number(&mapping, MAPPING_MEMORY_LIMIT, MODULE_ADDRESS_LIMIT);
     protobuf_number(&mapping, MAPPING_FILENAME, intern_text(profile, location->module));
@@ -122,7 +122,7 @@ static void add_line(struct profile *profile, byte_array *entry, const struct lo
 /* One of pprof's locations is a call together with all that was inlined into it. */
 static void add_locations(struct profile *profile, uint32_t stack, byte_array *ids)
 {
-    location_array locations = {0};
+    AUTO_FREE location_array locations = {0};
     symbolize_stack(profile->findings->symbolizer, stack, &locations);
     byte_array entry = {0};
     ARRAY_FOR_EACH(location, &locations) {
@@ -137,7 +137,6 @@ static void add_locations(struct profile *profile, uint32_t stack, byte_array *i
         add_line(profile, &entry, &(struct location){.function = NO_STACK_LABEL});
         protobuf_varint(ids, intern_entry(profile, PROFILE_LOCATION, &profile->locations, &entry));
     }
-    ARRAY_FREE(&locations);
 }
 
 /* `row` is NULL for a site that holds nothing. */
@@ -179,8 +178,8 @@ static void add_program_mapping(struct profile *profile)
 {
     const struct symbolizer *names = profile->findings->symbolizer;
     for (uint32_t frame = 0; frame < names->stacks->frames.strings.count; frame++) {
-        uint32_t module = stacks_frame(names->stacks, frame)->module;
-        const char *path = module == NO_ID ? "" : names->modules->list.items[module]->path;
+        const struct module *module = symbolizer_module_of(names, frame);
+        const char *path = module ? module->path : "";
         if (path[0] == '/' && !strstr(path_basename(path), ".so")) {
             intern_mapping(profile, &(struct location){.frame = frame, .module = path});
             return;

@@ -72,7 +72,7 @@ static size_t count_hidden_wrappers(const location_array *locations, size_t max_
 
 void write_stack(FILE *out, const location_array *locations, size_t max_lines)
 {
-    stretch_array stretches = {0};
+    AUTO_FREE stretch_array stretches = {0};
     backtrace_shorten(locations, &stretches);
     size_t written = 0;
     size_t left_out = 0;
@@ -103,5 +103,4 @@ void write_stack(FILE *out, const location_array *locations, size_t max_lines)
         fprintf(out, INDENT "... %zu more\n", left_out);
     if (locations->count == 0)
         fputs(INDENT "(no stack)\n", out);
-    ARRAY_FREE(&stretches);
 }

@@ -50,6 +50,12 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
     string_set_deinit(&symbolizer->names);
 }
 
+struct module *symbolizer_module_of(const struct symbolizer *symbolizer, uint32_t frame)
+{
+    uint32_t module = stacks_frame(symbolizer->stacks, frame)->module;
+    return module == NO_ID ? NULL : symbolizer->modules->list.items[module];
+}
+
 static const char *keep(struct symbolizer *symbolizer, const char *text)
 {
     return string_set_keep(&symbolizer->names, text, strlen(text));
@@ -283,11 +289,9 @@ bool symbolizer_is_outermost(struct symbolizer *symbolizer, uint32_t frame_id)
 
 bool symbolizer_lacks_file(struct symbolizer *symbolizer, uint32_t frame_id)
 {
-    const struct frame *frame = stacks_frame(symbolizer->stacks, frame_id);
-    if (frame->is_from_text || frame->module == NO_ID)
-        return false;
-    struct module *module = symbolizer->modules->list.items[frame->module];
-    return !module->is_jit && module->path[0] == '/' && !module_open(module);
+    struct module *module = symbolizer_module_of(symbolizer, frame_id);
+    return module && !stacks_frame(symbolizer->stacks, frame_id)->is_from_text && !module->is_jit &&
+           module->path[0] == '/' && !module_open(module);
 }
 
 /* Of the calls at one address, outermost first: the innermost that is the program's own. */

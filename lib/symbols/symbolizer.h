@@ -41,6 +41,9 @@ struct symbolizer {
 
 void symbolizer_deinit(struct symbolizer *symbolizer);
 
+/* NULL if the frame's module is unknown. */
+struct module *symbolizer_module_of(const struct symbolizer *symbolizer, uint32_t frame);
+
 /* Appends the stack's locations, innermost first. */
 void symbolize_stack(struct symbolizer *symbolizer, uint32_t stack, location_array *locations);
 

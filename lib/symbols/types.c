@@ -190,7 +190,7 @@ size_t type_index_find(struct type_index *index, Dwarf_Die *function, uint64_t s
     size_t first = ARRAY_COUNT_UP_TO(&known->types, size, size - 1);
     size_t beyond = ARRAY_COUNT_UP_TO(&known->types, size, size);
 
-    record_array pointees = {0};
+    AUTO_FREE record_array pointees = {0};
     note_pointee(function, &pointees);
     debug_walk(function, note_variable, &pointees);
 
@@ -198,7 +198,6 @@ size_t type_index_find(struct type_index *index, Dwarf_Die *function, uint64_t s
     for (size_t i = first; i < beyond; i++)
         if (holds(&pointees, types[i].record))
             choose(&choice, types[i].name);
-    ARRAY_FREE(&pointees);
     bool wants_system = first < beyond && choice.count == 0 && types[first].is_system;
     for (size_t i = first; i < beyond && types[i].is_system == wants_system; i++)
         choose(&choice, types[i].name);

@@ -109,16 +109,12 @@ static void match_round(candidate_array *candidates, unsigned likeness, differen
             after_count += all[end].is_after;
         pair_off(&all[first], end - first - after_count, after_count, pairs);
     }
-    size_t kept = 0;
-    ARRAY_FOR_EACH(candidate, candidates)
-        if (candidate->site)
-            all[kept++] = *candidate;
-    candidates->count = kept;
+    ARRAY_KEEP_IF(candidate, candidates, candidate->site);
 }
 
 static difference_array match(const struct digest *before, const struct digest *after)
 {
-    candidate_array candidates = {0};
+    AUTO_FREE candidate_array candidates = {0};
     ARRAY_FOR_EACH(site, &before->sites)
         ARRAY_PUSH(&candidates, (struct candidate){0, site, false});
     ARRAY_FOR_EACH(site, &after->sites)
@@ -130,7 +126,6 @@ static difference_array match(const struct digest *before, const struct digest *
     ARRAY_FOR_EACH(left, &candidates)
         ARRAY_PUSH(&pairs, (struct difference){.before = left->is_after ? NULL : left->site,
                                                .after = left->is_after ? left->site : NULL});
-    ARRAY_FREE(&candidates);
     return pairs;
 }
 
@@ -200,7 +195,7 @@ struct error *comparison_init(struct comparison *comparison, const struct digest
     comparison->is_by_cycle = !isnan(comparison->total_before.bytes_per_cycle) &&
                               !isnan(comparison->total_after.bytes_per_cycle);
 
-    difference_array pairs = match(before, after);
+    AUTO_FREE difference_array pairs = match(before, after);
     ARRAY_FOR_EACH(pair, &pairs) {
         if (leaks(pair->before) || leaks(pair->after)) {
             pair->outcome = outcome_of_leak(pair, comparison->is_by_cycle);
@@ -211,7 +206,6 @@ struct error *comparison_init(struct comparison *comparison, const struct digest
             ARRAY_PUSH(&comparison->others, *pair);
         }
     }
-    ARRAY_FREE(&pairs);
     ARRAY_SORT(&comparison->leaks, compare_leaks);
     ARRAY_SORT(&comparison->others, compare_held);
     return NULL;

@@ -27,7 +27,7 @@ void digest_of_findings(struct digest *digest, const struct findings *findings)
 {
     digest->resource = findings->resource;
     digest->resource.name = digest_keep(digest, findings->resource.name);
-    location_array locations = {0};
+    AUTO_FREE location_array locations = {0};
     ARRAY_FOR_EACH(row, &findings->sites) {
         struct digest_site site = {
             .verdict = row->verdict,
@@ -44,7 +44,6 @@ void digest_of_findings(struct digest *digest, const struct findings *findings)
         site.owner = backtrace_owner(&site.locations);
         ARRAY_PUSH(&digest->sites, site);
     }
-    ARRAY_FREE(&locations);
     warnings_add_all(&digest->warnings, &findings->warnings);
 }
 

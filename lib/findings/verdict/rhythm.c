@@ -65,7 +65,7 @@ static double regular_interval(slice_array *intervals, uint32_t span)
 
 double rhythm_period(const struct rhythm *rhythm)
 {
-    slice_array moments = {0};
+    AUTO_FREE slice_array moments = {0};
     uint32_t longest_silence = 0;
     for (uint32_t word = 0; word < rhythm->slices / 64; word++) {
         for (uint64_t bits = rhythm->bits[word]; bits; bits &= bits - 1) {
@@ -76,14 +76,12 @@ double rhythm_period(const struct rhythm *rhythm)
         }
     }
 
-    slice_array intervals = {0};
+    AUTO_FREE slice_array intervals = {0};
     double period = NAN;
     for (uint32_t silence = longest_silence / 2; silence >= MIN_PERIOD / 2 && isnan(period);
          silence /= 2) {
         list_intervals(&moments, silence, &intervals);
         period = regular_interval(&intervals, *ARRAY_LAST(&moments) - moments.items[0]);
     }
-    ARRAY_FREE(&intervals);
-    ARRAY_FREE(&moments);
     return period * to_seconds(rhythm->slice);
 }

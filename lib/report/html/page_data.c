@@ -50,7 +50,7 @@ static json_t *describe_verdicts(const struct growth *growth)
 /* A point's series is its site's row, or `site_count` for every site that the page leaves out. */
 static scatter_point_array list_points(const struct findings *findings, size_t site_count)
 {
-    block_row_array rows = findings_list_blocks(findings);
+    AUTO_FREE block_row_array rows = findings_list_blocks(findings);
     scatter_point_array points = {0};
     ARRAY_FOR_EACH(row, &rows) {
         const struct block *block = row->block;
@@ -62,13 +62,12 @@ static scatter_point_array list_points(const struct findings *findings, size_t s
                                 .series = (uint32_t)MIN(site, site_count),
                             });
     }
-    ARRAY_FREE(&rows);
     return points;
 }
 
 static json_t *describe_points(const struct findings *findings, size_t site_count)
 {
-    scatter_point_array points = list_points(findings, site_count);
+    AUTO_FREE scatter_point_array points = list_points(findings, site_count);
     size_t total = points.count;
     thin_points(&points, MAX_POINTS);
 
@@ -80,7 +79,6 @@ static json_t *describe_points(const struct findings *findings, size_t site_coun
         json_array_append_new(sizes, value_of_count(point->size));
         json_array_append_new(sites, value_of_count(point->series));
     }
-    ARRAY_FREE(&points);
     return OBJECT({"total", value_of_count(total)}, {"x", xs}, {"size", sizes}, {"site", sites});
 }
 

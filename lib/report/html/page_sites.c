@@ -65,7 +65,7 @@ static json_t *describe_fold(const struct stretch *stretch, size_t last)
  * a very deep stack becomes one frame that says so. */
 static void add_stack(struct site_list *list, json_t *site, const location_array *locations)
 {
-    stretch_array stretches = {0};
+    AUTO_FREE stretch_array stretches = {0};
     backtrace_shorten(locations, &stretches);
     size_t depth = 0;
     ARRAY_FOR_EACH(stretch, &stretches)
@@ -91,7 +91,6 @@ static void add_stack(struct site_list *list, json_t *site, const location_array
     }
     json_object_set_new(site, "stack", stack);
     json_object_set_new(site, "folds", folds);
-    ARRAY_FREE(&stretches);
 }
 
 static void add_names(struct site_list *list, json_t *site, const struct site_row *row)

@@ -10,7 +10,7 @@ enum {
     COARSEST = FINEST_SLICE_BITS + 7,
 };
 
-struct site_group {
+struct point_group {
     uint64_t points, quota; /* both count down as the points are visited */
 };
 
@@ -18,10 +18,10 @@ struct grouping {
     unsigned coarseness;
     uint64_t least_x, slice_width;
     struct number_set keys;
-    ARRAY(struct site_group) groups;
+    ARRAY(struct point_group) groups;
 };
 
-static struct site_group *find_group(struct grouping *grouping, const struct scatter_point *point)
+static struct point_group *find_group(struct grouping *grouping, const struct scatter_point *point)
 {
     unsigned time_steps = MIN(grouping->coarseness, FINEST_SLICE_BITS);
     uint64_t slice = (point->x - grouping->least_x) / grouping->slice_width >> time_steps;
@@ -61,7 +61,7 @@ static void slice_time(struct grouping *grouping, const scatter_point_array *poi
 }
 
 /* `share` of the group, or `least` points if that is more. */
-static uint64_t quota_of(const struct site_group *group, double share, uint64_t least)
+static uint64_t quota_of(const struct point_group *group, double share, uint64_t least)
 {
     uint64_t proportional = (uint64_t)(share * (double)group->points);
     return MIN(group->points, MAX(proportional, least));
@@ -89,7 +89,7 @@ static void set_quotas(struct grouping *grouping, size_t total, size_t limit)
 
 /* Fills the quota exactly, as if by chance: keeping every Nth point would draw a period that the
  * trace does not have. */
-static bool draw_lot(struct site_group *group, uint64_t index)
+static bool draw_lot(struct point_group *group, uint64_t index)
 {
     bool is_kept = hash_mix(hash_mix(0, index), index) % group->points-- < group->quota;
     group->quota -= is_kept;
@@ -106,10 +106,7 @@ void thin_points(scatter_point_array *points, size_t limit)
         grouping.coarseness++;
     set_quotas(&grouping, points->count, limit);
 
-    size_t kept = 0;
-    for (size_t i = 0; i < points->count; i++)
-        if (draw_lot(find_group(&grouping, &points->items[i]), i))
-            points->items[kept++] = points->items[i];
-    points->count = kept;
+    ARRAY_KEEP_IF(point, points,
+                  draw_lot(find_group(&grouping, point), (uint64_t)(point - points->items)));
     clear_groups(&grouping);
 }

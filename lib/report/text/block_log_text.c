@@ -91,12 +91,11 @@ static void write_event(const struct printer *printer, const struct block_event 
     if (event->kind == CHANGE_ALLOCATED || event->kind == CHANGE_RESIZED)
         fprintf(out, "  site %08" PRIx64, backtrace_fingerprint(symbolizer, event->stack) >> 32);
     fputc('\n', out);
-    location_array locations = {0};
+    AUTO_FREE location_array locations = {0};
     if (event->stack != NO_ID)
         symbolize_stack(symbolizer, event->stack, &locations);
     if (locations.count > 0)
         write_stack(out, &locations, SIZE_MAX);
-    ARRAY_FREE(&locations);
 }
 
 static void write_totals(const struct printer *printer)

@@ -10,13 +10,12 @@ static void write_leaked_lines(FILE *out, const struct findings *findings,
                                const struct report_options *options)
 {
     const char *unit = findings->trace.is_text ? "line" : "event";
-    block_row_array rows = findings_list_blocks(findings);
+    AUTO_FREE block_row_array rows = findings_list_blocks(findings);
     for (size_t i = 0; i < report_limit(options, rows.count); i++) {
         const struct block *block = rows.items[i].block;
         fprintf(out, "Leaked %5" PRIu64 " bytes at %s %" PRIu64 " (0x%" PRIx64 ")\n", block->size,
                 unit, block->position, block->address);
     }
-    ARRAY_FREE(&rows);
 }
 
 static struct error *write_timeline(FILE *out, const struct findings *findings,
