@@ -42,3 +42,9 @@ void eh_frame_deinit(struct eh_frame *eh_frame)
     if (eh_frame->image)
         munmap(eh_frame->image, eh_frame->size);
 }
+
+Dwarf_Frame *cfi_find_row(Dwarf_CFI *cfi, uint64_t address)
+{
+    Dwarf_Frame *row;
+    return cfi && dwarf_cfi_addrframe(cfi, address, &row) == 0 ? row : NULL;
+}

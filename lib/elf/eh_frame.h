@@ -17,3 +17,6 @@ struct eh_frame {
 
 void eh_frame_init(struct eh_frame *eh_frame, int descriptor);
 void eh_frame_deinit(struct eh_frame *eh_frame);
+
+/* The rules that hold at an address, for the caller to free; NULL if there are none or no `cfi`. */
+Dwarf_Frame *cfi_find_row(Dwarf_CFI *cfi, uint64_t address);

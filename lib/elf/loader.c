@@ -1,5 +1,6 @@
 #include "elf/loader.h"
 
+#include "arch/arch.h"
 #include "elf/call_sites.h"
 #include "elf/elf_file.h"
 #include "elf/search.h"
@@ -53,27 +54,19 @@ static void load(struct module *module)
 
     module->elf = dwfl_module_getelf(dwfl, &module->bias);
     module->dwfl = module->elf ? dwfl : NULL;
+    GElf_Ehdr header;
+    module->arch =
+        gelf_getehdr(module->elf, &header) ? arch_of_elf_machine(header.e_machine) : NULL;
     module->has_debug_frame = module->elf && elf_find_section(module->elf, ".debug_frame");
+    search_explain(module);
 }
 
 bool module_load(struct module *module)
 {
-    if (!module->was_loaded && !module->is_jit) {
+    if (!module->was_loaded && !module->is_jit)
         load(module);
-        module->is_forbidden = !module->dwfl && search_is_forbidden(module);
-        module->problem = search_explain(module);
-    }
     module->was_loaded = true;
     return module->dwfl != NULL;
-}
-
-/* A later problem is the more precise one. */
-static void set_problem(struct module *module, char *problem)
-{
-    if (!problem)
-        return;
-    free(module->problem);
-    module->problem = problem;
 }
 
 static bool is_readable(Elf_Scn *section)
@@ -91,37 +84,22 @@ static Elf_Scn *find_dwarf(Elf *elf)
 /* Reads only headers: DWARF is decompressed when somebody asks libdwfl for it. */
 static void find_debug_files(struct module *module)
 {
-    char *problem = NULL;
     if (!find_dwarf(module->elf))
-        module->debug_file = search_debug_file(module, &problem);
-    set_problem(module, problem);
-
+        search_debug_file(module);
     const struct found_file *file = &module->debug_file;
     CLEANUP(elf_end_pointee) Elf *separate = file->path ? elf_open(file->descriptor) : NULL;
     Elf_Scn *dwarf = find_dwarf(separate ?: module->elf);
     if (!dwarf)
         return;
-    problem = NULL;
     if (is_readable(dwarf))
-        module->shared_debug_file = search_shared_debug_file(module, separate, &problem);
+        module->has_dwarf = search_shared_debug_file(module, separate ?: module->elf);
     else
-        problem = must_format("%s has no lines: this libdw reads only zlib-compressed debug "
-                              "sections; run `objcopy --decompress-debug-sections` on %s",
-                              module->path, file->path ?: "it");
-    module->has_dwarf = !problem;
-    module->has_debug_frame = !problem && elf_find_section(separate ?: module->elf, ".debug_frame");
-    set_problem(module, problem);
-}
-
-static void refuse(struct module *module)
-{
-    set_problem(module,
-                must_format("%s is not the file that was recorded: its calls lie elsewhere. "
-                            "Its frames have no names, and those below them may be wrong; "
-                            "give the right file with --symfs",
-                            module->path));
-    module->dwfl = NULL;
-    module->elf = NULL;
+        module_set_problem(module,
+                           "%s has no lines: this libdw reads only zlib-compressed debug "
+                           "sections; run `objcopy --decompress-debug-sections` on %s",
+                           module->path, file->path ?: "it");
+    module->has_debug_frame =
+        module->has_dwarf && elf_find_section(separate ?: module->elf, ".debug_frame");
 }
 
 bool module_open(struct module *module)
@@ -129,7 +107,13 @@ bool module_open(struct module *module)
     if (!module_load(module) || module->owner->is_live)
         return module->dwfl != NULL;
     if (module->checked_calls < module->calls.count && !module_matches_calls(module)) {
-        refuse(module);
+        module_set_problem(module,
+                           "%s is not the file that was recorded: its calls lie elsewhere. "
+                           "Its frames have no names, and those below them may be wrong; "
+                           "give the right file with --symfs",
+                           module->path);
+        module->dwfl = NULL;
+        module->elf = NULL;
         return false;
     }
     module->checked_calls = module->calls.count;

@@ -81,6 +81,15 @@ uint32_t modules_intern_mapped(struct modules *modules, int32_t pid, const char 
     return index;
 }
 
+void module_set_problem(struct module *module, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    free(module->problem);
+    module->problem = must_vformat(format, arguments);
+    va_end(arguments);
+}
+
 void modules_report_problems(const struct modules *modules, struct warnings *warnings)
 {
     ARRAY_FOR_EACH(module, &modules->list)

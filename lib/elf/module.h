@@ -1,6 +1,7 @@
 /* The files whose code a trace ran, each listed once. elf/loader.h opens them. */
 #pragma once
 
+#include "arch/table.h"
 #include "base/build_id.h"
 #include "base/error.h"
 #include "base/intern.h"
@@ -35,6 +36,7 @@ struct module {
     Dwfl *session;
     Dwfl_Module *dwfl; /* NULL if the file cannot be had */
     Elf *elf;
+    const struct arch *arch; /* NULL if the file is for an unknown processor */
     struct eh_frame eh_frame;
     uint64_t bias;                                   /* libdwfl's addresses less the file's own */
     struct found_file debug_file, shared_debug_file; /* until libdwfl takes them */
@@ -63,5 +65,7 @@ uint32_t modules_intern_mapped(struct modules *modules, int32_t pid, const char 
 bool is_anonymous_path(const char *path);
 bool is_perf_map_path(const char *path);
 
+/* A later problem is the more precise one, and replaces the earlier. */
+void module_set_problem(struct module *module, const char *format, ...) PRINTF_LIKE(2, 3);
 /* One warning for each module that was needed and could not be had or checked. */
 void modules_report_problems(const struct modules *modules, struct warnings *warnings);

@@ -80,14 +80,17 @@ static void try_server(struct search *search, enum served_file kind, const struc
         offer(search, debuginfod_fetch(kind, &search->build_id, module->path), "debuginfod's file");
 }
 
-PRINTF_LIKE(2, 3) static void try_path(struct search *search, const char *format, ...)
+/* Tries nothing if there is no `root`. */
+PRINTF_LIKE(3, 4)
+static void try_path(struct search *search, const char *root, const char *format, ...)
 {
-    if (search->found.path)
+    if (search->found.path || !root)
         return;
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *path = must_vformat(format, arguments);
+    AUTO_FREE char *below = must_vformat(format, arguments);
     va_end(arguments);
+    AUTO_FREE char *path = must_format("%s%s", root, below);
     offer(search, open_regular_file(path), path);
 }
 
@@ -97,10 +100,8 @@ static void try_cache(struct search *search, const struct module *module, const 
         return;
     AUTO_FREE char *cache = build_id_cache_folder();
     AUTO_FREE char *entry = build_id_relative_path(&search->build_id);
-    if (module->owner->symfs)
-        try_path(search, "%s/.debug/%s%s", module->owner->symfs, entry, name);
-    if (cache)
-        try_path(search, "%s/%s%s", cache, entry, name);
+    try_path(search, module->owner->symfs, "/.debug/%s%s", entry, name);
+    try_path(search, cache, "/%s%s", entry, name);
 }
 
 /* The kernel maps one vdso into every process, so ours serves if the kernel is the same. */
@@ -128,13 +129,11 @@ struct found_file search_module_file(const struct module *module)
         return search.found;
 
     bool is_checkable = module->build_id.size > 0;
-    if (symfs) {
-        try_path(&search, "%s/%s", symfs, module->path);
-        if (is_checkable)
-            try_path(&search, "%s/%s", symfs, path_basename(module->path));
-    }
+    try_path(&search, symfs, "/%s", module->path);
+    if (is_checkable)
+        try_path(&search, symfs, "/%s", path_basename(module->path));
     if (module->path[0] == '/' && (is_checkable || (!symfs && !module->was_deleted)))
-        try_path(&search, "%s", module->path);
+        try_path(&search, "", "%s", module->path);
     try_cache(&search, module, is_vdso ? "/vdso" : "/elf");
     try_cache(&search, module, ""); /* the cache's older layout */
     try_server(&search, SERVED_BINARY, module);
@@ -147,9 +146,9 @@ static void try_beside(struct search *search, const char *root, const char *file
     AUTO_FREE char *copy = must_strdup(file_name);
     const char *folder = dirname(copy);
     if (strcmp(link, path_basename(file_name)) != 0)
-        try_path(search, "%s%s/%s", root, folder, link);
-    try_path(search, "%s%s/.debug/%s", root, folder, link);
-    try_path(search, "%s" DEBUG_FOLDER "%s/%s", root, folder, link);
+        try_path(search, root, "%s/%s", folder, link);
+    try_path(search, root, "%s/.debug/%s", folder, link);
+    try_path(search, root, DEBUG_FOLDER "%s/%s", folder, link);
 }
 
 static void try_debug_folders(struct search *search, const struct module *module)
@@ -157,9 +156,8 @@ static void try_debug_folders(struct search *search, const struct module *module
     if (search->build_id.size == 0)
         return;
     AUTO_FREE char *entry = build_id_relative_path(&search->build_id);
-    if (module->owner->symfs)
-        try_path(search, "%s" DEBUG_FOLDER "/%s.debug", module->owner->symfs, entry);
-    try_path(search, DEBUG_FOLDER "/%s.debug", entry);
+    try_path(search, module->owner->symfs, DEBUG_FOLDER "/%s.debug", entry);
+    try_path(search, "", DEBUG_FOLDER "/%s.debug", entry);
 }
 
 static const char *loaded_path(const struct module *module)
@@ -169,7 +167,7 @@ static const char *loaded_path(const struct module *module)
     return path ?: module->path;
 }
 
-struct found_file search_debug_file(const struct module *module, char **problem)
+void search_debug_file(struct module *module)
 {
     CLEANUP(search_deinit)
     struct search search = {.build_id = elf_build_id(module->elf), .has_crc = true};
@@ -178,22 +176,21 @@ struct found_file search_debug_file(const struct module *module, char **problem)
     try_cache(&search, module, "/debug");
     if (link) {
         try_beside(&search, "", loaded_path(module), link);
-        if (module->owner->symfs)
-            try_beside(&search, module->owner->symfs, module->path, link);
+        try_beside(&search, module->owner->symfs, module->path, link);
         try_beside(&search, "", module->path, link);
     }
     try_server(&search, SERVED_DEBUG_FILE, module);
 
-    if (!search.found.path && search.refused)
-        *problem =
-            search.build_id.size > 0
-                ? must_format("%s is the debug file of another build, and was not used; %s wants "
-                              "build id %s",
-                              search.refused, module->path, build_id_format(&search.build_id).text)
-                : must_format("%s is the debug file of another build, and was not used; %s wants "
-                              "checksum %08x",
-                              search.refused, module->path, search.crc);
-    return search.found;
+    module->debug_file = search.found;
+    if (search.found.path || !search.refused)
+        return;
+    AUTO_FREE char *wanted =
+        search.build_id.size > 0
+            ? must_format("build id %s", build_id_format(&search.build_id).text)
+            : must_format("checksum %08x", search.crc);
+    module_set_problem(module,
+                       "%s is the debug file of another build, and was not used; %s wants %s",
+                       search.refused, module->path, wanted);
 }
 
 /* Not dwelf_dwarf_gnu_debugaltlink: opening the DWARF would decompress it all. */
@@ -208,75 +205,70 @@ static const char *read_shared_link(Elf *elf, struct build_id *id)
     return link;
 }
 
-struct found_file search_shared_debug_file(const struct module *module, Elf *debug_file,
-                                           char **problem)
+bool search_shared_debug_file(struct module *module, Elf *elf)
 {
     CLEANUP(search_deinit) struct search search = {0};
-    const char *link = read_shared_link(debug_file ?: module->elf, &search.build_id);
+    const char *link = read_shared_link(elf, &search.build_id);
     if (!link)
-        return search.found;
+        return true;
 
     try_debug_folders(&search, module);
     if (link[0] == '/') {
-        if (module->owner->symfs)
-            try_path(&search, "%s%s", module->owner->symfs, link);
-        try_path(&search, "%s", link);
+        try_path(&search, module->owner->symfs, "%s", link);
+        try_path(&search, "", "%s", link);
     } else {
         AUTO_FREE char *holder = realpath(module->debug_file.path ?: loaded_path(module), NULL);
-        if (holder)
-            try_path(&search, "%s/%s", dirname(holder), link);
+        try_path(&search, holder ? dirname(holder) : NULL, "/%s", link);
     }
     try_server(&search, SERVED_DEBUG_FILE, module);
 
+    module->shared_debug_file = search.found;
     if (!search.found.path)
-        *problem =
-            must_format("%s has no lines: its debug information goes on in %s, which %s; "
-                        "build id %s is wanted",
-                        module->path, link, search.refused ? "is from another build" : "is missing",
-                        build_id_format(&search.build_id).text);
-    return search.found;
+        module_set_problem(module,
+                           "%s has no lines: its debug information goes on in %s, which %s; "
+                           "build id %s is wanted",
+                           module->path, link,
+                           search.refused ? "is from another build" : "is missing",
+                           build_id_format(&search.build_id).text);
+    return search.found.path != NULL;
 }
 
-static char *expected_path(const struct module *module)
+static void explain_absence(struct module *module)
 {
-    return must_format("%s%s", module->owner->symfs ?: "", module->path);
-}
-
-bool search_is_forbidden(const struct module *module)
-{
-    AUTO_FREE char *path = expected_path(module);
+    AUTO_FREE char *path = must_format("%s%s", module->owner->symfs ?: "", module->path);
     AUTO_CLOSE int descriptor = open_regular_file(path);
-    return descriptor < 0 && errno == EACCES;
-}
-
-static char *explain_absence(const struct module *module)
-{
-    AUTO_FREE char *path = expected_path(module);
+    module->is_forbidden = descriptor < 0 && errno == EACCES;
+    if (module->path[0] != '/')
+        return;
     if (module->is_forbidden)
-        return must_format("you may not read %s, so its frames have no names; analyze with sudo, "
+        module_set_problem(module,
+                           "you may not read %s, so its frames have no names; analyze with sudo, "
                            "or give a copy with --symfs",
                            path);
-    AUTO_CLOSE int descriptor = open_regular_file(path);
-    if (module->build_id.size == 0)
-        return must_format(
+    else if (module->build_id.size == 0)
+        module_set_problem(
+            module,
             "%s is missing or was replaced, so its frames have no names; give a copy with --symfs",
             path);
-    return must_format("%s %s, so its frames have no names; build id %s is wanted (try --symfs or "
-                       "DEBUGINFOD_URLS)",
-                       path, descriptor >= 0 ? "is not the file that was recorded" : "is missing",
-                       build_id_format(&module->build_id).text);
+    else
+        module_set_problem(
+            module,
+            "%s %s, so its frames have no names; build id %s is wanted (try --symfs or "
+            "DEBUGINFOD_URLS)",
+            path, descriptor >= 0 ? "is not the file that was recorded" : "is missing",
+            build_id_format(&module->build_id).text);
 }
 
-char *search_explain(const struct module *module)
+void search_explain(struct module *module)
 {
-    if (!module->dwfl)
-        return module->path[0] == '/' ? explain_absence(module) : NULL;
-
     struct stat status;
-    if (module->build_id.size > 0 || module->inode == 0 || module->owner->symfs ||
-        stat(module->path, &status) != 0 || status.st_ino == module->inode)
-        return NULL;
-    return must_format("%s may not be the file that was recorded, and the trace has no build id to "
-                       "check; its names may be wrong",
-                       module->path);
+    if (!module->dwfl)
+        explain_absence(module);
+    else if (module->build_id.size == 0 && module->inode != 0 && !module->owner->symfs &&
+             stat(module->path, &status) == 0 && status.st_ino != module->inode)
+        module_set_problem(
+            module,
+            "%s may not be the file that was recorded, and the trace has no build id to "
+            "check; its names may be wrong",
+            module->path);
 }

@@ -6,20 +6,15 @@
 /* Under --symfs, at the recorded path, in perf's build-id cache, then from debuginfod. */
 struct found_file search_module_file(const struct module *module);
 
-/* These two are for a loaded module, and set `problem` if the user should hear of a failure. */
+/* After loading: sets the module's `is_forbidden`, and its problem if there is one. */
+void search_explain(struct module *module);
+
+/* These two fill the loaded module's member of that name, or may set its problem. */
 
 /* By build id, by the debug link, then from debuginfod. */
-struct found_file search_debug_file(const struct module *module, char **problem);
-/* The file that dwz made, if the DWARF refers to one. That is in `debug_file`, or if it is NULL, in
- * the module itself. */
-struct found_file search_shared_debug_file(const struct module *module, Elf *debug_file,
-                                           char **problem);
-
-/* Whether this user is denied the place where the module's file should be. */
-bool search_is_forbidden(const struct module *module);
-
-/* After opening: what the user should know about the outcome, or NULL. */
-char *search_explain(const struct module *module);
+void search_debug_file(struct module *module);
+/* The file that dwz made, if the DWARF in `elf` refers to one. False if that cannot be had. */
+bool search_shared_debug_file(struct module *module, Elf *elf);
 
 /* perf's build-id cache: $PERF_BUILDID_DIR, or else ~/.debug. NULL if there is no home. */
 char *build_id_cache_folder(void);

@@ -33,12 +33,6 @@ static bool read_cfa_rule(Dwarf_Frame *frame, struct expression *cfa)
     return cfa->count > 0;
 }
 
-static Dwarf_Frame *look_up(Dwarf_CFI *cfi, uint64_t address)
-{
-    Dwarf_Frame *frame;
-    return cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0 ? frame : NULL;
-}
-
 /* Where code built without unwind tables has its CFI, often in the debug file. */
 static Dwarf_Frame *find_debug_row(struct module *module, uint64_t address)
 {
@@ -46,7 +40,7 @@ static Dwarf_Frame *find_debug_row(struct module *module, uint64_t address)
         return NULL;
     Dwarf_Addr bias = 0;
     Dwarf_CFI *cfi = dwfl_module_dwarf_cfi(module->dwfl, &bias);
-    return look_up(cfi, address + module->bias - bias);
+    return cfi_find_row(cfi, address + module->bias - bias);
 }
 
 /* ld.so, which runs constructors from its entry point, and musl leave that code without CFI. */
@@ -124,7 +118,7 @@ void rule_decode(struct rule *rule, const struct arch *arch, struct module *modu
     uint64_t address;
     if (!module_load(module) || !elf_offset_to_address(module->elf, file_offset, &address))
         return;
-    Dwarf_Frame *frame = look_up(module->eh_frame.cfi, address);
+    Dwarf_Frame *frame = cfi_find_row(module->eh_frame.cfi, address);
     if (!frame &&
         (is_entry_code(module->elf, address) || module_starts_context(module, file_offset))) {
         rule->kind = RULE_OUTERMOST;
