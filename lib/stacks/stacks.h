@@ -23,6 +23,7 @@ enum stack_end {
     STACK_END_NOT_RECORDED,  /* the event has no stack */
     STACK_END_ABSENT_PAGE,   /* the kernel stopped copying at a stack page that is not in memory */
     STACK_END_COUNT,
+    STACK_GOES_ON, /* no end: a step of the unwinder succeeded. No stack keeps this. */
 };
 
 const char *stack_end_name(enum stack_end end);

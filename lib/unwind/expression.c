@@ -3,16 +3,17 @@
 #include <dwarf.h>
 
 struct machine {
-    const struct evaluation *evaluation;
+    const struct snapshot *snapshot;
+    uint64_t cfa;
     uint64_t stack[16];
     size_t depth;
-    enum stack_end failure;
+    enum stack_end outcome; /* the first failure stays */
 };
 
 static uint64_t fail(struct machine *machine, enum stack_end why)
 {
-    if (machine->failure == STACK_END_UNKNOWN)
-        machine->failure = why;
+    if (machine->outcome == STACK_GOES_ON)
+        machine->outcome = why;
     return 0;
 }
 
@@ -32,7 +33,7 @@ static uint64_t pop(struct machine *machine)
 
 static uint64_t read_register(struct machine *machine, uint64_t number)
 {
-    const struct registers *registers = machine->evaluation->registers;
+    const struct registers *registers = &machine->snapshot->registers;
     bool is_known = number < ARCH_MAX_REGISTERS && registers->known >> number & 1;
     return is_known ? registers->values[number] : fail(machine, STACK_END_NO_RULES);
 }
@@ -40,7 +41,7 @@ static uint64_t read_register(struct machine *machine, uint64_t number)
 static uint64_t read_memory(struct machine *machine, uint64_t address)
 {
     uint64_t word = 0;
-    fail(machine, snapshot_read(machine->evaluation->snapshot, address, &word));
+    fail(machine, snapshot_read(machine->snapshot, address, &word));
     return word;
 }
 
@@ -95,7 +96,7 @@ static uint64_t compute(struct machine *machine, const Dwarf_Op *operation)
 
     switch (atom) {
     case DW_OP_call_frame_cfa:
-        return machine->evaluation->cfa;
+        return machine->cfa;
     case DW_OP_regx:
         return read_register(machine, operation->number);
     case DW_OP_bregx:
@@ -118,10 +119,10 @@ static uint64_t compute(struct machine *machine, const Dwarf_Op *operation)
     }
 }
 
-enum stack_end evaluate_value(const struct evaluation *evaluation, struct expression expression,
-                              uint64_t *value)
+enum stack_end evaluate_value(const struct snapshot *snapshot, uint64_t cfa,
+                              struct expression expression, uint64_t *value)
 {
-    struct machine machine = {.evaluation = evaluation};
+    struct machine machine = {snapshot, cfa, .outcome = STACK_GOES_ON};
     for (size_t i = 0; i < expression.count; i++) {
         const Dwarf_Op *operation = &expression.operations[i];
         if (operation->atom == DW_OP_drop)
@@ -130,15 +131,15 @@ enum stack_end evaluate_value(const struct evaluation *evaluation, struct expres
             push(&machine, compute(&machine, operation));
     }
     *value = pop(&machine);
-    return machine.failure;
+    return machine.outcome;
 }
 
-enum stack_end evaluate_location(const struct evaluation *evaluation, struct expression expression,
-                                 uint64_t *value)
+enum stack_end evaluate_location(const struct snapshot *snapshot, uint64_t cfa,
+                                 struct expression expression, uint64_t *value)
 {
-    enum stack_end end = evaluate_value(evaluation, expression, value);
+    enum stack_end end = evaluate_value(snapshot, cfa, expression, value);
     uint8_t last = expression.operations[expression.count - 1].atom;
-    if (end != STACK_END_UNKNOWN || last == DW_OP_stack_value || last == DW_OP_regx)
+    if (end != STACK_GOES_ON || last == DW_OP_stack_value || last == DW_OP_regx)
         return end;
-    return snapshot_read(evaluation->snapshot, *value, value);
+    return snapshot_read(snapshot, *value, value);
 }

@@ -46,12 +46,10 @@ static Dwarf_Frame *find_debug_row(struct module *module, uint64_t address)
 /* ld.so, which runs constructors from its entry point, and musl leave that code without CFI. */
 static bool is_entry_code(Elf *elf, uint64_t address)
 {
-    enum {
-        ENTRY_CODE_SIZE = 80
-    };
+    const uint64_t entry_code_size = 80;
     GElf_Ehdr header;
     return gelf_getehdr(elf, &header) && header.e_entry != 0 &&
-           address - header.e_entry < ENTRY_CODE_SIZE;
+           address - header.e_entry < entry_code_size;
 }
 
 static bool narrow(Dwarf_Word value, int32_t *narrowed)
@@ -111,10 +109,7 @@ static enum rule_kind classify(const struct arch *arch, struct rule *rule, Dwarf
 void rule_decode(struct rule *rule, const struct arch *arch, struct module *module,
                  uint64_t file_offset)
 {
-    /* For code without CFI. Most of it is generated, at run time or like V8's built-ins beforehand,
-     * by runtimes that keep frame pointers for profilers. */
-    const struct rule frame_pointer_rule = {RULE_FRAME_POINTER, .layout = arch->with_frame_pointer};
-    *rule = module->is_jit ? frame_pointer_rule : (struct rule){.kind = RULE_NO_FILE};
+    *rule = (struct rule){.kind = module->is_jit ? RULE_FRAME_POINTER : RULE_NO_FILE};
     uint64_t address;
     if (!module_load(module) || !elf_offset_to_address(module->elf, file_offset, &address))
         return;
@@ -125,11 +120,11 @@ void rule_decode(struct rule *rule, const struct arch *arch, struct module *modu
         return;
     }
     frame = frame ?: find_debug_row(module, address);
-    if (!frame) {
-        *rule = module->elf ? frame_pointer_rule : *rule;
-        return;
-    }
-    rule->kind = (uint8_t)classify(arch, rule, frame);
+    if (frame)
+        rule->kind = (uint8_t)classify(arch, rule, frame);
+    else if (module->elf) /* or else the file has just been refused */
+        rule->kind = RULE_FRAME_POINTER;
+
     if (rule->kind == RULE_EXPRESSIONS)
         rule->expressions = frame;
     else
@@ -141,9 +136,24 @@ void rule_deinit(struct rule *rule)
     free(rule->expressions);
 }
 
-static enum stack_end apply_offsets(const struct arch *arch, const struct frame_layout *layout,
-                                    const struct snapshot *snapshot, struct registers *registers)
+/* A layout counts from the CFA, which stays put while the function pushes and pops. On x86-64,
+ * after `push %rbx; push %r12`, it is "CFA = SP + 24, IP at CFA - 8, rbx at CFA - 16, r12 at
+ * CFA - 24", as on the left:
+ *
+ *                in the body                     after `pop %r12`
+ *              | the caller's   |               | the caller's   |
+ *      CFA --> +----------------+       CFA --> +----------------+
+ *              | return address |               | return address |
+ *              | caller's rbx   |        SP --> | caller's rbx   |
+ *       SP --> | caller's r12   |               + - - - - - - - -+  the copy starts at SP
+ *              +----------------+               : stale r12      :
+ *
+ * On the right the CFI has changed to "CFA = SP + 16", but compilers do not trouble to say that r12
+ * is restored. Its slot lies below SP, outside the copy, and the register is right as it is. */
+static enum stack_end apply_offsets(const struct frame_layout *layout, struct snapshot *snapshot)
 {
+    const struct arch *arch = snapshot->arch;
+    struct registers *registers = &snapshot->registers;
     if (UNLIKELY(!(registers->known >> layout->cfa_register & 1)))
         return STACK_END_NO_RULES;
     uint64_t stack_pointer = registers->values[arch->stack_pointer];
@@ -152,77 +162,74 @@ static enum stack_end apply_offsets(const struct arch *arch, const struct frame_
         return STACK_END_NO_RULES;
 
     /* libdw calls some untouched callee-saved registers undefined; they are unchanged. */
-    registers->known &=
-        arch->callee_saved | 1U << arch->stack_pointer | 1U << arch->instruction_pointer;
+    registers->known &= arch->callee_saved | 1U << arch->stack_pointer;
     for (unsigned i = 0; i < layout->saved_count; i++) {
         unsigned number = layout->saved_registers[i];
         uint64_t slot = cfa + (uint64_t)(int64_t)layout->saved_offsets[i];
         if (slot < stack_pointer && number != arch->instruction_pointer)
-            continue; /* an epilogue has popped it, which CFI does not trouble to say */
+            continue;
         enum stack_end end = snapshot_read(snapshot, slot, &registers->values[number]);
-        if (UNLIKELY(end != STACK_END_UNKNOWN))
+        if (UNLIKELY(end != STACK_GOES_ON))
             return end;
         registers->known |= 1U << number;
     }
     registers->values[arch->stack_pointer] = cfa;
-    return STACK_END_UNKNOWN;
+    return STACK_GOES_ON;
 }
 
-static enum stack_end apply_expressions(const struct arch *arch, Dwarf_Frame *frame,
-                                        const struct snapshot *snapshot,
-                                        struct registers *registers)
+static enum stack_end apply_expressions(Dwarf_Frame *frame, struct snapshot *snapshot)
 {
-    const struct registers callee = *registers;
-    struct evaluation evaluation = {.snapshot = snapshot, .registers = &callee};
-    struct expression cfa;
-    enum stack_end end = read_cfa_rule(frame, &cfa)
-                             ? evaluate_value(&evaluation, cfa, &evaluation.cfa)
+    const struct arch *arch = snapshot->arch;
+    const struct snapshot callee = *snapshot;
+    struct expression cfa_rule;
+    uint64_t cfa = 0;
+    enum stack_end end = read_cfa_rule(frame, &cfa_rule)
+                             ? evaluate_value(&callee, 0, cfa_rule, &cfa)
                              : STACK_END_NO_RULES;
-    if (end != STACK_END_UNKNOWN)
+    if (end != STACK_GOES_ON)
         return end;
 
+    struct registers *registers = &snapshot->registers;
     registers->known &= arch->callee_saved | 1U << arch->stack_pointer;
-    registers->values[arch->stack_pointer] = evaluation.cfa;
+    registers->values[arch->stack_pointer] = cfa;
     for (unsigned number = 0; number < arch->register_count; number++) {
         struct register_rule saved;
         if (!read_register_rule(frame, number, &saved) || saved.expression.count == 0)
             continue;
-        end = evaluate_location(&evaluation, saved.expression, &registers->values[number]);
-        if (end == STACK_END_UNKNOWN)
+        end = evaluate_location(&callee, cfa, saved.expression, &registers->values[number]);
+        if (end == STACK_GOES_ON)
             registers->known |= 1U << number;
         else if (number == arch->instruction_pointer || number == arch->stack_pointer)
             return end;
         else
             registers->known &= ~(1U << number);
     }
-    return STACK_END_UNKNOWN;
+    return STACK_GOES_ON;
 }
 
 /* Nothing says that the register is a frame pointer, or what became of the others. */
-static enum stack_end follow_frame_pointer(const struct arch *arch, const struct snapshot *snapshot,
-                                           struct registers *registers)
+static enum stack_end follow_frame_pointer(struct snapshot *snapshot)
 {
+    const struct arch *arch = snapshot->arch;
+    struct registers *registers = &snapshot->registers;
     uint64_t frame = registers->values[arch->frame_pointer];
     if (frame < registers->values[arch->stack_pointer] || frame % sizeof(uint64_t) != 0)
         return STACK_END_NO_RULES;
     registers->known &= 1U << arch->frame_pointer | 1U << arch->stack_pointer;
-    enum stack_end end = apply_offsets(arch, &arch->with_frame_pointer, snapshot, registers);
-    return end == STACK_END_OTHER_STACK ||
-                   (end == STACK_END_UNKNOWN && registers->values[arch->instruction_pointer] == 0)
-               ? STACK_END_NO_RULES
-               : end;
+    enum stack_end end = apply_offsets(&arch->with_frame_pointer, snapshot);
+    bool leads_nowhere = end == STACK_GOES_ON && registers->values[arch->instruction_pointer] == 0;
+    return leads_nowhere || end == STACK_END_OTHER_STACK ? STACK_END_NO_RULES : end;
 }
 
-enum stack_end rule_apply(const struct rule *rule, const struct arch *arch,
-                          const struct snapshot *snapshot, struct registers *registers)
+enum stack_end rule_apply(const struct rule *rule, struct snapshot *snapshot)
 {
     switch (rule->kind) {
     case RULE_OFFSETS:
-        return apply_offsets(arch, &rule->layout, snapshot, registers);
+        return apply_offsets(&rule->layout, snapshot);
     case RULE_EXPRESSIONS:
-        return apply_expressions(arch, rule->expressions, snapshot, registers);
+        return apply_expressions(rule->expressions, snapshot);
     case RULE_FRAME_POINTER:
-        return follow_frame_pointer(arch, snapshot, registers);
+        return follow_frame_pointer(snapshot);
     case RULE_OUTERMOST:
         return STACK_END_COMPLETE;
     case RULE_NO_FILE:

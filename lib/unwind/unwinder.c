@@ -100,7 +100,7 @@ static inline enum stack_end add_frame(struct unwinder *unwinder, const struct a
     if (UNLIKELY(frame >= TRAMPOLINE))
         return end_outside_code(unwinder, frame, address);
     append(unwinder->walk, frame, address);
-    return STACK_END_UNKNOWN;
+    return STACK_GOES_ON;
 }
 
 const struct walk *unwind_chain(struct unwinder *unwinder, const struct address_space *space,
@@ -138,25 +138,24 @@ static const struct rule *rule_of(struct unwinder *unwinder, uint32_t frame_id)
 }
 
 static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct address_space *space,
-                                    struct registers *registers, bool is_exact, bool is_at_ret,
-                                    const struct snapshot *snapshot)
+                                    struct snapshot *snapshot, bool is_exact, bool is_at_ret)
 {
     struct walk *walk = unwinder->walk;
     const struct arch *arch = unwinder->arch;
     const struct rule rule_at_ret = {RULE_OFFSETS, .layout = arch->at_ret};
     for (bool was_guess = false;;) {
-        uint64_t address = registers->values[arch->instruction_pointer];
+        uint64_t address = snapshot->registers.values[arch->instruction_pointer];
         if (address == 0)
             return STACK_END_COMPLETE;
         enum stack_end end = add_frame(unwinder, space, address, is_exact);
-        if (end != STACK_END_UNKNOWN)
+        if (end != STACK_GOES_ON)
             return was_guess && end == STACK_END_LEFT_CODE ? STACK_END_NO_RULES : end;
 
         const struct rule *rule = is_at_ret && walk->depth == 1
                                       ? &rule_at_ret
                                       : rule_of(unwinder, walk->frames[walk->depth - 1]);
-        end = rule_apply(rule, arch, snapshot, registers);
-        if (end != STACK_END_UNKNOWN)
+        end = rule_apply(rule, snapshot);
+        if (end != STACK_GOES_ON)
             return end;
         is_exact = rule->is_signal_frame;
         was_guess = rule->kind == RULE_FRAME_POINTER;
@@ -169,18 +168,18 @@ const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct addre
 {
     const struct arch *arch = unwinder->arch;
     const uint32_t needed = 1U << arch->instruction_pointer | 1U << arch->stack_pointer;
-    struct snapshot snapshot = {registers.values[arch->stack_pointer], stack.bytes, stack.size};
+    struct snapshot snapshot = {arch, registers, registers.values[arch->stack_pointer], stack.bytes,
+                                stack.size};
     struct walk *walk = unwinder->walk;
     walk->depth = 0;
-    walk->end =
-        (registers.known & needed) == needed
-            ? walk_snapshot(unwinder, space, &registers, is_exact, stack.is_at_ret, &snapshot)
-            : STACK_END_NOT_RECORDED;
+    walk->end = (registers.known & needed) == needed
+                    ? walk_snapshot(unwinder, space, &snapshot, is_exact, stack.is_at_ret)
+                    : STACK_END_NOT_RECORDED;
     /* A probe cannot take a page fault, so the copy stops early at a page that was never touched,
      * such as the middle of a large local buffer. A larger snapshot would stop there too. */
     if (walk->end == STACK_END_SNAPSHOT && !stack.is_full)
         walk->end = STACK_END_ABSENT_PAGE;
     walk->bottom = snapshot.start;
-    walk->top = registers.values[arch->stack_pointer];
+    walk->top = snapshot.registers.values[arch->stack_pointer];
     return walk;
 }

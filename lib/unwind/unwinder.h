@@ -44,8 +44,7 @@ struct stack_copy {
     bool is_at_ret; /* it was taken at a `ret` instruction, so it begins with the return address */
 };
 
-/* The instruction pointer is a return address, as it is in a
- * return probe, unless `is_exact`. */
+/* The instruction pointer is a return address, as it is in a return probe, unless `is_exact`. */
 const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct address_space *space,
                                    struct registers registers, bool is_exact,
                                    struct stack_copy stack);
