@@ -1,5 +1,6 @@
 #include "trace/reader.h"
 
+#include "trace/io/codec.h"
 #include "trace/io/unwrap.h"
 
 #include <inttypes.h>

@@ -2,13 +2,8 @@
 
 #include "base/memory.h"
 
-#define ZLIB_CONST
 #include <errno.h>
-#include <iconv.h>
-#include <lzma.h>
 #include <stdlib.h>
-#include <zlib.h>
-#include <zstd.h>
 #include <zstd_errors.h>
 
 static size_t room_in(const struct codec_output *out)
@@ -16,19 +11,12 @@ static size_t room_in(const struct codec_output *out)
     return (size_t)(out->end - out->at);
 }
 
-static void *create_gzip(const struct codec *codec)
+static enum codec_status step_gzip(struct codec *codec, struct cursor *in, struct codec_output *out)
 {
-    enum {
-        EXPECT_GZIP_HEADER = 16
-    };
-    (void)codec;
-    z_stream *stream = must_alloc(1, sizeof *stream);
-    return must_exist(inflateInit2(stream, MAX_WBITS + EXPECT_GZIP_HEADER) == Z_OK ? stream : NULL);
-}
-
-static enum codec_status step_gzip(void *state, struct cursor *in, struct codec_output *out)
-{
-    z_stream *stream = state;
+    const int expect_gzip_header = 16;
+    z_stream *stream = &codec->gzip;
+    if (!stream->state && inflateInit2(stream, MAX_WBITS + expect_gzip_header) != Z_OK)
+        return CODEC_UNAVAILABLE;
     stream->next_in = in->at;
     stream->avail_in = (uInt)cursor_left(in);
     stream->next_out = out->at;
@@ -41,27 +29,16 @@ static enum codec_status step_gzip(void *state, struct cursor *in, struct codec_
     return result == Z_OK || result == Z_BUF_ERROR ? CODEC_INSIDE : CODEC_DAMAGED;
 }
 
-static void destroy_gzip(void *state)
-{
-    inflateEnd(state);
-    free(state);
-}
-
-static bool restart_xz(lzma_stream *stream)
+static bool start_xz(lzma_stream *stream)
 {
     return lzma_stream_decoder(stream, ((uint64_t)1 << CODEC_MAX_WINDOW_LOG) + MIB, 0) == LZMA_OK;
 }
 
-static void *create_xz(const struct codec *codec)
+static enum codec_status step_xz(struct codec *codec, struct cursor *in, struct codec_output *out)
 {
-    (void)codec;
-    lzma_stream *stream = must_alloc(1, sizeof *stream);
-    return must_exist(restart_xz(stream) ? stream : NULL);
-}
-
-static enum codec_status step_xz(void *state, struct cursor *in, struct codec_output *out)
-{
-    lzma_stream *stream = state;
+    lzma_stream *stream = &codec->xz;
+    if (!stream->internal && !start_xz(stream))
+        return CODEC_UNAVAILABLE;
     stream->next_in = in->at;
     stream->avail_in = cursor_left(in);
     stream->next_out = out->at;
@@ -69,32 +46,22 @@ static enum codec_status step_xz(void *state, struct cursor *in, struct codec_ou
     lzma_ret result = lzma_code(stream, LZMA_RUN);
     in->at = stream->next_in;
     out->at = stream->next_out;
-    if (result == LZMA_STREAM_END && restart_xz(stream))
+    if (result == LZMA_STREAM_END && start_xz(stream))
         return CODEC_BOUNDARY;
     if (result == LZMA_MEMLIMIT_ERROR)
         return CODEC_WINDOW_TOO_LARGE;
     return result == LZMA_OK || result == LZMA_BUF_ERROR ? CODEC_INSIDE : CODEC_DAMAGED;
 }
 
-static void destroy_xz(void *state)
+static enum codec_status step_zstd(struct codec *codec, struct cursor *in, struct codec_output *out)
 {
-    lzma_end(state);
-    free(state);
-}
-
-static void *create_zstd(const struct codec *codec)
-{
-    (void)codec;
-    ZSTD_DCtx *context = must_exist(ZSTD_createDCtx());
-    ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, CODEC_MAX_WINDOW_LOG);
-    return context;
-}
-
-static enum codec_status step_zstd(void *state, struct cursor *in, struct codec_output *out)
-{
+    if (!codec->zstd) {
+        codec->zstd = must_exist(ZSTD_createDCtx());
+        ZSTD_DCtx_setParameter(codec->zstd, ZSTD_d_windowLogMax, CODEC_MAX_WINDOW_LOG);
+    }
     ZSTD_inBuffer from = {in->at, cursor_left(in), 0};
     ZSTD_outBuffer to = {out->at, room_in(out), 0};
-    size_t result = ZSTD_decompressStream(state, &to, &from);
+    size_t result = ZSTD_decompressStream(codec->zstd, &to, &from);
     in->at += from.pos;
     out->at += to.pos;
     if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
@@ -104,63 +71,28 @@ static enum codec_status step_zstd(void *state, struct cursor *in, struct codec_
     return result == 0 ? CODEC_BOUNDARY : CODEC_INSIDE;
 }
 
-static void destroy_zstd(void *state)
+static enum codec_status step_unicode(struct codec *codec, struct cursor *in,
+                                      struct codec_output *out)
 {
-    ZSTD_freeDCtx(state);
-}
-
-static void *create_unicode(const struct codec *codec)
-{
-    iconv_t converter = iconv_open("UTF-8", codec->name);
-    return (intptr_t)converter == -1 ? NULL : converter;
-}
-
-static enum codec_status step_unicode(void *state, struct cursor *in, struct codec_output *out)
-{
-    char *from = (char *)in->at;
-    char *to = (char *)out->at;
+    iconv_t converter = codec->unicode ?: iconv_open("UTF-8", codec->name);
+    if ((intptr_t)converter == -1)
+        return CODEC_UNAVAILABLE;
+    codec->unicode = converter;
     size_t left = cursor_left(in);
     size_t room = room_in(out);
-    bool stopped = iconv(state, &from, &left, &to, &room) == (size_t)-1;
-    in->at = (unsigned char *)from;
-    out->at = (unsigned char *)to;
-    if (!stopped)
+    if (iconv(converter, (char **)&in->at, &left, (char **)&out->at, &room) != (size_t)-1)
         return CODEC_BOUNDARY;
     return errno == EILSEQ ? CODEC_DAMAGED : CODEC_INSIDE;
 }
 
-static void destroy_unicode(void *state)
+static enum codec_status step_returns(struct codec *codec, struct cursor *in,
+                                      struct codec_output *out)
 {
-    iconv_close(state);
-}
-
-static void *create_stateless(const struct codec *codec)
-{
-    return (void *)codec;
-}
-
-static enum codec_status step_returns(void *state, struct cursor *in, struct codec_output *out)
-{
-    (void)state;
+    (void)codec;
     for (; in->at < in->end && out->at < out->end; in->at++)
         *out->at++ = *in->at == '\r' ? '\n' : *in->at;
     return CODEC_BOUNDARY;
 }
-
-static void destroy_stateless(void *state)
-{
-    (void)state;
-}
-
-static const struct codec returns_codec = {"CR", false, create_stateless, step_returns,
-                                           destroy_stateless};
-static const struct codec gzip_codec = {"gzip", true, create_gzip, step_gzip, destroy_gzip};
-static const struct codec xz_codec = {"xz", true, create_xz, step_xz, destroy_xz};
-const struct codec zstd_codec = {"zstd", true, create_zstd, step_zstd, destroy_zstd};
-static const struct codec utf16le_codec = {"UTF-16LE", false, create_unicode, step_unicode,
-                                           destroy_unicode};
-static const struct codec utf16be_codec = {"UTF-16BE", false, create_unicode, step_unicode,
-                                           destroy_unicode};
 
 /* In a pattern, `?` stands for any byte but NUL. */
 static bool matches(const unsigned char *start, size_t size, const char *pattern, size_t length)
@@ -180,24 +112,41 @@ static bool has_only_returns(const unsigned char *start, size_t size)
            !memchr(start, '\0', size);
 }
 
-const struct codec *codec_recognize(const unsigned char *start, size_t size)
+static struct codec *create(struct codec codec)
 {
-    static const struct {
-        const char *pattern;
-        size_t length;
-        const struct codec *codec;
-    } signatures[] = {
-        {"\x1f\x8b", 2, &gzip_codec},
-        {"\3757zXZ\0", 6, &xz_codec},
-        {"\x28\xb5\x2f\xfd", 4, &zstd_codec},
-        {"?\x2a\x4d\x18", 4, &zstd_codec}, /* a skippable frame, with which pzstd starts */
-        {"\xff\xfe", 2, &utf16le_codec},
-        {"\xfe\xff", 2, &utf16be_codec},
-        {"?\0?\0?\0?\0", 8, &utf16le_codec},
-        {"\0?\0?\0?\0?", 8, &utf16be_codec},
-    };
-    for (size_t i = 0; i < COUNT_OF(signatures); i++)
-        if (matches(start, size, signatures[i].pattern, signatures[i].length))
-            return signatures[i].codec;
-    return has_only_returns(start, size) ? &returns_codec : NULL;
+    return memcpy(must_alloc(1, sizeof codec), &codec, sizeof codec);
+}
+
+struct codec *codec_create_zstd(void)
+{
+    return create((struct codec){"zstd", true, .step = step_zstd});
+}
+
+struct codec *codec_create_for(const unsigned char *start, size_t size)
+{
+    if (matches(start, size, "\x1f\x8b", 2))
+        return create((struct codec){"gzip", true, .step = step_gzip});
+    if (matches(start, size, "\3757zXZ\0", 6))
+        return create((struct codec){"xz", true, .step = step_xz});
+    /* The second is a skippable frame, with which pzstd starts. */
+    if (matches(start, size, "\x28\xb5\x2f\xfd", 4) || matches(start, size, "?\x2a\x4d\x18", 4))
+        return codec_create_zstd();
+    if (matches(start, size, "\xff\xfe", 2) || matches(start, size, "?\0?\0?\0?\0", 8))
+        return create((struct codec){"UTF-16LE", .step = step_unicode});
+    if (matches(start, size, "\xfe\xff", 2) || matches(start, size, "\0?\0?\0?\0?", 8))
+        return create((struct codec){"UTF-16BE", .step = step_unicode});
+    return has_only_returns(start, size) ? create((struct codec){"CR", .step = step_returns})
+                                         : NULL;
+}
+
+void codec_destroy(struct codec *codec)
+{
+    if (!codec)
+        return;
+    inflateEnd(&codec->gzip);
+    lzma_end(&codec->xz);
+    ZSTD_freeDCtx(codec->zstd);
+    if (codec->unicode)
+        iconv_close(codec->unicode);
+    free(codec);
 }

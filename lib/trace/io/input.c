@@ -1,7 +1,7 @@
 #include "trace/io/input.h"
 
 #include "base/io/file.h"
-#include "trace/io/unwrap.h"
+#include "trace/io/codec.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +13,18 @@ enum {
     READ_SIZE = 128 * 1024
 };
 
+static size_t read_stored(struct byte_input *input, size_t room)
+{
+    ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, input->end, room));
+    if (got < 0)
+        input->error = error_from_errno("cannot read it");
+    struct progress *progress = input->progress;
+    progress->done += (uint64_t)MAX(got, 0);
+    if (progress->report)
+        progress->report(progress->done, progress->total);
+    return (size_t)MAX(got, 0);
+}
+
 void input_init(struct byte_input *input, int descriptor, struct progress *progress)
 {
     struct stat status;
@@ -20,6 +32,7 @@ void input_init(struct byte_input *input, int descriptor, struct progress *progr
     *input = (struct byte_input){
         .buffer = must_alloc(READ_SIZE, 1),
         .capacity = READ_SIZE,
+        .read = read_stored,
         .descriptor = descriptor,
         .progress = progress,
         .file_start = regular ? lseek(descriptor, 0, SEEK_CUR) : -1,
@@ -57,10 +70,13 @@ struct error *input_open_member(struct byte_input *input, const char *path,
     return NULL;
 }
 
-void input_close(struct byte_input *input)
+void input_close(struct byte_input *input) /* NOLINT(misc-no-recursion): the layers are few */
 {
     close_pointee(&input->descriptor);
-    decoder_destroy(input->decoder);
+    if (input->encoded)
+        input_close(input->encoded);
+    free(input->encoded);
+    codec_destroy(input->codec);
     free(input->damage);
     free(input->buffer);
     error_free(input->error);
@@ -74,28 +90,12 @@ struct error *input_take_error(struct byte_input *input)
     return error;
 }
 
-static size_t read_stored(struct byte_input *input)
-{
-    ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, input->end, READ_SIZE));
-    if (got < 0)
-        input->error = error_from_errno("cannot read it");
-    struct progress *progress = input->progress;
-    progress->done += (uint64_t)MAX(got, 0);
-    if (progress->report)
-        progress->report(progress->done, progress->total);
-    return (size_t)MAX(got, 0);
-}
-
 static void read_more(struct byte_input *input)
 {
     size_t used = (size_t)(input->end - input->buffer);
-    if (input->capacity < used + READ_SIZE) {
-        input->capacity = 2 * used + READ_SIZE;
-        input->at = input->buffer = must_resize(input->buffer, input->capacity, 1);
-        input->end = input->buffer + used;
-    }
-    struct codec_output room = {input->end, input->end + READ_SIZE};
-    size_t got = input->decoder ? decoder_read(input->decoder, input, room) : read_stored(input);
+    input->at = input->buffer = array_reserve(input->buffer, &input->capacity, used + READ_SIZE, 1);
+    input->end = input->buffer + used;
+    size_t got = input->read(input, READ_SIZE);
     input->exhausted = got == 0;
     input->end += got;
     input->end_offset += got;
@@ -152,17 +152,15 @@ struct error *input_make_seekable(struct byte_input *input)
         close_pointee(&spool);
         return error;
     }
-    decoder_destroy(input->decoder);
-    input->decoder = NULL;
-    close_pointee(&input->descriptor);
-    input->descriptor = spool;
-    input->file_size = input->end_offset;
-    input->progress->total += input->progress->total > 0 ? input->file_size : 0;
-    input->at = input->end = input->buffer;
-    input->end_offset = 0;
-    input->file_start = 0;
-    input->exhausted = false;
-    return input_take_error(input);
+    struct byte_input copy;
+    input_init(&copy, spool, input->progress);
+    copy.progress->total += copy.progress->total > 0 ? copy.file_size : 0;
+    copy.damage = input->damage;
+    input->damage = NULL;
+    struct error *error = input_take_error(input);
+    input_close(input);
+    *input = copy;
+    return error;
 }
 
 bool input_holds(const struct byte_input *input, uint64_t offset, uint64_t size)
@@ -173,17 +171,9 @@ bool input_holds(const struct byte_input *input, uint64_t offset, uint64_t size)
 
 size_t input_copy_at(const struct byte_input *input, uint64_t offset, void *into, size_t size)
 {
-    ssize_t got = pread(input->descriptor, into, size, input->file_start + (off_t)offset);
+    ssize_t got =
+        pread(input->descriptor, into, size, (off_t)((uint64_t)input->file_start + offset));
     return (size_t)MAX(got, 0);
-}
-
-bool input_read_at(struct byte_input *input, uint64_t offset, uint64_t size, byte_array *bytes)
-{
-    if (!input_holds(input, offset, size))
-        return false;
-    ARRAY_RESERVE(bytes, size);
-    bytes->count = size;
-    return input_copy_at(input, offset, bytes->items, size) == size;
 }
 
 bool input_can_reread(const struct byte_input *input, const void *buffered, uint64_t *offset)

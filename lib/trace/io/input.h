@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct decoder;
+struct codec;
 
 /* Shared by all the files of a trace. */
 struct progress {
@@ -21,10 +21,13 @@ struct byte_input {
     unsigned char *buffer;
     size_t capacity;
     uint64_t end_offset; /* of `end` in the stream */
+    /* Puts up to `room` bytes at `end`, from the descriptor, or from `encoded` through `codec`. */
+    size_t (*read)(struct byte_input *input, size_t room);
     int descriptor;
-    struct decoder *decoder; /* if not NULL, the bytes come from here instead */
-    int64_t file_start;      /* where the stream starts in a seekable file, else -1 */
-    uint64_t file_size;      /* or 0 */
+    struct byte_input *encoded;
+    struct codec *codec;
+    int64_t file_start; /* where the stream starts in a seekable file, else -1 */
+    uint64_t file_size; /* or 0 */
     struct progress *progress;
     bool exhausted;
     struct error *error;
@@ -59,12 +62,10 @@ static inline uint64_t input_offset(const struct byte_input *input)
 /* False if the stream ends first. */
 bool input_skip(struct byte_input *input, uint64_t size);
 
-/* Allows input_read_at, by copying a pipe to a temporary file. Nothing must be consumed yet. */
+/* Allows input_copy_at, by copying a pipe to a temporary file. Nothing must be consumed yet. */
 struct error *input_make_seekable(struct byte_input *input) MUST_CHECK;
 bool input_holds(const struct byte_input *input, uint64_t offset, uint64_t size);
-/* Fills `bytes` with the range, without moving the stream. False if the file does not hold it. */
-bool input_read_at(struct byte_input *input, uint64_t offset, uint64_t size, byte_array *bytes);
-/* Likewise, and returns how much was there. */
+/* Leaves the stream where it is, and returns how much was there. */
 size_t input_copy_at(const struct byte_input *input, uint64_t offset, void *into, size_t size);
 /* Whether `buffered` points into the buffer of a seekable file, and if so at which offset. */
 bool input_can_reread(const struct byte_input *input, const void *buffered, uint64_t *offset);

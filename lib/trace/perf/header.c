@@ -17,13 +17,6 @@ struct file_header {
 
 _Static_assert(sizeof(struct file_header) == PERF_FILE_HEADER_SIZE, "no padding");
 
-struct file {
-    struct byte_input *input;
-    struct perf_metadata *metadata;
-    struct file_header header;
-    byte_array index, content; /* scratch: a table of sections, and one of them */
-};
-
 static bool has_magic(const void *start, const char *magic)
 {
     return memcmp(start, magic, PERF_MAGIC_SIZE) == 0;
@@ -36,63 +29,60 @@ bool looks_like_perf_data(const void *start, size_t size)
             has_magic(start, PERF_MAGIC_VERSION_1));
 }
 
-static bool read_section(struct file *file, struct section section, byte_array *bytes,
-                         struct cursor *content)
+/* NULL if the file does not hold the section, or it is too large. */
+static void *load_section(const struct byte_input *input, struct section section)
 {
-    if (section.size > PERF_MAX_SECTION_SIZE ||
-        !input_read_at(file->input, section.offset, section.size, bytes))
-        return false;
-    *content = cursor_over(bytes->items, bytes->count);
-    return true;
+    if (section.size > PERF_MAX_SECTION_SIZE || !input_holds(input, section.offset, section.size))
+        return NULL;
+    void *bytes = must_alloc(section.size + 1, 1);
+    if (input_copy_at(input, section.offset, bytes, section.size) == section.size)
+        return bytes;
+    free(bytes);
+    return NULL;
 }
 
-static struct error *read_events(struct file *file)
+static struct error *read_events(const struct byte_input *input, const struct file_header *header,
+                                 struct perf_metadata *metadata)
 {
-    const struct file_header *header = &file->header;
-    struct cursor table;
-    if (header->attr_size <= sizeof(struct section) ||
-        !read_section(file, header->attrs, &file->index, &table))
+    AUTO_FREE void *attrs = load_section(input, header->attrs);
+    if (!attrs || header->attr_size <= sizeof(struct section))
         return error_new("its table of events at byte %" PRIu64 " is damaged or cut short",
                          header->attrs.offset);
 
+    struct cursor table = cursor_over(attrs, header->attrs.size);
     while (cursor_left(&table) >= header->attr_size) {
         struct cursor attr = cursor_slice(&table, header->attr_size - sizeof(struct section));
         struct section section;
         cursor_read(&table, &section, sizeof section);
-        struct cursor ids;
-        if (!read_section(file, section, &file->content, &ids))
+        AUTO_FREE void *ids = load_section(input, section);
+        if (!ids)
             return error_new("its event ids at byte %" PRIu64 " are damaged or cut short",
                              section.offset);
-        TRY(perf_metadata_add_event(file->metadata, attr, ids));
+        TRY(perf_metadata_add_event(metadata, attr, cursor_over(ids, section.size)));
     }
     return NULL;
 }
 
-static struct error *read_feature(struct file *file, unsigned feature, struct section section)
+static struct error *read_features(const struct byte_input *input, const struct file_header *header,
+                                   struct perf_metadata *metadata, struct perf_layout *layout)
 {
-    struct cursor content;
-    if (!read_section(file, section, &file->content, &content))
-        return error_new("it is unreadable, or larger than 64 MiB");
-    return perf_metadata_add_feature(file->metadata, feature, content);
-}
-
-static struct error *read_features(struct file *file, struct perf_layout *layout)
-{
-    struct section entry = {layout->data_end, sizeof(struct section)};
+    uint64_t entry = layout->data_end;
     for (unsigned feature = 0; feature < PERF_FEATURE_LIMIT; feature++) {
-        if (!(file->header.features[feature / 64] >> feature % 64 & 1))
+        if (!(header->features[feature / 64] >> feature % 64 & 1))
             continue;
-        struct cursor content;
-        struct section section = {0};
-        bool listed = read_section(file, entry, &file->index, &content);
-        entry.offset += sizeof section;
-        if (listed)
-            cursor_read(&content, &section, sizeof section);
-        if (!listed || !input_holds(file->input, section.offset, section.size))
+        struct section section;
+        if (input_copy_at(input, entry, &section, sizeof section) < sizeof section ||
+            !input_holds(input, section.offset, section.size)) {
             layout->is_cut = true;
-        else if (perf_metadata_uses_feature(feature))
-            TRY(error_wrap(read_feature(file, feature, section), "section at byte %" PRIu64,
-                           section.offset));
+        } else if (perf_metadata_uses_feature(feature)) {
+            AUTO_FREE void *content = load_section(input, section);
+            struct error *error =
+                content ? perf_metadata_add_feature(metadata, feature,
+                                                    cursor_over(content, section.size))
+                        : error_new("it is unreadable, or larger than 64 MiB");
+            TRY(error_wrap(error, "section at byte %" PRIu64, section.offset));
+        }
+        entry += sizeof section;
     }
     return NULL;
 }
@@ -105,29 +95,30 @@ static bool needs_formats(const struct perf_metadata *metadata)
     return false;
 }
 
-static struct error *read_file_form(struct file *file, struct perf_layout *layout)
+static struct error *read_file_form(struct byte_input *input, struct perf_metadata *metadata,
+                                    struct perf_layout *layout)
 {
-    struct file_header *header = &file->header;
-    TRY(input_make_seekable(file->input));
-    if (input_fill(file->input, sizeof *header) < sizeof *header)
+    struct file_header header;
+    TRY(input_make_seekable(input));
+    if (input_fill(input, sizeof header) < sizeof header)
         return error_new("it is cut short within its header");
-    memcpy(header, file->input->at, sizeof *header);
-    if (header->data.size == 0)
+    memcpy(&header, input->at, sizeof header);
+    if (header.data.size == 0)
         return error_new(
             "perf record was killed or is still running, so the event names were never written; "
             "end it with Ctrl-C, or record with `-o - > FILE`, a form that survives");
 
-    layout->data_end = MIN(saturating_add(header->data.offset, header->data.size), INT64_MAX);
-    TRY(read_events(file));
-    TRY(read_features(file, layout));
-    if (layout->is_cut && needs_formats(file->metadata))
+    layout->data_end = MIN(saturating_add(header.data.offset, header.data.size), INT64_MAX);
+    TRY(read_events(input, &header, metadata));
+    TRY(read_features(input, &header, metadata, layout));
+    if (layout->is_cut && needs_formats(metadata))
         return error_new(
             "it is cut short, and the event names that perf keeps after byte %" PRIu64
             " are gone; copy it again, or record with `-o - > FILE`, a form that survives a cut",
             layout->data_end);
-    if (!input_skip(file->input, header->data.offset))
+    if (!input_skip(input, header.data.offset))
         return error_new("it ends before its records, which should start at byte %" PRIu64,
-                         header->data.offset);
+                         header.data.offset);
     return NULL;
 }
 
@@ -154,9 +145,5 @@ struct error *perf_read_header(struct byte_input *input, struct perf_metadata *m
     if (size < PERF_FILE_HEADER_SIZE)
         return error_new("its header gives the impossible size %" PRIu64 " at byte 8", size);
 
-    struct file file = {.input = input, .metadata = metadata};
-    struct error *error = read_file_form(&file, layout);
-    ARRAY_FREE(&file.index);
-    ARRAY_FREE(&file.content);
-    return error;
+    return read_file_form(input, metadata, layout);
 }

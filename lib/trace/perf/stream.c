@@ -30,8 +30,7 @@ static bool unpack_more(struct perf_stream *stream)
     stream->unpacked_at = 0;
 
     struct codec_output out = {unpacked->items + unpacked->count, unpacked->items + UNPACKED_SIZE};
-    enum codec_status status = zstd_codec.step(stream->zstd, &stream->packed, &out);
-    if (status == CODEC_DAMAGED || status == CODEC_WINDOW_TOO_LARGE)
+    if (stream->zstd->step(stream->zstd, &stream->packed, &out) >= CODEC_DAMAGED)
         return stop(stream, "holds damaged compressed data");
     stream->unpacked_total += (size_t)(out.at - unpacked->items) - unpacked->count;
     if (codec_expands_too_far(input_offset(stream->input), stream->unpacked_total))
@@ -64,7 +63,7 @@ static bool next_unpacked(struct perf_stream *stream, struct raw_record *record)
 static bool start_unpacking(struct perf_stream *stream, struct raw_record *record)
 {
     if (!stream->zstd)
-        stream->zstd = zstd_codec.create(&zstd_codec);
+        stream->zstd = codec_create_zstd();
     stream->packed = record->body;
     if (record->header.type == PERF_TYPE_COMPRESSED2)
         stream->packed = cursor_slice(&record->body, cursor_u64(&record->body));
@@ -150,6 +149,6 @@ bool perf_stream_next(struct perf_stream *stream, struct raw_record *record)
 
 void perf_stream_deinit(struct perf_stream *stream)
 {
-    zstd_codec.destroy(stream->zstd);
+    codec_destroy(stream->zstd);
     ARRAY_FREE(&stream->unpacked);
 }

@@ -14,7 +14,7 @@ struct perf_stream {
     const char *damage; /* why the records ended early, as in "the record ... is cut short" */
 
     /* All compressed records form one zstd stream, and the records inside span them. */
-    void *zstd;
+    struct codec *zstd;
     struct cursor packed;
     bool may_unpack_more;
     byte_array unpacked;
