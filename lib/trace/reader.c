@@ -2,6 +2,7 @@
 
 #include "trace/io/codec.h"
 #include "trace/io/unwrap.h"
+#include "trace/perf/header.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -53,17 +54,16 @@ static struct error *open_piece(struct trace_reader *trace)
 {
     const char *path = trace->source->paths[trace->pieces_opened++];
     struct stat status;
-    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-        free(trace->directory_member);
-        path = trace->directory_member = must_format("%s/data", path);
-        trace->path = path;
+    bool is_directory =
+        strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    free(trace->path);
+    trace->path = must_format(is_directory ? "%s/data" : "%s", path);
+    if (is_directory)
         TRY(error_wrap(
-            input_open_member(&trace->input, path, &trace->progress),
+            input_open_member(&trace->input, trace->path, &trace->progress),
             "it is a directory, but without the file `data` of `perf record --threads`"));
-    } else {
-        trace->path = path;
+    else
         TRY(input_open(&trace->input, path, &trace->progress));
-    }
     return recognize_piece(trace);
 }
 
@@ -107,4 +107,13 @@ struct error *refuse_piece_out_of_order(void)
 {
     return error_new("it starts no later than the piece before it; name each piece once, oldest "
                      "first");
+}
+
+void trace_warn_of_tally(const struct trace_reader *trace, struct tally tally, const char *what,
+                         const char *consequence)
+{
+    if (tally.count > 0)
+        warnings_add(trace->warnings, "%s (%" PRIu64 ", the first at %s %" PRIu64 ")%s", what,
+                     tally.count, trace->is_perf_data ? "byte" : "line", tally.first_position,
+                     consequence);
 }

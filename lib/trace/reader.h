@@ -1,4 +1,5 @@
-/* What the readers of both kinds of trace share. */
+/* What the readers of both kinds of trace share: its pieces, one open at a time and all of one
+ * kind, and the way to the consumer. */
 #pragma once
 
 #include "trace/io/input.h"
@@ -6,14 +7,13 @@
 
 struct trace_reader {
     struct byte_input input; /* the current piece, unwrapped */
-    const char *path;        /* of that piece; in a directory, of its file `data` */
+    char *path;              /* of that piece; in a directory, of its file `data` */
     struct relay relay;
     struct trace_facts *facts;
     struct warnings *warnings;
 
     const struct trace_source *source;
     size_t pieces_opened;
-    char *directory_member;
     bool is_perf_data;
     struct progress progress;
 };
@@ -28,6 +28,16 @@ struct error *trace_report_cut(struct trace_reader *trace, const char *format, .
 
 struct error *refuse_piece_out_of_order(void) MUST_CHECK;
 
-bool looks_like_perf_data(const void *start, size_t size);
-struct error *read_perf_data(struct trace_reader *trace) MUST_CHECK;
-struct error *read_script_text(struct trace_reader *trace) MUST_CHECK;
+/* Oddities of one kind. A position is a line in text, and a byte in perf.data. */
+struct tally {
+    uint64_t count, first_position;
+};
+
+static inline void tally_add(struct tally *tally, uint64_t position)
+{
+    if (tally->count++ == 0)
+        tally->first_position = position;
+}
+
+void trace_warn_of_tally(const struct trace_reader *trace, struct tally tally, const char *what,
+                         const char *consequence);

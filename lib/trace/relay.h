@@ -5,7 +5,7 @@
  * touches them. */
 #pragma once
 
-#include "trace/trace.h"
+#include "trace/consumer.h"
 
 #include <pthread.h>
 

@@ -1,6 +1,8 @@
 #include "trace/trace.h"
 
-#include "trace/reader.h"
+#include "arch/arch.h"
+#include "trace/perf/reader.h"
+#include "trace/script/reader.h"
 
 #include <sys/stat.h>
 
@@ -43,6 +45,7 @@ struct error *trace_read(const struct trace_source *source, const struct trace_c
         .warnings = warnings,
         .source = source,
         .progress = {.report = source->progress, .total = total_size(source)}};
+    facts->arch = arch_assumed;
     relay_init(&trace.relay, consumer, facts);
     struct error *error = read_by_content(&trace);
     relay_deinit(&trace.relay);
@@ -51,7 +54,7 @@ struct error *trace_read(const struct trace_source *source, const struct trace_c
         error = error_wrap(error, "%s", trace.input.damage);
     error = error_first(input_take_error(&trace.input), error);
     input_close(&trace.input);
-    free(trace.directory_member);
+    free(trace.path);
     return error_wrap(error, "%s", display_name(source->paths[trace.pieces_opened - 1]));
 }
 

@@ -1,69 +1,10 @@
-/* Reads a trace of either kind, perf.data or `perf script` text, in one pass and in time order.
- *
- * The reader knows nothing of allocators. It shows each event type to its consumer once, the
- * consumer selects the fields it needs, and from then on samples carry just those. */
+/* Reads a trace of either kind, perf.data or `perf script` text, in one pass and in time order. */
 #pragma once
 
-#include "base/error.h"
-#include "trace/record.h"
+#include "trace/consumer.h"
 
-enum {
-    TRACE_MAX_EVENT_TYPES = 4096,
-    TRACE_MAX_FIELDS = 128,
-    PROCESSOR_NAME_SIZE = 32
-};
-
-struct event_type {
-    char *group; /* "" if it has none */
-    char *name;
-    ARRAY(char *) fields; /* the probe's own numeric fields, in order */
-    bool is_return;       /* a return probe */
-    bool is_sampled;      /* only some hits were recorded */
-    uint64_t samples;
-    uint64_t lost; /* meaningful if the trace has `loss_is_attributed` */
-};
-
-struct selection {
-    uint8_t fields[RECORD_MAX_VALUES]; /* indexes into the type's fields */
-    uint8_t count;
-    bool stack;
-};
-
-/* The calls never overlap, but `deliver` may be called on another thread. */
-struct trace_consumer {
-    void *context;
-    /* Called once for each type before its first sample, and by the end for those without any. */
-    struct error *(*select)(void *context, uint16_t event, const struct event_type *type,
-                            struct selection *selection);
-    /* `position` is a sample's line in text, and its number from 1 in perf.data. */
-    void (*deliver)(void *context, const struct record *record, uint64_t position);
-};
-
-/* What the trace says of itself. It is up to date for each record delivered. */
-struct trace_facts {
-    ARRAY(struct event_type) events;
-    uint64_t samples;
-    nanoseconds first_time, last_time; /* of samples */
-    uint64_t lost;
-    bool loss_is_known;      /* the input would have told of loss */
-    bool loss_is_attributed; /* to event types */
-    bool is_text;            /* which shows only the event types that have samples */
-    bool has_times, has_pids;
-    bool truncated;
-    bool has_uncounted_loss;                     /* events are missing that are not in `lost` */
-    char foreign_processor[PROCESSOR_NAME_SIZE]; /* the recording machine's, if it is not ours; else
-                                                    "" */
-};
-
-struct trace_source {
-    const char *const *paths; /* the pieces of one trace, in order; "-" is standard input */
-    size_t path_count;
-    /* Called now and then, unless NULL. `total` is 0 for a stream of unknown length. */
-    void (*progress)(uint64_t bytes_read, uint64_t total);
-};
-
-/* Damage after a good start is a warning, not an error. `facts` must start
- * as zeros, and needs trace_facts_deinit whatever the outcome. */
+/* Damage after a good start is a warning, not an error. `facts` must start as zeros, and needs
+ * trace_facts_deinit whatever the outcome. */
 struct error *trace_read(const struct trace_source *source, const struct trace_consumer *consumer,
                          struct trace_facts *facts, struct warnings *warnings) MUST_CHECK;
 void trace_facts_deinit(struct trace_facts *facts);

@@ -36,9 +36,9 @@ static void release(void *context, const struct record *record)
         relay_send(&trace->relay, record, POSITION_BY_COUNT);
 }
 
-void perf_decoder_init(struct perf_decoder *decoder, struct trace_reader *trace)
+struct perf_decoder perf_decoder_for(struct trace_reader *trace)
 {
-    *decoder = (struct perf_decoder){
+    return (struct perf_decoder){
         .trace = trace,
         .sorter = {.release = release, .context = trace, .window_limit = REORDER_WINDOW},
         .sample_id_index = -1,
@@ -49,12 +49,6 @@ void perf_decoder_deinit(struct perf_decoder *decoder)
 {
     sorter_deinit(&decoder->sorter);
     perf_metadata_deinit(&decoder->metadata);
-}
-
-static void note_unreadable(struct perf_decoder *decoder, uint64_t offset)
-{
-    if (decoder->unreadable++ == 0)
-        decoder->first_unreadable_offset = offset;
 }
 
 static uint16_t index_of(const struct perf_decoder *decoder, const struct perf_event *event)
@@ -73,6 +67,7 @@ struct error *perf_decoder_select(struct perf_decoder *decoder, struct perf_even
     struct event_type *type = ARRAY_AT_GROWING(&facts->events, index);
     struct raw_field places[TRACE_MAX_FIELDS];
 
+    facts->arch = decoder->metadata.arch ?: facts->arch;
     TRY(perf_metadata_describe(&decoder->metadata, event, type, places));
     TRY(consumer->select(consumer->context, index, type, &event->selection));
     for (unsigned i = 0; i < event->selection.count; i++)
@@ -215,7 +210,7 @@ static struct error *handle_sample(struct perf_decoder *decoder, struct cursor b
     if (UNLIKELY(event && !event->is_selected))
         TRY(perf_decoder_select(decoder, event));
     if (UNLIKELY(!event || !parse_and_add(decoder, event, body)))
-        note_unreadable(decoder, offset);
+        tally_add(&decoder->unreadable, offset);
     return NULL;
 }
 
@@ -292,7 +287,7 @@ static void handle_sideband(struct perf_decoder *decoder, struct raw_record *raw
     struct perf_event *event = event_of_sideband(decoder, raw->body);
     struct perf_sample trailer;
     if (!event || !perf_take_trailer(&event->attr, &raw->body, &trailer)) {
-        note_unreadable(decoder, offset);
+        tally_add(&decoder->unreadable, offset);
         return;
     }
     struct record *record =
@@ -301,35 +296,7 @@ static void handle_sideband(struct perf_decoder *decoder, struct raw_record *raw
     if (decode_sideband(decoder, event, raw, record))
         sorter_commit(&decoder->sorter);
     else if (raw->body.overrun)
-        note_unreadable(decoder, offset);
-}
-
-static struct error *handle_metadata(struct perf_metadata *metadata, struct raw_record *raw)
-{
-    struct cursor *body = &raw->body;
-    switch (raw->header.type) {
-    case PERF_TYPE_HEADER_ATTR: {
-        struct cursor attr = cursor_slice(body, word_at(*body, 0) >> 32);
-        return perf_metadata_add_event(metadata, attr, *body);
-    }
-    case PERF_TYPE_TRACING_DATA:
-        return perf_metadata_add_feature(metadata, PERF_FEATURE_TRACING_DATA, *body);
-    case PERF_TYPE_FEATURE: {
-        uint64_t feature = cursor_u64(body);
-        return perf_metadata_add_feature(metadata, feature, *body);
-    }
-    case PERF_TYPE_BUILD_ID:
-        perf_metadata_add_build_id(metadata, raw->header.misc, *body);
-        return NULL;
-    case PERF_TYPE_EVENT_UPDATE:
-        if (cursor_u64(body) == PERF_UPDATE_NAME) {
-            uint64_t id = cursor_u64(body);
-            perf_metadata_name_event(metadata, id, *body);
-        }
-        return NULL;
-    default:
-        return NULL;
-    }
+        tally_add(&decoder->unreadable, offset);
 }
 
 static struct error *handle_other(struct perf_decoder *decoder, struct raw_record *raw,
@@ -355,8 +322,8 @@ static struct error *handle_other(struct perf_decoder *decoder, struct raw_recor
         decoder->defers_chains = true;
         return NULL;
     default:
-        return error_wrap(handle_metadata(&decoder->metadata, raw), "record at byte %" PRIu64,
-                          offset);
+        return error_wrap(perf_metadata_add_record(&decoder->metadata, raw->header, raw->body),
+                          "record at byte %" PRIu64, offset);
     }
 }
 

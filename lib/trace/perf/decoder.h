@@ -17,11 +17,11 @@ struct perf_decoder {
     nanoseconds first_sample_time; /* in the file's order, since it was last set to 0 */
 
     uint64_t lost_in_rings, lost_by_events;
-    uint64_t unreadable, first_unreadable_offset;
+    struct tally unreadable;
     bool was_throttled, defers_chains;
 };
 
-void perf_decoder_init(struct perf_decoder *decoder, struct trace_reader *trace);
+struct perf_decoder perf_decoder_for(struct trace_reader *trace);
 void perf_decoder_deinit(struct perf_decoder *decoder);
 
 /* Decodes up to `count` records; fewer only if the stream ends, which sets its `has_ended`. */
@@ -31,6 +31,3 @@ struct error *perf_decode(struct perf_decoder *decoder, struct perf_stream *stre
 /* Shows the event to the consumer, unless it has been shown. */
 struct error *perf_decoder_select(struct perf_decoder *decoder, struct perf_event *event)
     MUST_CHECK;
-
-/* Decodes the files data.0, data.1, ... beside the current piece, side by side. */
-struct error *perf_decode_directory(struct perf_decoder *decoder) MUST_CHECK;

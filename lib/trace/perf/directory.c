@@ -1,10 +1,11 @@
-/* `perf record --threads` writes each CPU's ring to a file of its own, and marks no rounds. The
- * file that is furthest behind is read next, so the sorter holds only a little of each. */
+#include "trace/perf/directory.h"
+
 #include "base/text.h"
-#include "trace/perf/decoder.h"
 
 #include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
+#include <libgen.h>
 
 enum {
     MAX_FILES = 2048,
@@ -24,35 +25,17 @@ struct ring_files {
     size_t count;
 };
 
-static int is_ring_file(const struct dirent *entry)
-{
-    const char *number = entry->d_name + strlen("data.");
-    return starts_with(entry->d_name, "data.") && *number &&
-           number[strspn(number, "0123456789")] == '\0';
-}
-
 static size_t count_ring_files(const char *data_path)
 {
-    AUTO_FREE char *folder =
-        must_format("%.*s.", (int)(path_basename(data_path) - data_path), data_path);
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_ring_file, NULL);
-    if (count < 0)
+    AUTO_FREE char *copy = must_strdup(data_path);
+    DIR *folder = opendir(dirname(copy));
+    if (!folder)
         return 0;
-    for (int i = 0; i < count; i++)
-        free(entries[i]);
-    free(entries);
-    return (size_t)count;
-}
-
-static struct error *open_ring_file(struct trace_reader *trace, size_t index,
-                                    struct ring_file *file)
-{
-    AUTO_FREE char *path = must_format("%s.%zu", trace->path, index);
-
-    TRY(error_wrap(input_open_member(&file->input, path, &trace->progress), "%s", path));
-    file->stream = (struct perf_stream){.input = &file->input, .data_end = file->input.file_size};
-    return NULL;
+    size_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += fnmatch("data.+([0-9])", entry->d_name, FNM_EXTMATCH) == 0;
+    closedir(folder);
+    return count;
 }
 
 static struct error *open_ring_files(struct trace_reader *trace, struct ring_files *files)
@@ -65,8 +48,12 @@ static struct error *open_ring_files(struct trace_reader *trace, struct ring_fil
     if (count > MAX_FILES)
         return error_new("it has more than %d files of events", MAX_FILES);
     files->items = must_alloc(count, sizeof *files->items);
-    for (; files->count < count; files->count++)
-        TRY(open_ring_file(trace, files->count, &files->items[files->count]));
+    for (; files->count < count; files->count++) {
+        struct ring_file *file = &files->items[files->count];
+        AUTO_FREE char *path = must_format("%s.%zu", trace->path, files->count);
+        TRY(error_wrap(input_open_member(&file->input, path, &trace->progress), "%s", path));
+        file->stream = (struct perf_stream){&file->input, .data_end = file->input.file_size};
+    }
     return NULL;
 }
 

@@ -1,6 +1,4 @@
-/* The header of perf.data, and the sections that file form keeps around its records. */
-#include "trace/perf/metadata.h"
-#include "trace/reader.h"
+#include "trace/perf/header.h"
 
 #include <inttypes.h>
 

@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/text.h"
+#include "trace/perf/tracing_data.h"
 
 #include <event-parse.h>
 #include <inttypes.h>
@@ -52,11 +53,6 @@ static void set_name(struct perf_event *event, struct cursor name)
         event->name = must_strdup(text);
 }
 
-void perf_metadata_name_event(struct perf_metadata *metadata, uint64_t id, struct cursor name)
-{
-    set_name(perf_metadata_find_event(metadata, id), name);
-}
-
 static void add_descriptions(struct perf_metadata *metadata, struct cursor content)
 {
     uint32_t count = cursor_u32(&content);
@@ -69,7 +65,7 @@ static void add_descriptions(struct perf_metadata *metadata, struct cursor conte
     }
 }
 
-void perf_metadata_add_build_id(struct perf_metadata *metadata, uint16_t misc, struct cursor body)
+static void add_build_id(struct perf_metadata *metadata, uint16_t misc, struct cursor body)
 {
     cursor_skip(&body, sizeof(int32_t));
     const uint8_t *bytes = cursor_take(&body, BUILD_ID_MAX + 4, 1);
@@ -86,8 +82,7 @@ static void add_build_ids(struct perf_metadata *metadata, struct cursor content)
     while (cursor_left(&content) > 0) {
         struct perf_event_header header;
         cursor_read(&content, &header, sizeof header);
-        perf_metadata_add_build_id(metadata, header.misc,
-                                   cursor_slice(&content, header.size - sizeof header));
+        add_build_id(metadata, header.misc, cursor_slice(&content, header.size - sizeof header));
     }
 }
 
@@ -110,7 +105,8 @@ static void add_processor(struct perf_metadata *metadata, struct cursor content)
 {
     cursor_u32(&content); /* the length */
     const char *name = cursor_string(&content);
-    if (!arch_of_uname(name))
+    metadata->arch = arch_of_uname(name);
+    if (!metadata->arch)
         snprintf(metadata->foreign_processor, sizeof metadata->foreign_processor, "%s", name);
 }
 
@@ -137,6 +133,28 @@ struct error *perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t
         add_descriptions(metadata, content);
     else if (feature == PERF_FEATURE_DIR_FORMAT)
         metadata->is_directory = cursor_u64(&content) > 0; /* 0: --kcore, all in one file */
+    return NULL;
+}
+
+struct error *perf_metadata_add_record(struct perf_metadata *metadata,
+                                       struct perf_event_header header, struct cursor body)
+{
+    struct cursor rest = body;
+    uint64_t first = cursor_u64(&rest);
+    if (header.type == PERF_TYPE_HEADER_ATTR) {
+        struct cursor attr = cursor_slice(&body, first >> 32); /* its type, then its size */
+        return perf_metadata_add_event(metadata, attr, body);
+    }
+    if (header.type == PERF_TYPE_TRACING_DATA)
+        return perf_metadata_add_feature(metadata, PERF_FEATURE_TRACING_DATA, body);
+    if (header.type == PERF_TYPE_FEATURE)
+        return perf_metadata_add_feature(metadata, first, rest);
+    if (header.type == PERF_TYPE_BUILD_ID)
+        add_build_id(metadata, header.misc, body);
+    if (header.type == PERF_TYPE_EVENT_UPDATE && first == PERF_UPDATE_NAME) {
+        struct perf_event *event = perf_metadata_find_event(metadata, cursor_u64(&rest));
+        set_name(event, rest);
+    }
     return NULL;
 }
 

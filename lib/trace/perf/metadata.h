@@ -3,11 +3,8 @@
 #pragma once
 
 #include "base/intern.h"
-#include "trace/io/input.h"
+#include "trace/consumer.h"
 #include "trace/perf/sample.h"
-#include "trace/trace.h"
-
-struct tep_handle;
 
 struct raw_field {
     uint32_t offset;
@@ -36,6 +33,7 @@ struct perf_metadata {
     struct string_set files;
     ARRAY(struct build_id) build_id_of_file;
     bool is_directory;                           /* the samples are in other files */
+    const struct arch *arch;                     /* NULL unless a known one was named */
     char foreign_processor[PROCESSOR_NAME_SIZE]; /* as in struct trace_facts */
 };
 
@@ -47,9 +45,11 @@ struct error *perf_metadata_add_event(struct perf_metadata *metadata, struct cur
 bool perf_metadata_uses_feature(uint64_t feature);
 struct error *perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t feature,
                                         struct cursor content) MUST_CHECK;
-void perf_metadata_add_build_id(struct perf_metadata *metadata, uint16_t misc, struct cursor body);
+/* Ignores a record that holds no metadata. */
+struct error *perf_metadata_add_record(struct perf_metadata *metadata,
+                                       struct perf_event_header header, struct cursor body)
+    MUST_CHECK;
 void perf_metadata_copy_build_ids(struct perf_metadata *metadata, const struct perf_metadata *from);
-void perf_metadata_name_event(struct perf_metadata *metadata, uint64_t id, struct cursor name);
 
 static inline struct perf_event *perf_metadata_find_event(struct perf_metadata *metadata,
                                                           uint64_t id)
@@ -65,15 +65,3 @@ struct build_id perf_metadata_find_build_id(const struct perf_metadata *metadata
 struct error *perf_metadata_describe(const struct perf_metadata *metadata,
                                      const struct perf_event *event, struct event_type *type,
                                      struct raw_field places[TRACE_MAX_FIELDS]) MUST_CHECK;
-
-/* Parses the tracepoint formats in a tracing data section. */
-struct error *tracing_data_parse(struct cursor data, struct tep_handle *formats) MUST_CHECK;
-
-struct perf_layout {
-    uint64_t data_end; /* UINT64_MAX in pipe form */
-    bool is_cut;       /* the file ends within the sections that follow the records */
-};
-
-/* Reads the header, and in file form all the sections. Leaves the input at the first record. */
-struct error *perf_read_header(struct byte_input *input, struct perf_metadata *metadata,
-                               struct perf_layout *layout) MUST_CHECK;

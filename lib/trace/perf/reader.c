@@ -1,6 +1,8 @@
-/* Reads perf.data, piece by piece, and reports what was wrong with it. */
+#include "trace/perf/reader.h"
+
 #include "arch/arch.h"
-#include "trace/perf/decoder.h"
+#include "trace/perf/directory.h"
+#include "trace/perf/header.h"
 
 #include <inttypes.h>
 
@@ -28,12 +30,10 @@ static void warn_of_settings(const struct perf_decoder *decoder)
 static void warn_of_oddities(const struct perf_decoder *decoder)
 {
     struct warnings *warnings = decoder->trace->warnings;
-    decoder->trace->facts->has_uncounted_loss |= decoder->unreadable > 0 || decoder->was_throttled;
-    if (decoder->unreadable > 0)
-        warnings_add(warnings,
-                     "damaged records were skipped (%" PRIu64 ", the first at byte %" PRIu64
-                     "); a skipped free shows as a leak",
-                     decoder->unreadable, decoder->first_unreadable_offset);
+    decoder->trace->facts->has_uncounted_loss |=
+        decoder->unreadable.count > 0 || decoder->was_throttled;
+    trace_warn_of_tally(decoder->trace, decoder->unreadable, "damaged records were skipped",
+                        "; a skipped free shows as a leak");
     if (decoder->sorter.late_samples > 0)
         warnings_add(warnings,
                      "events came too late to be put in time order (%" PRIu64
@@ -76,10 +76,9 @@ static struct error *finish(struct perf_decoder *decoder)
 static struct error *read_records(struct perf_decoder *decoder, const struct perf_layout *layout)
 {
     struct trace_reader *trace = decoder->trace;
+    CLEANUP(perf_stream_deinit)
     struct perf_stream stream = {.input = &trace->input, .data_end = layout->data_end};
-    struct error *error = perf_decode(decoder, &stream, UINT64_MAX);
-    perf_stream_deinit(&stream);
-    TRY(error);
+    TRY(perf_decode(decoder, &stream, UINT64_MAX));
     if (!stream.damage && decoder->metadata.is_directory)
         TRY(perf_decode_directory(decoder));
     if (trace->facts->truncated || (!stream.damage && !layout->is_cut && !trace->input.damage))
@@ -104,23 +103,16 @@ static bool is_same_recording(const struct perf_metadata *a, const struct perf_m
 }
 
 /* The pieces of `perf record --switch-output` each repeat the header. */
-static struct error *read_later_header(struct perf_decoder *decoder, struct perf_layout *layout)
-{
-    struct perf_metadata repeated = {0};
-    struct error *error = perf_read_header(&decoder->trace->input, &repeated, layout);
-    if (!error && !is_same_recording(&decoder->metadata, &repeated))
-        error = error_new("it is not from the same recording as the piece before it; only the "
-                          "pieces of one `perf record --switch-output` can be joined");
-    if (!error)
-        perf_metadata_copy_build_ids(&decoder->metadata, &repeated);
-    perf_metadata_deinit(&repeated);
-    return error;
-}
-
 static struct error *read_later_piece(struct perf_decoder *decoder)
 {
     struct perf_layout layout;
-    TRY(read_later_header(decoder, &layout));
+    CLEANUP(perf_metadata_deinit) struct perf_metadata repeated = {0};
+    TRY(perf_read_header(&decoder->trace->input, &repeated, &layout));
+    if (!is_same_recording(&decoder->metadata, &repeated))
+        return error_new("it is not from the same recording as the piece before it; only the "
+                         "pieces of one `perf record --switch-output` can be joined");
+    perf_metadata_copy_build_ids(&decoder->metadata, &repeated);
+
     nanoseconds previous = decoder->first_sample_time;
     uint64_t late_before = decoder->sorter.late_samples;
     decoder->piece_start = decoder->sorter.newest;
@@ -136,28 +128,20 @@ static struct error *read_later_piece(struct perf_decoder *decoder)
     return NULL;
 }
 
-static struct error *read_pieces(struct perf_decoder *decoder)
-{
-    struct perf_layout layout;
-    TRY(perf_read_header(&decoder->trace->input, &decoder->metadata, &layout));
-    TRY(read_records(decoder, &layout));
-    for (;;) {
-        bool found;
-        TRY(trace_next_piece(decoder->trace, &found));
-        if (!found)
-            return finish(decoder);
-        TRY(read_later_piece(decoder));
-    }
-}
-
 struct error *read_perf_data(struct trace_reader *trace)
 {
     trace->facts->has_pids = true;
     trace->facts->loss_is_known = true;
 
-    struct perf_decoder decoder;
-    perf_decoder_init(&decoder, trace);
-    struct error *error = read_pieces(&decoder);
-    perf_decoder_deinit(&decoder);
-    return error;
+    CLEANUP(perf_decoder_deinit) struct perf_decoder decoder = perf_decoder_for(trace);
+    struct perf_layout layout;
+    TRY(perf_read_header(&trace->input, &decoder.metadata, &layout));
+    TRY(read_records(&decoder, &layout));
+    for (;;) {
+        bool found;
+        TRY(trace_next_piece(trace, &found));
+        if (!found)
+            return finish(&decoder);
+        TRY(read_later_piece(&decoder));
+    }
 }

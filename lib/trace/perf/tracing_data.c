@@ -1,6 +1,8 @@
-/* The tracing data section: copies of tracefs files, of which only the event formats matter. */
+#include "trace/perf/tracing_data.h"
+
 #include "base/span.h"
-#include "trace/perf/metadata.h"
+#include "trace/consumer.h"
+#include "trace/perf/format.h"
 
 #include <ctype.h>
 #include <event-parse.h>

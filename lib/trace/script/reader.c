@@ -1,6 +1,5 @@
-/* Turns `perf script` text into records. perf has sorted it already, and its times may be too
- * coarse to sort by, so the order of the lines is kept. */
-#include "trace/reader.h"
+#include "trace/script/reader.h"
+
 #include "base/intern.h"
 #include "base/text.h"
 #include "trace/io/text_input.h"
@@ -15,10 +14,6 @@
 #define MAX_COMM 64
 #define MAX_STACK_TEXT (4 * MIB)
 #define MAX_TEXT_BEFORE_EVENTS (16 * MIB)
-
-struct tally {
-    uint64_t count, first_line;
-};
 
 struct text_event {
     struct selection selection;
@@ -46,12 +41,6 @@ struct script_reader {
     nanoseconds piece_start, latest;
     struct tally unknown_lines, damaged_events, disordered_events;
 };
-
-static void add_to_tally(struct tally *tally, uint64_t line_number)
-{
-    if (tally->count++ == 0)
-        tally->first_line = line_number;
-}
 
 static void *grow_sample(struct script_reader *reader, size_t size)
 {
@@ -204,7 +193,7 @@ static struct error *check_order(struct script_reader *reader, const struct scri
         reader->is_piece_start = false;
     }
     if (line->time < reader->latest)
-        add_to_tally(&reader->disordered_events, reader->text.line_number);
+        tally_add(&reader->disordered_events, reader->text.line_number);
     reader->latest = line->time;
     return NULL;
 }
@@ -228,7 +217,7 @@ static struct error *start_sample(struct script_reader *reader, const struct scr
     reader->has_sample =
         (selection->count == 0 && !selection->stack) || read_fields(reader, line, event);
     if (!reader->has_sample)
-        add_to_tally(&reader->damaged_events, reader->text.line_number);
+        tally_add(&reader->damaged_events, reader->text.line_number);
     return NULL;
 }
 
@@ -254,7 +243,7 @@ static void handle_stray_line(struct script_reader *reader, struct span line)
     if (span_find(line, "=0x"))
         finish_sample(reader);
     if (*line.at != '#')
-        add_to_tally(&reader->unknown_lines, reader->text.line_number);
+        tally_add(&reader->unknown_lines, reader->text.line_number);
 }
 
 static struct error *handle_line(struct script_reader *reader, struct span text)
@@ -347,25 +336,18 @@ static struct error *read_lines(struct script_reader *reader)
     }
 }
 
-static void warn_of_tally(const struct script_reader *reader, struct tally tally, const char *what,
-                          const char *consequence)
-{
-    if (tally.count > 0)
-        warnings_add(reader->trace->warnings, "%s (%" PRIu64 ", the first at line %" PRIu64 ")%s",
-                     what, tally.count, tally.first_line, consequence);
-}
-
 static void warn_of_oddities(const struct script_reader *reader)
 {
     struct warnings *warnings = reader->trace->warnings;
     reader->trace->facts->has_uncounted_loss =
         reader->damaged_events.count > 0 || reader->text.perf_told_of_loss;
-    warn_of_tally(reader, reader->damaged_events, "events with missing fields were skipped",
-                  "; a skipped free shows as a leak");
-    warn_of_tally(reader, reader->unknown_lines,
-                  "lines that are not `perf script` output were skipped", "");
-    warn_of_tally(reader, reader->disordered_events, "the time steps back",
-                  "; some calls may be paired wrongly");
+    trace_warn_of_tally(reader->trace, reader->damaged_events,
+                        "events with missing fields were skipped",
+                        "; a skipped free shows as a leak");
+    trace_warn_of_tally(reader->trace, reader->unknown_lines,
+                        "lines that are not `perf script` output were skipped", "");
+    trace_warn_of_tally(reader->trace, reader->disordered_events, "the time steps back",
+                        "; some calls may be paired wrongly");
     if (reader->text.perf_told_of_loss && !reader->trace->facts->loss_is_known)
         warnings_add(warnings, "perf's own message in the text says that events were lost; a lost "
                                "free shows as a leak");
@@ -393,7 +375,7 @@ static struct error *read_pieces(struct script_reader *reader)
 struct error *read_script_text(struct trace_reader *trace)
 {
     struct script_reader reader = {.trace = trace, .text = {.input = &trace->input}};
-    reader.sample = array_reserve(NULL, &reader.sample_capacity, 4096, 1);
+    reader.sample = array_reserve(NULL, &reader.sample_capacity, sizeof *reader.sample, 1);
     trace->facts->is_text = true;
 
     struct error *error = read_pieces(&reader);
