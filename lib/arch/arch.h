@@ -24,22 +24,3 @@ void arch_unpack_registers(const struct arch *arch, uint64_t perf_mask, const vo
                            struct registers *registers);
 /* The sample_regs_user that asks for these registers. */
 uint64_t arch_perf_mask(const struct arch *arch, uint32_t registers);
-
-/* The host's table under older names. New code uses arch_host(). */
-#define ARCH_NAME "x86-64"
-#define ARCH_ELF_MACHINE (arch_host()->elf_machine)
-#define ARCH_PLT_RELOCATION (arch_host()->plt_relocation)
-#define ARCH_GOT_RELOCATION (arch_host()->got_relocation)
-#define ARCH_PAGE_SIZE host_page_size()
-#define ARCH_ARGUMENT_COUNT ARCH_MAX_ARGUMENTS
-#define ARCH_CALLEE_SAVED (arch_host()->callee_saved)
-#define ARCH_END_OF_STACKS (arch_host()->end_of_stacks)
-#define REGISTER_COUNT ARCH_MAX_REGISTERS
-#define REGISTER_IP (arch_host()->instruction_pointer)
-#define REGISTER_SP (arch_host()->stack_pointer)
-#define REGISTER_BP (arch_host()->frame_pointer)
-#define REGISTER_RESULT (arch_host()->result)
-#define arch_registers (arch_host()->registers)
-#define arch_arguments (arch_host()->arguments)
-#define registers_from_perf(to, mask, words) arch_unpack_registers(arch_host(), mask, words, to)
-#define registers_perf_mask(registers) arch_perf_mask(arch_host(), registers)
