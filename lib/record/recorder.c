@@ -174,11 +174,11 @@ static struct error *start(struct recorder *recorder)
 
     /* From here on the kernel reports new mappings, so none can fall between it and /proc. */
     set_urgency(true);
-    TRY(attachment_connect(&recorder->attachment, LANE_SIDEBAND));
+    TRY(event_set_connect(&recorder->attachment.events, LANE_SIDEBAND));
     if (!recording->child)
         transcribe_existing(transcriber, recorder->attachment.pid);
-    TRY(attachment_connect(&recorder->attachment, LANE_RELEASES));
-    TRY(attachment_connect(&recorder->attachment, LANE_BULK));
+    TRY(event_set_connect(&recorder->attachment.events, LANE_RELEASES));
+    TRY(event_set_connect(&recorder->attachment.events, LANE_BULK));
     if (!recording->child)
         TRY(recording_file_publish(&recorder->sink.file));
     transcriber->start = time_now();
@@ -218,7 +218,7 @@ static void tick(struct recorder *recorder, nanoseconds now, bool is_drained)
     }
     update_progress(recorder, now);
     recording->observer.progressed(&recording->progress);
-    recorder->tasks_ended = !attachment_is_alive(&recorder->attachment);
+    recorder->tasks_ended = !event_set_is_alive(&recorder->attachment.events);
 }
 
 static void wait_for_work(const struct recorder *recorder, struct pollfd *watched, bool for_rings,
@@ -279,14 +279,14 @@ static void stop(struct recorder *recorder, nanoseconds time)
 {
     struct transcriber *transcriber = &recorder->transcriber;
     transcriber->stop = time;
-    attachment_disable(&recorder->attachment);
+    event_set_disable(&recorder->attachment.events);
     drain(recorder, UINT64_MAX);
     recorder->has_loss_counts =
-        attachment_count_losses(&recorder->attachment, recorder->loss_counts);
+        event_set_count_losses(&recorder->attachment.events, recorder->loss_counts);
     transcribe_rss(transcriber, time);
     if (transcriber->saw_leader_exit || recorder->tasks_ended)
         look_for_end(recorder);
-    if (recorder->attachment.ran_out_of_descriptors || descriptors_are_running_out())
+    if (recorder->attachment.anchors.ran_out_of_descriptors || descriptors_are_running_out())
         warnings_add(&recorder->recording->warnings,
                      "perf-leak ran out of file descriptors, so stacks may be cut short and "
                      "readings of RSS missing; raise `ulimit -n`");
@@ -387,10 +387,9 @@ struct error *record(struct recording *recording)
     struct recorder recorder = {.recording = recording};
     recorder.attachment = (struct attachment){
         .pid = recording->child ? recording->child->pid : recording->target->pid,
-        .tracepoints = &recorder.tracepoints,
-        .rings = &recorder.rings,
         .awaits_exec = recording->child != NULL,
         .longest_pause = recording->options.longest_pause,
+        .events = {.tracepoints = &recorder.tracepoints, .rings = &recorder.rings},
     };
     recorder.debuggers.group = &recorder.group;
     target_end_init(&recorder.end, recorder.attachment.pid);
@@ -401,7 +400,7 @@ struct error *record(struct recording *recording)
     recording->observer.detached(recording);
     error = error_first(error, finish_output(&recorder));
 
-    attachment_close(&recorder.attachment);
+    event_set_deinit(&recorder.attachment.events);
     debuggers_deinit(&recorder.debuggers);
     target_end_deinit(&recorder.end);
     transcriber_deinit(&recorder.transcriber);

@@ -11,7 +11,7 @@ void transcriber_init(struct transcriber *transcriber, struct attachment *attach
 {
     *transcriber = (struct transcriber){
         .attachment = attachment,
-        .writer = {.tracepoints = attachment->tracepoints},
+        .writer = {.tracepoints = attachment->events.tracepoints},
         .start = UINT64_MAX,
         .stop = UINT64_MAX,
         .modules = {.is_live = true},
@@ -150,13 +150,13 @@ static void complete_from_raw(struct transcriber *transcriber, const struct trac
 static void transcribe_sample(struct transcriber *transcriber, const struct ring *ring,
                               struct cursor body)
 {
-    const struct attachment *attachment = transcriber->attachment;
+    const struct event_set *events = &transcriber->attachment->events;
     struct cursor identifier = body;
-    uint32_t event = number_set_find(&attachment->ids, cursor_u64(&identifier));
-    uint32_t index = event == NO_ID ? SIDEBAND : attachment->events.items[event].tracepoint;
-    if (index == SIDEBAND)
+    uint32_t event = number_set_find(&events->ids, cursor_u64(&identifier));
+    const struct tracepoint *tracepoint =
+        event == NO_ID ? NULL : events->list.items[event].tracepoint;
+    if (!tracepoint)
         return;
-    const struct tracepoint *tracepoint = &attachment->tracepoints->list.items[index];
     struct perf_sample sample;
     if (!perf_parse_sample(&tracepoint->attr, body, &sample) || sample.time < transcriber->start ||
         sample.time > transcriber->stop)
@@ -170,7 +170,7 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
     }
 
     struct written_sample written = {
-        .tracepoint = index,
+        .tracepoint = (uint32_t)(tracepoint - events->tracepoints->list.items),
         .stamp = {sample.pid, sample.tid, sample.time, ring->cpu},
         .address = sample.address,
         .raw = sample.raw,
@@ -202,7 +202,7 @@ static void transcribe_task(struct transcriber *transcriber, struct stamp stamp,
 {
     struct perf_task task;
     cursor_read(&body, &task, sizeof task);
-    attachment_follow_task(transcriber->attachment, type, &task);
+    anchors_follow_task(&transcriber->attachment->anchors, type, &task);
     thread_table_set(&transcriber->threads, task.tid, type == PERF_RECORD_FORK ? task.pid : 0);
     if (type == PERF_RECORD_FORK)
         address_spaces_fork(&transcriber->spaces, task.parent_pid, task.pid);
@@ -241,7 +241,7 @@ static void transcribe_sideband(struct transcriber *transcriber, const struct ri
     struct stamp stamp = {trailer.pid, trailer.tid, trailer.time, ring->cpu};
     /* The rings' owners report on the recorder itself. */
     if (stamp.time > transcriber->stop ||
-        number_set_find(&transcriber->attachment->ids, trailer.id) == NO_ID)
+        number_set_find(&transcriber->attachment->events.ids, trailer.id) == NO_ID)
         return;
 
     struct perf_mapping mapping;

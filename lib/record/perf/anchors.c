@@ -1,68 +1,76 @@
 #include "record/perf/anchors.h"
 
+#include "base/io/file.h"
 #include "process/proc.h"
 
 #include <unistd.h>
 
-struct anchored_process {
-    int32_t pid, tid;
-    ARRAY(int) descriptors;
-};
-
-static bool try_thread(struct anchors *anchors, int32_t pid, int32_t tid)
+static bool anchor_thread(struct anchors *anchors, int32_t pid, int32_t tid)
 {
-    struct anchored_process process = {.pid = pid, .tid = tid};
+    size_t before = anchors->list.count;
     ARRAY_FOR_EACH(tracepoint, &anchors->tracepoints->list) {
         struct perf_event_attr attr =
             ring_event_attributes(PERF_TYPE_TRACEPOINT, tracepoint->attr.config);
         attr.disabled = true;
         int descriptor = open_perf_event(&attr, tid, ANY_CPU);
         if (descriptor >= 0)
-            ARRAY_PUSH(&process.descriptors, descriptor);
+            ARRAY_PUSH(&anchors->list, (struct anchor){pid, tid, descriptor});
     }
-    if (process.descriptors.count > 0)
-        ARRAY_PUSH(&anchors->processes, process);
-    return process.descriptors.count > 0;
+    return anchors->list.count > before;
 }
 
-static void add_to_any_thread(struct anchors *anchors, int32_t pid, int32_t exiting)
+static void anchor_other_thread(struct anchors *anchors, int32_t pid, int32_t exiting)
 {
-    pid_array threads = proc_threads(pid);
+    AUTO_FREE pid_array threads = proc_threads(pid);
     ARRAY_FOR_EACH(tid, &threads)
-        if (*tid != exiting && try_thread(anchors, pid, *tid))
-            break;
-    ARRAY_FREE(&threads);
-}
-
-void anchors_add(struct anchors *anchors, int32_t pid)
-{
-    if (!try_thread(anchors, pid, pid))
-        add_to_any_thread(anchors, pid, pid);
-}
-
-static void release(struct anchored_process *process)
-{
-    ARRAY_FOR_EACH(descriptor, &process->descriptors)
-        close(*descriptor);
-    ARRAY_FREE(&process->descriptors);
-}
-
-void anchors_note_exit(struct anchors *anchors, int32_t tid)
-{
-    for (size_t i = 0; i < anchors->processes.count; i++) {
-        struct anchored_process process = anchors->processes.items[i];
-        if (process.tid == tid) {
-            ARRAY_SPLICE(&anchors->processes, i, 1, 0);
-            add_to_any_thread(anchors, process.pid, tid);
-            release(&process);
+        if (*tid != exiting && anchor_thread(anchors, pid, *tid))
             return;
-        }
+}
+
+static void anchor_process(struct anchors *anchors, int32_t pid)
+{
+    if (!anchor_thread(anchors, pid, pid))
+        anchor_other_thread(anchors, pid, pid);
+}
+
+/* The new anchors come before the old ones go. */
+static void hand_over(struct anchors *anchors, int32_t exiting)
+{
+    bool has_heir = false;
+    for (size_t i = anchors->list.count; i-- > 0;) {
+        struct anchor anchor = anchors->list.items[i];
+        if (anchor.tid != exiting)
+            continue;
+        if (!has_heir)
+            anchor_other_thread(anchors, anchor.pid, exiting);
+        has_heir = true;
+        close(anchor.descriptor);
+        ARRAY_REMOVE_UNORDERED(&anchors->list, i);
     }
 }
 
-void anchors_deinit(struct anchors *anchors)
+void anchors_start(struct anchors *anchors, const struct tracepoints *tracepoints, int32_t pid)
 {
-    ARRAY_FOR_EACH(process, &anchors->processes)
-        release(process);
-    ARRAY_FREE(&anchors->processes);
+    anchors->tracepoints = tracepoints;
+    anchor_process(anchors, pid);
+}
+
+void anchors_follow_task(struct anchors *anchors, uint32_t type, const struct perf_task *task)
+{
+    if (!anchors->tracepoints)
+        return;
+    /* An exit frees anchors, which would hide the shortage from a later look. */
+    anchors->ran_out_of_descriptors |= descriptors_are_running_out();
+    if (type == PERF_RECORD_EXIT)
+        hand_over(anchors, task->tid);
+    else if (task->pid != task->parent_pid && time_now() - task->time < SECOND)
+        anchor_process(anchors, task->pid); /* any later, the pid may be a stranger's */
+}
+
+void anchors_stop(struct anchors *anchors)
+{
+    ARRAY_FOR_EACH(anchor, &anchors->list)
+        close(anchor->descriptor);
+    ARRAY_FREE(&anchors->list);
+    anchors->tracepoints = NULL;
 }

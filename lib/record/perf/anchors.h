@@ -1,24 +1,33 @@
-/* Keeps forked processes traced on kernels before 6.12.
+/* Keeps forked processes traced on kernels before 6.12, where one may silently stop firing probes.
  *
- * A probe fires in a process only while some event names one of its tasks as the target. But when
- * the scheduler switches between relatives it swaps their inherited events, targets and all, and
- * when one of the two exits it takes the other's name with it: the survivor silently goes untraced.
- * Newer kernels can be told not to swap (see attachment.c). On older ones each process gets
- * anchors: disabled events that name one of its threads, and that are never inherited or swapped.
+ * A probe fires in a process only while some perf event names one of its tasks as the target. To
+ * switch quickly between a parent and its child, the scheduler swaps their inherited events,
+ * targets and all. Whichever then exits takes the other's name with it:
+ *
+ *     fork:  P holds "P", C holds "C"    switch:  P holds "C", C holds "P"    C exits:  no "P"
+ *
+ * Newer kernels can be told not to swap (see event_set.c). On older ones each process gets anchors:
+ * one more event for each probe, which names one of its threads. It is disabled, so it makes no
+ * samples, and not inherited, so it is never swapped. When that thread exits, another takes over.
  */
 #pragma once
 
 #include "record/perf/tracepoint.h"
+#include "trace/perf/sample.h"
 
-struct anchored_process;
-
-/* Set the first member and leave the rest zero. */
-struct anchors {
-    const struct tracepoints *tracepoints;
-    ARRAY(struct anchored_process) processes;
+struct anchor {
+    int32_t pid, tid;
+    int descriptor;
 };
 
-void anchors_add(struct anchors *anchors, int32_t pid);
-/* If that thread held its process's anchors, another takes them over. */
-void anchors_note_exit(struct anchors *anchors, int32_t tid);
-void anchors_deinit(struct anchors *anchors);
+/* All zeros does nothing. */
+struct anchors {
+    const struct tracepoints *tracepoints; /* from the start to the stop */
+    ARRAY(struct anchor) list;
+    bool ran_out_of_descriptors;
+};
+
+void anchors_start(struct anchors *anchors, const struct tracepoints *tracepoints, int32_t pid);
+/* Call it for each PERF_RECORD_FORK and PERF_RECORD_EXIT, promptly. */
+void anchors_follow_task(struct anchors *anchors, uint32_t type, const struct perf_task *task);
+void anchors_stop(struct anchors *anchors);

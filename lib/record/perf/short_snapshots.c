@@ -2,11 +2,10 @@
 
 #include "arch/arch.h"
 #include "base/io/file.h"
-#include "base/units.h"
 #include "process/proc.h"
-#include "record/perf/uprobes.h"
 
 #include <inttypes.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,6 +29,7 @@ static uint64_t readable_until(int32_t pid, uint64_t start, uint64_t end)
     return page;
 }
 
+/* This and find_thread_stack return false if the bounds cannot be known, or are of no use. */
 static bool find_main_stack(int32_t pid, struct stack_bounds *bounds)
 {
     /* A dynamic linker that is run as a command may start the program above its own options. */
@@ -68,11 +68,6 @@ static bool find_thread_stack(int32_t tid, struct stack_bounds *bounds)
     return true;
 }
 
-bool find_stack_bounds(int32_t pid, int32_t tid, struct stack_bounds *bounds)
-{
-    return tid == pid ? find_main_stack(pid, bounds) : find_thread_stack(tid, bounds);
-}
-
 /* A snapshot that just reaches the base from the bottom of its range overshoots it by the range's
  * width from the top, so no range is wider than the room above the base. */
 struct short_snapshots plan_short_snapshots(struct stack_bounds bounds, uint32_t full_size)
@@ -93,17 +88,77 @@ struct short_snapshots plan_short_snapshots(struct stack_bounds bounds, uint32_t
     return snapshots;
 }
 
-char *filter_inside(struct stack_range range)
+/* Lets the event take only the stack pointers in the range, or only all others. */
+static bool set_filter(int descriptor, struct stack_range range, bool is_inside)
 {
-    char *filter = must_format("%s < %" PRIu64 " && %s >= %" PRIu64, STACK_POINTER_FIELD,
-                               range.high, STACK_POINTER_FIELD, range.low);
+    AUTO_FREE char *inside = must_format("%s < %" PRIu64 " && %s >= %" PRIu64, STACK_POINTER_FIELD,
+                                         range.high, STACK_POINTER_FIELD, range.low);
     if (range.only_thread)
-        must_append(&filter, " && ", "common_pid == %d", range.only_thread);
-    return filter;
+        must_append(&inside, " && ", "common_pid == %d", range.only_thread);
+    AUTO_FREE char *outside = must_format("!(%s)", inside);
+    return ioctl(descriptor, PERF_EVENT_IOC_SET_FILTER, is_inside ? inside : outside) == 0;
 }
 
-char *filter_outside(struct stack_range range)
+/* All or nothing: the ordinary event gives up its range only once the others cover it. */
+static struct error *split_event(struct event_set *events, struct open_event ordinary, int32_t tid,
+                                 const struct short_snapshots *snapshots)
 {
-    AUTO_FREE char *inside = filter_inside(range);
-    return must_format("!(%s)", inside);
+    struct perf_event_attr attr = ordinary.tracepoint->attr;
+    int descriptors[MAX_SHORT_SNAPSHOTS];
+    size_t count = 0;
+    bool is_split = true;
+    for (; count < snapshots->count && is_split; count++) {
+        attr.sample_stack_user = snapshots->items[count].size;
+        descriptors[count] = event_set_open(events, attr, tid, ordinary.ring->cpu);
+        is_split = set_filter(descriptors[count], snapshots->items[count].range, true);
+    }
+    is_split = is_split && set_filter(ordinary.descriptor, snapshots->range, false);
+
+    struct error *error = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct open_event event = {descriptors[i], ordinary.tracepoint, ordinary.ring, false};
+        if (is_split)
+            error = error_first(error, event_set_add(events, event));
+        else
+            close_pointee(&event.descriptor);
+    }
+    return error;
+}
+
+struct error *shorten_snapshots(struct event_set *events, size_t first, int32_t pid, int32_t tid,
+                                size_t *spare_descriptors)
+{
+    struct stack_bounds bounds;
+    if (*spare_descriptors < MAX_SHORT_SNAPSHOTS ||
+        !(tid == pid ? find_main_stack : find_thread_stack)(tid, &bounds))
+        return NULL;
+    for (size_t i = first, end = events->list.count; i < end; i++) {
+        struct open_event event = events->list.items[i];
+        if (!event.tracepoint || !event.tracepoint->has_short_snapshots)
+            continue;
+        struct short_snapshots snapshots =
+            plan_short_snapshots(bounds, event.tracepoint->attr.sample_stack_user);
+        if (snapshots.count == 0 || snapshots.count > *spare_descriptors)
+            break;
+        *spare_descriptors -= snapshots.count;
+        TRY(split_event(events, event, tid, &snapshots));
+    }
+    return NULL;
+}
+
+size_t descriptors_for_short_snapshots(const struct event_set *events, size_t threads)
+{
+    enum {
+        MOST = 4096,
+        KEPT_FOR_NEW_FILES = 1024
+    };
+    bool are_wanted = false;
+    ARRAY_FOR_EACH(tracepoint, &events->tracepoints->list)
+        are_wanted |= tracepoint->has_short_snapshots;
+    size_t cpus = events->rings->list.count / LANE_COUNT;
+    /* The descriptors below the rings' are the target's files, and each is opened twice more. */
+    size_t files = 3 * (size_t)events->rings->list.items[0].descriptor + KEPT_FOR_NEW_FILES;
+    size_t needed = files + threads * cpus * (1 + events->tracepoints->list.count);
+    size_t limit = (size_t)sysconf(_SC_OPEN_MAX);
+    return are_wanted && limit > needed ? MIN(limit - needed, MOST) : 0;
 }

@@ -1,0 +1,43 @@
+/* The open perf events of a recording: one for each thread, CPU and tracepoint, and for each thread
+ * and CPU a sideband event, which reports mappings, names, forks and exits. Threads and children
+ * born later inherit them. None is ever system-wide. */
+#pragma once
+
+#include "base/intern.h"
+#include "record/perf/tracepoint.h"
+
+struct open_event {
+    int descriptor;
+    const struct tracepoint *tracepoint; /* NULL for a sideband event */
+    const struct ring *ring;
+    bool is_connected;
+};
+
+/* Set the first two members and leave the rest zero. */
+struct event_set {
+    const struct tracepoints *tracepoints;
+    const struct rings *rings;
+
+    ARRAY(struct open_event) list;
+    struct number_set ids; /* what the kernel calls each of `list` */
+    size_t ended;          /* so many of `list` are known to have no task left */
+    bool lacks_loss_counts, lacks_inherited_reads; /* the kernel is too old */
+};
+
+/* Adds all of a thread's events. Nothing reaches the rings until event_set_connect. */
+struct error *event_set_add_thread(struct event_set *set, int32_t tid) MUST_CHECK;
+/* The two steps of adding one. The first returns a descriptor or -1, and the second takes it. */
+int event_set_open(struct event_set *set, struct perf_event_attr wanted, int32_t tid, uint32_t cpu);
+struct error *event_set_add(struct event_set *set, struct open_event event) MUST_CHECK;
+
+struct error *event_set_connect(struct event_set *set, enum lane lane) MUST_CHECK;
+void event_set_disable(const struct event_set *set);
+/* What the rings still hold can be told apart by `ids` until event_set_deinit. */
+void event_set_close(struct event_set *set);
+/* Leaves it empty and fit for use. */
+void event_set_deinit(struct event_set *set);
+
+/* Whether any traced task, or any descendant of one, is still running. */
+bool event_set_is_alive(struct event_set *set);
+/* The kernel's count of the records that it dropped. False if it keeps none. */
+bool event_set_count_losses(const struct event_set *set, uint64_t lost[LANE_COUNT]);
