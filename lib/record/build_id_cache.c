@@ -73,3 +73,23 @@ struct error *cache_by_build_id(int descriptor, const char *path)
     return symlink(entry, link) == 0 || errno == EEXIST ? NULL
                                                         : error_from_errno("cannot make %s", link);
 }
+
+void cache_modules_of_stacks(const struct stacks *stacks, const struct modules *modules,
+                             struct warnings *warnings)
+{
+    CLEANUP(number_set_deinit) struct number_set used = {0};
+    for (uint32_t frame = 0; frame < stacks->frames.strings.count; frame++)
+        if (stacks_frame(stacks, frame)->module != NO_ID)
+            number_set_intern(&used, stacks_frame(stacks, frame)->module);
+
+    ARRAY_FOR_EACH(index, &used.numbers) {
+        const struct module *module = modules->list.items[*index];
+        struct error *error =
+            module->descriptor >= 0 ? cache_by_build_id(module->descriptor, module->path) : NULL;
+        if (error) {
+            warnings_add(warnings, "%s; its names will be lost if it changes", error->message);
+            error_free(error);
+            return;
+        }
+    }
+}

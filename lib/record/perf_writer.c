@@ -6,25 +6,17 @@
 #define SAMPLE_TYPE \
     (RING_TRAILER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_CPU | PERF_SAMPLE_RAW)
 
-/* Events of our own making, each with one number. They follow the probes' events. */
-enum {
-    READING_RSS,
-    READING_GAP,
-    READING_ENDING,
-    READING_COUNT
-};
-
 static const struct {
     enum role role;
     const char *subject, *field;
-} readings[READING_COUNT] = {{ROLE_RSS, "process", "size"},
-                             {ROLE_GAP, "recording", "reason"},
-                             {ROLE_EXIT, "process", "wait_status"}};
+} own_events[OWN_EVENT_COUNT] = {[OWN_RSS] = {ROLE_RSS, "process", "size"},
+                                 [OWN_GAP] = {ROLE_GAP, "recording", "reason"},
+                                 [OWN_ENDING] = {ROLE_EXIT, "process", "wait_status"}};
 
 /* The kernel counts its own ids up from 1, and they have 16 bits. */
-static int tracepoint_id_of(unsigned reading)
+static int tracepoint_id_of(enum own_event event)
 {
-    return UINT16_MAX - (int)reading;
+    return UINT16_MAX - (int)event;
 }
 
 static void put(byte_array *bytes, const void *data, size_t size)
@@ -108,11 +100,11 @@ static void put_file(byte_array *bytes, const char *text)
     put(bytes, text, strlen(text));
 }
 
-static char *format_of(unsigned reading)
+static char *format_of(enum own_event event)
 {
-    const char *field = readings[reading].field;
+    const char *field = own_events[event].field;
     char name[EVENT_NAME_SIZE];
-    meaning_event_name(OWN_RESOURCE, readings[reading].role, PHASE_ENTRY, readings[reading].subject,
+    meaning_event_name(OWN_RESOURCE, own_events[event].role, PHASE_ENTRY, own_events[event].subject,
                        name);
     return must_format(
         "name: %s\nID: %d\nformat:\n"
@@ -122,7 +114,7 @@ static char *format_of(unsigned reading)
         "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
         "\tfield:u64 %s;\toffset:8;\tsize:8;\tsigned:0;\n\n"
         "print fmt: \"(0) %s=%%Lu\", REC->%s\n",
-        name, tracepoint_id_of(reading), field, field, field);
+        name, tracepoint_id_of(event), field, field, field);
 }
 
 static void compose_tracing_data(byte_array *data, const struct tracepoints *tracepoints)
@@ -141,11 +133,11 @@ static void compose_tracing_data(byte_array *data, const struct tracepoints *tra
 
     put_u32(data, 1);
     put_string(data, tracepoints->group.name);
-    put_u32(data, (uint32_t)tracepoints->list.count + READING_COUNT);
+    put_u32(data, (uint32_t)tracepoints->list.count + OWN_EVENT_COUNT);
     ARRAY_FOR_EACH(tracepoint, &tracepoints->list)
         put_file(data, tracepoint->format);
-    for (unsigned reading = 0; reading < READING_COUNT; reading++) {
-        AUTO_FREE char *format = format_of(reading);
+    for (enum own_event event = 0; event < OWN_EVENT_COUNT; event++) {
+        AUTO_FREE char *format = format_of(event);
         put_file(data, format);
     }
 
@@ -166,9 +158,9 @@ void perf_write_header(struct perf_writer *writer)
         for (size_t i = 0; i < tracepoints->list.count; i++)
             if (tracepoints->list.items[i].has_stack == with_stack)
                 put_attributes(bytes, i, tracepoints->list.items[i].attr.config, with_stack);
-    for (unsigned reading = 0; reading < READING_COUNT; reading++)
-        put_attributes(bytes, tracepoints->list.count + reading,
-                       (uint64_t)tracepoint_id_of(reading), false);
+    for (enum own_event event = 0; event < OWN_EVENT_COUNT; event++)
+        put_attributes(bytes, tracepoints->list.count + event, (uint64_t)tracepoint_id_of(event),
+                       false);
 
     byte_array data = {0};
     compose_tracing_data(&data, tracepoints);
@@ -179,87 +171,76 @@ void perf_write_header(struct perf_writer *writer)
     ARRAY_FREE(&data);
 }
 
-static size_t begin_sample(byte_array *bytes, size_t tracepoint, uint64_t address,
+static size_t begin_sample(struct perf_writer *writer, size_t tracepoint, uint64_t address,
                            struct stamp stamp)
 {
+    byte_array *bytes = &writer->bytes;
     size_t start = begin_record(bytes, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
     put_u64(bytes, id_of(tracepoint));
     put_u64(bytes, address);
     put_stamp(bytes, stamp);
+    writer->samples++;
     return start;
 }
 
-static void put_raw(byte_array *bytes, const struct tracepoint *tracepoint,
-                    const struct written_sample *sample)
+static void put_raw(byte_array *bytes, const struct tracepoint *tracepoint, struct cursor raw,
+                    uint8_t stack_end)
 {
     bool has_stack_end = tracepoint->stack_end_offset > 0;
-    size_t kept = MIN(cursor_left(&sample->raw), tracepoint->stack_end_offset ?: SIZE_MAX);
+    size_t kept = MIN(cursor_left(&raw), tracepoint->stack_end_offset ?: SIZE_MAX);
     size_t size = kept + has_stack_end;
     put_u32(bytes, (uint32_t)(size + -(sizeof(uint32_t) + size) % sizeof(uint64_t)));
-    put(bytes, sample->raw.at, kept);
-    put(bytes, &sample->stack_end, has_stack_end);
+    put(bytes, raw.at, kept);
+    put(bytes, &stack_end, has_stack_end);
     pad(bytes);
 }
 
-void perf_write_sample(struct perf_writer *writer, const struct written_sample *sample)
+void perf_write_sample(struct perf_writer *writer, const struct tracepoint *tracepoint,
+                       const struct perf_sample *sample, const struct walk *stack)
 {
     byte_array *bytes = &writer->bytes;
-    const struct tracepoint *tracepoint = &writer->tracepoints->list.items[sample->tracepoint];
-    size_t start = begin_sample(bytes, sample->tracepoint, sample->address, sample->stamp);
-    if (tracepoint->has_stack) {
-        put_u64(bytes, 1 + cursor_left(&sample->chain) / sizeof(uint64_t));
+    size_t start = begin_sample(
+        writer, (size_t)(tracepoint - writer->tracepoints->list.items), sample->address,
+        (struct stamp){sample->pid, sample->tid, sample->time, sample->cpu});
+    if (stack) {
+        put_u64(bytes, 1 + stack->depth);
         put_u64(bytes, PERF_CONTEXT_USER);
-        put(bytes, sample->chain.at, cursor_left(&sample->chain));
+        put(bytes, stack->addresses, stack->depth * sizeof *stack->addresses);
     }
-
-    put_raw(bytes, tracepoint, sample);
+    put_raw(bytes, tracepoint, sample->raw, stack ? (uint8_t)stack->end : 0);
     end_record(bytes, start);
 }
 
-static void write_reading(struct perf_writer *writer, unsigned reading, struct stamp stamp,
-                          uint64_t value)
+void perf_write_own(struct perf_writer *writer, enum own_event event, int32_t pid, nanoseconds time,
+                    uint64_t value)
 {
     enum {
         PADDED_RAW_SIZE = 20
     };
     byte_array *bytes = &writer->bytes;
-    size_t start = begin_sample(bytes, writer->tracepoints->list.count + reading, 0, stamp);
+    size_t start = begin_sample(writer, writer->tracepoints->list.count + event, 0,
+                                (struct stamp){pid, pid, time, 0});
     put_u32(bytes, PADDED_RAW_SIZE);
-    put_task(bytes, tracepoint_id_of(reading), stamp.tid);
+    put_task(bytes, tracepoint_id_of(event), pid);
     put_u64(bytes, value);
     pad(bytes);
     end_record(bytes, start);
 }
 
-void perf_write_rss(struct perf_writer *writer, struct stamp stamp, uint64_t rss)
-{
-    write_reading(writer, READING_RSS, stamp, rss);
-}
-
-void perf_write_gap(struct perf_writer *writer, struct stamp stamp, enum gap gap)
-{
-    write_reading(writer, READING_GAP, stamp, gap);
-}
-
-void perf_write_ending(struct perf_writer *writer, struct stamp stamp, uint32_t status)
-{
-    write_reading(writer, READING_ENDING, stamp, status);
-}
-
 void perf_write_mapping(struct perf_writer *writer, struct stamp stamp,
-                        const struct perf_mapping *mapping)
+                        const struct proc_mapping *mapping, const struct build_id *id)
 {
     byte_array *bytes = &writer->bytes;
-    bool has_build_id = mapping->build_id.size > 0;
+    bool has_build_id = id->size > 0;
     size_t start =
         begin_record(bytes, PERF_RECORD_MMAP2,
                      PERF_RECORD_MISC_USER | (has_build_id ? PERF_MISC_MMAP_BUILD_ID : 0));
-    put_task(bytes, mapping->pid, mapping->tid);
-    put(bytes, (uint64_t[]){mapping->start, mapping->length, mapping->file_offset},
+    put_task(bytes, stamp.pid, stamp.tid);
+    put(bytes, (uint64_t[]){mapping->start, mapping->end - mapping->start, mapping->file_offset},
         3 * sizeof(uint64_t));
     if (has_build_id) {
-        put_u32(bytes, mapping->build_id.size);
-        put(bytes, mapping->build_id.bytes, BUILD_ID_MAX);
+        put_u32(bytes, id->size);
+        put(bytes, id->bytes, BUILD_ID_MAX);
     } else {
         put(bytes, (uint64_t[]){0, mapping->inode, 0}, 3 * sizeof(uint64_t));
     }

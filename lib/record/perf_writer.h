@@ -2,8 +2,10 @@
  * and has its event names first, so it can be streamed, and is whole wherever it stops. */
 #pragma once
 
+#include "process/proc.h"
 #include "record/perf/tracepoint.h"
 #include "trace/perf/sample.h"
+#include "unwind/unwinder.h"
 
 /* Who did it, and when. */
 struct stamp {
@@ -15,26 +17,28 @@ struct stamp {
 struct perf_writer {
     const struct tracepoints *tracepoints;
     byte_array bytes; /* whole records, for the caller to take */
+    uint64_t samples; /* composed so far, our own among them */
 };
 
 void perf_write_header(struct perf_writer *writer);
 
-struct written_sample {
-    uint32_t tracepoint;
-    struct stamp stamp;
-    uint64_t address;
-    struct cursor chain; /* user addresses; used only if the tracepoint has a stack */
-    struct cursor raw;
-    uint8_t stack_end;
+/* `stack` is NULL unless the tracepoint has one. */
+void perf_write_sample(struct perf_writer *writer, const struct tracepoint *tracepoint,
+                       const struct perf_sample *sample, const struct walk *stack);
+
+/* Events of our own making, each with one number. They follow the probes' events, and perf shows
+ * them like any other. */
+enum own_event {
+    OWN_RSS,    /* in bytes */
+    OWN_GAP,    /* an enum gap */
+    OWN_ENDING, /* see base/io/ending.h */
+    OWN_EVENT_COUNT
 };
 
-void perf_write_sample(struct perf_writer *writer, const struct written_sample *sample);
-/* These three are samples of events of our own making, which perf shows like any other. */
-void perf_write_rss(struct perf_writer *writer, struct stamp stamp, uint64_t rss);
-void perf_write_gap(struct perf_writer *writer, struct stamp stamp, enum gap gap);
-void perf_write_ending(struct perf_writer *writer, struct stamp stamp, uint32_t status);
+void perf_write_own(struct perf_writer *writer, enum own_event event, int32_t pid, nanoseconds time,
+                    uint64_t value);
 void perf_write_mapping(struct perf_writer *writer, struct stamp stamp,
-                        const struct perf_mapping *mapping);
+                        const struct proc_mapping *mapping, const struct build_id *id);
 void perf_write_comm(struct perf_writer *writer, struct stamp stamp, const char *name,
                      bool is_exec);
 /* `type` is PERF_RECORD_FORK or PERF_RECORD_EXIT. */

@@ -6,6 +6,7 @@
 #include "record/budget.h"
 #include "record/build_id_cache.h"
 #include "record/debuggers.h"
+#include "record/rss.h"
 #include "record/sink.h"
 #include "record/transcriber.h"
 
@@ -31,7 +32,6 @@ struct recorder {
     struct debuggers debuggers;
     struct target_end end;
     uint64_t backlog, batch_size;
-    uint64_t notices; /* the samples written that tell of gaps and of the end */
     struct sink sink;
     bool has_sink;
     bool tasks_ended;
@@ -103,16 +103,10 @@ static bool drain(struct recorder *recorder, nanoseconds limit)
            rings_drain(&recorder->rings, limit, take_record, recorder);
 }
 
-static struct stamp stamp_for_notice(struct recorder *recorder, nanoseconds time)
-{
-    recorder->notices++;
-    return (struct stamp){recorder->attachment.pid, recorder->attachment.pid, time, 0};
-}
-
 /* What we know we missed goes into the trace too, or its report would look clean. */
 static void write_gap(struct recorder *recorder, enum gap gap, nanoseconds time)
 {
-    perf_write_gap(&recorder->transcriber.writer, stamp_for_notice(recorder, time), gap);
+    perf_write_own(&recorder->transcriber.writer, OWN_GAP, recorder->attachment.pid, time, gap);
 }
 
 static bool check_for_debugger(struct recorder *recorder, int32_t pid)
@@ -125,7 +119,7 @@ static bool check_for_debugger(struct recorder *recorder, int32_t pid)
 
 static void check_for_debuggers(struct recorder *recorder)
 {
-    ARRAY_FOR_EACH(pid, &recorder->transcriber.spaces.pids.numbers)
+    ARRAY_FOR_EACH(pid, &recorder->transcriber.unwinder.spaces.pids.numbers)
         check_for_debugger(recorder, (int32_t)*pid);
 }
 
@@ -188,7 +182,7 @@ static struct error *start(struct recorder *recorder)
         TRY(release_command(recorder));
         TRY(recording_file_publish(&recorder->sink.file));
     } else {
-        transcribe_rss(transcriber, transcriber->start);
+        write_rss_readings(&transcriber->writer, &transcriber->processes, transcriber->start);
     }
     recording->has_started = true;
     return NULL;
@@ -200,7 +194,7 @@ static void update_progress(struct recorder *recorder, nanoseconds now)
     uint64_t lost_releases = transcriber->lost[LANE_SIDEBAND] + transcriber->lost[LANE_RELEASES];
     recorder->recording->progress = (struct recording_progress){
         .elapsed = now - transcriber->start,
-        .events = transcriber->hits + transcriber->rss_readings + recorder->notices,
+        .events = transcriber->writer.samples,
         .hits = transcriber->hits,
         .lost = lost_releases + transcriber->lost[LANE_BULK],
         .lost_releases = lost_releases,
@@ -212,7 +206,7 @@ static void tick(struct recorder *recorder, nanoseconds now, bool is_drained)
     struct recording *recording = recorder->recording;
     /* A reading that overtook the records in the rings would come out of order. */
     if (is_drained) {
-        transcribe_rss(&recorder->transcriber, now);
+        write_rss_readings(&recorder->transcriber.writer, &recorder->transcriber.processes, now);
         perf_write_round(&recorder->transcriber.writer);
         sink_submit(&recorder->sink, &recorder->transcriber.writer.bytes);
     }
@@ -283,7 +277,7 @@ static void stop(struct recorder *recorder, nanoseconds time)
     drain(recorder, UINT64_MAX);
     recorder->has_loss_counts =
         event_set_count_losses(&recorder->attachment.events, recorder->loss_counts);
-    transcribe_rss(transcriber, time);
+    write_rss_readings(&transcriber->writer, &transcriber->processes, time);
     if (transcriber->saw_leader_exit || recorder->tasks_ended)
         look_for_end(recorder);
     if (recorder->attachment.anchors.ran_out_of_descriptors || descriptors_are_running_out())
@@ -341,13 +335,13 @@ static void report_last_gaps(struct recorder *recorder)
 {
     struct recording *recording = recorder->recording;
     struct transcriber *transcriber = &recorder->transcriber;
-    if (warn_of_unprobed_allocators(recording->target, recording->plan, &transcriber->modules,
-                                    &recording->warnings))
+    if (warn_of_unprobed_allocators(recording->target, recording->plan,
+                                    &transcriber->unwinder.modules, &recording->warnings))
         write_gap(recorder, GAP_UNPROBED_ALLOCATOR, transcriber->stop);
     if (recording->target_has_ended) {
         look_for_end(recorder); /* by now its status may be known */
-        perf_write_ending(&transcriber->writer, stamp_for_notice(recorder, transcriber->stop),
-                          recording->target_status);
+        perf_write_own(&transcriber->writer, OWN_ENDING, recorder->attachment.pid,
+                       transcriber->stop, recording->target_status);
     } else if (recorder->tasks_ended) {
         warnings_add(&recording->warnings,
                      "the kernel ended the tracing of process %d, as it does at the exec of a "
@@ -372,7 +366,8 @@ static struct error *finish_output(struct recorder *recorder)
     rings_close(&recorder->rings);
     if (!recorder->has_sink)
         return NULL;
-    transcriber_cache_modules(transcriber, &recording->warnings);
+    cache_modules_of_stacks(&transcriber->unwinder.stacks, &transcriber->unwinder.modules,
+                            &recording->warnings);
 
     struct error *error = sink_close(&recorder->sink);
     struct recording_progress *progress = &recording->progress;

@@ -2,10 +2,10 @@
  * where it lies and becomes a plain call chain, so no stack memory is ever copied or written. */
 #pragma once
 
+#include "record/live_unwinder.h"
 #include "record/perf/attachment.h"
 #include "record/perf_writer.h"
 #include "record/thread_table.h"
-#include "unwind/unwinder.h"
 
 struct transcriber {
     struct attachment *attachment;
@@ -13,19 +13,13 @@ struct transcriber {
 
     /* Samples outside these times are dropped, so all events begin and end at one instant. */
     nanoseconds start, stop;
-    uint64_t hits, rss_readings; /* the samples written */
+    uint64_t hits; /* of probes, written */
     uint64_t lost[LANE_COUNT];
     uint64_t dropped[LANE_COUNT]; /* those of `lost` that the kernel delivered */
     bool saw_leader_exit;         /* of the target */
     struct thread_table threads;
     struct number_set processes; /* those that have had samples and may still live */
-
-    struct modules modules;
-    struct string_set files; /* by path and inode, for one that can no longer be opened */
-    ARRAY(uint32_t) module_of_file;
-    struct stacks stacks;
-    struct address_spaces spaces;
-    struct unwinder unwinder;
+    struct live_unwinder unwinder;
 };
 
 /* It must not be moved afterwards. */
@@ -38,8 +32,3 @@ void transcribe(struct transcriber *transcriber, const struct ring *ring,
                 const struct perf_event_header *record);
 void transcribe_loss(struct transcriber *transcriber, enum lane lane, nanoseconds time,
                      uint64_t count);
-/* Reads and writes the resident size of each process. */
-void transcribe_rss(struct transcriber *transcriber, nanoseconds time);
-
-/* Copies the modules that appear in stacks to the build-id cache. */
-void transcriber_cache_modules(const struct transcriber *transcriber, struct warnings *warnings);
