@@ -96,7 +96,7 @@ static struct error *install(const struct arguments *arguments, FILE *out)
         return NULL;
     }
 
-    uprobes_sweep();
+    uprobes_sweep(NULL);
     TRY(uprobes_install(&plan, &group));
     say("the probes are in group %s; they fit only this build of the files, and `perf-leak probe "
         "--remove` removes them",

@@ -179,11 +179,10 @@ bool binary_has_allocator(struct binary *binary)
 
 static void add_all(const struct target *target, allocator_array *allocators)
 {
-    definition_array providers = {0};
+    AUTO_FREE definition_array providers = {0};
     target_find(target, NULL, "malloc", &providers);
     ARRAY_FOR_EACH(provider, &providers)
         add_allocator(allocators, provider->binary, "", true);
-    ARRAY_FREE(&providers);
     ARRAY_FOR_EACH(binary, &target->binaries) {
         add_all_within(allocators, *binary);
         if (find_nameless_allocator(*binary, allocators)) {
@@ -199,7 +198,7 @@ static struct error *add_chosen(const struct target *target, const char *choice,
     const char *colon = strrchr(choice, ':');
     AUTO_FREE char *wanted =
         must_copy_text(choice, colon ? (size_t)(colon - choice) : strlen(choice));
-    allocator_array candidates = {0};
+    CLEANUP(allocators_deinit) allocator_array candidates = {0};
     ARRAY_FOR_EACH(binary, &target->binaries) {
         add_allocator(&candidates, *binary, colon ? colon + 1 : "", false);
         if (!colon)
@@ -213,7 +212,6 @@ static struct error *add_chosen(const struct target *target, const char *choice,
             (strcmp(candidate->name, wanted) == 0 || binary_matches(candidate->binary, wanted)))
             add_allocator(allocators, candidate->binary, candidate->prefix, false);
     }
-    allocators_deinit(&candidates);
     return allocators->count > 0 ? NULL
                                  : error_new("the program has no allocator `%s`; it has %s", choice,
                                              offered ?: "none");

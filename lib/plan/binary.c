@@ -12,12 +12,13 @@ static bool is_defined_function(const GElf_Sym *symbol)
     return GELF_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
 }
 
-static void add_functions(struct binary *binary, Elf_Scn *section, const GElf_Shdr *header)
+static void add_symbols(struct binary *binary, Elf_Scn *section, const GElf_Shdr *header)
 {
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         const char *name = elf_strptr(binary->elf, header->sh_link, symbol.st_name);
+        ARRAY_PUSH(&binary->names, name ?: "");
         if (name && is_defined_function(&symbol))
             ARRAY_PUSH(&binary->functions,
                        (struct function_symbol){symbol.st_value, symbol.st_size, name,
@@ -49,7 +50,7 @@ struct binary *binary_create(const char *path, int descriptor)
     for (Elf_Scn *section = NULL;
          (section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header);) {
         if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
-            add_functions(binary, section, &header);
+            add_symbols(binary, section, &header);
         binary->has_symbol_table |= header.sh_type == SHT_SYMTAB;
     }
     ARRAY_SORT(&binary->functions, compare_functions);
@@ -64,6 +65,7 @@ void binary_destroy(struct binary *binary)
         return;
     modules_deinit(&binary->debug_files);
     ARRAY_FREE(&binary->functions);
+    ARRAY_FREE(&binary->names);
     disassembler_destroy(binary->disassembler);
     dwarf_cfi_end(binary->cfi);
     elf_end(binary->elf);
@@ -107,18 +109,9 @@ const struct function_symbol *binary_find_function(const struct binary *binary, 
 
 bool binary_mentions(const struct binary *binary, const char *const *patterns)
 {
-    GElf_Shdr header;
-    GElf_Sym symbol;
-    for (Elf_Scn *section = NULL;
-         (section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header);) {
-        Elf_Data *data = header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM
-                             ? elf_getdata(section, NULL)
-                             : NULL;
-        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-            if (matches_any(elf_strptr(binary->elf, header.sh_link, symbol.st_name) ?: "",
-                            patterns))
-                return true;
-    }
+    ARRAY_FOR_EACH(name, &binary->names)
+        if (matches_any(*name, patterns))
+            return true;
     return false;
 }
 

@@ -23,6 +23,7 @@ struct binary {
     Dwarf_CFI *cfi;
     struct disassembler *disassembler;
     ARRAY(struct function_symbol) functions; /* by address */
+    ARRAY(const char *) names;               /* of all that it defines or imports */
     bool has_symbol_table;                   /* it is not stripped */
     struct modules debug_files;              /* opened only if a name is in no other table */
 };
@@ -36,8 +37,7 @@ void binary_load_debug_symbols(struct binary *binary);
 
 /* An exported one if there are several; NULL if there is none. */
 const struct function_symbol *binary_find_function(const struct binary *binary, const char *name);
-/* Whether it defines or imports a symbol that matches a pattern of the list, which ends with NULL.
- */
+/* Whether any of `names` matches a pattern of the list, which ends with NULL. */
 bool binary_mentions(const struct binary *binary, const char *const *patterns);
 /* Whether its constant data holds this text. */
 bool binary_holds_text(const struct binary *binary, const char *text);

@@ -21,13 +21,18 @@ struct flow_state flow_entry_state(void)
     return state;
 }
 
+bool flow_holds_argument(const struct flow_state *state, unsigned number, unsigned position)
+{
+    return same_value(state->registers[number], (struct value){VALUE_ARGUMENT, position});
+}
+
 unsigned flow_find_argument(const struct flow_state *state, unsigned position)
 {
-    struct value wanted = {VALUE_ARGUMENT, position};
-    if (same_value(state->registers[arch_host()->arguments[position - 1]], wanted))
-        return arch_host()->arguments[position - 1];
+    unsigned usual = arch_host()->arguments[position - 1];
+    if (flow_holds_argument(state, usual, position))
+        return usual;
     for (unsigned number = 0; number < ARCH_MAX_REGISTERS; number++)
-        if (same_value(state->registers[number], wanted))
+        if (flow_holds_argument(state, number, position))
             return number;
     return NO_REGISTER;
 }

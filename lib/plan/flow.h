@@ -13,8 +13,8 @@ enum value_kind {
 
 struct value {
     enum value_kind kind;
-    int64_t
-        number; /* the argument's position from 1, or the distance from the entry's stack pointer */
+    /* The argument's position from 1, or the distance from the entry's stack pointer. */
+    int64_t number;
 };
 
 enum {
@@ -31,6 +31,7 @@ struct flow_state {
 
 struct flow_state flow_entry_state(void);
 void flow_step(struct flow_state *state, const struct instruction *instruction);
+bool flow_holds_argument(const struct flow_state *state, unsigned number, unsigned position);
 /* NO_REGISTER if no register has it any more. */
 unsigned flow_find_argument(const struct flow_state *state, unsigned position);
 bool flow_is_at_entry_depth(const struct flow_state *state);

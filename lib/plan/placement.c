@@ -16,15 +16,6 @@ static bool is_harmless(const struct instruction *instruction)
            kind == INSTRUCTION_TEST;
 }
 
-static bool tests_argument(const struct flow_node *node, unsigned position)
-{
-    const struct instruction *instruction = &node->instruction;
-    if (instruction->kind != INSTRUCTION_TEST)
-        return false;
-    struct value tested = node->state.registers[instruction->source];
-    return tested.kind == VALUE_ARGUMENT && tested.number == position;
-}
-
 struct entry_place place_entry(const struct binary *binary, const struct flow *flow, uint64_t start,
                                struct entry_needs needs)
 {
@@ -44,8 +35,10 @@ struct entry_place place_entry(const struct binary *binary, const struct flow *f
         bool skips_null = instruction->branches_if_zero && flags_tell_null;
         if (!skips_null && !is_harmless(instruction))
             return best;
-        flags_tell_null = tests_argument(node, needs.skippable_null) ||
-                          (flags_tell_null && instruction->keeps_flags);
+        bool tests_null =
+            instruction->kind == INSTRUCTION_TEST &&
+            flow_holds_argument(&node->state, instruction->source, needs.skippable_null);
+        flags_tell_null = tests_null || (flags_tell_null && instruction->keeps_flags);
         address = instruction->next;
     }
 }
@@ -60,11 +53,9 @@ bool is_exit(const struct flow_node *node)
 bool is_store_through(const struct flow_node *node, unsigned position)
 {
     const struct instruction *instruction = &node->instruction;
-    if (instruction->kind != INSTRUCTION_STORE || instruction->offset != 0 ||
-        instruction->source == NO_REGISTER)
-        return false;
-    struct value pointer = node->state.registers[instruction->target];
-    return pointer.kind == VALUE_ARGUMENT && pointer.number == position;
+    return instruction->kind == INSTRUCTION_STORE && instruction->offset == 0 &&
+           instruction->source != NO_REGISTER &&
+           flow_holds_argument(&node->state, instruction->target, position);
 }
 
 uint64_t follow_thunk(const struct binary *binary, uint64_t start)

@@ -92,9 +92,8 @@ static bool is_named(const struct function_symbol *function, const char *name)
 static void search_binaries(const struct target *target, const struct binary *only,
                             const char *name, bool with_debug_files, definition_array *found)
 {
-    size_t before = found->count;
     ARRAY_FOR_EACH(binary, &target->binaries) {
-        if (found->count > before || (only && *binary != only))
+        if (found->count > 0 || (only && *binary != only))
             continue;
         if (with_debug_files)
             binary_load_debug_symbols(*binary);
@@ -107,7 +106,7 @@ static void search_binaries(const struct target *target, const struct binary *on
 void target_search(const struct target *target, const struct binary *only, const char *name,
                    definition_array *found)
 {
-    definition_array more = {0};
+    AUTO_FREE definition_array more = {0};
     target_find(target, only, name, &more);
     if (more.count == 0)
         search_binaries(target, only, name, false, &more);
@@ -115,5 +114,4 @@ void target_search(const struct target *target, const struct binary *only, const
         search_binaries(target, only, name, true, &more);
     ARRAY_FOR_EACH(definition, &more)
         add_definition(found, definition->binary, definition->address);
-    ARRAY_FREE(&more);
 }

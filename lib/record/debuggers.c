@@ -36,7 +36,7 @@ static void close_descriptors(bool of_events)
     }
 }
 
-static _Noreturn void keep_probes(const struct probe_group *group, int32_t pid)
+static _Noreturn void keep_probes(const char *group, int32_t pid)
 {
     setsid();
     sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});

@@ -18,7 +18,7 @@ struct keeper {
 
 /* Set the first member and leave the rest zero. */
 struct debuggers {
-    const struct probe_group *group;
+    const char *group; /* of the probes */
     ARRAY(struct keeper) keepers;
     bool had_keeper; /* so it may be the one that removes the probes */
 };

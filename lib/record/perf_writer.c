@@ -162,13 +162,12 @@ void perf_write_header(struct perf_writer *writer)
         put_attributes(bytes, tracepoints->list.count + event, (uint64_t)tracepoint_id_of(event),
                        false);
 
-    byte_array data = {0};
+    AUTO_FREE byte_array data = {0};
     compose_tracing_data(&data, tracepoints);
     size_t start = begin_record(bytes, PERF_TYPE_TRACING_DATA, 0);
     put_u64(bytes, data.count);
     end_record(bytes, start);
     put(bytes, data.items, data.count);
-    ARRAY_FREE(&data);
 }
 
 static size_t begin_sample(struct perf_writer *writer, size_t tracepoint, uint64_t address,

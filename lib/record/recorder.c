@@ -75,7 +75,7 @@ static struct error *attach(struct recorder *recorder)
     TRY(group_for_plan(recording->plan, GROUP_RECORDING, &recorder->group));
     TRY(open_rings(recorder));
     cache_unreachable_files(recording->target);
-    uprobes_sweep();
+    uprobes_sweep(NULL);
 
     AUTO_CLOSE int lock = uprobes_hold_off_sweeps();
     TRY(uprobes_install(recording->plan, &recorder->group));
@@ -301,7 +301,7 @@ static struct error *detach(struct recorder *recorder)
 {
     set_urgency(false);
     attachment_let_go(&recorder->attachment);
-    struct error *error = recorder->group.name[0] ? uprobes_remove(&recorder->group) : NULL;
+    struct error *error = recorder->group.name[0] ? uprobes_remove(recorder->group.name) : NULL;
     if (!error || error->code != EBUSY || !recorder->debuggers.had_keeper)
         return error;
     error_free(error);
@@ -386,7 +386,7 @@ struct error *record(struct recording *recording)
         .longest_pause = recording->options.longest_pause,
         .events = {.tracepoints = &recorder.tracepoints, .rings = &recorder.rings},
     };
-    recorder.debuggers.group = &recorder.group;
+    recorder.debuggers.group = recorder.group.name;
     target_end_init(&recorder.end, recorder.attachment.pid);
     transcriber_init(&recorder.transcriber, &recorder.attachment);
 

@@ -150,14 +150,13 @@ static bool take_group_of(const char *line, struct probe_group *group)
            (is_own_group(group->name, GROUP_KEPT) || is_own_group(group->name, GROUP_RECORDING));
 }
 
-static struct error *count_sites(const struct probe_group *wanted, size_t *count)
+static struct error *count_sites(const char *group, size_t *count)
 {
     AUTO_FREE char *text = NULL;
     TRY(read_definitions(&text));
-    char *rest = text;
-    struct probe_group group;
-    for (const char *line; (line = strsep(&rest, "\n"));)
-        *count += take_group_of(line, &group) && strcmp(group.name, wanted->name) == 0;
+    struct probe_group found;
+    for (char *line, *rest = text; (line = strsep(&rest, "\n"));)
+        *count += take_group_of(line, &found) && strcmp(found.name, group) == 0;
     return NULL;
 }
 
@@ -180,67 +179,53 @@ static struct error *remove_event(const char *group, const char *name)
 }
 
 struct folder_name {
-    char name[EVENT_NAME_SIZE];
+    char text[EVENT_NAME_SIZE];
 };
 
 typedef ARRAY(struct folder_name) name_array;
 
-/* The groups in "events", or the events in "events/GROUP". */
-static name_array list_folder(const char *name)
+/* The events of a group, or for "", all groups. */
+static name_array list_folders(const char *group)
 {
     name_array names = {0};
-    AUTO_FREE char *path = tracefs_path(name);
+    AUTO_FREE char *path = tracefs_path("events");
+    must_append(&path, "/", "%s", group);
     DIR *folder = opendir(path);
     if (!folder)
         return names;
     for (const struct dirent *entry; (entry = readdir(folder));)
         if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-            memccpy(ARRAY_AT_GROWING(&names, names.count)->name, entry->d_name, '\0',
+            memccpy(ARRAY_AT_GROWING(&names, names.count)->text, entry->d_name, '\0',
                     EVENT_NAME_SIZE - 1);
     closedir(folder);
     return names;
 }
 
 /* Goes by the group's own folder, which nobody else's deletion can disturb. */
-struct error *uprobes_remove(const struct probe_group *group)
+struct error *uprobes_remove(const char *group)
 {
-    AUTO_FREE char *path = must_format("events/%s", group->name);
-    name_array events = list_folder(path);
-    struct error *error = NULL;
+    AUTO_FREE name_array events = list_folders(group);
     ARRAY_FOR_EACH(event, &events)
-        error = error ?: remove_event(group->name, event->name);
-    ARRAY_FREE(&events);
-    return error;
-}
-
-typedef ARRAY(struct probe_group) group_array;
-
-static group_array list_groups(enum group_kind kind)
-{
-    group_array groups = {0};
-    name_array names = list_folder("events");
-    ARRAY_FOR_EACH(entry, &names)
-        if (is_own_group(entry->name, kind))
-            memcpy(ARRAY_AT_GROWING(&groups, groups.count)->name, entry->name, EVENT_NAME_SIZE);
-    ARRAY_FREE(&names);
-    return groups;
+        TRY(remove_event(group, event->text));
+    return NULL;
 }
 
 /* Goes on past a failure. `removed` counts sites, unless it is NULL. */
 static struct error *remove_groups(enum group_kind kind, size_t *removed)
 {
-    group_array groups = list_groups(kind);
+    AUTO_FREE name_array groups = list_folders("");
     struct error *first_error = NULL;
     ARRAY_FOR_EACH(group, &groups) {
+        if (!is_own_group(group->text, kind))
+            continue;
         size_t sites = 0;
         if (removed)
-            error_free(count_sites(group, &sites));
-        struct error *error = uprobes_remove(group);
+            error_free(count_sites(group->text, &sites));
+        struct error *error = uprobes_remove(group->text);
         if (removed && !error)
             *removed += sites;
         first_error = error_first(first_error, error);
     }
-    ARRAY_FREE(&groups);
     return first_error;
 }
 
@@ -265,29 +250,21 @@ int uprobes_hold_off_sweeps(void)
     return take_lock(LOCK_SH, 10 * SECOND);
 }
 
-static bool has_recording_groups(void)
+void uprobes_sweep(size_t *removed)
 {
-    group_array groups = list_groups(GROUP_RECORDING);
-    free(groups.items);
-    return groups.count > 0;
-}
-
-static void sweep(size_t *removed)
-{
-    AUTO_CLOSE int lock = has_recording_groups() ? take_lock(LOCK_EX, 2 * SECOND) : -1;
+    bool has_any = false;
+    AUTO_FREE name_array groups = list_folders("");
+    ARRAY_FOR_EACH(group, &groups)
+        has_any |= is_own_group(group->text, GROUP_RECORDING);
+    AUTO_CLOSE int lock = has_any ? take_lock(LOCK_EX, 2 * SECOND) : -1;
     if (lock >= 0)
         error_free(remove_groups(GROUP_RECORDING, removed));
-}
-
-void uprobes_sweep(void)
-{
-    sweep(NULL);
 }
 
 struct error *uprobes_remove_all(size_t *removed)
 {
     *removed = 0;
-    sweep(removed);
+    uprobes_sweep(removed);
     return remove_groups(GROUP_KEPT, removed);
 }
 
@@ -318,14 +295,6 @@ static struct error *install_site(const struct probe_group *group, const struct 
     return error;
 }
 
-static struct error *install_sites(const struct plan *plan, const struct probe_group *group)
-{
-    ARRAY_FOR_EACH(event, &plan->events)
-        ARRAY_FOR_EACH(site, &event->sites)
-            TRY(install_site(group, event, site));
-    return NULL;
-}
-
 struct error *uprobes_install(const struct plan *plan, const struct probe_group *group)
 {
     /* Two runs of `probe` may want the same group at once. */
@@ -336,13 +305,16 @@ struct error *uprobes_install(const struct plan *plan, const struct probe_group 
         wanted += event->sites.count;
     size_t installed = 0;
     if (is_kept)
-        TRY(count_sites(group, &installed));
+        TRY(count_sites(group->name, &installed));
     if (installed == wanted)
         return NULL;
 
-    TRY(uprobes_remove(group));
-    struct error *error = install_sites(plan, group);
-    return error ? error_first(error, uprobes_remove(group)) : NULL;
+    TRY(uprobes_remove(group->name));
+    struct error *error = NULL;
+    ARRAY_FOR_EACH(event, &plan->events)
+        ARRAY_FOR_EACH(site, &event->sites)
+            error = error ?: install_site(group, event, site);
+    return error ? error_first(error, uprobes_remove(group->name)) : NULL;
 }
 
 static void print_line(FILE *out, const char *line)
@@ -368,8 +340,7 @@ struct error *uprobes_print_installed(FILE *out)
 {
     AUTO_FREE char *text = NULL;
     TRY(read_definitions(&text));
-    char *rest = text;
-    for (const char *line; (line = strsep(&rest, "\n"));)
+    for (char *line, *rest = text; (line = strsep(&rest, "\n"));)
         if (take_group_of(line, &(struct probe_group){0}))
             print_line(out, line);
     return NULL;

@@ -37,11 +37,12 @@ struct error *group_for_plan(const struct plan *plan, enum group_kind kind,
 /* All or nothing. A group that is already whole is left as it is. */
 struct error *uprobes_install(const struct plan *plan, const struct probe_group *group) MUST_CHECK;
 /* The error's code is EBUSY if the probes are in use. */
-struct error *uprobes_remove(const struct probe_group *group) MUST_CHECK;
+struct error *uprobes_remove(const char *group) MUST_CHECK;
 /* Removes what `probe` installed and what killed recordings left. */
 struct error *uprobes_remove_all(size_t *removed) MUST_CHECK;
-/* Removes what killed recordings left, unless another recording is just starting. */
-void uprobes_sweep(void);
+/* Removes what killed recordings left, unless another recording is just starting. Adds the
+ * number of sites to `removed`, unless that is NULL. */
+void uprobes_sweep(size_t *removed);
 
 /* Keeps others from sweeping until the returned descriptor is closed: hold it from installing
  * until the events are open. */
