@@ -83,14 +83,14 @@ static void hand_over(struct relay *relay)
     pthread_mutex_unlock(&relay->lock);
 }
 
-inline struct record *relay_reserve(struct relay *relay, size_t words_size)
+struct record *relay_reserve(struct relay *relay, size_t words_size)
 {
     byte_array *batch = &relay->filling;
     ARRAY_RESERVE(batch, batch->count + sizeof(uint64_t) + record_stored_size(words_size));
     return (struct record *)(batch->items + batch->count + sizeof(uint64_t));
 }
 
-inline void relay_commit(struct relay *relay, uint64_t position)
+void relay_commit(struct relay *relay, uint64_t position)
 {
     byte_array *batch = &relay->filling;
     uint64_t *start = (uint64_t *)(batch->items + batch->count);
@@ -98,12 +98,6 @@ inline void relay_commit(struct relay *relay, uint64_t position)
     batch->count += sizeof position + record_stored_size(((struct record *)(start + 1))->size);
     if (batch->count >= BATCH_SIZE)
         hand_over(relay);
-}
-
-void relay_send(struct relay *relay, const struct record *record, uint64_t position)
-{
-    memcpy(relay_reserve(relay, record->size), record, sizeof *record + record->size);
-    relay_commit(relay, position);
 }
 
 void relay_drain(struct relay *relay)

@@ -34,8 +34,8 @@ void relay_init(struct relay *relay, const struct trace_consumer *consumer,
 /* Drains it first. */
 void relay_deinit(struct relay *relay);
 
-void relay_send(struct relay *relay, const struct record *record, uint64_t position);
-/* The same in two steps, for a record that is built in place. */
+/* A record is built in place, and then committed. Reserving again keeps what was built, but may
+ * move it. */
 struct record *relay_reserve(struct relay *relay, size_t words_size);
 void relay_commit(struct relay *relay, uint64_t position);
 /* Returns when all that was sent has been delivered. */

@@ -13,9 +13,9 @@ enum {
     READ_SIZE = 128 * 1024
 };
 
-static size_t read_stored(struct byte_input *input, size_t room)
+static size_t read_stored(struct byte_input *input, unsigned char *into, size_t room)
 {
-    ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, input->end, room));
+    ssize_t got = TEMP_FAILURE_RETRY(read(input->descriptor, into, room));
     if (got < 0)
         input->error = error_from_errno("cannot read it");
     struct progress *progress = input->progress;
@@ -90,29 +90,21 @@ struct error *input_take_error(struct byte_input *input)
     return error;
 }
 
-static void read_more(struct byte_input *input)
-{
-    size_t used = (size_t)(input->end - input->buffer);
-    input->at = input->buffer = array_reserve(input->buffer, &input->capacity, used + READ_SIZE, 1);
-    input->end = input->buffer + used;
-    size_t got = input->read(input, READ_SIZE);
-    input->exhausted = got == 0;
-    input->end += got;
-    input->end_offset += got;
-}
-
 size_t input_refill(struct byte_input *input, size_t wanted)
 {
-    size_t kept = (size_t)(input->end - input->at);
-    if (input->exhausted)
-        return kept;
-    if (input->at != input->buffer)
-        memmove(input->buffer, input->at, kept);
-    input->at = input->buffer;
-    input->end = input->buffer + kept;
-    while (!input->exhausted && (size_t)(input->end - input->at) < wanted)
-        read_more(input);
-    return (size_t)(input->end - input->at);
+    size_t size = (size_t)(input->end - input->at);
+    if (!input->exhausted && input->at != input->buffer)
+        input->at = memmove(input->buffer, input->at, size);
+    while (!input->exhausted && size < wanted) {
+        input->at = input->buffer =
+            array_reserve(input->buffer, &input->capacity, size + READ_SIZE, 1);
+        size_t got = input->read(input, input->at + size, READ_SIZE);
+        input->exhausted = got == 0;
+        input->end_offset += got;
+        size += got;
+    }
+    input->end = input->at + size;
+    return size;
 }
 
 bool input_skip(struct byte_input *input, uint64_t size)

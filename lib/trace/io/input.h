@@ -21,8 +21,8 @@ struct byte_input {
     unsigned char *buffer;
     size_t capacity;
     uint64_t end_offset; /* of `end` in the stream */
-    /* Puts up to `room` bytes at `end`, from the descriptor, or from `encoded` through `codec`. */
-    size_t (*read)(struct byte_input *input, size_t room);
+    /* Like read(2): from the descriptor, or else from `encoded` through `codec`. */
+    size_t (*read)(struct byte_input *input, unsigned char *into, size_t room);
     int descriptor;
     struct byte_input *encoded;
     struct codec *codec;

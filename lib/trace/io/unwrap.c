@@ -54,7 +54,7 @@ static void explain_end(struct byte_input *input)
                         input_offset(input->encoded));
 }
 
-static size_t read_decoded(struct byte_input *input, size_t room)
+static size_t read_decoded(struct byte_input *input, unsigned char *into, size_t room)
 {
     const struct byte_input *stored = input;
     while (stored->encoded)
@@ -64,12 +64,12 @@ static size_t read_decoded(struct byte_input *input, size_t room)
                                  input->codec->name, CODEC_MAX_EXPANSION);
         return 0;
     }
-    struct codec_output out = {input->end, input->end + room};
-    while (out.at == input->end && step(input->codec, input->encoded, &out))
+    struct codec_output out = {into, into + room};
+    while (out.at == into && step(input->codec, input->encoded, &out))
         continue;
-    if (out.at == input->end)
+    if (out.at == into)
         explain_end(input);
-    return (size_t)(out.at - input->end);
+    return (size_t)(out.at - into);
 }
 
 struct error *input_unwrap(struct byte_input *input)

@@ -13,27 +13,22 @@ struct file_range {
     uint64_t offset, size;
 };
 
-static void send_with_snapshot(struct trace_reader *trace, const struct record *waiting)
-{
-    struct file_range stack;
-    size_t kept = waiting->size - sizeof stack;
-    memcpy(&stack, (const char *)waiting->words + kept, sizeof stack);
-
-    struct record *record = relay_reserve(&trace->relay, kept + stack.size);
-    memcpy(record, waiting, sizeof *record + kept);
-    kept += input_copy_at(&trace->input, stack.offset, (char *)record->words + kept, stack.size);
-    record->size = (uint32_t)kept;
-    record->stack_form = STACK_SNAPSHOT;
-    relay_commit(&trace->relay, POSITION_BY_COUNT);
-}
-
-static void release(void *context, const struct record *record)
+static void release(void *context, const struct record *waiting)
 {
     struct trace_reader *trace = context;
-    if (record->stack_form == STACK_SNAPSHOT_IN_FILE)
-        send_with_snapshot(trace, record);
-    else
-        relay_send(&trace->relay, record, POSITION_BY_COUNT);
+    struct record *record = relay_reserve(&trace->relay, waiting->size);
+    memcpy(record, waiting, sizeof *record + waiting->size);
+    if (UNLIKELY(record->stack_form == STACK_SNAPSHOT_IN_FILE)) {
+        struct file_range stack;
+        size_t kept = record->size - sizeof stack;
+        memcpy(&stack, (const char *)record->words + kept, sizeof stack);
+        record = relay_reserve(&trace->relay, kept + stack.size);
+        kept +=
+            input_copy_at(&trace->input, stack.offset, (char *)record->words + kept, stack.size);
+        record->size = (uint32_t)kept;
+        record->stack_form = STACK_SNAPSHOT;
+    }
+    relay_commit(&trace->relay, POSITION_BY_COUNT);
 }
 
 struct perf_decoder perf_decoder_for(struct trace_reader *trace)

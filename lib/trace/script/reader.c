@@ -30,9 +30,9 @@ struct script_reader {
     ARRAY(struct text_event) events;
     struct number_set named_tasks;
 
-    /* The sample whose frame lines are still arriving. */
+    /* The sample whose frame lines are still arriving. It lies in the relay, which must not be used
+     * otherwise until finish_sample. */
     struct record *sample;
-    size_t sample_capacity;
     uint64_t sample_line, caller;
     bool has_sample, wants_frames, frames_may_follow;
 
@@ -45,8 +45,7 @@ struct script_reader {
 static void *grow_sample(struct script_reader *reader, size_t size)
 {
     size_t used = reader->sample->size;
-    reader->sample = array_reserve(reader->sample, &reader->sample_capacity,
-                                   sizeof(struct record) + used + size, 1);
+    reader->sample = relay_reserve(&reader->trace->relay, used + size);
     reader->sample->size += (uint32_t)size;
     return (char *)reader->sample->words + used;
 }
@@ -73,7 +72,7 @@ static void finish_sample(struct script_reader *reader)
         memcpy(grow_sample(reader, sizeof reader->caller), &reader->caller, sizeof reader->caller);
         reader->sample->stack_form = STACK_ADDRESS;
     }
-    relay_send(&reader->trace->relay, reader->sample, reader->sample_line);
+    relay_commit(&reader->trace->relay, reader->sample_line);
     reader->has_sample = reader->wants_frames = false;
 }
 
@@ -207,6 +206,7 @@ static struct error *start_sample(struct script_reader *reader, const struct scr
     name_task_once(reader, line);
 
     const struct selection *selection = &reader->events.items[event].selection;
+    reader->sample = relay_reserve(&reader->trace->relay, 0);
     *reader->sample = (struct record){.time = line->time,
                                       .pid = line->pid,
                                       .tid = line->tid,
@@ -359,29 +359,25 @@ static void warn_of_oddities(const struct script_reader *reader)
                                "`perf script -F +trace`");
 }
 
-static struct error *read_pieces(struct script_reader *reader)
+static void script_reader_deinit(struct script_reader *reader)
 {
-    for (bool found = true; found;) {
-        TRY(read_lines(reader));
-        TRY(trace_next_piece(reader->trace, &found));
-    }
-    if (reader->events.count == 0)
-        return refuse_foreign();
-    relay_drain(&reader->trace->relay);
-    warn_of_oddities(reader);
-    return NULL;
+    string_set_deinit(&reader->event_names);
+    ARRAY_FREE(&reader->events);
+    number_set_deinit(&reader->named_tasks);
 }
 
 struct error *read_script_text(struct trace_reader *trace)
 {
-    struct script_reader reader = {.trace = trace, .text = {.input = &trace->input}};
-    reader.sample = array_reserve(NULL, &reader.sample_capacity, sizeof *reader.sample, 1);
+    CLEANUP(script_reader_deinit)
+    struct script_reader reader = {trace, .text = {.input = &trace->input}};
     trace->facts->is_text = true;
-
-    struct error *error = read_pieces(&reader);
-    string_set_deinit(&reader.event_names);
-    ARRAY_FREE(&reader.events);
-    number_set_deinit(&reader.named_tasks);
-    free(reader.sample);
-    return error;
+    for (bool found = true; found;) {
+        TRY(read_lines(&reader));
+        TRY(trace_next_piece(trace, &found));
+    }
+    if (reader.events.count == 0)
+        return refuse_foreign();
+    relay_drain(&trace->relay);
+    warn_of_oddities(&reader);
+    return NULL;
 }

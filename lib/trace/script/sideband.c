@@ -3,14 +3,14 @@
 void script_send_sideband(struct trace_reader *trace, const struct script_line *line,
                           enum record_kind kind, const void *words, size_t size)
 {
-    AUTO_FREE struct record *record = must_alloc(1, sizeof *record + size + 1);
+    struct record *record = relay_reserve(&trace->relay, size + 1);
     *record = (struct record){.time = line->time,
                               .pid = line->pid,
                               .tid = line->tid,
                               .size = (uint32_t)size + 1,
                               .kind = (uint8_t)kind};
-    memcpy(record->words, words, size);
-    relay_send(&trace->relay, record, POSITION_BY_COUNT);
+    *(char *)mempcpy(record->words, words, size) = '\0';
+    relay_commit(&trace->relay, POSITION_BY_COUNT);
 }
 
 /* "(pid:tid)" */
