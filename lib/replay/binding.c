@@ -75,6 +75,7 @@ struct error *bind_event(void *context, uint16_t event, const struct event_type 
                          struct selection *selection)
 {
     struct replay *replay = context;
+    replay->backtracer.unwinder.arch = replay->trace.arch;
     struct binding *binding = ARRAY_AT_GROWING(&replay->bindings, event);
     TRY(error_wrap(bind(replay, binding, type, selection), "event %s:%s", type->group, type->name));
     binding->blank_event = (struct call_event){
