@@ -7,6 +7,7 @@ import random
 import re
 import resource
 import tarfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -133,6 +134,7 @@ def in_two_streams(pack):
 
 PACKERS = {"gzip": gzip.compress, "xz": lzma.compress, "zstd": pd.zstd}
 WRAPPERS = {**PACKERS, **{f"two {name}": in_two_streams(PACKERS[name]) for name in PACKERS},
+            "zeros between": lambda data: bytes(8).join(map(gzip.compress, (data[:9], data[9:]))),
             "xz in gzip": lambda data: gzip.compress(lzma.compress(data))}
 
 
@@ -174,6 +176,13 @@ def zeros_after_a_header():
     return start + pd.zstd_block(b"\0", repeat=1 << 17) * 10**6
 
 
+def xz_with_a_large_window():
+    packed = bytearray(lzma.compress(TEXT.encode()))
+    packed[16] = 36  # 1 GiB, in the first block's header
+    packed[20:24] = zlib.crc32(packed[12:20]).to_bytes(4, "little")
+    return packed
+
+
 def nested(depth):
     return gzip.compress(nested(depth - 1)) if depth else TEXT.encode()
 
@@ -189,6 +198,7 @@ REFUSALS = {
     "name is longer": lambda: f"a 1 1.0: {'e' * 5000}:\n",
     "more than 4 times over": lambda: nested(5),
     "window is larger": lambda: pd.zstd_start(31) + pd.zstd_block(TEXT.encode()),
+    "xz window is larger": xz_with_a_large_window,
     "expands more than 5000 times": zeros_after_a_header,
 }
 
