@@ -15,7 +15,8 @@ struct disassembler *disassembler_create(const struct arch *arch)
 {
     struct disassembler *disassembler = must_alloc(1, sizeof *disassembler);
     disassembler->arch = arch;
-    if (cs_open(arch->capstone_arch, arch->capstone_mode, &disassembler->handle) == CS_ERR_OK) {
+    if (cs_open(arch->capstone_arch, (cs_mode)arch->capstone_mode, &disassembler->handle) ==
+        CS_ERR_OK) {
         cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
         disassembler->scratch = must_exist(cs_malloc(disassembler->handle));
     }

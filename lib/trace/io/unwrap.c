@@ -56,7 +56,7 @@ static void explain_end(struct byte_input *input)
 
 static size_t read_decoded(struct byte_input *input, unsigned char *into, size_t room)
 {
-    const struct byte_input *stored = input;
+    const struct byte_input *stored = input->encoded;
     while (stored->encoded)
         stored = stored->encoded;
     if (codec_expands_too_far(stored->end_offset, input->end_offset)) {

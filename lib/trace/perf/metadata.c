@@ -139,21 +139,21 @@ struct error *perf_metadata_add_feature(struct perf_metadata *metadata, uint64_t
 struct error *perf_metadata_add_record(struct perf_metadata *metadata,
                                        struct perf_event_header header, struct cursor body)
 {
-    struct cursor rest = body;
-    uint64_t first = cursor_u64(&rest);
     if (header.type == PERF_TYPE_HEADER_ATTR) {
-        struct cursor attr = cursor_slice(&body, first >> 32); /* its type, then its size */
+        struct cursor start = body; /* the attributes' type, then their size */
+        struct cursor attr = cursor_slice(&body, cursor_u64(&start) >> 32);
         return perf_metadata_add_event(metadata, attr, body);
     }
-    if (header.type == PERF_TYPE_TRACING_DATA)
-        return perf_metadata_add_feature(metadata, PERF_FEATURE_TRACING_DATA, body);
-    if (header.type == PERF_TYPE_FEATURE)
-        return perf_metadata_add_feature(metadata, first, rest);
+    if (header.type == PERF_TYPE_TRACING_DATA || header.type == PERF_TYPE_FEATURE) {
+        uint64_t feature =
+            header.type == PERF_TYPE_FEATURE ? cursor_u64(&body) : PERF_FEATURE_TRACING_DATA;
+        return perf_metadata_add_feature(metadata, feature, body);
+    }
     if (header.type == PERF_TYPE_BUILD_ID)
         add_build_id(metadata, header.misc, body);
-    if (header.type == PERF_TYPE_EVENT_UPDATE && first == PERF_UPDATE_NAME) {
-        struct perf_event *event = perf_metadata_find_event(metadata, cursor_u64(&rest));
-        set_name(event, rest);
+    if (header.type == PERF_TYPE_EVENT_UPDATE && cursor_u64(&body) == PERF_UPDATE_NAME) {
+        struct perf_event *event = perf_metadata_find_event(metadata, cursor_u64(&body));
+        set_name(event, body);
     }
     return NULL;
 }
