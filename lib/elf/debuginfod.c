@@ -14,6 +14,7 @@
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The library calls back about once a second, so each wait may be that much longer. */
@@ -61,6 +62,25 @@ static int watch_progress(debuginfod_client *client, long received, long total)
     return request->met_silence;
 }
 
+/* The library takes a request that we gave up for a "no", and leaves an empty file in its cache
+ * that would hide the real one, from gdb too. It does not say which of these folders it uses. */
+static void erase_false_refusal(const struct request *request)
+{
+    static const char *const caches[][2] = {{DEBUGINFOD_CACHE_PATH_ENV_VAR, "."},
+                                            {"XDG_CACHE_HOME", "debuginfod_client"},
+                                            {"HOME", ".cache/debuginfod_client"},
+                                            {"HOME", ".debuginfod_client_cache"}};
+    for (size_t i = 0; i < COUNT_OF(caches); i++) {
+        const char *root = getenv(caches[i][0]);
+        AUTO_FREE char *path =
+            must_format("%s/%s/%s/%s", root ?: "", caches[i][1], build_id_format(request->id).text,
+                        request->kind == SERVED_BINARY ? "executable" : "debuginfo");
+        struct stat status;
+        if (root && lstat(path, &status) == 0 && status.st_size == 0)
+            unlink(path);
+    }
+}
+
 static int ask(struct request *request)
 {
     debuginfod_client *client = LIBRARY_FUNCTION(debuginfod_begin)();
@@ -75,6 +95,8 @@ static int ask(struct request *request)
     LIBRARY_FUNCTION(debuginfod_end)(client);
     waited += time_now() - request->start;
     request->met_silence |= result == -ETIME; /* DEBUGINFOD_TIMEOUT may be shorter than ours */
+    if (result < 0 && request->met_silence)
+        erase_false_refusal(request);
     return MAX(result, -1);
 }
 

@@ -184,6 +184,16 @@ def test_a_silent_server_is_asked_once(program, silent_server, monkeypatch, comm
     assert count_connections(silent_server) == 1
 
 
+def test_silence_is_not_remembered_as_a_no(program, server, silent_server, monkeypatch):
+    split(program, "app.debug")
+    record("trace", program)
+    monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{silent_server.getsockname()[1]}")
+    assert SOURCE not in perf_leak("analyze", "trace", timeout=30).stdout
+    server.files[f"/buildid/{build_id(program)}/debuginfo"] = "app.debug"
+    monkeypatch.setenv("DEBUGINFOD_URLS", server.url)
+    assert SOURCE in perf_leak("analyze", "trace", "--format", "json").stdout
+
+
 def test_a_silent_server_does_not_cost_the_others(program, server, silent_server, monkeypatch):
     output_of("cp", "/usr/bin/sort", "unserved")
     split(program, "app.debug")
