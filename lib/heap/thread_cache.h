@@ -8,7 +8,8 @@
  *     `------- the program's ------'      `--------- glibc's ---------'
  *
  * So when the thread ends, its last such free is taken back, and with it all from the first that
- * repeats an address. Where the trace shows no exits, only such a repeat is evidence of one. */
+ * repeats an address. Where the trace shows no exits, or not that `free` is glibc's, only such a
+ * repeat is evidence. */
 #pragma once
 
 #include "base/table.h"

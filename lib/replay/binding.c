@@ -1,6 +1,5 @@
 #include "replay/binding.h"
 
-#include "base/text.h"
 #include "heap/rewind.h"
 
 static struct resource *find_or_add_resource(struct replay *replay, const char *name,
@@ -34,9 +33,8 @@ static struct error *bind_resource(struct replay *replay, struct binding *bindin
         return error_new("it mixes blocks and address ranges in one resource");
     binding->resource->has_sizes |= meaning->fields[OPERAND_SIZE] != NO_FIELD;
 
-    replay->has_other_release |= binding->resource == replay->heap &&
-                                 meaning->role == ROLE_RELEASE &&
-                                 !starts_with(meaning->function, "free");
+    replay->has_other_release |=
+        binding->resource == replay->heap && meaning->role == ROLE_RELEASE && !meaning->is_free;
 
     AUTO_FREE char *function =
         must_format("%s %s %s", meaning->resource, role_name(meaning->role), meaning->function);
@@ -59,7 +57,8 @@ static struct error *bind(struct replay *replay, struct binding *binding,
     bool is_site = meaning->phase == PHASE_RETURN && role_acquires(meaning->role);
     bool is_release = meaning->role == ROLE_RELEASE || meaning->role == ROLE_UNMAP;
     *selection =
-        (struct selection){.stack = is_site || (is_release && replay->options.observer.notify)};
+        (struct selection){.stack = is_site || (is_release && replay->options.observer.notify),
+                           .address = meaning->is_free};
     for (enum operand operand = 0; operand < OPERAND_COUNT; operand++) {
         if (meaning->fields[operand] == NO_FIELD)
             continue;

@@ -95,6 +95,10 @@ static void handle_sample(struct replay *replay, const struct record *sample, ui
             note_work(replay);
             event.site = site_of(replay, binding->resource, sample, event.operands);
         }
+        if (binding->meaning.is_free && sample->stack_form == STACK_ADDRESS) {
+            replay->last_free_pid = sample->pid;
+            replay->last_free_probe = sample->words[sample->value_count];
+        }
         replay->sample = sample;
         replay->position = position;
         pairing_handle(&binding->resource->pairing, &event);
@@ -117,13 +121,36 @@ static bool has_thread_caches(const struct replay *replay, const struct resource
     return resource == replay->heap && !replay->other_allocator && !replay->has_other_release;
 }
 
+static bool is_glibc(const struct module *module)
+{
+    return starts_with(path_basename(module->path), "libc.so.6") ||
+           starts_with(path_basename(module->path), "libc-2.");
+}
+
+/* glibc's own frees pass no wrapper. Text does not show where a probe is, only what is loaded. */
+static bool traces_glibcs_free(struct replay *replay)
+{
+    if (replay->last_free_probe != 0) {
+        const struct mapping *mapping =
+            address_space_find(address_space_of(&replay->backtracer.spaces, replay->last_free_pid),
+                               replay->last_free_probe);
+        return mapping && is_glibc(replay->modules.list.items[mapping->module]);
+    }
+    ARRAY_FOR_EACH(module, &replay->modules.list)
+        if (is_glibc(*module))
+            return true;
+    return false;
+}
+
 static enum thread_ending ending_of(struct replay *replay, const struct resource *resource,
                                     const struct record *record)
 {
-    if (record->kind != RECORD_EXIT || !has_thread_caches(replay, resource))
+    if (record->kind != RECORD_EXIT || record->tid == record->pid ||
+        !has_thread_caches(replay, resource))
         return ENDS_PLAINLY;
-    return process_of(replay, record->pid)->began_in_trace ? ENDS_EMPTYING_CACHE_ALONE
-                                                           : ENDS_EMPTYING_CACHE;
+    if (process_of(replay, record->pid)->began_in_trace)
+        return ENDS_EMPTYING_CACHE_ALONE;
+    return traces_glibcs_free(replay) ? ENDS_EMPTYING_CACHE : ENDS_PERHAPS;
 }
 
 static void tell_resource(struct replay *replay, struct resource *resource,

@@ -61,6 +61,9 @@ struct replay {
     const char *other_allocator; /* the module of one that is not glibc's, or NULL */
     bool has_other_release;      /* the heap has a releasing function that glibc lacks */
 
+    int32_t last_free_pid; /* and where its probe was, or 0: that tells whose `free` is traced */
+    uint64_t last_free_probe;
+
     /* For the observer: the event being handled. `sample` is NULL between events. */
     const struct record *sample;
     uint64_t position;

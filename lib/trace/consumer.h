@@ -28,6 +28,7 @@ struct selection {
     uint8_t fields[RECORD_MAX_VALUES]; /* indexes into the type's fields */
     uint8_t count;
     bool stack;
+    bool address; /* without a stack: the probe's own address, if the trace is binary */
 };
 
 /* The calls never overlap, but `deliver` may be called on another thread. */

@@ -42,10 +42,20 @@ def test_glibcs_frees_at_a_threads_end(last_frees, tid, from_start, older):
         script.exec()
     script.tid = tid
     small = script.malloc(24)
+    script.lines.insert(-1, "\t2724a __libc_start_call_main+0x7a (/usr/lib/libc.so.6)")
     for address in [small, *last_frees]:
         script.free(small if address == "small" else address)
     script.exit()
     assert analyze(save(script))["totals"]["unknown_frees"] == older
+
+
+def test_without_a_sign_of_glibc_a_threads_last_free_is_the_programs():
+    script = Script()
+    script.tid = 701
+    script.malloc(24)
+    script.free(OLDER)
+    script.exit()
+    assert analyze(save(script))["totals"]["unknown_frees"] == 1
 
 
 def test_text_without_exits_still_shows_a_leak_in_each_thread():

@@ -219,6 +219,17 @@ def test_threads_that_end_free_only_what_the_program_frees(build, start, allocat
     assert analyze("perf.data")["totals"]["unknown_frees"] == 0
 
 
+def test_behind_a_wrapper_a_threads_last_free_is_the_programs(build, start):
+    Path("wrapper.c").write_text("""
+        void *__libc_malloc(unsigned long), __libc_free(void *);
+        void *malloc(unsigned long size) { return __libc_malloc(size); }
+        void free(void *block) { __libc_free(block); }""")
+    output_of("cc", "-shared", "-fPIC", "-o", "wrapper.so", "wrapper.c")
+    program = build("requests.c", "-Wl,--no-as-needed", Path("wrapper.so").resolve())
+    books, _ = record_attached(start, start(program, "threads", 200, 5000))
+    assert analyze("perf.data")["totals"]["unknown_frees"] == books["older"] == 200
+
+
 def test_a_deep_stack_needs_a_larger_snapshot(build):
     record_command("--stack-size", "128", "--", build("storm.c"), 1, 100)
     report = analyze("perf.data")

@@ -138,6 +138,12 @@ static void append_snapshot(const struct trace_reader *trace, struct record *rec
     }
 }
 
+static inline void append_address(struct record *record, uint64_t address)
+{
+    record->stack_form = STACK_ADDRESS;
+    append(record, &address, sizeof address);
+}
+
 __attribute__((always_inline)) static inline void append_stack(const struct perf_decoder *decoder,
                                                                struct record *record,
                                                                const struct perf_event_attr *attr,
@@ -153,8 +159,7 @@ __attribute__((always_inline)) static inline void append_stack(const struct perf
         record->stack_form = STACK_CHAIN;
         append(record, chain.at, cursor_left(&chain));
     } else if (sample->address != 0) {
-        record->stack_form = STACK_ADDRESS;
-        append(record, &sample->address, sizeof sample->address);
+        append_address(record, sample->address);
     }
 }
 
@@ -179,6 +184,8 @@ __attribute__((always_inline)) static inline bool add_sample(struct perf_decoder
             return false;
     if (event->selection.stack)
         append_stack(decoder, record, &event->attr, &sample);
+    else if (event->selection.address)
+        append_address(record, sample.address);
     if (UNLIKELY(decoder->first_sample_time == 0))
         decoder->first_sample_time = sample.time;
     sorter_commit(&decoder->sorter);

@@ -17,8 +17,8 @@ static struct error *select_last_field(void *context, uint16_t event, const stru
 {
     (void)context;
     (void)event;
-    *selection =
-        (struct selection){{(uint8_t)(type->fields.count - 1)}, type->fields.count > 0, true};
+    *selection = (struct selection){
+        {(uint8_t)(type->fields.count - 1)}, type->fields.count > 0, .stack = true};
     return NULL;
 }
 
