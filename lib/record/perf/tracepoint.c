@@ -1,6 +1,6 @@
 #include "record/perf/tracepoint.h"
 
-#include <event-parse.h>
+#include <tracefs.h>
 
 static void ask_for_stack(struct perf_event_attr *attr, enum call_graph call_graph,
                           uint32_t stack_size)
@@ -52,7 +52,9 @@ static void put_stack_end_in_format(struct tracepoint *tracepoint, const char *e
 static struct error *read_format(struct tracepoint *tracepoint, const struct probe_group *group,
                                  const char *name)
 {
-    TRY(uprobes_read_format(group, name, &tracepoint->format));
+    tracepoint->format = tracefs_event_file_read(NULL, group->name, name, "format", NULL);
+    if (!tracepoint->format)
+        return error_from_errno("cannot read the format of %s/%s", group->name, name);
     struct tep_handle *parser = must_exist(tep_alloc());
     struct tep_event *event = NULL;
     bool is_parsed = tep_parse_format(parser, &event, tracepoint->format,

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -178,50 +177,32 @@ static struct error *remove_event(const char *group, const char *name)
     return error;
 }
 
-struct folder_name {
-    char text[EVENT_NAME_SIZE];
-};
-
-typedef ARRAY(struct folder_name) name_array;
-
-/* The events of a group, or for "", all groups. */
-static name_array list_folders(const char *group)
+static void free_list(char **const *list)
 {
-    name_array names = {0};
-    AUTO_FREE char *path = tracefs_path("events");
-    must_append(&path, "/", "%s", group);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return names;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-            memccpy(ARRAY_AT_GROWING(&names, names.count)->text, entry->d_name, '\0',
-                    EVENT_NAME_SIZE - 1);
-    closedir(folder);
-    return names;
+    tracefs_list_free(*list);
 }
 
 /* Goes by the group's own folder, which nobody else's deletion can disturb. */
 struct error *uprobes_remove(const char *group)
 {
-    AUTO_FREE name_array events = list_folders(group);
-    ARRAY_FOR_EACH(event, &events)
-        TRY(remove_event(group, event->text));
+    CLEANUP(free_list) char **events = tracefs_system_events(tracefs_folder(), group);
+    for (char **event = events; event && *event; event++)
+        TRY(remove_event(group, *event));
     return NULL;
 }
 
 /* Goes on past a failure. `removed` counts sites, unless it is NULL. */
 static struct error *remove_groups(enum group_kind kind, size_t *removed)
 {
-    AUTO_FREE name_array groups = list_folders("");
+    CLEANUP(free_list) char **groups = tracefs_event_systems(tracefs_folder());
     struct error *first_error = NULL;
-    ARRAY_FOR_EACH(group, &groups) {
-        if (!is_own_group(group->text, kind))
+    for (char **group = groups; group && *group; group++) {
+        if (!is_own_group(*group, kind))
             continue;
         size_t sites = 0;
         if (removed)
-            error_free(count_sites(group->text, &sites));
-        struct error *error = uprobes_remove(group->text);
+            error_free(count_sites(*group, &sites));
+        struct error *error = uprobes_remove(*group);
         if (removed && !error)
             *removed += sites;
         first_error = error_first(first_error, error);
@@ -253,9 +234,9 @@ int uprobes_hold_off_sweeps(void)
 void uprobes_sweep(size_t *removed)
 {
     bool has_any = false;
-    AUTO_FREE name_array groups = list_folders("");
-    ARRAY_FOR_EACH(group, &groups)
-        has_any |= is_own_group(group->text, GROUP_RECORDING);
+    CLEANUP(free_list) char **groups = tracefs_event_systems(tracefs_folder());
+    for (char **group = groups; group && *group; group++)
+        has_any |= is_own_group(*group, GROUP_RECORDING);
     AUTO_CLOSE int lock = has_any ? take_lock(LOCK_EX, 2 * SECOND) : -1;
     if (lock >= 0)
         error_free(remove_groups(GROUP_RECORDING, removed));
@@ -344,12 +325,6 @@ struct error *uprobes_print_installed(FILE *out)
         if (take_group_of(line, &(struct probe_group){0}))
             print_line(out, line);
     return NULL;
-}
-
-struct error *uprobes_read_format(const struct probe_group *group, const char *event, char **format)
-{
-    *format = tracefs_event_file_read(NULL, group->name, event, "format", NULL);
-    return *format ? NULL : error_from_errno("cannot read the format of %s/%s", group->name, event);
 }
 
 char *uprobes_read_header(const char *name)

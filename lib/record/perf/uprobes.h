@@ -52,8 +52,5 @@ int uprobes_hold_off_sweeps(void);
 void uprobes_print_plan(FILE *out, const struct plan *plan, const struct probe_group *group);
 struct error *uprobes_print_installed(FILE *out) MUST_CHECK;
 
-/* The event's format file. The caller frees it. */
-struct error *uprobes_read_format(const struct probe_group *group, const char *event, char **format)
-    MUST_CHECK;
 /* One of the files in tracefs's events folder, or "". */
 char *uprobes_read_header(const char *name);
