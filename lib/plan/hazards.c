@@ -30,8 +30,7 @@ static bool is_go(const struct binary *binary)
 
 static bool has_filter(int32_t tid)
 {
-    uint64_t mode;
-    return proc_status_number(tid, "Seccomp", &mode) && mode != SECCOMP_MODE_DISABLED;
+    return proc_status_number(tid, "Seccomp") != SECCOMP_MODE_DISABLED;
 }
 
 static bool has_shadow_stack(int32_t tid)

@@ -1,8 +1,5 @@
 #include "plan/seccomp_trial.h"
 
-#include "base/io/file.h"
-#include "base/span.h"
-#include "base/units.h"
 #include "process/proc.h"
 
 #include <errno.h>
@@ -34,9 +31,8 @@ static int open_return_probe(void)
     enum {
         IS_RETURN_PROBE = 1
     };
-    AUTO_FREE char *text = NULL;
-    error_free(read_file("/sys/bus/event_source/devices/uprobe/type", KIB, &text, NULL));
-    struct span rest = span_of(text ?: "");
+    AUTO_FREE char *text = read_kernel_file("/sys/bus/event_source/devices/uprobe/type");
+    struct span rest = span_of(text);
     uint64_t type;
     uint64_t offset = own_file_offset((uintptr_t)probed_function);
     if (!span_take_decimal(&rest, &type) || offset == 0)

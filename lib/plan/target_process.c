@@ -4,7 +4,6 @@
 #include "process/proc.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <link.h>
 #include <unistd.h>
 
@@ -31,8 +30,7 @@ static void add_mapping(const struct process_view *view, const struct proc_mappi
 
 static uint64_t find_entry_point(const struct process_view *view)
 {
-    AUTO_FREE char *path = must_format("/proc/%d/auxv", view->tid);
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int descriptor = proc_open(view->tid, "auxv");
     for (Elf64_auxv_t entry; read(descriptor, &entry, sizeof entry) == sizeof entry;)
         if (entry.a_type == AT_ENTRY)
             return entry.a_un.a_val;
@@ -99,14 +97,14 @@ static struct error *add_files(struct process_view *view)
 struct error *target_from_pid(struct target *target, int32_t pid)
 {
     *target = (struct target){.pid = pid};
-    uint64_t leader;
-    if (!proc_status_number(pid, "Tgid", &leader))
+    int32_t leader = (int32_t)proc_status_number(pid, "Tgid");
+    if (leader == 0)
         return error_new("no such process: %d; find its id with pgrep or ps", pid);
-    if (leader != (uint64_t)pid)
-        return error_new("%d is a thread; give the id of its process, %d", pid, (int32_t)leader);
+    if (leader != pid)
+        return error_new("%d is a thread; give the id of its process, %d", pid, leader);
 
     int32_t tid = proc_live_thread(pid);
-    AUTO_CLOSE int memory = proc_open_memory(tid);
+    AUTO_CLOSE int memory = proc_open(tid, "mem");
     struct process_view view = {.target = target, .tid = tid, .memory = memory};
     struct error *error = add_files(&view);
     proc_maps_deinit(&view.maps);

@@ -1,8 +1,6 @@
 #include "process/cgroup.h"
 
-#include "base/io/file.h"
-#include "base/span.h"
-#include "base/units.h"
+#include "process/proc.h"
 
 struct hierarchy {
     const char *folder; /* under the root */
@@ -21,10 +19,8 @@ static const struct hierarchy version_2 = {
 static uint64_t read_number(const char *group, const char *name, const char *label,
                             uint64_t otherwise)
 {
-    AUTO_FREE char *path = must_format("%s/%s", group, name);
-    AUTO_FREE char *text = NULL;
-    error_free(read_file(path, MIB, &text, NULL));
-    const char *found = text ? strstr(text, label) : NULL;
+    AUTO_FREE char *text = read_kernel_file("%s/%s", group, name);
+    const char *found = strstr(text, label);
     struct span rest = span_of(found ? found + strlen(label) : "");
     uint64_t number;
     return span_take_decimal(&rest, &number) ? number : otherwise;

@@ -15,13 +15,15 @@
 
 #define MAX_PROC_FILE (256 * MIB)
 
-/* NULL if it cannot be read. */
-static char *read_proc_file(int32_t pid, const char *name)
+char *read_kernel_file(const char *path_format, ...)
 {
-    AUTO_FREE char *path = must_format("/proc/%d/%s", pid, name);
+    va_list arguments;
+    va_start(arguments, path_format);
+    AUTO_FREE char *path = must_vformat(path_format, arguments);
+    va_end(arguments);
     char *text = NULL;
     error_free(read_file(path, MAX_PROC_FILE, &text, NULL));
-    return text;
+    return text ?: must_strdup("");
 }
 
 int proc_read_lines(int folder, const char *name, proc_line_handler *handle, void *context)
@@ -57,7 +59,7 @@ int proc_list_numbers(int folder, const char *name, pid_array *numbers)
 /* Empty if there is no such line. */
 static struct span find_value(const char *text, const char *key)
 {
-    for (struct span lines = span_of(text ?: ""); !span_is_empty(lines);) {
+    for (struct span lines = span_of(text); !span_is_empty(lines);) {
         struct span line = span_take_until(&lines, '\n');
         if (span_drop_prefix(&line, key) && span_drop_prefix(&line, ":"))
             return span_trim(line);
@@ -65,20 +67,19 @@ static struct span find_value(const char *text, const char *key)
     return span_of("");
 }
 
-bool proc_find_number(const char *text, const char *key, uint64_t *number)
+uint64_t proc_find_number(const char *text, const char *key)
 {
     struct span value = find_value(text, key);
-    if (!span_take_decimal(&value, number))
-        return false;
-    *number *= span_ends_with(value, "kB") ? KIB : 1;
-    return true;
+    uint64_t number;
+    return span_take_decimal(&value, &number) ? number * (span_ends_with(value, "kB") ? KIB : 1)
+                                              : 0;
 }
 
 bool proc_has_exited(int32_t tid)
 {
-    AUTO_FREE char *status = read_proc_file(tid, "status");
+    AUTO_FREE char *status = read_kernel_file("/proc/%d/status", tid);
     struct span state = find_value(status, "State");
-    return !status || span_starts_with(state, "Z") || span_starts_with(state, "X");
+    return !*status || span_starts_with(state, "Z") || span_starts_with(state, "X");
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -102,9 +103,8 @@ pid_array proc_family(int32_t pid)
 {
     pid_array family = proc_threads(pid);
     for (size_t i = family.count; i-- > 0;) {
-        AUTO_FREE char *name = must_format("task/%d/children", family.items[i]);
-        AUTO_FREE char *list = read_proc_file(pid, name);
-        struct span rest = span_of(list ?: "");
+        AUTO_FREE char *list = read_kernel_file("/proc/%d/task/%d/children", pid, family.items[i]);
+        struct span rest = span_of(list);
         for (uint64_t child; span_take_decimal(&rest, &child); rest = span_trim(rest))
             ARRAY_PUSH(&family, (int32_t)child);
     }
@@ -128,22 +128,20 @@ bool proc_is_in_first_pid_namespace(void)
 
 bool proc_status_mentions(int32_t pid, const char *key, const char *word)
 {
-    AUTO_FREE char *status = read_proc_file(pid, "status");
+    AUTO_FREE char *status = read_kernel_file("/proc/%d/status", pid);
     return span_find(find_value(status, key), word);
 }
 
-bool proc_status_number(int32_t pid, const char *key, uint64_t *number)
+uint64_t proc_status_number(int32_t pid, const char *key)
 {
-    AUTO_FREE char *status = read_proc_file(pid, "status");
-    return proc_find_number(status, key, number);
+    AUTO_FREE char *status = read_kernel_file("/proc/%d/status", pid);
+    return proc_find_number(status, key);
 }
 
 uint64_t proc_available_memory(void)
 {
-    AUTO_FREE char *text = NULL;
-    error_free(read_file("/proc/meminfo", MAX_PROC_FILE, &text, NULL));
-    uint64_t bytes;
-    return proc_find_number(text, "MemAvailable", &bytes) ? bytes : 0;
+    AUTO_FREE char *text = read_kernel_file("/proc/meminfo");
+    return proc_find_number(text, "MemAvailable");
 }
 
 /* The word after `skipped` others; 0 if it is not there. */
@@ -159,7 +157,7 @@ static uint64_t number_after(const char *words, unsigned skipped)
 
 static uint64_t resident_pages(int32_t tid)
 {
-    AUTO_FREE char *statm = read_proc_file(tid, "statm");
+    AUTO_FREE char *statm = read_kernel_file("/proc/%d/statm", tid);
     return number_after(statm, 1);
 }
 
@@ -170,8 +168,8 @@ uint64_t proc_rss(int32_t pid)
 
 char *proc_comm(int32_t tid)
 {
-    AUTO_FREE char *line = read_proc_file(tid, "comm");
-    struct span name = span_of(line ?: "");
+    AUTO_FREE char *line = read_kernel_file("/proc/%d/comm", tid);
+    struct span name = span_of(line);
     span_drop_suffix(&name, "\n");
     return must_copy_text(name.at, span_length(name));
 }
@@ -187,12 +185,12 @@ enum stat_field {
 
 static uint64_t stat_field(const char *line, enum stat_field wanted)
 {
-    return number_after(strrchr(line ?: "", ')'), wanted - STAT_NAME);
+    return number_after(strrchr(line, ')'), wanted - STAT_NAME);
 }
 
 uint64_t proc_stack_base(int32_t pid)
 {
-    AUTO_FREE char *line = read_proc_file(pid, "stat");
+    AUTO_FREE char *line = read_kernel_file("/proc/%d/stat", pid);
     return stat_field(line, STAT_STACK);
 }
 
@@ -201,7 +199,7 @@ bool proc_is_exiting(int32_t pid, uint32_t *status)
     enum {
         FLAG_EXITING = 4
     };
-    AUTO_FREE char *line = read_proc_file(pid, "stat");
+    AUTO_FREE char *line = read_kernel_file("/proc/%d/stat", pid);
     uint64_t code = stat_field(line, STAT_EXIT_CODE);
     bool is_exiting = stat_field(line, STAT_FLAGS) & FLAG_EXITING;
     /* The first thread may end alone, and then has the status 0. */
@@ -210,9 +208,9 @@ bool proc_is_exiting(int32_t pid, uint32_t *status)
     return is_exiting;
 }
 
-int proc_open_memory(int32_t tid)
+int proc_open(int32_t tid, const char *name)
 {
-    AUTO_FREE char *path = must_format("/proc/%d/mem", tid);
+    AUTO_FREE char *path = must_format("/proc/%d/%s", tid, name);
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 

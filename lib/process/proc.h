@@ -8,6 +8,9 @@
 /* Like any array it can be AUTO_FREE, since its first member is its items. */
 typedef ARRAY(int32_t) pid_array;
 
+/* A file of /proc or /sys, which the caller frees; "" if it cannot be read. */
+char *read_kernel_file(const char *path_format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
+
 /* Sorted, and empty if the process is gone. Threads that have exited are left out. */
 pid_array proc_threads(int32_t pid);
 /* Its threads and its children. */
@@ -19,8 +22,8 @@ int32_t proc_live_thread(int32_t pid);
 /* Whether this program sees the kernel's own process ids. */
 bool proc_is_in_first_pid_namespace(void);
 
-/* The number after "KEY:" in the status file; false if there is none. */
-bool proc_status_number(int32_t pid, const char *key, uint64_t *number);
+/* The number after "KEY:" in the status file; 0 if there is none. */
+uint64_t proc_status_number(int32_t pid, const char *key);
 /* Whether the rest of that line holds the word. */
 bool proc_status_mentions(int32_t pid, const char *key, const char *word);
 /* Whether the process's first thread is ending or has ended, and has not been waited for. If that
@@ -34,8 +37,8 @@ uint64_t proc_rss(int32_t pid);
 char *proc_comm(int32_t tid);
 /* The stack pointer with which the process's program began; 0 if unknown. */
 uint64_t proc_stack_base(int32_t pid);
-/* For reading, with addresses as offsets; -1 if that is not allowed. */
-int proc_open_memory(int32_t tid);
+/* One of its binary files: "mem", whose offsets are addresses, or "auxv". -1 if not allowed. */
+int proc_open(int32_t tid, const char *name);
 
 struct proc_mapping {
     uint64_t start, end, file_offset, inode;
@@ -65,7 +68,7 @@ typedef void proc_line_handler(void *context, const char *line);
 int proc_read_lines(int folder, const char *name, proc_line_handler *handle, void *context);
 /* Adds the entries of a folder such as "task" or "fd". */
 int proc_list_numbers(int folder, const char *name, pid_array *numbers);
-/* Of the line "KEY:  1680 kB" in `text`; a size comes in bytes. */
-bool proc_find_number(const char *text, const char *key, uint64_t *number);
+/* Of the line "KEY:  1680 kB" in `text`, or 0. A size comes in bytes. */
+uint64_t proc_find_number(const char *text, const char *key);
 /* A line of maps, or one that begins an entry of smaps. `mapping` points into it. */
 bool proc_parse_mapping(const char *text, struct proc_mapping *mapping);

@@ -1,7 +1,6 @@
 #include "record/budget.h"
 
 #include "arch/arch.h"
-#include "base/io/file.h"
 #include "process/cgroup.h"
 #include "process/proc.h"
 
@@ -13,9 +12,8 @@
 
 uint64_t memory_allowance(void)
 {
-    AUTO_FREE char *membership = NULL;
-    error_free(read_file("/proc/self/cgroup", MIB, &membership, NULL));
-    uint64_t in_cgroup = cgroup_memory_room(membership ?: "", "/sys/fs/cgroup") / SHARE_OF_CGROUP;
+    AUTO_FREE char *membership = read_kernel_file("/proc/self/cgroup");
+    uint64_t in_cgroup = cgroup_memory_room(membership, "/sys/fs/cgroup") / SHARE_OF_CGROUP;
     uint64_t on_machine = (proc_available_memory() ?: UINT64_MAX) / SHARE_OF_MACHINE;
     return MIN(MOST, MIN(in_cgroup, on_machine));
 }

@@ -15,11 +15,8 @@
 /* The id of the process that traces it, or 0. */
 static int32_t tracer_of(int32_t pid)
 {
-    uint64_t thread = 0;
-    uint64_t process = 0;
-    if (proc_status_number(proc_live_thread(pid), "TracerPid", &thread) && thread != 0)
-        proc_status_number((int32_t)thread, "Tgid", &process);
-    return (int32_t)process;
+    int32_t thread = (int32_t)proc_status_number(proc_live_thread(pid), "TracerPid");
+    return thread ? (int32_t)proc_status_number(thread, "Tgid") : 0;
 }
 
 /* Closes either our perf events, or all else. */

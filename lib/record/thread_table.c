@@ -25,8 +25,7 @@ int32_t thread_table_process(struct thread_table *table, int32_t tid)
 {
     if ((uint32_t)tid < THREAD_ID_LIMIT && table->process_of[tid] != 0)
         return table->process_of[tid];
-    uint64_t number;
-    int32_t pid = proc_status_number(tid, "Tgid", &number) ? (int32_t)number : 0;
+    int32_t pid = (int32_t)proc_status_number(tid, "Tgid");
     thread_table_set(table, tid, pid);
     return pid;
 }

@@ -23,10 +23,8 @@ static void add_status_line(void *context, const char *line)
         {"VmSwap", GAUGE_SWAP}, {"VmSize", GAUGE_VIRTUAL}, {"Threads", GAUGE_THREADS},
     };
     uint64_t *values = context;
-    uint64_t number;
     for (size_t i = 0; i < COUNT_OF(labels); i++)
-        if (proc_find_number(line, labels[i].label, &number))
-            values[labels[i].gauge] += number;
+        values[labels[i].gauge] += proc_find_number(line, labels[i].label);
 }
 
 /* The read_ functions return 0 or an errno. */
@@ -74,11 +72,10 @@ static void begin_mapping(struct smaps_tally *tally, const struct proc_mapping *
 static void add_mapping_line(void *context, const char *line)
 {
     struct smaps_tally *tally = context;
-    uint64_t bytes;
     struct proc_mapping mapping;
-    if (proc_find_number(line, "Anonymous", &bytes)) {
-        tally->values[tally->kind] += bytes;
-        tally->arena_bytes = bytes;
+    if (starts_with(line, "Anonymous:")) {
+        tally->arena_bytes = proc_find_number(line, "Anonymous");
+        tally->values[tally->kind] += tally->arena_bytes;
     } else if (starts_with(line, "VmFlags:")) {
         /* A full arena has no reserve left to be known by, but glibc made it MAP_NORESERVE. */
         uint64_t end = tally->arena_used_end;
@@ -170,9 +167,8 @@ struct error *watched_process_read(const struct watched_process *process, unsign
 static void add_identity_line(void *context, const char *line)
 {
     struct watched_process *process = context;
-    uint64_t leader;
-    if (proc_find_number(line, "Tgid", &leader))
-        process->pid = (int32_t)leader;
+    if (starts_with(line, "Tgid:"))
+        process->pid = (int32_t)proc_find_number(line, "Tgid");
     else if (starts_with(line, "Name:\t"))
         snprintf(process->name, sizeof process->name, "%s", line + strlen("Name:\t"));
 }

@@ -21,7 +21,7 @@ static uint64_t end_of_page(uint64_t address)
  * maps the shared page of zeros there, which costs the target no memory. */
 static uint64_t readable_until(int32_t pid, uint64_t start, uint64_t end)
 {
-    AUTO_CLOSE int memory = proc_open_memory(pid);
+    AUTO_CLOSE int memory = proc_open(pid, "mem");
     uint64_t page = end_of_page(start);
     char byte;
     while (page < end && memory >= 0 && pread(memory, &byte, 1, (off_t)page) == 1)
