@@ -86,10 +86,9 @@ static int catch_interruptions(void)
 
 int run_watch(int argc, char **argv)
 {
-    struct watch_options arguments = {.interval = SECOND,
-                                      .columns = {{GAUGE_TIME, GAUGE_RSS}, 2},
-                                      .out = stdout,
-                                      .out_name = "standard output"};
+    struct watch_options arguments = {
+        .interval = SECOND, .out = stdout, .out_name = "standard output"};
+    error_free(gauge_list_parse("time,rss", &arguments.columns));
     argp_parse(&parser, argc, argv, 0, NULL, &arguments);
     AUTO_CLOSE int interruptions = arguments.stop = catch_interruptions();
     if (interruptions < 0)

@@ -147,31 +147,23 @@ static bool merge(struct flow_state *state, const struct flow_state *other)
     return changed;
 }
 
-struct exploration {
-    struct flow *flow;
-    const struct binary *binary;
-    ARRAY(uint32_t) pending;
-};
-
-static void reach(struct exploration *exploration, uint64_t address, const struct flow_state *state,
-                  bool by_jump)
+static void reach(struct flow *flow, uint64_t address, const struct flow_state *state, bool by_jump)
 {
-    struct flow *flow = exploration->flow;
     uint32_t id = number_set_find(&flow->addresses, address);
     if (id != NO_ID) {
         flow->nodes.items[id].is_jumped_to |= by_jump;
         if (merge(&flow->nodes.items[id].state, state))
-            ARRAY_PUSH(&exploration->pending, id);
+            ARRAY_PUSH(&flow->pending, id);
         return;
     }
     struct flow_node node = {.state = *state, .is_jumped_to = by_jump};
     if (flow->nodes.count == MAX_NODES ||
-        !binary_decode(exploration->binary, address, &node.instruction)) {
+        !binary_decode(flow->binary, address, &node.instruction)) {
         flow->is_complete = false;
         return;
     }
     ARRAY_PUSH(&flow->nodes, node);
-    ARRAY_PUSH(&exploration->pending, number_set_add(&flow->addresses, address));
+    ARRAY_PUSH(&flow->pending, number_set_add(&flow->addresses, address));
 }
 
 bool flow_jump_destination(const struct binary *binary, const struct instruction *jump,
@@ -183,7 +175,7 @@ bool flow_jump_destination(const struct binary *binary, const struct instruction
     return jump->kind == INSTRUCTION_JUMP || jump->kind == INSTRUCTION_BRANCH;
 }
 
-static void visit(struct exploration *exploration, struct flow_node node)
+static void visit(struct flow *flow, struct flow_node node)
 {
     const struct instruction *instruction = &node.instruction;
     enum instruction_kind kind = instruction->kind;
@@ -192,46 +184,41 @@ static void visit(struct exploration *exploration, struct flow_node node)
     uint64_t destination;
     bool jumps =
         kind == INSTRUCTION_JUMP || kind == INSTRUCTION_SLOT_JUMP || kind == INSTRUCTION_BLIND_JUMP;
-    if (flow_jump_destination(exploration->binary, instruction, &destination))
-        reach(exploration, destination, &node.state, true);
+    if (flow_jump_destination(flow->binary, instruction, &destination))
+        reach(flow, destination, &node.state, true);
     else if (jumps)
-        exploration->flow->is_complete = false;
+        flow->is_complete = false;
 
-    if (kind == INSTRUCTION_CALL && !binary_continues(exploration->binary, instruction))
-        exploration->flow->is_complete &=
-            binary_knows_extent(exploration->binary, instruction->address);
+    if (kind == INSTRUCTION_CALL && !binary_continues(flow->binary, instruction))
+        flow->is_complete &= binary_knows_extent(flow->binary, instruction->address);
     else if (!jumps && kind != INSTRUCTION_RETURN && kind != INSTRUCTION_TRAP)
-        reach(exploration, instruction->next, &node.state, false);
+        reach(flow, instruction->next, &node.state, false);
 }
 
-static void run(struct exploration *exploration)
+static void run(struct flow *flow)
 {
-    const struct flow *flow = exploration->flow;
-    while (exploration->pending.count > 0)
-        visit(exploration,
-              flow->nodes.items[exploration->pending.items[--exploration->pending.count]]);
-    ARRAY_FREE(&exploration->pending);
+    while (flow->pending.count > 0)
+        visit(flow, flow->nodes.items[flow->pending.items[--flow->pending.count]]);
+    ARRAY_FREE(&flow->pending);
 }
 
 void flow_explore(struct flow *flow, const struct binary *binary, uint64_t entry)
 {
-    *flow = (struct flow){.is_complete = true};
-    struct exploration exploration = {.flow = flow, .binary = binary};
+    *flow = (struct flow){.binary = binary, .is_complete = true};
     struct flow_state state = flow_entry_state();
-    reach(&exploration, entry, &state, false);
-    run(&exploration);
+    reach(flow, entry, &state, false);
+    run(flow);
 }
 
 void flow_explore_whole(struct flow *flow, const struct binary *binary, uint64_t entry)
 {
     flow_explore(flow, binary, entry);
-    struct exploration exploration = {.flow = flow, .binary = binary};
     for (size_t i = 0; i < flow->nodes.count; i++) {
         struct instruction last = flow->nodes.items[i].instruction;
         if (number_set_find(&flow->addresses, last.next) == NO_ID &&
             binary_has_more_code(binary, &last)) {
-            reach(&exploration, last.next, &(struct flow_state){0}, false);
-            run(&exploration);
+            reach(flow, last.next, &(struct flow_state){0}, false);
+            run(flow);
         }
     }
 }

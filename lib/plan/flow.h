@@ -43,9 +43,11 @@ struct flow_node {
 };
 
 struct flow {
+    const struct binary *binary;
     ARRAY(struct flow_node) nodes;
     struct number_set addresses;
-    bool is_complete; /* no path goes where we cannot follow */
+    ARRAY(uint32_t) pending; /* the nodes to visit, while it is explored */
+    bool is_complete;        /* no path goes where we cannot follow */
 };
 
 void flow_explore(struct flow *flow, const struct binary *binary, uint64_t entry);

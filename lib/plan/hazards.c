@@ -94,13 +94,13 @@ struct error *refuse_or_warn(const char *hazard, bool is_accepted, struct warnin
     return NULL;
 }
 
-bool code_throws(const struct binary *binary, const struct flow *flow)
+bool code_throws(const struct flow *flow)
 {
     static const char *const throwers[] = {"__cxa_throw", "__cxa_rethrow", "_Z*St*__throw_*",
                                            "_Unwind_RaiseException", NULL};
     ARRAY_FOR_EACH(node, &flow->nodes)
         if (node->instruction.kind == INSTRUCTION_CALL &&
-            matches_any(binary_callee(binary, &node->instruction), throwers))
+            matches_any(binary_callee(flow->binary, &node->instruction), throwers))
             return true;
     return false;
 }

@@ -9,7 +9,7 @@
 char *any_return_probe_hazard(const struct target *target);
 
 /* Whether the function's own code raises an exception. */
-bool code_throws(const struct binary *binary, const struct flow *flow);
+bool code_throws(const struct flow *flow);
 
 /* Why a return probe on this function could harm the target, or NULL. It may read every symbol of
  * every binary. */

@@ -1,9 +1,9 @@
 /* A plan is plain data: where each probe goes, and which values it reads there. It holds nothing
  * of the means by which probes are installed.
  *
- *     event      one phase of one function, such as the entry of malloc
- *       site     a file and an offset at which it fires; several if there are several mallocs
- *         value  an operand, such as the size, and where it is at that instruction
+ *     event        one phase of one function, such as the entry of malloc
+ *       site       a file and an offset at which it fires; several if there are several mallocs
+ *         operand  a value, such as the size, and where it is at that instruction
  *
  * All sites of an event read the same operands in the same order. */
 #pragma once
@@ -11,29 +11,25 @@
 #include "plan/binary.h"
 #include "probeset/meaning.h"
 
-enum value_source {
-    IN_REGISTER,   /* `number` is the register's */
-    IN_STACK_SLOT, /* `number` counts words up from the stack pointer */
-    IS_CONSTANT,   /* `number` is the value */
+enum operand_source {
+    FROM_REGISTER,   /* `number` is the register's */
+    FROM_STACK_SLOT, /* `number` counts words up from the stack pointer */
+    FROM_CONSTANT,   /* `number` is the value */
 };
 
-struct value_type {
+struct probe_operand {
+    enum operand meaning;
+    enum operand_source source;
+    int64_t number;
     unsigned bits;
     bool is_signed;
-};
-
-struct probe_value {
-    enum operand operand;
-    enum value_source source;
-    int64_t number;
-    struct value_type type;
 };
 
 struct probe_site {
     const struct binary *binary;
     uint64_t offset; /* in the file */
-    struct probe_value values[OPERAND_COUNT];
-    size_t value_count;
+    struct probe_operand operands[OPERAND_COUNT];
+    size_t operand_count;
 };
 
 struct probe_event {

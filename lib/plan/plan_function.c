@@ -31,6 +31,17 @@ static struct probe_event *find_event(const struct plan *plan, const char *name)
     return NULL;
 }
 
+/* Events are opened in order, so a task born meanwhile has its frees traced before the rest. */
+static struct probe_event *add_event(struct plan *plan, struct probe_event event)
+{
+    size_t at = plan->events.count;
+    while (at > 0 && event_releases(&event) && !event_releases(&plan->events.items[at - 1]))
+        at--;
+    ARRAY_SPLICE(&plan->events, at, 0, 1);
+    plan->events.items[at] = event;
+    return &plan->events.items[at];
+}
+
 static struct probe_event *event_for(const struct job *job, enum phase phase)
 {
     struct probe_event wanted = {.role = job->function->role,
@@ -39,7 +50,7 @@ static struct probe_event *event_for(const struct job *job, enum phase phase)
                                  .is_shared = job->is_shared};
     meaning_event_name(job->set->resource, wanted.role, phase, job->name, wanted.name);
     wanted.is_frequent = meaning_is_frequent(wanted.name);
-    return find_event(job->plan, wanted.name) ?: ARRAY_PUSH(&job->plan->events, wanted);
+    return find_event(job->plan, wanted.name) ?: add_event(job->plan, wanted);
 }
 
 /* An event's probes are all of one kind, and its calls must not nest. So a second malloc that may
@@ -70,30 +81,24 @@ static void add_site(const struct job *job, enum phase phase, uint64_t address,
         ARRAY_PUSH(&event->sites, site);
 }
 
-static struct value_type type_of(const struct job *job, enum operand operand)
+static void add_operand(struct probe_site *site, const struct job *job, enum operand operand,
+                        enum operand_source source, int64_t number)
 {
-    if ((operand == OPERAND_HANDLE || operand == OPERAND_RESULT) && job->set->has_int_handles)
-        return (struct value_type){32, true};
+    bool is_handle = operand == OPERAND_HANDLE || operand == OPERAND_RESULT;
+    bool is_size = !is_handle && operand < OPERAND_RESULT && source != FROM_CONSTANT;
     bool is_int =
-        operand != OPERAND_HANDLE && operand < OPERAND_RESULT && job->function->has_int_sizes;
-    return (struct value_type){is_int ? 32 : 64, operand == OPERAND_FAILURE};
+        (is_handle && job->set->has_int_handles) || (is_size && job->function->has_int_sizes);
+    site->operands[site->operand_count++] =
+        (struct probe_operand){operand, source, number, is_int ? 32 : 64,
+                               (is_handle && is_int) || operand == OPERAND_FAILURE};
 }
 
-static void add_value(struct probe_site *site, const struct job *job, enum operand operand,
-                      enum value_source source, int64_t number)
-{
-    struct value_type type = type_of(job, operand);
-    if (source == IS_CONSTANT)
-        type.bits = 64;
-    site->values[site->value_count++] = (struct probe_value){operand, source, number, type};
-}
-
-static void add_common_values(struct probe_site *site, const struct job *job, enum phase phase)
+static void add_common_operands(struct probe_site *site, const struct job *job, enum phase phase)
 {
     if (job->set->failure != 0 && (phase == PHASE_RETURN || job->function->role == ROLE_RELEASE))
-        add_value(site, job, OPERAND_FAILURE, IS_CONSTANT, job->set->failure);
+        add_operand(site, job, OPERAND_FAILURE, FROM_CONSTANT, job->set->failure);
     if (job->uses_exits)
-        add_value(site, job, OPERAND_STACK_POINTER, IN_REGISTER, arch_host()->stack_pointer);
+        add_operand(site, job, OPERAND_STACK_POINTER, FROM_REGISTER, arch_host()->stack_pointer);
 }
 
 static struct entry_place find_entry(const struct job *job)
@@ -114,21 +119,21 @@ static void add_entry(const struct job *job, const struct entry_place *place)
     for (unsigned position = 1; position <= ARCH_MAX_ARGUMENTS; position++)
         for (enum operand operand = 0; operand < OPERAND_RESULT; operand++)
             if (job->function->arguments[operand] == position)
-                add_value(&site, job, operand, IN_REGISTER,
-                          flow_find_argument(&place->state, position));
+                add_operand(&site, job, operand, FROM_REGISTER,
+                            flow_find_argument(&place->state, position));
     if (job->function->fixed_size)
-        add_value(&site, job, OPERAND_SIZE, IS_CONSTANT, (int64_t)job->function->fixed_size);
-    add_common_values(&site, job, PHASE_ENTRY);
+        add_operand(&site, job, OPERAND_SIZE, FROM_CONSTANT, (int64_t)job->function->fixed_size);
+    add_common_operands(&site, job, PHASE_ENTRY);
     add_site(job, PHASE_ENTRY, place->address, site);
 }
 
 static void add_return(const struct job *job, uint64_t address)
 {
     struct probe_site site = {0};
-    add_value(&site, job, OPERAND_RESULT, IN_REGISTER, arch_host()->result);
-    add_common_values(&site, job, PHASE_RETURN);
+    add_operand(&site, job, OPERAND_RESULT, FROM_REGISTER, arch_host()->result);
+    add_common_operands(&site, job, PHASE_RETURN);
     if (job->uses_exits)
-        add_value(&site, job, OPERAND_CALLER, IN_STACK_SLOT, 0);
+        add_operand(&site, job, OPERAND_CALLER, FROM_STACK_SLOT, 0);
     add_site(job, PHASE_RETURN, address, site);
 }
 
@@ -136,7 +141,7 @@ static void add_return(const struct job *job, uint64_t address)
 static void add_store(const struct job *job, const struct instruction *store)
 {
     struct probe_site site = {0};
-    add_value(&site, job, OPERAND_RESULT, IN_REGISTER, store->source);
+    add_operand(&site, job, OPERAND_RESULT, FROM_REGISTER, store->source);
     add_site(job, PHASE_OUT, store->address, site);
 }
 
@@ -173,7 +178,7 @@ static struct error *choose_returns(struct job *job, const struct function_plan 
     bool throws = function->throws;
     for (size_t i = 0; i < wanted->definitions.count; i++) {
         all_seen &= flows[i].is_complete && has_exit(&flows[i]);
-        throws = throws || code_throws(wanted->definitions.items[i].binary, &flows[i]);
+        throws = throws || code_throws(&flows[i]);
     }
     if (wanted->is_known && !throws)
         return NULL;

@@ -237,21 +237,6 @@ static void warn_of_double_roles(const struct planner *planner)
     }
 }
 
-/* Events are opened in this order, so a task born meanwhile has its frees traced before the rest.
- */
-static void put_releases_first(struct plan *plan)
-{
-    size_t placed = 0;
-    for (size_t i = 0; i < plan->events.count; i++) {
-        struct probe_event event = plan->events.items[i];
-        if (!event_releases(&event))
-            continue;
-        memmove(plan->events.items + placed + 1, plan->events.items + placed,
-                (i - placed) * sizeof event);
-        plan->events.items[placed++] = event;
-    }
-}
-
 static struct error *check_safety(const struct planner *planner)
 {
     bool has_return_probe = false;
@@ -269,7 +254,6 @@ static struct error *make_plan(struct planner *planner)
     drop_aliases(planner);
     ARRAY_FOR_EACH(wanted, &planner->functions)
         TRY(plan_function(planner->plan, planner->target, wanted, planner->request->risks_crash));
-    put_releases_first(planner->plan);
     return check_safety(planner);
 }
 

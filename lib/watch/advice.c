@@ -83,7 +83,7 @@ static void write_table(FILE *out, const struct watch *watch)
         const struct series *series = &watch->series[gauge];
         enum course course = series_course(series);
         if (course == COURSE_UNKNOWN ||
-            (course == COURSE_LEVEL && !gauge_list_has(&watch->options.columns, gauge)))
+            (course == COURSE_LEVEL && !watch->options.columns.has[gauge]))
             continue;
         AUTO_FREE char *rate = format_rate(gauge, series_per_second(series));
         fprintf(out, "  %-12s %11s %11s %15s  %s\n", gauge_facts[gauge].name,

@@ -17,16 +17,23 @@ const struct gauge_facts gauge_facts[GAUGE_COUNT] = {
     [GAUGE_THREADS] = {"threads", NULL, SOURCE_STATUS, false},
 };
 
-static struct error *add_gauge(struct gauge_list *list, struct span name)
+static void add_gauge(struct gauge_list *list, enum gauge gauge)
+{
+    list->items[list->count++] = gauge;
+    list->has[gauge] = true;
+    list->sources |= gauge_facts[gauge].source;
+}
+
+static struct error *add_named(struct gauge_list *list, struct span name)
 {
     AUTO_FREE char *choices = NULL;
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
         const struct gauge_facts *facts = &gauge_facts[gauge];
         if (span_equals(name, facts->name) ||
             (facts->short_name && span_equals(name, facts->short_name))) {
-            if (gauge_list_has(list, gauge))
+            if (list->has[gauge])
                 return error_new("the field `%s` is given twice", facts->name);
-            list->items[list->count++] = gauge;
+            add_gauge(list, gauge);
             return NULL;
         }
         must_append(&choices, ",", "%s", facts->name);
@@ -37,31 +44,15 @@ static struct error *add_gauge(struct gauge_list *list, struct span name)
 
 struct error *gauge_list_parse(const char *names, struct gauge_list *list)
 {
-    list->count = 0;
+    *list = (struct gauge_list){0};
     if (strcmp(names, "all") == 0) {
         for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
-            list->items[list->count++] = gauge;
+            add_gauge(list, gauge);
         return NULL;
     }
     struct span rest = span_of(names);
     do
-        TRY(add_gauge(list, span_trim(span_take_until(&rest, ','))));
+        TRY(add_named(list, span_trim(span_take_until(&rest, ','))));
     while (!span_is_empty(rest));
     return NULL;
-}
-
-bool gauge_list_has(const struct gauge_list *list, enum gauge gauge)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (list->items[i] == gauge)
-            return true;
-    return false;
-}
-
-unsigned gauge_list_sources(const struct gauge_list *list)
-{
-    unsigned sources = SOURCE_STATUS;
-    for (size_t i = 0; i < list->count; i++)
-        sources |= gauge_facts[list->items[i]].source;
-    return sources;
 }

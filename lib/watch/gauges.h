@@ -44,9 +44,9 @@ extern const struct gauge_facts gauge_facts[GAUGE_COUNT];
 struct gauge_list {
     enum gauge items[GAUGE_COUNT];
     size_t count;
+    bool has[GAUGE_COUNT];
+    unsigned sources; /* of them all */
 };
 
 /* Names separated by commas, or "all". */
 struct error *gauge_list_parse(const char *names, struct gauge_list *list) MUST_CHECK;
-bool gauge_list_has(const struct gauge_list *list, enum gauge gauge);
-unsigned gauge_list_sources(const struct gauge_list *list);

@@ -68,8 +68,7 @@ static struct error *take_reading(struct watch *watch, nanoseconds time, bool is
     bool is_full = is_last || time >= watch->next_full_reading;
     nanoseconds used_before = processor_time();
     struct gauge_reading reading;
-    TRY(watched_process_read(&watch->process,
-                             is_full ? SOURCE_ALL : gauge_list_sources(&watch->options.columns),
+    TRY(watched_process_read(&watch->process, is_full ? SOURCE_ALL : watch->options.columns.sources,
                              &reading));
     if (is_full)
         watch->next_full_reading = time + COSTLY_READING_SHARE * (processor_time() - used_before);

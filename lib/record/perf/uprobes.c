@@ -63,15 +63,15 @@ static char *format_fields(const struct probe_event *event, const struct probe_s
 {
     const struct arch *arch = arch_host();
     char *fields = must_strdup("");
-    for (const struct probe_value *value = site->values; value < site->values + site->value_count;
-         value++) {
+    for (const struct probe_operand *operand = site->operands;
+         operand < site->operands + site->operand_count; operand++) {
         AUTO_FREE char *source =
-            value->source == IN_REGISTER
-                ? must_strdup(arch->registers[value->number].uprobe)
-                : must_format("%s%" PRId64, value->source == IS_CONSTANT ? "\\" : "$stack",
-                              value->number);
-        must_append(&fields, " ", "%s=%s:%c%u", meaning_field_name(event->name, value->operand),
-                    source, value->type.is_signed ? 's' : 'x', value->type.bits);
+            operand->source == FROM_REGISTER
+                ? must_strdup(arch->registers[operand->number].uprobe)
+                : must_format("%s%" PRId64, operand->source == FROM_CONSTANT ? "\\" : "$stack",
+                              operand->number);
+        must_append(&fields, " ", "%s=%s:%c%u", meaning_field_name(event->name, operand->meaning),
+                    source, operand->is_signed ? 's' : 'x', operand->bits);
     }
     if (kind == GROUP_RECORDING && event_wants_stack(event))
         must_append(&fields, " ", STACK_POINTER_FIELD "=%s:x64",
