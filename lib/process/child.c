@@ -28,18 +28,16 @@ struct error *child_fork(struct child *child, char *const *command, bool keeps_o
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_from_errno("cannot start %s", command[0]);
+    AUTO_CLOSE int childs_end = ends[1];
     pid_t pid = fork();
-    if (pid == 0) {
+    if (pid <= 0)
         close(ends[0]);
-        wait_and_exec(ends[1], command, keeps_off_stdout);
-    }
-    struct error *error = pid < 0 ? error_from_errno("cannot start %s", command[0]) : NULL;
-    close(ends[1]);
-    if (error)
-        close(ends[0]);
-    else
-        *child = (struct child){.pid = pid, .channel = ends[0]};
-    return error;
+    if (pid == 0)
+        wait_and_exec(childs_end, command, keeps_off_stdout);
+    if (pid < 0)
+        return error_from_errno("cannot start %s", command[0]);
+    *child = (struct child){.pid = pid, .channel = ends[0]};
+    return NULL;
 }
 
 /* Under a lesser tracer, the exec would ignore a setuid bit. */

@@ -35,8 +35,6 @@ struct recorder {
     struct sink sink;
     bool has_sink;
     bool tasks_ended;
-    bool has_loss_counts;
-    uint64_t loss_counts[LANE_COUNT]; /* the kernel's, at the end */
 };
 
 /* Busy threads can fill a ring within one time slice. We work only in proportion to the target's
@@ -150,13 +148,6 @@ static struct error *adapt_to_new_program(void *context)
     return NULL;
 }
 
-static struct error *release_command(struct recorder *recorder)
-{
-    bool wants_stack_bounds = recorder->attachment.spare_descriptors > 0;
-    return child_release(recorder->recording->child,
-                         wants_stack_bounds ? adapt_to_new_program : NULL, recorder);
-}
-
 static struct error *start(struct recorder *recorder)
 {
     struct recording *recording = recorder->recording;
@@ -179,7 +170,9 @@ static struct error *start(struct recorder *recorder)
     report_first_gaps(recorder);
     recording->observer.started(recorder->attachment.pid, recorder->attachment.pause);
     if (recording->child) {
-        TRY(release_command(recorder));
+        bool wants_stack_bounds = recorder->attachment.spare_descriptors > 0;
+        TRY(child_release(recording->child, wants_stack_bounds ? adapt_to_new_program : NULL,
+                          recorder));
         TRY(recording_file_publish(&recorder->sink.file));
     } else {
         write_rss_readings(&transcriber->writer, &transcriber->processes, transcriber->start);
@@ -275,8 +268,6 @@ static void stop(struct recorder *recorder, nanoseconds time)
     transcriber->stop = time;
     event_set_disable(&recorder->attachment.events);
     drain(recorder, UINT64_MAX);
-    recorder->has_loss_counts =
-        event_set_count_losses(&recorder->attachment.events, recorder->loss_counts);
     write_rss_readings(&transcriber->writer, &transcriber->processes, time);
     if (transcriber->saw_leader_exit || recorder->tasks_ended)
         look_for_end(recorder);
@@ -318,16 +309,16 @@ static void drain_fully(struct recorder *recorder)
 static void collect_last_losses(struct recorder *recorder)
 {
     struct transcriber *transcriber = &recorder->transcriber;
-    if (!recorder->has_loss_counts) {
+    const struct event_set *events = &recorder->attachment.events;
+    if (events->lacks_loss_counts) {
         rings_flush_losses(&recorder->rings);
         drain_fully(recorder);
         return;
     }
     for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
         uint64_t reported = transcriber->lost[lane] - transcriber->dropped[lane];
-        if (recorder->loss_counts[lane] > reported)
-            transcribe_loss(transcriber, lane, transcriber->stop,
-                            recorder->loss_counts[lane] - reported);
+        if (events->losses[lane] > reported)
+            transcribe_loss(transcriber, lane, transcriber->stop, events->losses[lane] - reported);
     }
 }
 

@@ -84,10 +84,19 @@ struct error *event_set_connect(struct event_set *set, enum lane lane)
     return NULL;
 }
 
-void event_set_disable(const struct event_set *set)
+void event_set_disable(struct event_set *set)
 {
     ARRAY_FOR_EACH(event, &set->list)
         ioctl(event->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+    ARRAY_FOR_EACH(event, &set->list) {
+        struct {
+            uint64_t hits, lost;
+        } counts = {0};
+        if (!set->lacks_loss_counts)
+            set->lacks_loss_counts =
+                read(event->descriptor, &counts, sizeof counts) != sizeof counts;
+        set->losses[event->ring->lane] += counts.lost;
+    }
 }
 
 void event_set_close(struct event_set *set)
@@ -114,18 +123,4 @@ bool event_set_is_alive(struct event_set *set)
             return true;
     }
     return false;
-}
-
-bool event_set_count_losses(const struct event_set *set, uint64_t lost[LANE_COUNT])
-{
-    ARRAY_FOR_EACH(event, &set->list) {
-        struct {
-            uint64_t hits, lost;
-        } counts;
-        if (set->lacks_loss_counts ||
-            read(event->descriptor, &counts, sizeof counts) != sizeof counts)
-            return false;
-        lost[event->ring->lane] += counts.lost;
-    }
-    return true;
 }

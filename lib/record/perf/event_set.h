@@ -22,6 +22,7 @@ struct event_set {
     struct number_set ids; /* what the kernel calls each of `list` */
     size_t ended;          /* so many of `list` are known to have no task left */
     bool lacks_loss_counts, lacks_inherited_reads; /* the kernel is too old */
+    uint64_t losses[LANE_COUNT]; /* the records that it dropped, unless it lacks the counts */
 };
 
 /* Adds all of a thread's events. Nothing reaches the rings until event_set_connect. */
@@ -31,7 +32,8 @@ int event_set_open(struct event_set *set, struct perf_event_attr wanted, int32_t
 struct error *event_set_add(struct event_set *set, struct open_event event) MUST_CHECK;
 
 struct error *event_set_connect(struct event_set *set, enum lane lane) MUST_CHECK;
-void event_set_disable(const struct event_set *set);
+/* Also collects `losses`. */
+void event_set_disable(struct event_set *set);
 /* What the rings still hold can be told apart by `ids` until event_set_deinit. */
 void event_set_close(struct event_set *set);
 /* Leaves it empty and fit for use. */
@@ -39,5 +41,3 @@ void event_set_deinit(struct event_set *set);
 
 /* Whether any traced task, or any descendant of one, is still running. */
 bool event_set_is_alive(struct event_set *set);
-/* The kernel's count of the records that it dropped. False if it keeps none. */
-bool event_set_count_losses(const struct event_set *set, uint64_t lost[LANE_COUNT]);
