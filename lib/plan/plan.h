@@ -1,5 +1,5 @@
-/* A plan is plain data: where each probe goes, and which values it reads there. It holds nothing
- * of the means by which probes are installed.
+/* A plan is plain data: where each probe goes, and which values it reads there. How they are
+ * installed is record/'s business.
  *
  *     event        one phase of one function, such as the entry of malloc
  *       site       a file and an offset at which it fires; several if there are several mallocs

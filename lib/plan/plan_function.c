@@ -85,6 +85,7 @@ static void add_operand(struct probe_site *site, const struct job *job, enum ope
                         enum operand_source source, int64_t number)
 {
     bool is_handle = operand == OPERAND_HANDLE || operand == OPERAND_RESULT;
+    /* Sizes and flags may be ints in the function, but a constant is always a whole word. */
     bool is_size = !is_handle && operand < OPERAND_RESULT && source != FROM_CONSTANT;
     bool is_int =
         (is_handle && job->set->has_int_handles) || (is_size && job->function->has_int_sizes);

@@ -95,9 +95,9 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
     }
 
     sample.cpu = ring->cpu;
-    perf_write_sample(
-        &transcriber->writer, tracepoint, &sample,
-        tracepoint->has_stack ? live_unwind(&transcriber->unwinder, tracepoint, &sample) : NULL);
+    const struct walk *stack =
+        tracepoint->has_stack ? live_unwind(&transcriber->unwinder, tracepoint, &sample) : NULL;
+    perf_write_sample(&transcriber->writer, tracepoint, &sample, stack);
     number_set_intern(&transcriber->processes, (uint64_t)sample.pid);
     transcriber->hits++;
 }

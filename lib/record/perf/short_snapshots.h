@@ -20,8 +20,8 @@
 
 #include "record/perf/event_set.h"
 
-/* How many they may take for so many threads, without crowding out the events and files that are
- * needed, or prolonging a pause much. */
+/* How many descriptors they may take, without crowding out the events and files that are needed,
+ * or prolonging a pause much. */
 size_t descriptors_for_short_snapshots(const struct event_set *events, size_t threads);
 /* The thread's events are the last ones, from `first` on. Where its stack cannot be known, or too
  * few descriptors are spare, they stay as they are. */
