@@ -48,6 +48,7 @@ static int open_return_probe(void)
 static void note_refusal(int number)
 {
     (void)number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler): a bare system call is safe anywhere. */
     syscall(SYS_exit_group, TRIAL_KILLED);
 }
 
