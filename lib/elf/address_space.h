@@ -2,13 +2,14 @@
  * unmapping, so a mapping lasts until another takes its place, or its process ends. */
 #pragma once
 
+#include "base/ids.h"
 #include "base/intern.h"
 
 #include <stdbool.h>
 
 struct mapping {
     uint64_t start, end, file_offset;
-    uint32_t module;
+    module_id module;
 };
 
 struct address_space {

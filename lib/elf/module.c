@@ -32,8 +32,8 @@ void modules_deinit(struct modules *modules)
     string_set_deinit(&modules->keys);
 }
 
-uint32_t modules_intern(struct modules *modules, const char *path, const struct build_id *build_id,
-                        uint64_t inode)
+module_id modules_intern(struct modules *modules, const char *path, const struct build_id *build_id,
+                         uint64_t inode)
 {
     struct span name = span_of(path);
     bool was_deleted = span_drop_suffix(&name, " (deleted)");
@@ -70,13 +70,13 @@ bool is_perf_map_path(const char *path)
     return starts_with(path, "/tmp/perf-") && span_ends_with(span_of(path), ".map");
 }
 
-uint32_t modules_intern_mapped(struct modules *modules, int32_t pid, const char *path,
-                               const struct build_id *build_id, uint64_t inode)
+module_id modules_intern_mapped(struct modules *modules, int32_t pid, const char *path,
+                                const struct build_id *build_id, uint64_t inode)
 {
     if (build_id->size > 0 || !is_anonymous_path(path))
         return modules_intern(modules, path, build_id, inode);
     AUTO_FREE char *map = must_format("/tmp/perf-%d.map", pid);
-    uint32_t index = modules_intern(modules, map, NULL, 0);
+    module_id index = modules_intern(modules, map, NULL, 0);
     modules->list.items[index]->is_jit = true;
     return index;
 }

@@ -4,6 +4,7 @@
 #include "arch/table.h"
 #include "base/build_id.h"
 #include "base/error.h"
+#include "base/ids.h"
 #include "base/intern.h"
 #include "elf/eh_frame.h"
 
@@ -57,11 +58,11 @@ struct modules {
 void modules_deinit(struct modules *modules);
 
 /* `path` is as the kernel or perf gives it. `build_id` may be NULL. */
-uint32_t modules_intern(struct modules *modules, const char *path, const struct build_id *build_id,
-                        uint64_t inode);
+module_id modules_intern(struct modules *modules, const char *path, const struct build_id *build_id,
+                         uint64_t inode);
 /* Like modules_intern, but anonymous memory becomes the process's perf map. */
-uint32_t modules_intern_mapped(struct modules *modules, int32_t pid, const char *path,
-                               const struct build_id *build_id, uint64_t inode);
+module_id modules_intern_mapped(struct modules *modules, int32_t pid, const char *path,
+                                const struct build_id *build_id, uint64_t inode);
 bool is_anonymous_path(const char *path);
 bool is_perf_map_path(const char *path);
 

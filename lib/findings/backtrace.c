@@ -43,9 +43,9 @@ static void mix_offset(struct fingerprint *fingerprint, uint64_t offset)
     fingerprint->count++;
 }
 
-uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, uint32_t stack_id)
+uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, stack_id id)
 {
-    struct stack stack = stacks_get(symbolizer->stacks, stack_id);
+    struct stack stack = stacks_get(symbolizer->stacks, id);
     struct fingerprint fingerprint = {0};
     for (size_t i = 0; i < stack.depth; i++) {
         const struct frame *frame = stacks_frame(symbolizer->stacks, stack.frames[i]);
@@ -69,9 +69,9 @@ uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, uint32_t stack_id)
     return hash_mix(fingerprint.hash, fingerprint.count == 2 ? fingerprint.previous_offset : 0);
 }
 
-enum stack_end backtrace_end(struct symbolizer *symbolizer, uint32_t stack_id)
+enum stack_end backtrace_end(struct symbolizer *symbolizer, stack_id id)
 {
-    struct stack stack = stacks_get(symbolizer->stacks, stack_id);
+    struct stack stack = stacks_get(symbolizer->stacks, id);
     if (stack.end == STACK_END_COMPLETE)
         return stack.end;
     bool lacks_file = false;

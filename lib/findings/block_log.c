@@ -14,7 +14,7 @@ bool is_site_id(const char *text)
            strspn(text, "0123456789abcdefABCDEF") == length;
 }
 
-static bool is_the_site(struct block_log *log, uint32_t stack)
+static bool is_the_site(struct block_log *log, stack_id stack)
 {
     uint8_t *known = ARRAY_AT_GROWING(&log->stack_matches, stack);
     if (*known == 0) {
@@ -64,7 +64,7 @@ static struct block_event describe(struct block_log *log, const struct ledger *l
         .kind = change->kind,
         .ledger = ledger,
         .life = NO_ID,
-        .stack = NO_ID,
+        .stack = NO_STACK,
         .pid = change->heap->pid,
         .tid = is_call ? replay->sample->tid : 0,
         .time = replay->now,

@@ -16,7 +16,7 @@ struct block_event {
     enum change_kind kind; /* CHANGE_RETRACTED if it proved not to be an event */
     const struct ledger *ledger;
     uint32_t life;  /* the same for all the events of one block; NO_ID if it was never seen */
-    uint32_t stack; /* NO_ID if the trace has none */
+    stack_id stack; /* NO_STACK if the trace has none */
     int32_t pid, tid;
     nanoseconds time;
     uint64_t position;              /* 0 if no event did it, as for an exec */

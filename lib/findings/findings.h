@@ -20,7 +20,7 @@ struct size_row {
 };
 
 struct site_row {
-    uint32_t stack;
+    stack_id stack;
     const struct site *site;
     uint64_t fingerprint;
     char id[SITE_ID_SIZE]; /* 8 hex digits, or 16 if another site has the same 8 */
@@ -40,7 +40,7 @@ struct site_row {
 
 /* A site that has no row, because all its blocks were freed or suppressed. */
 struct cleared_site {
-    uint32_t stack;
+    stack_id stack;
     uint64_t allocations, allocated_bytes;
 };
 

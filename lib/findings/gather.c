@@ -35,7 +35,7 @@ static int compare_site_rows(const void *left, const void *right)
 
 static void list_sites(struct findings *findings, const struct ledger *ledger)
 {
-    for (uint32_t stack = 0; stack < ledger->sites.count; stack++) {
+    for (stack_id stack = 0; stack < ledger->sites.count; stack++) {
         const struct site *site = &ledger->sites.items[stack];
         ARRAY_PUSH(&findings->row_of_stack, NO_ID);
         if (site->allocations == 0)
@@ -109,7 +109,7 @@ static void index_sites(struct findings *findings)
 
 static void list_cleared_sites(struct findings *findings, const struct ledger *ledger)
 {
-    for (uint32_t stack = 0; stack < ledger->sites.count; stack++) {
+    for (stack_id stack = 0; stack < ledger->sites.count; stack++) {
         const struct site *site = &ledger->sites.items[stack];
         if (site->allocations > 0 && findings->row_of_stack.items[stack] == NO_ID)
             ARRAY_PUSH(&findings->cleared_sites,
@@ -171,7 +171,7 @@ static void list_warnings(struct findings *findings, struct replay *replay, size
         struct stack stack = stacks_get(&replay->stacks, findings->sites.items[row].stack);
         for (size_t i = 0; i < stack.depth; i++) {
             const struct frame *frame = stacks_frame(&replay->stacks, stack.frames[i]);
-            if (!frame->is_from_text && frame->module != NO_ID)
+            if (!frame->is_from_text && frame->module != NO_MODULE)
                 module_open(replay->modules.list.items[frame->module]);
         }
     }

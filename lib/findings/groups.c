@@ -24,10 +24,10 @@ struct grouper {
 struct key {
     uint64_t size;
     uint32_t verdict;
-    uint32_t frames[MAX_WRAPPERS + NEAR_FRAMES];
+    frame_id frames[MAX_WRAPPERS + NEAR_FRAMES];
 };
 
-static enum frame_kind kind_of(struct grouper *grouper, uint32_t frame)
+static enum frame_kind kind_of(struct grouper *grouper, frame_id frame)
 {
     uint8_t *kind = ARRAY_AT_GROWING(&grouper->kinds, frame);
     if (*kind == FRAME_UNSEEN) {
@@ -92,7 +92,7 @@ static void join(const struct findings *findings, struct site_group *group,
     struct stack stack = stack_of(findings, row);
     if (group->sites++ == 0)
         *group = (struct site_group){row, 1, stack.depth, .smallest = UINT64_MAX};
-    const uint32_t *leading = stack_of(findings, group->first).frames;
+    const frame_id *leading = stack_of(findings, group->first).frames;
     size_t shared = 0;
     while (shared < MIN(group->shared_frames, stack.depth) &&
            stack.frames[shared] == leading[shared])

@@ -27,9 +27,9 @@ static const struct {
     {"C++ stream buffer", NAMES("*ios_base::sync_with_stdio*")},
 };
 
-static const char *module_name(const struct symbolizer *symbolizer, uint32_t frame_id)
+static const char *module_name(const struct symbolizer *symbolizer, frame_id id)
 {
-    const struct module *module = symbolizer_module_of(symbolizer, frame_id);
+    const struct module *module = symbolizer_module_of(symbolizer, id);
     return module ? path_basename(module->path) : "";
 }
 
@@ -41,9 +41,9 @@ static bool is_exception_pool(const struct symbolizer *symbolizer, struct stack 
            starts_with(module_name(symbolizer, stack.frames[0]), "libstdc++");
 }
 
-const char *runtime_label(struct symbolizer *symbolizer, uint32_t stack_id, uint64_t size)
+const char *runtime_label(struct symbolizer *symbolizer, stack_id id, uint64_t size)
 {
-    struct stack stack = stacks_get(symbolizer->stacks, stack_id);
+    struct stack stack = stacks_get(symbolizer->stacks, id);
     if (is_exception_pool(symbolizer, stack, size))
         return "C++ exception pool";
 

@@ -18,7 +18,7 @@ struct block heap_remove(struct heap *heap, struct block *block)
     struct block removed = *block;
     uint32_t slot = (uint32_t)(block - heap->slots.items);
     table_remove(&heap->table, hash_number(block->address), slot);
-    block->site = NO_ID;
+    block->site = NO_STACK;
     block->address = heap->first_vacant;
     heap->first_vacant = slot + 1;
     return removed;
@@ -41,7 +41,7 @@ void heap_shrink(struct heap *heap)
         ARRAY_RESERVE(&heap->slots, heap->table.count);
     table_deinit(&heap->table);
     ARRAY_FOR_EACH(block, &old)
-        if (block->site != NO_ID)
+        if (block->site != NO_STACK)
             heap_insert(heap, block);
     ARRAY_FREE(&old);
 }

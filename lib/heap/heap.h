@@ -2,17 +2,15 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/ids.h"
 #include "base/table.h"
 #include "base/units.h"
-
-/* A block that is followed only so that its release is recognized. */
-#define SITE_HIDDEN (NO_ID - 1)
 
 struct block {
     uint64_t address, size;
     nanoseconds time;  /* of the allocation's return */
     uint64_t position; /* of that event in the trace */
-    uint32_t site;     /* the id of its stack; NO_ID in a vacant slot */
+    stack_id site;     /* the id of its stack; NO_STACK in a vacant slot */
     int32_t tid;
 };
 

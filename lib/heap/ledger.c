@@ -88,7 +88,7 @@ static inline void note_peak(struct ledger *ledger)
     }
 }
 
-static inline struct site *site_to_change(struct ledger *ledger, uint32_t id)
+static inline struct site *site_to_change(struct ledger *ledger, stack_id id)
 {
     if (UNLIKELY(ledger->rewind))
         rewind_save_site(ledger, id);

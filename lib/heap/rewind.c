@@ -82,7 +82,7 @@ static bool is_first_change(const struct rewind *rewind, epoch_array *epochs, ui
     return is_first;
 }
 
-void rewind_save_site(struct ledger *ledger, uint32_t site)
+void rewind_save_site(struct ledger *ledger, stack_id site)
 {
     struct rewind *rewind = ledger->rewind;
     const struct site *now = &ledger->sites.items[site];

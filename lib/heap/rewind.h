@@ -12,7 +12,7 @@ void rewind_destroy(struct rewind *rewind);
 
 /* The ledger calls these, if it has a log, before it makes the change. */
 void rewind_checkpoint(struct ledger *ledger);
-void rewind_save_site(struct ledger *ledger, uint32_t site);
+void rewind_save_site(struct ledger *ledger, stack_id site);
 void rewind_save_size(struct ledger *ledger, uint32_t size_id);
 /* `tail` is the address of what is left of a range above a hole in it, or 0. */
 void rewind_save_block(struct ledger *ledger, struct heap *heap, const struct block *block,

@@ -79,7 +79,7 @@ void binary_load_debug_symbols(struct binary *binary)
     struct build_id id = elf_build_id(binary->elf);
     if (binary->has_symbol_table || binary->debug_files.list.count > 0 || id.size == 0)
         return;
-    uint32_t index = modules_intern(&binary->debug_files, binary->path, &id, 0);
+    module_id index = modules_intern(&binary->debug_files, binary->path, &id, 0);
     struct module *module = binary->debug_files.list.items[index];
     module->descriptor = fcntl(binary->descriptor, F_DUPFD_CLOEXEC, 0);
     if (!module_open(module))

@@ -78,8 +78,8 @@ void cache_modules_of_stacks(const struct stacks *stacks, const struct modules *
                              struct warnings *warnings)
 {
     CLEANUP(number_set_deinit) struct number_set used = {0};
-    for (uint32_t frame = 0; frame < stacks->frames.strings.count; frame++)
-        if (stacks_frame(stacks, frame)->module != NO_ID)
+    for (frame_id frame = 0; frame < stacks->frames.strings.count; frame++)
+        if (stacks_frame(stacks, frame)->module != NO_MODULE)
             number_set_intern(&used, stacks_frame(stacks, frame)->module);
 
     ARRAY_FOR_EACH(index, &used.numbers) {

@@ -23,8 +23,8 @@ void live_unwinder_deinit(struct live_unwinder *live)
 
 /* The build id is read from the file rather than asked of the kernel, which before 5.12 cannot
  * give it, and after that only if the page is in memory. */
-static uint32_t open_module(struct live_unwinder *live, int32_t pid, int32_t tid,
-                            const struct proc_mapping *mapping)
+static module_id open_module(struct live_unwinder *live, int32_t pid, int32_t tid,
+                             const struct proc_mapping *mapping)
 {
     int descriptor = proc_open_mapped(tid, mapping);
     if (descriptor < 0 && tid != pid)
@@ -36,7 +36,8 @@ static uint32_t open_module(struct live_unwinder *live, int32_t pid, int32_t tid
         return live->module_of_file.items[file];
 
     struct build_id id = descriptor >= 0 ? file_build_id(descriptor) : (struct build_id){0};
-    uint32_t index = modules_intern_mapped(&live->modules, pid, mapping->path, &id, mapping->inode);
+    module_id index =
+        modules_intern_mapped(&live->modules, pid, mapping->path, &id, mapping->inode);
     struct module *module = live->modules.list.items[index];
     if (descriptor < 0)
         return index;
@@ -52,7 +53,7 @@ static uint32_t open_module(struct live_unwinder *live, int32_t pid, int32_t tid
 const struct build_id *live_unwinder_map(struct live_unwinder *live, int32_t pid, int32_t tid,
                                          const struct proc_mapping *mapping)
 {
-    uint32_t module = open_module(live, pid, tid, mapping);
+    module_id module = open_module(live, pid, tid, mapping);
     address_spaces_map(
         &live->spaces, pid,
         (struct mapping){mapping->start, mapping->end, mapping->file_offset, module});

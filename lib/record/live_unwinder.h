@@ -11,7 +11,7 @@ struct live_unwinder {
     struct address_spaces spaces; /* the caller tells it of forks, execs and exits */
     struct modules modules;
     struct string_set files; /* by path and inode, for one that can no longer be opened */
-    ARRAY(uint32_t) module_of_file;
+    ARRAY(module_id) module_of_file;
     struct stacks stacks;
     struct unwinder unwinder;
 };

@@ -25,8 +25,8 @@ bool backtracer_follow(struct backtracer *backtracer, const struct record *recor
 {
     if (record->kind == RECORD_MAP) {
         const struct map_record *map = (const struct map_record *)record->words;
-        uint32_t module = modules_intern_mapped(backtracer->modules, record->pid, map->path,
-                                                &map->build_id, map->inode);
+        module_id module = modules_intern_mapped(backtracer->modules, record->pid, map->path,
+                                                 &map->build_id, map->inode);
         address_spaces_map(&backtracer->spaces, record->pid,
                            (struct mapping){map->start, saturating_add(map->start, map->length),
                                             map->file_offset, module});
@@ -61,7 +61,7 @@ static bool is_held_by_next(const struct script_frame *frame, struct span follow
            next.address == frame->address;
 }
 
-static uint32_t intern_text_frame(struct backtracer *backtracer, const struct script_frame *parsed,
+static frame_id intern_text_frame(struct backtracer *backtracer, const struct script_frame *parsed,
                                   struct span following, bool is_stepped_back)
 {
     struct span module = module_of_text_frame(*parsed, following);
@@ -72,7 +72,7 @@ static uint32_t intern_text_frame(struct backtracer *backtracer, const struct sc
             stacks_keep_name(backtracer->stacks, parsed->symbol.at, span_length(parsed->symbol)),
         .file = stacks_keep_name(backtracer->stacks, parsed->file.at, span_length(parsed->file)),
         .line = parsed->line,
-        .module = *path ? modules_intern(backtracer->modules, path, NULL, 0) : NO_ID,
+        .module = *path ? modules_intern(backtracer->modules, path, NULL, 0) : NO_MODULE,
         .is_from_text = true,
         .is_inlined = is_held_by_next(parsed, following),
     };
@@ -105,7 +105,7 @@ static const struct walk *walk_text(struct backtracer *backtracer, struct span t
         drop_first_address(&text);
     if (caller && distance_before(text, caller) > 1) /* as in intern_chain */
         walk->frames[walk->depth++] = stacks_intern_frame(
-            backtracer->stacks, &(struct frame){.offset = caller - 1, .module = NO_ID});
+            backtracer->stacks, &(struct frame){.offset = caller - 1, .module = NO_MODULE});
     bool is_stepped_back = caller && distance_before(text, caller) == 1;
 
     for (struct script_frame frame;
@@ -124,7 +124,7 @@ static const struct walk *walk_text(struct backtracer *backtracer, struct span t
     return walk;
 }
 
-static uint32_t intern_walk(struct backtracer *backtracer, const struct walk *walk, size_t skipped,
+static stack_id intern_walk(struct backtracer *backtracer, const struct walk *walk, size_t skipped,
                             enum stack_end end)
 {
     skipped = MIN(skipped, walk->depth);
@@ -134,7 +134,7 @@ static uint32_t intern_walk(struct backtracer *backtracer, const struct walk *wa
         (struct stack){walk->frames + skipped, walk->depth - skipped, is_told ? end : walk->end});
 }
 
-static uint32_t intern_text(struct backtracer *backtracer, const struct record *sample,
+static stack_id intern_text(struct backtracer *backtracer, const struct record *sample,
                             struct stack_hints hints)
 {
     if (backtracer->texts.total_size > TEXT_CACHE_SIZE) {
@@ -153,7 +153,7 @@ static uint32_t intern_text(struct backtracer *backtracer, const struct record *
     return known->stack;
 }
 
-static uint32_t intern_chain(struct backtracer *backtracer, const struct record *sample,
+static stack_id intern_chain(struct backtracer *backtracer, const struct record *sample,
                              struct stack_hints hints)
 {
     const uint64_t *chain = record_stack(sample);
@@ -196,7 +196,7 @@ uint64_t backtracer_needed_snapshot(const struct backtracer *backtracer)
     return needed;
 }
 
-static uint32_t intern_snapshot(struct backtracer *backtracer, const struct record *sample,
+static stack_id intern_snapshot(struct backtracer *backtracer, const struct record *sample,
                                 struct stack_hints hints)
 {
     const struct snapshot_header *header = record_stack(sample);
@@ -217,7 +217,7 @@ static uint32_t intern_snapshot(struct backtracer *backtracer, const struct reco
     return intern_walk(backtracer, walk, is_inside, STACK_END_UNKNOWN);
 }
 
-uint32_t backtracer_intern(struct backtracer *backtracer, const struct record *sample,
+stack_id backtracer_intern(struct backtracer *backtracer, const struct record *sample,
                            struct stack_hints hints)
 {
     switch (sample->stack_form) {

@@ -12,7 +12,7 @@ struct stack_extent {
 };
 
 struct text_stack {
-    uint32_t stack;
+    stack_id stack;
     uint64_t caller; /* the hint that it was made with */
 };
 
@@ -41,7 +41,7 @@ void backtracer_deinit(struct backtracer *backtracer);
 
 /* Follows mappings and tasks; ignores other records. Returns whether this one ends a process. */
 bool backtracer_follow(struct backtracer *backtracer, const struct record *record);
-uint32_t backtracer_intern(struct backtracer *backtracer, const struct record *sample,
+stack_id backtracer_intern(struct backtracer *backtracer, const struct record *sample,
                            struct stack_hints hints);
 
 /* The snapshot size that would have held every stack that was cut, or 0 if the trace cannot tell.

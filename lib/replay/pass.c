@@ -39,7 +39,7 @@ static void note_work(struct replay *replay)
             activity_note(&(*resource)->ledger.activity, replay->now);
 }
 
-static uint32_t site_of(struct replay *replay, const struct resource *resource,
+static stack_id site_of(struct replay *replay, const struct resource *resource,
                         const struct record *sample, const uint64_t *operands)
 {
     /* What the allocator maps for itself is already counted, block by block, in the heap. */
@@ -52,11 +52,11 @@ static uint32_t site_of(struct replay *replay, const struct resource *resource,
     return backtracer_intern(&replay->backtracer, sample, hints);
 }
 
-uint32_t replay_current_stack(struct replay *replay)
+stack_id replay_current_stack(struct replay *replay)
 {
     const struct record *sample = replay->sample;
     if (!sample || sample->stack_form == STACK_NONE || sample->stack_form == STACK_ADDRESS)
-        return NO_ID;
+        return NO_STACK;
     return backtracer_intern(&replay->backtracer, sample, (struct stack_hints){0});
 }
 

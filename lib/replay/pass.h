@@ -7,5 +7,5 @@
 struct error *replay_run(struct replay *replay, const struct trace_source *source,
                          const struct replay_options *options) MUST_CHECK;
 
-/* For the observer: the stack of the event being handled, or NO_ID if it has none. */
-uint32_t replay_current_stack(struct replay *replay);
+/* For the observer: the stack of the event being handled, or NO_STACK if it has none. */
+stack_id replay_current_stack(struct replay *replay);

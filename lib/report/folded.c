@@ -23,7 +23,7 @@ static void make_foldable(char *name)
         *space = '_';
 }
 
-static char *fold_stack(const struct findings *findings, uint32_t stack)
+static char *fold_stack(const struct findings *findings, stack_id stack)
 {
     AUTO_FREE location_array locations = {0};
     symbolize_stack(findings->symbolizer, stack, &locations);

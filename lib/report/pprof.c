@@ -120,7 +120,7 @@ static void add_line(struct profile *profile, byte_array *entry, const struct lo
 }
 
 /* One of pprof's locations is a call together with all that was inlined into it. */
-static void add_locations(struct profile *profile, uint32_t stack, byte_array *ids)
+static void add_locations(struct profile *profile, stack_id stack, byte_array *ids)
 {
     AUTO_FREE location_array locations = {0};
     symbolize_stack(profile->findings->symbolizer, stack, &locations);
@@ -140,7 +140,7 @@ static void add_locations(struct profile *profile, uint32_t stack, byte_array *i
 }
 
 /* `row` is NULL for a site that holds nothing. */
-static void add_sample(struct profile *profile, uint32_t stack, const struct site *site,
+static void add_sample(struct profile *profile, stack_id stack, const struct site *site,
                        const struct site_row *row)
 {
     const uint64_t numbers[] = {site->allocations, site->allocated_bytes, site->held.blocks,
@@ -177,7 +177,7 @@ static void add_samples(struct profile *profile, const struct report_options *op
 static void add_program_mapping(struct profile *profile)
 {
     const struct symbolizer *names = profile->findings->symbolizer;
-    for (uint32_t frame = 0; frame < names->stacks->frames.strings.count; frame++) {
+    for (frame_id frame = 0; frame < names->stacks->frames.strings.count; frame++) {
         const struct module *module = symbolizer_module_of(names, frame);
         const char *path = module ? module->path : "";
         if (path[0] == '/' && !strstr(path_basename(path), ".so")) {

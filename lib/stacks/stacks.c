@@ -28,12 +28,12 @@ const char *stacks_keep_name(struct stacks *stacks, const char *name, size_t len
     return length > 0 ? string_set_keep(&stacks->names, name, length) : NULL;
 }
 
-uint32_t stacks_intern_frame(struct stacks *stacks, const struct frame *frame)
+frame_id stacks_intern_frame(struct stacks *stacks, const struct frame *frame)
 {
     return string_set_intern(&stacks->frames, frame, sizeof *frame);
 }
 
-uint32_t stacks_intern(struct stacks *stacks, struct stack stack)
+stack_id stacks_intern(struct stacks *stacks, struct stack stack)
 {
     uint32_t id =
         string_set_intern(&stacks->stacks, stack.frames, stack.depth * sizeof *stack.frames);
@@ -42,9 +42,9 @@ uint32_t stacks_intern(struct stacks *stacks, struct stack stack)
     return id;
 }
 
-struct stack stacks_get(const struct stacks *stacks, uint32_t id)
+struct stack stacks_get(const struct stacks *stacks, stack_id id)
 {
     const struct interned_string *frames = &stacks->stacks.strings.items[id];
-    return (struct stack){(const uint32_t *)frames->bytes, frames->size / sizeof(uint32_t),
+    return (struct stack){(const frame_id *)frames->bytes, frames->size / sizeof(frame_id),
                           stacks->ends.items[id]};
 }

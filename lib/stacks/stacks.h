@@ -1,6 +1,7 @@
 /* Interns frames and backtraces, so that a block's whole stack costs it one small id. */
 #pragma once
 
+#include "base/ids.h"
 #include "base/intern.h"
 
 #include <stdbool.h>
@@ -35,12 +36,12 @@ struct frame {
     /* Only from text, where perf has resolved them; strings come from stacks_keep_name. */
     const char *function, *file;
     uint32_t line;
-    uint32_t module; /* NO_ID if unknown */
+    module_id module; /* NO_MODULE if unknown */
     uint32_t is_from_text, is_inlined;
 };
 
 struct stack {
-    const uint32_t *frames; /* innermost first */
+    const frame_id *frames; /* innermost first */
     size_t depth;
     enum stack_end end;
 };
@@ -55,13 +56,13 @@ void stacks_deinit(struct stacks *stacks);
 
 /* NULL for an empty name. */
 const char *stacks_keep_name(struct stacks *stacks, const char *name, size_t length);
-uint32_t stacks_intern_frame(struct stacks *stacks, const struct frame *frame);
+frame_id stacks_intern_frame(struct stacks *stacks, const struct frame *frame);
 /* The frames alone make a stack's identity; the end is that of its first appearance. */
-uint32_t stacks_intern(struct stacks *stacks, struct stack stack);
+stack_id stacks_intern(struct stacks *stacks, struct stack stack);
 
-static inline const struct frame *stacks_frame(const struct stacks *stacks, uint32_t id)
+static inline const struct frame *stacks_frame(const struct stacks *stacks, frame_id id)
 {
     return (const struct frame *)stacks->frames.strings.items[id].bytes;
 }
 
-struct stack stacks_get(const struct stacks *stacks, uint32_t id);
+struct stack stacks_get(const struct stacks *stacks, stack_id id);

@@ -50,10 +50,10 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
     string_set_deinit(&symbolizer->names);
 }
 
-struct module *symbolizer_module_of(const struct symbolizer *symbolizer, uint32_t frame)
+struct module *symbolizer_module_of(const struct symbolizer *symbolizer, frame_id frame)
 {
-    uint32_t module = stacks_frame(symbolizer->stacks, frame)->module;
-    return module == NO_ID ? NULL : symbolizer->modules->list.items[module];
+    module_id module = stacks_frame(symbolizer->stacks, frame)->module;
+    return module == NO_MODULE ? NULL : symbolizer->modules->list.items[module];
 }
 
 static const char *keep(struct symbolizer *symbolizer, const char *text)
@@ -64,7 +64,7 @@ static const char *keep(struct symbolizer *symbolizer, const char *text)
 static bool find_place(struct symbolizer *symbolizer, const struct frame *frame,
                        struct place *place)
 {
-    if (frame->is_from_text || frame->module == NO_ID)
+    if (frame->is_from_text || frame->module == NO_MODULE)
         return false;
     struct module *module = symbolizer->modules->list.items[frame->module];
     uint64_t address = frame->offset;
@@ -198,31 +198,31 @@ static void add_debug_locations(struct symbolizer *symbolizer, const struct plac
         set_name(symbolizer, location, name_of_call(&calls[0]));
 }
 
-static struct location recorded_location(const struct symbolizer *symbolizer, uint32_t frame_id)
+static struct location recorded_location(const struct symbolizer *symbolizer, frame_id id)
 {
-    const struct frame *frame = stacks_frame(symbolizer->stacks, frame_id);
+    const struct frame *frame = stacks_frame(symbolizer->stacks, id);
     return (struct location){
         .function = frame->function,
         .symbol = frame->function,
         .file = frame->file,
-        .module =
-            frame->module == NO_ID ? NULL : symbolizer->modules->list.items[frame->module]->path,
+        .module = frame->module == NO_MODULE ? NULL
+                                             : symbolizer->modules->list.items[frame->module]->path,
         .offset = frame->offset,
         .line = frame->line,
-        .frame = frame_id,
+        .frame = id,
         .is_inlined = frame->is_inlined,
     };
 }
 
-static void resolve(struct symbolizer *symbolizer, uint32_t frame_id, bool wants_lines,
+static void resolve(struct symbolizer *symbolizer, frame_id id, bool wants_lines,
                     location_array *locations)
 {
     size_t first = locations->count;
-    struct location location = recorded_location(symbolizer, frame_id);
+    struct location location = recorded_location(symbolizer, id);
     struct place place;
     bool is_jit = false;
     bool starts_context = false;
-    if (find_place(symbolizer, stacks_frame(symbolizer->stacks, frame_id), &place)) {
+    if (find_place(symbolizer, stacks_frame(symbolizer->stacks, id), &place)) {
         is_jit = place.module->is_jit;
         starts_context = !is_jit && module_starts_context(place.module, location.offset);
         location.offset = place.address;
@@ -240,12 +240,12 @@ static void resolve(struct symbolizer *symbolizer, uint32_t frame_id, bool wants
         ARRAY_LAST(locations)->role = CODE_START_UP;
 }
 
-static const struct frame_symbols *name_quickly(struct symbolizer *symbolizer, uint32_t frame_id)
+static const struct frame_symbols *name_quickly(struct symbolizer *symbolizer, frame_id id)
 {
-    struct frame_symbols *frame = ARRAY_AT_GROWING(&symbolizer->of_frame, frame_id);
+    struct frame_symbols *frame = ARRAY_AT_GROWING(&symbolizer->of_frame, id);
     if (!frame->has_quick_name) {
         location_array own = {0};
-        resolve(symbolizer, frame_id, false, &own);
+        resolve(symbolizer, id, false, &own);
         frame->has_quick_name = true;
         frame->quick_name = own.items[0].function;
         frame->is_start_up = own.items[0].role == CODE_START_UP;
@@ -255,14 +255,14 @@ static const struct frame_symbols *name_quickly(struct symbolizer *symbolizer, u
     return frame;
 }
 
-static bool goes_without_dwarf(struct symbolizer *symbolizer, uint32_t frame)
+static bool goes_without_dwarf(struct symbolizer *symbolizer, frame_id frame)
 {
     return symbolizer->is_brief && name_quickly(symbolizer, frame)->is_in_c_library;
 }
 
-void symbolize_stack(struct symbolizer *symbolizer, uint32_t stack_id, location_array *locations)
+void symbolize_stack(struct symbolizer *symbolizer, stack_id id, location_array *locations)
 {
-    struct stack stack = stacks_get(symbolizer->stacks, stack_id);
+    struct stack stack = stacks_get(symbolizer->stacks, id);
     for (size_t i = 0; i < stack.depth; i++) {
         if (goes_without_dwarf(symbolizer, stack.frames[i])) {
             resolve(symbolizer, stack.frames[i], false, locations);
@@ -276,21 +276,21 @@ void symbolize_stack(struct symbolizer *symbolizer, uint32_t stack_id, location_
     }
 }
 
-const char *symbolizer_quick_name(struct symbolizer *symbolizer, uint32_t frame)
+const char *symbolizer_quick_name(struct symbolizer *symbolizer, frame_id frame)
 {
     return name_quickly(symbolizer, frame)->quick_name;
 }
 
-bool symbolizer_is_outermost(struct symbolizer *symbolizer, uint32_t frame_id)
+bool symbolizer_is_outermost(struct symbolizer *symbolizer, frame_id id)
 {
-    const struct frame_symbols *frame = name_quickly(symbolizer, frame_id);
+    const struct frame_symbols *frame = name_quickly(symbolizer, id);
     return frame->is_start_up || (frame->quick_name && strcmp(frame->quick_name, "main") == 0);
 }
 
-bool symbolizer_lacks_file(struct symbolizer *symbolizer, uint32_t frame_id)
+bool symbolizer_lacks_file(struct symbolizer *symbolizer, frame_id id)
 {
-    struct module *module = symbolizer_module_of(symbolizer, frame_id);
-    return module && !stacks_frame(symbolizer->stacks, frame_id)->is_from_text && !module->is_jit &&
+    struct module *module = symbolizer_module_of(symbolizer, id);
+    return module && !stacks_frame(symbolizer->stacks, id)->is_from_text && !module->is_jit &&
            module->path[0] == '/' && !module_open(module);
 }
 
@@ -306,7 +306,7 @@ static Dwarf_Die *allocating_call(Dwarf_Die *calls, size_t count)
     return &calls[count - 1];
 }
 
-size_t symbolizer_find_types(struct symbolizer *symbolizer, uint32_t frame, uint64_t size,
+size_t symbolizer_find_types(struct symbolizer *symbolizer, frame_id frame, uint64_t size,
                              const char **names, size_t limit)
 {
     if (goes_without_dwarf(symbolizer, frame))

@@ -15,7 +15,7 @@ struct location {
     const char *module;
     uint64_t offset; /* what addr2line takes for that module */
     uint32_t line;
-    uint32_t frame;   /* the frame that it came from */
+    frame_id frame;   /* the frame that it came from */
     bool is_inlined;  /* into the next location */
     bool is_rejoined; /* the compiler split the function, and inlined the rest back into it */
     uint8_t role;     /* enum code_role */
@@ -42,21 +42,21 @@ struct symbolizer {
 void symbolizer_deinit(struct symbolizer *symbolizer);
 
 /* NULL if the frame's module is unknown. */
-struct module *symbolizer_module_of(const struct symbolizer *symbolizer, uint32_t frame);
+struct module *symbolizer_module_of(const struct symbolizer *symbolizer, frame_id frame);
 
 /* Appends the stack's locations, innermost first. */
-void symbolize_stack(struct symbolizer *symbolizer, uint32_t stack, location_array *locations);
+void symbolize_stack(struct symbolizer *symbolizer, stack_id stack, location_array *locations);
 
 /* The name of the frame's own function, or NULL, without the cost of reading DWARF. */
-const char *symbolizer_quick_name(struct symbolizer *symbolizer, uint32_t frame);
+const char *symbolizer_quick_name(struct symbolizer *symbolizer, frame_id frame);
 
 /* Whether the frame is main's, or of the code that starts a process, thread or context. As cheap.
  */
-bool symbolizer_is_outermost(struct symbolizer *symbolizer, uint32_t frame);
+bool symbolizer_is_outermost(struct symbolizer *symbolizer, frame_id frame);
 
 /* Whether the frame's file would have names to give, but cannot be had. */
-bool symbolizer_lacks_file(struct symbolizer *symbolizer, uint32_t frame);
+bool symbolizer_lacks_file(struct symbolizer *symbolizer, frame_id frame);
 
 /* Names up to `limit` record types of that size known to the frame's compilation unit. */
-size_t symbolizer_find_types(struct symbolizer *symbolizer, uint32_t frame, uint64_t size,
+size_t symbolizer_find_types(struct symbolizer *symbolizer, frame_id frame, uint64_t size,
                              const char **names, size_t limit);

@@ -14,7 +14,7 @@ enum {
 struct located_address {
     uint64_t address;
     uint32_t version; /* of the address space */
-    uint32_t frame;
+    frame_id frame;
 };
 
 void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct stacks *stacks)
@@ -52,14 +52,14 @@ static uint32_t locate_slowly(struct unwinder *unwinder, const struct address_sp
     struct module *module = unwinder->modules->list.items[mapping->module];
     uint64_t offset = module->is_jit ? address : address - mapping->start + mapping->file_offset;
     size_t known = unwinder->stacks->frames.strings.count;
-    uint32_t frame = stacks_intern_frame(
+    frame_id frame = stacks_intern_frame(
         unwinder->stacks, &(struct frame){.offset = offset, .module = mapping->module});
     if (frame == known && !is_exact)
         module_note_call(module, offset);
     return frame;
 }
 
-static inline uint32_t locate(struct unwinder *unwinder, const struct address_space *space,
+static inline frame_id locate(struct unwinder *unwinder, const struct address_space *space,
                               uint64_t address, bool is_exact)
 {
     struct located_address *entry =
@@ -70,7 +70,7 @@ static inline uint32_t locate(struct unwinder *unwinder, const struct address_sp
     return entry->frame;
 }
 
-static void append(struct walk *walk, uint32_t frame, uint64_t address)
+static void append(struct walk *walk, frame_id frame, uint64_t address)
 {
     walk->frames[walk->depth] = frame;
     walk->addresses[walk->depth++] = address + 1;
@@ -85,7 +85,7 @@ static enum stack_end end_outside_code(struct unwinder *unwinder, uint32_t stand
     if (unwinder->walk->depth == 0)
         append(unwinder->walk,
                stacks_intern_frame(unwinder->stacks,
-                                   &(struct frame){.offset = address, .module = NO_ID}),
+                                   &(struct frame){.offset = address, .module = NO_MODULE}),
                address);
     return STACK_END_LEFT_CODE;
 }
@@ -96,7 +96,7 @@ static inline enum stack_end add_frame(struct unwinder *unwinder, const struct a
     address -= !is_exact;
     if (UNLIKELY(unwinder->walk->depth == STACK_MAX_DEPTH))
         return STACK_END_TOO_DEEP;
-    uint32_t frame = locate(unwinder, space, address, is_exact);
+    frame_id frame = locate(unwinder, space, address, is_exact);
     if (UNLIKELY(frame >= TRAMPOLINE))
         return end_outside_code(unwinder, frame, address);
     append(unwinder->walk, frame, address);
@@ -111,7 +111,7 @@ const struct walk *unwind_chain(struct unwinder *unwinder, const struct address_
     for (walk->end = STACK_END_UNKNOWN; depth < MIN(count, STACK_MAX_DEPTH); depth++) {
         uint64_t address;
         memcpy(&address, (const char *)addresses + depth * sizeof address, sizeof address);
-        uint32_t frame = locate(unwinder, space, address - 1, false);
+        frame_id frame = locate(unwinder, space, address - 1, false);
         if (UNLIKELY(frame >= TRAMPOLINE)) {
             walk->depth = depth;
             walk->end = end_outside_code(unwinder, frame, address - 1);
@@ -126,11 +126,11 @@ const struct walk *unwind_chain(struct unwinder *unwinder, const struct address_
     return walk;
 }
 
-static const struct rule *rule_of(struct unwinder *unwinder, uint32_t frame_id)
+static const struct rule *rule_of(struct unwinder *unwinder, frame_id id)
 {
-    struct rule *rule = ARRAY_AT_GROWING(&unwinder->rule_of_frame, frame_id);
+    struct rule *rule = ARRAY_AT_GROWING(&unwinder->rule_of_frame, id);
     if (UNLIKELY(rule->kind == RULE_UNDECODED)) {
-        const struct frame *frame = stacks_frame(unwinder->stacks, frame_id);
+        const struct frame *frame = stacks_frame(unwinder->stacks, id);
         rule_decode(rule, unwinder->arch, unwinder->modules->list.items[frame->module],
                     frame->offset);
     }

@@ -10,7 +10,7 @@
 #include "unwind/rule.h"
 
 struct walk {
-    uint32_t frames[STACK_MAX_DEPTH];
+    frame_id frames[STACK_MAX_DEPTH];
     uint64_t addresses[STACK_MAX_DEPTH]; /* all as return addresses: one past each frame's byte */
     size_t depth;
     enum stack_end end;

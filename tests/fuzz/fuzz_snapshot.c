@@ -24,7 +24,7 @@ static void map_module_of(const void *address, uint64_t start)
     Dl_info info;
     if (!dladdr(address, &info))
         abort();
-    uint32_t module = modules_intern(&modules, info.dli_fname, NULL, 0);
+    module_id module = modules_intern(&modules, info.dli_fname, NULL, 0);
     if (!module_open(modules.list.items[module]))
         abort();
     address_spaces_map(&spaces, PID, (struct mapping){start, start + MODULE_SPAN, 0, module});

@@ -92,7 +92,7 @@ static void write_event(const struct printer *printer, const struct block_event 
         fprintf(out, "  site %08" PRIx64, backtrace_fingerprint(symbolizer, event->stack) >> 32);
     fputc('\n', out);
     AUTO_FREE location_array locations = {0};
-    if (event->stack != NO_ID)
+    if (event->stack != NO_STACK)
         symbolize_stack(symbolizer, event->stack, &locations);
     if (locations.count > 0)
         write_stack(out, &locations, SIZE_MAX);

@@ -13,10 +13,10 @@ TEST(later_mappings_replace_earlier_ones)
     for (int round = 0; round < 200; round++) {
         CLEANUP(address_spaces_deinit) struct address_spaces all = {0};
         struct {
-            uint32_t module;
+            module_id module;
             uint64_t offset;
         } model[SIZE] = {0};
-        for (uint32_t module = 1; module < 12; module++) {
+        for (module_id module = 1; module < 12; module++) {
             uint64_t start = random_below(&seed, SIZE);
             struct mapping mapping = {start, start + random_below(&seed, SIZE - start + 1),
                                       random_below(&seed, 1000), module};

@@ -18,8 +18,8 @@ static void start_replay(struct replay *replay)
     replay->chosen->has_sizes = true;
     const char *const functions[] = {[SHOWN] = "shown", [HIDDEN] = "hidden"};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        struct frame frame = {.function = functions[i], .module = NO_ID, .is_from_text = true};
-        uint32_t id = stacks_intern_frame(&replay->stacks, &frame);
+        struct frame frame = {.function = functions[i], .module = NO_MODULE, .is_from_text = true};
+        frame_id id = stacks_intern_frame(&replay->stacks, &frame);
         stacks_intern(&replay->stacks, (struct stack){&id, 1, STACK_END_COMPLETE});
     }
 }

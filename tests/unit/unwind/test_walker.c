@@ -126,7 +126,7 @@ static const struct walk *walk_child(struct child *child, size_t snapshot_size)
         (struct stack_copy){stack, (size_t)size, (size_t)size == snapshot_size, false});
 }
 
-static bool is_signal_frame(const struct child *child, uint32_t frame)
+static bool is_signal_frame(const struct child *child, frame_id frame)
 {
     return child->unwinder.rule_of_frame.items[frame].is_signal_frame;
 }
@@ -179,7 +179,7 @@ static size_t compare_every_step(void (*work)(void), const char *part)
         if (!WIFSTOPPED(status))
             break;
         compare_walks(&child);
-        uint32_t module = stacks_frame(&child.stacks, child.unwinder.walk->frames[0])->module;
+        module_id module = stacks_frame(&child.stacks, child.unwinder.walk->frames[0])->module;
         inside += strstr(child.modules.list.items[module]->path, part) != NULL;
     }
     assert_true(WIFEXITED(status));

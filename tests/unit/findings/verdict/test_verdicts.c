@@ -355,8 +355,8 @@ static void play(const struct run *run, const struct setting *setting, struct re
     replay->chosen = *ARRAY_PUSH(&replay->resources, must_alloc(1, sizeof *replay->chosen));
     replay->chosen->has_sizes = true;
     for (uint64_t site = 0; site < SITE_COUNT; site++) {
-        struct frame frame = {.offset = site, .module = NO_ID, .is_from_text = true};
-        uint32_t id = stacks_intern_frame(&replay->stacks, &frame);
+        struct frame frame = {.offset = site, .module = NO_MODULE, .is_from_text = true};
+        frame_id id = stacks_intern_frame(&replay->stacks, &frame);
         stacks_intern(&replay->stacks, (struct stack){&id, 1, STACK_END_COMPLETE});
     }
     for (size_t i = 0; i < run->actions.count; i++) {
