@@ -41,9 +41,9 @@ static void check_combination(const struct argp_state *state, const struct argum
         argp_error(state, "--list and --remove take no other options");
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void take_option(void *context, int key, char *value, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct arguments *arguments = context;
     switch (key) {
     case 'p':
     case OPTION_EXE:
@@ -65,15 +65,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case ARGP_KEY_END:
         check_combination(state, arguments);
         break;
-    default:
-        return ARGP_ERR_UNKNOWN;
     }
-    return 0;
 }
 
-static const struct argp parser = {
+static const struct syntax syntax = {
     .options = options,
-    .parser = parse_option,
+    .take = take_option,
     .children = (const struct argp_child[]){{&probe_options, 0, "What to trace:", 3}, {0}},
     .doc = "Install probes, and print the `perf record` command that records them."
            "\vExamples:\n"
@@ -127,7 +124,7 @@ static struct error *act(const struct arguments *arguments, FILE *out)
 int run_probe(int argc, char **argv)
 {
     struct arguments arguments = {0};
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    parse_command_line(&syntax, argc, argv, &arguments);
     allow_many_descriptors();
 
     struct output output;

@@ -89,9 +89,9 @@ static void check_combination(const struct argp_state *state, const struct argum
         argp_error(state, "--buffer must be at least twice --stack-size");
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void take_option(void *context, int key, char *value, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct arguments *arguments = context;
     struct recording_options *recording = &arguments->recording;
     switch (key) {
     case 'p':
@@ -131,17 +131,15 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case ARGP_KEY_END:
         check_combination(state, arguments);
         break;
-    default:
-        return ARGP_ERR_UNKNOWN;
     }
-    return 0;
 }
 
-static const struct argp parser = {
+static const struct syntax syntax = {
     .options = options,
-    .parser = parse_option,
+    .take = take_option,
     .children = (const struct argp_child[]){{&probe_options, 0, "What to trace:", 3}, {0}},
-    .args_doc = "--pid N\n-- COMMAND...",
+    .flags = ARGP_IN_ORDER,
+    .operands = "--pid N\n-- COMMAND...",
     .doc = "Trace the allocations of a process, with its threads and children, until Ctrl-C or "
            "until they have all ended. The process is left running."
            "\vExamples:\n"
@@ -222,7 +220,7 @@ int run_record(int argc, char **argv)
     struct arguments arguments = {
         .recording = {.output = "perf.data", .stack_size = DEFAULT_STACK_SIZE},
     };
-    argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+    parse_command_line(&syntax, argc, argv, &arguments);
     if (!arguments.has_max_pause)
         arguments.recording.longest_pause =
             arguments.probes.has_force ? UINT64_MAX : DEFAULT_LONGEST_PAUSE;

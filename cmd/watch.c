@@ -32,9 +32,9 @@ static nanoseconds option_period(const struct argp_state *state, const char *opt
     return time;
 }
 
-static error_t parse_option(int key, char *value, struct argp_state *state)
+static void take_option(void *context, int key, char *value, struct argp_state *state)
 {
-    struct watch_options *arguments = state->input;
+    struct watch_options *arguments = context;
     switch (key) {
     case 'p':
         option_pid(state, value, &arguments->pid);
@@ -55,15 +55,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         if (arguments->pid == 0)
             argp_error(state, "name the process with --pid");
         break;
-    default:
-        return ARGP_ERR_UNKNOWN;
     }
-    return 0;
 }
 
-static const struct argp parser = {
+static const struct syntax syntax = {
     .options = options,
-    .parser = parse_option,
+    .take = take_option,
     .doc = "See what kind of thing a process is accumulating. Prints a line of numbers at each "
            "reading, and at the end the growth rates and the command to try next. Needs no probes, "
            "nor root for your own process."
@@ -89,7 +86,7 @@ int run_watch(int argc, char **argv)
     struct watch_options arguments = {
         .interval = SECOND, .out = stdout, .out_name = "standard output"};
     error_free(gauge_list_parse("time,rss", &arguments.columns));
-    argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+    parse_command_line(&syntax, argc, argv, &arguments);
     AUTO_CLOSE int interruptions = arguments.stop = catch_interruptions();
     if (interruptions < 0)
         return conclude(error_from_errno("cannot wait for signals"));

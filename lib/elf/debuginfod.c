@@ -124,7 +124,7 @@ static void drop_silent_servers(void)
     bool has_several = span_find(rest, " ");
     while (!span_is_empty(rest)) {
         struct span word = span_take_word(&rest);
-        AUTO_FREE char *server = must_copy_text(word.at, span_length(word));
+        AUTO_FREE char *server = span_copy(word);
         must_append(has_several && answers(server) ? &kept : &silent, " ", "%s", server);
     }
     /* If all answer now, the one that stalled cannot be told from the others. */

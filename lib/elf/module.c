@@ -46,7 +46,7 @@ module_id modules_intern(struct modules *modules, const char *path, const struct
         struct module *module = must_alloc(1, sizeof *module);
         *module = (struct module){
             .owner = modules,
-            .path = must_copy_text(name.at, span_length(name)),
+            .path = span_copy(name),
             .build_id = id,
             .inode = inode,
             .was_deleted = was_deleted,

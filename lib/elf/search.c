@@ -86,10 +86,7 @@ static void try_path(struct search *search, const char *root, const char *format
 {
     if (search->found.path || !root)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *below = must_vformat(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *below = FORMAT_OWN_ARGUMENTS(format);
     AUTO_FREE char *path = must_format("%s%s", root, below);
     offer(search, open_regular_file(path), path);
 }

@@ -134,7 +134,7 @@ static void add_prefixed(allocator_array *allocators, struct binary *binary)
         if ((span_drop_suffix(&name, "mallctl") || span_drop_suffix(&name, "mallocx") ||
              span_drop_suffix(&name, "sdallocx") || span_drop_suffix(&name, "dallocx")) &&
             !span_is_empty(name)) {
-            AUTO_FREE char *prefix = must_copy_text(name.at, span_length(name));
+            AUTO_FREE char *prefix = span_copy(name);
             add_allocator(allocators, binary, prefix, false);
         }
     }

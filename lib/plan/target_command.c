@@ -46,7 +46,7 @@ static char *script_interpreter(int descriptor)
         do
             word = span_take_word(&line);
         while (span_starts_with(word, "-") || span_find(word, "="));
-    return must_copy_text(word.at, span_length(word));
+    return span_copy(word);
 }
 
 static struct error *add_executable(struct target *target, const char *command)
@@ -106,7 +106,7 @@ static void add_listed_library(struct target *target, struct span line)
     if (!address || (arrow && arrow + strlen(" => ") > address))
         return;
     struct span name = span_trim((struct span){arrow ? arrow + strlen(" => ") : line.at, address});
-    AUTO_FREE char *path = must_copy_text(name.at, span_length(name));
+    AUTO_FREE char *path = span_copy(name);
     AUTO_FREE char *real = strchr(path, '/') ? realpath(path, NULL) : NULL;
     if (real)
         target_add(target, real, open_regular_file(real));

@@ -17,7 +17,7 @@ void probe_set_deinit(struct probe_set *set)
 static struct probe_function *add_function(struct probe_set *set, struct span name, enum role role)
 {
     struct probe_function *function = ARRAY_AT_GROWING(&set->functions, set->functions.count);
-    function->name = must_copy_text(name.at, span_length(name));
+    function->name = span_copy(name);
     function->role = role;
     ARRAY_PUSH(&function->symbols, must_strdup(function->name));
     return function;

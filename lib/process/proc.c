@@ -171,7 +171,7 @@ char *proc_comm(int32_t tid)
     AUTO_FREE char *line = read_kernel_file("/proc/%d/comm", tid);
     struct span name = span_of(line);
     span_drop_suffix(&name, "\n");
-    return must_copy_text(name.at, span_length(name));
+    return span_copy(name);
 }
 
 /* As proc(5) numbers them. */

@@ -45,7 +45,7 @@ static int write_batch(struct sink *sink, const byte_array *batch)
 /* Called, and returns, with the lock. */
 static void write_queue(struct sink *sink)
 {
-    batch_array batches = sink->queue;
+    AUTO_FREE batch_array batches = sink->queue;
     sink->queue = (batch_array){0};
     ARRAY_FOR_EACH(batch, &batches) {
         int failure = sink->failure;
@@ -57,7 +57,6 @@ static void write_queue(struct sink *sink)
         sink->failure = failure;
         pthread_cond_broadcast(&sink->changed);
     }
-    ARRAY_FREE(&batches);
 }
 
 static void *write_until_closed(void *context)

@@ -82,11 +82,7 @@ struct error *trace_next_piece(struct trace_reader *trace, bool *found)
 
 struct error *trace_report_cut(struct trace_reader *trace, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *cut = must_vformat(format, arguments);
-    va_end(arguments);
-
+    AUTO_FREE char *cut = FORMAT_OWN_ARGUMENTS(format);
     relay_drain(&trace->relay);
     trace->facts->truncated = true;
     if (trace->facts->samples == 0)

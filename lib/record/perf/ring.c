@@ -148,7 +148,7 @@ static bool visit_next(struct ring *ring, ring_visitor *visit, void *context)
 
 bool rings_drain(struct rings *rings, nanoseconds limit, ring_visitor *visit, void *context)
 {
-    ARRAY(struct ring *) ready = {0};
+    AUTO_FREE ARRAY(struct ring *) ready = {0};
     ARRAY_FOR_EACH(ring, &rings->list) {
         ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
         if (peek(ring, limit))
@@ -164,7 +164,6 @@ bool rings_drain(struct rings *rings, nanoseconds limit, ring_visitor *visit, vo
         if (!peek(*oldest, limit))
             *oldest = ready.items[--ready.count];
     }
-    ARRAY_FREE(&ready);
     return goes_on;
 }
 

@@ -89,8 +89,8 @@ static void describe_event(const struct script_line *line, struct event_type *ty
         name = span_take_until(&name, '/');
         name = span_take_until(&name, ':');
     }
-    type->group = must_copy_text(group.at, span_length(group));
-    type->name = must_copy_text(name.at, span_length(name));
+    type->group = span_copy(group);
+    type->name = span_copy(name);
     type->is_return = probe.is_return;
 
     struct span field;
