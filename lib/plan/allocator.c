@@ -30,7 +30,7 @@ static const struct allocator_kind kinds[] = {
                          {"jemalloc", "operator-new"},
                          {NULL}},
     [JEMALLOC] = {"jemalloc",
-                  {"mallocx", "rallocx", "dallocx", "mallctl"},
+                  {"mallocx", "rallocx", "dallocx", "sdallocx", "mallctl"},
                   NULL,
                   {"jemalloc", "operator-new"},
                   {"<", ">: "}},
@@ -83,10 +83,13 @@ static bool replaces_plain_names(const struct binary *binary, const char *prefix
 static bool is_of_kind(const struct binary *binary, const char *prefix,
                        const struct allocator_kind *kind)
 {
-    /* Without a prefix, sdallocx is no proof: others offer it too. */
-    if (!kind->own_prefix)
-        return has_any(binary, prefix, kind->signatures) ||
-               (*prefix && find_prefixed(binary, prefix, "sdallocx"));
+    /* Wrappers have a mallocx too, and may throw. Even a pruned jemalloc keeps its settings. */
+    if (kind == &kinds[JEMALLOC]) {
+        AUTO_FREE char *settings = must_format("%smalloc_conf", prefix);
+        return has_any(binary, prefix, kind->signatures) &&
+               (find_prefixed(binary, prefix, "mallctl") ||
+                binary_mentions(binary, (const char *[]){settings, NULL}));
+    }
     return (strcmp(prefix, kind->own_prefix) == 0 ||
             (!*prefix && replaces_plain_names(binary, kind->own_prefix))) &&
            has_any(binary, "", kind->signatures);
@@ -135,7 +138,8 @@ static void add_prefixed(allocator_array *allocators, struct binary *binary)
              span_drop_suffix(&name, "sdallocx") || span_drop_suffix(&name, "dallocx")) &&
             !span_is_empty(name)) {
             AUTO_FREE char *prefix = span_copy(name);
-            add_allocator(allocators, binary, prefix, false);
+            if (is_of_kind(binary, prefix, &kinds[JEMALLOC]))
+                add_allocator(allocators, binary, prefix, false);
         }
     }
 }

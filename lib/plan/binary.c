@@ -91,6 +91,7 @@ void binary_load_debug_symbols(struct binary *binary)
         GElf_Addr address;
         const char *name =
             dwfl_module_getsym_info(module->dwfl, i, &symbol, &address, NULL, NULL, NULL);
+        ARRAY_PUSH(&binary->names, name ?: "");
         if (name && is_defined_function(&symbol))
             ARRAY_PUSH(&binary->functions, (struct function_symbol){address - module->bias,
                                                                     symbol.st_size, name, false});

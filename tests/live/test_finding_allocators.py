@@ -10,7 +10,7 @@ from support.tracing import output_of
 pytestmark = pytest.mark.usefixtures("uprobes")
 
 JEMALLOC_NAMES = """malloc calloc realloc free aligned_alloc memalign posix_memalign valloc mallctl
-    mallocx rallocx dallocx sdallocx""".split()
+    mallocx rallocx dallocx sdallocx malloc_conf""".split()
 
 
 def installed(name):
@@ -32,7 +32,7 @@ def rust_program(allocator):
         linking = ("-C", "link-arg=-lc", "-C", f"link-arg={installed('libmimalloc.so.2')}")
     output_of("/usr/bin/rustc", "-O", "--cfg", allocator, DATA / "programs/global_allocator.rs",
               "-o", "app", *linking)
-    dropped = set(JEMALLOC_NAMES) - {"malloc", "sdallocx"}
+    dropped = set(JEMALLOC_NAMES) - {"malloc", "sdallocx", "malloc_conf"}
     output_of("objcopy", *(f"--strip-symbol=_rjem_{name}" for name in dropped), "app")
     return "./app"
 
@@ -120,6 +120,30 @@ def test_the_caller_is_found_from_a_ret_without_unwind_tables(build, start):
     books, _ = record_attached(start, start("./app"))
     [site] = assert_exact(books)["leaks_by_backtrace"]
     assert site["frames"][0]["function"] == "main" and site["complete"]
+
+
+THROWING_WRAPPER = """#include <stdlib.h>
+    [[gnu::noipa]] static void check(size_t size) { if (size == 10003) throw 1; }
+    extern "C" [[gnu::noipa]] void *db_mallocx(size_t size, int) {
+        check(size);
+        void *volatile block = malloc(size);
+        return block;
+    }
+    extern "C" [[gnu::noipa]] void db_sdallocx(void *block, size_t, int) { free(block); }
+    int main() {
+        db_sdallocx(db_mallocx(10002, 0), 10002, 0), db_mallocx(10001, 0);
+        try { db_mallocx(10003, 0); } catch (int) { return 7; }
+    }"""
+
+
+@pytest.mark.parametrize("options", [(), ("--allocator", "app:db_")])
+def test_a_wrapper_with_jemallocs_names_may_throw(options):
+    Path("app.cc").write_text(THROWING_WRAPPER)
+    output_of("g++", "-O2", "app.cc", "-o", "app")
+    said = perf_leak("record", *options, "--", "./app").stderr
+    assert "exited with status 7" in said and "jemalloc" not in said
+    sizes = unfreed_by_size(analyze("perf.data"))
+    assert sizes[10001] == 1 and 10002 not in sizes
 
 
 def test_an_allocator_that_throws(build):

@@ -388,7 +388,7 @@ static bool is_judged_rightly(const struct family *family, const struct setting 
     findings_gather(&findings, &replay, &(struct findings_options){0});
 
     ARRAY_FOR_EACH(row, &findings.sites) {
-        if (row->stack != SUBJECT)
+        if (row->stack != (stack_id)SUBJECT)
             continue;
         bool is_right = (family->allowed >> row->verdict & 1) &&
                         is_near(row->bytes_per_second * setting->seconds, run.growth, 0.15) &&
