@@ -8,8 +8,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+void recording_file_settle(struct recording_file *file)
+{
+    if (file->displaced)
+        unlink(file->displaced);
+    free(file->displaced);
+    file->displaced = NULL;
+}
+
 static void forget_names(struct recording_file *file)
 {
+    recording_file_settle(file);
     free(file->name);
     free(file->temporary);
     free(file->old);
@@ -39,6 +48,8 @@ struct error *recording_file_publish(struct recording_file *file)
     struct stat earlier;
     if (stat(file->name, &earlier) == 0 && earlier.st_size > 0) {
         AUTO_FREE char *old = must_format("%s.old", file->name);
+        file->displaced = must_format("%s.old", file->temporary);
+        (void)!link(old, file->displaced); /* there may be none, or no links on this disk */
         if (rename(file->name, old) != 0)
             return error_from_errno("cannot keep the earlier recording as %s", old);
         file->old = must_strdup(old);
@@ -55,8 +66,8 @@ int recording_file_close(struct recording_file *file, bool is_worthless)
     int failure = close(file->descriptor) == 0 ? 0 : errno;
     if (file->temporary || (file->name && is_worthless)) {
         unlink(file->temporary ?: file->name);
-        if (file->old)
-            rename(file->old, file->name);
+        if (file->old && rename(file->old, file->name) == 0 && file->displaced)
+            rename(file->displaced, file->old);
     }
     forget_names(file);
     return failure;

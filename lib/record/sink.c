@@ -39,6 +39,8 @@ static int write_batch(struct sink *sink, const byte_array *batch)
     int failure = written < batch->count ? errno ?: EIO : 0;
     if (count_records(sink, batch, written) && failure)
         cut_into_last_record(sink);
+    if (sink->samples_written > 0)
+        recording_file_settle(&sink->file);
     return failure;
 }
 
@@ -143,6 +145,7 @@ struct error *sink_close(struct sink *sink)
 
     bool is_worthless = sink->failure && sink->samples_written == 0;
     int closing = recording_file_close(&sink->file, is_worthless);
+    sink->bytes_written = is_worthless ? 0 : sink->bytes_written;
     errno = sink->failure ?: closing;
     if (errno == 0 || errno == EPIPE)
         return NULL;

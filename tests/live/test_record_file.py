@@ -48,6 +48,20 @@ def test_a_try_that_fails_changes_no_file(endless):
     assert contents() == before
 
 
+def test_a_try_with_room_for_the_header_alone_changes_no_file(endless):
+    whole = subprocess.run([PERF_LEAK, "record", "-o", "-", "--pid", str(endless.pid),
+                            "--duration", "1ms"], capture_output=True, check=True).stdout
+    header_size = whole.rindex(b"print fmt") + 200
+    Path("perf.data").write_text("earlier")
+    Path("perf.data.old").write_text("earliest")
+    before = contents()
+    said = perf_leak("record", "--pid", endless.pid, status=1,
+                     preexec_fn=limit_files_to(header_size)).stderr
+    assert "recording process" in said and "; 0 B written" in said and contents() == before
+    perf_leak("record", "--pid", endless.pid, "--duration", "100ms")
+    assert Path("perf.data.old").read_text() == "earlier" and len(contents()) == 2
+
+
 def assert_cut_short(said, trace):
     report = analyze(trace)
     events = re.search(r"([\d,]+) events in .* CUT SHORT", said)[1]
