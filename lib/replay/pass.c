@@ -95,7 +95,8 @@ static void handle_sample(struct replay *replay, const struct record *sample, ui
             note_work(replay);
             event.site = site_of(replay, binding->resource, sample, event.operands);
         }
-        if (binding->meaning.is_free && sample->stack_form == STACK_ADDRESS) {
+        if (binding->resource == replay->heap && binding->meaning.is_free &&
+            sample->stack_form == STACK_ADDRESS) {
             replay->last_free_pid = sample->pid;
             replay->last_free_probe = sample->words[sample->value_count];
         }

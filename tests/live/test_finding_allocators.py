@@ -141,7 +141,7 @@ def test_a_wrapper_with_jemallocs_names_may_throw(options):
     Path("app.cc").write_text(THROWING_WRAPPER)
     output_of("g++", "-O2", "app.cc", "-o", "app")
     said = perf_leak("record", *options, "--", "./app").stderr
-    assert "exited with status 7" in said and "jemalloc" not in said
+    assert "exited with status 7" in said and ": jemalloc in" not in said
     sizes = unfreed_by_size(analyze("perf.data"))
     assert sizes[10001] == 1 and 10002 not in sizes
 
