@@ -108,6 +108,14 @@
         (array)->count = (array)->capacity = 0; \
     } while (0)
 
+/* For items that own something: `release` is an expression of `item`. */
+#define ARRAY_FREE_EACH(item, array, release) \
+    do {                                      \
+        ARRAY_FOR_EACH(item, array)           \
+            release;                          \
+        ARRAY_FREE(array);                    \
+    } while (0)
+
 void *array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size) NEVER_NULL;
 
 static inline void *array_reserve(void *items, size_t *capacity, size_t wanted, size_t item_size)

@@ -1,7 +1,5 @@
 #include "base/build_id.h"
 
-#include "base/compiler.h"
-
 #include <stdio.h>
 #include <string.h>
 

@@ -1,9 +1,7 @@
 /* The GNU build id that ties a recording to the very files it ran. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/compiler.h"
 
 enum {
     BUILD_ID_MAX = 20

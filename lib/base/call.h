@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 enum role {
     ROLE_NONE,
     ROLE_ACQUIRE, /* returns a block */
@@ -52,3 +54,10 @@ enum operand {
 };
 
 #define HEAP_RESOURCE "heap"
+
+/* What is acquired and released. */
+struct resource_kind {
+    const char *name;
+    bool is_heap, has_ranges;
+    bool has_sizes; /* else it counts handles, each of size 1 */
+};

@@ -1,5 +1,10 @@
-/* Short names for the GNU C extensions that the project relies on. */
+/* The dialect that every file is written in: the basic types, and short names for GNU extensions.
+ */
 #pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))

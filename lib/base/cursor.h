@@ -5,8 +5,6 @@
 
 #include "base/compiler.h"
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 
 struct cursor {
@@ -63,6 +61,13 @@ static inline void cursor_read(struct cursor *cursor, void *into, size_t size)
 #define cursor_u16(cursor) CURSOR_NUMBER(cursor, uint16_t)
 #define cursor_u32(cursor) CURSOR_NUMBER(cursor, uint32_t)
 #define cursor_u64(cursor) CURSOR_NUMBER(cursor, uint64_t)
+
+/* The number at that distance, without moving. */
+static inline uint64_t cursor_u64_at(struct cursor cursor, uint64_t offset)
+{
+    cursor_skip(&cursor, offset);
+    return cursor_u64(&cursor);
+}
 
 /* The next `size` bytes as a cursor of their own. */
 static inline struct cursor cursor_slice(struct cursor *cursor, uint64_t size)

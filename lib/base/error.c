@@ -58,7 +58,5 @@ void warnings_add_all(struct warnings *warnings, const struct warnings *more)
 
 void warnings_deinit(struct warnings *warnings)
 {
-    ARRAY_FOR_EACH(message, &warnings->messages)
-        free(*message);
-    ARRAY_FREE(&warnings->messages);
+    ARRAY_FREE_EACH(message, &warnings->messages, free(*message));
 }

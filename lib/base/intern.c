@@ -64,9 +64,7 @@ const char *string_set_keep(struct string_set *set, const char *text, size_t len
 
 void string_set_deinit(struct string_set *set)
 {
-    ARRAY_FOR_EACH(string, &set->strings)
-        free(string->bytes);
-    ARRAY_FREE(&set->strings);
+    ARRAY_FREE_EACH(string, &set->strings, free(string->bytes));
     table_deinit(&set->table);
     set->total_size = 0;
 }

@@ -4,7 +4,6 @@
 #include "base/compiler.h"
 
 #include <stdarg.h>
-#include <stddef.h>
 
 #define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
 

@@ -3,8 +3,6 @@
 
 #include "base/memory.h"
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 
 struct span {

@@ -5,9 +5,6 @@
 
 #include "base/compiler.h"
 
-#include <stddef.h>
-#include <stdint.h>
-
 #define NO_ID UINT32_MAX
 
 struct table_slot {

@@ -3,7 +3,6 @@
 #include "base/array.h"
 
 #include <fnmatch.h>
-#include <stdint.h>
 #include <stdio.h>
 
 static bool is_printable(uint32_t code)

@@ -4,8 +4,6 @@
 
 #include "base/memory.h"
 
-#include <stdbool.h>
-
 /* Valid UTF-8 without control characters: each offending byte becomes \xNN. */
 char *text_printable(const char *text) NEVER_NULL;
 /* One shell word. */

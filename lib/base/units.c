@@ -1,23 +1,21 @@
 #include "base/units.h"
 
-#include "base/compiler.h"
 #include "base/span.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 struct unit {
     const char *name;
     uint64_t scale;
 };
 
-nanoseconds time_now(void)
+nanoseconds time_by_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (nanoseconds)now.tv_sec * SECOND + (nanoseconds)now.tv_nsec;
 }
 

@@ -1,8 +1,9 @@
 /* Times, sizes and counts as people type and read them. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/compiler.h"
+
+#include <time.h>
 
 typedef uint64_t nanoseconds;
 
@@ -22,8 +23,8 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b)
     return a + b < a ? UINT64_MAX : a + b;
 }
 
-/* CLOCK_MONOTONIC. */
-nanoseconds time_now(void);
+nanoseconds time_by_clock(clockid_t clock);
+#define time_now() time_by_clock(CLOCK_MONOTONIC)
 
 /* Decimal or 0x hex. */
 bool parse_number(const char *text, uint64_t *value);

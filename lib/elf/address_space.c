@@ -2,9 +2,7 @@
 
 void address_spaces_deinit(struct address_spaces *all)
 {
-    ARRAY_FOR_EACH(space, &all->spaces)
-        ARRAY_FREE(&space->mappings);
-    ARRAY_FREE(&all->spaces);
+    ARRAY_FREE_EACH(space, &all->spaces, ARRAY_FREE(&space->mappings));
     number_set_deinit(&all->pids);
 }
 

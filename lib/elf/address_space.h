@@ -5,8 +5,6 @@
 #include "base/ids.h"
 #include "base/intern.h"
 
-#include <stdbool.h>
-
 struct mapping {
     uint64_t start, end, file_offset;
     module_id module;

@@ -5,7 +5,7 @@
  * given one. */
 #include "elf/debuginfod.h"
 
-#include "base/memory.h"
+#include "base/io/file.h"
 #include "base/span.h"
 #include "base/table.h"
 #include "base/units.h"
@@ -108,9 +108,7 @@ static bool answers(const char *server)
     struct build_id id = build_id_from(words, sizeof words);
     struct request request = {.id = &id, .patience = ROLL_CALL_SILENCE};
     setenv(DEBUGINFOD_URLS_ENV_VAR, server, true);
-    int descriptor = ask(&request);
-    if (descriptor >= 0)
-        close(descriptor);
+    AUTO_CLOSE int descriptor = ask(&request);
     return !request.met_silence;
 }
 

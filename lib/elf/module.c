@@ -57,7 +57,7 @@ module_id modules_intern(struct modules *modules, const char *path, const struct
     return index;
 }
 
-bool is_anonymous_path(const char *path)
+static bool is_anonymous_path(const char *path)
 {
     static const char *const patterns[] = {"",          "//anon",   "/dev/zero*", "/anon_hugepage*",
                                            "/SYSV*",    "/memfd:*", "\\[anon*",   "\\[heap]",
@@ -83,11 +83,8 @@ module_id modules_intern_mapped(struct modules *modules, int32_t pid, const char
 
 void module_set_problem(struct module *module, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
     free(module->problem);
-    module->problem = must_vformat(format, arguments);
-    va_end(arguments);
+    module->problem = FORMAT_OWN_ARGUMENTS(format);
 }
 
 void modules_report_problems(const struct modules *modules, struct warnings *warnings)

@@ -63,7 +63,6 @@ module_id modules_intern(struct modules *modules, const char *path, const struct
 /* Like modules_intern, but anonymous memory becomes the process's perf map. */
 module_id modules_intern_mapped(struct modules *modules, int32_t pid, const char *path,
                                 const struct build_id *build_id, uint64_t inode);
-bool is_anonymous_path(const char *path);
 bool is_perf_map_path(const char *path);
 
 /* A later problem is the more precise one, and replaces the earlier. */

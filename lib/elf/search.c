@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -24,13 +25,8 @@ struct search {
     bool has_crc; /* the check for a debug file when there is no build id */
     uint32_t crc;
     struct found_file found;
-    char *refused; /* the first file that was there and was another */
+    char refused[PATH_MAX]; /* the first file that was there and was another, or "" */
 };
-
-static void search_deinit(struct search *search)
-{
-    free(search->refused);
-}
 
 char *build_id_cache_folder(void)
 {
@@ -70,8 +66,8 @@ static void offer(struct search *search, int descriptor, const char *path)
         return;
     }
     close(descriptor);
-    if (!search->refused)
-        search->refused = must_strdup(path);
+    if (!search->refused[0])
+        memccpy(search->refused, path, '\0', sizeof search->refused - 1);
 }
 
 static void try_server(struct search *search, enum served_file kind, const struct module *module)
@@ -115,7 +111,7 @@ static int copy_own_vdso(void)
 
 struct found_file search_module_file(const struct module *module)
 {
-    CLEANUP(search_deinit) struct search search = {.build_id = module->build_id};
+    struct search search = {.build_id = module->build_id};
     const char *symfs = module->owner->symfs;
     bool is_vdso = strcmp(module->path, VDSO_PATH) == 0;
     if (is_vdso)
@@ -166,7 +162,6 @@ static const char *loaded_path(const struct module *module)
 
 void search_debug_file(struct module *module)
 {
-    CLEANUP(search_deinit)
     struct search search = {.build_id = elf_build_id(module->elf), .has_crc = true};
     const char *link = dwelf_elf_gnu_debuglink(module->elf, &search.crc);
     try_debug_folders(&search, module);
@@ -179,7 +174,7 @@ void search_debug_file(struct module *module)
     try_server(&search, SERVED_DEBUG_FILE, module);
 
     module->debug_file = search.found;
-    if (search.found.path || !search.refused)
+    if (search.found.path || !search.refused[0])
         return;
     AUTO_FREE char *wanted =
         search.build_id.size > 0
@@ -204,7 +199,7 @@ static const char *read_shared_link(Elf *elf, struct build_id *id)
 
 bool search_shared_debug_file(struct module *module, Elf *elf)
 {
-    CLEANUP(search_deinit) struct search search = {0};
+    struct search search = {0};
     const char *link = read_shared_link(elf, &search.build_id);
     if (!link)
         return true;
@@ -225,7 +220,7 @@ bool search_shared_debug_file(struct module *module, Elf *elf)
                            "%s has no lines: its debug information goes on in %s, which %s; "
                            "build id %s is wanted",
                            module->path, link,
-                           search.refused ? "is from another build" : "is missing",
+                           search.refused[0] ? "is from another build" : "is missing",
                            build_id_format(&search.build_id).text);
     return search.found.path != NULL;
 }

@@ -28,14 +28,6 @@ static bool is_the_site(struct block_log *log, stack_id stack)
     return *known == 2;
 }
 
-static bool has_ranges(const struct replay *replay, const struct ledger *ledger)
-{
-    ARRAY_FOR_EACH(resource, &replay->resources)
-        if (&(*resource)->ledger == ledger)
-            return (*resource)->has_ranges;
-    return false;
-}
-
 static bool is_chosen(struct block_log *log, const struct ledger *ledger,
                       const struct change *change)
 {
@@ -45,7 +37,8 @@ static bool is_chosen(struct block_log *log, const struct ledger *ledger,
         return block->size == filter->size;
     if (!filter->has_address)
         return is_the_site(log, block->site);
-    return filter->address - block->address < (has_ranges(log->replay, ledger) ? block->size : 1);
+    return filter->address - block->address <
+           (resource_of(ledger)->kind.has_ranges ? block->size : 1);
 }
 
 /* The event that made the block, or NULL if it is not followed. */
@@ -139,7 +132,7 @@ void block_log_finish(struct block_log *log)
     const struct resource *chosen = log->replay->chosen;
     ARRAY_KEEP_IF(event, &log->events,
                   event->ledger == &chosen->ledger && event->kind != CHANGE_RETRACTED);
-    log->resource = summarize_resource(log->replay);
+    log->resource = chosen->kind;
     log->trace = summarize_trace(log->replay);
     log->has_several_processes = chosen->ledger.processes.count > 1;
     log->has_several_threads = chosen->pairing.has_several_threads;

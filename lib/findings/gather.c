@@ -185,7 +185,7 @@ void findings_gather(struct findings *findings, struct replay *replay,
     const struct ledger *ledger = &replay->chosen->ledger;
     enum window_end end = replay->options.window_end;
     *findings = (struct findings){
-        .resource = summarize_resource(replay),
+        .resource = replay->chosen->kind,
         .trace = summarize_trace(replay),
         .window = {replay->options.filter.from, replay->now, end != WINDOW_TO_END,
                    end == WINDOW_TO_PEAK},

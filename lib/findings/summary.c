@@ -2,15 +2,6 @@
 
 #include "replay/replay.h"
 
-struct resource_kind summarize_resource(const struct replay *replay)
-{
-    const struct resource *resource = replay->chosen;
-    return (struct resource_kind){.name = resource->name,
-                                  .is_heap = resource == replay->heap,
-                                  .has_ranges = resource->has_ranges,
-                                  .has_sizes = resource->has_sizes};
-}
-
 struct trace_summary summarize_trace(const struct replay *replay)
 {
     const struct trace_facts *trace = &replay->trace;

@@ -1,13 +1,8 @@
 /* What any report says of a trace as a whole, as plain figures. */
 #pragma once
 
+#include "base/call.h"
 #include "base/units.h"
-
-struct resource_kind {
-    const char *name;
-    bool is_heap, has_ranges;
-    bool has_sizes; /* else it counts handles, each of size 1 */
-};
 
 struct trace_summary {
     uint64_t events;
@@ -25,6 +20,5 @@ struct trace_summary {
 
 struct replay;
 
-/* Both are of the replay's chosen resource. */
-struct resource_kind summarize_resource(const struct replay *replay);
+/* With regard to its chosen resource. */
 struct trace_summary summarize_trace(const struct replay *replay);

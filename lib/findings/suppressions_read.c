@@ -58,39 +58,35 @@ static void suppression_deinit(struct suppression *rule)
 
 static struct error *read_sanitizer_rule(struct span line, struct suppression *rule, bool *is_leak)
 {
-    /* A project often keeps one file for all the sanitizers. */
-    static const char *const other_kinds[] = {
-        /* Address */
-        "interceptor_*",
-        "odr_violation",
-        "alloc_dealloc_mismatch",
-        /* Thread */
-        "race",
-        "race_top",
-        "mutex",
-        "thread",
-        "signal",
-        "deadlock",
-        "called_from_lib",
-        /* UndefinedBehavior, Realtime and Type, whose other kinds all have a hyphen */
-        "?*-?*",
-        "undefined",
-        "null",
-        "alignment",
-        "vptr",
-        "vptr_check",
-        "bool",
-        "enum",
-        "bounds",
-        "builtin",
-        "function",
-        "return",
-        "shift",
-        "unreachable",
-        "cfi",
-        "type",
-        NULL,
-    };
+    /* A project often keeps one file for all the sanitizers. Most kinds of UndefinedBehavior,
+     * Realtime and Type have a hyphen. */
+    static const char *const other_kinds[] = {"interceptor_*",
+                                              "odr_violation",
+                                              "alloc_dealloc_mismatch",
+                                              "race",
+                                              "race_top",
+                                              "mutex",
+                                              "thread",
+                                              "signal",
+                                              "deadlock",
+                                              "called_from_lib",
+                                              "?*-?*",
+                                              "undefined",
+                                              "null",
+                                              "alignment",
+                                              "vptr",
+                                              "vptr_check",
+                                              "bool",
+                                              "enum",
+                                              "bounds",
+                                              "builtin",
+                                              "function",
+                                              "return",
+                                              "shift",
+                                              "unreachable",
+                                              "cfi",
+                                              "type",
+                                              NULL};
     struct span pattern = line;
     AUTO_FREE char *kind = span_copy(span_take_until(&pattern, ':'));
     pattern = span_trim(pattern);
@@ -208,7 +204,5 @@ struct error *suppressions_read(struct suppressions *suppressions, const char *p
 
 void suppressions_deinit(struct suppressions *suppressions)
 {
-    ARRAY_FOR_EACH(rule, &suppressions->rules)
-        suppression_deinit(rule);
-    ARRAY_FREE(&suppressions->rules);
+    ARRAY_FREE_EACH(rule, &suppressions->rules, suppression_deinit(rule));
 }

@@ -52,8 +52,6 @@ void lineages_resize(struct lineages *lineages, const struct block *old, const s
 
 void lineages_deinit(struct lineages *lineages)
 {
-    ARRAY_FOR_EACH(sizes, &lineages->sizes)
-        history_deinit(sizes);
-    ARRAY_FREE(&lineages->sizes);
+    ARRAY_FREE_EACH(sizes, &lineages->sizes, history_deinit(sizes));
     number_set_deinit(&lineages->positions);
 }

@@ -246,7 +246,5 @@ struct error *find_allocators(const struct target *target, const char *choice,
 
 void allocators_deinit(allocator_array *allocators)
 {
-    ARRAY_FOR_EACH(allocator, allocators)
-        free(allocator->prefix);
-    ARRAY_FREE(allocators);
+    ARRAY_FREE_EACH(allocator, allocators, free(allocator->prefix));
 }

@@ -171,11 +171,8 @@ static const struct function_symbol *function_at(const struct binary *binary, ui
 
 static bool has_cfi(const struct binary *binary, uint64_t address)
 {
-    Dwarf_Frame *frame;
-    if (!binary->cfi || dwarf_cfi_addrframe(binary->cfi, address, &frame) != 0)
-        return false;
-    free(frame);
-    return true;
+    AUTO_FREE Dwarf_Frame *row = cfi_find_row(binary->cfi, address);
+    return row != NULL;
 }
 
 bool binary_knows_extent(const struct binary *binary, uint64_t address)

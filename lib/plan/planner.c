@@ -264,9 +264,7 @@ struct error *plan_probes(struct plan *plan, struct target *target,
     struct planner planner = {.plan = plan, .target = target, .request = request};
     struct error *error = make_plan(&planner);
 
-    ARRAY_FOR_EACH(wanted, &planner.functions)
-        ARRAY_FREE(&wanted->definitions);
-    ARRAY_FREE(&planner.functions);
+    ARRAY_FREE_EACH(wanted, &planner.functions, ARRAY_FREE(&wanted->definitions));
     ARRAY_FOR_EACH(set, &planner.sets) {
         probe_set_deinit(*set);
         free(*set);
@@ -277,9 +275,7 @@ struct error *plan_probes(struct plan *plan, struct target *target,
 
 void plan_deinit(struct plan *plan)
 {
-    ARRAY_FOR_EACH(event, &plan->events)
-        ARRAY_FREE(&event->sites);
-    ARRAY_FREE(&plan->events);
+    ARRAY_FREE_EACH(event, &plan->events, ARRAY_FREE(&event->sites));
     warnings_deinit(&plan->notes);
     warnings_deinit(&plan->warnings);
 }

@@ -8,9 +8,7 @@
 
 void target_deinit(struct target *target)
 {
-    ARRAY_FOR_EACH(binary, &target->binaries)
-        binary_destroy(*binary);
-    ARRAY_FREE(&target->binaries);
+    ARRAY_FREE_EACH(binary, &target->binaries, binary_destroy(*binary));
 }
 
 struct binary *target_binary_of(const struct target *target, int descriptor)

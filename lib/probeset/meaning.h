@@ -10,9 +10,6 @@
 #include "base/call.h"
 #include "base/error.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 enum {
     EVENT_NAME_SIZE = 64,
     RESOURCE_NAME_MAX = 24,

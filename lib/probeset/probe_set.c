@@ -5,9 +5,7 @@
 void probe_set_deinit(struct probe_set *set)
 {
     ARRAY_FOR_EACH(function, &set->functions) {
-        ARRAY_FOR_EACH(symbol, &function->symbols)
-            free(*symbol);
-        ARRAY_FREE(&function->symbols);
+        ARRAY_FREE_EACH(symbol, &function->symbols, free(*symbol));
         free(function->name);
     }
     ARRAY_FREE(&set->functions);

@@ -303,12 +303,8 @@ struct error *probe_set_load(struct probe_set *set, const char *name)
 {
     *set = (struct probe_set){0};
     AUTO_FREE char *file_name = must_format("%s.json", name);
-    for (const struct embedded_file *file = built_in_probe_sets; file->name; file++) {
-        if (strcmp(file->name, file_name) == 0) {
-            TRY(probe_set_parse(set, file->text, strlen(file->text)));
-            set->is_built_in = true;
-            return NULL;
-        }
-    }
-    return load_file(set, name);
+    const char *text = embedded_text(built_in_probe_sets, span_of(file_name));
+    struct error *error = text ? probe_set_parse(set, text, strlen(text)) : load_file(set, name);
+    set->is_built_in = text != NULL;
+    return error;
 }

@@ -5,9 +5,6 @@
 
 #include "base/error.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 struct child {
     int32_t pid; /* 0 if there is none */
     int channel; /* -1 once it has been let go */

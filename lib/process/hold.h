@@ -2,8 +2,6 @@
 
 #include "base/error.h"
 
-#include <stdint.h>
-
 /* Runs `work` while every thread of the process is stopped, and returns its outcome. If the process
  * cannot be held, it runs the work all the same; `obstacle` says why, and is otherwise NULL.
  *

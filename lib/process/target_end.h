@@ -4,8 +4,6 @@
 
 #include "base/io/ending.h"
 
-#include <stdbool.h>
-
 struct target_end {
     int32_t pid;
     int descriptor;  /* a pidfd, or -1 */

@@ -4,8 +4,6 @@
 
 #include "base/error.h"
 
-#include <stdbool.h>
-
 struct recording_file {
     int descriptor;
     char *name;      /* NULL if it is written through: see base/io/destination.h */

@@ -8,7 +8,6 @@
 #include "record/recording_file.h"
 
 #include <pthread.h>
-#include <stdint.h>
 
 typedef ARRAY(byte_array) batch_array;
 

@@ -54,22 +54,14 @@ void transcribe_existing(struct transcriber *transcriber, int32_t pid)
             transcribe_mapping(transcriber, (struct stamp){.pid = pid, .tid = tid}, *mapping);
 }
 
-static uint64_t word_at(struct cursor data, size_t offset)
-{
-    cursor_skip(&data, offset);
-    return cursor_u64(&data);
-}
-
 /* What the probe's own data holds is not sampled again, as each field costs the target time. */
 static void complete_from_raw(struct transcriber *transcriber, const struct tracepoint *tracepoint,
                               struct perf_sample *sample)
 {
-    sample->address = word_at(sample->raw, tracepoint->address_offset);
+    sample->address = cursor_u64_at(sample->raw, tracepoint->address_offset);
     if (tracepoint->attr.sample_type & PERF_SAMPLE_TID)
         return;
-    struct cursor thread = sample->raw;
-    cursor_skip(&thread, tracepoint->thread_offset);
-    sample->tid = (int32_t)cursor_u32(&thread);
+    sample->tid = (int32_t)cursor_u64_at(sample->raw, tracepoint->thread_offset);
     sample->pid = thread_table_process(&transcriber->threads, sample->tid);
 }
 
@@ -77,7 +69,7 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
                               struct cursor body)
 {
     const struct event_set *events = &transcriber->attachment->events;
-    uint32_t event = number_set_find(&events->ids, word_at(body, 0));
+    uint32_t event = number_set_find(&events->ids, cursor_u64_at(body, 0));
     const struct tracepoint *tracepoint =
         event == NO_ID ? NULL : events->list.items[event].tracepoint;
     if (!tracepoint)
@@ -175,7 +167,8 @@ void transcribe(struct transcriber *transcriber, const struct ring *ring,
     if (record->type == PERF_RECORD_SAMPLE)
         transcribe_sample(transcriber, ring, body);
     else if (record->type == PERF_RECORD_LOST) /* an id, then the count */
-        transcribe_loss(transcriber, ring->lane, ring->next_time, word_at(body, sizeof(uint64_t)));
+        transcribe_loss(transcriber, ring->lane, ring->next_time,
+                        cursor_u64_at(body, sizeof(uint64_t)));
     else
         transcribe_sideband(transcriber, ring, record, body);
 }

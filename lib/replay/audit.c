@@ -104,9 +104,9 @@ static struct error *choose_resource(struct replay *replay)
     ARRAY_FOR_EACH(entry, &replay->resources) {
         if (tally_events(replay, *entry, NO_ID, ANY_EVENT).samples == 0)
             continue;
-        must_append(&names, ", ", "%s", (*entry)->name);
+        must_append(&names, ", ", "%s", (*entry)->kind.name);
         only = present++ == 0 ? *entry : NULL;
-        if (strcmp((*entry)->name, wanted) == 0)
+        if (strcmp((*entry)->kind.name, wanted) == 0)
             replay->chosen = *entry;
     }
     if (!replay->chosen && !replay->options.resource)

@@ -6,13 +6,13 @@ static struct resource *find_or_add_resource(struct replay *replay, const char *
                                              bool has_ranges)
 {
     ARRAY_FOR_EACH(known, &replay->resources)
-        if (strcmp((*known)->name, name) == 0)
+        if (strcmp((*known)->kind.name, name) == 0)
             return *known;
 
     struct resource *resource = must_alloc(1, sizeof *resource);
     bool is_heap = strcmp(name, HEAP_RESOURCE) == 0;
-    memcpy(resource->name, name, sizeof resource->name);
-    resource->has_ranges = has_ranges;
+    resource->kind = (struct resource_kind){string_set_keep(&replay->names, name, strlen(name)),
+                                            is_heap, has_ranges, false};
     resource->ledger.filter = replay->options.filter;
     resource->ledger.observer = replay->options.observer;
     if (replay->options.window_end == WINDOW_TO_PEAK)
@@ -29,9 +29,9 @@ static struct error *bind_resource(struct replay *replay, struct binding *bindin
     bool has_ranges =
         meaning->role == ROLE_MAP || meaning->role == ROLE_UNMAP || meaning->role == ROLE_REMAP;
     binding->resource = find_or_add_resource(replay, meaning->resource, has_ranges);
-    if (binding->resource->has_ranges != has_ranges)
+    if (binding->resource->kind.has_ranges != has_ranges)
         return error_new("it mixes blocks and address ranges in one resource");
-    binding->resource->has_sizes |= meaning->fields[OPERAND_SIZE] != NO_FIELD;
+    binding->resource->kind.has_sizes |= meaning->fields[OPERAND_SIZE] != NO_FIELD;
 
     replay->has_other_release |=
         binding->resource == replay->heap && meaning->role == ROLE_RELEASE && !meaning->is_free;

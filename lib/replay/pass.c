@@ -43,7 +43,7 @@ static stack_id site_of(struct replay *replay, const struct resource *resource,
                         const struct record *sample, const uint64_t *operands)
 {
     /* What the allocator maps for itself is already counted, block by block, in the heap. */
-    if (resource->has_ranges && replay->heap &&
+    if (resource->kind.has_ranges && replay->heap &&
         pairing_is_busy(&replay->heap->pairing, sample->tid))
         return SITE_HIDDEN;
     if (replay->now < replay->options.filter.from)
@@ -63,7 +63,7 @@ stack_id replay_current_stack(struct replay *replay)
 /* The C type of such a handle is unknown, so -1 of either width means none, as 0 does. */
 static void recognize_failure(const struct binding *binding, struct call_event *event)
 {
-    if (binding->resource->has_sizes || binding->meaning.fields[OPERAND_FAILURE] != NO_FIELD ||
+    if (binding->resource->kind.has_sizes || binding->meaning.fields[OPERAND_FAILURE] != NO_FIELD ||
         event->role == ROLE_STORE)
         return;
     uint64_t *value =

@@ -23,12 +23,12 @@ struct replay_options {
 };
 
 struct resource {
-    char name[EVENT_NAME_SIZE];
-    bool has_ranges;
-    bool has_sizes; /* else it counts handles, each of size 1 */
-    struct ledger ledger;
+    struct ledger ledger; /* first, for resource_of */
+    struct resource_kind kind;
     struct pairing pairing;
 };
+
+#define resource_of(ledger) ((const struct resource *)(ledger))
 
 /* How to read the samples of one event type. */
 struct binding {

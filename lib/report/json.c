@@ -169,9 +169,7 @@ static void write_tables(FILE *out, const struct findings *findings,
                      write_size);
     write_json_table(out, "leaks_by_backtrace", &tables,
                      report_limit(options, findings->sites.count), write_site);
-    ARRAY_FOR_EACH(text, &tables.frames.texts)
-        free(*text);
-    ARRAY_FREE(&tables.frames.texts);
+    ARRAY_FREE_EACH(text, &tables.frames.texts, free(*text));
     number_set_deinit(&tables.frames.keys);
 }
 

@@ -4,8 +4,6 @@
 #include "symbols/symbolizer.h"
 
 #include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 
 enum {

@@ -4,8 +4,6 @@
 
 #include "base/array.h"
 
-#include <stdint.h>
-
 /* Alone, this makes the content of a packed repeated field. */
 void protobuf_varint(byte_array *message, uint64_t number);
 

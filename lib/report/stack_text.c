@@ -47,17 +47,20 @@ char *location_short_label(const struct location *location)
     return label;
 }
 
+char *location_place(const struct location *location)
+{
+    if (location->file && location->line > 0)
+        return must_format("%s:%" PRIu32, path_basename(location->file), location->line);
+    return location->function && location->module ? module_and_offset(location) : must_strdup("");
+}
+
 static void write_location(FILE *out, const struct location *location)
 {
-    AUTO_FREE char *line = location_short_label(location);
-    AUTO_FREE char *place =
-        location->line > 0
-            ? must_format("%s:%" PRIu32, path_basename(location->file), location->line)
-            : module_and_offset(location);
+    AUTO_FREE char *label = location_short_label(location);
+    AUTO_FREE char *place = location_place(location);
     AUTO_FREE char *printable = text_printable(place);
-    if (location->line > 0 || (location->function && location->module))
-        must_append(&line, "  ", "%s", printable);
-    fprintf(out, INDENT "%s%s\n", line, location->is_inlined ? " (inlined)" : "");
+    fprintf(out, INDENT "%s%s%s%s\n", label, *place ? "  " : "", printable,
+            location->is_inlined ? " (inlined)" : "");
 }
 
 /* A container's insert can be a dozen calls deep. Its two ends say all. */

@@ -13,6 +13,10 @@ char *location_label(const struct location *location);
 /* Likewise, but a long name loses its template arguments. */
 char *location_short_label(const struct location *location);
 
+/* "file.c:12", or else "module+0xoffset" unless that is its label, or else ""; not yet printable.
+ */
+char *location_place(const struct location *location);
+
 /* The shortened backtrace, one indented line for each location, cut after `max_lines`. Unless
  * that is SIZE_MAX, a long run of wrappers is cut to its ends. */
 void write_stack(FILE *out, const location_array *locations, size_t max_lines);

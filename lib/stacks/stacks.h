@@ -4,8 +4,6 @@
 #include "base/ids.h"
 #include "base/intern.h"
 
-#include <stdbool.h>
-
 enum {
     STACK_MAX_DEPTH = 4096
 };

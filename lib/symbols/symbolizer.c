@@ -41,12 +41,8 @@ static void module_symbols_destroy(struct module_symbols *symbols)
 
 void symbolizer_deinit(struct symbolizer *symbolizer)
 {
-    ARRAY_FOR_EACH(symbols, &symbolizer->of_module)
-        module_symbols_destroy(*symbols);
-    ARRAY_FREE(&symbolizer->of_module);
-    ARRAY_FOR_EACH(frame, &symbolizer->of_frame)
-        ARRAY_FREE(&frame->locations);
-    ARRAY_FREE(&symbolizer->of_frame);
+    ARRAY_FREE_EACH(symbols, &symbolizer->of_module, module_symbols_destroy(*symbols));
+    ARRAY_FREE_EACH(frame, &symbolizer->of_frame, ARRAY_FREE(&frame->locations));
     string_set_deinit(&symbolizer->names);
 }
 

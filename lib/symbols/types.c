@@ -207,9 +207,7 @@ size_t type_index_find(struct type_index *index, Dwarf_Die *function, uint64_t s
 void type_index_deinit(struct type_index *index)
 {
     ARRAY_FOR_EACH(unit, &index->of_unit) {
-        ARRAY_FOR_EACH(type, &unit->types)
-            free(type->name);
-        ARRAY_FREE(&unit->types);
+        ARRAY_FREE_EACH(type, &unit->types, free(type->name));
     }
     ARRAY_FREE(&index->of_unit);
     number_set_deinit(&index->units);

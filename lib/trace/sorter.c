@@ -168,9 +168,7 @@ void sorter_finish_round(struct sorter *sorter)
 void sorter_discard(struct sorter *sorter)
 {
     close_run(sorter);
-    ARRAY_FOR_EACH(run, &sorter->heap)
-        leave_chunk(sorter, run->chunk);
-    ARRAY_FREE(&sorter->heap);
+    ARRAY_FREE_EACH(run, &sorter->heap, leave_chunk(sorter, run->chunk));
 }
 
 void sorter_deinit(struct sorter *sorter)

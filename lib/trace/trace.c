@@ -63,9 +63,7 @@ void trace_facts_deinit(struct trace_facts *facts)
     ARRAY_FOR_EACH(type, &facts->events) {
         free(type->group);
         free(type->name);
-        ARRAY_FOR_EACH(field, &type->fields)
-            free(*field);
-        ARRAY_FREE(&type->fields);
+        ARRAY_FREE_EACH(field, &type->fields, free(*field));
     }
     ARRAY_FREE(&facts->events);
 }

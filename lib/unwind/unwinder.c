@@ -31,14 +31,12 @@ void unwinder_init(struct unwinder *unwinder, struct modules *modules, struct st
 
 void unwinder_deinit(struct unwinder *unwinder)
 {
-    ARRAY_FOR_EACH(rule, &unwinder->rule_of_frame)
-        rule_deinit(rule);
-    ARRAY_FREE(&unwinder->rule_of_frame);
+    ARRAY_FREE_EACH(rule, &unwinder->rule_of_frame, rule_deinit(rule));
     free(unwinder->cache);
     free(unwinder->walk);
 }
 
-static uint32_t locate_slowly(struct unwinder *unwinder, const struct address_space *space,
+static frame_id locate_slowly(struct unwinder *unwinder, const struct address_space *space,
                               uint64_t address, bool is_exact)
 {
     const struct mapping *mapping = address_space_find(space, address + 1);
@@ -76,7 +74,7 @@ static void append(struct walk *walk, frame_id frame, uint64_t address)
     walk->addresses[walk->depth++] = address + 1;
 }
 
-static enum stack_end end_outside_code(struct unwinder *unwinder, uint32_t stand_in,
+static enum stack_end end_outside_code(struct unwinder *unwinder, frame_id stand_in,
                                        uint64_t address)
 {
     if (stand_in == TRAMPOLINE)

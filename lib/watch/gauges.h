@@ -3,9 +3,6 @@
 
 #include "base/error.h"
 
-#include <stdbool.h>
-#include <stdint.h>
-
 /* Heap, anonymous, file and stack divide the resident bytes among them. */
 enum gauge {
     GAUGE_TIME,

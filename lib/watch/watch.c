@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Reading smaps walks the target's page tables under a lock that its own mmap calls need. Gauges
@@ -56,22 +55,16 @@ static struct error *check_first_reading(const struct watch *watch,
     return NULL;
 }
 
-static nanoseconds processor_time(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (nanoseconds)used.tv_sec * SECOND + (nanoseconds)used.tv_nsec;
-}
-
 static struct error *take_reading(struct watch *watch, nanoseconds time, bool is_last)
 {
     bool is_full = is_last || time >= watch->next_full_reading;
-    nanoseconds used_before = processor_time();
+    nanoseconds used_before = time_by_clock(CLOCK_THREAD_CPUTIME_ID);
     struct gauge_reading reading;
     TRY(watched_process_read(&watch->process, is_full ? SOURCE_ALL : watch->options.columns.sources,
                              &reading));
     if (is_full)
-        watch->next_full_reading = time + COSTLY_READING_SHARE * (processor_time() - used_before);
+        watch->next_full_reading =
+            time + COSTLY_READING_SHARE * (time_by_clock(CLOCK_THREAD_CPUTIME_ID) - used_before);
 
     if (watch->series[GAUGE_RSS].count == 0) {
         TRY(check_first_reading(watch, &reading));

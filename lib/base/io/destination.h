@@ -7,8 +7,6 @@
 
 #include "base/error.h"
 
-#include <stdbool.h>
-
 /* NULL, "-", or a link to our own standard output. */
 bool destination_is_standard_output(const char *path);
 

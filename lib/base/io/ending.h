@@ -3,8 +3,6 @@
 
 #include "base/memory.h"
 
-#include <stdint.h>
-
 /* Recordings hold this number. */
 #define ENDING_UNKNOWN UINT32_MAX
 

@@ -3,8 +3,6 @@
 
 #include "base/error.h"
 
-#include <stdbool.h>
-
 void close_pointee(const int *descriptor);
 /* "unused", because a descriptor may be held only for its lock. */
 #define AUTO_CLOSE CLEANUP(close_pointee) __attribute__((unused))

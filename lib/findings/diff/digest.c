@@ -49,9 +49,7 @@ void digest_of_findings(struct digest *digest, const struct findings *findings)
 
 void digest_deinit(struct digest *digest)
 {
-    ARRAY_FOR_EACH(site, &digest->sites)
-        ARRAY_FREE(&site->locations);
-    ARRAY_FREE(&digest->sites);
+    ARRAY_FREE_EACH(site, &digest->sites, ARRAY_FREE(&site->locations));
     warnings_deinit(&digest->warnings);
     string_set_deinit(&digest->strings);
 }

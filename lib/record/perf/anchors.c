@@ -69,8 +69,6 @@ void anchors_follow_task(struct anchors *anchors, uint32_t type, const struct pe
 
 void anchors_stop(struct anchors *anchors)
 {
-    ARRAY_FOR_EACH(anchor, &anchors->list)
-        close(anchor->descriptor);
-    ARRAY_FREE(&anchors->list);
+    ARRAY_FREE_EACH(anchor, &anchors->list, close(anchor->descriptor));
     anchors->tracepoints = NULL;
 }

@@ -106,7 +106,5 @@ struct error *tracepoints_load(struct tracepoints *tracepoints, const struct pla
 
 void tracepoints_deinit(struct tracepoints *tracepoints)
 {
-    ARRAY_FOR_EACH(tracepoint, &tracepoints->list)
-        free(tracepoint->format);
-    ARRAY_FREE(&tracepoints->list);
+    ARRAY_FREE_EACH(tracepoint, &tracepoints->list, free(tracepoint->format));
 }

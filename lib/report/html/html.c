@@ -10,21 +10,12 @@
 
 extern const struct embedded_file page_files[];
 
-static struct error *find_file(struct span name, const char **text)
-{
-    for (const struct embedded_file *file = page_files; file->name; file++) {
-        if (span_equals(name, file->name)) {
-            *text = file->text;
-            return NULL;
-        }
-    }
-    return error_new("%.*s was not built into the program", SPAN_ARGUMENTS(name));
-}
-
 static struct error *write_inline(FILE *out, const char *element, struct span quoted_name)
 {
-    const char *text = "";
-    TRY(find_file(span_take_until(&quoted_name, '"'), &text));
+    struct span name = span_take_until(&quoted_name, '"');
+    const char *text = embedded_text(page_files, name);
+    if (!text)
+        return error_new("%.*s was not built into the program", SPAN_ARGUMENTS(name));
     fprintf(out, "<%s>\n%s</%s>\n", element, text, element);
     return NULL;
 }
@@ -53,8 +44,7 @@ static size_t sites_shown(const struct report_options *options)
 static struct error *write_html(FILE *out, const struct findings *findings,
                                 const struct report_options *options)
 {
-    const char *page = "";
-    TRY(find_file(span_of("report.html"), &page));
+    const char *page = embedded_text(page_files, span_of("report.html"));
     json_auto_t *data = page_data(findings, sites_shown(options));
     for (struct span rest = span_of(page); !span_is_empty(rest);)
         TRY(write_line(out, span_take_until(&rest, '\n'), data));

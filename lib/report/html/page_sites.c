@@ -1,11 +1,8 @@
 #include "report/html/page_sites.h"
 
-#include "base/text.h"
 #include "report/html/page_json.h"
 #include "report/stack_text.h"
 #include "report/words/wording.h"
-
-#include <inttypes.h>
 
 /* The site that passes the budget is the last, and the other limits keep it under 1 MB. */
 enum {
@@ -37,20 +34,11 @@ static json_t *intern_frame(struct site_list *list, json_t *frame)
     return json_integer(index);
 }
 
-static char *describe_place(const struct location *location)
-{
-    if (location->file && location->line > 0)
-        return must_format("%s:%" PRIu32, path_basename(location->file), location->line);
-    if (location->function && location->module)
-        return must_format("%s+0x%" PRIx64, path_basename(location->module), location->offset);
-    return must_strdup("");
-}
-
 /* [name, place, is inlined] */
 static json_t *describe_frame(const struct location *location)
 {
     AUTO_FREE char *name = location_label(location);
-    AUTO_FREE char *place = describe_place(location);
+    AUTO_FREE char *place = location_place(location);
     return json_pack("[o o i]", page_text(name, NAME_LIMIT), page_text(place, PLACE_LIMIT),
                      location->is_inlined);
 }

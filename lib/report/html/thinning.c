@@ -2,8 +2,6 @@
 
 #include "base/intern.h"
 
-#include <stdbool.h>
-
 enum {
     FINEST_SLICE_BITS = 10,
     /* Each step halves the slices of time, and when one is left, the classes of size. */

@@ -5,8 +5,6 @@
 
 #include "base/array.h"
 
-#include <stdint.h>
-
 struct scatter_point {
     uint64_t x, size;
     uint32_t series;

@@ -209,7 +209,5 @@ void headline_deinit(struct headline *headline)
 {
     free(headline->trust);
     free(headline->answer);
-    ARRAY_FOR_EACH(note, &headline->notes)
-        free(*note);
-    ARRAY_FREE(&headline->notes);
+    ARRAY_FREE_EACH(note, &headline->notes, free(*note));
 }

@@ -73,12 +73,6 @@ struct error *perf_decoder_select(struct perf_decoder *decoder, struct perf_even
     return NULL;
 }
 
-static inline uint64_t word_at(struct cursor body, size_t index)
-{
-    cursor_take(&body, index, sizeof(uint64_t));
-    return cursor_u64(&body);
-}
-
 static struct perf_event *event_of_sample(struct perf_decoder *decoder, struct cursor body)
 {
     struct perf_metadata *metadata = &decoder->metadata;
@@ -86,7 +80,8 @@ static struct perf_event *event_of_sample(struct perf_decoder *decoder, struct c
         return metadata->events.items;
     if (UNLIKELY(decoder->sample_id_index < 0))
         decoder->sample_id_index = perf_sample_id_index(&metadata->events.items[0].attr);
-    return perf_metadata_find_event(metadata, word_at(body, (size_t)decoder->sample_id_index));
+    return perf_metadata_find_event(
+        metadata, cursor_u64_at(body, (size_t)decoder->sample_id_index * sizeof(uint64_t)));
 }
 
 /* Records that perf makes up itself carry no known id, and the first event's layout. */
@@ -96,7 +91,8 @@ static struct perf_event *event_of_sideband(struct perf_decoder *decoder, struct
     int from_end = first ? perf_trailer_id_index(&first->attr) : -1;
     if (from_end < 0)
         return first;
-    uint64_t id = word_at(body, cursor_left(&body) / sizeof(uint64_t) - 1 - (size_t)from_end);
+    uint64_t id =
+        cursor_u64_at(body, (cursor_left(&body) / sizeof id - 1 - (size_t)from_end) * sizeof id);
     return perf_metadata_find_event(&decoder->metadata, id) ?: first;
 }
 
@@ -271,14 +267,15 @@ static bool decode_sideband(struct perf_decoder *decoder, struct perf_event *eve
     case PERF_RECORD_COMM:
         return decode_comm(raw, record);
     case PERF_RECORD_LOST:
-        decoder->lost_in_rings = saturating_add(decoder->lost_in_rings, word_at(raw->body, 1));
+        decoder->lost_in_rings =
+            saturating_add(decoder->lost_in_rings, cursor_u64_at(raw->body, sizeof(uint64_t)));
         record->kind = RECORD_LOST;
         return true;
     default:
         if (!(raw->header.misc & PERF_MISC_LOST_TO_FILTER)) {
-            event->lost = saturating_add(event->lost, word_at(raw->body, 0));
+            event->lost = saturating_add(event->lost, cursor_u64_at(raw->body, 0));
             decoder->lost_by_events =
-                saturating_add(decoder->lost_by_events, word_at(raw->body, 0));
+                saturating_add(decoder->lost_by_events, cursor_u64_at(raw->body, 0));
         }
         return false;
     }

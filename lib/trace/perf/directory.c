@@ -20,10 +20,7 @@ struct ring_file {
     nanoseconds latest, settled;
 };
 
-struct ring_files {
-    struct ring_file *items;
-    size_t count;
-};
+typedef ARRAY(struct ring_file) ring_file_array;
 
 static size_t count_ring_files(const char *data_path)
 {
@@ -38,7 +35,7 @@ static size_t count_ring_files(const char *data_path)
     return count;
 }
 
-static struct error *open_ring_files(struct trace_reader *trace, struct ring_files *files)
+static struct error *open_ring_files(struct trace_reader *trace, ring_file_array *files)
 {
     size_t count =
         strcmp(path_basename(trace->path), "data") == 0 ? count_ring_files(trace->path) : 0;
@@ -57,7 +54,7 @@ static struct error *open_ring_files(struct trace_reader *trace, struct ring_fil
     return NULL;
 }
 
-static struct ring_file *furthest_behind(const struct ring_files *files)
+static struct ring_file *furthest_behind(const ring_file_array *files)
 {
     struct ring_file *found = NULL;
     ARRAY_FOR_EACH(file, files) {
@@ -80,7 +77,7 @@ static struct error *read_batch(struct perf_decoder *decoder, struct ring_file *
     return input_take_error(&file->input);
 }
 
-static struct error *merge(struct perf_decoder *decoder, const struct ring_files *files)
+static struct error *merge(struct perf_decoder *decoder, const ring_file_array *files)
 {
     for (struct ring_file *file; (file = furthest_behind(files));) {
         sorter_release_up_to(&decoder->sorter, file->settled);
@@ -97,7 +94,7 @@ static struct error *merge(struct perf_decoder *decoder, const struct ring_files
 
 struct error *perf_decode_directory(struct perf_decoder *decoder)
 {
-    struct ring_files files = {0};
+    ring_file_array files = {0};
     struct error *error = open_ring_files(decoder->trace, &files) ?: merge(decoder, &files);
     ARRAY_FOR_EACH(file, &files) {
         perf_stream_deinit(&file->stream);

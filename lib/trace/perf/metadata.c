@@ -15,9 +15,7 @@ enum {
 
 void perf_metadata_deinit(struct perf_metadata *metadata)
 {
-    ARRAY_FOR_EACH(event, &metadata->events)
-        free(event->name);
-    ARRAY_FREE(&metadata->events);
+    ARRAY_FREE_EACH(event, &metadata->events, free(event->name));
     number_set_deinit(&metadata->ids);
     ARRAY_FREE(&metadata->event_of_id);
     if (metadata->formats)

@@ -15,7 +15,7 @@ static void start_replay(struct replay *replay)
     *replay = (struct replay){.trace = {.has_times = true}};
     backtracer_init(&replay->backtracer, &replay->modules, &replay->stacks);
     replay->chosen = *ARRAY_PUSH(&replay->resources, must_alloc(1, sizeof *replay->chosen));
-    replay->chosen->has_sizes = true;
+    replay->chosen->kind.has_sizes = true;
     const char *const functions[] = {[SHOWN] = "shown", [HIDDEN] = "hidden"};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         struct frame frame = {.function = functions[i], .module = NO_MODULE, .is_from_text = true};

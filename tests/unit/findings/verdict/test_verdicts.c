@@ -353,7 +353,7 @@ static void play(const struct run *run, const struct setting *setting, struct re
     *replay = (struct replay){.trace = {.has_times = true}};
     backtracer_init(&replay->backtracer, &replay->modules, &replay->stacks);
     replay->chosen = *ARRAY_PUSH(&replay->resources, must_alloc(1, sizeof *replay->chosen));
-    replay->chosen->has_sizes = true;
+    replay->chosen->kind.has_sizes = true;
     for (uint64_t site = 0; site < SITE_COUNT; site++) {
         struct frame frame = {.offset = site, .module = NO_MODULE, .is_from_text = true};
         frame_id id = stacks_intern_frame(&replay->stacks, &frame);
