@@ -1,5 +1,0 @@
-sources += files(
-  'arch.c',
-  'instruction.c',
-  'x86_64.c',
-)

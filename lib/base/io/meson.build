@@ -1,7 +1,0 @@
-sources += files(
-  'destination.c',
-  'ending.c',
-  'file.c',
-  'json_stream.c',
-  'output.c',
-)

@@ -1,5 +1,0 @@
-sources += files(
-  'comparison.c',
-  'digest.c',
-  'digest_json.c',
-)

@@ -1,5 +1,0 @@
-sources += files(
-  'curve.c',
-  'rhythm.c',
-  'verdict.c',
-)

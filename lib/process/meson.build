@@ -1,7 +1,0 @@
-sources += files(
-  'cgroup.c',
-  'child.c',
-  'hold.c',
-  'proc.c',
-  'target_end.c',
-)

@@ -1,7 +1,0 @@
-sources += files(
-  'audit.c',
-  'backtracer.c',
-  'binding.c',
-  'pass.c',
-  'replay.c',
-)

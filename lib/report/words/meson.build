@@ -1,6 +1,0 @@
-sources += files(
-  'amounts.c',
-  'headline.c',
-  'stack_advice.c',
-  'wording.c',
-)

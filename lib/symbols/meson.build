@@ -1,8 +1,0 @@
-sources += files(
-  'debug_index.c',
-  'demangle.c',
-  'role.c',
-  'symbol_table.c',
-  'symbolizer.c',
-  'types.c',
-)

@@ -1,6 +1,0 @@
-sources += files(
-  'codec.c',
-  'input.c',
-  'text_input.c',
-  'unwrap.c',
-)

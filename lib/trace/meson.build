@@ -1,6 +1,0 @@
-sources += files(
-  'reader.c',
-  'relay.c',
-  'sorter.c',
-  'trace.c',
-)

@@ -1,6 +1,0 @@
-sources += files(
-  'frame.c',
-  'line.c',
-  'reader.c',
-  'sideband.c',
-)

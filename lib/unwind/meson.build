@@ -1,5 +1,0 @@
-sources += files(
-  'expression.c',
-  'rule.c',
-  'unwinder.c',
-)
