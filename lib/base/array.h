@@ -101,18 +101,14 @@
         (array)->count = kept_;                    \
     } while (0)
 
-#define ARRAY_FREE(array)                       \
-    do {                                        \
-        free((array)->items);                   \
-        (array)->items = NULL;                  \
-        (array)->count = (array)->capacity = 0; \
-    } while (0)
+#define ARRAY_FREE(array) \
+    (free((array)->items), (array)->items = NULL, (void)((array)->count = (array)->capacity = 0))
 
 /* For items that own something: `release` is an expression of `item`. */
 #define ARRAY_FREE_EACH(item, array, release) \
     do {                                      \
         ARRAY_FOR_EACH(item, array)           \
-            release;                          \
+            (release);                        \
         ARRAY_FREE(array);                    \
     } while (0)
 
