@@ -5,10 +5,10 @@
 
 /* Depends only on the modules' file names and the offsets in them, so it is the same in another
  * run of the same build, and in the `perf script` text of a recording. */
-uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, stack_id stack);
+uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, stack_id id);
 
 /* Why the stack ends. One that stops in start-up code is complete, whoever walked it. */
-enum stack_end backtrace_end(struct symbolizer *symbolizer, stack_id stack);
+enum stack_end backtrace_end(struct symbolizer *symbolizer, stack_id id);
 
 /* operator new, strdup, xmalloc, g_malloc, the standard libraries and the like. */
 bool is_allocator_wrapper(const struct location *location);

@@ -4,4 +4,4 @@
 #include "symbols/symbolizer.h"
 
 /* Such as "stdio buffer"; NULL if the stack is not one of those. It reads no DWARF. */
-const char *runtime_label(struct symbolizer *symbolizer, stack_id stack, uint64_t size);
+const char *runtime_label(struct symbolizer *symbolizer, stack_id id, uint64_t size);

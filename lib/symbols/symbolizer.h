@@ -45,17 +45,17 @@ void symbolizer_deinit(struct symbolizer *symbolizer);
 struct module *symbolizer_module_of(const struct symbolizer *symbolizer, frame_id frame);
 
 /* Appends the stack's locations, innermost first. */
-void symbolize_stack(struct symbolizer *symbolizer, stack_id stack, location_array *locations);
+void symbolize_stack(struct symbolizer *symbolizer, stack_id id, location_array *locations);
 
 /* The name of the frame's own function, or NULL, without the cost of reading DWARF. */
 const char *symbolizer_quick_name(struct symbolizer *symbolizer, frame_id frame);
 
 /* Whether the frame is main's, or of the code that starts a process, thread or context. As cheap.
  */
-bool symbolizer_is_outermost(struct symbolizer *symbolizer, frame_id frame);
+bool symbolizer_is_outermost(struct symbolizer *symbolizer, frame_id id);
 
 /* Whether the frame's file would have names to give, but cannot be had. */
-bool symbolizer_lacks_file(struct symbolizer *symbolizer, frame_id frame);
+bool symbolizer_lacks_file(struct symbolizer *symbolizer, frame_id id);
 
 /* Names up to `limit` record types of that size known to the frame's compilation unit. */
 size_t symbolizer_find_types(struct symbolizer *symbolizer, frame_id frame, uint64_t size,
