@@ -78,7 +78,7 @@ sources = files(
   'findings/block_log.c',
   'findings/findings.c',
   'findings/gather.c',
-  'findings/groups.c',
+  'findings/grouping.c',
   'findings/growth.c',
   'findings/judging.c',
   'findings/runtime.c',

@@ -36,6 +36,25 @@ struct site_row {
     double bytes_per_second, bytes_per_cycle;
     double period;       /* seconds from one rise of a leak to the next, if they are regular */
     const char *runtime; /* whose permanent block this is, such as "stdio buffer"; or NULL */
+    uint32_t finding;    /* its index in the list */
+};
+
+/* One thing to fix: the sites, or the part of a site, that grow for one cause. What does not grow
+ * is grouped too, so that each unfreed block is in exactly one finding. */
+struct finding {
+    char id[SITE_ID_SIZE];
+    /* The one that counts most comes first. Part of a site has a row of its own, with the site's
+     * id and stack and only the figures of that part. */
+    const struct site_row **members;
+    size_t member_count;
+
+    enum verdict verdict;
+    struct judgement judgement;
+    bool is_suspect; /* undecided, and it may well be a leak that matters */
+    struct holding held;
+    struct holding ended; /* the part of `held` that ended with child processes */
+    uint64_t allocations, frees, smallest, largest;
+    double bytes_per_second, bytes_per_cycle, period; /* as for a site */
 };
 
 /* A site that has no row, because all its blocks were freed or suppressed. */
@@ -70,7 +89,8 @@ struct stack_quality {
 
 /* All the sites together. A double is NAN where unknown. */
 struct growth {
-    size_t sites[VERDICT_COUNT]; /* the first sites[VERDICT_LEAK] rows are the leaks */
+    size_t sites[VERDICT_COUNT];    /* the first sites[VERDICT_LEAK] rows are the leaks */
+    size_t findings[VERDICT_COUNT]; /* and the first findings[VERDICT_LEAK] of the list */
     struct holding held[VERDICT_COUNT];
     double bytes_per_second, bytes_per_cycle; /* of the leaks */
     uint64_t cycles;                          /* 0 if unknown */
@@ -112,6 +132,9 @@ struct findings {
     ARRAY(struct site_row) sites;
     ARRAY(uint32_t) row_of_stack; /* NO_ID for a site without one */
     ARRAY(struct cleared_site) cleared_sites;
+    /* Leaks, the fastest first; then suspects and then the rest, each with the largest first. */
+    ARRAY(struct finding) list;
+    ARRAY(const struct site_row *) members; /* the room for those of all findings */
     struct growth growth;
 
     const struct activity *activity;
@@ -131,7 +154,17 @@ void findings_deinit(struct findings *findings);
 
 void findings_describe(const struct findings *findings, const struct site_row *row,
                        struct site_description *description);
+/* The frames that all its members share. `owner` is the one that it is named after. */
+void findings_describe_shared(const struct findings *findings, const struct finding *finding,
+                              struct site_description *description);
 void site_description_deinit(struct site_description *description);
+
+/* The finding that the row would be by itself. It points to `row`. */
+struct finding finding_of_row(const struct site_row **row);
+/* Adds a member's figures. */
+void finding_add(struct finding *finding, const struct site_row *row);
+/* What it held over time. The caller frees it with history_deinit. */
+struct history finding_history(const struct finding *finding);
 
 /* Every unfreed block, oldest first. The caller frees the array. */
 block_row_array findings_list_blocks(const struct findings *findings);
@@ -140,4 +173,10 @@ static inline const struct site_row *findings_site_of(const struct findings *fin
                                                       const struct block *block)
 {
     return &findings->sites.items[findings->row_of_stack.items[block->site]];
+}
+
+static inline const struct finding *findings_finding_of(const struct findings *findings,
+                                                        const struct block *block)
+{
+    return &findings->list.items[findings_site_of(findings, block)->finding];
 }

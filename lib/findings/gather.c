@@ -1,6 +1,7 @@
 #include "findings/gather.h"
 
 #include "elf/loader.h"
+#include "findings/grouping.h"
 #include "findings/growth.h"
 #include "findings/judging.h"
 
@@ -215,5 +216,6 @@ void findings_gather(struct findings *findings, struct replay *replay,
     measure_growth(findings, options->cycles);
     ARRAY_SORT(&findings->sites, compare_site_rows);
     index_sites(findings);
+    group_sites(findings);
     list_warnings(findings, replay, options->sites_shown);
 }

@@ -46,6 +46,53 @@ void history_cut(struct history *history, nanoseconds time)
     history->points.count = ARRAY_COUNT_UP_TO(&history->points, time, time);
 }
 
+/* One whose buckets take in all those histories, and as yet has no points. */
+static struct history frame_for(const struct history *const *histories, size_t count,
+                                size_t max_points)
+{
+    struct history frame = {.first_time = UINT64_MAX};
+    nanoseconds last = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (histories[i]->points.count == 0)
+            continue;
+        frame.first_time = MIN(frame.first_time, histories[i]->first_time);
+        last = MAX(last, ARRAY_LAST(&histories[i]->points)->time);
+    }
+    frame.first_time = MIN(frame.first_time, last);
+    while ((last >> frame.width_bits) - (frame.first_time >> frame.width_bits) >= max_points)
+        frame.width_bits++;
+    return frame;
+}
+
+struct history history_sum(const struct history *const *histories, size_t count, size_t max_points)
+{
+    struct history sum = frame_for(histories, count, max_points);
+    struct bucket {
+        bool is_used;
+        nanoseconds time;
+        struct holding change; /* modulo 2^64 */
+    };
+    AUTO_FREE struct bucket *buckets = must_alloc(max_points, sizeof *buckets);
+    for (size_t i = 0; i < count; i++) {
+        struct holding before = {0};
+        ARRAY_FOR_EACH(point, &histories[i]->points) {
+            struct bucket *bucket =
+                &buckets[(point->time >> sum.width_bits) - (sum.first_time >> sum.width_bits)];
+            *bucket =
+                (struct bucket){true, MAX(bucket->time, point->time),
+                                holding_plus(bucket->change, holding_less(point->held, before))};
+            before = point->held;
+        }
+    }
+    struct holding held = {0};
+    for (size_t i = 0; i < max_points; i++) {
+        held = holding_plus(held, buckets[i].change);
+        if (buckets[i].is_used)
+            ARRAY_PUSH(&sum.points, (struct history_point){buckets[i].time, held, held.bytes});
+    }
+    return sum;
+}
+
 void history_deinit(struct history *history)
 {
     ARRAY_FREE(&history->points);

@@ -10,6 +10,16 @@ struct holding {
     uint64_t bytes, blocks;
 };
 
+static inline struct holding holding_plus(struct holding a, struct holding b)
+{
+    return (struct holding){a.bytes + b.bytes, a.blocks + b.blocks};
+}
+
+static inline struct holding holding_less(struct holding a, struct holding b)
+{
+    return (struct holding){a.bytes - b.bytes, a.blocks - b.blocks};
+}
+
 struct history_point {
     nanoseconds time;     /* of the last change in the bucket */
     struct holding held;  /* after that change */
@@ -75,5 +85,8 @@ static inline void history_count(struct history *history, size_t max_points, nan
 void history_go_back(struct history *history, struct history_mark mark);
 /* Drops the points after `time`. */
 void history_cut(struct history *history, nanoseconds time);
+
+/* What they held together, in up to `max_points`. The caller owns it. */
+struct history history_sum(const struct history *const *histories, size_t count, size_t max_points);
 
 void history_deinit(struct history *history);

@@ -14,28 +14,14 @@ enum {
 
 #define INDENT "    "
 
-/* The group's next row after `row`, or NULL. They all come after its first. */
-static const struct site_row *next_member(const struct entry_writer *writer,
-                                          const struct site_group *group,
-                                          const struct site_row *row)
-{
-    const struct site_row *rows = writer->findings->sites.items;
-    if (group->sites == 1)
-        return NULL;
-    while (++row < rows + writer->findings->sites.count)
-        if (&rows[writer->groups->leader_of_row.items[row - rows]] == group->first)
-            return row;
-    return NULL;
-}
-
 /* What it held at the end of each eighth of the time that the target was at work. */
-static void write_sparkline(const struct entry_writer *writer, const struct site_group *group)
+static void write_sparkline(const struct entry_writer *writer, const struct finding *group)
 {
     const struct activity *activity = writer->findings->activity;
     nanoseconds width = activity_length(activity) / SPARK_WIDTH + 1;
     double levels[SPARK_WIDTH] = {0};
-    for (const struct site_row *row = group->first; row; row = next_member(writer, group, row)) {
-        const struct history *history = &row->site->history;
+    for (size_t member = 0; member < group->member_count; member++) {
+        const struct history *history = &group->members[member]->site->history;
         size_t next = 0;
         for (size_t i = 0; i < SPARK_WIDTH; i++) {
             while (next < history->points.count &&
@@ -54,7 +40,7 @@ static void write_sparkline(const struct entry_writer *writer, const struct site
     }
 }
 
-static void write_blocks(const struct entry_writer *writer, const struct site_group *group)
+static void write_blocks(const struct entry_writer *writer, const struct finding *group)
 {
     const struct resource_kind *resource = &writer->findings->resource;
     FILE *out = writer->out;
@@ -63,7 +49,7 @@ static void write_blocks(const struct entry_writer *writer, const struct site_gr
                 format_bytes((double)group->smallest).text);
         if (group->largest != group->smallest)
             fprintf(out, " to %s", format_bytes((double)group->largest).text);
-    } else if (group->first->verdict == VERDICT_LEAK) {
+    } else if (group->members[0]->verdict == VERDICT_LEAK) {
         fprintf(out, "  %s held", format_count(group->held.blocks).text);
     }
     fprintf(out, "  %s of %s %s", format_count(group->frees).text,
@@ -73,11 +59,11 @@ static void write_blocks(const struct entry_writer *writer, const struct site_gr
                                   : "released");
 }
 
-static void write_figures(const struct entry_writer *writer, const struct site_group *group,
+static void write_figures(const struct entry_writer *writer, const struct finding *group,
                           size_t rank)
 {
     const struct findings *findings = writer->findings;
-    const struct site_row *row = group->first;
+    const struct site_row *row = group->members[0];
     const struct style *style = &writer->style;
     FILE *out = writer->out;
     struct short_text amount = row->verdict == VERDICT_LEAK
@@ -86,20 +72,20 @@ static void write_figures(const struct entry_writer *writer, const struct site_g
     fprintf(out, "#%zu  %s%s%s  %s%s%s", rank, style->of_verdict[row->verdict],
             verdict_name(row->verdict), style->plain, style->strong, amount.text, style->plain);
     write_blocks(writer, group);
-    if (!isnan(row->period) && group->sites == 1)
+    if (!isnan(row->period) && group->member_count == 1)
         fprintf(out, "  every %s", format_duration((nanoseconds)(row->period * SECOND)).text);
     if (findings->trace.has_times)
         write_sparkline(writer, group);
     fprintf(out, "  site %s", row->id);
-    if (group->sites > 1)
-        fprintf(out, " and %s more", format_count(group->sites - 1).text);
+    if (group->member_count > 1)
+        fprintf(out, " and %s more", format_count(group->member_count - 1).text);
     fputc('\n', out);
 }
 
-static void write_evidence(const struct entry_writer *writer, const struct site_group *group,
+static void write_evidence(const struct entry_writer *writer, const struct finding *group,
                            const struct site_description *description)
 {
-    const struct site_row *row = group->first;
+    const struct site_row *row = group->members[0];
     AUTO_FREE char *line = NULL;
     if (description->locations.count > 0) {
         AUTO_FREE char *owner =
@@ -127,25 +113,23 @@ static void write_candidates(FILE *out, const struct site_description *descripti
     }
 }
 
-static void write_other_sites(const struct entry_writer *writer, const struct site_group *group)
+static void write_other_sites(const struct entry_writer *writer, const struct finding *group)
 {
     AUTO_FREE char *ids = NULL;
-    const struct site_row *row = next_member(writer, group, group->first);
-    for (size_t i = 0; row && i < MAX_NAMED_SITES; i++, row = next_member(writer, group, row))
-        must_append(&ids, ", ", "%s", row->id);
-    fprintf(writer->out, INDENT "%s%s stacks share the first %zu frames; the others: %s%s%s\n",
-            writer->style.faint, format_count(group->sites).text, group->shared_frames, ids,
-            row ? ", ..." : "", writer->style.plain);
+    for (size_t i = 1; i < MIN(group->member_count, 1 + MAX_NAMED_SITES); i++)
+        must_append(&ids, ", ", "%s", group->members[i]->id);
+    fprintf(writer->out, INDENT "%sthe others: %s%s\n", writer->style.faint, ids,
+            writer->style.plain);
 }
 
-void write_entry(const struct entry_writer *writer, const struct site_group *group, size_t rank,
+void write_entry(const struct entry_writer *writer, const struct finding *group, size_t rank,
                  size_t max_frames)
 {
     CLEANUP(site_description_deinit) struct site_description description;
-    findings_describe(writer->findings, group->first, &description);
+    findings_describe(writer->findings, group->members[0], &description);
     write_figures(writer, group, rank);
     write_evidence(writer, group, &description);
-    if (group->sites > 1)
+    if (group->member_count > 1)
         write_other_sites(writer, group);
     if (group->smallest == group->largest)
         write_candidates(writer->out, &description);

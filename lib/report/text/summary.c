@@ -82,33 +82,29 @@ void write_size_table(FILE *out, const struct findings *findings, size_t rows)
     }
 }
 
-static size_t default_rows(const struct groups *groups)
+static size_t default_rows(const struct findings *findings)
 {
-    size_t leaks = 0;
-    ARRAY_FOR_EACH(group, &groups->list)
-        leaks += group->first->verdict == VERDICT_LEAK;
+    size_t leaks = findings->growth.findings[VERDICT_LEAK];
     return leaks > 0 ? MIN(leaks + ROWS_AFTER_LEAKS, SUMMARY_ROWS) : SUMMARY_ROWS / 2;
 }
 
 static void write_groups(FILE *out, const struct findings *findings, struct style style, size_t top)
 {
-    CLEANUP(groups_deinit) struct groups groups;
-    groups_init(&groups, findings);
-    struct entry_writer writer = {out, style, findings, &groups};
-    size_t rows = top ?: default_rows(&groups);
+    struct entry_writer writer = {out, style, findings};
+    size_t rows = top ?: default_rows(findings);
     size_t other_sites = 0;
     size_t other_leaks = 0;
     uint64_t other_bytes = 0;
-    for (size_t i = 0; i < groups.list.count; i++) {
-        const struct site_group *group = &groups.list.items[i];
-        bool is_leak = group->first->verdict == VERDICT_LEAK;
+    for (size_t i = 0; i < findings->list.count; i++) {
+        const struct finding *group = &findings->list.items[i];
+        bool is_leak = group->members[0]->verdict == VERDICT_LEAK;
         if (i < rows) {
             fputc('\n', out);
             write_entry(&writer, group, i + 1, is_leak ? LEAK_FRAMES : OTHER_FRAMES);
             continue;
         }
-        other_sites += group->sites;
-        other_leaks += is_leak ? group->sites : 0;
+        other_sites += group->member_count;
+        other_leaks += is_leak ? group->member_count : 0;
         other_bytes += group->held.bytes;
     }
     if (other_sites == 0)

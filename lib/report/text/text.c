@@ -35,11 +35,12 @@ static struct error *write_timeline(FILE *out, const struct findings *findings,
 
 static void write_sites(FILE *out, const struct findings *findings, size_t rows)
 {
-    struct entry_writer writer = {out, style_for(out), findings, NULL};
+    struct entry_writer writer = {out, style_for(out), findings};
     for (size_t i = 0; i < rows; i++) {
         if (i > 0)
             fputc('\n', out);
-        struct site_group group = group_of_site(findings, &findings->sites.items[i]);
+        const struct site_row *row = &findings->sites.items[i];
+        struct finding group = finding_of_row(&row);
         write_entry(&writer, &group, i + 1, SIZE_MAX);
     }
 }

@@ -74,6 +74,11 @@ static char *explain_level(const struct findings *findings, const struct site_ro
     }
 }
 
+char *explain_finding(const struct findings *findings, const struct finding *finding)
+{
+    return explain_verdict(findings, finding->members[0]);
+}
+
 char *explain_verdict(const struct findings *findings, const struct site_row *row)
 {
     if (row->verdict == VERDICT_LEAK)

@@ -1,4 +1,4 @@
-#include "findings/groups.h"
+#include "findings/grouping.h"
 
 enum {
     NEAR_FRAMES = 3, /* beyond the wrappers: the function that allocates, and two callers */
@@ -86,64 +86,45 @@ static uint32_t find_group(struct grouper *grouper, const struct site_row *row)
     return group - 1;
 }
 
-static void join(const struct findings *findings, struct site_group *group,
-                 const struct site_row *row)
+static int compare_findings(const void *left, const void *right)
 {
-    struct stack stack = stack_of(findings, row);
-    if (group->sites++ == 0)
-        *group = (struct site_group){row, 1, stack.depth, .smallest = UINT64_MAX};
-    const frame_id *leading = stack_of(findings, group->first).frames;
-    size_t shared = 0;
-    while (shared < MIN(group->shared_frames, stack.depth) &&
-           stack.frames[shared] == leading[shared])
-        shared++;
-
-    group->shared_frames = shared;
-    group->held.bytes += row->site->held.bytes;
-    group->held.blocks += row->site->held.blocks;
-    group->allocations += row->site->allocations;
-    group->frees += row->site->frees;
-    group->smallest = MIN(group->smallest, row->smallest);
-    group->largest = MAX(group->largest, row->largest);
-    group->bytes_per_second += row->bytes_per_second;
-    group->bytes_per_cycle += row->bytes_per_cycle;
-}
-
-struct site_group group_of_site(const struct findings *findings, const struct site_row *row)
-{
-    struct site_group group = {0};
-    join(findings, &group, row);
-    return group;
-}
-
-static int compare_groups(const void *left, const void *right)
-{
-    const struct site_group *a = left;
-    const struct site_group *b = right;
-    bool a_leaks = a->first->verdict == VERDICT_LEAK;
-    bool b_leaks = b->first->verdict == VERDICT_LEAK;
+    const struct finding *a = left;
+    const struct finding *b = right;
+    bool a_leaks = a->verdict == VERDICT_LEAK;
+    bool b_leaks = b->verdict == VERDICT_LEAK;
     return COMPARE(b_leaks, a_leaks)
                ?: (a_leaks ? COMPARE(b->bytes_per_second, a->bytes_per_second) : 0)
-               ?: COMPARE(b->held.bytes, a->held.bytes) ?: COMPARE(a->first, b->first);
+               ?: COMPARE(b->is_suspect, a->is_suspect)
+               ?: COMPARE(b->held.bytes, a->held.bytes) ?: COMPARE(a->members[0], b->members[0]);
 }
 
-void groups_init(struct groups *groups, const struct findings *findings)
+void group_sites(struct findings *findings)
 {
-    *groups = (struct groups){0};
     struct grouper grouper = {.findings = findings};
     ARRAY_FOR_EACH(row, &findings->sites) {
-        struct site_group *group = ARRAY_AT_GROWING(&groups->list, find_group(&grouper, row));
-        join(findings, group, row);
-        ARRAY_PUSH(&groups->leader_of_row, (uint32_t)(group->first - findings->sites.items));
+        row->finding = find_group(&grouper, row);
+        finding_add(ARRAY_AT_GROWING(&findings->list, row->finding), row);
     }
-    ARRAY_SORT(&groups->list, compare_groups);
+    ARRAY_RESERVE(&findings->members, findings->sites.count + 1);
+    ARRAY_FOR_EACH(finding, &findings->list) {
+        finding->members = findings->members.items + findings->members.count;
+        findings->members.count += finding->member_count;
+        finding->member_count = 0;
+        enum reason reason = finding->judgement.reason;
+        finding->is_suspect = finding->verdict == VERDICT_UNDECIDED && reason != REASON_TOO_FEW &&
+                              reason != REASON_TOO_RECENT;
+        findings->growth.findings[finding->verdict]++;
+    }
+    ARRAY_FOR_EACH(row, &findings->sites) {
+        struct finding *finding = &findings->list.items[row->finding];
+        finding->members[finding->member_count++] = row;
+    }
+    ARRAY_SORT(&findings->list, compare_findings);
+    for (uint32_t i = 0; i < findings->list.count; i++)
+        for (size_t k = 0; k < findings->list.items[i].member_count; k++)
+            findings->sites.items[findings->list.items[i].members[k] - findings->sites.items]
+                .finding = i;
     ARRAY_FREE(&grouper.kinds);
     ARRAY_FREE(&grouper.group_of_key);
     string_set_deinit(&grouper.keys);
-}
-
-void groups_deinit(struct groups *groups)
-{
-    ARRAY_FREE(&groups->list);
-    ARRAY_FREE(&groups->leader_of_row);
 }
