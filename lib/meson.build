@@ -88,6 +88,8 @@ sources = files(
   'findings/diff/comparison.c',
   'findings/diff/digest.c',
   'findings/diff/digest_json.c',
+  'findings/overview/hoard.c',
+  'findings/overview/rss.c',
   'report/words/amounts.c',
   'report/words/headline.c',
   'report/words/stack_advice.c',

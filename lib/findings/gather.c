@@ -4,6 +4,8 @@
 #include "findings/grouping.h"
 #include "findings/growth.h"
 #include "findings/judging.h"
+#include "findings/overview/hoard.h"
+#include "findings/overview/rss.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -217,5 +219,8 @@ void findings_gather(struct findings *findings, struct replay *replay,
     ARRAY_SORT(&findings->sites, compare_site_rows);
     index_sites(findings);
     group_sites(findings);
+    compare_with_rss(findings);
+    findings->growth.freed_at_the_end =
+        findings->window.ends_early ? 0 : freed_at_the_end(findings);
     list_warnings(findings, replay, options->sites_shown);
 }

@@ -58,75 +58,6 @@ static void measure_site(const struct findings *findings, struct site_row *row, 
     row->bytes_per_cycle = findings->growth.cycles > 0 ? row->bytes_per_second : NAN;
 }
 
-/* From when the leaks were under way; without any, over the later half, to leave out start-up. */
-static nanoseconds start_of_comparison(const struct findings *findings)
-{
-    const struct activity *activity = findings->activity;
-    nanoseconds start = UINT64_MAX;
-    ARRAY_FOR_EACH(row, &findings->sites)
-        if (row->verdict == VERDICT_LEAK)
-            start = MIN(start, row->judgement.climb.since);
-    return start != UINT64_MAX ? start
-                               : activity->first + (findings->window.to - activity->first) / 2;
-}
-
-static double leaked_between(const struct site_row *row, nanoseconds from, nanoseconds to)
-{
-    const struct climb *climb = &row->judgement.climb;
-    from = MAX(from, climb->start);
-    to = MIN(to, climb->stop);
-    return to > from ? row->bytes_per_second * to_seconds(to - from) : 0;
-}
-
-static void compare_with_rss(struct findings *findings)
-{
-    const struct history *rss = findings->rss;
-    struct growth *growth = &findings->growth;
-    growth->rss_bytes = growth->rss_share = NAN;
-    size_t first = ARRAY_COUNT_UP_TO(&rss->points, time, start_of_comparison(findings));
-    size_t end = rss->points.count;
-    while (end > 0 && rss->points.items[end - 1].held.bytes == 0)
-        end--; /* the process has ended */
-    if (!findings->resource.has_sizes || first + 1 >= end)
-        return;
-
-    const struct history_point *from = &rss->points.items[first];
-    const struct history_point *to = &rss->points.items[end - 1];
-    growth->rss_bytes = (double)to->held.bytes - (double)from->held.bytes;
-    double leaked = 0;
-    ARRAY_FOR_EACH(row, &findings->sites)
-        if (row->verdict == VERDICT_LEAK)
-            leaked += leaked_between(row, from->time, to->time);
-    if (growth->rss_bytes > 0)
-        growth->rss_share = leaked / growth->rss_bytes;
-}
-
-/* What was released as the trace ended and had been held until then; else 0. */
-static uint64_t freed_at_the_end(const struct findings *findings)
-{
-    double active = (double)activity_length(findings->activity);
-    uint64_t level = 0;                /* as the last quarter began, and then as it went on */
-    uint64_t lowest_late = UINT64_MAX; /* before the last tenth */
-    uint64_t highest_last = 0;
-    ARRAY_FOR_EACH(point, &findings->timeline->points) {
-        double clock = (double)activity_clock(findings->activity, point->time);
-        if (clock >= (1 - BRIEF_SHARE) * active)
-            highest_last = MAX(highest_last, MAX(level, point->held.bytes));
-        else if (clock >= (1 - LATE_SHARE) * active)
-            lowest_late = MIN(lowest_late, point->least_bytes);
-        if (clock >= (1 - LATE_SHARE) * active && highest_last == 0)
-            lowest_late = MIN(lowest_late, level);
-        level = point->held.bytes;
-    }
-    /* A collector's sawtooth ends no lower than it has often been. */
-    uint64_t least_worth_telling = findings->resource.has_sizes ? HOARD_BYTES : HOARD_HANDLES;
-    if (level >= lowest_late ||
-        highest_last < level + MAX((uint64_t)(HOARD_SHARE * (double)findings->totals.peak_bytes),
-                                   least_worth_telling))
-        return 0;
-    return highest_last - level;
-}
-
 void measure_growth(struct findings *findings, uint64_t cycles)
 {
     struct growth *growth = &findings->growth;
@@ -143,6 +74,4 @@ void measure_growth(struct findings *findings, uint64_t cycles)
             growth->bytes_per_cycle += row->bytes_per_cycle;
         }
     }
-    compare_with_rss(findings);
-    growth->freed_at_the_end = findings->window.ends_early ? 0 : freed_at_the_end(findings);
 }

@@ -1,4 +1,4 @@
-/* How fast the leaks grow: each second, each cycle, and against RSS. */
+/* How fast the leaks grow: each second and each cycle. */
 #pragma once
 
 #include "findings/findings.h"
