@@ -102,8 +102,9 @@ sources = files(
   'report/text/text.c',
   'report/html/html.c',
   'report/html/page_data.c',
+  'report/html/page_findings.c',
   'report/html/page_json.c',
-  'report/html/page_sites.c',
+  'report/html/page_stacks.c',
   'report/html/thinning.c',
   'report/columns.c',
   'report/diff_json.c',
@@ -161,13 +162,19 @@ sources += built_in_probe_sets
 
 page = files(
   'report/html/page/chart.js',
+  'report/html/page/detail.js',
+  'report/html/page/dom.js',
   'report/html/page/flame.js',
+  'report/html/page/flame_tree.js',
+  'report/html/page/format.js',
   'report/html/page/main.js',
   'report/html/page/model.js',
   'report/html/page/report.css',
   'report/html/page/report.html',
   'report/html/page/scatter.js',
-  'report/html/page/sites.js',
+  'report/html/page/state.js',
+  'report/html/page/table.js',
+  'report/html/page/table_rows.js',
   'report/html/page/timeline.js',
 )
 sources += custom_target(

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from support import tracing
+from support.browser import chromium
 from support.command import DATA
 from support.recording import begin, ready
 
@@ -86,6 +87,13 @@ def start():
     for process in started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def browser():
+    """Fails a test whose page had a script error."""
+    yield chromium()
+    assert chromium().complaints() == []
 
 
 @pytest.fixture

@@ -63,14 +63,13 @@ static void write_location(FILE *out, const struct location *location)
             location->is_inlined ? " (inlined)" : "");
 }
 
-/* A container's insert can be a dozen calls deep. Its two ends say all. */
-static size_t count_hidden_wrappers(const location_array *locations, size_t max_lines)
+size_t count_hidden_wrappers(const location_array *locations)
 {
     enum {
         MAX_WRAPPERS_SHOWN = 3
     };
     size_t wrappers = backtrace_owner(locations);
-    return max_lines != SIZE_MAX && wrappers > MAX_WRAPPERS_SHOWN ? wrappers - 2 : 0;
+    return wrappers > MAX_WRAPPERS_SHOWN ? wrappers - 2 : 0;
 }
 
 void write_stack(FILE *out, const location_array *locations, size_t max_lines)
@@ -79,7 +78,7 @@ void write_stack(FILE *out, const location_array *locations, size_t max_lines)
     backtrace_shorten(locations, &stretches);
     size_t written = 0;
     size_t left_out = 0;
-    size_t hidden = count_hidden_wrappers(locations, max_lines);
+    size_t hidden = max_lines != SIZE_MAX ? count_hidden_wrappers(locations) : 0;
     ARRAY_FOR_EACH(stretch, &stretches) {
         if (stretch->first > 0 && stretch->first <= hidden) {
             if (stretch->first == 1)

@@ -17,6 +17,10 @@ char *location_short_label(const struct location *location);
  */
 char *location_place(const struct location *location);
 
+/* How many locations after the first are folded as library frames. A container's insert can be a
+ * dozen calls deep, and its two ends say all. */
+size_t count_hidden_wrappers(const location_array *locations);
+
 /* The shortened backtrace, one indented line for each location, cut after `max_lines`. Unless
  * that is SIZE_MAX, a long run of wrappers is cut to its ends. */
 void write_stack(FILE *out, const location_array *locations, size_t max_lines);

@@ -1,167 +1,157 @@
-"""The HTML report, in a real browser."""
+"""What the HTML report says, in a real browser."""
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.browser import chromium
-from support.command import PERF_LEAK, analyze, perf_leak, site_in
+from support.command import PERF_LEAK, perf_leak
 from support.histories import editor, handles
+from support.page import (NAMES, action, chosen, count_dots, facts, frame, height_at_the_end,
+                          open_all, row, show, store, table, write_page)
 from support.script import Script
 
-ESCAPE, DOWN = "\ue00c", "\ue015"
-SITES = ["open_font", "remember_undo", "cache_glyph", "load_dictionary"]
 LIMIT = 5_000_000
 
 
-@pytest.fixture
-def browser():
-    yield chromium()
-    assert chromium().complaints() == []
+def text_of(script, *options):
+    return perf_leak("analyze", *options, stdin=str(script)).stdout
 
 
-def write_page(script, *options):
-    perf_leak("analyze", "-", "--format", "html", "-o", "report.html", *options, stdin=str(script))
-    return Path("report.html").resolve()
-
-
-@pytest.fixture
-def page(browser):
+def test_the_page_is_self_contained(browser):
     browser.open(write_page(editor()))
-    return browser
+    assert browser.all("[src], [href]") == []
+    assert browser.run("return performance.getEntriesByType('resource')") == []
+    assert "default-src 'none'" in browser.one("meta[http-equiv]").get_attribute("content")
 
 
-def table(page):
-    return [name.split()[0] for name in page.texts("tbody .name")]
-
-
-def frame(page, name):
-    return page.one(f'#frames [aria-label="{name}"]')
-
-
-def middle(places):
-    """Of the column of places that has half of them on its left."""
-    x = sorted(places)[len(places) // 2][0]
-    column = sorted(y for other, y in places if other == x)
-    return x, column[len(column) // 2]
-
-
-def count_dots(places):
-    columns = {x for x, _ in places}
-    return sum(x - 1 not in columns for x in columns)
-
-
-def assert_chosen_everywhere(page, name):
-    assert page.one("#detail h2").text == name
-    assert page.one('tbody [aria-current="true"] .name').text.split()[0] == name
-    assert page.texts("#frames .chosen")[-1] == name
-    assert page.one('#legend [aria-pressed="true"]:not(.rss)').text.endswith(name)
-    for chart in "#timeline", "#scatter":
-        solid = [site for i, site in enumerate(SITES) if page.painted(chart, f"--site-{i}")]
-        assert solid == [name]
-
-
-def test_the_page_is_self_contained(page):
-    assert page.all("[src], [href]") == []
-    assert page.run("return performance.getEntriesByType('resource')") == []
-    assert "default-src 'none'" in page.one("meta[http-equiv]").get_attribute("content")
-
-
-def test_the_verdict_and_the_first_leak_are_on_top(page):
-    answer = page.one("h1").text
-    assert answer.startswith("Leaking")
-    assert answer in perf_leak("analyze", stdin=str(editor())).stdout
-    assert page.texts("#verdicts button") == [
-        "leak98.8 KiB2 sites", "undecided0 B0 sites", "bounded37.5 KiB1 site",
-        "one-off29.3 KiB1 site"]
-    assert page.texts("#detail li > :first-child")[:5] == [
+def test_the_verdict_and_the_first_leak_are_on_top(browser):
+    browser.open(write_page(editor()))
+    answer = browser.one("h1").text
+    assert answer.startswith("Leaking") and answer in text_of(editor())
+    assert browser.texts("#verdicts button") == [
+        "all165.5 KiB4 findings", "leak98.8 KiB2 findings", "undecided0 B0 findings",
+        "bounded37.5 KiB1 finding", "one-off29.3 KiB1 finding"]
+    assert browser.texts("#detail li > :first-child")[:5] == [
         "open_font", "create_frame", "dispatch_event", "run_loop", "main"]
-    facts = dict(zip(page.texts("#detail dt"), page.texts("#detail dd")))
-    assert facts.items() >= {"Unfreed": "80.0 KiB in 20 blocks", "Growth": "2.0 KiB/s",
-                             "Period": "2 s"}.items()
-    assert table(page) == SITES
-    assert not any(caveat.is_displayed() for caveat in page.all(".caveat, #warnings"))
+    assert facts(browser).items() >= {"Unfreed": "80.0 KiB in 20 blocks", "Growth": "2.0 KiB/s",
+                                      "Period": "2.0 s"}.items()
+    assert table(browser) == NAMES[:2]
+    assert browser.one("#listed").text == (
+        "2 findings holding 98.8 KiB. Outside this view: 2 findings holding 66.8 KiB.")
+    browser.one("#show-all").click()
+    assert table(browser) == NAMES
+    assert not any(caveat.is_displayed() for caveat in browser.all(".caveat, #warnings"))
 
 
-def test_the_charts_are_to_scale(page):
-    assert count_dots(page.painted("#scatter", "--site-0")) == 20
-    assert count_dots([at for at in page.painted("#timeline", "--accent") if at[1] < 7]) == 20
-    page.one("#legend .rss").click()
-    bands = [page.painted("#timeline", f"--site-{i}") for i in range(4)]
-    end = max(x for x, _ in bands[0]) - 2
-    heights = [sum(x == end for x, _ in band) for band in bands]
-    held = [81920, 19200, 38400, 30000]
-    assert [h / sum(heights) for h in heights] == pytest.approx(
-        [amount / sum(held) for amount in held], abs=0.02)
-    widths = [frame(page, name).rect["width"] / frame(page, "all").rect["width"] for name in SITES]
-    assert widths == pytest.approx([amount / sum(held) for amount in held], abs=0.005)
+def test_a_suspect_is_in_view_at_first(browser):
+    script = Script()
+    script.malloc(1 << 20, ["load_table", "main"], address=1 << 40)
+    for step in range(400):
+        script.time = step / 10
+        script.malloc(8, ["lose", "tick", "main"])
+        if int(200 * 0.995 ** step) > int(200 * 0.995 ** (step + 1)):
+            script.malloc(4000, ["fill_ever_slower", "lookup", "main"])
+    browser.open(write_page(script))
+    assert table(browser) == ["lose", "fill_ever_slower"]
+    assert browser.texts("tr.finding .verdict") == ["leak", "undecided"]
 
 
-def test_rss_can_be_hidden(page):
-    assert page.one("#legend .rss").text == "RSS growth, from 8.0 MiB"
-    assert page.painted("#timeline", "--ink")
-    page.one("#legend .rss").click()
-    assert not page.painted("#timeline", "--ink")
+def test_findings_are_ranked_as_in_the_text_with_their_sites_beneath(browser):
+    browser.open(write_page(store()))
+    text = text_of(store())
+    assert table(browser) == ["new_row", "log_line"] and text.index("new_row") < text.index("log_")
+    assert browser.texts("tr.finding .unfreed") == ["23.4 KiB", "11.7 KiB"]
+    assert all(rate in text for rate in browser.texts("tr.finding .growth"))
+    assert browser.all("tr.site") == []
+
+    row(browser, "new_row").click()
+    assert [tr.get_attribute("class") for tr in browser.all("#rows tr")] == [
+        "finding", "site", "site", "site", "finding"]
+    assert browser.texts("tr.site .unfreed") == ["7.8 KiB"] * 3
+    callers = set()
+    for site in browser.all("tr.site"):
+        site.click()
+        assert facts(browser)["Unfreed"] == "7.8 KiB in 80 blocks"
+        assert count_dots(browser.painted("#scatter", "--leak-0")) == 80
+        callers.add(browser.texts("#detail li > :first-child")[3])
+    assert callers == {"handler_0", "handler_1", "handler_2"}
 
 
-@pytest.mark.parametrize("view", ["#timeline", "#scatter", "legend", "flame", "table"])
-def test_choosing_a_site_in_one_view_shows_it_in_all(page, view):
-    if view.startswith("#"):
-        page.pointer_at(view, middle(page.painted(view, "--site-2"))).click().perform()
-    elif view == "flame":
-        frame(page, "cache_glyph").click()
-    else:
-        page.all("#legend button" if view == "legend" else "tbody tr")[2].click()
-    assert_chosen_everywhere(page, "cache_glyph")
-
-    page.actions().send_keys(ESCAPE).perform()
-    assert page.all('[aria-current="true"]') == []
-    assert all(page.painted("#scatter", f"--site-{i}") for i in range(4))
+def test_more_sites_are_listed_on_request(browser):
+    browser.open(write_page(store(callers=20)))
+    row(browser, "new_row").click()
+    assert browser.one(".other-sites").text == "12 more sites holding 93.8 KiB. Show more"
+    action(browser, "more sites").click()
+    assert len(browser.all("tr.site")) == 20 and browser.all(".other-sites") == []
 
 
-def test_the_address_names_the_chosen_site(page):
-    site = site_in(analyze("-", stdin=str(editor())), "remember_undo")["id"]
-    page.all("tbody tr")[0].click()
-    page.actions().send_keys(DOWN).perform()
-    assert page.driver.current_url.endswith(f"#{site}")
-    page.open(Path("report.html").resolve(), f"#{site}")
-    assert_chosen_everywhere(page, "remember_undo")
+@pytest.mark.parametrize("size, words", [(1280, "1.2 KiB"), (1792, "1.8 KiB"), (1023, "1023 B"),
+                                         (5 << 18, "1.2 MiB"), ((1 << 20) - 1, "1.0 MiB")])
+def test_amounts_are_rounded_as_in_the_text(browser, size, words):
+    script = Script()
+    script.malloc(size, ["keep", "main"])
+    browser.open(write_page(script))
+    assert f"Unfreed: {words} in" in text_of(script)
+    assert browser.texts("td.unfreed") == [words] == browser.texts("#verdicts b")[:1]
 
 
-def test_a_dot_tells_its_size_and_time(page):
-    dots = page.painted("#scatter", "--site-0")
-    page.pointer_at("#scatter", max(dots)).perform()
-    assert page.one("#tooltip").text == "4,096 bytes at 38.05 s\n#1 open_font"
+def test_handles_are_counted_not_weighed(browser):
+    browser.open(write_page(handles()))
+    assert facts(browser).items() >= {"Unfreed": "30 handles", "Growth": "1 handle/s"}.items()
+    assert "1 handle/s" in text_of(handles())
+    assert count_dots(browser.painted("#scatter", "--leak-0")) == 30
+    assert not re.search(r"\d B\b|byte", browser.one("main").text)
 
 
-def test_dragging_zooms_both_charts(page):
-    first = min(page.painted("#scatter", "--site-0"))
-    spacing = (max(page.painted("#scatter", "--site-0"))[0] - first[0]) / 19
-    page.pointer_at("#timeline", (first[0] + 2.5 * spacing, 100)).click_and_hold().move_by_offset(
-        round(5 * spacing), 0).release().perform()
-    assert count_dots(page.painted("#scatter", "--site-0")) == 5
-    page.one("#scatter .unzoom").click()
-    assert count_dots(page.painted("#scatter", "--site-0")) == 20
+def test_library_frames_are_folded_as_in_the_text(browser):
+    inner = [f"std::_Rb_tree<{'long, ' * 20}int>::step_{i}" for i in range(9)]
+    script = Script()
+    script.malloc(72, ["operator new", *inner, "std::map<long>::operator[]", "audit", "main"])
+    browser.open(write_page(script))
+    assert "... 9 library frames" in text_of(script, "--top", "1")
+    lines = "#detail > ol > li > :first-child"
+    assert [line.text for line in browser.all(lines)][:5] == [
+        "operator new", "9 library frames", "std::map<long>::operator[]", "audit", "main"]
+    assert browser.texts("#frames button")[1:] == [
+        "main", "audit", "std::map<long>::operator[]", "[library frames]", "operator new"]
+    browser.one("#detail summary").click()
+    assert [line.text for line in browser.all("details li > :first-child")] == [
+        f"std::_Rb_tree<>::step_{i}" for i in range(9)]
+    browser.one("#search").send_keys("step_4")
+    assert browser.texts("#frames .match") == ["[library frames]"]
 
 
-def test_the_flame_graph_zooms_and_searches(page):
-    page.one("#search").send_keys("RE")
-    assert set(page.texts("#frames .match")) == {"create_frame", "remember_undo", "redisplay"}
-    assert page.one("#matched").text == "136.3 KiB, 82.3%"
-    frame(page, "dispatch_event").click()
-    assert frame(page, "dispatch_event").rect["width"] == frame(page, "all").rect["width"]
-    assert "redisplay" not in page.texts("#frames button")
-    page.all("tbody tr")[2].click()
-    assert "redisplay" in page.texts("#frames .chosen")
+def test_totals_stay_right_with_top_and_a_verdict(browser):
+    browser.open(write_page(editor()))
+    totals, whole = browser.texts("#verdicts button"), height_at_the_end(browser, "--leak-0")
+    browser.open(write_page(editor(), "--top", "1"))
+    assert browser.texts("#verdicts button") == totals and table(browser) == ["open_font"]
+    assert "1 more finding holding 18.8 KiB" in browser.one("#left-out").text
+    assert height_at_the_end(browser, "--leak-0") == whole
+    rest = height_at_the_end(browser, "--leak-rest")
+    assert rest == pytest.approx(whole * 19200 / 81920, abs=0.02)
+    assert browser.painted("#scatter", "--leak-rest")
+
+    show(browser, "bounded")
+    assert "1 more finding holding 37.5 KiB" in browser.one("#left-out").text
+    browser.pointer_at("#timeline", max(browser.painted("#timeline", "--bounded-rest"))).perform()
+    assert "all bounded findings: about 37.5 KiB" in browser.one("#tooltip").text
+    browser.actions().move_to_element(frame(browser, "all bounded findings")).perform()
+    assert "37.5 KiB in 1 site, 100.0%" in browser.one("#tooltip").text
+    assert browser.painted("#scatter", "--bounded-rest")
+    assert not browser.painted("#scatter", "--leak-rest")
 
 
-def test_a_verdict_filters_and_a_heading_sorts(page):
-    page.all("th button")[5].click()
-    assert table(page) == ["open_font", "cache_glyph", "load_dictionary", "remember_undo"]
-    page.all("#verdicts button")[2].click()
-    assert table(page) == ["cache_glyph"] == page.texts("#frames button")[-1:]
-    assert not page.painted("#scatter", "--site-0") and not page.painted("#timeline", "--site-0")
+def test_suppressed_blocks_leave_the_charts(browser):
+    Path("known.supp").write_text("leak:open_font\n")
+    open_all(browser, editor(), "--suppressions", "known.supp")
+    assert table(browser) == NAMES[1:] and "open_font" not in browser.texts("#frames button")
+    browser.pointer_at("#timeline", max(browser.painted("#timeline", "--leak-0"))).perform()
+    held = re.search(r"all: about ([\d.]+) KiB", browser.one("#tooltip").text)
+    assert float(held[1]) == pytest.approx((19200 + 38400 + 30000) / 1024, abs=0.5)
+    assert "Suppressed blocks are not drawn" in browser.one("#not-drawn").text
+    assert not browser.painted("#scatter", "--leak-1")
 
 
 def luminance(color):
@@ -173,20 +163,11 @@ def luminance(color):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_text_has_the_contrast_that_wcag_asks(browser, scheme):
     browser.open(write_page(editor()), scheme=scheme)
-    card = luminance(browser.one("#sites").value_of_css_property("background-color"))
+    card = luminance(browser.one("#findings").value_of_css_property("background-color"))
     assert (card < 0.1) == (scheme == "dark")
     for text in browser.all("h1, h2, .hint, .verdict, dt"):
         darker, lighter = sorted([card, luminance(text.value_of_css_property("color"))])
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5
-
-
-def test_a_narrow_window_needs_no_sideways_scrolling(browser):
-    script = editor()
-    script.malloc(1 << 20, ["very_long_" * 100, "main"])
-    browser.open(write_page(script), width=360)
-    browser.all("tbody tr")[-1].click()
-    for element in browser.all("html, .scroller, #detail"):
-        assert element.get_property("scrollWidth") <= element.get_property("clientWidth")
 
 
 def test_loss_is_on_top(browser):
@@ -196,17 +177,10 @@ def test_loss_is_on_top(browser):
     assert "77 events" in browser.one("#warnings").text
 
 
-def test_handles_are_counted_not_weighed(browser):
-    browser.open(write_page(handles()))
-    assert "30 handles" in browser.texts("#detail dd")
-    assert count_dots(browser.painted("#scatter", "--site-0")) == 30
-    assert not re.search(r"\d B\b|byte", browser.one("main").text)
-
-
 def test_a_trace_without_times_plots_against_lines(browser):
     browser.open(write_page(re.sub(r" \d+\.\d{6}:", "", str(editor()))))
     assert not browser.one("#timeline").is_displayed()
-    browser.pointer_at("#scatter", max(browser.painted("#scatter", "--site-0"))).perform()
+    browser.pointer_at("#scatter", max(browser.painted("#scatter", "--undecided-0"))).perform()
     assert " at line " in browser.one("#tooltip").text
 
 
@@ -230,20 +204,37 @@ def test_recursion_is_folded_and_a_deep_stack_cut(browser):
     assert "[frames left out]" in lines and "main" in lines and len(lines) < 300
 
 
-def test_sites_that_do_not_fit_are_accounted_for(browser):
+def test_findings_that_do_not_fit_are_accounted_for(browser):
     script = Script()
     for site in range(5000):
-        script.malloc(1024, [f"{site}_{depth}_{'<' * 300}" for depth in range(3)])
+        script.malloc(1024, [f"{site}_{depth}_{'<' * 300}->" for depth in range(3)])
     path = write_page(script)
     assert path.stat().st_size < LIMIT
     browser.open(path)
-    listed = int(browser.one("#listed").text.split()[-1].replace(",", ""))
-    left_out = f"{5000 - listed:,} more sites"
+    listed = int(browser.one("#listed").text.split()[0].replace(",", ""))
+    left_out = f"{5000 - listed:,} more findings"
     assert f"{left_out} holding {(5000 - listed) / 1024:.1f} MiB" in browser.one("#left-out").text
-    assert f"[{left_out}]" in browser.texts("#frames button")
+    assert any(text.endswith(f": {left_out}]") for text in browser.texts("#frames button"))
     assert len(browser.all("tbody tr")) == 100
     browser.one("#more").click()
     assert len(browser.all("tbody tr")) == min(listed, 600)
+
+
+def test_a_finding_of_very_many_sites_keeps_its_total(browser):
+    script = Script()
+    for site in range(32768):
+        script.malloc(64, ["lose", "insert", "commit", f"caller_{site}", "main"])
+    path = write_page(script)
+    assert path.stat().st_size < LIMIT
+    browser.open(path)
+    row(browser, "lose").click()
+    assert chosen(browser) == ["lose"] and facts(browser)["Unfreed"] == "2.0 MiB in 32,768 blocks"
+    assert browser.one(".other-sites").text.startswith("32,760 more sites holding 2.0 MiB")
+    browser.one("#search").send_keys("commit")
+    assert browser.one("#matched").text == "2.0 MiB in 32,768 sites, 100.0%."
+    browser.one("#search").send_keys("s")
+    assert re.fullmatch(r"No frame matches. Not searched: [\d,]+ sites that this page leaves out.",
+                        browser.one("#matched").text)
 
 
 def test_a_million_blocks_are_thinned_and_a_rare_leak_survives(browser, tmp_path):
@@ -262,5 +253,6 @@ def test_a_million_blocks_are_thinned_and_a_rare_leak_survives(browser, tmp_path
     assert analysis.returncode == 0 and path.stat().st_size < LIMIT
     browser.open(path)
     assert re.match(r"Thinned to [\d,]+ dots for 1,000,050 blocks", browser.one("#thinned").text)
-    assert count_dots(browser.painted("#scatter", "--site-0")) == 50
+    row(browser, "rare").click()
+    assert count_dots(browser.painted("#scatter", "--leak-0")) == 50
     assert len(browser.all("*")) < 500

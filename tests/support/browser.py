@@ -9,6 +9,9 @@ import pytest
 QUIET = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage"]
 
+TAB, ENTER, CONTROL, ESCAPE, END, UP, RIGHT, DOWN = (
+    "\ue004\ue007\ue009\ue00c\ue010\ue013\ue014\ue015")
+
 # The places, in CSS pixels from the canvas's corner, that are painted in a CSS variable's color.
 FIND_COLOR = """
 const [canvas, name] = arguments;
@@ -77,12 +80,28 @@ class Browser:
         return self.run("return [...document.querySelectorAll(arguments[0])]"
                         ".map((found) => found.textContent)", selector)
 
+    def box(self, element):
+        """Where it is in the window."""
+        return self.run("return arguments[0].getBoundingClientRect()", element)
+
+    def press(self, *keys):
+        self.actions().send_keys(*keys).perform()
+
+    def focused(self):
+        return self.driver.switch_to.active_element
+
+    def pasted(self):
+        """What the clipboard holds."""
+        field = self.run("return document.body.appendChild(document.createElement('textarea'))")
+        field.send_keys(CONTROL, "v")
+        return self.run("arguments[0].remove(); return arguments[0].value", field)
+
     def painted(self, section, color):
         return self.run(FIND_COLOR, self.one(f"{section} canvas"), color)
 
     def pointer_at(self, section, place):
         """Actions that start by moving to a place on the section's canvas."""
-        box = self.run("return arguments[0].getBoundingClientRect()", self.one(f"{section} canvas"))
+        box = self.box(self.one(f"{section} canvas"))
         actions = self.actions()
         actions.w3c_actions.pointer_action.move_to_location(round(box["x"] + place[0]),
                                                             round(box["y"] + place[1]))

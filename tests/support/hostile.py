@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from support.command import perf_leak
+from support.page import show
 from support.viewers import flamegraph, pprof
 
 MARKUP = b"</script><img src=x onerror=alert(1)><!--<script>"
@@ -95,11 +96,15 @@ def check_html(browser, trace, function):
     assert "<img" not in page and "<!--" not in page
     Path("report.html").write_text(page)
     browser.open(Path("report.html").resolve())
+    show(browser, "all")
     assert function in browser.texts("#frames button")
     shown = []
-    for row in browser.all("tbody tr"):
+    for row in browser.all("tr.finding"):
         row.click()
         shown += browser.texts("#detail li > :first-child")
+        for site in browser.all("tr.site"):
+            site.click()
+            shown += browser.texts("#detail li > :first-child")
     assert function in shown
     browser.actions().move_to_element(browser.all("#frames button")[-1]).perform()
     assert browser.all("img") == [] and browser.complaints() == []

@@ -5,7 +5,7 @@
 #include "report/html/page_data.h"
 #include "report/html/page_json.h"
 
-#define MAX_SITES 3000
+#define MAX_FINDINGS 3000
 #define DATA_ELEMENT "<script id=\"data\" type=\"application/json\">"
 
 extern const struct embedded_file page_files[];
@@ -36,16 +36,18 @@ static struct error *write_line(FILE *out, struct span line, const json_t *data)
     return NULL;
 }
 
+/* --top counts findings, and those may have any number of sites. */
 static size_t sites_shown(const struct report_options *options)
 {
-    return report_limit(options, MAX_SITES);
+    (void)options;
+    return MAX_FINDINGS;
 }
 
 static struct error *write_html(FILE *out, const struct findings *findings,
                                 const struct report_options *options)
 {
     const char *page = embedded_text(page_files, span_of("report.html"));
-    json_auto_t *data = page_data(findings, sites_shown(options));
+    json_auto_t *data = page_data(findings, report_limit(options, MAX_FINDINGS));
     for (struct span rest = span_of(page); !span_is_empty(rest);)
         TRY(write_line(out, span_take_until(&rest, '\n'), data));
     return NULL;

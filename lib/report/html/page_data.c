@@ -1,7 +1,7 @@
 #include "report/html/page_data.h"
 
+#include "report/html/page_findings.h"
 #include "report/html/page_json.h"
-#include "report/html/page_sites.h"
 #include "report/html/thinning.h"
 #include "report/words/headline.h"
 
@@ -34,67 +34,60 @@ static void add_words(json_t *data, const struct findings *findings)
                         list_messages(warnings->messages.items, warnings->messages.count));
 }
 
-static json_t *describe_verdicts(const struct growth *growth)
-{
-    static const enum verdict order[] = {VERDICT_LEAK, VERDICT_UNDECIDED, VERDICT_BOUNDED,
-                                         VERDICT_ONE_OFF};
-    json_t *list = json_array();
-    for (size_t i = 0; i < COUNT_OF(order); i++)
-        json_array_append_new(list,
-                              OBJECT({"name", json_string(verdict_name(order[i]))},
-                                     {"sites", value_of_count(growth->sites[order[i]])},
-                                     {"bytes", value_of_count(growth->held[order[i]].bytes)}));
-    return list;
-}
-
-/* A point's series is its site's row, or `site_count` for every site that the page leaves out. */
-static scatter_point_array list_points(const struct findings *findings, size_t site_count)
+static scatter_point_array list_points(const struct findings *findings,
+                                       const struct page_parts *parts)
 {
     AUTO_FREE block_row_array rows = findings_list_blocks(findings);
     scatter_point_array points = {0};
     ARRAY_FOR_EACH(row, &rows) {
         const struct block *block = row->block;
-        size_t site = (size_t)(findings_site_of(findings, block) - findings->sites.items);
         ARRAY_PUSH(&points, (struct scatter_point){
                                 .x = findings->trace.has_times ? to_microseconds(block->time)
                                                                : block->position,
                                 .size = block->size,
-                                .series = (uint32_t)MIN(site, site_count),
+                                .series = page_part_of(parts, findings, block),
                             });
     }
     return points;
 }
 
-static json_t *describe_points(const struct findings *findings, size_t site_count)
+static json_t *describe_points(const struct findings *findings, const struct page_parts *parts)
 {
-    AUTO_FREE scatter_point_array points = list_points(findings, site_count);
+    AUTO_FREE scatter_point_array points = list_points(findings, parts);
     size_t total = points.count;
     thin_points(&points, MAX_POINTS);
 
     json_t *xs = json_array();
     json_t *sizes = json_array();
-    json_t *sites = json_array();
+    json_t *series = json_array();
     ARRAY_FOR_EACH(point, &points) {
         json_array_append_new(xs, value_of_count(point->x));
         json_array_append_new(sizes, value_of_count(point->size));
-        json_array_append_new(sites, value_of_count(point->series));
+        json_array_append_new(series, value_of_count(point->series));
     }
-    return OBJECT({"total", value_of_count(total)}, {"x", xs}, {"size", sizes}, {"site", sites});
+    return OBJECT({"total", value_of_count(total)}, {"x", xs}, {"size", sizes}, {"part", series});
 }
 
-json_t *page_data(const struct findings *findings, size_t max_sites)
+/* The timeline includes suppressed blocks. Their sites' histories are too coarse to subtract from
+ * it, so the page then adds up the findings instead. */
+static json_t *describe_timeline(const struct findings *findings)
+{
+    return findings->suppressed.sites > 0 ? json_null() : page_history(findings->timeline, false);
+}
+
+json_t *page_data(const struct findings *findings, size_t max_findings)
 {
     const struct window *window = &findings->window;
-    json_t *data = OBJECT({"hasSizes", json_boolean(findings->resource.has_sizes)},
-                          {"hasTimes", json_boolean(findings->trace.has_times)},
-                          {"start", value_of_count(to_microseconds(MIN(window->from, window->to)))},
-                          {"end", value_of_count(to_microseconds(window->to))},
-                          {"verdicts", describe_verdicts(&findings->growth)},
-                          {"held", page_history(findings->timeline, false)},
-                          {"rss", page_history(findings->rss, false)},
-                          {"marks", page_history(findings->marks, true)});
+    json_t *data =
+        OBJECT({"hasSizes", json_boolean(findings->resource.has_sizes)},
+               {"hasTimes", json_boolean(findings->trace.has_times)},
+               {"start", value_of_count(to_microseconds(MIN(window->from, window->to)))},
+               {"end", value_of_count(to_microseconds(window->to))},
+               {"held", describe_timeline(findings)}, {"rss", page_history(findings->rss, false)},
+               {"marks", page_history(findings->marks, true)});
     add_words(data, findings);
-    size_t site_count = page_add_sites(data, findings, max_sites);
-    json_object_set_new(data, "points", describe_points(findings, site_count));
+    CLEANUP(page_parts_deinit)
+    struct page_parts parts = page_add_findings(data, findings, max_findings);
+    json_object_set_new(data, "points", describe_points(findings, &parts));
     return data;
 }

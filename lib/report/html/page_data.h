@@ -6,4 +6,4 @@
 
 #include <jansson.h>
 
-json_t *page_data(const struct findings *findings, size_t max_sites);
+json_t *page_data(const struct findings *findings, size_t max_findings);

@@ -1,5 +1,5 @@
 /* What the two charts share: a canvas with axes, one span of time, zooming, and the tooltip. */
-/* global report, state, change, onChange, choose, element, byId, formatTime */
+/* global report, state, change, onChange, choose, element, byId, holdingStill, formatTime */
 /* exported Chart, cssColor, showTooltip, hideTooltip */
 'use strict';
 
@@ -36,7 +36,7 @@ function roundStep(least) {
   return [1, 2, 5, 10].map((factor) => factor * power).find((step) => step >= least);
 }
 
-/* A subclass has `paint()`, and `inspect(x, y)`, which gives the {site, lines} there, or null. */
+/* A subclass has `paint()`, and `inspect(x, y)`, which gives the {finding, lines} there. */
 class Chart {
   constructor(section, keys) {
     this.canvas = section.querySelector('canvas');
@@ -45,15 +45,20 @@ class Chart {
     this.brush = element('div', 'brush');
     this.brush.hidden = true;
     this.canvas.after(this.brush);
-    this.dragStart = null;
+    this.dragStart = this.earlierChoice = null;
 
-    this.unzoom.onclick = this.canvas.ondblclick = () => change({span: null});
+    this.unzoom.onclick = () => change({span: null});
+    // The first click of two must not cost the choice.
+    this.canvas.onmousedown = (event) => {
+      if (event.detail === 1) this.earlierChoice = state.choice;
+    };
+    this.canvas.ondblclick = () => change({span: null, choice: this.earlierChoice});
     this.canvas.onpointerdown = (event) => this.press(event);
     this.canvas.onpointermove = (event) => this.move(event);
     this.canvas.onpointerup = (event) => this.release(event);
     this.canvas.onpointercancel = () => this.endDrag();
     this.canvas.onpointerleave = hideTooltip;
-    onChange(['site', 'verdict', 'span', 'look', ...keys], () => this.draw());
+    onChange(['choice', 'view', 'span', 'look', ...keys], () => this.draw());
   }
 
   xOf(time) {
@@ -65,7 +70,7 @@ class Chart {
     return this.from + share * (this.to - this.from);
   }
 
-  labelOf(time) {
+  timeLabel(time) {
     return formatTime(time, (this.to - this.from) / 500);
   }
 
@@ -107,7 +112,7 @@ class Chart {
     context.fillStyle = cssColor('--muted');
     context.textAlign = 'right';
     context.textBaseline = 'middle';
-    context.fillText(label.replace('.0 ', ' '), this.left - 8, y);
+    context.fillText(label.replace('.0 ', ' ').replace(/ handles?$/, ''), this.left - 8, y);
   }
 
   isDragging(event) {
@@ -146,7 +151,9 @@ class Chart {
       if (to - from >= 1) change({span: [from, to]});
     } else if (this.dragStart !== null) {
       const found = this.inspect(event.offsetX, event.offsetY);
-      choose(found && found.site);
+      const finding = found && found.finding;
+      const isNew = finding && !(state.choice && state.choice.finding === finding);
+      if (isNew) holdingStill(this.canvas, () => choose(finding));
     }
     this.endDrag();
   }

@@ -1,175 +1,131 @@
-/* The stacks merged by function name from the outermost caller down, as wide as what is unfreed. */
-/* global sites, unlisted, state, onChange, choose, isShown, colorOf, element, byId, showTooltip,
-   hideTooltip, formatAmount, counted */
+/* Draws the flame graph, and says what a search found in it. */
+/* global parts, sum, state, onChange, change, isInView, isChosen, isScaledToChoice, viewLabel,
+   mergeStacks, descend, pathOf, placeFrames, stackMatches, element, button, byId, setNote, roving,
+   holdingStill, showTooltip, hideTooltip, formatAmount, formatShare, counted */
 /* exported Flame */
 'use strict';
 
 const ROW_PIXELS = 21;
-const NARROWEST_PIXELS = 3;
+const LABELLED_PIXELS = 40;
 
-function newNode(name, parent) {
-  const depth = parent ? parent.depth + 1 : 0;
-  return {name, parent, depth, bytes: 0, sites: [], below: new Map()};
+/* The finding, or the sum of left-out ones, that has all of a frame; or else null. */
+function soleHolder(node) {
+  const {holder} = node.parts[0];
+  return node.parts.every((part) => part.holder === holder) ? holder : null;
 }
 
-function addPath(root, names, bytes, site) {
-  const add = (node) => {
-    node.bytes += bytes;
-    if (site) node.sites.push(site);
-    return node;
-  };
-  names.reduce((node, name) => {
-    if (!node.below.has(name)) node.below.set(name, newNode(name, node));
-    return add(node.below.get(name));
-  }, add(root));
-}
-
-function mergeStacks() {
-  const root = newNode(state.verdict ? `all ${state.verdict} sites` : 'all', null);
-  for (const site of sites.filter(isShown)) {
-    const names = site.stack.map((frame) => frame.name).reverse();
-    addPath(root, names.length > 0 ? names : [site.name], site.bytes, site);
-  }
-  const rest = unlisted(state.verdict);
-  if (rest.sites > 0) addPath(root, [`[${counted(rest.sites, 'more site')}]`], rest.bytes, null);
-  return root;
-}
-
-/* The site that a frame stands for: its only one, or the first of those that end in it. */
-function siteOf(node) {
-  if (!node.parent) return null;
-  return node.sites.length === 1 || node.below.size === 0 ? node.sites[0] : null;
-}
-
-/* A frame of one site has its color. A shared one has a tint of the chosen site's, or else of the
+/* A frame of one finding has its color. A shared one has a tint of the choice's, or else of the
  * first that has a tenth of it. */
-function paint(button, node) {
-  if (!node.parent) return;
-  const site = node.sites.includes(state.site)
-    ? state.site : siteOf(node) || node.sites.find((each) => each.bytes >= node.bytes / 10);
-  if (colorOf(site) === '--other') return;
-  button.style.setProperty('--fill', `var(${colorOf(site)})`);
-  button.classList.add(siteOf(node) ? 'colored' : 'tinted');
+function paint(frame, node) {
+  const sole = soleHolder(node);
+  const part = node.parts.find(isChosen) ||
+    node.parts.find((each) => sole || each.bytes >= node.bytes / 10);
+  if (!part) return;
+  frame.style.setProperty('--fill', `var(${part.holder.color})`);
+  frame.classList.add(sole ? 'colored' : 'tinted');
 }
 
-function percent(part, whole) {
-  return `${(100 * part / (whole || 1)).toFixed(1)}%`;
+function countMatches(node) {
+  return [...node.below.values()].reduce(
+    (count, child) => count + countMatches(child), Number(Boolean(node.isMatch)));
+}
+
+/* A stack counts once, however many of its frames match. */
+function describeSearch(root, query) {
+  const drawn = new Set(root.parts);
+  const hits = parts.filter((part) => stackMatches(part, query));
+  const here = hits.filter((part) => drawn.has(part));
+  const elsewhere = hits.filter((part) => !drawn.has(part));
+  const amount = (list) => (
+    `${formatAmount(sum(list, 'bytes'))} in ${counted(sum(list, 'siteCount'), 'site')}`);
+  const unsearched = sum(parts.filter((part) => part.isRest && !stackMatches(part, query)),
+    'siteCount');
+  return [
+    here.length > 0 ? `${amount(here)}, ${formatShare(sum(here, 'bytes'), root.bytes)}.`
+      : `No frame matches${elsewhere.length > 0 ? ' here' : ''}.`,
+    elsewhere.length > 0 && `Outside this view: ${amount(elsewhere)}.`,
+    unsearched > 0 && `Not searched: ${counted(unsearched, 'site')} that this page leaves out.`,
+  ];
 }
 
 class Flame {
   constructor() {
     this.area = byId('frames');
-    this.nodeOf = new WeakMap();
-    this.area.onclick = (event) => this.zoom(this.nodeOf.get(event.target));
-    this.area.onpointermove = (event) => this.explain(event);
     this.area.onpointerleave = hideTooltip;
-    byId('search').oninput = () => this.draw();
-    onChange(['verdict'], () => {
-      this.root = this.clicked = mergeStacks();
-    });
-    onChange(['site', 'verdict', 'look'], () => {
-      this.bringChosenIntoView();
+    byId('search').oninput = (event) => change({search: event.target.value});
+    byId('unzoom-flame').onclick = () => change({zoom: null});
+    onChange(['choice', 'view', 'scalesToChoice', 'search', 'zoom', 'look'], (changes) => {
       this.draw();
-      this.scrollToChosen();
+      // Not after a click in the graph itself, which must stay under the pointer.
+      if ('search' in changes || !this.area.matches(':hover')) this.scrollToSought();
     });
   }
 
-  /* Not after a click in the graph itself, which must stay under the pointer. */
-  scrollToChosen() {
-    if (!state.site || this.area.matches(':hover')) return;
+  scrollToSought() {
+    const sought = this.area.querySelector('.match') ||
+      [...this.area.querySelectorAll('.chosen')].pop();
+    if (!sought) return;
     const scroller = this.area.parentElement;
-    scroller.scrollTop = (state.site.stack.length + 2) * ROW_PIXELS - scroller.clientHeight;
+    scroller.scrollTop = sought.offsetTop + 3 * ROW_PIXELS - scroller.clientHeight;
   }
 
-  /* Zooms out if the site is elsewhere, and in if it is too narrow to see. */
-  bringChosenIntoView() {
-    const {site} = state;
-    if (site && !this.clicked.sites.includes(site)) this.clicked = this.root;
-    this.focus = this.clicked;
-    while (site && site.bytes / this.focus.bytes * this.area.clientWidth < 4 * NARROWEST_PIXELS) {
-      const next = [...this.focus.below.values()].find((node) => node.sites.includes(site));
-      if (!next) break;
-      this.focus = next;
-    }
-  }
-
+  /* Zooming makes a choice if there is none, but only the end of a stack replaces one. */
   zoom(node) {
-    if (!node) return;
-    const site = siteOf(node);
-    if (site && site !== state.site) choose(site);
-    else if (state.site && !node.sites.includes(state.site)) choose(null);
-    this.focus = this.clicked = node;
-    this.draw();
-    const buttons = [...this.area.children];
-    buttons.find((button) => this.nodeOf.get(button) === node).focus({preventScroll: true});
+    const holder = node.parent && soleHolder(node);
+    const chooses = holder && holder.finding &&
+      (!state.choice || (node.below.size === 0 && state.choice.finding !== holder));
+    holdingStill(this.area,
+      () => change({zoom: node.parent && pathOf(node), ...chooses && {choice: holder}}));
   }
 
-  explain(event) {
-    const node = this.nodeOf.get(event.target);
-    if (!node) {
-      hideTooltip();
-      return;
-    }
-    const share = `${formatAmount(node.bytes)}, ${percent(node.bytes, this.root.bytes)}`;
-    const count = node.parent && node.sites.length > 0
-      ? `, ${counted(node.sites.length, 'site')}` : '';
-    showTooltip(event, [element('b', 'code', node.name), share + count]);
+  explain(event, node) {
+    showTooltip(event, [element('b', 'code', node.name),
+      `${formatAmount(node.bytes)} in ${counted(sum(node.parts, 'siteCount'), 'site')}, ` +
+      formatShare(node.bytes, this.root.bytes)]);
   }
 
-  matches(name) {
-    return this.query !== '' && name.toLowerCase().includes(this.query);
-  }
-
-  /* A stack counts once, however many of its frames match. */
-  matchedBytes(node) {
-    if (node.parent && this.matches(node.name)) return node.bytes;
-    return [...node.below.values()].reduce((sum, child) => sum + this.matchedBytes(child), 0);
-  }
-
-  button(node, left, width) {
-    const isChosen = node.sites.includes(state.site);
-    const button = element('button', '', width * this.width > 24 ? node.name : '');
-    button.setAttribute('aria-label', node.name);
-    if (!button.textContent) button.tabIndex = -1;
-    Object.assign(button.style, {
+  frame({node, left, width, isWidened}) {
+    const frame = button(`frame ${node.depth} ${node.name}`, () => this.zoom(node),
+      width >= LABELLED_PIXELS ? node.name : '');
+    frame.setAttribute('aria-label', node.name);
+    frame.onpointermove = (event) => this.explain(event, node);
+    Object.assign(frame.style, {
       top: `${node.depth * ROW_PIXELS}px`,
-      left: `${100 * left}%`,
-      width: `${100 * width}%`,
+      left: `${100 * left / this.width}%`,
+      width: `${100 * width / this.width}%`,
     });
-    paint(button, node);
-    button.classList.toggle('chosen', isChosen);
-    button.classList.toggle('faded', state.site !== null && !isChosen);
-    button.classList.toggle('above', node.depth < this.focus.depth);
-    button.classList.toggle('match', node.parent !== null && this.matches(node.name));
-    this.nodeOf.set(button, node);
-    this.rows = Math.max(this.rows, node.depth + 1);
-    return button;
-  }
-
-  layOut(buttons, node, left, width) {
-    buttons.append(this.button(node, left, width));
-    for (const child of [...node.below.values()].sort((a, b) => b.bytes - a.bytes)) {
-      const share = node.bytes > 0 ? child.bytes / node.bytes : 1 / node.below.size;
-      if (width * share * this.width < NARROWEST_PIXELS) break;
-      this.layOut(buttons, child, left, width * share);
-      left += width * share;
-    }
+    if (node.parent) paint(frame, node);
+    const hasChoice = node.parts.some(isChosen);
+    frame.classList.toggle('chosen', hasChoice);
+    frame.classList.toggle('faded', state.choice !== null && !hasChoice);
+    frame.classList.toggle('above', node.depth < this.focus.depth);
+    frame.classList.toggle('match', Boolean(node.isMatch));
+    frame.classList.toggle('widened', isWidened);
+    return frame;
   }
 
   draw() {
-    this.query = byId('search').value.trim().toLowerCase();
-    this.width = this.area.clientWidth;
-    this.rows = 0;
-    const buttons = document.createDocumentFragment();
-    for (let node = this.focus.parent; node; node = node.parent) {
-      buttons.prepend(this.button(node, 0, 1));
-    }
-    this.layOut(buttons, this.focus, 0, 1);
-    this.area.replaceChildren(buttons);
-    this.area.style.height = `${this.rows * ROW_PIXELS}px`;
+    const query = state.search.trim().toLowerCase();
+    const shown = isScaledToChoice()
+      ? state.choice.parts : parts.filter((part) => isInView(part.holder));
+    // A choice that fills the graph needs no widening to be found.
+    this.root = mergeStacks(viewLabel(), shown, query,
+      (part) => !isScaledToChoice() && isChosen(part));
+    this.focus = descend(this.root, state.zoom || []);
+    this.width = Math.max(1, this.area.clientWidth);
+    const placed = placeFrames(this.focus, this.width);
+    const frames = placed.map((cell) => this.frame(cell));
+    const rows = placed.reduce((most, {node}) => Math.max(most, node.depth + 1), 0);
+    this.area.replaceChildren(...frames);
+    this.area.style.height = `${rows * ROW_PIXELS}px`;
+    roving(this.area, frames, frames[this.focus.depth]);
 
-    const matched = this.matchedBytes(this.root);
-    byId('matched').textContent =
-      this.query && `${formatAmount(matched)}, ${percent(matched, this.root.bytes)}`;
+    const unseen = countMatches(this.root) - placed.filter(({node}) => node.isMatch).length;
+    byId('search').value = state.search;
+    byId('unzoom-flame').hidden = this.focus === this.root;
+    setNote(byId('matched'), ...query ? describeSearch(this.root, query) : []);
+    setNote(byId('not-to-scale'),
+      placed.some((cell) => cell.isWidened) && 'Dashed frames are drawn wider than their share.',
+      unseen > 0 && `Too narrow, or outside the zoom: ${counted(unseen, 'matching frame')}.`);
   }
 }

@@ -1,6 +1,7 @@
 /* The verdict on top, and the wiring of the views. */
-/* global Timeline, Scatter, Flame, SiteTable, drawDetail, report, sites, state, onChange, change,
-   choose, element, byId, formatAmount, counted */
+/* global Timeline, Scatter, Flame, FindingTable, drawDetail, addressOf, subjectOf, report,
+   findings, holders, sum, state, VIEWS, OPENING, onChange, change, choose, isInView, element,
+   button, byId, roving, holdingStill, formatAmount, counted */
 'use strict';
 
 function drawHeadline() {
@@ -8,62 +9,94 @@ function drawHeadline() {
   document.title = `${report.trust.split('  ')[0]}: ${answer}`;
   byId('trust').textContent = report.trust.split('  ').join('  ·  ');
   byId('answer').textContent = answer;
-  byId('answer').classList.toggle('leak', sites.some((site) => site.verdict === 'leak'));
+  byId('answer').classList.toggle('leak', holders.some(VIEWS.get('leak')));
   byId('notes').append(...[rest, ...report.notes].map((note) => element('p', '', note)));
   byId('warnings').hidden = report.warnings.length === 0;
   byId('warnings').append(
     ...report.warnings.map((warning) => element('p', '', element('b', '', 'Warning: '), warning)));
 }
 
-function verdictButton({name, sites: count, bytes}) {
-  const button = element('button', '', element('span', `verdict ${name}`, name),
-    element('b', '', formatAmount(bytes)), element('span', 'muted', counted(count, 'site')));
-  button.disabled = count === 0;
-  button.title = `Show only the ${name} sites`;
-  button.onclick = () => change({verdict: state.verdict === name ? null : name, site: null});
-  onChange(['verdict'], () => button.setAttribute('aria-pressed', state.verdict === name));
-  return button;
+function viewButton([name, passes]) {
+  const held = holders.filter(passes);
+  const made = button(name, () => change({view: state.view === name ? 'all' : name}),
+    element('span', `verdict ${name}`, name), element('b', '', formatAmount(sum(held, 'bytes'))),
+    element('span', 'muted', counted(sum(held, 'count'), 'finding')));
+  made.disabled = held.length === 0;
+  if (name === 'growing') made.title = 'The leaks, and what is undecided but may well be one';
+  return made;
 }
 
-function siteInAddress() {
-  return sites.find((site) => `#${site.id}` === location.hash) || null;
+function addViewButtons() {
+  const buttons = [...VIEWS].map(viewButton);
+  byId('verdicts').append(...buttons);
+  onChange(['view'], () => {
+    const pressed = buttons.find((each) => each.dataset.key === state.view);
+    for (const each of buttons) each.setAttribute('aria-pressed', each === pressed);
+    roving(byId('verdicts'), buttons.filter((each) => !each.disabled), pressed);
+  });
 }
 
-/* The address names the chosen site, so that a link to the page can point at one. */
-function keepSiteInAddress() {
-  if (state.site === siteInAddress()) return;
+function wireScaleButtons() {
+  for (const toggle of document.querySelectorAll('.scale')) {
+    toggle.onclick = () => holdingStill(toggle,
+      () => change({scalesToChoice: !state.scalesToChoice, zoom: null}));
+    onChange(['choice', 'scalesToChoice'], () => {
+      toggle.hidden = !state.choice;
+      toggle.setAttribute('aria-pressed', state.scalesToChoice);
+    });
+  }
+}
+
+/* The button is never disabled outright, since that would take the focus from it. */
+function wireReset() {
+  const keys = Object.keys(OPENING);
+  byId('reset').onclick = () => change(OPENING);
+  onChange(keys, () => byId('reset').setAttribute(
+    'aria-disabled', keys.every((key) => state[key] === OPENING[key])));
+  addEventListener('keydown', (event) => {
+    // In a field with text, the browser clears that.
+    if (event.key !== 'Escape' || (event.target.matches('input') && event.target.value)) return;
+    holdingStill(event.target, () => (state.choice ? choose(null) : change(OPENING)));
+  });
+}
+
+/* So that a link to the page can point at a finding. */
+function keepChoiceInAddress() {
+  if (state.choice === subjectOf(location.hash)) return;
   try {
-    history.replaceState(null, '', state.site ? `#${state.site.id}` : location.href.split('#')[0]);
+    history.replaceState(null, '', addressOf(state.choice));
   } catch (refusal) {
     // A sandboxed preview has no address to change.
   }
 }
 
+function linkedState() {
+  const choice = subjectOf(location.hash);
+  return {choice, zoom: null, view: choice && !isInView(choice) ? 'all' : state.view};
+}
+
 function start() {
   drawHeadline();
-  byId('verdicts').append(...report.verdicts.map(verdictButton));
+  addViewButtons();
+  wireScaleButtons();
+  wireReset();
+  onChange(['choice', 'view'], drawDetail);
   byId('timeline').hidden = !report.hasTimes;
   if (report.hasTimes) new Timeline(byId('timeline'));
-  for (const id of ['scatter', 'flame', 'sites']) byId(id).hidden = sites.length === 0;
-  if (sites.length > 0) {
+  for (const id of ['scatter', 'flame', 'findings']) byId(id).hidden = findings.length === 0;
+  if (findings.length > 0) {
+    new FindingTable();
     new Scatter(byId('scatter'));
     new Flame();
-    new SiteTable();
   }
-  onChange(['site', 'verdict'], drawDetail);
-  onChange(['site'], keepSiteInAddress);
-  change({site: siteInAddress(), verdict: null});
+  onChange(['choice'], keepChoiceInAddress);
+  change(linkedState());
 
   const restyle = () => change({look: state.look + 1});
   // Not the window's size: a scroll bar that appears also narrows the charts.
-  new ResizeObserver(restyle).observe(byId('verdicts'));
+  new ResizeObserver(restyle).observe(byId('bar'));
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', restyle);
-  addEventListener('hashchange', () => choose(siteInAddress()));
-  addEventListener('keydown', (event) => {
-    if (event.key === 'Escape' && event.target !== byId('search')) {
-      change({site: null, verdict: null, span: null});
-    }
-  });
+  addEventListener('hashchange', () => change(linkedState()));
 }
 
 start();

@@ -1,8 +1,11 @@
-/* What was held over time, stacked by site, with the growth of RSS and the marks. */
-/* global Chart, report, sites, state, change, choose, isShown, isDimmed, valueAt, colorOf,
-   cssColor, element, byId, swatch, formatAmount, counted */
+/* What was held over time, stacked by finding, with the growth of RSS and the marks. */
+/* global Chart, report, holders, VERDICTS, sum, labelOf, valueAt, state, change, toggleChoice,
+   isInView, isScaledToChoice, viewLabel, cssColor, element, button, byId, swatch, setNote, roving,
+   holdingStill, formatAmount, counted */
 /* exported Timeline */
 'use strict';
+
+const RSS_HEADROOM = 2; // how many times higher than a selection RSS may stretch the scale
 
 const hasRss = report.hasSizes && report.rss.times.length > 0;
 
@@ -12,48 +15,69 @@ function rssAt(time) {
 
 const firstRss = hasRss ? rssAt(report.start) : 0;
 
-/* From the bottom up. The chosen site is lowest, where its shape is not bent by the others. */
-function bandedSites() {
-  const colored = sites.filter((site) => site !== state.site && colorOf(site) !== '--other');
-  return [state.site, ...colored].filter((site) => site && isShown(site));
+function bandOf(subject) {
+  const {finding, color} = subject;
+  return {finding, color, label: labelOf(subject), members: [subject]};
 }
 
-/* Gives the amount that the last band reaches up to at a time. */
-function totalOfShown() {
-  if (!state.verdict) return (time) => valueAt(report.held, time);
-  const shown = sites.filter(isShown);
-  return (time) => shown.reduce((sum, site) => sum + valueAt(site.history, time), 0);
+/* From the bottom up. The choice is lowest, where its shape is not bent by the others. */
+function listBands() {
+  if (isScaledToChoice()) return [bandOf(state.choice)];
+  const chosen = state.choice && state.choice.finding;
+  const shown = holders.filter(isInView);
+  const others = shown.filter((holder) => holder !== chosen);
+  const pale = VERDICTS.map((verdict) => {
+    const members = others.filter((holder) => !holder.hasShade && holder.verdict === verdict);
+    const label = `${verdict}: ${counted(sum(members, 'count'), 'other finding')}`;
+    return members.length > 0 && {finding: null, color: members[0].color, label, members};
+  });
+  const own = [chosen, ...others.filter((holder) => holder.hasShade)];
+  return [...own.filter((holder) => shown.includes(holder)).map(bandOf), ...pale.filter(Boolean)];
+}
+
+function heldAt(band, time) {
+  return band.members.reduce((total, member) => total + valueAt(member.history, time), 0);
+}
+
+function showsEverything() {
+  return state.view === 'all' && !isScaledToChoice();
 }
 
 class Timeline extends Chart {
   constructor(section) {
-    super(section, ['showsRss']);
+    super(section, ['showsRss', 'scalesToChoice']);
   }
 
-  /* A site's history is coarser than the total's, so the bands are held to the total. */
+  /* A finding's history is coarser than the total's, so the bands are held to the total. */
   measure() {
     const columns = Math.ceil(this.right - this.left);
     this.times = Array.from({length: columns + 1},
       (_, column) => this.from + (this.to - this.from) * column / columns);
-    this.totals = this.times.map(totalOfShown());
-    this.bands = [];
-    let lower = this.times.map(() => 0);
-    for (const site of bandedSites()) {
-      const below = lower;
-      const upper = this.times.map(
-        (time, i) => Math.min(below[i] + valueAt(site.history, time), this.totals[i]));
-      this.bands.push({site, lower, upper});
-      lower = upper;
+    const whole = showsEverything() && report.held &&
+      this.times.map((time) => valueAt(report.held, time));
+    this.bands = listBands();
+    this.totals = this.times.map(() => 0);
+    for (const band of this.bands) {
+      band.lower = this.totals;
+      band.upper = this.totals = this.times.map(
+        (time, i) => Math.min(band.lower[i] + heldAt(band, time), whole ? whole[i] : Infinity));
     }
-    this.bands.push({site: null, lower, upper: this.totals});
+    if (whole) {
+      this.bands.push({color: '--other', label: 'all else', lower: this.totals, upper: whole});
+      this.totals = whole;
+    }
     this.rss = hasRss && state.showsRss ? this.times.map((time) => rssAt(time) - firstRss) : [];
   }
 
+  /* RSS belongs to the whole process, and must not flatten a small part of it. */
   drawScale() {
-    const most = Math.max(1, ...this.totals, ...this.rss);
-    const least = Math.min(0, ...this.rss);
-    const step = 2 ** Math.max(0, Math.ceil(Math.log2((most - least) / 6)));
-    const [low, high] = [least, most * 1.05];
+    const held = Math.max(1, ...this.totals);
+    const reach = showsEverything() ? Infinity : RSS_HEADROOM * held;
+    this.isRssCut = this.rss.some((amount) => Math.abs(amount) > reach);
+    const scaled = this.isRssCut ? [] : this.rss;
+    const [low, most] = [Math.min(0, ...scaled), Math.max(held, ...scaled)];
+    const step = 2 ** Math.max(0, Math.ceil(Math.log2((most - low) / 6)));
+    const high = most * 1.05;
     this.yOf = (amount) => this.bottom - (amount - low) / (high - low) * (this.bottom - this.top);
     for (let level = Math.ceil(low / step) * step; level <= high; level += step) {
       this.drawLevel(this.yOf(level), formatAmount(level + 0));
@@ -76,51 +100,70 @@ class Timeline extends Chart {
     }
   }
 
-  paint() {
+  drawRss() {
     const {context} = this;
-    this.measure();
-    this.drawScale();
-    for (const {site, lower, upper} of this.bands) {
-      context.globalAlpha = isDimmed(site) ? 0.3 : 1;
-      context.fillStyle = cssColor(colorOf(site));
-      context.beginPath();
-      this.trace(upper);
-      this.trace(lower, true);
-      context.fill();
-    }
-    context.globalAlpha = 1;
+    context.save();
+    context.beginPath();
+    context.rect(0, this.top, this.right, this.bottom - this.top + 1);
+    context.clip();
     context.strokeStyle = cssColor('--ink');
     context.lineWidth = 1.25;
     context.setLineDash([5, 3]);
     context.beginPath();
     this.trace(this.rss);
     context.stroke();
+    context.restore();
+  }
+
+  paint() {
+    const {context} = this;
+    this.measure();
+    this.drawScale();
+    for (const {finding, color, lower, upper} of this.bands) {
+      context.globalAlpha = state.choice && state.choice.finding !== finding ? 0.3 : 1;
+      context.fillStyle = cssColor(color);
+      context.beginPath();
+      this.trace(upper);
+      this.trace(lower, true);
+      context.fill();
+    }
+    context.globalAlpha = 1;
+    this.drawRss();
     this.drawMarks();
     this.drawLegend();
+    const ended = sum(this.bands.flatMap((band) => band.members || []), 'ended');
+    setNote(byId('not-drawn'),
+      !report.held && 'Suppressed blocks are not drawn, nor are sites that freed everything.',
+      ended > 0 && `The bands drop the ${formatAmount(ended)} that ended with child processes.`);
+  }
+
+  legendEntry({finding, color, label}) {
+    if (!finding) return element('span', 'muted', swatch(color), label);
+    const isChosen = Boolean(state.choice) && state.choice.finding === finding;
+    const entry = button(`band ${finding.index}`,
+      () => holdingStill(this.canvas, () => toggleChoice(isChosen ? state.choice : finding)),
+      swatch(color), label);
+    entry.setAttribute('aria-pressed', isChosen);
+    return entry;
   }
 
   drawLegend() {
-    const toggle = (className, isPressed, onclick, ...children) => {
-      const button = element('button', className, ...children);
-      button.setAttribute('aria-pressed', isPressed);
-      return Object.assign(button, {onclick});
-    };
-    const entries = bandedSites().sort((a, b) => a.index - b.index).map((site) => toggle(
-      '', site === state.site, () => choose(site === state.site ? null : site),
-      swatch(colorOf(site)), `#${site.index + 1} ${site.name}`));
-    entries.push(element('span', 'muted', swatch('--other'), 'all else'));
+    const rank = ({finding}) => (finding ? finding.index : holders.length);
+    const entries = [...this.bands].sort((a, b) => rank(a) - rank(b)).map(
+      (band) => this.legendEntry(band));
     if (hasRss) {
-      entries.push(toggle('rss', state.showsRss, () => change({showsRss: !state.showsRss}),
-        swatch(), `RSS growth, from ${formatAmount(firstRss)}`));
+      const toggle = button('rss', () => change({showsRss: !state.showsRss}), swatch(),
+        `RSS growth, from ${formatAmount(firstRss)}${this.isRssCut ? ' (off the scale)' : ''}`);
+      toggle.className = 'rss';
+      toggle.setAttribute('aria-pressed', state.showsRss);
+      entries.push(toggle);
     }
     if (report.marks.times.length > 0) {
       const count = valueAt(report.marks, Infinity);
       entries.push(element('span', 'marks muted', swatch(), counted(count, 'mark')));
     }
-    const legend = byId('legend');
-    const focused = [...legend.children].indexOf(document.activeElement);
-    legend.replaceChildren(...entries);
-    if (entries[focused]) entries[focused].focus();
+    byId('legend').replaceChildren(...entries);
+    roving(byId('legend'), entries.filter((entry) => entry.matches('button')));
   }
 
   inspect(x, y) {
@@ -129,17 +172,17 @@ class Timeline extends Chart {
     const time = this.times[column];
     const band = this.bands.find(({lower, upper}) => upper[column] > lower[column] &&
       y <= this.yOf(lower[column]) && y >= this.yOf(upper[column]));
-    const site = band ? band.site : null;
-    const lines = [element('b', '', this.labelOf(time))];
-    if (site) {
-      lines.push([swatch(colorOf(site)), `#${site.index + 1} ${site.name}: `,
-        `about ${formatAmount(valueAt(site.history, time))}`]);
+    const about = (amount) => `about ${formatAmount(amount)}`;
+    const lines = [element('b', '', this.timeLabel(time))];
+    if (band && this.bands.length > 1) {
+      lines.push([swatch(band.color),
+        `${band.label}: ${about(band.upper[column] - band.lower[column])}`]);
     }
-    lines.push(`${state.verdict || 'all'} sites: ${formatAmount(this.totals[column])}`);
+    lines.push(`${viewLabel()}: ${about(this.totals[column])}`);
     if (hasRss) lines.push(`RSS: ${formatAmount(rssAt(time))}`);
     if (report.marks.times.length > 0) {
       lines.push(`after ${counted(valueAt(report.marks, time, true), 'mark')}`);
     }
-    return {site, lines};
+    return {finding: band && band.finding, lines};
   }
 }
