@@ -14,7 +14,7 @@ enum {
 
 static const struct argp_option options[] = {
     {"probes", OPTION_PROBES, "NAME|FILE", 0,
-     "a probe set: heap (the default), mmap, or a JSON file; may be repeated", 0},
+     "a probe set: heap (the default), mmap, fd, or a JSON file; may be repeated", 0},
     {"pair", OPTION_PAIR, "ACQUIRE:RELEASE", 0,
      "count the handles that one function returns and another takes; may be repeated", 0},
     {"mark", OPTION_MARK, "FUNCTION", 0, "count each call of FUNCTION as one cycle of work", 0},

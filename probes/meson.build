@@ -1,6 +1,9 @@
 embed = find_program('../scripts/embed')
 built_in_probe_sets = custom_target(
-  input: ['heap.json', 'jemalloc.json', 'mimalloc.json', 'mmap.json', 'operator-new.json', 'tcmalloc.json'],
+  input: [
+    'fd.json', 'heap.json', 'jemalloc.json', 'mimalloc.json', 'mmap.json', 'operator-new.json',
+    'tcmalloc.json',
+  ],
   output: 'built_in_probe_sets.c',
   command: [embed, 'built_in_probe_sets', '@OUTPUT@', '@INPUT@'],
 )

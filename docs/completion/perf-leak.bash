@@ -52,10 +52,10 @@ _perf_leak_value() {
     *:--fail-on) _perf_leak_add_item "$current" 'leak loss' ;;
     *:--by) _perf_leak_add "$current" -W 'block size backtrace time' ;;
     *:--to) _perf_leak_add "$current" -W peak ;;
-    *:--resource) _perf_leak_add "$current" -W 'heap mmap' ;;
+    *:--resource) _perf_leak_add "$current" -W 'heap mmap fd' ;;
     *:--call-graph) _perf_leak_add "$current" -W 'dwarf fp none' ;;
     *:--allocator) _perf_leak_add "$current" -W 'glibc musl jemalloc tcmalloc mimalloc' ;;
-    *:--probes) _perf_leak_add_paths "$current" -f -W 'heap mmap' ;;
+    *:--probes) _perf_leak_add_paths "$current" -f -W 'heap mmap fd' ;;
     *:--symfs) _perf_leak_add_paths "$current" -d ;;
     *:-o | *:--output | *:--exe | *:--suppressions) _perf_leak_add_paths "$current" -f ;;
     *:-p | *:--pid)

@@ -33,7 +33,7 @@ _arguments -C \
 curcontext=${curcontext%:*:*}:perf-leak-$words[1]:
 
 probing=(
-    '*--probes=[use a probe set]:probe set:_alternative "sets\:built-in set\:(heap mmap)" "files\:file\:_files"'
+    '*--probes=[use a probe set]:probe set:_alternative "sets\:built-in set\:(heap mmap fd)" "files\:file\:_files"'
     '*--pair=[count the handles that one function returns and another takes]:ACQUIRE\:RELEASE: '
     '--mark=[count each call of a function as one cycle]:function: '
     '--allocator=[trace this allocator, not the one found]:allocator:(glibc musl jemalloc tcmalloc mimalloc)'
@@ -42,7 +42,7 @@ probing=(
 )
 
 reading=(
-    '--resource=[the resource to report]:resource:(heap mmap)'
+    '--resource=[the resource to report]:resource:(heap mmap fd)'
     '--symfs=[look for the traced files under this folder]:folder:_files -/'
 )
 

@@ -47,8 +47,8 @@ perf-leak's own, not the command's.
 	events are lost.
 
 *--probes* _NAME_|_FILE_
-	A probe set: *heap* (the default), *mmap*, or a JSON file that describes
-	another allocator. May be repeated.
+	A probe set: *heap* (the default), *mmap*, *fd*, or a JSON file that
+	describes another allocator. May be repeated.
 
 *--pair* _ACQUIRE_:_RELEASE_
 	Count the handles that one function returns and another takes, such as

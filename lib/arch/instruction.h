@@ -34,6 +34,11 @@ struct instruction {
     int64_t offset;
     uint64_t destination;
     uint32_t written; /* one bit for each register */
+    /* If it only copies an int into a register: the register that has it, or that points `offset`
+     * bytes before it. Else NO_REGISTER. */
+    unsigned int_source;
+    bool is_int_in_memory;
+    bool is_system_call;
     bool keeps_flags;
     bool branches_if_zero;
     bool is_emulated; /* a probe here costs a tenth of one that the kernel must single-step */

@@ -6,7 +6,8 @@
  *  2. List its table in arch.c.
  *  3. Raise the limits below if it needs more; past 32 registers, widen the masks too.
  *  4. If its calls leave the return address in a register, teach that to unwind/ and plan/flow.c.
- *  5. If its pages are larger, give heap/ranges.c the trace's table in place of the assumed one. */
+ *  5. If its pages are larger, give heap/ranges.c the trace's table in place of the assumed one.
+ *  6. Give probes/fd.json its numbers for the system calls that close. */
 #pragma once
 
 #include <stdbool.h>
@@ -51,6 +52,9 @@ struct arch {
     unsigned instruction_pointer, stack_pointer, frame_pointer, result;
     unsigned arguments[ARCH_MAX_ARGUMENTS];
     uint32_t callee_saved;
+    unsigned call_number;    /* the register that tells which system call is meant */
+    const char *names_close; /* the instruction that puts the number of `close` there */
+    size_t names_close_size;
 
     struct frame_layout with_frame_pointer;
     struct frame_layout at_ret; /* and at a function's first instruction */

@@ -100,6 +100,9 @@ static enum instruction_kind classify_move(const cs_x86_op *to, const cs_x86_op 
     instruction->target = whole_register(to);
     instruction->source = is_memory ? base_register(from) : whole_register(from);
     instruction->offset = is_memory ? from->mem.disp : 0;
+    instruction->is_int_in_memory = is_memory;
+    if (!takes_address && from->type != X86_OP_IMM && to->size >= sizeof(int32_t))
+        instruction->int_source = is_memory ? base_register(from) : find_register(from->reg, 2);
     if (instruction->target == NO_REGISTER || instruction->source == NO_REGISTER)
         return INSTRUCTION_COMPUTE;
     return is_memory && !takes_address ? INSTRUCTION_LOAD : INSTRUCTION_COPY;
@@ -198,6 +201,8 @@ static void describe(csh capstone, const cs_insn *raw, struct instruction *instr
 {
     instruction->written = written_registers(capstone, raw);
     instruction->is_emulated = is_emulated(raw);
+    instruction->is_system_call = raw->id == X86_INS_SYSCALL;
+    instruction->int_source = NO_REGISTER;
     instruction->kind = classify(capstone, raw, instruction);
 }
 
@@ -252,6 +257,9 @@ const struct arch arch_x86_64 = {
     .stack_pointer = RSP,
     .frame_pointer = RBP,
     .result = RAX,
+    .call_number = RAX,
+    .names_close = "\xb8\x03\x00\x00\x00",
+    .names_close_size = 5,
     .argument_count = 6,
     .arguments = {RDI, RSI, RDX, RCX, R8, R9},
     .callee_saved = 1U << RBX | 1U << RBP | 1U << R12 | 1U << R13 | 1U << R14 | 1U << R15,

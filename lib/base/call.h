@@ -13,6 +13,10 @@ enum role {
     ROLE_MAP, /* these three deal in address ranges */
     ROLE_UNMAP,
     ROLE_REMAP,
+    ROLE_DUP,   /* these four deal in file descriptors; this one may return one that is open */
+    ROLE_PIPE,  /* stores two through a pointer and returns 0 */
+    ROLE_CLOSE, /* returns 0 if there was one to release */
+    ROLE_CLOSE_RANGE,
     ROLE_UNSEEN, /* acquires a block in a way that cannot be traced */
                  /* The rest belong to no resource. */
     ROLE_MARK,   /* ends a cycle of the target's work */
@@ -44,7 +48,14 @@ enum operand {
     OPERAND_ELEMENTS, /* multiplies the size */
     OPERAND_OLD_SIZE,
     OPERAND_FLAGS,
+    OPERAND_LAST, /* of the handles that begin with OPERAND_HANDLE */
+    /* A call counts only if this argument equals one of the two values after it. */
+    OPERAND_SELECTOR,
+    OPERAND_CHOICE,
+    OPERAND_OTHER_CHOICE,
     OPERAND_RESULT,
+    OPERAND_FIRST_END, /* what a ROLE_PIPE function stored */
+    OPERAND_SECOND_END,
     OPERAND_FAILURE, /* the value that is no block; 0 if absent */
     /* Where probes on a function's `ret` instructions stand in for a return probe: */
     OPERAND_STACK_POINTER, /* equal at entry and at the call's own exit */
@@ -54,6 +65,7 @@ enum operand {
 };
 
 #define HEAP_RESOURCE "heap"
+#define DESCRIPTOR_RESOURCE "fd"
 
 /* What is acquired and released. */
 struct resource_kind {

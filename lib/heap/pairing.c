@@ -1,5 +1,6 @@
 #include "heap/pairing.h"
 
+#include "heap/descriptors.h"
 #include "heap/ranges.h"
 
 enum {
@@ -13,7 +14,7 @@ struct call {
     uint64_t handle, size, old_size, flags, stack_pointer, position;
 
     bool holds_old;  /* `old` has left the heap until we know the outcome */
-    bool is_covered; /* an enclosing resize answers for the handle */
+    bool is_covered; /* an enclosing resize answers for the handle, or a close has released it */
     struct block old;
 
     bool has_stored, has_inner, inner_failed;
@@ -214,6 +215,9 @@ static void enter(struct pairing *pairing, struct thread_calls *thread,
         call->old = heap_remove(thread->heap, old);
         call->holds_old = true;
     }
+    if (UNLIKELY(event->role == ROLE_CLOSE))
+        call->is_covered =
+            descriptors_close(pairing->ledger, thread->heap, call->handle, event->time);
 }
 
 static struct call *find_call(const struct thread_calls *thread, const struct call_event *event)
@@ -353,6 +357,46 @@ static void finish_range_call(const struct outcome *outcome)
         ranges_map(outcome->ledger, outcome->thread->heap, new_block(outcome, result));
 }
 
+/* Only a number's first close can be that of a descriptor from before the trace. */
+static void finish_close(struct pairing *pairing, const struct outcome *outcome)
+{
+    const struct call *call = outcome->call;
+    bool has_closed = (uint32_t)outcome->event->operands[OPERAND_RESULT] == 0;
+    if (!call->is_covered && !has_closed)
+        return;
+    bool is_repeat = recent_frees_note(pairing->recent_frees, outcome->event->pid, call->handle);
+    if (!call->is_covered && is_repeat)
+        pairing->unseen_opens++;
+    else if (!call->is_covered)
+        count_unknown_free(outcome);
+}
+
+static void finish_dup(const struct outcome *outcome)
+{
+    const struct call_event *event = outcome->event;
+    uint64_t result = event->operands[OPERAND_RESULT];
+    if ((int32_t)result < 0) {
+        count_failure(outcome);
+    } else if (result != outcome->call->handle) {
+        retract_inner(outcome, result);
+        descriptors_close(outcome->ledger, outcome->thread->heap, result, event->time);
+        acquire(outcome, result);
+    }
+}
+
+static void finish_pipe(const struct outcome *outcome)
+{
+    const uint64_t *operands = outcome->event->operands;
+    if ((uint32_t)operands[OPERAND_RESULT] != 0) {
+        count_failure(outcome);
+    } else if (!outcome->call->has_inner ||
+               outcome->call->inner_address != operands[OPERAND_SECOND_END]) {
+        /* Else an inner call made the pipe, and keeps it. */
+        acquire(outcome, operands[OPERAND_FIRST_END]);
+        acquire(outcome, operands[OPERAND_SECOND_END]);
+    }
+}
+
 static void leave(struct pairing *pairing, struct thread_calls *thread,
                   const struct call_event *event)
 {
@@ -369,6 +413,12 @@ static void leave(struct pairing *pairing, struct thread_calls *thread,
     struct outcome outcome = {ledger, thread, call, event};
     if (call->role == ROLE_STORE)
         finish_store(pairing, &outcome);
+    else if (call->role == ROLE_CLOSE)
+        finish_close(pairing, &outcome);
+    else if (call->role == ROLE_DUP)
+        finish_dup(&outcome);
+    else if (call->role == ROLE_PIPE)
+        finish_pipe(&outcome);
     else if (call->role != ROLE_ACQUIRE && call->role != ROLE_RESIZE)
         finish_range_call(&outcome);
     else if (event->operands[OPERAND_RESULT] != event->operands[OPERAND_FAILURE])
@@ -386,8 +436,17 @@ static void note_store(const struct thread_calls *thread, const struct call_even
     }
 }
 
+/* Without a selector, all three are 0. */
+static bool is_selected(const uint64_t *operands)
+{
+    return operands[OPERAND_SELECTOR] == operands[OPERAND_CHOICE] ||
+           operands[OPERAND_SELECTOR] == operands[OPERAND_OTHER_CHOICE];
+}
+
 void pairing_handle(struct pairing *pairing, const struct call_event *event)
 {
+    if (UNLIKELY(!is_selected(event->operands)))
+        return;
     struct thread_calls *thread = thread_of(pairing, event);
     bool echoes = is_echo(thread, event);
     if (event->role == ROLE_RELEASE)
@@ -398,6 +457,8 @@ void pairing_handle(struct pairing *pairing, const struct call_event *event)
         leave(pairing, thread, event);
     else if (event->phase == PHASE_OUT)
         note_store(thread, event);
+    else if (UNLIKELY(event->role == ROLE_CLOSE_RANGE))
+        descriptors_close_range(pairing->ledger, thread->heap, event->operands, event->time);
     else if (event->role != ROLE_UNSEEN)
         enter(pairing, thread, event);
     else if (thread->calls.count == 0)

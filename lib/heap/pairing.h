@@ -38,6 +38,7 @@ struct pairing {
     int32_t first_tid;
     bool has_several_threads; /* those that have exited count too */
     uint64_t losses;
+    uint64_t unseen_opens; /* descriptors that were closed, neither seen opened nor older */
     struct recent_frees *recent_frees;
     ARRAY(uint64_t) untracked_by_function;
 };

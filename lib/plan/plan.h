@@ -14,6 +14,7 @@
 enum operand_source {
     FROM_REGISTER,   /* `number` is the register's */
     FROM_STACK_SLOT, /* `number` counts words up from the stack pointer */
+    FROM_MEMORY,     /* `offset` bytes from where the register `number` points */
     FROM_CONSTANT,   /* `number` is the value */
 };
 
@@ -23,6 +24,7 @@ struct probe_operand {
     int64_t number;
     unsigned bits;
     bool is_signed;
+    int offset;
 };
 
 struct probe_site {

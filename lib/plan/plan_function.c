@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "elf/elf_file.h"
 #include "plan/hazards.h"
+#include "plan/inline_closes.h"
 #include "plan/placement.h"
 
 #include <inttypes.h>
@@ -85,18 +86,25 @@ static void add_operand(struct probe_site *site, const struct job *job, enum ope
                         enum operand_source source, int64_t number)
 {
     bool is_handle = operand == OPERAND_HANDLE || operand == OPERAND_RESULT;
+    bool is_always_int = operand == OPERAND_LAST || operand == OPERAND_SELECTOR;
     /* Sizes and flags may be ints in the function, but a constant is always a whole word. */
     bool is_size = !is_handle && operand < OPERAND_RESULT && source != FROM_CONSTANT;
-    bool is_int =
-        (is_handle && job->set->has_int_handles) || (is_size && job->function->has_int_sizes);
+    bool is_int = is_always_int || (is_handle && job->set->has_int_handles) ||
+                  (is_size && job->function->has_int_sizes);
     site->operands[site->operand_count++] =
-        (struct probe_operand){operand, source, number, is_int ? 32 : 64,
-                               (is_handle && is_int) || operand == OPERAND_FAILURE};
+        (struct probe_operand){operand,
+                               source,
+                               number,
+                               is_int ? 32 : 64,
+                               (is_handle && is_int) || operand == OPERAND_FAILURE,
+                               0};
 }
 
 static void add_common_operands(struct probe_site *site, const struct job *job, enum phase phase)
 {
-    if (job->set->failure != 0 && (phase == PHASE_RETURN || job->function->role == ROLE_RELEASE))
+    enum role role = job->function->role;
+    if (job->set->failure != 0 && !role_is_for_descriptors(role) &&
+        (phase == PHASE_RETURN || role == ROLE_RELEASE))
         add_operand(site, job, OPERAND_FAILURE, FROM_CONSTANT, job->set->failure);
     if (job->uses_exits)
         add_operand(site, job, OPERAND_STACK_POINTER, FROM_REGISTER, arch_host()->stack_pointer);
@@ -124,14 +132,36 @@ static void add_entry(const struct job *job, const struct entry_place *place)
                             flow_find_argument(&place->state, position));
     if (job->function->fixed_size)
         add_operand(&site, job, OPERAND_SIZE, FROM_CONSTANT, (int64_t)job->function->fixed_size);
+    if (job->function->arguments[OPERAND_SELECTOR]) {
+        add_operand(&site, job, OPERAND_CHOICE, FROM_CONSTANT, job->function->choices[0]);
+        add_operand(&site, job, OPERAND_OTHER_CHOICE, FROM_CONSTANT, job->function->choices[1]);
+    }
     add_common_operands(&site, job, PHASE_ENTRY);
     add_site(job, PHASE_ENTRY, place->address, site);
+}
+
+/* The register that still has the out-pointer at that instruction, or NO_REGISTER. */
+static unsigned find_out_pointer(const struct job *job, uint64_t address)
+{
+    uint32_t id = number_set_find(&job->flow->addresses, address);
+    return id == NO_ID ? NO_REGISTER
+                       : flow_find_argument(&job->flow->nodes.items[id].state, job->function->out);
+}
+
+/* The kernel stores a pipe's ends, so they can only be read afterwards. */
+static void add_ends(struct probe_site *site, unsigned pointer)
+{
+    for (unsigned end = 0; end < 2; end++)
+        site->operands[site->operand_count++] = (struct probe_operand){
+            OPERAND_FIRST_END + end, FROM_MEMORY, pointer, 32, true, (int)(end * sizeof(int32_t))};
 }
 
 static void add_return(const struct job *job, uint64_t address)
 {
     struct probe_site site = {0};
     add_operand(&site, job, OPERAND_RESULT, FROM_REGISTER, arch_host()->result);
+    if (job->function->role == ROLE_PIPE)
+        add_ends(&site, find_out_pointer(job, address));
     add_common_operands(&site, job, PHASE_RETURN);
     if (job->uses_exits)
         add_operand(&site, job, OPERAND_CALLER, FROM_STACK_SLOT, 0);
@@ -166,6 +196,16 @@ static bool has_exit(const struct flow *flow)
         if (is_exit(node))
             return true;
     return false;
+}
+
+static bool shows_results(const struct job *job)
+{
+    if (job->function->role != ROLE_PIPE)
+        return !job->uses_exits || has_exit(job->whole);
+    ARRAY_FOR_EACH(node, &job->whole->nodes)
+        if (is_exit(node) && find_out_pointer(job, node->instruction.address) == NO_REGISTER)
+            return false;
+    return job->uses_exits && has_exit(job->whole);
 }
 
 /* The one rule for every function. A return probe is cheaper, but probes on the `ret` instructions
@@ -245,7 +285,7 @@ static struct error *plan_definition(struct job job, struct definition definitio
     job.whole = whole;
     if (!job.set->is_built_in)
         warn_of_clones(&job);
-    if (job.uses_exits && !has_exit(whole))
+    if (!shows_results(&job))
         add_unseen(job);
     else
         add_events(&job);
@@ -275,4 +315,29 @@ struct error *plan_function(struct plan *plan, const struct target *target,
         flow_deinit(&flows[i]);
     }
     return error;
+}
+
+void plan_inline_closes(struct plan *plan, const struct function_plan *closer)
+{
+    struct job job = {.plan = plan,
+                      .set = closer->set,
+                      .function = &(struct probe_function){.role = ROLE_RELEASE},
+                      .name = "inline_close"};
+    ARRAY_FOR_EACH(definition, &closer->definitions) {
+        if (definition->binary == job.binary)
+            continue;
+        job.binary = definition->binary;
+        AUTO_FREE inline_close_array closes = find_inline_closes(job.binary, &closer->definitions);
+        ARRAY_FOR_EACH(found, &closes) {
+            struct probe_site site = {.operands = {found->handle}, .operand_count = 1};
+            add_common_operands(&site, &job, PHASE_ENTRY);
+            if (found->has_handle)
+                add_site(&job, PHASE_ENTRY, found->address, site);
+            else
+                warnings_add(&plan->warnings,
+                             "the close at 0x%" PRIx64 " in %s cannot be traced; what it closes "
+                             "looks open until its number is used again",
+                             found->address, job.binary->path);
+        }
+    }
 }

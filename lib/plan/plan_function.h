@@ -15,3 +15,5 @@ struct function_plan {
 
 struct error *plan_function(struct plan *plan, const struct target *target,
                             const struct function_plan *wanted, bool risks_crash) MUST_CHECK;
+/* Adds what the files of a function that closes descriptors close without calling it. */
+void plan_inline_closes(struct plan *plan, const struct function_plan *closer);

@@ -110,6 +110,32 @@ static struct error *locate_heap(struct planner *planner, const struct probe_set
     return NULL;
 }
 
+/* glibc's own calls pass no wrapper, and a wrapper's end up in glibc, so only glibc is probed. */
+static struct error *locate_descriptors(struct planner *planner, const struct probe_set *set)
+{
+    const struct binary *libc = NULL;
+    const struct binary *threads = NULL;
+    ARRAY_FOR_EACH(binary, &planner->target->binaries) {
+        /* Before glibc 2.34, it has its own copies of the functions that can be cancelled. */
+        if (binary_matches(*binary, "libpthread[.-]*"))
+            threads = *binary;
+        else if (!libc && binary_find_function(*binary, "__close_nocancel"))
+            libc = *binary;
+    }
+    if (!libc)
+        return error_new("--probes fd needs glibc 2.28 or later, and its symbols in a static "
+                         "program: elsewhere descriptors are closed unseen, and would look leaked; "
+                         "try --pair fopen:fclose or --pair open:close");
+    size_t first = planner->functions.count;
+    TRY(locate_functions(planner, set, (struct scope){libc, "", NULL}));
+    for (size_t i = first; threads && i < planner->functions.count; i++) {
+        struct function_plan *wanted = &planner->functions.items[i];
+        ARRAY_FOR_EACH(symbol, &wanted->function->symbols)
+            target_find(planner->target, threads, *symbol, &wanted->definitions);
+    }
+    return NULL;
+}
+
 /* A path may also name a library that the target has yet to load. */
 static struct error *find_module(struct target *target, const char *pattern,
                                  const struct binary **found)
@@ -128,6 +154,8 @@ static struct error *locate_set(struct planner *planner, const struct probe_set 
 {
     if (set->is_built_in && strcmp(set->resource, HEAP_RESOURCE) == 0)
         return locate_heap(planner, set);
+    if (set->is_built_in && strcmp(set->resource, DESCRIPTOR_RESOURCE) == 0)
+        return locate_descriptors(planner, set);
     struct scope scope = {NULL, "", NULL};
     if (set->module)
         TRY(find_module(planner->target, set->module, &scope.only));
@@ -164,7 +192,8 @@ static bool does_the_same(const struct function_plan *a, const struct function_p
     return strcmp(a->set->resource, b->set->resource) == 0 &&
            a->function->role == b->function->role &&
            memcmp(a->function->arguments, b->function->arguments, sizeof a->function->arguments) ==
-               0;
+               0 &&
+           memcmp(a->function->choices, b->function->choices, sizeof a->function->choices) == 0;
 }
 
 /* Whether one of the first `count` functions is probed at that place in the same way. */
@@ -252,8 +281,11 @@ static struct error *make_plan(struct planner *planner)
     TRY(locate_all(planner));
     warn_of_double_roles(planner);
     drop_aliases(planner);
-    ARRAY_FOR_EACH(wanted, &planner->functions)
+    ARRAY_FOR_EACH(wanted, &planner->functions) {
         TRY(plan_function(planner->plan, planner->target, wanted, planner->request->risks_crash));
+        if (wanted->set->is_built_in && wanted->function->role == ROLE_CLOSE)
+            plan_inline_closes(planner->plan, wanted);
+    }
     return check_safety(planner);
 }
 

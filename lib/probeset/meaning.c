@@ -8,11 +8,23 @@
 #include <stdio.h>
 
 static const char *const role_names[ROLE_COUNT] = {
-    [ROLE_NONE] = "",         [ROLE_ACQUIRE] = "acquire", [ROLE_STORE] = "store",
-    [ROLE_RESIZE] = "resize", [ROLE_RELEASE] = "release", [ROLE_MAP] = "map",
-    [ROLE_UNMAP] = "unmap",   [ROLE_REMAP] = "remap",     [ROLE_UNSEEN] = "unseen",
-    [ROLE_MARK] = "mark",     [ROLE_RSS] = "rss",         [ROLE_GAP] = "gap",
+    [ROLE_NONE] = "",
+    [ROLE_ACQUIRE] = "acquire",
+    [ROLE_STORE] = "store",
+    [ROLE_RESIZE] = "resize",
+    [ROLE_RELEASE] = "release",
+    [ROLE_MAP] = "map",
+    [ROLE_UNMAP] = "unmap",
+    [ROLE_REMAP] = "remap",
+    [ROLE_UNSEEN] = "unseen",
+    [ROLE_MARK] = "mark",
+    [ROLE_RSS] = "rss",
+    [ROLE_GAP] = "gap",
     [ROLE_EXIT] = "exit",
+    [ROLE_DUP] = "dup",
+    [ROLE_PIPE] = "pipe",
+    [ROLE_CLOSE] = "close",
+    [ROLE_CLOSE_RANGE] = "close_range",
 };
 
 static const char *const phase_suffixes[PHASE_COUNT] = {"", "_ret", "_out"};
@@ -24,7 +36,13 @@ static const char *const operand_names[OPERAND_COUNT][7] = {
     [OPERAND_ELEMENTS] = {"count", "n", "nmemb"},
     [OPERAND_OLD_SIZE] = {"old_size"},
     [OPERAND_FLAGS] = {"flags"},
+    [OPERAND_LAST] = {"last"},
+    [OPERAND_SELECTOR] = {"selector"},
+    [OPERAND_CHOICE] = {"choice"},
+    [OPERAND_OTHER_CHOICE] = {"other_choice"},
     [OPERAND_RESULT] = {"result", "ret", "retval"},
+    [OPERAND_FIRST_END] = {"first_end"},
+    [OPERAND_SECOND_END] = {"second_end"},
     [OPERAND_FAILURE] = {"failure"},
     [OPERAND_STACK_POINTER] = {"frame"},
     [OPERAND_CALLER] = {"caller"},
@@ -60,17 +78,28 @@ const char *role_name(enum role role)
 bool role_acquires(enum role role)
 {
     return role == ROLE_ACQUIRE || role == ROLE_STORE || role == ROLE_RESIZE || role == ROLE_MAP ||
-           role == ROLE_REMAP;
+           role == ROLE_REMAP || role == ROLE_DUP || role == ROLE_PIPE;
 }
 
 bool role_has_return(enum role role)
 {
-    return role_acquires(role) || role == ROLE_UNMAP;
+    return role_acquires(role) || role == ROLE_UNMAP || role == ROLE_CLOSE;
+}
+
+bool role_only_releases(enum role role)
+{
+    return role == ROLE_RELEASE || role == ROLE_UNMAP || role == ROLE_CLOSE ||
+           role == ROLE_CLOSE_RANGE;
+}
+
+bool role_is_for_descriptors(enum role role)
+{
+    return role >= ROLE_DUP && role <= ROLE_CLOSE_RANGE;
 }
 
 bool role_releases(enum role role)
 {
-    return role == ROLE_RELEASE || role == ROLE_RESIZE || role == ROLE_UNMAP || role == ROLE_REMAP;
+    return role_only_releases(role) || role == ROLE_RESIZE || role == ROLE_REMAP;
 }
 
 /* perf numbers a function's further sites: "aligned_alloc_1". */
@@ -131,7 +160,8 @@ static bool applies(const struct meaning *meaning, enum operand operand)
         return true;
     bool is_argument = operand < OPERAND_RESULT;
     return is_argument == (meaning->phase == PHASE_ENTRY) &&
-           !(operand == OPERAND_FLAGS && meaning->role != ROLE_REMAP);
+           !(operand == OPERAND_FLAGS && meaning->role != ROLE_REMAP &&
+             meaning->role != ROLE_CLOSE_RANGE);
 }
 
 static void match_fields(struct meaning *meaning, char *const *fields, size_t field_count)
@@ -169,13 +199,32 @@ static struct error *match_classic_arguments(struct meaning *meaning,
     return NULL;
 }
 
+static bool is_needed(const struct meaning *meaning, enum operand operand)
+{
+    switch (operand) {
+    case OPERAND_HANDLE:
+        return role_releases(meaning->role) || meaning->role == ROLE_DUP;
+    case OPERAND_LAST:
+        return meaning->role == ROLE_CLOSE_RANGE;
+    case OPERAND_CHOICE:
+    case OPERAND_OTHER_CHOICE:
+        return meaning->fields[OPERAND_SELECTOR] != NO_FIELD;
+    case OPERAND_FIRST_END:
+    case OPERAND_SECOND_END:
+        return meaning->role == ROLE_PIPE;
+    default:
+        return false;
+    }
+}
+
 static struct error *check_operands(const struct meaning *meaning)
 {
     if (meaning->phase != PHASE_ENTRY && meaning->fields[OPERAND_RESULT] == NO_FIELD)
         return error_new("it lacks the returned value, `$retval`");
-    if (meaning->phase == PHASE_ENTRY && role_releases(meaning->role) &&
-        meaning->fields[OPERAND_HANDLE] == NO_FIELD)
-        return error_new("it lacks the field `handle`");
+    for (enum operand operand = 0; operand < OPERAND_COUNT; operand++)
+        if (meaning->fields[operand] == NO_FIELD && applies(meaning, operand) &&
+            is_needed(meaning, operand))
+            return error_new("it lacks the field `%s`", operand_names[operand][0]);
     return NULL;
 }
 

@@ -45,6 +45,9 @@ bool role_has_return(enum role role);
 bool role_acquires(enum role role);
 /* Whether missing its entry could make a false leak. */
 bool role_releases(enum role role);
+bool role_only_releases(enum role role);
+/* Whether its handles are ints, of which -1 is none and 0 is one. */
+bool role_is_for_descriptors(enum role role);
 
 /* Letters, digits and single underscores, as a resource's name must be; `size` includes the NUL. */
 void make_identifier(const char *text, char *identifier, size_t size);

@@ -10,7 +10,8 @@ struct probe_function {
     enum role role;
     /* Argument positions, from 1; 0 where the function has none. */
     unsigned arguments[OPERAND_RESULT];
-    unsigned out; /* the pointer that a ROLE_STORE function stores through */
+    unsigned out;       /* the pointer that a ROLE_STORE or ROLE_PIPE function stores through */
+    int32_t choices[2]; /* the values of the selector for which a call counts; they may be equal */
     uint64_t fixed_size;
     bool has_int_sizes;
     bool is_optional;

@@ -23,11 +23,13 @@ enum key {
     COUNT = 1 << OPERAND_ELEMENTS,
     OLD_SIZE = 1 << OPERAND_OLD_SIZE,
     FLAGS = 1 << OPERAND_FLAGS,
-    OUT = 1 << OPERAND_RESULT
+    LAST = 1 << OPERAND_LAST,
+    OUT = LAST << 1
 };
 
 /* In the order of the bits above. */
-static const char *const position_keys[] = {"handle", "size", "count", "old_size", "flags", "out"};
+static const char *const position_keys[] = {"handle", "size", "count", "old_size",
+                                            "flags",  "last", "out"};
 
 static const struct {
     unsigned required, allowed;
@@ -39,6 +41,10 @@ static const struct {
     [ROLE_MAP] = {SIZE, 0},
     [ROLE_UNMAP] = {HANDLE | SIZE, 0},
     [ROLE_REMAP] = {HANDLE | OLD_SIZE | SIZE, FLAGS},
+    [ROLE_DUP] = {HANDLE, 0},
+    [ROLE_PIPE] = {OUT, 0},
+    [ROLE_CLOSE] = {HANDLE, 0},
+    [ROLE_CLOSE_RANGE] = {HANDLE | LAST, FLAGS},
 };
 
 static struct error *check_keys(json_t *object, const char *const *known)
@@ -89,17 +95,47 @@ static struct error *read_role(const json_t *object, enum role *role)
     for (*role = ROLE_ACQUIRE; *role <= ROLE_UNSEEN; ++*role)
         if (strcmp(name, role_name(*role)) == 0)
             return NULL;
-    return error_new(
-        "\"role\" must be acquire, store, resize, release, map, unmap, remap or unseen");
+    return error_new("\"role\" must be acquire, store, resize, release, map, unmap, remap, dup, "
+                     "pipe, close, close_range or unseen");
 }
 
-static struct error *read_positions(const json_t *object, struct probe_function *function)
+/* `taken` has a bit for each position that is in use. */
+static struct error *read_position(const json_t *object, const char *key, unsigned *taken,
+                                   unsigned *position)
+{
+    json_int_t number = json_integer_value(json_object_get(object, key));
+    if (number < 1 || number > arch_host()->argument_count || *taken >> number & 1)
+        return error_new(
+            "\"%s\" must be an argument's position, from 1 to %u, that no other key has", key,
+            arch_host()->argument_count);
+    *taken |= 1U << number;
+    *position = (unsigned)number;
+    return NULL;
+}
+
+static struct error *read_condition(json_t *when, unsigned *taken, struct probe_function *function)
+{
+    TRY(check_keys(when, (const char *[]){"argument", "in", NULL}));
+    TRY(read_position(when, "argument", taken, &function->arguments[OPERAND_SELECTOR]));
+    const json_t *list = json_object_get(when, "in");
+    size_t count = json_array_size(list);
+    for (size_t i = 0; i < COUNT_OF(function->choices); i++) {
+        const json_t *value = json_array_get(list, i < count ? i : 0);
+        json_int_t number = json_integer_value(value);
+        if (count > COUNT_OF(function->choices) || !json_is_integer(value) || number < 0 ||
+            number > INT32_MAX)
+            return error_new("\"in\" must list one or two whole numbers, from 0 to %d", INT32_MAX);
+        function->choices[i] = (int32_t)number;
+    }
+    return NULL;
+}
+
+static struct error *read_positions(json_t *object, struct probe_function *function)
 {
     unsigned required = keys_of_role[function->role].required;
     unsigned taken = 0;
     for (unsigned i = 0; i < COUNT_OF(position_keys); i++) {
         const json_t *value = json_object_get(object, position_keys[i]);
-        json_int_t position = json_integer_value(value);
         if (!value && required >> i & 1)
             return error_new("the role %s needs \"%s\"", role_name(function->role),
                              position_keys[i]);
@@ -108,14 +144,11 @@ static struct error *read_positions(const json_t *object, struct probe_function 
         if (!((required | keys_of_role[function->role].allowed) >> i & 1))
             return error_new("the role %s takes no \"%s\"", role_name(function->role),
                              position_keys[i]);
-        if (position < 1 || position > arch_host()->argument_count || taken >> position & 1)
-            return error_new(
-                "\"%s\" must be an argument's position, from 1 to %u, that no other key has",
-                position_keys[i], arch_host()->argument_count);
-        taken |= 1U << position;
-        *(i < OPERAND_RESULT ? &function->arguments[i] : &function->out) = (unsigned)position;
+        TRY(read_position(object, position_keys[i], &taken,
+                          1U << i == OUT ? &function->out : &function->arguments[i]));
     }
-    return NULL;
+    json_t *when = json_object_get(object, "when");
+    return when ? error_wrap(read_condition(when, &taken, function), "\"when\"") : NULL;
 }
 
 static struct error *read_fixed_size(const json_t *object, struct probe_function *function)
@@ -147,9 +180,10 @@ static struct error *read_symbols(const json_t *object, struct probe_function *f
 
 static struct error *read_function(json_t *object, struct probe_function *function)
 {
-    static const char *const keys[] = {"name",      "symbols",  "role",   "handle",  "size",
-                                       "count",     "old_size", "flags",  "out",     "fixed_size",
-                                       "size_type", "optional", "throws", "comment", NULL};
+    static const char *const keys[] = {"name",      "symbols",  "role",   "handle", "size",
+                                       "count",     "old_size", "flags",  "out",    "fixed_size",
+                                       "size_type", "optional", "throws", "last",   "when",
+                                       "comment",   NULL};
     const char *name = NULL;
     TRY(check_keys(object, keys));
     TRY(read_text(object, "name", &name));
@@ -179,6 +213,10 @@ static bool has_size(const struct probe_function *function)
 static struct error *check_against_earlier(const struct probe_set *set,
                                            const struct probe_function *function)
 {
+    if (role_is_for_descriptors(function->role) && (!set->has_int_handles || set->failure != -1))
+        return error_new("the role %s needs a set with \"handle_type\": \"int\" and "
+                         "\"failure\": -1",
+                         role_name(function->role));
     for (const struct probe_function *other = set->functions.items; other < function; other++) {
         if (strcmp(other->name, function->name) == 0)
             return error_new("\"%s\" is listed twice", function->name);
@@ -227,7 +265,7 @@ static struct error *read_functions(struct probe_set *set, const json_t *list, s
         if (error)
             return error_wrap(error, "line %u, function %zu", line_of_function(text, i), i + 1);
         acquires |= role_acquires(function->role);
-        releases |= function->role == ROLE_RELEASE || function->role == ROLE_UNMAP;
+        releases |= role_only_releases(function->role);
     }
     if (!acquires || !releases)
         return error_new(
@@ -294,7 +332,7 @@ static struct error *load_file(struct probe_set *set, const char *path)
     struct error *error = read_file(path, MIB, &text, &size);
     if (error && error->code == ENOENT) {
         error_free(error);
-        return error_new("`%s` is neither a file nor a built-in probe set (heap, mmap)", path);
+        return error_new("`%s` is neither a file nor a built-in probe set (heap, mmap, fd)", path);
     }
     return error ?: error_wrap(probe_set_parse(set, text, size), "%s", path);
 }

@@ -28,7 +28,7 @@ static bool is_wanted(const struct meaning *meaning, enum wanted wanted)
     case RETURNS:
         return meaning->phase == PHASE_RETURN;
     case RELEASES:
-        return meaning->role == ROLE_RELEASE || meaning->role == ROLE_UNMAP;
+        return role_only_releases(meaning->role);
     default:
         return true;
     }
@@ -206,6 +206,11 @@ static void warn_of_untracked_calls(struct replay *replay)
     for (size_t function = 0; function < pairing->untracked_by_function.count; function++)
         if (pairing->untracked_by_function.items[function] > 0)
             must_append(&functions, ", ", "%s", name_of_function(replay, function));
+    if (pairing->unseen_opens > 0)
+        warnings_add(&replay->warnings,
+                     "the opening of %" PRIu64 " closed descriptor%s is not in the trace, as "
+                     "happens with recvmsg and raw system calls; leaks of such go unseen",
+                     pairing->unseen_opens, plural(pairing->unseen_opens));
     if (functions)
         warnings_add(&replay->warnings,
                      "%" PRIu64 " allocation%s by %s could not be tracked, because the trace lacks "

@@ -55,7 +55,7 @@ static struct error *bind(struct replay *replay, struct binding *binding,
                          "all are recorded; record with -c 1");
 
     bool is_site = meaning->phase == PHASE_RETURN && role_acquires(meaning->role);
-    bool is_release = meaning->role == ROLE_RELEASE || meaning->role == ROLE_UNMAP;
+    bool is_release = role_only_releases(meaning->role);
     *selection =
         (struct selection){.stack = is_site || (is_release && replay->options.observer.notify),
                            .address = meaning->is_free};

@@ -64,7 +64,7 @@ stack_id replay_current_stack(struct replay *replay)
 static void recognize_failure(const struct binding *binding, struct call_event *event)
 {
     if (binding->resource->kind.has_sizes || binding->meaning.fields[OPERAND_FAILURE] != NO_FIELD ||
-        event->role == ROLE_STORE)
+        event->role == ROLE_STORE || role_is_for_descriptors(event->role))
         return;
     uint64_t *value =
         &event->operands[event->phase == PHASE_ENTRY ? OPERAND_HANDLE : OPERAND_RESULT];

@@ -57,6 +57,16 @@ struct error *uprobes_check(void)
                      path);
 }
 
+static char *format_source(const struct probe_operand *operand)
+{
+    if (operand->source == FROM_CONSTANT || operand->source == FROM_STACK_SLOT)
+        return must_format("%s%" PRId64, operand->source == FROM_CONSTANT ? "\\" : "$stack",
+                           operand->number);
+    const char *name = arch_host()->registers[operand->number].uprobe;
+    return operand->source == FROM_MEMORY ? must_format("%+d(%s)", operand->offset, name)
+                                          : must_strdup(name);
+}
+
 /* "NAME=SOURCE:TYPE ...", as in "bytes=%di:x64". The caller frees it. */
 static char *format_fields(const struct probe_event *event, const struct probe_site *site,
                            enum group_kind kind)
@@ -65,11 +75,7 @@ static char *format_fields(const struct probe_event *event, const struct probe_s
     char *fields = must_strdup("");
     for (const struct probe_operand *operand = site->operands;
          operand < site->operands + site->operand_count; operand++) {
-        AUTO_FREE char *source =
-            operand->source == FROM_REGISTER
-                ? must_strdup(arch->registers[operand->number].uprobe)
-                : must_format("%s%" PRId64, operand->source == FROM_CONSTANT ? "\\" : "$stack",
-                              operand->number);
+        AUTO_FREE char *source = format_source(operand);
         must_append(&fields, " ", "%s=%s:%c%u", meaning_field_name(event->name, operand->meaning),
                     source, operand->is_signed ? 's' : 'x', operand->bits);
     }
