@@ -41,10 +41,19 @@ static bool is_chosen(struct block_log *log, const struct ledger *ledger,
            (resource_of(ledger)->kind.has_ranges ? block->size : 1);
 }
 
-/* The event that made the block, or NULL if it is not followed. */
-static struct block_event *birth_of(const struct block_log *log, const struct block *block)
+/* One event makes both ends of a pipe, while the pieces of a range are all one block. */
+static uint64_t key_of(const struct ledger *ledger, const struct block *block)
 {
-    uint32_t id = block ? number_set_find(&log->positions, block->position) : NO_ID;
+    const unsigned position_bits = 40;
+    return block->position ^
+           (resource_of(ledger)->kind.has_ranges ? 0 : block->address << position_bits);
+}
+
+/* The event that made the block, or NULL if it is not followed. */
+static struct block_event *birth_of(const struct block_log *log, const struct ledger *ledger,
+                                    const struct block *block)
+{
+    uint32_t id = block ? number_set_find(&log->positions, key_of(ledger, block)) : NO_ID;
     return id == NO_ID ? NULL : &log->events.items[log->event_of_position.items[id]];
 }
 
@@ -98,7 +107,7 @@ static void notify(void *context, const struct ledger *ledger, const struct chan
             ARRAY_PUSH(&log->events, describe(log, ledger, change));
         return;
     }
-    struct block_event *birth = birth_of(log, change->old);
+    struct block_event *birth = birth_of(log, ledger, change->old);
     if (birth && change->kind == CHANGE_RETRACTED) {
         retract(birth);
         return;
@@ -110,7 +119,7 @@ static void notify(void *context, const struct ledger *ledger, const struct chan
     event.life = birth ? birth->life : log->count++;
     event.joins = !birth && change->old;
     if (change->block) {
-        uint32_t id = number_set_intern(&log->positions, change->block->position);
+        uint32_t id = number_set_intern(&log->positions, key_of(ledger, change->block));
         *ARRAY_AT_GROWING(&log->event_of_position, id) = log->events.count;
     }
     ARRAY_PUSH(&log->events, event);

@@ -39,7 +39,7 @@ struct block_log {
     struct trace_summary trace;
     bool has_several_processes, has_several_threads;
 
-    struct number_set positions;     /* at which followed blocks were allocated */
+    struct number_set positions;     /* at which followed blocks were allocated: see key_of */
     ARRAY(size_t) event_of_position; /* by the id of that position */
     ARRAY(uint8_t) stack_matches;    /* 0 if not yet known, else 1 + whether it is the site */
 };

@@ -47,6 +47,17 @@ def test_a_fixed_size_and_int_types(plan):
     assert "count=%si:x32 size=\\64" in planned and "result=%ax:s32" in planned
 
 
+def test_a_condition_is_recorded_with_the_call(plan):
+    planned = plan("--probes", write_set({**ACQUIRE, "when": {"argument": 2, "in": [7]}}, RELEASE))
+    assert "selector=%si:x32 size=%dx:x64 choice=\\7:x64 other_choice=\\7:x64" in planned
+
+
+@pytest.mark.parametrize("keys", [{}, {"handle_type": "int"}, {"failure": -1}])
+def test_the_roles_of_descriptors_need_a_set_of_descriptors(plan, keys):
+    said = plan("--probes", write_set(ACQUIRE, {**RELEASE, "role": "close"}, **keys), status=1)
+    assert 'the role close needs a set with "handle_type": "int" and "failure": -1' in said
+
+
 def test_the_built_in_sets_are_in_the_users_form(plan):
     def places(planned):
         return {
@@ -84,6 +95,15 @@ def test_files_as_editors_save_them(plan, start, newline):
         ({"name": "pool_give"}, "listed twice"),
         ({"role": "map"}, "cannot mix"),
         ({"optional": 1}, "true or false"),
+        ({"when": 2}, '"when": an object is needed'),
+        ({"when": {"argument": 2, "is": 1}}, 'unknown key "is"'),
+        ({"when": {"argument": 3, "in": [1]}}, "no other key"),
+        ({"when": {"in": [1]}}, '"argument" must be'),
+        ({"when": {"argument": 2}}, "one or two whole numbers"),
+        ({"when": {"argument": 2, "in": [1, 2, 3]}}, "one or two whole numbers"),
+        ({"when": {"argument": 2, "in": [1, "2"]}}, "one or two whole numbers"),
+        ({"when": {"argument": 2, "in": [-1]}}, "one or two whole numbers"),
+        ({"role": "pipe", "out": 1}, 'takes no "size"'),
     ],
 )
 def test_a_mistake_in_a_function_has_its_line(plan, change, words):

@@ -69,9 +69,11 @@ def test_descriptor_0_older_ones_and_ranges(build, start):
 
 def test_both_ends_of_a_pipe_have_their_own_numbers(build, start):
     _, gained = record_kind(build, start, "race", rounds=1)
+    assert len(gained) == 12
     for number in gained:
         story = perf_leak("follow", "perf.data", "--address", number).stdout
-        assert re.search(r"\b1 (\w+ )?still held|still held\D*1\b", story), story
+        assert set(re.findall(r"handle (0x\w+)", story)) == {hex(number)}
+        assert "still held: 1" in story
 
 
 def test_threads_that_hand_numbers_to_each_other(build, start):
