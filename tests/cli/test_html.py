@@ -74,7 +74,9 @@ def test_findings_are_ranked_as_in_the_text_with_their_sites_beneath(browser):
         site.click()
         assert facts(browser)["Unfreed"] == "7.8 KiB in 80 blocks"
         assert count_dots(browser.painted("#scatter", "--leak-0")) == 80
-        callers.add(browser.texts("#detail li > :first-child")[3])
+        caller = browser.texts("#detail li > :first-child")[3]
+        assert f"via {caller}" in site.text
+        callers.add(caller)
     assert callers == {"handler_0", "handler_1", "handler_2"}
 
 

@@ -17,6 +17,14 @@ function depthOf(part) {
   return isChosen(part) ? -1 : rankOf(part);
 }
 
+/* A choice is the only one that is not gray, and a pale color would not stand out from that. */
+function dotColor(part) {
+  const {color, hasShade, verdict} = part.holder;
+  if (!state.choice) return color;
+  if (!isChosen(part)) return '--other';
+  return hasShade ? color : `--${verdict}`;
+}
+
 class Scatter extends Chart {
   constructor(section) {
     super(section, []);
@@ -50,12 +58,12 @@ class Scatter extends Chart {
     }
   }
 
-  /* One for each color, from the bottom up. A choice is the only one that is not gray. */
+  /* One for each color, from the bottom up. */
   layers() {
     const byColor = new Map();
     for (const point of this.visible) {
       const {part} = point;
-      const color = state.choice && !isChosen(part) ? '--other' : part.holder.color;
+      const color = dotColor(part);
       if (!byColor.has(color)) byColor.set(color, {color, depth: Infinity, points: []});
       const layer = byColor.get(color);
       layer.depth = Math.min(layer.depth, depthOf(part));

@@ -23,12 +23,20 @@ function sparkline({history, verdict}) {
   return picture;
 }
 
-/* The sites of a finding often share a name, and then their sizes or ids tell them apart. */
+/* The nearest caller that not all the sites of its finding have. */
+function distinctCaller({stack, owner, finding}) {
+  const isCommon = ({name}) => finding.sites.every(
+    (site) => site.stack.some((frame) => frame.name === name));
+  return stack.slice(stack.indexOf(owner) + 1).find((frame) => !isCommon(frame));
+}
+
+/* The sites of a finding often share a name, and then their sizes and callers tell them apart. */
 function nameCell(subject) {
   const {name, place, siteCount} = subject;
   const isSite = subject !== subject.finding;
+  const caller = isSite && distinctCaller(subject);
   const remarks = [place, isSite && report.hasSizes && formatSizes(subject),
-    siteCount > 1 && counted(siteCount, 'site')];
+    caller && `via ${caller.name}`, siteCount > 1 && counted(siteCount, 'site')];
   const text = element('span', 'code', element('span', 'function', name), ' ',
     element('span', 'muted', remarks.filter(Boolean).join(' · ')));
   text.title = text.textContent;
