@@ -1,6 +1,6 @@
 #include "base/io/file.h"
 #include "command.h"
-#include "watch/advice.h"
+#include "watch/summary.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -18,7 +18,7 @@ static const struct argp_option options[] = {
     {"duration", OPTION_DURATION, "TIME", 0, "stop after this long, not only at Ctrl-C", 3},
     {"fields", OPTION_FIELDS, "LIST", 0,
      "the columns, separated by commas: time and rss (the default), heap, anonymous, file, stack, "
-     "swap, virtual, mappings, descriptors, sockets, threads; or all",
+     "swap, virtual, mappings, descriptors, sockets, threads, shared; or all",
      4},
     {0},
 };
@@ -96,7 +96,7 @@ int run_watch(int argc, char **argv)
     if (!error) {
         if (isatty(STDERR_FILENO))
             fputc('\n', stderr); /* past the ^C */
-        write_watch_advice(stderr, &watch);
+        write_watch_summary(stderr, &watch);
     }
     return conclude(error);
 }

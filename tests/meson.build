@@ -25,6 +25,7 @@ foreach name : [
   'trace/sorter',
   'unwind/walker',
   'watch/series',
+  'watch/summary',
 ]
   program = executable(
     'test_' + name.underscorify(),

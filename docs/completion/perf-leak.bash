@@ -47,7 +47,7 @@ _perf_leak_value() {
         ;;
     watch:--fields)
         _perf_leak_add_item "$current" \
-            'time rss heap anonymous file stack swap virtual mappings descriptors sockets threads'
+            'time rss heap anonymous file stack swap virtual mappings descriptors sockets threads shared'
         ;;
     *:--fail-on) _perf_leak_add_item "$current" 'leak loss' ;;
     *:--by) _perf_leak_add "$current" -W 'block size backtrace time' ;;

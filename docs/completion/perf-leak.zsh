@@ -52,7 +52,7 @@ watch)
         '(-p --pid)'{-p+,--pid=}'[the process to watch]:process:_perf_leak_processes'
         '--interval=[the time between readings]:time: '
         '--duration=[stop after this long]:time: '
-        '--fields=[the columns]:fields:_sequence compadd - time rss heap anonymous file stack swap virtual mappings descriptors sockets threads'
+        '--fields=[the columns]:fields:_sequence compadd - time rss heap anonymous file stack swap virtual mappings descriptors sockets threads shared'
     )
     ;;
 record)

@@ -79,6 +79,7 @@ perf-leak's own, not the command's.
 ```
 perf-leak record --pid 4242 --duration 30s
 perf-leak record --mark handle_request -- ./server --port 8080
+perf-leak record --pid 4242 --probes fd
 perf-leak record --pid 4242 --pair fopen:fclose
 perf-leak record --pid 4242 -o - | perf-leak analyze
 ```

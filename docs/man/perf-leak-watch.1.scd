@@ -15,9 +15,10 @@ legend line. Each line is flushed, so the output can be plotted as it comes.
 No probes are installed, and root is needed only for the details of another
 user's process.
 
-It stops after the duration, when the process ends, or at SIGINT or SIGTERM.
-It then prints on standard error how fast each field changed, including those
-that were not columns, and the command that would find the cause.
+It stops when the process ends, or takes a last reading after the duration or
+at SIGINT or SIGTERM. It then prints on standard error how fast each field
+changed, including those that were not columns, which kinds of descriptors and
+which paths piled up, and the command that would find the cause.
 
 # OPTIONS
 
@@ -73,6 +74,9 @@ Sizes are in bytes. *heap*, *anonymous*, *file* and *stack* add up to *rss*.
 
 *threads*
 	The number of threads.
+
+*shared*
+	How much of *file* is shared memory.
 
 # EXAMPLES
 

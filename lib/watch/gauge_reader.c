@@ -7,7 +7,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 /* glibc gives each further thread's arena address space in aligned pieces of this size. */
@@ -19,8 +21,9 @@ static void add_status_line(void *context, const char *line)
         const char *label;
         enum gauge gauge;
     } labels[] = {
-        {"VmRSS", GAUGE_RSS},   {"RssFile", GAUGE_FILE},   {"RssShmem", GAUGE_FILE},
-        {"VmSwap", GAUGE_SWAP}, {"VmSize", GAUGE_VIRTUAL}, {"Threads", GAUGE_THREADS},
+        {"VmRSS", GAUGE_RSS},       {"RssFile", GAUGE_FILE},   {"RssShmem", GAUGE_FILE},
+        {"VmSwap", GAUGE_SWAP},     {"VmSize", GAUGE_VIRTUAL}, {"Threads", GAUGE_THREADS},
+        {"RssShmem", GAUGE_SHARED},
     };
     uint64_t *values = context;
     for (size_t i = 0; i < COUNT_OF(labels); i++)
@@ -28,8 +31,9 @@ static void add_status_line(void *context, const char *line)
 }
 
 /* The read_ functions return 0 or an errno. */
-static int read_status(int task, uint64_t *values)
+static int read_status(int task, struct gauge_reading *reading)
 {
+    uint64_t *values = reading->values;
     int code = proc_read_lines(task, "status", add_status_line, values);
     return code == 0 && values[GAUGE_VIRTUAL] == 0 ? ESRCH : code;
 }
@@ -86,26 +90,48 @@ static void add_mapping_line(void *context, const char *line)
     }
 }
 
-static int read_mappings(int task, uint64_t *values)
+static int read_mappings(int task, struct gauge_reading *reading)
 {
-    return proc_read_lines(task, "smaps", add_mapping_line,
-                           &(struct smaps_tally){.values = values, .kind = GAUGE_ANONYMOUS});
+    return proc_read_lines(
+        task, "smaps", add_mapping_line,
+        &(struct smaps_tally){.values = reading->values, .kind = GAUGE_ANONYMOUS});
 }
 
-static int read_descriptors(int task, uint64_t *values)
+/* Reads only the link, and a socket's protocol: to stat a file could wait on its server. */
+static int read_descriptor(int task, int number, struct gauge_reading *reading)
+{
+    AUTO_FREE char *name = must_format("fd/%d", number);
+    char link[PATH_MAX + 1];
+    ssize_t length = readlinkat(task, name, link, sizeof link - 1);
+    /* ENOENT: closed since it was listed. */
+    if (length < 0 && errno != ENAMETOOLONG)
+        return errno == ENOENT ? 0 : errno;
+    link[MAX(length, 0)] = '\0';
+
+    char protocol[32] = "";
+    if (starts_with(link, "socket:")) {
+        AUTO_FREE char *path = must_format("/proc/self/fd/%d/%s", task, name);
+        getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
+        reading->values[GAUGE_SOCKETS]++;
+    }
+    reading->values[GAUGE_DESCRIPTORS]++;
+    census_add(&reading->open, length < 0 ? "file with too long a path" : link, protocol);
+    return 0;
+}
+
+static int read_descriptors(int task, struct gauge_reading *reading)
 {
     AUTO_FREE pid_array descriptors = {0};
     int code = proc_list_numbers(task, "fd", &descriptors);
-    for (size_t i = 0; i < descriptors.count && code == 0; i++) {
-        AUTO_FREE char *name = must_format("fd/%d", descriptors.items[i]);
-        char target[sizeof "socket:"] = {0};
-        /* ENOENT: closed since it was listed. */
-        if (readlinkat(task, name, target, sizeof target - 1) < 0)
-            code = errno == ENOENT || errno == ENAMETOOLONG ? 0 : errno;
-        values[GAUGE_DESCRIPTORS]++;
-        values[GAUGE_SOCKETS] += strcmp(target, "socket:") == 0;
-    }
+    for (size_t i = 0; i < descriptors.count && code == 0; i++)
+        code = read_descriptor(task, descriptors.items[i], reading);
     return code;
+}
+
+void gauge_reading_deinit(struct gauge_reading *reading)
+{
+    census_deinit(&reading->open);
+    *reading = (struct gauge_reading){0};
 }
 
 /* The status comes last: if the thread still has its memory then, it had it throughout. */
@@ -113,17 +139,17 @@ static int read_task(int task, unsigned sources, struct gauge_reading *reading)
 {
     static const struct {
         enum gauge_source source;
-        int (*read)(int task, uint64_t *values);
+        int (*read)(int task, struct gauge_reading *reading);
     } readers[] = {
         {SOURCE_MAPPINGS, read_mappings},
         {SOURCE_DESCRIPTORS, read_descriptors},
         {SOURCE_STATUS, read_status},
     };
-    *reading = (struct gauge_reading){0};
+    gauge_reading_deinit(reading);
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         if (!((sources | SOURCE_STATUS) & readers[i].source))
             continue;
-        int code = readers[i].read(task, reading->values);
+        int code = readers[i].read(task, reading);
         if (code == 0)
             reading->sources |= readers[i].source;
         else if (readers[i].source == SOURCE_STATUS || (code != EACCES && code != EPERM))
@@ -157,7 +183,7 @@ struct error *watched_process_read(const struct watched_process *process, unsign
     if (means_gone(code))
         code = read_any_task(process->folder, sources, reading);
     if (code != 0)
-        *reading = (struct gauge_reading){0};
+        gauge_reading_deinit(reading);
     if (code == 0 || means_gone(code))
         return NULL;
     errno = code;

@@ -2,6 +2,7 @@
  * gets its id is never mistaken for it. */
 #pragma once
 
+#include "watch/census.h"
 #include "watch/gauges.h"
 
 struct watched_process {
@@ -13,12 +14,17 @@ struct watched_process {
 struct gauge_reading {
     unsigned sources; /* those that could be read; 0 once the process has ended */
     uint64_t values[GAUGE_COUNT];
+    struct census open; /* with SOURCE_DESCRIPTORS */
 };
+
+/* Leaves it empty. */
+void gauge_reading_deinit(struct gauge_reading *reading);
 
 /* `process` needs watched_process_close whatever the outcome. */
 struct error *watched_process_open(struct watched_process *process, int32_t pid) MUST_CHECK;
 void watched_process_close(struct watched_process *process);
 
-/* Leaves out a source that this user may not read. Never gives part of a dying process. */
+/* Leaves out a source that this user may not read. Never gives part of a dying process.
+ * `reading` must be empty. */
 struct error *watched_process_read(const struct watched_process *process, unsigned sources,
                                    struct gauge_reading *reading) MUST_CHECK;

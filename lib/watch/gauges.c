@@ -15,6 +15,7 @@ const struct gauge_facts gauge_facts[GAUGE_COUNT] = {
     [GAUGE_DESCRIPTORS] = {"descriptors", "fds", SOURCE_DESCRIPTORS, false},
     [GAUGE_SOCKETS] = {"sockets", NULL, SOURCE_DESCRIPTORS, false},
     [GAUGE_THREADS] = {"threads", NULL, SOURCE_STATUS, false},
+    [GAUGE_SHARED] = {"shared", NULL, SOURCE_STATUS, true},
 };
 
 static void add_gauge(struct gauge_list *list, enum gauge gauge)

@@ -3,7 +3,8 @@
 
 #include "base/error.h"
 
-/* Heap, anonymous, file and stack divide the resident bytes among them. */
+/* Heap, anonymous, file and stack divide the resident bytes among them. `--fields all` has this
+ * order, so add to the end. */
 enum gauge {
     GAUGE_TIME,
     GAUGE_RSS,
@@ -17,6 +18,7 @@ enum gauge {
     GAUGE_DESCRIPTORS,
     GAUGE_SOCKETS,
     GAUGE_THREADS,
+    GAUGE_SHARED, /* a part of GAUGE_FILE */
     GAUGE_COUNT,
 };
 

@@ -2,13 +2,16 @@
 
 enum {
     HISTORY_POINTS = 256,
-    PARTS = 3
+    PARTS = 3,
+    MAX_DISAGREEMENT = 2 /* as a factor, between the two measures of growth */
 };
 
 void series_add(struct series *series, nanoseconds time, uint64_t value)
 {
     if (series->count++ == 0)
-        series->first = value;
+        series->first = series->least = value;
+    series->least = MIN(series->least, value);
+    series->most = MAX(series->most, value);
     series->has_fallen |= value < series->last;
     series->last = value;
     history_record(&series->history, HISTORY_POINTS, time, (struct holding){.bytes = value});
@@ -25,34 +28,52 @@ void series_deinit(struct series *series)
     history_deinit(&series->history);
 }
 
-double series_per_second(const struct series *series)
-{
-    return series->time_spread > 0 ? series->covariation / series->time_spread : 0;
-}
-
 /* Floors, unlike averages, are not raised by memory that is taken and soon given back. */
-static void find_floors(const struct history *history, uint64_t floors[PARTS])
+static void find_floors(const struct history *history, struct history_point floors[PARTS])
 {
     size_t count = history->points.count;
     for (size_t part = 0; part < PARTS; part++) {
         size_t first = part * count / PARTS;
-        floors[part] = history->points.items[first].least_bytes;
+        floors[part] = history->points.items[first];
         for (size_t i = first; i < (part + 1) * count / PARTS; i++)
-            floors[part] = MIN(floors[part], history->points.items[i].least_bytes);
+            if (history->points.items[i].least_bytes < floors[part].least_bytes)
+                floors[part] = history->points.items[i];
     }
 }
 
-enum course series_course(const struct series *series)
+static double rate_between(uint64_t from, uint64_t to, nanoseconds time)
+{
+    return ((double)to - (double)from) / to_seconds(time);
+}
+
+/* The fit is the more precise, but one peak can pull it anywhere, even below zero. */
+static double rate_of_growth(const struct series *series, const struct history_point floors[PARTS])
+{
+    double of_fit = series->covariation / series->time_spread;
+    double of_floors = rate_between(floors[0].least_bytes, floors[PARTS - 1].least_bytes,
+                                    floors[PARTS - 1].time - floors[0].time);
+    return of_fit > of_floors / MAX_DISAGREEMENT && of_fit < of_floors * MAX_DISAGREEMENT
+               ? of_fit
+               : of_floors;
+}
+
+struct trend series_trend(const struct series *series)
 {
     if (series->count < 2)
-        return COURSE_UNKNOWN;
-    uint64_t floors[PARTS];
+        return (struct trend){COURSE_UNKNOWN, 0};
+    if (series->least == series->most)
+        return (struct trend){COURSE_LEVEL, 0};
+    struct history_point floors[PARTS];
     find_floors(&series->history, floors);
-    if (floors[0] < floors[1] && floors[1] < floors[2])
-        return COURSE_GROWING;
-    if (!series->has_fallen)
-        return series->last > series->first ? COURSE_ROSE : COURSE_LEVEL;
-    if (floors[2] > series->first)
-        return COURSE_ROSE;
-    return series->last < floors[0] ? COURSE_FELL : COURSE_VARIES;
+    if (floors[0].least_bytes < floors[1].least_bytes &&
+        floors[1].least_bytes < floors[2].least_bytes)
+        return (struct trend){COURSE_GROWING, rate_of_growth(series, floors)};
+
+    double overall =
+        rate_between(series->first, series->last,
+                     ARRAY_LAST(&series->history.points)->time - series->history.first_time);
+    if (!series->has_fallen || floors[2].least_bytes > series->first)
+        return (struct trend){COURSE_ROSE, overall};
+    return series->last < floors[0].least_bytes ? (struct trend){COURSE_FELL, overall}
+                                                : (struct trend){COURSE_VARIES, 0};
 }

@@ -14,7 +14,7 @@ enum course {
 
 /* All zeros is empty. */
 struct series {
-    uint64_t count, first, last;
+    uint64_t count, first, last, least, most;
     bool has_fallen;
     double mean_time, mean_value, time_spread, covariation; /* a running least-squares fit */
     struct history history;
@@ -24,6 +24,9 @@ struct series {
 void series_add(struct series *series, nanoseconds time, uint64_t value);
 void series_deinit(struct series *series);
 
-/* The slope of the fit. */
-double series_per_second(const struct series *series);
-enum course series_course(const struct series *series);
+struct trend {
+    enum course course;
+    double per_second; /* above 0 exactly if it is growing or rose, and below if it fell */
+};
+
+struct trend series_trend(const struct series *series);

@@ -49,17 +49,37 @@ static struct error *check_first_reading(const struct watch *watch,
         const struct gauge_facts *facts = &gauge_facts[options->columns.items[i]];
         if (!(reading->sources & facts->source))
             return error_new("no permission to read `%s` of process %d; run as its owner or as "
-                             "root, or watch only rss, file, swap, virtual and threads",
+                             "root, or watch only rss, file, shared, swap, virtual and threads",
                              facts->name, options->pid);
     }
     return NULL;
+}
+
+/* Takes over the reading's census. */
+static void keep_reading(struct watch *watch, struct gauge_reading *reading)
+{
+    const uint64_t *values = reading->values;
+    if (reading->sources & SOURCE_DESCRIPTORS) {
+        bool is_fewest = watch->series[GAUGE_DESCRIPTORS].count == 0 ||
+                         reading->open.total < watch->fewest_open.total;
+        census_deinit(&watch->last_open);
+        if (is_fewest)
+            census_deinit(&watch->fewest_open);
+        *(is_fewest ? &watch->fewest_open : &watch->last_open) = reading->open;
+        reading->open = (struct census){0};
+    }
+    for (enum gauge gauge = GAUGE_RSS; gauge < GAUGE_COUNT; gauge++)
+        if (reading->sources & gauge_facts[gauge].source)
+            series_add(&watch->series[gauge], watch->elapsed, values[gauge]);
+    series_add(&watch->private_memory, watch->elapsed,
+               values[GAUGE_RSS] - MIN(values[GAUGE_FILE], values[GAUGE_RSS]));
 }
 
 static struct error *take_reading(struct watch *watch, nanoseconds time, bool is_last)
 {
     bool is_full = is_last || time >= watch->next_full_reading;
     nanoseconds used_before = time_by_clock(CLOCK_THREAD_CPUTIME_ID);
-    struct gauge_reading reading;
+    CLEANUP(gauge_reading_deinit) struct gauge_reading reading = {0};
     TRY(watched_process_read(&watch->process, is_full ? SOURCE_ALL : watch->options.columns.sources,
                              &reading));
     if (is_full)
@@ -74,9 +94,7 @@ static struct error *take_reading(struct watch *watch, nanoseconds time, bool is
     if (watch->has_ended)
         return NULL;
     watch->elapsed = time;
-    for (enum gauge gauge = GAUGE_RSS; gauge < GAUGE_COUNT; gauge++)
-        if (reading.sources & gauge_facts[gauge].source)
-            series_add(&watch->series[gauge], time, reading.values[gauge]);
+    keep_reading(watch, &reading);
     return write_row(watch, &reading);
 }
 
@@ -106,8 +124,9 @@ struct error *watch_run(struct watch *watch, const struct watch_options *options
             return NULL;
         /* Readings keep to a grid: a late one is skipped, and does not delay the rest. */
         nanoseconds next = ((time_now() - started) / options->interval + 1) * options->interval;
+        /* A last reading makes every gauge end at the same time, the costly ones too. */
         if (!wait_until(started + MIN(next, end), options->stop, process_end))
-            return NULL;
+            end = 0;
     }
 }
 
@@ -116,4 +135,7 @@ void watch_deinit(struct watch *watch)
     watched_process_close(&watch->process);
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
         series_deinit(&watch->series[gauge]);
+    series_deinit(&watch->private_memory);
+    census_deinit(&watch->fewest_open);
+    census_deinit(&watch->last_open);
 }

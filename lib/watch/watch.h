@@ -19,8 +19,10 @@ struct watch_options {
 struct watch {
     struct watch_options options;
     struct watched_process process;
-    struct series series[GAUGE_COUNT]; /* of every readable gauge, shown or not */
-    nanoseconds elapsed;               /* at the last reading */
+    struct series series[GAUGE_COUNT];    /* of every readable gauge, shown or not */
+    struct series private_memory;         /* rss less file, which anyone may read */
+    struct census fewest_open, last_open; /* the second is empty if the last had the fewest */
+    nanoseconds elapsed;                  /* at the last reading */
     nanoseconds next_full_reading;
     bool has_ended;
 };

@@ -5,6 +5,7 @@ import shutil
 import signal
 import statistics
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -79,8 +80,8 @@ def commands_in(report):
     ("stack", "stack", 16 * KIB, "gdb -batch -ex 'backtrace 40' -p {}"),
     ("virtual", "virtual", 0, "perf-leak record --pid {} --probes mmap"),
     ("mappings", "mappings", 0, "perf-leak record --pid {} --probes mmap"),
-    ("descriptors", "descriptors", 0, "perf-leak record --pid {} --pair fopen:fclose"),
-    ("sockets", "sockets", 0, "perf-leak record --pid {} --pair socket:close"),
+    ("descriptors", "descriptors", 0, "perf-leak record --pid {} --probes fd"),
+    ("sockets", "sockets", 0, "perf-leak record --pid {} --probes fd"),
     ("threads", "threads", 0, "perf-leak record --pid {} --probes mmap"),
 ])
 def test_each_kind_matches_the_books(build, start, kind, field, slack, command):
@@ -109,6 +110,43 @@ def test_shared_pages_count_as_file(build, start):
     watcher = watch_steps(start, target, "file", RSS_SLACK, "--fields", "file,anon")
     assert watcher.legend == "# file anonymous\n"
     assert watcher.rows[-1]["anonymous"] - watcher.rows[0]["anonymous"] <= 16 * KIB
+
+
+def test_shared_memory_is_reported_as_such(build, start):
+    target = start(build("accumulate.c"), "file")
+    watcher = watch_steps(start, target, "shared", RSS_SLACK, "--fields", "all")
+    report = watcher.finish()
+    assert watcher.legend == ("# time rss heap anonymous file stack swap virtual mappings "
+                              "descriptors sockets threads shared\n")
+    assert re.search(r"^  shared .* \+.*/s  (GROWING|rose)$", report, re.MULTILINE), report
+    assert "--probes mmap  # who maps the shared memory" in report and "files" not in report
+
+
+def test_it_says_which_descriptors_pile_up(start, tmp_path):
+    os.mkdir("spool")
+    target = start(sys.executable, "-uc", """if True:
+        import os, socket, sys
+        kept = []
+        for number, _ in enumerate(sys.stdin):
+            kept += [socket.socket() for _ in range(5)] + [socket.socket(type=socket.SOCK_DGRAM)]
+            kept += [open("a\\x1b[2J", "w") for _ in range(4)]
+            kept += [open(f"spool/{number}.{i}", "w") for i in range(3)] + [*os.pipe()]
+            print(len(kept))""")
+    report = watch_steps(start, target, "descriptors", 0, "--fields", "fds").finish()
+    piles = re.findall(r"^ +\+(\d+)  (.*?)(?:, such as [\d.]+)?$", report, re.MULTILINE)
+    assert [(int(gain) / STEPS, name) for gain, name in piles] == [
+        (5, "TCP socket"), (4, rf"{tmp_path}/a\x1b[2J"), (3, f"files in {tmp_path}/spool/"),
+        (2, "pipe"), (1, "UDP socket")]
+
+
+def test_an_interruption_takes_a_last_reading_of_everything(build, start):
+    target = start(build("accumulate.c"), "descriptors")
+    step(target)
+    first = len(os.listdir(f"/proc/{target.pid}/fd"))
+    watcher = Watcher(start, target.pid, "--interval", "1h")
+    watcher.read()
+    step(target), step(target)
+    assert re.search(rf"^  descriptors +{first} +{first + 2} .* rose$", watcher.finish(), re.M)
 
 
 def test_the_rate_is_the_slope_of_the_columns(build, start):
