@@ -32,6 +32,21 @@ static char *format_rate(enum gauge gauge, double per_second)
     return must_format("%s%.*f/%s", sign, rate != 0, rate, units[unit].name);
 }
 
+/* For a word that the first and the last value, as they are printed, do not bear out. */
+static void write_evidence(FILE *out, enum gauge gauge, const struct series *series,
+                           enum course course)
+{
+    uint64_t change = MAX(series->first, series->last) - MIN(series->first, series->last);
+    if (course == COURSE_VARIES)
+        fprintf(out, " between %s and %s", format_value(gauge, series->least).text,
+                format_value(gauge, series->most).text);
+    else if (course == COURSE_GROWING && series->last <= series->first)
+        fprintf(out, " since a low of %s", format_value(gauge, series->least).text);
+    else if (change > 0 && strcmp(format_value(gauge, series->first).text,
+                                  format_value(gauge, series->last).text) == 0)
+        fprintf(out, " by %s", format_value(gauge, change).text);
+}
+
 static void write_row(FILE *out, const struct watch *watch, enum gauge gauge, struct trend trend)
 {
     static const char *const course_names[] = {
@@ -46,11 +61,7 @@ static void write_row(FILE *out, const struct watch *watch, enum gauge gauge, st
     fprintf(out, "  %-12s %11s %11s %15s  %s", gauge_facts[gauge].name,
             format_value(gauge, series->first).text, format_value(gauge, series->last).text,
             trend.course == COURSE_VARIES ? "-" : rate, course_names[trend.course]);
-    if (trend.course == COURSE_VARIES)
-        fprintf(out, " between %s and %s", format_value(gauge, series->least).text,
-                format_value(gauge, series->most).text);
-    if (trend.course == COURSE_GROWING && series->last <= series->first)
-        fprintf(out, " since a low of %s", format_value(gauge, series->least).text);
+    write_evidence(out, gauge, series, trend.course);
     const struct series *shared = &watch->series[GAUGE_SHARED];
     fputs(gauge == GAUGE_FILE && shared->least < shared->most ? " (includes shared)\n" : "\n", out);
 }
