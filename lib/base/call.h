@@ -61,6 +61,7 @@ enum operand {
     OPERAND_STACK_POINTER, /* equal at entry and at the call's own exit */
     OPERAND_CALLER,        /* the return address */
     OPERAND_STACK_END,     /* why the recorder's unwinding ended: an enum stack_end */
+    OPERAND_HEADER, /* the word before a block that is released, where glibc keeps its size */
     OPERAND_COUNT,
 };
 

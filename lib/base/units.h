@@ -23,6 +23,12 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b)
     return a + b < a ? UINT64_MAX : a + b;
 }
 
+/* For qsort: of times, or of structures that begin with one. */
+static inline int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const nanoseconds *)left, *(const nanoseconds *)right);
+}
+
 nanoseconds time_by_clock(clockid_t clock);
 #define time_now() time_by_clock(CLOCK_MONOTONIC)
 

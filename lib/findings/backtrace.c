@@ -90,6 +90,12 @@ bool is_allocator_wrapper(const struct location *location)
     return location->role != CODE_OWN && location->role != CODE_START_UP;
 }
 
+bool is_own_code(const struct location *location)
+{
+    return location->role == CODE_OWN &&
+           (location->function || (location->module && !is_perf_map_path(location->module)));
+}
+
 static bool is_main(const struct location *location)
 {
     return location->function && strcmp(location->function, "main") == 0;
@@ -141,6 +147,16 @@ size_t backtrace_owner(const location_array *locations)
     if (owner == count)
         owner = first_without_roles(locations->items, count, PASSING_ROLES);
     return owner < count ? owner : 0;
+}
+
+size_t backtrace_named_owner(const location_array *locations)
+{
+    size_t owner = backtrace_owner(locations);
+    size_t count = count_above_start_up(locations);
+    for (size_t i = owner; i < count; i++)
+        if (locations->items[i].function && (i == owner || is_own_code(&locations->items[i])))
+            return i;
+    return owner;
 }
 
 size_t backtrace_find_types(struct symbolizer *symbolizer, const location_array *locations,

@@ -13,8 +13,14 @@ enum stack_end backtrace_end(struct symbolizer *symbolizer, stack_id id);
 /* operator new, strdup, xmalloc, g_malloc, the standard libraries and the like. */
 bool is_allocator_wrapper(const struct location *location);
 
+/* Not a wrapper, a standard library, start-up, or generated code without a name. */
+bool is_own_code(const struct location *location);
+
 /* The index of the location that a site is named after: the first that is no wrapper. */
 size_t backtrace_owner(const location_array *locations);
+
+/* Likewise for a finding: if that one has no name, the nearest caller that has. */
+size_t backtrace_named_owner(const location_array *locations);
 
 /* Names up to `limit` types that the site's blocks may be, given that all have this size. */
 size_t backtrace_find_types(struct symbolizer *symbolizer, const location_array *locations,

@@ -9,69 +9,50 @@ void findings_deinit(struct findings *findings)
     ARRAY_FREE(&findings->suppressed_by_rule);
     ARRAY_FREE(&findings->cleared_sites);
     ARRAY_FREE(&findings->sizes);
-    ARRAY_FREE(&findings->sites);
+    ARRAY_FREE_EACH(row, &findings->sites, site_row_unsplit(row));
+    number_set_deinit(&findings->kept_sizes);
+    ARRAY_FREE(&findings->member_room);
     ARRAY_FREE(&findings->row_of_stack);
     ARRAY_FREE(&findings->list);
     ARRAY_FREE(&findings->members);
 }
 
-void findings_describe(const struct findings *findings, const struct site_row *row,
-                       struct site_description *description)
+static void add_member(struct findings *findings, struct site_row *row)
 {
-    *description = (struct site_description){0};
-    symbolize_stack(findings->symbolizer, row->stack, &description->locations);
-    description->owner = backtrace_owner(&description->locations);
-    if (description->locations.count > 0 && row->smallest == row->largest &&
-        findings->resource.has_sizes && !findings->resource.has_ranges)
-        description->type_count =
-            backtrace_find_types(findings->symbolizer, &description->locations, row->smallest,
-                                 description->types, MAX_TYPE_CANDIDATES);
+    row->member = (uint32_t)findings->members.count;
+    ARRAY_PUSH(&findings->members, row);
 }
 
-void findings_describe_shared(const struct findings *findings, const struct finding *finding,
-                              struct site_description *description)
+void findings_list_members(struct findings *findings)
 {
-    findings_describe(findings, finding->members[0], description);
-}
-
-void finding_add(struct finding *finding, const struct site_row *row)
-{
-    const struct site *site = row->site;
-    if (finding->member_count++ == 0) {
-        memcpy(finding->id, row->id, sizeof finding->id);
-        finding->verdict = row->verdict;
-        finding->judgement = row->judgement;
-        finding->period = row->period;
-        finding->smallest = row->smallest;
+    findings->members.count = 0;
+    ARRAY_FOR_EACH(row, &findings->sites) {
+        add_member(findings, row->split ? &row->split->rows[PART_KEPT] : row);
+        if (row->split)
+            add_member(findings, &row->split->rows[PART_REST]);
     }
-    finding->held.bytes += site->held.bytes;
-    finding->held.blocks += site->held.blocks;
-    finding->allocations += site->allocations;
-    finding->frees += site->frees;
-    finding->smallest = MIN(finding->smallest, row->smallest);
-    finding->largest = MAX(finding->largest, row->largest);
-    finding->bytes_per_second += row->bytes_per_second;
-    finding->bytes_per_cycle += row->bytes_per_cycle;
 }
 
-struct finding finding_of_row(const struct site_row **row)
+static int compare_heaps(const void *left, const void *right)
 {
-    struct finding finding = {.members = row};
-    finding_add(&finding, *row);
-    return finding;
+    return COMPARE((*(struct heap *const *)left)->pid, (*(struct heap *const *)right)->pid);
 }
 
-struct history finding_history(const struct finding *finding)
+pid_array *findings_list_pids(const struct findings *findings)
 {
-    AUTO_FREE ARRAY(const struct history *) histories = {0};
-    for (size_t i = 0; i < finding->member_count; i++)
-        ARRAY_PUSH(&histories, &finding->members[i]->site->history);
-    return history_sum(histories.items, histories.count, SITE_HISTORY_POINTS);
-}
+    AUTO_FREE heap_array heaps = {0};
+    ARRAY_APPEND(&heaps, findings->heaps->items, findings->heaps->count);
+    ARRAY_SORT(&heaps, compare_heaps);
+    struct findings by_pid = *findings;
+    by_pid.heaps = &heaps;
 
-void site_description_deinit(struct site_description *description)
-{
-    ARRAY_FREE(&description->locations);
+    pid_array *pids = must_alloc(findings->list.count + 1, sizeof *pids);
+    FOR_EACH_UNFREED(block, heap, &by_pid) {
+        pid_array *own = &pids[findings_member_of(findings, block)->finding];
+        if ((*heap)->pid > 0 && (own->count == 0 || *ARRAY_LAST(own) != (*heap)->pid))
+            ARRAY_PUSH(own, (*heap)->pid);
+    }
+    return pids;
 }
 
 static int compare_block_rows(const void *left, const void *right)

@@ -5,56 +5,17 @@
 #pragma once
 
 #include "findings/backtrace.h"
+#include "findings/rows.h"
 #include "findings/summary.h"
 #include "findings/suppressions.h"
-#include "findings/verdict/verdict.h"
 
 enum {
-    SITE_ID_SIZE = 17,
     MAX_TYPE_CANDIDATES = 4
 };
 
 struct size_row {
     uint64_t size, allocations;
     struct holding held;
-};
-
-struct site_row {
-    stack_id stack;
-    const struct site *site;
-    uint64_t fingerprint;
-    char id[SITE_ID_SIZE]; /* 8 hex digits, or 16 if another site has the same 8 */
-    enum stack_end end;
-    uint64_t smallest, largest; /* of its unfreed blocks */
-
-    nanoseconds first_birth, last_birth;
-    uint64_t processes; /* that hold them */
-
-    struct judgement judgement;
-    enum verdict verdict;
-    /* The rates are 0 for `bounded` and `one-off`. Each of the three is NAN where unknown. */
-    double bytes_per_second, bytes_per_cycle;
-    double period;       /* seconds from one rise of a leak to the next, if they are regular */
-    const char *runtime; /* whose permanent block this is, such as "stdio buffer"; or NULL */
-    uint32_t finding;    /* its index in the list */
-};
-
-/* One thing to fix: the sites, or the part of a site, that grow for one cause. What does not grow
- * is grouped too, so that each unfreed block is in exactly one finding. */
-struct finding {
-    char id[SITE_ID_SIZE];
-    /* The one that counts most comes first. Part of a site has a row of its own, with the site's
-     * id and stack and only the figures of that part. */
-    const struct site_row **members;
-    size_t member_count;
-
-    enum verdict verdict;
-    struct judgement judgement;
-    bool is_suspect; /* undecided, and it may well be a leak that matters */
-    struct holding held;
-    struct holding ended; /* the part of `held` that ended with child processes */
-    uint64_t allocations, frees, smallest, largest;
-    double bytes_per_second, bytes_per_cycle, period; /* as for a site */
 };
 
 /* A site that has no row, because all its blocks were freed or suppressed. */
@@ -94,6 +55,7 @@ struct growth {
     struct holding held[VERDICT_COUNT];
     double bytes_per_second, bytes_per_cycle; /* of the leaks */
     uint64_t cycles;                          /* 0 if unknown */
+    bool cycles_are_given;                    /* else they are the trace's marks */
     double rss_bytes;                         /* by how much RSS grew */
     double rss_share;                         /* of that, what the leaks explain; may exceed 1 */
     uint64_t freed_at_the_end; /* the bytes that were held until the program's last moments */
@@ -112,6 +74,15 @@ struct site_description {
     size_t owner; /* the location that names the site */
     const char *types[MAX_TYPE_CANDIDATES];
     size_t type_count;
+    /* Only of a finding: */
+    bool is_under;          /* the function that names it is not the one that allocates */
+    bool has_several_lines; /* its sites allocate in different places */
+};
+
+enum sharing {
+    SHARED_BY_SOME,
+    SHARED_FUNCTION,
+    SHARED_LINE,
 };
 
 struct findings {
@@ -134,7 +105,9 @@ struct findings {
     ARRAY(struct cleared_site) cleared_sites;
     /* Leaks, the fastest first; then suspects and then the rest, each with the largest first. */
     ARRAY(struct finding) list;
-    ARRAY(const struct site_row *) members; /* the room for those of all findings */
+    site_row_array members;       /* the sites, with each split one's parts in its place */
+    struct number_set kept_sizes; /* the site_and_size of the blocks in first parts */
+    ARRAY(const struct site_row *) member_room; /* for each finding's own list */
     struct growth growth;
 
     const struct activity *activity;
@@ -158,25 +131,39 @@ void findings_describe(const struct findings *findings, const struct site_row *r
 void findings_describe_shared(const struct findings *findings, const struct finding *finding,
                               struct site_description *description);
 void site_description_deinit(struct site_description *description);
+/* For each of `locations`, which are the first member's. The caller frees it. */
+enum sharing *finding_sharing(const struct findings *findings, const struct finding *finding,
+                              const location_array *locations) NEVER_NULL;
 
-/* The finding that the row would be by itself. It points to `row`. */
-struct finding finding_of_row(const struct site_row **row);
-/* Adds a member's figures. */
-void finding_add(struct finding *finding, const struct site_row *row);
-/* What it held over time. The caller frees it with history_deinit. */
-struct history finding_history(const struct finding *finding);
+/* Makes `members` anew, and numbers them. */
+void findings_list_members(struct findings *findings);
+
+typedef ARRAY(int32_t) pid_array;
+
+/* For each finding, the known pids that hold its blocks, in order. The caller frees them all. */
+pid_array *findings_list_pids(const struct findings *findings) NEVER_NULL;
 
 /* Every unfreed block, oldest first. The caller frees the array. */
 block_row_array findings_list_blocks(const struct findings *findings);
 
-static inline const struct site_row *findings_site_of(const struct findings *findings,
-                                                      const struct block *block)
+static inline struct site_row *findings_site_of(const struct findings *findings,
+                                                const struct block *block)
 {
     return &findings->sites.items[findings->row_of_stack.items[block->site]];
+}
+
+static inline struct site_row *findings_member_of(const struct findings *findings,
+                                                  const struct block *block)
+{
+    struct site_row *row = findings_site_of(findings, block);
+    if (!row->split)
+        return row;
+    uint32_t kept = number_set_find(&findings->kept_sizes, site_and_size(block->site, block->size));
+    return &row->split->rows[kept != NO_ID ? PART_KEPT : PART_REST];
 }
 
 static inline const struct finding *findings_finding_of(const struct findings *findings,
                                                         const struct block *block)
 {
-    return &findings->list.items[findings_site_of(findings, block)->finding];
+    return &findings->list.items[findings_member_of(findings, block)->finding];
 }

@@ -1,7 +1,12 @@
 #include "findings/gather.h"
 
 #include "elf/loader.h"
-#include "findings/grouping.h"
+#include "findings/cause/grouping.h"
+#include "findings/cause/pools.h"
+#include "findings/cause/replacement.h"
+#include "findings/cause/sizes.h"
+#include "findings/periods.h"
+#include "findings/runtime.h"
 #include "findings/growth.h"
 #include "findings/judging.h"
 #include "findings/overview/hoard.h"
@@ -77,8 +82,7 @@ static void assign_ids(struct findings *findings)
 static void add_suppressed(struct suppressed *sum, const struct site *site)
 {
     sum->sites++;
-    sum->held.bytes += site->held.bytes;
-    sum->held.blocks += site->held.blocks;
+    sum->held = holding_plus(sum->held, site->held);
 }
 
 static bool suppress_site(struct findings *findings, const struct suppressions *suppressions,
@@ -89,6 +93,8 @@ static bool suppress_site(struct findings *findings, const struct suppressions *
     const struct suppression *rule = suppressions_match(suppressions, &locations);
     if (!rule)
         return false;
+    findings->totals.held = holding_less(findings->totals.held, row->site->held);
+    findings->totals.ended = holding_less(findings->totals.ended, row->site->ended);
     add_suppressed(&findings->suppressed, row->site);
     add_suppressed(&findings->suppressed_by_rule.items[rule - suppressions->rules.items],
                    row->site);
@@ -100,14 +106,13 @@ static void suppress(struct findings *findings, const struct suppressions *suppr
     ARRAY_FOR_EACH(rule, &suppressions->rules)
         ARRAY_PUSH(&findings->suppressed_by_rule, (struct suppressed){.rule = rule});
     ARRAY_KEEP_IF(row, &findings->sites, !suppress_site(findings, suppressions, row));
-    findings->totals.held.bytes -= findings->suppressed.held.bytes;
-    findings->totals.held.blocks -= findings->suppressed.held.blocks;
 }
 
 static void index_sites(struct findings *findings)
 {
     for (uint32_t row = 0; row < findings->sites.count; row++)
         findings->row_of_stack.items[findings->sites.items[row].stack] = row;
+    findings_list_members(findings);
 }
 
 static void list_cleared_sites(struct findings *findings, const struct ledger *ledger)
@@ -143,8 +148,58 @@ static void tally_blocks(struct findings *findings, const struct ledger *ledger)
     number_set_deinit(&sizes);
 
     ARRAY_FOR_EACH(row, &findings->sizes)
-        row->allocations = ledger_allocations_of_size(ledger, row->size);
+        row->allocations = tally_get(&ledger->allocations_of_size, row->size);
     ARRAY_SORT(&findings->sizes, compare_size_rows);
+}
+
+/* A split site leaks if either part does. */
+static void take_verdict_of_parts(struct site_row *row)
+{
+    const struct site_row *kept = &row->split->rows[PART_KEPT];
+    const struct site_row *rest = &row->split->rows[PART_REST];
+    const struct site_row *lead =
+        kept->verdict != VERDICT_LEAK && rest->verdict == VERDICT_LEAK ? rest : kept;
+    row->judgement = lead->judgement;
+    row->verdict = lead->verdict;
+    row->period = lead->period;
+    row->bytes_per_second = lead->bytes_per_second;
+    row->bytes_per_cycle = lead->bytes_per_cycle;
+    row->finding = lead->finding;
+    if (lead == kept && rest->verdict == VERDICT_LEAK && kept->verdict == VERDICT_LEAK) {
+        row->bytes_per_second += rest->bytes_per_second;
+        row->bytes_per_cycle += rest->bytes_per_cycle;
+    }
+}
+
+static void take_verdicts_of_parts(struct findings *findings)
+{
+    ARRAY_FOR_EACH(row, &findings->sites)
+        if (row->split)
+            take_verdict_of_parts(row);
+}
+
+/* docs/internals/verdicts.md explains these steps, in this order. */
+static void judge_and_group(struct findings *findings, const struct ledger *ledger, uint64_t cycles)
+{
+    findings->growth.cycles = cycles ?: history_total(findings->marks);
+    findings->growth.cycles_are_given = cycles > 0;
+    CLEANUP(code_index_deinit) struct code_index code = {.symbolizer = findings->symbolizer};
+    struct judging judging = judging_for(findings, ledger, cycles);
+    judge_rows(&judging, &findings->members, NULL);
+    split_by_size(findings, &judging);
+    pool_sites(findings, &judging, &code);
+    weigh_older_frees(findings, ledger);
+    label_runtimes(findings);
+    find_periods(findings);
+    ARRAY_FOR_EACH(row, &findings->members)
+        measure_rates(findings, *row);
+
+    take_verdicts_of_parts(findings);
+    ARRAY_SORT(&findings->sites, compare_site_rows);
+    index_sites(findings);
+    group_sites(findings, ledger, &code);
+    take_verdicts_of_parts(findings);
+    add_up_growth(findings);
 }
 
 static void list_processes(struct findings *findings, const struct replay *replay)
@@ -214,11 +269,7 @@ void findings_gather(struct findings *findings, struct replay *replay,
     index_sites(findings);
     list_cleared_sites(findings, ledger);
     tally_blocks(findings, ledger);
-    judge_sites(findings, ledger);
-    measure_growth(findings, options->cycles);
-    ARRAY_SORT(&findings->sites, compare_site_rows);
-    index_sites(findings);
-    group_sites(findings);
+    judge_and_group(findings, ledger, options->cycles);
     compare_with_rss(findings);
     findings->growth.freed_at_the_end =
         findings->window.ends_early ? 0 : freed_at_the_end(findings);

@@ -14,7 +14,8 @@ static double bytes_leaked(const struct findings *findings, const struct site_ro
 {
     const struct climb *climb = &row->judgement.climb;
     const struct activity *activity = findings->activity;
-    double young = fmax((double)row->site->held.bytes - climb->total, 0);
+    double net = (double)row->site->held.bytes * (1 - row->judgement.replaced_share);
+    double young = fmax(net - climb->total, 0);
     double rest = to_seconds(activity_between(activity, climb->stop, activity->last));
     double step = climb->gained / (double)climb->rises;
     return climb->grown + fmin(young, YOUNG_LEAK_FACTOR * row->bytes_per_second * rest + step);
@@ -25,11 +26,10 @@ static double marks_until(const struct findings *findings, nanoseconds time)
     return (double)history_held_at(findings->marks, time).blocks;
 }
 
-static double bytes_per_cycle(const struct findings *findings, const struct site_row *row,
-                              uint64_t cycles)
+static double bytes_per_cycle(const struct findings *findings, const struct site_row *row)
 {
-    if (cycles > 0)
-        return bytes_leaked(findings, row) / (double)cycles;
+    if (findings->growth.cycles_are_given)
+        return bytes_leaked(findings, row) / (double)findings->growth.cycles;
     double marks = (double)history_total(findings->marks);
     if (marks == 0)
         return NAN;
@@ -47,25 +47,25 @@ static double bytes_per_cycle(const struct findings *findings, const struct site
     return fabs(own - overall) > SAME_RATE_SHARE * own ? own : overall;
 }
 
-static void measure_site(const struct findings *findings, struct site_row *row, uint64_t cycles)
+void measure_rates(const struct findings *findings, struct site_row *row)
 {
     if (row->verdict == VERDICT_LEAK) {
         row->bytes_per_second = bytes_per_second(&row->judgement.climb);
-        row->bytes_per_cycle = bytes_per_cycle(findings, row, cycles);
+        row->bytes_per_cycle = bytes_per_cycle(findings, row);
         return;
     }
     row->bytes_per_second = row->verdict == VERDICT_UNDECIDED ? NAN : 0;
     row->bytes_per_cycle = findings->growth.cycles > 0 ? row->bytes_per_second : NAN;
 }
 
-void measure_growth(struct findings *findings, uint64_t cycles)
+void add_up_growth(struct findings *findings)
 {
     struct growth *growth = &findings->growth;
-    growth->cycles = cycles ?: history_total(findings->marks);
+    ARRAY_FOR_EACH(finding, &findings->list)
+        growth->findings[finding->verdict]++;
     growth->bytes_per_second = findings->trace.has_times ? 0 : NAN;
     growth->bytes_per_cycle = growth->cycles > 0 ? growth->bytes_per_second : NAN;
     ARRAY_FOR_EACH(row, &findings->sites) {
-        measure_site(findings, row, cycles);
         growth->sites[row->verdict]++;
         growth->held[row->verdict].bytes += row->site->held.bytes;
         growth->held[row->verdict].blocks += row->site->held.blocks;

@@ -3,5 +3,7 @@
 
 #include "findings/findings.h"
 
-/* After the verdicts. Fills each site's rates, and `growth`. */
-void measure_growth(struct findings *findings, uint64_t cycles);
+/* After its verdict. */
+void measure_rates(const struct findings *findings, struct site_row *row);
+/* After the findings are listed. Fills the rest of `growth`. */
+void add_up_growth(struct findings *findings);

@@ -1,11 +1,5 @@
 #include "findings/judging.h"
 
-#include "findings/runtime.h"
-#include "findings/verdict/rhythm.h"
-#include "findings/verdict/thresholds.h"
-
-#include <math.h>
-
 enum {
     BATCH = 8192, /* curves are large, so only this many exist at once */
 };
@@ -23,38 +17,47 @@ struct site_survey {
     nanoseconds first_in_heap, last_in_heap;
 
     struct curve *curve;
-    struct rhythm *rhythm;
 };
 
-struct judging {
-    const struct ledger *ledger;
-    struct findings *findings;
-    struct circumstances circumstances;
+struct hearing {
+    const struct judging *judging;
+    const site_row_array *rows;
+    const uint32_t *row_of_member;
     struct site_survey *surveys; /* by row */
 };
 
-static struct site_survey *survey_of(const struct judging *judging, const struct block *block)
+/* NULL if the block counts for none of the rows. */
+static struct site_survey *survey_of(const struct hearing *hearing, const struct block *block)
 {
-    return &judging->surveys[judging->findings->row_of_stack.items[block->site]];
+    uint32_t index = findings_member_of(hearing->judging->findings, block)->member;
+    index = hearing->row_of_member ? hearing->row_of_member[index] : index;
+    return index == NO_ID ? NULL : &hearing->surveys[index];
 }
 
-static struct circumstances find_circumstances(const struct findings *findings,
-                                               const struct ledger *ledger)
+struct judging judging_for(const struct findings *findings, const struct ledger *ledger,
+                           uint64_t cycles)
 {
-    bool saw_all = findings->trace.lost == 0 && findings->totals.untracked_allocations == 0;
-    return (struct circumstances){
-        .activity = &ledger->activity,
-        .older_frees = saw_all ? &ledger->older_frees : NULL,
-        .doubtful_frees = findings->trace.doubtful_frees,
-        .has_times = findings->trace.has_times,
-        .saw_start = findings->trace.saw_start && findings->window.from == 0,
-    };
+    return (struct judging){
+        findings, ledger,
+        (struct circumstances){
+            .activity = &ledger->activity,
+            .marks = findings->marks,
+            .cycles = cycles,
+            .from = findings->window.from,
+            .to = findings->window.to,
+            .doubtful_frees = findings->trace.doubtful_frees,
+            .has_times = findings->trace.has_times,
+            .saw_start = findings->trace.saw_start && findings->window.from == 0,
+        }};
 }
 
-static void count_survivor(const struct judging *judging, const struct heap *heap,
+static void count_survivor(const struct hearing *hearing, const struct heap *heap,
                            const struct block *block)
 {
-    struct site_survey *survey = survey_of(judging, block);
+    const struct judging *judging = hearing->judging;
+    struct site_survey *survey = survey_of(hearing, block);
+    if (!survey)
+        return;
     struct evidence *evidence = &survey->evidence;
     if (survey->heap != heap) {
         survey->heap = heap;
@@ -82,25 +85,27 @@ static void count_survivor(const struct judging *judging, const struct heap *hea
     }
 }
 
-static void survey_sites(const struct judging *judging)
+static void survey_sites(const struct hearing *hearing)
 {
-    for (size_t row = 0; row < judging->findings->sites.count; row++) {
-        struct site_survey *survey = &judging->surveys[row];
-        survey->evidence.site = judging->findings->sites.items[row].site;
+    const struct judging *judging = hearing->judging;
+    for (size_t row = 0; row < hearing->rows->count; row++) {
+        struct site_survey *survey = &hearing->surveys[row];
+        survey->evidence.site = hearing->rows->items[row]->site;
+        survey->evidence.is_pool = hearing->rows->items[row]->pooled_with > 0;
         survey->first_birth = survey->first_old = UINT64_MAX;
         survey->has_horizon = verdict_horizon(survey->evidence.site,
                                               judging->circumstances.activity, &survey->horizon);
     }
     FOR_EACH_UNFREED(block, heap, judging->findings)
-        count_survivor(judging, *heap, block);
+        count_survivor(hearing, *heap, block);
 }
 
-static void add_birth(const struct judging *judging, const struct block *block)
+static void add_birth(const struct hearing *hearing, const struct block *block)
 {
-    const struct site_survey *survey = survey_of(judging, block);
-    if (!survey->curve)
+    const struct site_survey *survey = survey_of(hearing, block);
+    if (!survey || !survey->curve)
         return;
-    nanoseconds clock = activity_clock(judging->circumstances.activity, block->time);
+    nanoseconds clock = activity_clock(hearing->judging->circumstances.activity, block->time);
     if (clock > survey->horizon)
         return;
     nanoseconds width = (survey->last_old - survey->first_old) / CURVE_RISES + 1;
@@ -128,125 +133,54 @@ static bool is_curve_known(const struct site_survey *survey)
     return survey->old_count == 0 || survey->evidence.site->held.blocks == 1;
 }
 
-static void judge_row(const struct judging *judging, size_t index)
+static void judge_row(const struct hearing *hearing, size_t index)
 {
-    struct site_survey *survey = &judging->surveys[index];
-    struct site_row *row = &judging->findings->sites.items[index];
+    struct site_survey *survey = &hearing->surveys[index];
+    struct site_row *row = hearing->rows->items[index];
     struct curve curve = survey->curve ? *survey->curve : empty_curve(survey);
     if (!survey->curve && survey->old_count > 0)
         curve.rises[0] = (struct rise){survey->first_birth, survey->last_birth, row->site->held};
     close_up(&curve);
 
+    struct site site = *row->site;
+    site.history = site_history_while_alive(row->site);
     struct evidence evidence = survey->evidence;
+    evidence.site = &site;
     evidence.survivors = survey->has_horizon ? &curve : NULL;
-    row->judgement = verdict_judge(&evidence, &judging->circumstances);
+    row->judgement = verdict_judge(&evidence, &hearing->judging->circumstances);
+    row->verdict = verdict_of(row->judgement.reason);
     row->first_birth = survey->first_birth;
     row->last_birth = survey->last_birth;
     row->processes = evidence.processes;
     survey->curve = NULL;
 }
 
-static void judge_in_batches(const struct judging *judging)
+static void judge_in_batches(const struct hearing *hearing)
 {
-    size_t count = judging->findings->sites.count;
+    size_t count = hearing->rows->count;
     AUTO_FREE struct curve *curves = must_resize(NULL, MIN(count, BATCH) + 1, sizeof *curves);
     for (size_t first = 0, end = 0; first < count; first = end) {
         size_t used = 0;
         for (; end < count && used < BATCH; end++) {
-            struct site_survey *survey = &judging->surveys[end];
+            struct site_survey *survey = &hearing->surveys[end];
             if (is_curve_known(survey))
                 continue;
             survey->curve = &curves[used++];
             *survey->curve = empty_curve(survey);
         }
         if (used > 0)
-            FOR_EACH_UNFREED(block, heap, judging->findings)
-                add_birth(judging, block);
+            FOR_EACH_UNFREED(block, heap, hearing->judging->findings)
+                add_birth(hearing, block);
         for (size_t row = first; row < end; row++)
-            judge_row(judging, row);
+            judge_row(hearing, row);
     }
 }
 
-static bool is_leak(const struct site_row *row)
+void judge_rows(const struct judging *judging, const site_row_array *rows,
+                const uint32_t *row_of_member)
 {
-    return verdict_of(row->judgement.reason) == VERDICT_LEAK;
-}
-
-static bool piles_up(const struct site_row *row)
-{
-    return is_leak(row) && row->judgement.reason != REASON_BLOCK_GROWS;
-}
-
-/* An entry of a cache is often several blocks, from several sites. Only their sum then matches the
- * older blocks that are freed. */
-static void check_for_joint_replacement(const struct judging *judging)
-{
-    uint64_t blocks = 0;
-    nanoseconds start = UINT64_MAX;
-    ARRAY_FOR_EACH(row, &judging->findings->sites) {
-        if (piles_up(row) || row->judgement.reason == REASON_REPLACING) {
-            blocks += row->site->held.blocks;
-            start = MIN(start, row->site->history.first_time);
-        }
-    }
-    if (verdict_is_replacing(&judging->circumstances, start, blocks))
-        ARRAY_FOR_EACH(row, &judging->findings->sites)
-            if (piles_up(row))
-                row->judgement.reason = REASON_REPLACING;
-}
-
-static void find_periods(const struct judging *judging)
-{
-    struct site_row *rows = judging->findings->sites.items;
-    size_t count = judging->findings->sites.count;
-    size_t found = 0;
-    for (size_t i = 0; i < count; i++) {
-        rows[i].period = NAN;
-        if (!piles_up(&rows[i]))
-            continue;
-        const struct climb *climb = &rows[i].judgement.climb;
-        judging->surveys[i].rhythm = must_alloc(1, sizeof(struct rhythm));
-        rhythm_init(judging->surveys[i].rhythm, climb->start, climb->stop,
-                    rows[i].site->held.blocks);
-        found++;
-    }
-    if (found == 0)
-        return;
-    FOR_EACH_UNFREED(block, heap, judging->findings)
-        if (survey_of(judging, block)->rhythm)
-            rhythm_add(survey_of(judging, block)->rhythm, block->time);
-    for (size_t i = 0; i < count; i++) {
-        AUTO_FREE struct rhythm *rhythm = judging->surveys[i].rhythm;
-        if (rhythm) {
-            rows[i].period = rhythm_period(rhythm);
-            rhythm_deinit(rhythm);
-        }
-    }
-}
-
-/* A runtime's block that does pile up, such as the buffer of each file left open, is a leak. */
-static void label_runtime(struct findings *findings, struct site_row *row)
-{
-    enum reason reason = row->judgement.reason;
-    bool may_be_permanent =
-        verdict_of(reason) == VERDICT_ONE_OFF ||
-        (verdict_of(reason) != VERDICT_LEAK && row->site->held.blocks < FEW_BLOCKS);
-    if (may_be_permanent && findings->resource.is_heap)
-        row->runtime = runtime_label(findings->symbolizer, row->stack, row->largest);
-    if (row->runtime && (reason == REASON_TOO_FEW || reason == REASON_TOO_RECENT))
-        row->judgement.reason = REASON_RUNTIME;
-}
-
-void judge_sites(struct findings *findings, const struct ledger *ledger)
-{
-    AUTO_FREE struct site_survey *surveys = must_alloc(findings->sites.count + 1, sizeof *surveys);
-    struct judging judging = {ledger, findings, find_circumstances(findings, ledger), surveys};
-    survey_sites(&judging);
-    judge_in_batches(&judging);
-    check_for_joint_replacement(&judging);
-    find_periods(&judging);
-    ARRAY_FOR_EACH(row, &findings->sites) {
-        label_runtime(findings, row);
-        row->verdict = verdict_of(row->judgement.reason);
-    }
+    AUTO_FREE struct site_survey *surveys = must_alloc(rows->count + 1, sizeof *surveys);
+    struct hearing hearing = {judging, rows, row_of_member, surveys};
+    survey_sites(&hearing);
+    judge_in_batches(&hearing);
 }

@@ -1,6 +1,7 @@
 #include "findings/runtime.h"
 
 #include "base/text.h"
+#include "findings/verdict/thresholds.h"
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -41,7 +42,8 @@ static bool is_exception_pool(const struct symbolizer *symbolizer, struct stack 
            starts_with(module_name(symbolizer, stack.frames[0]), "libstdc++");
 }
 
-const char *runtime_label(struct symbolizer *symbolizer, stack_id id, uint64_t size)
+/* Such as "stdio buffer"; NULL if the stack is not one of those. */
+static const char *runtime_label(struct symbolizer *symbolizer, stack_id id, uint64_t size)
 {
     struct stack stack = stacks_get(symbolizer->stacks, id);
     if (is_exception_pool(symbolizer, stack, size))
@@ -57,4 +59,20 @@ const char *runtime_label(struct symbolizer *symbolizer, stack_id id, uint64_t s
                 return kinds[kind].label;
     }
     return NULL;
+}
+
+/* A runtime's block that does pile up, such as the buffer of each file left open, is a leak. */
+void label_runtimes(struct findings *findings)
+{
+    ARRAY_FOR_EACH(member, &findings->members) {
+        struct site_row *row = *member;
+        bool may_be_permanent =
+            row->verdict == VERDICT_ONE_OFF || (row->verdict != VERDICT_LEAK && row->pooled_with == 0 &&
+                                                row->site->held.blocks < FEW_BLOCKS);
+        if (may_be_permanent && findings->resource.is_heap)
+            row->runtime = runtime_label(findings->symbolizer, row->stack, row->largest);
+        enum reason reason = row->judgement.reason;
+        if (row->runtime && (reason == REASON_TOO_FEW || reason == REASON_TOO_RECENT))
+            site_row_decide(row, REASON_RUNTIME);
+    }
 }

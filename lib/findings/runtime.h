@@ -1,7 +1,7 @@
 /* The blocks that the C and C++ runtimes allocate once and keep for the life of the process. */
 #pragma once
 
-#include "symbols/symbolizer.h"
+#include "findings/findings.h"
 
-/* Such as "stdio buffer"; NULL if the stack is not one of those. It reads no DWARF. */
-const char *runtime_label(struct symbolizer *symbolizer, stack_id id, uint64_t size);
+/* After the verdicts. Sets each member's `runtime`, which settles a doubt. It reads no DWARF. */
+void label_runtimes(struct findings *findings);

@@ -2,9 +2,9 @@
  * allocated and still holds. Only ledger.h and rewind.h change them. */
 #pragma once
 
-#include "base/intern.h"
 #include "heap/activity.h"
 #include "heap/lineage.h"
+#include "heap/tally.h"
 
 enum {
     SITE_HISTORY_POINTS = 64,
@@ -12,15 +12,30 @@ enum {
     /* Among this many sites, those with fewer allocations keep a quarter of the points. */
     MANY_SITES = 16384,
     BUSY_SITE = 1024,
+    /* A life is long if it is over this fraction of the time so far. Few are, so they can be
+     * counted by site and size at little cost. */
+    LONG_LIFE_DIVISOR = 32,
+    /* A child that ends with fewer blocks has not grown, and what it freed is not worth keeping. */
+    FEW_TO_REPLACE = 16,
 };
 
 struct site {
     uint64_t allocations, frees;
     uint64_t allocated_bytes; /* stays at UINT64_MAX once it is there */
     struct holding held;
-    nanoseconds longest_life; /* of its freed blocks, on the active clock */
-    struct history history;
+    struct holding ended;        /* the part of `held` that ended with child processes */
+    nanoseconds longest_life;    /* of its freed blocks, on the active clock */
+    uint64_t late_frees;         /* of blocks with a long life */
+    nanoseconds last_late_birth; /* of the youngest of those */
+    uint64_t vacancies_taken;    /* addresses that it got from older blocks */
+    struct history history;      /* of `held` less `ended` */
 };
+
+/* The key of a ledger's `late_frees`. */
+static inline uint64_t site_and_size(stack_id site, uint64_t size)
+{
+    return (uint64_t)site << 32 | MIN(size, UINT32_MAX);
+}
 
 struct totals {
     uint64_t allocations, frees, failed_allocations;
@@ -29,8 +44,8 @@ struct totals {
     uint64_t untracked_allocations; /* the block's address or size is not in the trace */
     uint64_t unpaired_entries, unpaired_returns;
     uint64_t discarded_by_exec;
-    struct holding held;
-    uint64_t peak_bytes;
+    struct holding held, ended; /* as for a site */
+    uint64_t peak_bytes;        /* of `held` less `ended`, as is the timeline */
     nanoseconds peak_time;
     bool overflowed; /* the sizes add up to more than any address space holds */
 };
@@ -78,13 +93,13 @@ struct ledger {
 
     struct totals totals;
     struct history timeline;
-    struct activity activity;   /* the caller notes it, before the allocation itself */
-    struct history older_frees; /* `blocks` counts the frees of blocks from before the start */
+    struct activity activity;    /* the caller notes it, before the allocation itself */
+    struct vacancies *vacancies; /* NULL until an older block is freed */
     struct lineages lineages;
     uint64_t latest_position; /* of an allocation */
     ARRAY(struct site) sites; /* by the id of the stack */
-    struct number_set sizes;
-    ARRAY(uint64_t) allocations_of_size;
+    struct tally allocations_of_size;
+    struct tally late_frees; /* by site_and_size */
 
     ARRAY(int32_t) processes; /* the pid of each that had events, oldest first */
     heap_array heaps;         /* of the living, and of the ended that left blocks unfreed */

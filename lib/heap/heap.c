@@ -28,6 +28,7 @@ void heap_clear(struct heap *heap)
 {
     ARRAY_FREE(&heap->slots);
     ARRAY_FREE(&heap->ranges);
+    older_frees_deinit(&heap->older_frees);
     table_deinit(&heap->table);
     heap->first_vacant = 0;
 }

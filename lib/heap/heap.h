@@ -1,10 +1,7 @@
 /* The blocks that one process holds, by address. It keeps no accounts: see ledger.h. */
 #pragma once
 
-#include "base/array.h"
-#include "base/ids.h"
-#include "base/table.h"
-#include "base/units.h"
+#include "heap/older_frees.h"
 
 struct block {
     uint64_t address, size;
@@ -26,6 +23,8 @@ struct heap {
     uint64_t first_vacant; /* one more than its index, or 0; vacant slots link through `address` */
     struct table table;
     ARRAY(struct range_key) ranges; /* the order of the blocks, kept only by ranges.c */
+    older_frees older_frees;        /* kept by the ledger, as is the next */
+    bool is_ended_child;
 };
 
 /* Valid until the next insertion. */

@@ -11,13 +11,13 @@ void ledger_deinit(struct ledger *ledger)
     ARRAY_FOR_EACH(site, &ledger->sites)
         history_deinit(&site->history);
     history_deinit(&ledger->timeline);
-    history_deinit(&ledger->older_frees);
+    free(ledger->vacancies);
     activity_deinit(&ledger->activity);
     lineages_deinit(&ledger->lineages);
     rewind_destroy(ledger->rewind);
     ARRAY_FREE(&ledger->sites);
-    number_set_deinit(&ledger->sizes);
-    ARRAY_FREE(&ledger->allocations_of_size);
+    tally_deinit(&ledger->allocations_of_size);
+    tally_deinit(&ledger->late_frees);
     ARRAY_FREE(&ledger->processes);
     ARRAY_FREE(&ledger->heaps);
     number_set_deinit(&ledger->pids);
@@ -80,8 +80,8 @@ static inline void tell(const struct ledger *ledger, struct change change)
 static inline void note_peak(struct ledger *ledger)
 {
     struct totals *totals = &ledger->totals;
-    if (totals->held.bytes > totals->peak_bytes) {
-        totals->peak_bytes = totals->held.bytes;
+    if (totals->held.bytes - totals->ended.bytes > totals->peak_bytes) {
+        totals->peak_bytes = totals->held.bytes - totals->ended.bytes;
         totals->peak_time = ARRAY_LAST(&ledger->timeline.points)->time;
         if (UNLIKELY(ledger->rewind))
             rewind_checkpoint(ledger);
@@ -95,37 +95,80 @@ static inline struct site *site_to_change(struct ledger *ledger, stack_id id)
     return &ledger->sites.items[id];
 }
 
+static uint64_t *count_to_change(struct ledger *ledger, struct tally *tally, uint64_t key)
+{
+    uint32_t id = tally_intern(tally, key);
+    if (UNLIKELY(ledger->rewind))
+        rewind_save_count(ledger, tally, id);
+    return &tally->counts.items[id];
+}
+
 static uint64_t *size_count_to_change(struct ledger *ledger, uint64_t size)
 {
-    uint32_t id = number_set_intern(&ledger->sizes, size);
-    uint64_t *count = ARRAY_AT_GROWING(&ledger->allocations_of_size, id);
-    if (UNLIKELY(ledger->rewind))
-        rewind_save_size(ledger, id);
-    return count;
+    return count_to_change(ledger, &ledger->allocations_of_size, size);
+}
+
+static inline void change_ended(struct ledger *ledger, struct site *site, struct holding change)
+{
+    site->ended = holding_plus(site->ended, change);
+    ledger->totals.ended = holding_plus(ledger->totals.ended, change);
 }
 
 /* The changes may be negative, modulo 2^64. */
-static inline void change_holding(struct ledger *ledger, struct site *site, uint64_t bytes,
-                                  uint64_t blocks)
+static inline void change_holding(struct ledger *ledger, const struct heap *heap, struct site *site,
+                                  uint64_t bytes, uint64_t blocks)
 {
     site->held.bytes += bytes;
     site->held.blocks += blocks;
     ledger->totals.held.bytes += bytes;
     ledger->totals.held.blocks += blocks;
+    if (UNLIKELY(heap->is_ended_child))
+        change_ended(ledger, site, (struct holding){bytes, blocks});
 }
 
 static inline void record_holding(struct ledger *ledger, struct site *site, nanoseconds time)
 {
     bool is_in_crowd = ledger->sites.count > MANY_SITES && site->allocations < BUSY_SITE;
     history_record(&site->history, is_in_crowd ? SITE_HISTORY_POINTS / 4 : SITE_HISTORY_POINTS,
-                   time, site->held);
-    history_record(&ledger->timeline, TIMELINE_POINTS, time, ledger->totals.held);
+                   time, holding_less(site->held, site->ended));
+    history_record(&ledger->timeline, TIMELINE_POINTS, time,
+                   holding_less(ledger->totals.held, ledger->totals.ended));
 }
 
-static void note_older_free(struct ledger *ledger, nanoseconds time)
+void ledger_end_child(struct ledger *ledger, int32_t pid, nanoseconds time)
 {
-    if (time >= ledger->filter.from)
-        history_count(&ledger->older_frees, ACTIVITY_POINTS, time);
+    struct heap *heap = find_heap(ledger, pid);
+    if (!heap || heap->is_ended_child)
+        return;
+    note_peak(ledger);
+    heap->is_ended_child = true;
+    HEAP_FOR_EACH_BLOCK(block, heap) {
+        struct site *site = site_to_change(ledger, block->site);
+        change_ended(ledger, site, (struct holding){block->size, 1});
+        record_holding(ledger, site, time);
+    }
+    if (heap->table.count < FEW_TO_REPLACE)
+        older_frees_deinit(&heap->older_frees);
+}
+
+static bool is_older_block(const struct ledger *ledger, struct unknown_free freed)
+{
+    const struct block_filter *filter = &ledger->filter;
+    bool is_other_size =
+        filter->has_size && freed.chunk != 0 &&
+        size_class_of(freed.chunk) != size_class_of(chunk_of_request(filter->size));
+    return freed.time >= filter->from && !freed.is_repeat && !is_other_size;
+}
+
+static void note_older_free(struct ledger *ledger, struct heap *heap, struct unknown_free freed)
+{
+    if (!is_older_block(ledger, freed))
+        return;
+    older_frees_add(&heap->older_frees, freed.chunk, freed.time);
+    if (!ledger->vacancies)
+        ledger->vacancies = must_alloc(1, sizeof *ledger->vacancies);
+    uint64_t key = address_key(heap->pid, freed.address);
+    *vacancy_slot(ledger->vacancies, key) = (struct vacancy){key, NO_STACK};
 }
 
 /* Returns the block's site, or NULL if it was hidden. The caller records the new holding. */
@@ -134,13 +177,15 @@ static inline struct site *take_off_books(struct ledger *ledger, struct heap *he
 {
     if (block->site == SITE_HIDDEN) {
         if (block->time < ledger->filter.from)
-            note_older_free(ledger, time);
+            note_older_free(
+                ledger, heap,
+                (struct unknown_free){block->address, chunk_of_request(block->size), .time = time});
         return NULL;
     }
     if (UNLIKELY(ledger->rewind))
         rewind_save_block(ledger, heap, block, 0);
     struct site *site = site_to_change(ledger, block->site);
-    change_holding(ledger, site, -block->size, (uint64_t)-1);
+    change_holding(ledger, heap, site, -block->size, (uint64_t)-1);
     return site;
 }
 
@@ -151,6 +196,11 @@ static inline void count_free(struct ledger *ledger, struct site *site, const st
     if (time - block->time > site->longest_life) {
         nanoseconds life = activity_between(&ledger->activity, block->time, time);
         site->longest_life = MAX(site->longest_life, life);
+    }
+    if (UNLIKELY(time - block->time > (time - ledger->activity.first) / LONG_LIFE_DIVISOR)) {
+        site->late_frees++;
+        site->last_late_birth = MAX(site->last_late_birth, block->time);
+        ++*count_to_change(ledger, &ledger->late_frees, site_and_size(block->site, block->size));
     }
 }
 
@@ -177,22 +227,21 @@ void ledger_book_free(struct ledger *ledger, struct heap *heap, const struct blo
         ledger->totals.frees++;
 }
 
-void ledger_book_unknown_free(struct ledger *ledger, struct heap *heap, uint64_t address,
-                              nanoseconds time)
+void ledger_book_unknown_free(struct ledger *ledger, struct heap *heap, struct unknown_free freed)
 {
-    ledger->totals.unknown_frees += time >= ledger->filter.from;
-    note_older_free(ledger, time);
+    ledger->totals.unknown_frees += freed.time >= ledger->filter.from;
+    note_older_free(ledger, heap, freed);
     tell(ledger, (struct change){.kind = CHANGE_UNKNOWN_FREED,
                                  .heap = heap,
-                                 .old = &(struct block){.address = address}});
+                                 .old = &(struct block){.address = freed.address}});
 }
 
-void ledger_retract_unknown_frees(struct ledger *ledger, uint64_t count, nanoseconds time)
+void ledger_retract_unknown_frees(struct ledger *ledger, struct heap *heap, uint64_t count,
+                                  struct unknown_free last)
 {
     ledger->totals.unknown_frees -= count;
-    struct history_point *points = ledger->older_frees.points.items;
-    for (size_t i = ledger->older_frees.points.count; i-- > 0 && points[i].time >= time;)
-        points[i].held.blocks -= MIN(points[i].held.blocks, count);
+    if (is_older_block(ledger, last))
+        older_frees_retract(&heap->older_frees, last.chunk, last.time);
 }
 
 static void retire(struct ledger *ledger, struct heap *heap, struct block *stale, nanoseconds time)
@@ -218,7 +267,8 @@ static inline void admit(struct ledger *ledger, struct heap *heap, struct block 
     heap_insert(heap, block);
 }
 
-static inline void put_on_books(struct ledger *ledger, const struct block *block)
+static inline void put_on_books(struct ledger *ledger, const struct heap *heap,
+                                const struct block *block)
 {
     (void)ARRAY_AT_GROWING(&ledger->sites, block->site);
     struct site *site = site_to_change(ledger, block->site);
@@ -227,7 +277,10 @@ static inline void put_on_books(struct ledger *ledger, const struct block *block
     ledger->totals.allocations++;
     ledger->latest_position = block->position;
     ++*size_count_to_change(ledger, block->size);
-    change_holding(ledger, site, block->size, 1);
+    if (ledger->vacancies)
+        site->vacancies_taken +=
+            vacancies_take(ledger->vacancies, address_key(heap->pid, block->address), block->site);
+    change_holding(ledger, heap, site, block->size, 1);
     record_holding(ledger, site, block->time);
 }
 
@@ -236,7 +289,7 @@ static inline void book_allocation(struct ledger *ledger, struct heap *heap,
 {
     if (block->site == SITE_HIDDEN)
         return;
-    put_on_books(ledger, block);
+    put_on_books(ledger, heap, block);
     tell(ledger, (struct change){.kind = CHANGE_ALLOCATED, .heap = heap, .block = block});
 }
 
@@ -261,7 +314,7 @@ void ledger_resize(struct ledger *ledger, struct heap *heap, const struct block 
     struct site *old_site = take_off_books(ledger, heap, old, block.time);
     count_free(ledger, old_site, old, block.time);
     ledger->totals.frees++;
-    put_on_books(ledger, &block);
+    put_on_books(ledger, heap, &block);
     if (old->site != block.site)
         record_holding(ledger, &ledger->sites.items[old->site], block.time);
     lineages_resize(&ledger->lineages, old, &block);
@@ -303,7 +356,7 @@ void ledger_book_trim(struct ledger *ledger, struct heap *heap, const struct blo
         ++*size_count_to_change(ledger, start - block->address);
     if (has_tail)
         ++*size_count_to_change(ledger, block->address + block->size - end);
-    change_holding(ledger, site, start - end, splits);
+    change_holding(ledger, heap, site, start - end, splits);
     record_holding(ledger, site, time);
     tell(ledger, (struct change){CHANGE_TRIMMED, heap, block, NULL, start, end});
 }
@@ -323,10 +376,4 @@ void ledger_exec(struct ledger *ledger, int32_t pid, nanoseconds time)
 void ledger_finish(struct ledger *ledger)
 {
     note_peak(ledger);
-}
-
-uint64_t ledger_allocations_of_size(const struct ledger *ledger, uint64_t size)
-{
-    uint32_t id = number_set_find(&ledger->sizes, size);
-    return id == NO_ID ? 0 : ledger->allocations_of_size.items[id];
 }

@@ -14,6 +14,8 @@ struct heap *ledger_heap(struct ledger *ledger, int32_t pid);
 void ledger_start_process(struct ledger *ledger, int32_t pid);
 /* Changes no account: it only gives back memory. */
 void ledger_end_process(struct ledger *ledger, int32_t pid);
+/* Before that, if it is not the target. Its blocks stay unfreed, but leave the curves and peak. */
+void ledger_end_child(struct ledger *ledger, int32_t pid, nanoseconds time);
 /* The blocks vanish with the old program: neither freed nor leaked. */
 void ledger_exec(struct ledger *ledger, int32_t pid, nanoseconds time);
 
@@ -24,10 +26,10 @@ void ledger_resize(struct ledger *ledger, struct heap *heap, const struct block 
 /* Books the free of a block that has already left its heap. */
 void ledger_book_free(struct ledger *ledger, struct heap *heap, const struct block *block,
                       nanoseconds time);
-void ledger_book_unknown_free(struct ledger *ledger, struct heap *heap, uint64_t address,
-                              nanoseconds time);
-/* Takes back frees, made by `time`, that proved to be the allocator's own. */
-void ledger_retract_unknown_frees(struct ledger *ledger, uint64_t count, nanoseconds time);
+void ledger_book_unknown_free(struct ledger *ledger, struct heap *heap, struct unknown_free freed);
+/* Takes back the last few, which proved to be the allocator's own. All but `last` were repeats. */
+void ledger_retract_unknown_frees(struct ledger *ledger, struct heap *heap, uint64_t count,
+                                  struct unknown_free last);
 /* Takes back an allocation that proved to be part of an enclosing call. */
 void ledger_retract(struct ledger *ledger, struct heap *heap, struct block *block,
                     nanoseconds time);
@@ -38,5 +40,3 @@ void ledger_book_trim(struct ledger *ledger, struct heap *heap, const struct blo
 
 /* Call once, after the last event. */
 void ledger_finish(struct ledger *ledger);
-
-uint64_t ledger_allocations_of_size(const struct ledger *ledger, uint64_t size);

@@ -11,7 +11,7 @@ enum {
 struct call {
     enum role role;
     uint16_t function;
-    uint64_t handle, size, old_size, flags, stack_pointer, position;
+    uint64_t handle, size, old_size, flags, header, stack_pointer, position;
 
     bool holds_old;  /* `old` has left the heap until we know the outcome */
     bool is_covered; /* an enclosing resize answers for the handle, or a close has released it */
@@ -157,9 +157,11 @@ static void release(struct pairing *pairing, struct thread_calls *thread,
         struct block block = heap_remove(thread->heap, found);
         ledger_book_free(ledger, thread->heap, &block, event->time);
     } else if (!may_be_echo && !is_being_resized(thread, handle)) {
-        ledger_book_unknown_free(ledger, thread->heap, handle, event->time);
+        struct unknown_free freed = {handle, chunk_of_header(event->operands[OPERAND_HEADER]),
+                                     event->time, is_repeat};
+        ledger_book_unknown_free(ledger, thread->heap, freed);
         if (event->time >= ledger->filter.from)
-            last_frees_add(&thread->last_frees, is_repeat, event->time);
+            last_frees_add(&thread->last_frees, freed);
     }
 }
 
@@ -203,6 +205,7 @@ static void enter(struct pairing *pairing, struct thread_calls *thread,
     call->handle = operands[OPERAND_HANDLE];
     call->old_size = operands[OPERAND_OLD_SIZE];
     call->flags = operands[OPERAND_FLAGS];
+    call->header = operands[OPERAND_HEADER];
     call->stack_pointer = operands[OPERAND_STACK_POINTER];
     call->position = event->position;
     call->holds_old = call->has_stored = call->has_inner = call->inner_failed = false;
@@ -272,8 +275,10 @@ static void retract_inner(const struct outcome *outcome, uint64_t address)
 
 static void count_unknown_free(const struct outcome *outcome)
 {
-    ledger_book_unknown_free(outcome->ledger, outcome->thread->heap, outcome->call->handle,
-                             outcome->event->time);
+    const struct call *call = outcome->call;
+    ledger_book_unknown_free(outcome->ledger, outcome->thread->heap,
+                             (struct unknown_free){call->handle, chunk_of_header(call->header),
+                                                   .time = outcome->event->time});
 }
 
 static void release_old(const struct outcome *outcome)
@@ -481,7 +486,7 @@ static void retract_frees_of_cache(struct ledger *ledger, const struct thread_ca
 {
     uint64_t count = last_frees_of_cache(thread->last_frees, ending);
     if (count > 0 && thread->tid != thread->pid)
-        ledger_retract_unknown_frees(ledger, count, thread->last_frees.time);
+        ledger_retract_unknown_frees(ledger, thread->heap, count, thread->last_frees.last);
 }
 
 void pairing_end_thread(struct pairing *pairing, int32_t tid, enum thread_ending ending,

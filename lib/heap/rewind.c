@@ -6,9 +6,10 @@ struct saved_site {
     struct history_mark last;
 };
 
-struct saved_size {
+struct saved_count {
+    struct tally *tally;
     uint32_t id;
-    uint64_t allocations;
+    uint64_t count;
 };
 
 struct saved_block {
@@ -25,11 +26,11 @@ struct rewind {
     uint64_t position;
     struct totals totals;
     struct activity activity;
-    struct history_mark timeline, work, older_frees;
+    struct history_mark timeline, work;
 
-    epoch_array site_epochs, size_epochs; /* when each was last saved */
+    epoch_array site_epochs, size_epochs, late_free_epochs; /* when each was last saved */
     ARRAY(struct saved_site) sites;
-    ARRAY(struct saved_size) sizes;
+    ARRAY(struct saved_count) counts;
     ARRAY(struct saved_block) blocks;
 };
 
@@ -45,7 +46,7 @@ static void clear_log(struct rewind *rewind)
             history_deinit(saved->lineage);
         free(saved->lineage);
     }
-    rewind->sites.count = rewind->sizes.count = rewind->blocks.count = 0;
+    rewind->sites.count = rewind->counts.count = rewind->blocks.count = 0;
 }
 
 void rewind_destroy(struct rewind *rewind)
@@ -55,8 +56,9 @@ void rewind_destroy(struct rewind *rewind)
     clear_log(rewind);
     ARRAY_FREE(&rewind->site_epochs);
     ARRAY_FREE(&rewind->size_epochs);
+    ARRAY_FREE(&rewind->late_free_epochs);
     ARRAY_FREE(&rewind->sites);
-    ARRAY_FREE(&rewind->sizes);
+    ARRAY_FREE(&rewind->counts);
     ARRAY_FREE(&rewind->blocks);
     free(rewind);
 }
@@ -71,7 +73,6 @@ void rewind_checkpoint(struct ledger *ledger)
     rewind->activity = ledger->activity;
     rewind->timeline = history_mark(&ledger->timeline);
     rewind->work = history_mark(&ledger->activity.work);
-    rewind->older_frees = history_mark(&ledger->older_frees);
 }
 
 static bool is_first_change(const struct rewind *rewind, epoch_array *epochs, uint32_t id)
@@ -90,12 +91,13 @@ void rewind_save_site(struct ledger *ledger, stack_id site)
         ARRAY_PUSH(&rewind->sites, (struct saved_site){site, *now, history_mark(&now->history)});
 }
 
-void rewind_save_size(struct ledger *ledger, uint32_t size_id)
+void rewind_save_count(struct ledger *ledger, struct tally *tally, uint32_t id)
 {
     struct rewind *rewind = ledger->rewind;
-    if (is_first_change(rewind, &rewind->size_epochs, size_id))
-        ARRAY_PUSH(&rewind->sizes,
-                   (struct saved_size){size_id, ledger->allocations_of_size.items[size_id]});
+    epoch_array *epochs =
+        tally == &ledger->late_frees ? &rewind->late_free_epochs : &rewind->size_epochs;
+    if (is_first_change(rewind, epochs, id))
+        ARRAY_PUSH(&rewind->counts, (struct saved_count){tally, id, tally->counts.items[id]});
 }
 
 void rewind_save_block(struct ledger *ledger, struct heap *heap, const struct block *block,
@@ -153,15 +155,17 @@ static void restore_accounts(struct ledger *ledger)
         *site = saved->site;
         history_go_back(&site->history, saved->last);
     }
-    ARRAY_FOR_EACH(saved, &rewind->sizes)
-        ledger->allocations_of_size.items[saved->id] = saved->allocations;
+    ARRAY_FOR_EACH(saved, &rewind->counts)
+        saved->tally->counts.items[saved->id] = saved->count;
 
     rewind->activity.work = ledger->activity.work;
     ledger->activity = rewind->activity;
     ledger->totals = rewind->totals;
     history_go_back(&ledger->activity.work, rewind->work);
     history_go_back(&ledger->timeline, rewind->timeline);
-    history_go_back(&ledger->older_frees, rewind->older_frees);
+    ARRAY_FOR_EACH(heap, &ledger->heaps)
+        ARRAY_FOR_EACH(history, &(*heap)->older_frees)
+            history_cut(history, ledger->totals.peak_time);
 }
 
 void rewind_to_peak(struct ledger *ledger)

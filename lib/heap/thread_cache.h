@@ -12,8 +12,7 @@
  * repeat is evidence. */
 #pragma once
 
-#include "base/table.h"
-#include "base/units.h"
+#include "heap/older_frees.h"
 
 /* The addresses that were freed lately; a newer one may push an older one out. */
 struct recent_frees {
@@ -23,7 +22,7 @@ struct recent_frees {
 /* Adds the address, and returns whether it was there. */
 static inline bool recent_frees_note(struct recent_frees *recent, int32_t pid, uint64_t address)
 {
-    uint64_t key = address ^ (uint64_t)pid << 42;
+    uint64_t key = address_key(pid, address);
     uint64_t *slot = &recent->keys[hash_number(key) % COUNT_OF(recent->keys)];
     bool was_there = *slot == key;
     *slot = key;
@@ -34,14 +33,14 @@ static inline bool recent_frees_note(struct recent_frees *recent, int32_t pid, u
 struct last_frees {
     uint64_t count;
     uint64_t from_first_repeat;
-    nanoseconds time; /* of the last */
+    struct unknown_free last;
 };
 
-static inline void last_frees_add(struct last_frees *frees, bool is_repeat, nanoseconds time)
+static inline void last_frees_add(struct last_frees *frees, struct unknown_free freed)
 {
-    frees->time = time;
+    frees->last = freed;
     frees->count++;
-    frees->from_first_repeat += is_repeat || frees->from_first_repeat > 0;
+    frees->from_first_repeat += freed.is_repeat || frees->from_first_repeat > 0;
 }
 
 enum thread_ending {

@@ -124,7 +124,7 @@ static void add_allocator(allocator_array *allocators, struct binary *binary, co
             return;
     ARRAY_PUSH(allocators,
                (struct allocator){kind->name, kind->extra_sets, binary, must_strdup(prefix),
-                                  kind != &kinds[UNKNOWN], provides_malloc});
+                                  kind != &kinds[UNKNOWN], provides_malloc, kind == &kinds[GLIBC]});
 }
 
 static void add_prefixed(allocator_array *allocators, struct binary *binary)

@@ -14,6 +14,7 @@ struct allocator {
     char *prefix;
     bool is_known;        /* its C functions are known to do nothing but return */
     bool provides_malloc; /* so its functions are wherever the dynamic linker finds them */
+    bool has_headers;     /* it keeps a block's size in the word before it, as glibc does */
 };
 
 typedef ARRAY(struct allocator) allocator_array;

@@ -17,6 +17,7 @@ struct job {
     const struct probe_function *function;
     const char *name; /* in its events' names */
     bool uses_exits;  /* rather than a return probe */
+    bool has_headers; /* see struct function_plan */
     bool is_shared;   /* see struct probe_event */
     const struct binary *binary;
     uint64_t start;
@@ -136,6 +137,11 @@ static void add_entry(const struct job *job, const struct entry_place *place)
         add_operand(&site, job, OPERAND_CHOICE, FROM_CONSTANT, job->function->choices[0]);
         add_operand(&site, job, OPERAND_OTHER_CHOICE, FROM_CONSTANT, job->function->choices[1]);
     }
+    unsigned handle = job->function->arguments[OPERAND_HANDLE];
+    if (job->has_headers && handle > 0)
+        site.operands[site.operand_count++] =
+            (struct probe_operand){OPERAND_HEADER, FROM_MEMORY,
+                                   flow_find_argument(&place->state, handle), 64, .offset = -8};
     add_common_operands(&site, job, PHASE_ENTRY);
     add_site(job, PHASE_ENTRY, place->address, site);
 }
@@ -305,7 +311,8 @@ struct error *plan_function(struct plan *plan, const struct target *target,
                       .target = target,
                       .risks_crash = risks_crash,
                       .set = wanted->set,
-                      .function = wanted->function};
+                      .function = wanted->function,
+                      .has_headers = wanted->has_headers};
     struct error *error = needs_exits ? choose_returns(&job, wanted, flows) : NULL;
     job.is_shared = wanted->is_known && job.uses_exits == wanted->function->throws;
     AUTO_FREE char *name = choose_name(&job);

@@ -10,6 +10,7 @@ struct function_plan {
     const struct probe_function *function;
     definition_array definitions;
     bool is_standard; /* a built-in set's, under its own name: by C's rules it does not throw */
+    bool has_headers; /* each block that it is given has glibc's size word before it */
     bool is_known;    /* it belongs to an allocator that we know */
 };
 

@@ -102,8 +102,13 @@ static struct error *locate_heap(struct planner *planner, const struct probe_set
 {
     CLEANUP(allocators_deinit) allocator_array allocators;
     TRY(find_allocators(planner->target, planner->request->allocator, &allocators));
+    size_t first = planner->functions.count;
     ARRAY_FOR_EACH(allocator, &allocators)
         TRY(locate_allocator(planner, heap, allocator));
+    /* Allocators share their events, and so must read the same operands. */
+    if (allocators.count == 1 && allocators.items[0].has_headers)
+        for (size_t i = first; i < planner->functions.count; i++)
+            planner->functions.items[i].has_headers = planner->functions.items[i].is_known;
     if (!planner->request->allocator)
         warn_of_nameless(planner, &allocators);
     planner->plan->traces_heap = true;

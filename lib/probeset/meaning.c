@@ -47,6 +47,7 @@ static const char *const operand_names[OPERAND_COUNT][7] = {
     [OPERAND_STACK_POINTER] = {"frame"},
     [OPERAND_CALLER] = {"caller"},
     [OPERAND_STACK_END] = {"stack_end"},
+    [OPERAND_HEADER] = {"chunk"},
 };
 
 struct classic_function {
@@ -158,7 +159,7 @@ static bool applies(const struct meaning *meaning, enum operand operand)
 {
     if (operand == OPERAND_FAILURE || operand == OPERAND_STACK_POINTER)
         return true;
-    bool is_argument = operand < OPERAND_RESULT;
+    bool is_argument = operand < OPERAND_RESULT || operand == OPERAND_HEADER;
     return is_argument == (meaning->phase == PHASE_ENTRY) &&
            !(operand == OPERAND_FLAGS && meaning->role != ROLE_REMAP &&
              meaning->role != ROLE_CLOSE_RANGE);

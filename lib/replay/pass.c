@@ -166,6 +166,8 @@ static void tell_resource(struct replay *replay, struct resource *resource,
         pairing_exec(&resource->pairing, record->pid, replay->now);
     else if (record->kind == RECORD_LOST)
         pairing_note_loss(&resource->pairing);
+    if (ends_process && record->pid != (replay->options.pid ?: replay->first_pid))
+        ledger_end_child(&resource->ledger, record->pid, replay->now);
     if (ends_process)
         ledger_end_process(&resource->ledger, record->pid);
 }

@@ -15,6 +15,7 @@ struct frame_texts {
 struct tables {
     const struct findings *findings;
     struct frame_texts frames;
+    pid_array *pids; /* by finding */
 };
 
 static json_t *seconds_or_null(const struct findings *findings, nanoseconds time)
@@ -107,6 +108,7 @@ static void write_size(FILE *out, void *context, size_t index)
                                  {"allocations", value_of_count(row->allocations)}));
 }
 
+/* `known` is NULL for locations that are not a whole stack. */
 static void write_frames(FILE *out, struct frame_texts *known, const location_array *locations)
 {
     uint64_t depth = 0; /* among the inlined calls of one frame */
@@ -115,25 +117,44 @@ static void write_frames(FILE *out, struct frame_texts *known, const location_ar
         depth = i > 0 && location[-1].is_inlined && location[-1].frame == location->frame
                     ? depth + 1
                     : 0;
+        fputs(i > 0 ? ", " : "", out);
+        if (!known) {
+            write_json_value(out, value_of_frame(location));
+            continue;
+        }
         char **text = ARRAY_AT_GROWING(
             &known->texts, number_set_intern(&known->keys, depth << 32 | location->frame));
         if (!*text)
             *text = text_of_value(value_of_frame(location), 0);
-        fputs(i > 0 ? ", " : "", out);
         fputs(*text, out);
     }
+}
+
+static json_t *name_of(const struct site_description *description)
+{
+    const location_array *locations = &description->locations;
+    return value_of_text(locations->count > 0 ? locations->items[description->owner].function
+                                              : NULL);
+}
+
+/* Takes over `members`. */
+static void write_with_frames(FILE *out, json_t *members, struct frame_texts *known,
+                              const location_array *locations)
+{
+    AUTO_FREE char *text = text_of_value(members, JSON_EMBED);
+    fprintf(out, "{%s, \"frames\": [", text);
+    write_frames(out, known, locations);
+    fputs("]}", out);
 }
 
 static json_t *describe_site(const struct findings *findings, const struct site_row *row,
                              const struct site_description *description)
 {
     const struct site *site = row->site;
-    const location_array *locations = &description->locations;
     AUTO_FREE char *evidence = explain_verdict(findings, row);
     return OBJECT(
-        {"id", json_string(row->id)},
-        {"name", value_of_text(locations->count > 0 ? locations->items[description->owner].function
-                                                    : NULL)},
+        {"id", json_string(row->id)}, {"name", name_of(description)},
+        {"finding", json_string(findings->list.items[row->finding].id)},
         {"verdict", json_string(verdict_name(row->verdict))},
         {"reason", json_string(reason_name(row->judgement.reason))},
         {"evidence", json_string(evidence)}, {"runtime", value_of_text(row->runtime)},
@@ -154,17 +175,58 @@ static void write_site(FILE *out, void *context, size_t index)
     const struct site_row *row = &tables->findings->sites.items[index];
     CLEANUP(site_description_deinit) struct site_description description;
     findings_describe(tables->findings, row, &description);
-    AUTO_FREE char *members =
-        text_of_value(describe_site(tables->findings, row, &description), JSON_EMBED);
-    fprintf(out, "{%s, \"frames\": [", members);
-    write_frames(out, &tables->frames, &description.locations);
-    fputs("]}", out);
+    write_with_frames(out, describe_site(tables->findings, row, &description), &tables->frames,
+                      &description.locations);
+}
+
+static json_t *list_sites(const struct finding *finding)
+{
+    json_t *ids = json_array();
+    for (size_t i = 0; i < finding->member_count; i++)
+        json_array_append_new(ids, json_string(finding->members[i]->id));
+    return ids;
+}
+
+static json_t *list_pids(const pid_array *pids)
+{
+    json_t *list = json_array();
+    ARRAY_FOR_EACH(pid, pids)
+        json_array_append_new(list, json_integer(*pid));
+    return list;
+}
+
+static void write_finding(FILE *out, void *context, size_t index)
+{
+    struct tables *tables = context;
+    const struct finding *finding = &tables->findings->list.items[index];
+    CLEANUP(site_description_deinit) struct site_description description;
+    findings_describe_shared(tables->findings, finding, &description);
+    AUTO_FREE char *evidence = explain_finding(tables->findings, finding);
+    json_t *members = OBJECT({"id", json_string(finding->id)}, {"name", name_of(&description)},
+                             {"verdict", json_string(verdict_name(finding->verdict))},
+                             {"reason", json_string(reason_name(finding->judgement.reason))},
+                             {"evidence", json_string(evidence)}, {"sites", list_sites(finding)},
+                             {"pids", list_pids(&tables->pids[index])},
+                             {"blocks", value_of_count(finding->held.blocks)},
+                             {"bytes", value_of_count(finding->held.bytes)},
+                             {"ended_bytes", value_of_count(finding->ended.bytes)},
+                             {"smallest", value_of_count(finding->smallest)},
+                             {"largest", value_of_count(finding->largest)},
+                             {"bytes_per_second", value_of_real(finding->bytes_per_second)},
+                             {"bytes_per_cycle", value_of_real(finding->bytes_per_cycle)});
+    write_with_frames(out, members, finding->member_count == 1 ? &tables->frames : NULL,
+                      &description.locations);
 }
 
 static void write_tables(FILE *out, const struct findings *findings,
                          const struct report_options *options)
 {
-    struct tables tables = {.findings = findings};
+    struct tables tables = {.findings = findings, .pids = findings_list_pids(findings)};
+    write_json_table(out, "findings", &tables, report_limit(options, findings->list.count),
+                     write_finding);
+    for (size_t i = 0; i < findings->list.count; i++)
+        ARRAY_FREE(&tables.pids[i]);
+    free(tables.pids);
     write_json_table(out, "leaks_by_size", &tables, report_limit(options, findings->sizes.count),
                      write_size);
     write_json_table(out, "leaks_by_backtrace", &tables,

@@ -139,6 +139,29 @@ static enum code_role role_of_name(const char *function)
     return matches_any(function, libraries) ? CODE_LIBRARY : CODE_OWN;
 }
 
+bool is_named_like_a_loop(const char *function)
+{
+    static const char *const anywhere[] = {"*loop", "dispatch*", "poll",   "epoll",   "main",
+                                           "events", "timers",   "reactor", "forever", NULL};
+    static const char *const alone[] = {"run", "serve", "work", "worker", "tick", "iterate", NULL};
+    static const char *const fillers[] = {"?", "do", "once", "one", "thread", "impl", NULL};
+    const char *name = function;
+    for (const char *scope; (scope = strstr(name, "::"));)
+        name = scope + 2;
+    struct words words;
+    if (!split_words(name, &words))
+        return false;
+    size_t telling = 0;
+    size_t others = 0;
+    for (size_t i = 0; i < words.count; i++) {
+        if (matches_any(words.list[i], anywhere))
+            return true;
+        telling += matches_any(words.list[i], alone);
+        others += !matches_any(words.list[i], fillers);
+    }
+    return telling > 0 && telling == others;
+}
+
 bool is_c_runtime(const char *module)
 {
     static const char *const names[] = {"libc.so*",  "libc-[0-9]*.so", "libpthread[.-]*",

@@ -15,5 +15,8 @@ enum code_role {
 /* Any of the three may be NULL. `function` is demangled. */
 enum code_role code_role_of(const char *function, const char *file, const char *module);
 
+/* Such as "event_base_loop" or "Server::run": a function that runs one task after another. */
+bool is_named_like_a_loop(const char *function);
+
 /* The C library or its dynamic linker. */
 bool is_c_runtime(const char *module);

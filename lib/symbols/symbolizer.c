@@ -1,5 +1,6 @@
 #include "symbols/symbolizer.h"
 
+#include "base/text.h"
 #include "elf/call_sites.h"
 #include "elf/elf_file.h"
 #include "elf/loader.h"
@@ -210,6 +211,21 @@ static struct location recorded_location(const struct symbolizer *symbolizer, fr
     };
 }
 
+/* V8 marks each tier of one function differently: "JS:~name file", "JS:*name file". */
+static const char *without_tier(const char *name)
+{
+    const char *colon = strchr(name, ':');
+    return colon && colon[1] && strchr("~^+*", colon[1]) ? colon + 2 : name;
+}
+
+/* `start` is where the function begins, or else the location's own offset. */
+static uint64_t key_of_function(const struct location *location, uint64_t start)
+{
+    const char *name = location->function ? without_tier(location->function)
+                                          : path_basename(location->module ?: "");
+    return hash_mix(hash_bytes(name, strlen(name)), location->function ? 0 : start);
+}
+
 static void resolve(struct symbolizer *symbolizer, frame_id id, bool wants_lines,
                     location_array *locations)
 {
@@ -218,6 +234,7 @@ static void resolve(struct symbolizer *symbolizer, frame_id id, bool wants_lines
     struct place place;
     bool is_jit = false;
     bool starts_context = false;
+    uint64_t start = location.offset;
     if (find_place(symbolizer, stacks_frame(symbolizer->stacks, id), &place)) {
         is_jit = place.module->is_jit;
         starts_context = !is_jit && module_starts_context(place.module, location.offset);
@@ -226,10 +243,14 @@ static void resolve(struct symbolizer *symbolizer, frame_id id, bool wants_lines
             add_debug_locations(symbolizer, &place, &location, locations);
         /* The symbol wins, so that a function has one name with and without debug files. */
         name_from_table(symbolizer, &place, &location);
+        if (!location.function)
+            start = eh_frame_function_start(&place.module->eh_frame, place.address);
     }
     ARRAY_PUSH(locations, location);
-    for (size_t i = first; i < locations->count && !is_jit; i++) {
+    for (size_t i = first; i < locations->count; i++) {
         struct location *added = &locations->items[i];
+        added->function_key = key_of_function(added, start);
+        if (!is_jit)
         added->role = (uint8_t)code_role_of(added->function, added->file, added->module);
     }
     if (starts_context)
@@ -256,18 +277,19 @@ static bool goes_without_dwarf(struct symbolizer *symbolizer, frame_id frame)
     return symbolizer->is_brief && name_quickly(symbolizer, frame)->is_in_c_library;
 }
 
+const location_array *symbolize_frame(struct symbolizer *symbolizer, frame_id id)
+{
+    location_array *resolved = &ARRAY_AT_GROWING(&symbolizer->of_frame, id)->locations;
+    if (resolved->count == 0)
+        resolve(symbolizer, id, !goes_without_dwarf(symbolizer, id), resolved);
+    return resolved;
+}
+
 void symbolize_stack(struct symbolizer *symbolizer, stack_id id, location_array *locations)
 {
     struct stack stack = stacks_get(symbolizer->stacks, id);
     for (size_t i = 0; i < stack.depth; i++) {
-        if (goes_without_dwarf(symbolizer, stack.frames[i])) {
-            resolve(symbolizer, stack.frames[i], false, locations);
-            continue;
-        }
-        location_array *resolved =
-            &ARRAY_AT_GROWING(&symbolizer->of_frame, stack.frames[i])->locations;
-        if (resolved->count == 0)
-            resolve(symbolizer, stack.frames[i], true, resolved);
+        const location_array *resolved = symbolize_frame(symbolizer, stack.frames[i]);
         ARRAY_APPEND(locations, resolved->items, resolved->count);
     }
 }

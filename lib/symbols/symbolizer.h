@@ -14,10 +14,12 @@ struct location {
     const char *file;
     const char *module;
     uint64_t offset; /* what addr2line takes for that module */
+    uint64_t function_key; /* equal within one function, even without a name, and in every run */
     uint32_t line;
     frame_id frame;   /* the frame that it came from */
     bool is_inlined;  /* into the next location */
     bool is_rejoined; /* the compiler split the function, and inlined the rest back into it */
+    bool is_whole_function; /* it stands for several places in the function */
     uint8_t role;     /* enum code_role */
 };
 
@@ -43,6 +45,10 @@ void symbolizer_deinit(struct symbolizer *symbolizer);
 
 /* NULL if the frame's module is unknown. */
 struct module *symbolizer_module_of(const struct symbolizer *symbolizer, frame_id frame);
+
+/* The frame's inlined calls and then its own function. The array may move at the next call, but
+ * its items stay. */
+const location_array *symbolize_frame(struct symbolizer *symbolizer, frame_id id) NEVER_NULL;
 
 /* Appends the stack's locations, innermost first. */
 void symbolize_stack(struct symbolizer *symbolizer, stack_id id, location_array *locations);

@@ -251,6 +251,9 @@ static void measure(const struct part *part, struct climb *climb)
     climb->gained = (double)after.bytes;
     climb->total = climb->grown = (double)sum_of(curve, 0, curve->count).bytes;
     climb->has_big_step |= part->first > 0;
+    climb->blocks = sum_of(curve, part->first, part->end).blocks;
+    struct gaps gaps = find_gaps(part);
+    climb->is_even = gaps.longest[0] <= EVEN_GAP_FACTOR * gaps.longest[2];
 
     /* More of the same blocks are the same leak, met at a faster pace. */
     bool is_same_kind =
@@ -281,6 +284,13 @@ struct climb climb_of(const struct curve *curve, const struct activity *activity
     if (climb.shape == SHAPE_GROWING)
         measure(&part, &climb);
     return climb;
+}
+
+void climb_scale(struct climb *climb, double share)
+{
+    climb->gained *= share;
+    climb->grown *= share;
+    climb->total *= share;
 }
 
 /* The least held in each of equal windows. A spike that is shorter than a window disappears. */

@@ -40,11 +40,16 @@ struct climb {
     double gained;     /* bytes in that time */
     double grown;      /* bytes in all, less a first step that is of another kind */
     double total;      /* bytes in all */
+    uint64_t blocks;   /* born in the stretch, if the curve counts them */
+    bool is_even;      /* its rises are about evenly spaced */
     bool has_big_step; /* it began with far more than its later pace */
 };
 
 /* `saw_start` says that the trace includes the program's start-up. */
 struct climb climb_of(const struct curve *curve, const struct activity *activity, bool saw_start);
+
+/* Makes it the climb of that share of its bytes. */
+void climb_scale(struct climb *climb, double share);
 
 /* The curve of what a history never gave back: at each time, the least that it held from then on.
  */

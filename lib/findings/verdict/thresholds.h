@@ -70,9 +70,45 @@
 /* What else could explain growth */
 #define ONE_PROCESS_SHARE    0.25 /* of the births' time: if none lived longer, none grows */
 #define MISSING_FREES_SHARE  0.5  /* of the blocks held: so many unseen frees undo the evidence */
-#define REPLACED_MARGIN      0.1  /* of the blocks held: older frees this close replace them */
-#define REPLACED_BY_HALF_SHARE 0.25 /* of those frees: replacing is under way by half time */
-#define REPLACED_LATE_SHARE  0.2  /* of the time: and still goes on in this last part */
+
+/* Whether there is enough of it (verdict.c) */
+#define BURST_SPAN           (100 * MILLISECOND) /* one call of a function may take so long */
+#define FEW_SURVIVORS        24   /* fewer are common in a warm-up, and need more time: */
+#define FEW_UNEVEN_SPAN      (10 * SECOND) /* this much, */
+#define FEW_EVEN_SPAN        (3 * SECOND)  /* or this much for under half as many, evenly spaced */
+#define EVEN_GAP_FACTOR      1.5  /* the longest gap against the third */
+
+/* Which sizes of a site are kept (cause/sizes.c) */
+#define EXPECTED_FREES       12   /* chance spares so many in under 1 of 100,000 sizes */
+#define SPARED_FREES_SHARE   0.125 /* of those expected: a leak's size may be freed now and then */
+
+/* Which sites make a pool (cause/pace.c, cause/pools.c) */
+#define MAJOR_MEMBER_SHARE   0.05 /* of the pool: less is lost in the noise of its curve */
+#define CROWD_TIME_SHARE     0.25 /* of the pool's time: holds a step even of the rarest leak */
+#define CROWD_PACE_FACTOR    2.5  /* of the pace at other times: more is start-up, or a table */
+#define FEW_COPIES           4    /* a compiler or a JIT makes no more of one stack */
+#define MIXED_POOL_BLOCKS    64   /* unlike sites must show this many blocks, */
+#define MIXED_POOL_TIME_SHARE 0.5 /* over this much of the active time */
+
+/* What older frees account for (cause/replacement.c) */
+#define ONGOING_THIRD_SHARE  0.08 /* of them in each third: random eviction fades about so much */
+#define VACANCIES_SHARE      0.5  /* of a site's blocks: a neighbour takes fewer by chance */
+#define REPLACED_BYTES_MARGIN 0.25 /* sizes in the allocator differ from those asked for */
+#define REPLACED_COUNT_MARGIN 0.1 /* counts differ only at the ends of the trace */
+#define REPLACED_SHARE       0.75 /* of the growth: the rest may be chance in the sizes */
+#define PARTLY_REPLACED_SHARE 0.15 /* of the growth: less may be another site's by rights */
+
+/* Which sites make a finding (cause/grouping.c, cause/lockstep.c) */
+#define MANY_CALLERS         8    /* so many that all leak do not each have a bug */
+#define NEAR_BIRTHS_SHARE    0.25 /* of the distance that chance would give */
+#define LONGEST_STEP         MILLISECOND /* within an operation; more is probably a wait */
+#define DELAY_SPREAD_SHARE   0.5  /* of the delay, between its quartiles: chance gives twice that */
+#define ORDER_SPREAD_SHARE   0.25 /* likewise, of the number of blocks in between */
+
+/* What must not pass as "not growing" (cause/suspects.c) */
+#define LARGE_BYTES          (256 * KIB) /* once a minute, that is a GiB in three days */
+#define LARGE_HANDLES        16   /* or the usual limit in an hour */
+#define RARE_PERIOD          (60 * SECOND) /* timers that are slower than this are not guessed at */
 
 /* Whether the rises have a period (rhythm.c) */
 #define MIN_INTERVALS        3    /* two are often alike by chance */

@@ -16,6 +16,8 @@ static const struct {
     [REASON_LOSS] = {VERDICT_UNDECIDED, "loss"},
     [REASON_REPLACING] = {VERDICT_UNDECIDED, "replacing"},
     [REASON_SHORT_PROCESSES] = {VERDICT_UNDECIDED, "short-processes"},
+    [REASON_ONE_BURST] = {VERDICT_UNDECIDED, "one-burst"},
+    [REASON_AWAITS_COLLECTOR] = {VERDICT_UNDECIDED, "awaits-collector"},
     [REASON_SURVIVORS_PILE_UP] = {VERDICT_LEAK, "survivors-pile-up"},
     [REASON_FLOOR_RISES] = {VERDICT_LEAK, "floor-rises"},
     [REASON_BLOCK_GROWS] = {VERDICT_LEAK, "block-grows"},
@@ -29,6 +31,13 @@ static const struct {
 enum verdict verdict_of(enum reason reason)
 {
     return reasons[reason].verdict;
+}
+
+unsigned reason_class(enum reason reason)
+{
+    bool is_explained =
+        reason == REASON_LOSS || reason == REASON_REPLACING || reason == REASON_AWAITS_COLLECTOR;
+    return is_explained ? VERDICT_COUNT + reason : verdict_of(reason);
 }
 
 const char *reason_name(enum reason reason)
@@ -50,37 +59,6 @@ bool verdict_horizon(const struct site *site, const struct activity *activity, n
     *horizon =
         activity_length(activity) - (nanoseconds)(OLD_AGE_FACTOR * (double)site->longest_life);
     return true;
-}
-
-static struct holding held_by_clock(const struct history *history, const struct activity *activity,
-                                    nanoseconds clock)
-{
-    struct holding held = {0};
-    ARRAY_FOR_EACH(point, &history->points)
-        if (point->time <= activity->last && activity_clock(activity, point->time) <= clock)
-            held = point->held;
-    return held;
-}
-
-bool verdict_is_replacing(const struct circumstances *circumstances, nanoseconds start,
-                          uint64_t blocks)
-{
-    const struct history *frees = circumstances->older_frees;
-    const struct activity *activity = circumstances->activity;
-    if (!frees || start >= activity->last)
-        return false;
-    double before = (double)history_held_at(frees, start).blocks;
-    double all = (double)history_held_at(frees, activity->last).blocks - before;
-    if (fabs(all - (double)blocks) > REPLACED_MARGIN * (double)blocks)
-        return false;
-
-    nanoseconds end = activity_length(activity);
-    nanoseconds length = end - activity_clock(activity, start);
-    nanoseconds half = end - length / 2;
-    nanoseconds late = end - (nanoseconds)(REPLACED_LATE_SHARE * (double)length);
-    double by_half = (double)held_by_clock(frees, activity, half).blocks - before;
-    double by_late = (double)held_by_clock(frees, activity, late).blocks - before;
-    return by_half > REPLACED_BY_HALF_SHARE * all && by_late < all;
 }
 
 /* Where blocks come and go, the bytes drift upwards by chance even after their number has settled.
@@ -161,12 +139,14 @@ static struct judgement judge_shape(const struct evidence *evidence,
     if (evidence->survivors)
         births = climb_of(evidence->survivors, circumstances->activity, circumstances->saw_start);
     if (births.shape == SHAPE_GROWING)
-        return (struct judgement){REASON_SURVIVORS_PILE_UP, births};
+        return (struct judgement){REASON_SURVIVORS_PILE_UP, .climb = births};
+    if (evidence->is_pool)
+        return (struct judgement){reason_to_wait(births.shape), .climb = births};
 
     if (evidence->lineage) {
         struct climb sizes = climb_of_floor(evidence->lineage, circumstances);
         if (sizes.shape == SHAPE_GROWING)
-            return (struct judgement){REASON_BLOCK_GROWS, sizes};
+            return (struct judgement){REASON_BLOCK_GROWS, .climb = sizes};
     }
 
     /* Where nothing was freed, the survivors have told the whole story, and more exactly. */
@@ -178,28 +158,64 @@ static struct judgement judge_shape(const struct evidence *evidence,
             floor.shape = SHAPE_STOPPED;
         if (floor.shape == SHAPE_GROWING)
             return (struct judgement){
-                site->held.blocks == 1 ? REASON_BLOCK_GROWS : REASON_FLOOR_RISES, floor};
+                site->held.blocks == 1 ? REASON_BLOCK_GROWS : REASON_FLOOR_RISES, .climb = floor};
         if (births.shape == SHAPE_FLAT)
             climb = floor;
     }
-    return (struct judgement){explain_level(site, circumstances->activity, &climb), climb};
+    return (struct judgement){explain_level(site, circumstances->activity, &climb), .climb = climb};
+}
+
+static uint64_t count_between(const struct history *counts, nanoseconds from, nanoseconds to)
+{
+    return history_held_at(counts, to).blocks - history_held_at(counts, from).blocks;
+}
+
+/* Marks, or the user's count of cycles, show repeated work however quick it was. */
+static bool spans_cycles(const struct climb *climb, const struct circumstances *circumstances)
+{
+    return MAX(circumstances->cycles,
+               count_between(circumstances->marks, climb->start, climb->stop) + 1) >= MIN_RISES;
+}
+
+/* The active clock would stretch one burst in an idle process over the whole trace. */
+static bool is_one_burst(const struct climb *climb, const struct circumstances *circumstances)
+{
+    nanoseconds span = climb->stop - climb->start;
+    uint64_t work = count_between(&circumstances->activity->work, climb->start, climb->stop);
+    bool is_brief = span < BURST_SPAN || (span < SHORT_ACTIVITY && span < work * BUSY_GAP);
+    return is_brief && circumstances->to - circumstances->from > span + SHORT_ACTIVITY;
+}
+
+/* A handful of blocks is what warming up leaves, unless they keep coming or come like clockwork. */
+static bool is_scant(const struct climb *climb)
+{
+    nanoseconds span = climb->stop - climb->start;
+    nanoseconds needed = !climb->is_even                      ? FEW_UNEVEN_SPAN
+                         : climb->blocks < FEW_SURVIVORS / 2 ? FEW_EVEN_SPAN
+                                                              : BURST_SPAN;
+    return climb->blocks < FEW_SURVIVORS && span < needed;
 }
 
 /* Growth that something other than a leak could explain. */
-static enum reason doubt(enum reason reason, const struct evidence *evidence,
+static enum reason doubt(struct judgement judgement, const struct evidence *evidence,
                          const struct circumstances *circumstances)
 {
+    enum reason reason = judgement.reason;
     const struct site *site = evidence->site;
     if (evidence->processes > 1 &&
         (double)evidence->births_in_one_process < ONE_PROCESS_SHARE * (double)evidence->births)
         return site->held.blocks < FEW_BLOCKS * evidence->processes ? REASON_ONCE_A_PROCESS
                                                                     : REASON_SHORT_PROCESSES;
+    if (!spans_cycles(&judgement.climb, circumstances)) {
+        if (is_one_burst(&judgement.climb, circumstances))
+            return REASON_ONE_BURST;
+        if (reason == REASON_SURVIVORS_PILE_UP && is_scant(&judgement.climb))
+            return REASON_TOO_FEW;
+    }
     if (reason == REASON_BLOCK_GROWS)
         return reason;
     if ((double)circumstances->doubtful_frees >= MISSING_FREES_SHARE * (double)site->held.blocks)
         return REASON_LOSS;
-    if (verdict_is_replacing(circumstances, site->history.first_time, site->held.blocks))
-        return REASON_REPLACING;
     return reason;
 }
 
@@ -210,6 +226,6 @@ struct judgement verdict_judge(const struct evidence *evidence,
         return (struct judgement){.reason = REASON_NO_TIMES};
     struct judgement judgement = judge_shape(evidence, circumstances);
     if (verdict_of(judgement.reason) == VERDICT_LEAK)
-        judgement.reason = doubt(judgement.reason, evidence, circumstances);
+        judgement.reason = doubt(judgement, evidence, circumstances);
     return judgement;
 }

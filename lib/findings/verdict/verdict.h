@@ -22,6 +22,8 @@ enum reason {
     REASON_LOSS,
     REASON_REPLACING,
     REASON_SHORT_PROCESSES,
+    REASON_ONE_BURST,
+    REASON_AWAITS_COLLECTOR,
     REASON_SURVIVORS_PILE_UP,
     REASON_FLOOR_RISES,
     REASON_BLOCK_GROWS,
@@ -36,7 +38,9 @@ enum reason {
 /* What holds for all the sites of a trace. */
 struct circumstances {
     const struct activity *activity;
-    const struct history *older_frees; /* NULL unless they are surely of blocks from before */
+    const struct history *marks;
+    uint64_t cycles;      /* as the user counts them, or 0 */
+    nanoseconds from, to; /* the window */
     uint64_t doubtful_frees;           /* that may have happened unseen */
     bool has_times, saw_start;
 };
@@ -48,11 +52,13 @@ struct evidence {
     const struct history *lineage; /* of its largest block that realloc has grown, or NULL */
     uint64_t processes;            /* that hold its blocks */
     nanoseconds births, births_in_one_process; /* from the first survivor's to the last's */
+    bool is_pool; /* `site` is the sum of several, and has no points in its history */
 };
 
 struct judgement {
     enum reason reason;
-    struct climb climb; /* of the curve that decided */
+    struct climb climb;    /* of the curve that decided */
+    double replaced_share; /* of a leak's growth: left out of the climb, as it replaces older blocks */
 };
 
 /* A survivor is old if it has clearly outlived all that its site has freed, which means that it
@@ -65,12 +71,9 @@ bool verdict_horizon(const struct site *site, const struct activity *activity,
 struct judgement verdict_judge(const struct evidence *evidence,
                                const struct circumstances *circumstances);
 
-/* Whether blocks from before the trace were freed at the pace at which `blocks` piled up since
- * `start`, as when a full cache is attached to. */
-bool verdict_is_replacing(const struct circumstances *circumstances, nanoseconds start,
-                          uint64_t blocks);
-
 enum verdict verdict_of(enum reason reason);
+/* Equal for sites that may be in one finding: the verdict, or what could explain the growth. */
+unsigned reason_class(enum reason reason);
 /* "undecided", "leak", "bounded" or "one-off". */
 const char *verdict_name(enum verdict verdict);
 /* For JSON, such as "turnover". */

@@ -9,19 +9,22 @@
 
 enum {
     SPARK_WIDTH = 8,
-    MAX_NAMED_SITES = 3
+    MAX_NAMED_SITES = 3,
+    MAX_LISTED_SITES = 6,
+    MAX_CALLERS = 4,
+    LEAST_STACK_LINES = 5, /* room for the wrappers, the function that allocates and its caller */
 };
 
 #define INDENT "    "
 
 /* What it held at the end of each eighth of the time that the target was at work. */
-static void write_sparkline(const struct entry_writer *writer, const struct finding *group)
+static void write_sparkline(const struct entry_writer *writer, const struct finding *finding)
 {
     const struct activity *activity = writer->findings->activity;
     nanoseconds width = activity_length(activity) / SPARK_WIDTH + 1;
     double levels[SPARK_WIDTH] = {0};
-    for (size_t member = 0; member < group->member_count; member++) {
-        const struct history *history = &group->members[member]->site->history;
+    for (size_t member = 0; member < finding->member_count; member++) {
+        const struct history *history = &finding->members[member]->site->history;
         size_t next = 0;
         for (size_t i = 0; i < SPARK_WIDTH; i++) {
             while (next < history->points.count &&
@@ -40,65 +43,78 @@ static void write_sparkline(const struct entry_writer *writer, const struct find
     }
 }
 
-static void write_blocks(const struct entry_writer *writer, const struct finding *group)
+static struct short_text format_weight(const struct findings *findings,
+                                       const struct finding *finding)
+{
+    return finding->verdict == VERDICT_LEAK
+               ? format_rate(&findings->resource, finding->bytes_per_second)
+               : format_amount(&findings->resource, (double)finding->held.bytes);
+}
+
+static void write_blocks(const struct entry_writer *writer, const struct finding *finding)
 {
     const struct resource_kind *resource = &writer->findings->resource;
     FILE *out = writer->out;
     if (resource->has_sizes) {
-        fprintf(out, "  %s x %s", format_count(group->held.blocks).text,
-                format_bytes((double)group->smallest).text);
-        if (group->largest != group->smallest)
-            fprintf(out, " to %s", format_bytes((double)group->largest).text);
-    } else if (group->members[0]->verdict == VERDICT_LEAK) {
-        fprintf(out, "  %s held", format_count(group->held.blocks).text);
+        fprintf(out, "  %s x %s", format_count(finding->held.blocks).text,
+                format_bytes((double)finding->smallest).text);
+        if (finding->largest != finding->smallest)
+            fprintf(out, " to %s", format_bytes((double)finding->largest).text);
+    } else if (finding->verdict == VERDICT_LEAK) {
+        fprintf(out, "  %s held", format_count(finding->held.blocks).text);
     }
-    fprintf(out, "  %s of %s %s", format_count(group->frees).text,
-            format_count(group->allocations).text,
+}
+
+static void write_frees(const struct entry_writer *writer, const struct finding *finding)
+{
+    const struct resource_kind *resource = &writer->findings->resource;
+    fprintf(writer->out, "  %s of %s %s", format_count(finding->frees).text,
+            format_count(finding->allocations).text,
             resource->has_ranges  ? "unmapped"
             : resource->has_sizes ? "freed"
                                   : "released");
 }
 
-static void write_figures(const struct entry_writer *writer, const struct finding *group,
+static void write_figures(const struct entry_writer *writer, const struct finding *finding,
                           size_t rank)
 {
     const struct findings *findings = writer->findings;
-    const struct site_row *row = group->members[0];
     const struct style *style = &writer->style;
     FILE *out = writer->out;
-    struct short_text amount = row->verdict == VERDICT_LEAK
-                                   ? format_rate(&findings->resource, group->bytes_per_second)
-                                   : format_amount(&findings->resource, (double)group->held.bytes);
-    fprintf(out, "#%zu  %s%s%s  %s%s%s", rank, style->of_verdict[row->verdict],
-            verdict_name(row->verdict), style->plain, style->strong, amount.text, style->plain);
-    write_blocks(writer, group);
-    if (!isnan(row->period) && group->member_count == 1)
-        fprintf(out, "  every %s", format_duration((nanoseconds)(row->period * SECOND)).text);
+    fprintf(out, "#%zu  %s%s%s  %s%s%s", rank, style->of_verdict[finding->verdict],
+            verdict_name(finding->verdict), style->plain, style->strong,
+            format_weight(findings, finding).text, style->plain);
+    write_blocks(writer, finding);
+    /* The frees of a split site are not known by size. */
+    if (!finding->members[0]->is_part)
+        write_frees(writer, finding);
+    if (!isnan(finding->period))
+        fprintf(out, "  every %s", format_duration((nanoseconds)(finding->period * SECOND)).text);
     if (findings->trace.has_times)
-        write_sparkline(writer, group);
-    fprintf(out, "  site %s", row->id);
-    if (group->member_count > 1)
-        fprintf(out, " and %s more", format_count(group->member_count - 1).text);
+        write_sparkline(writer, finding);
+    fprintf(out, "  site %s", finding->members[0]->id);
+    if (finding->member_count > 1)
+        fprintf(out, " and %s more", format_count(finding->member_count - 1).text);
     fputc('\n', out);
 }
 
-static void write_evidence(const struct entry_writer *writer, const struct finding *group,
-                           const struct site_description *description)
+static void write_evidence(const struct entry_writer *writer, const struct finding *finding,
+                           const struct site_description *description, const char *evidence)
 {
-    const struct site_row *row = group->members[0];
+    const struct site_row *row = finding->members[0];
     AUTO_FREE char *line = NULL;
     if (description->locations.count > 0) {
         AUTO_FREE char *owner =
             location_short_label(&description->locations.items[description->owner]);
-        must_append(&line, "", "in %s%s%s", writer->style.strong, owner, writer->style.plain);
+        must_append(&line, "", "%s %s%s%s", description->is_under ? "under" : "in",
+                    writer->style.strong, owner, writer->style.plain);
     }
     if (row->runtime)
         must_append(&line, " ", "(runtime: %s)", row->runtime);
-    AUTO_FREE char *evidence = explain_verdict(writer->findings, row);
     must_append(&line, ": ", "%s", evidence);
-    if (row->verdict == VERDICT_LEAK && !isnan(group->bytes_per_cycle))
+    if (finding->verdict == VERDICT_LEAK && !isnan(finding->bytes_per_cycle))
         must_append(&line, "; ", "%s a cycle",
-                    format_amount(&writer->findings->resource, group->bytes_per_cycle).text);
+                    format_amount(&writer->findings->resource, finding->bytes_per_cycle).text);
     fprintf(writer->out, INDENT "%s\n", line);
 }
 
@@ -113,25 +129,111 @@ static void write_candidates(FILE *out, const struct site_description *descripti
     }
 }
 
-static void write_other_sites(const struct entry_writer *writer, const struct finding *group)
+/* Sites that differ only in how the allocating line is reached. */
+static void write_first_stack(const struct entry_writer *writer, const struct finding *finding,
+                              size_t lines)
 {
     AUTO_FREE char *ids = NULL;
-    for (size_t i = 1; i < MIN(group->member_count, 1 + MAX_NAMED_SITES); i++)
-        must_append(&ids, ", ", "%s", group->members[i]->id);
-    fprintf(writer->out, INDENT "%sthe others: %s%s\n", writer->style.faint, ids,
-            writer->style.plain);
+    for (size_t i = 1; i < MIN(finding->member_count, 1 + MAX_NAMED_SITES); i++)
+        must_append(&ids, ", ", "%s", finding->members[i]->id);
+    if (ids)
+        fprintf(writer->out, INDENT "%sthe first of %s stacks; the others: %s%s%s\n",
+                writer->style.faint, format_count(finding->member_count).text, ids,
+                finding->member_count > 1 + MAX_NAMED_SITES ? ", ..." : "", writer->style.plain);
+    AUTO_FREE location_array locations = {0};
+    symbolize_stack(writer->findings->symbolizer, finding->members[0]->stack, &locations);
+    write_stack(writer->out, &locations, MAX(lines - (ids != NULL), LEAST_STACK_LINES));
 }
 
-void write_entry(const struct entry_writer *writer, const struct finding *group, size_t rank,
-                 size_t max_frames)
+static void write_call(FILE *out, const char *lead_in, const struct location *location)
+{
+    AUTO_FREE char *label = location_short_label(location);
+    AUTO_FREE char *place = location->line > 0 ? location_place(location) : must_strdup("");
+    AUTO_FREE char *printable = text_printable(place);
+    fprintf(out, "%s%s%s%s", lead_in, label, *place ? " " : "", printable);
+}
+
+/* Where it allocates, and through which call of the shared function if that is another. */
+static void write_member(const struct entry_writer *writer, const struct site_row *row,
+                         const struct location *shared)
+{
+    struct finding alone = finding_of_row(&row);
+    fprintf(writer->out, INDENT "  %s", format_weight(writer->findings, &alone).text);
+    write_blocks(writer, &alone);
+
+    AUTO_FREE location_array locations = {0};
+    symbolize_stack(writer->findings->symbolizer, row->stack, &locations);
+    size_t owner = backtrace_named_owner(&locations);
+    size_t outer = owner;
+    while (shared && outer < locations.count &&
+           locations.items[outer].function_key != shared->function_key)
+        outer++;
+    if (locations.count > 0)
+        write_call(writer->out, "  ",
+                   &locations.items[outer == owner ? backtrace_owner(&locations) : owner]);
+    if (outer < locations.count && outer > owner + 1)
+        write_call(writer->out, " via ", &locations.items[outer - 1]);
+    fprintf(writer->out, "  %ssite %s%s\n", writer->style.faint, row->id, writer->style.plain);
+}
+
+static void write_callers(FILE *out, const struct site_description *description)
+{
+    size_t written = 0;
+    const location_array *locations = &description->locations;
+    for (size_t i = description->owner + 1; i < locations->count; i++) {
+        const struct location *caller = &locations->items[i];
+        if (!is_own_code(caller) || !caller->function || written++ > MAX_CALLERS)
+            continue;
+        if (written > MAX_CALLERS)
+            fputs(" < ...", out);
+        else
+            write_call(out, written == 1 ? INDENT "called from " : " < ", caller);
+    }
+    if (written > 0)
+        fputc('\n', out);
+}
+
+/* Sites that allocate in different places, beneath the function that they share. */
+static void write_members(const struct entry_writer *writer, const struct finding *finding,
+                          const struct site_description *description, size_t lines)
+{
+    const location_array *shared = &description->locations;
+    size_t listed = MIN(MAX(lines, 4) - 2, MAX_LISTED_SITES);
+    listed = finding->member_count <= listed + 1 ? finding->member_count : listed;
+    for (size_t i = 0; i < listed; i++)
+        write_member(writer, finding->members[i],
+                     shared->count > 0 ? &shared->items[description->owner] : NULL);
+    if (listed < finding->member_count)
+        fprintf(writer->out, INDENT "  ... %s more sites\n",
+                format_count(finding->member_count - listed).text);
+    write_callers(writer->out, description);
+}
+
+void write_finding_entry(const struct entry_writer *writer, const struct finding *finding,
+                         size_t rank, size_t more_lines)
 {
     CLEANUP(site_description_deinit) struct site_description description;
-    findings_describe(writer->findings, group->members[0], &description);
-    write_figures(writer, group, rank);
-    write_evidence(writer, group, &description);
-    if (group->member_count > 1)
-        write_other_sites(writer, group);
-    if (group->smallest == group->largest)
-        write_candidates(writer->out, &description);
-    write_stack(writer->out, &description.locations, max_frames);
+    findings_describe_shared(writer->findings, finding, &description);
+    AUTO_FREE char *evidence = explain_finding(writer->findings, finding);
+    write_figures(writer, finding, rank);
+    write_evidence(writer, finding, &description, evidence);
+    if (more_lines == 0)
+        return;
+    write_candidates(writer->out, &description);
+    if (description.has_several_lines)
+        write_members(writer, finding, &description, more_lines);
+    else
+        write_first_stack(writer, finding, more_lines);
+}
+
+void write_site_entry(const struct entry_writer *writer, const struct site_row *row, size_t rank)
+{
+    struct finding alone = finding_of_row(&row);
+    CLEANUP(site_description_deinit) struct site_description description;
+    findings_describe(writer->findings, row, &description);
+    AUTO_FREE char *evidence = explain_verdict(writer->findings, row);
+    write_figures(writer, &alone, rank);
+    write_evidence(writer, &alone, &description, evidence);
+    write_candidates(writer->out, &description);
+    write_stack(writer->out, &description.locations, SIZE_MAX);
 }

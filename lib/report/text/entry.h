@@ -1,4 +1,4 @@
-/* One site, or one group of them, as text: a line of figures, the evidence and the stack. */
+/* One finding, or one site, as text: a line of figures, the evidence, and where it comes from. */
 #pragma once
 
 #include "findings/findings.h"
@@ -10,5 +10,12 @@ struct entry_writer {
     const struct findings *findings;
 };
 
-void write_entry(const struct entry_writer *writer, const struct finding *group, size_t rank,
-                 size_t max_frames);
+enum {
+    BRIEF_ENTRY_LINES = 2
+};
+
+/* About `more_lines` follow the evidence; none if that is 0. */
+void write_finding_entry(const struct entry_writer *writer, const struct finding *finding,
+                         size_t rank, size_t more_lines);
+/* With its whole stack. */
+void write_site_entry(const struct entry_writer *writer, const struct site_row *row, size_t rank);

@@ -5,12 +5,18 @@
 #include "report/words/headline.h"
 
 enum {
-    LEAK_FRAMES = 16,
-    OTHER_FRAMES = 6,
-    ROWS_AFTER_LEAKS = 3, /* more would push the leaks off the screen */
+    SCREEN_LINES = 40,
+    FOOTER_LINES = 11, /* at most: what is left out, the sizes and the totals */
+    SIZE_ROWS = 3,
+    MOST_STACK_LINES = 16,
+    LEAST_FULL_ENTRY = 10, /* lines, with the empty one before it */
+    ROWS_AFTER_GROWTH = 2, /* more would push the leaks off the screen */
+    ROWS_WITHOUT_GROWTH = 5,
+    GROWING_ROWS = 6,
 };
 
-static void write_headline(FILE *out, const struct findings *findings, const struct style *style)
+/* Returns how many lines it wrote. */
+static size_t write_headline(FILE *out, const struct findings *findings, const struct style *style)
 {
     CLEANUP(headline_deinit) struct headline headline;
     headline_init(&headline, findings);
@@ -27,6 +33,7 @@ static void write_headline(FILE *out, const struct findings *findings, const str
     fprintf(out, "%s%s%s\n", mood, headline.answer, style->plain);
     ARRAY_FOR_EACH(note, &headline.notes)
         fprintf(out, "%s\n", *note);
+    return 2 + headline.notes.count;
 }
 
 static void write_oddities(FILE *out, const struct totals *totals)
@@ -66,6 +73,9 @@ static void write_totals(FILE *out, const struct findings *findings)
     else
         fprintf(out, "Unfreed: %s in %s block%s, of %s allocated", held.text, blocks.text,
                 plural(totals->held.blocks), allocations.text);
+    if (totals->ended.blocks > 0)
+        fprintf(out, "; %s of that ended with child processes",
+                format_amount(&findings->resource, (double)totals->ended.bytes).text);
     fprintf(out, "; the peak was %s.\n",
             format_amount(&findings->resource, (double)totals->peak_bytes).text);
     write_oddities(out, totals);
@@ -82,38 +92,66 @@ void write_size_table(FILE *out, const struct findings *findings, size_t rows)
     }
 }
 
-static size_t default_rows(const struct findings *findings)
+/* Where such a finding comes from is worth the room. */
+static bool may_grow(const struct finding *finding)
 {
-    size_t leaks = findings->growth.findings[VERDICT_LEAK];
-    return leaks > 0 ? MIN(leaks + ROWS_AFTER_LEAKS, SUMMARY_ROWS) : SUMMARY_ROWS / 2;
+    return finding->verdict == VERDICT_LEAK ||
+           (finding->is_suspect && finding->judgement.reason != REASON_REPLACING);
 }
 
-static void write_groups(FILE *out, const struct findings *findings, struct style style, size_t top)
+/* How many findings are shown, how many of those with their origins, and in how many lines each. */
+struct layout {
+    size_t rows, full_rows, more_lines;
+};
+
+static struct layout fit_to_screen(const struct findings *findings, size_t lines)
 {
-    struct entry_writer writer = {out, style, findings};
-    size_t rows = top ?: default_rows(findings);
-    size_t other_sites = 0;
-    size_t other_leaks = 0;
-    uint64_t other_bytes = 0;
-    for (size_t i = 0; i < findings->list.count; i++) {
-        const struct finding *group = &findings->list.items[i];
-        bool is_leak = group->members[0]->verdict == VERDICT_LEAK;
-        if (i < rows) {
-            fputc('\n', out);
-            write_entry(&writer, group, i + 1, is_leak ? LEAK_FRAMES : OTHER_FRAMES);
-            continue;
-        }
-        other_sites += group->member_count;
-        other_leaks += is_leak ? group->member_count : 0;
-        other_bytes += group->held.bytes;
+    size_t growing = 0;
+    for (size_t i = 0; i < MIN(findings->list.count, GROWING_ROWS); i++)
+        growing += may_grow(&findings->list.items[i]);
+    size_t rows =
+        growing > 0 ? MIN(growing + ROWS_AFTER_GROWTH, GROWING_ROWS) : ROWS_WITHOUT_GROWTH;
+    struct layout layout = {MIN(rows, findings->list.count), 0, 0};
+    if (growing == 0)
+        return layout;
+    size_t brief = 1 + layout.rows * BRIEF_ENTRY_LINES;
+    size_t spare = lines - MIN(lines, brief);
+    layout.full_rows = MAX(MIN(spare / (LEAST_FULL_ENTRY - BRIEF_ENTRY_LINES - 1), growing), 1);
+    layout.more_lines = MIN(MAX(spare / layout.full_rows, 2) - 1, MOST_STACK_LINES);
+    return layout;
+}
+
+static void write_what_is_left_out(FILE *out, const struct findings *findings, size_t shown)
+{
+    size_t count = findings->list.count - shown;
+    size_t leaks = 0;
+    uint64_t bytes = 0;
+    for (size_t i = shown; i < findings->list.count; i++) {
+        leaks += findings->list.items[i].verdict == VERDICT_LEAK;
+        bytes += findings->list.items[i].held.bytes;
     }
-    if (other_sites == 0)
+    if (count == 0)
         return;
-    fprintf(out, "\n%s more site%s, with %s", format_count(other_sites).text, plural(other_sites),
-            format_amount(&findings->resource, (double)other_bytes).text);
-    if (other_leaks > 0)
-        fprintf(out, " and %s leak%s", format_count(other_leaks).text, plural(other_leaks));
+    fprintf(out, "%s more finding%s, with %s", format_count(count).text, plural(count),
+            format_amount(&findings->resource, (double)bytes).text);
+    if (leaks > 0)
+        fprintf(out, " and %s leak%s", format_count(leaks).text, plural(leaks));
     fputs(": see --top N or --by backtrace.\n", out);
+}
+
+static void write_findings(const struct entry_writer *writer, struct layout layout)
+{
+    bool follows_stack = true;
+    for (size_t i = 0; i < layout.rows; i++) {
+        const struct finding *finding = &writer->findings->list.items[i];
+        bool is_full = may_grow(finding) && layout.full_rows > 0;
+        layout.full_rows -= is_full;
+        if (is_full || follows_stack)
+            fputc('\n', writer->out);
+        write_finding_entry(writer, finding, i + 1, is_full ? layout.more_lines : 0);
+        follows_stack = is_full;
+    }
+    write_what_is_left_out(writer->out, writer->findings, layout.rows);
 }
 
 static void write_sizes(FILE *out, const struct findings *findings, size_t rows)
@@ -129,10 +167,12 @@ static void write_sizes(FILE *out, const struct findings *findings, size_t rows)
 
 void write_summary(FILE *out, const struct findings *findings, size_t top)
 {
-    struct style style = style_for(out);
-    write_headline(out, findings, &style);
-    write_groups(out, findings, style, top);
-    write_sizes(out, findings, top ?: SUMMARY_ROWS / 2);
+    struct entry_writer writer = {out, style_for(out), findings};
+    size_t used = write_headline(out, findings, &writer.style) + FOOTER_LINES;
+    write_findings(&writer,
+                   top > 0 ? (struct layout){MIN(top, findings->list.count), top, MOST_STACK_LINES}
+                           : fit_to_screen(findings, SCREEN_LINES - MIN(used, SCREEN_LINES)));
+    write_sizes(out, findings, top ?: SIZE_ROWS);
     fputc('\n', out);
     write_totals(out, findings);
 }

@@ -39,9 +39,7 @@ static void write_sites(FILE *out, const struct findings *findings, size_t rows)
     for (size_t i = 0; i < rows; i++) {
         if (i > 0)
             fputc('\n', out);
-        const struct site_row *row = &findings->sites.items[i];
-        struct finding group = finding_of_row(&row);
-        write_entry(&writer, &group, i + 1, SIZE_MAX);
+        write_site_entry(&writer, &findings->sites.items[i], i + 1);
     }
 }
 

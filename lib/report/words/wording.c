@@ -2,27 +2,56 @@
 
 #include "report/words/amounts.h"
 
-static char *explain_growth(const struct findings *findings, const struct site_row *row)
+static char *explain_rise(const struct findings *findings, const struct finding *finding)
 {
-    const struct climb *climb = &row->judgement.climb;
+    const struct site_row *row = finding->members[0];
+    const struct climb *climb = &finding->judgement.climb;
     struct short_text grown = format_amount(&findings->resource, climb->grown);
     struct short_text time = format_duration(climb->stop - climb->start);
-    if (row->judgement.reason == REASON_BLOCK_GROWS)
+    if (row->split || (row->is_part && row->site->frees == 0))
+        return must_format("blocks of some sizes piled up for %s, amid others that are freed",
+                           time.text);
+    if (finding->judgement.reason == REASON_BLOCK_GROWS)
         return must_format("one block keeps getting larger, by %s over %s", grown.text, time.text);
-    if (row->judgement.reason == REASON_FLOOR_RISES)
+    if (finding->judgement.reason == REASON_FLOOR_RISES)
         return must_format("it frees less than it allocates: the least it holds rose by %s over %s",
                            grown.text, time.text);
-    if (row->site->frees == 0)
+    if (finding->frees == 0)
         return must_format("kept growing for %s and freed nothing", time.text);
+    nanoseconds life = 0;
+    for (size_t i = 0; i < finding->member_count; i++)
+        life = MAX(life, finding->members[i]->site->longest_life);
     return must_format("survivors piled up for %s, while what it freed was gone within %s",
-                       time.text, format_duration(row->site->longest_life).text);
+                       time.text, format_duration(life).text);
 }
 
-static char *explain_doubt(const struct findings *findings, const struct site_row *row)
+static char *explain_growth(const struct findings *findings, const struct finding *finding)
 {
-    const struct climb *climb = &row->judgement.climb;
+    char *text = explain_rise(findings, finding);
+    if (finding->judgement.replaced_share > 0)
+        must_append(&text, "; ", "the rate leaves out %.0f%% that replaces older blocks",
+                    100 * finding->judgement.replaced_share);
+    return text;
+}
+
+static char *explain_too_few(const struct finding *finding)
+{
+    const struct climb *climb = &finding->judgement.climb;
+    if (climb->shape == SHAPE_GROWING)
+        return must_format("%s blocks in %s are too few to tell from warming up; record for longer",
+                           format_count(climb->blocks).text,
+                           format_duration(climb->stop - climb->start).text);
+    return must_format("rose too few times to tell, last at %s%s",
+                       format_duration(finding->members[0]->last_birth).text,
+                       finding->is_suspect ? "; record for longer" : "");
+}
+
+static char *explain_doubt(const struct findings *findings, const struct finding *finding)
+{
+    const struct site_row *row = finding->members[0];
+    const struct climb *climb = &finding->judgement.climb;
     nanoseconds end = findings->window.to;
-    switch (row->judgement.reason) {
+    switch (finding->judgement.reason) {
     case REASON_NO_TIMES:
         return must_strdup("the trace has no times");
     case REASON_TOO_RECENT:
@@ -41,25 +70,34 @@ static char *explain_doubt(const struct findings *findings, const struct site_ro
             "grows, but %s frees may be missing from the trace, enough to explain it",
             format_count(findings->trace.doubtful_frees).text);
     case REASON_REPLACING:
-        return must_strdup("grows as fast as blocks from before the start are freed, so it may be "
-                           "replacing them; record for longer");
+        return must_strdup("grows as fast as older blocks are freed, so it seems to replace them");
     case REASON_SHORT_PROCESSES:
         return must_format("spread over %s short-lived processes; choose one with --pid",
                            format_count(row->processes).text);
+    case REASON_ONE_BURST:
+        return must_format("all came in one burst of %s, at %s; a leak would come again",
+                           format_duration(climb->stop - climb->start).text,
+                           format_duration(climb->start).text);
+    case REASON_AWAITS_COLLECTOR:
+        return must_format("like the blocks that were collected before, the last time at %s",
+                           format_duration(row->site->last_late_birth).text);
     default:
-        return must_format("rose too few times to tell, last at %s",
-                           format_duration(row->last_birth).text);
+        return explain_too_few(finding);
     }
 }
 
-static char *explain_level(const struct findings *findings, const struct site_row *row)
+static char *explain_level(const struct findings *findings, const struct finding *finding)
 {
-    const struct climb *climb = &row->judgement.climb;
+    const struct site_row *row = finding->members[0];
+    const struct climb *climb = &finding->judgement.climb;
     nanoseconds end = findings->window.to;
-    switch (row->judgement.reason) {
+    nanoseconds first = UINT64_MAX;
+    for (size_t i = 0; i < finding->member_count; i++)
+        first = MIN(first, finding->members[i]->first_birth);
+    switch (finding->judgement.reason) {
     case REASON_TURNOVER:
         return must_format("frees as it goes; its oldest survivor is %s old",
-                           format_duration(end - row->first_birth).text);
+                           format_duration(end - first).text);
     case REASON_FILLED:
         return must_format("grew from %s to %s, then levelled off",
                            format_duration(climb->start).text, format_duration(climb->stop).text);
@@ -69,20 +107,33 @@ static char *explain_level(const struct findings *findings, const struct site_ro
     case REASON_RUNTIME:
         return must_strdup("the runtime allocates it once and keeps it");
     default:
+        if (finding->member_count > 1)
+            return must_format("each site allocated once, from %s on, and kept it",
+                               format_duration(first).text);
         return must_format("allocated at %s and kept",
-                           format_duration(MAX(climb->start, row->first_birth)).text);
+                           format_duration(MAX(climb->start, first)).text);
     }
 }
 
 char *explain_finding(const struct findings *findings, const struct finding *finding)
 {
-    return explain_verdict(findings, finding->members[0]);
+    char *text = finding->verdict == VERDICT_LEAK        ? explain_growth(findings, finding)
+                 : finding->verdict == VERDICT_UNDECIDED ? explain_doubt(findings, finding)
+                                                         : explain_level(findings, finding);
+    if (finding->ended.blocks > 0)
+        must_append(&text, "; ", "%s ended with child processes",
+                    finding->ended.blocks == finding->held.blocks
+                        ? "all of it"
+                        : format_amount(&findings->resource, (double)finding->ended.bytes).text);
+    return text;
 }
 
 char *explain_verdict(const struct findings *findings, const struct site_row *row)
 {
-    if (row->verdict == VERDICT_LEAK)
-        return explain_growth(findings, row);
-    return row->verdict == VERDICT_UNDECIDED ? explain_doubt(findings, row)
-                                             : explain_level(findings, row);
+    struct finding alone = finding_of_row(&row);
+    AUTO_FREE char *text = explain_finding(findings, &alone);
+    if (row->pooled_with == 0)
+        return must_strdup(text);
+    return must_format("with %s more site%s like it: %s", format_count(row->pooled_with).text,
+                       plural(row->pooled_with), text);
 }

@@ -45,7 +45,7 @@ static void assert_same(const struct ledger *ledger, const struct pages *pages)
     assert_memory_equal(&seen, pages, sizeof seen);
     assert_int_equal(ledger->totals.allocations - ledger->totals.frees, count_held(pages).blocks);
     for (uint64_t count = 1; count <= PAGES; count++)
-        assert_true(ledger_allocations_of_size(ledger, count * arch_assumed->page_size) >=
+        assert_true(tally_get(&ledger->allocations_of_size, count * arch_assumed->page_size) >=
                     by_size[count]);
     assert_int_equal(ledger->totals.held.bytes, count_held(pages).bytes);
     assert_int_equal(ledger->totals.held.blocks, count_held(pages).blocks);

@@ -345,7 +345,7 @@ static void perform(struct ledger *ledger, const struct action *action, nanoseco
     else if (found)
         ledger_book_free(ledger, heap, &old, time);
     else
-        ledger_book_unknown_free(ledger, heap, action->address, time);
+        ledger_book_unknown_free(ledger, heap, (struct unknown_free){action->address, .time = time});
 }
 
 static void play(const struct run *run, const struct setting *setting, struct replay *replay)

@@ -1,0 +1,182 @@
+#include "findings/cause/grouping.h"
+
+#include "findings/cause/operations.h"
+#include "findings/cause/suspects.h"
+#include "findings/verdict/thresholds.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Sets of members, as a forest in which each points towards the root of its set. */
+struct grouper {
+    struct findings *findings;
+    struct code_index *code;
+    uint32_t *parents;
+    struct number_set keys;
+    ARRAY(uint32_t) first_of_key;
+};
+
+/* What a key is made of. */
+enum tie {
+    TIE_POOL,
+    TIE_TWO_CALLERS,
+    TIE_CALLER_AND_SIZE,
+    TIE_LINE,
+};
+
+static uint32_t root_of(const struct grouper *grouper, uint32_t member)
+{
+    uint32_t *parents = grouper->parents;
+    while (parents[member] != member)
+        member = parents[member] = parents[parents[member]];
+    return member;
+}
+
+static void unite(const struct grouper *grouper, uint32_t one, uint32_t other)
+{
+    grouper->parents[root_of(grouper, one)] = root_of(grouper, other);
+}
+
+static void tie(struct grouper *grouper, const struct site_row *row, enum tie kind, uint64_t key)
+{
+    key = hash_mix(hash_mix(key, kind), reason_class(row->judgement.reason));
+    uint32_t id = number_set_intern(&grouper->keys, key);
+    if (id == grouper->first_of_key.count)
+        ARRAY_PUSH(&grouper->first_of_key, row->member);
+    unite(grouper, row->member, grouper->first_of_key.items[id]);
+}
+
+static bool has_one_size(const struct findings *findings, const struct site_row *row)
+{
+    return row->smallest == row->largest && findings->resource.has_sizes;
+}
+
+/* Blocks of one size are alike enough to need one caller less. */
+static void tie_near_stacks(struct grouper *grouper)
+{
+    ARRAY_FOR_EACH(member, &grouper->findings->members) {
+        const struct site_row *row = *member;
+        struct near_code code = code_near(grouper->code, row->stack);
+        if (row->pooled_with > 0)
+            tie(grouper, row, TIE_POOL, row->pool);
+        tie(grouper, row, TIE_TWO_CALLERS, code.with_two_callers);
+        if (has_one_size(grouper->findings, row))
+            tie(grouper, row, TIE_CALLER_AND_SIZE, hash_mix(code.with_caller, row->smallest));
+    }
+}
+
+/* A line that leaks whoever calls it is itself at fault. If some callers free what it gives them,
+ * the fault lies with each of the others. */
+static void tie_guilty_lines(struct grouper *grouper, const struct ledger *ledger)
+{
+    const struct findings *findings = grouper->findings;
+    CLEANUP(tally_deinit) struct tally leaks = {0};
+    CLEANUP(tally_deinit) struct tally innocents = {0};
+    ARRAY_FOR_EACH(row, &findings->members)
+        if ((*row)->verdict == VERDICT_LEAK)
+            tally_add(&leaks, code_near(grouper->code, (*row)->stack).line, 1);
+    for (stack_id stack = 0; stack < ledger->sites.count && leaks.counts.count > 0; stack++) {
+        uint32_t row = findings->row_of_stack.items[stack];
+        if (ledger->sites.items[stack].frees >= MANY_FREES &&
+            (row == NO_ID || findings->sites.items[row].verdict != VERDICT_LEAK))
+            tally_add(&innocents, code_near(grouper->code, stack).line, 1);
+    }
+    ARRAY_FOR_EACH(member, &findings->members) {
+        const struct site_row *row = *member;
+        uint64_t line = code_near(grouper->code, row->stack).line;
+        if (row->verdict != VERDICT_LEAK || tally_get(&innocents, line) > 0)
+            continue;
+        if (tally_get(&leaks, line) >= MANY_CALLERS)
+            tie(grouper, row, TIE_LINE, line);
+        else if (has_one_size(findings, row))
+            tie(grouper, row, TIE_LINE, hash_mix(line, row->smallest));
+    }
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *a = left;
+    const struct finding *b = right;
+    bool a_leaks = a->verdict == VERDICT_LEAK;
+    bool b_leaks = b->verdict == VERDICT_LEAK;
+    return COMPARE(b_leaks, a_leaks)
+               ?: (a_leaks ? COMPARE(b->bytes_per_second, a->bytes_per_second) : 0)
+               ?: COMPARE(b->is_suspect, a->is_suspect)
+               ?: COMPARE(b->held.bytes - b->ended.bytes, a->held.bytes - a->ended.bytes)
+               ?: COMPARE(b->held.bytes, a->held.bytes)
+               ?: COMPARE(a->members[0]->member, b->members[0]->member);
+}
+
+static void rank_findings(struct findings *findings)
+{
+    ARRAY_SORT(&findings->list, compare_findings);
+    ARRAY_FOR_EACH(finding, &findings->list)
+        for (size_t i = 0; i < finding->member_count; i++)
+            findings->members.items[finding->members[i]->member]->finding =
+                (uint32_t)(finding - findings->list.items);
+}
+
+/* One for each set. Members are in the order of their sites, so the weightiest leads. */
+static void list_findings(const struct grouper *grouper)
+{
+    struct findings *findings = grouper->findings;
+    AUTO_FREE uint32_t *number_of_root = must_alloc(findings->members.count + 1, sizeof(uint32_t));
+    ARRAY_FREE(&findings->list);
+    ARRAY_FOR_EACH(row, &findings->members) {
+        uint32_t *number = &number_of_root[root_of(grouper, (*row)->member)];
+        *number = *number ?: (uint32_t)findings->list.count + 1;
+        (*row)->finding = *number - 1;
+        finding_add(ARRAY_AT_GROWING(&findings->list, (*row)->finding), *row);
+    }
+    ARRAY_RESERVE(&findings->member_room, findings->members.count + 1);
+    const struct site_row **room = findings->member_room.items;
+    ARRAY_FOR_EACH(finding, &findings->list) {
+        finding->members = room;
+        room += finding->member_count;
+        finding->member_count = 0;
+    }
+    ARRAY_FOR_EACH(row, &findings->members) {
+        struct finding *finding = &findings->list.items[(*row)->finding];
+        finding->members[finding->member_count++] = *row;
+    }
+    rank_findings(findings);
+}
+
+/* From the code nearest to the allocator, so that another run gives the same id though it may
+ * have other stacks. Of two that would clash, the one that ranks higher keeps it. */
+static void assign_ids(struct findings *findings, struct code_index *code)
+{
+    CLEANUP(number_set_deinit) struct number_set taken = {0};
+    ARRAY_FOR_EACH(finding, &findings->list) {
+        uint64_t key = UINT64_MAX;
+        for (size_t i = 0; i < finding->member_count; i++)
+            key = MIN(key, code_near(code, finding->members[i]->stack).with_two_callers);
+        key = hash_mix(key, finding->smallest == finding->largest ? finding->smallest : 0);
+        while (number_set_find(&taken, key >> 32) != NO_ID)
+            key = hash_mix(key, finding->members[0]->fingerprint);
+        number_set_add(&taken, key >> 32);
+        snprintf(finding->id, sizeof finding->id, "%08" PRIx64, key >> 32);
+    }
+}
+
+void group_sites(struct findings *findings, const struct ledger *ledger, struct code_index *code)
+{
+    AUTO_FREE uint32_t *parents = must_alloc(findings->members.count + 1, sizeof *parents);
+    for (uint32_t member = 0; member < findings->members.count; member++)
+        parents[member] = member;
+    struct grouper grouper = {findings, code, parents, .keys = {.table = {0}}};
+    tie_near_stacks(&grouper);
+    tie_guilty_lines(&grouper, ledger);
+    number_set_deinit(&grouper.keys);
+    ARRAY_FREE(&grouper.first_of_key);
+    list_findings(&grouper);
+
+    AUTO_FREE finding_pair_array pairs = find_operations(findings);
+    ARRAY_FOR_EACH(pair, &pairs)
+        unite(&grouper, pair->one->members[0]->member, pair->other->members[0]->member);
+    if (pairs.count > 0)
+        list_findings(&grouper);
+    find_suspects(findings);
+    rank_findings(findings);
+    assign_ids(findings, code);
+}

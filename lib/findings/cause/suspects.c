@@ -1,0 +1,61 @@
+#include "findings/cause/suspects.h"
+
+#include "findings/growth.h"
+#include "findings/verdict/thresholds.h"
+
+static bool is_large(const struct findings *findings, const struct finding *finding)
+{
+    return finding->held.bytes - finding->ended.bytes >=
+           (findings->resource.has_sizes ? LARGE_BYTES : LARGE_HANDLES);
+}
+
+/* What happens once in a program's life seldom does so in the few seconds that we watch it. */
+static bool may_recur(const struct findings *findings, const struct finding *finding)
+{
+    const struct site_row *row = finding->members[0];
+    nanoseconds quiet = findings->window.to - MIN(row->last_birth, findings->window.to);
+    nanoseconds first = row->site->history.first_time;
+    nanoseconds gap = MAX(row->judgement.climb.start, first) - first;
+    bool has_recurred = (double)quiet <= USUAL_GAP_FACTOR * (double)gap;
+    bool was_attached = !findings->trace.saw_start &&
+                        (findings->rss->points.count > 0 || findings->totals.unknown_frees > 0);
+    return has_recurred || (was_attached && quiet < RARE_PERIOD);
+}
+
+static void reopen(struct findings *findings, struct finding *finding)
+{
+    for (size_t i = 0; i < finding->member_count; i++) {
+        struct site_row *row = findings->members.items[finding->members[i]->member];
+        site_row_decide(row, REASON_TOO_FEW);
+        measure_rates(findings, row);
+    }
+    finding->judgement.reason = REASON_TOO_FEW;
+    finding->verdict = finding->members[0]->verdict;
+    finding->bytes_per_second = finding->members[0]->bytes_per_second;
+    finding->bytes_per_cycle = finding->members[0]->bytes_per_cycle;
+}
+
+static bool is_suspect(const struct findings *findings, const struct finding *finding)
+{
+    switch (finding->judgement.reason) {
+    case REASON_NO_TIMES:
+        return false;
+    case REASON_ONE_BURST:
+        return is_large(findings, finding) || finding->held.blocks >= FEW_SURVIVORS;
+    case REASON_TOO_FEW:
+    case REASON_TOO_RECENT:
+        return is_large(findings, finding) || finding->judgement.climb.shape == SHAPE_GROWING;
+    default:
+        return finding->verdict == VERDICT_UNDECIDED;
+    }
+}
+
+void find_suspects(struct findings *findings)
+{
+    ARRAY_FOR_EACH(finding, &findings->list) {
+        if (finding->judgement.reason == REASON_ONE_EPISODE && !finding->members[0]->runtime &&
+            is_large(findings, finding) && may_recur(findings, finding))
+            reopen(findings, finding);
+        finding->is_suspect = is_suspect(findings, finding);
+    }
+}

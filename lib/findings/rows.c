@@ -1,0 +1,63 @@
+#include "findings/rows.h"
+
+void site_row_decide(struct site_row *row, enum reason reason)
+{
+    row->judgement.reason = reason;
+    row->verdict = verdict_of(reason);
+}
+
+void site_row_unsplit(struct site_row *row)
+{
+    for (enum part part = 0; row->split && part < PART_COUNT; part++)
+        history_deinit(&row->split->sites[part].history);
+    free(row->split);
+    row->split = NULL;
+}
+
+struct history site_history_while_alive(const struct site *site)
+{
+    struct history view = site->history;
+    const struct history_point *points = view.points.items;
+    size_t *count = &view.points.count;
+    while (site->ended.blocks > 0 && *count > 1 &&
+           points[*count - 1].held.blocks < points[*count - 2].held.blocks)
+        --*count;
+    return view;
+}
+
+void finding_add(struct finding *finding, const struct site_row *row)
+{
+    const struct site *site = row->site;
+    if (finding->member_count++ == 0) {
+        memcpy(finding->id, row->id, sizeof finding->id);
+        finding->verdict = row->verdict;
+        finding->judgement = row->judgement;
+        finding->period = row->period;
+        finding->smallest = row->smallest;
+    } else {
+        finding->judgement.climb.grown += row->judgement.climb.grown;
+    }
+    finding->held = holding_plus(finding->held, site->held);
+    finding->ended = holding_plus(finding->ended, site->ended);
+    finding->allocations += site->allocations;
+    finding->frees += site->frees;
+    finding->smallest = MIN(finding->smallest, row->smallest);
+    finding->largest = MAX(finding->largest, row->largest);
+    finding->bytes_per_second += row->bytes_per_second;
+    finding->bytes_per_cycle += row->bytes_per_cycle;
+}
+
+struct finding finding_of_row(const struct site_row **row)
+{
+    struct finding finding = {.members = row};
+    finding_add(&finding, *row);
+    return finding;
+}
+
+struct history finding_history(const struct finding *finding)
+{
+    AUTO_FREE ARRAY(const struct history *) histories = {0};
+    for (size_t i = 0; i < finding->member_count; i++)
+        ARRAY_PUSH(&histories, &finding->members[i]->site->history);
+    return history_sum(histories.items, histories.count, SITE_HISTORY_POINTS);
+}
