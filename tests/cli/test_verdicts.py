@@ -135,8 +135,8 @@ def test_stacks_that_differ_far_from_the_allocator_are_one_entry():
     def work(script, i):
         path = i % 5
         script.malloc(10 + path, ["xmalloc", "new_node", "insert", "parse", f"path{path}", "main"])
-        script.malloc(20, ["xmalloc", "new_name", "insert", "parse", "main"])
-        script.malloc(5, ["xmalloc", "new_tag", "insert", "parse", "main"])
+        script.malloc(20, ["xmalloc", "new_name", "rename", "main"])
+        script.malloc(5, ["xmalloc", "new_tag", "tag", "main"])
 
     script = run_cycles(work)
     entries = re.findall(r"^#\d.*\n +in (\w+)", summary(script), re.MULTILINE)

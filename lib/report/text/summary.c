@@ -123,16 +123,17 @@ static struct layout fit_to_screen(const struct findings *findings, size_t lines
 
 static void write_what_is_left_out(FILE *out, const struct findings *findings, size_t shown)
 {
-    size_t count = findings->list.count - shown;
+    size_t count = 0;
     size_t leaks = 0;
     uint64_t bytes = 0;
     for (size_t i = shown; i < findings->list.count; i++) {
+        count += findings->list.items[i].member_count;
         leaks += findings->list.items[i].verdict == VERDICT_LEAK;
         bytes += findings->list.items[i].held.bytes;
     }
     if (count == 0)
         return;
-    fprintf(out, "%s more finding%s, with %s", format_count(count).text, plural(count),
+    fprintf(out, "%s more site%s, with %s", format_count(count).text, plural(count),
             format_amount(&findings->resource, (double)bytes).text);
     if (leaks > 0)
         fprintf(out, " and %s leak%s", format_count(leaks).text, plural(leaks));
