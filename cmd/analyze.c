@@ -170,7 +170,10 @@ static struct error *analyze(const struct arguments *arguments, bool *fails)
     ARRAY_FOR_EACH(path, &arguments->suppression_files)
         TRY(suppressions_read(&suppressions, *path));
     CLEANUP(replay_deinit) struct replay replay;
-    TRY(read_trace(&replay, arguments->trace, &arguments->replay));
+    struct replay_options question = arguments->replay;
+    question.takes_any_resource =
+        report_is_summary(&arguments->report) && question.window_end != WINDOW_TO_PEAK;
+    TRY(report_explain_refusal(read_trace(&replay, arguments->trace, &question), &replay));
 
     struct report_request request = arguments->report;
     request.suppressions = &suppressions;

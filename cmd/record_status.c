@@ -90,8 +90,10 @@ static void say_totals(const struct recording *recording)
                 ? "the output was not taken fast enough"
                 : "a larger --buffer or a smaller --stack-size would help");
     if (progress->hits == 0)
-        say("warning: no probe fired%s",
-            recording->target_has_ended ? " before the process ended" : "; was the process idle?");
+        say("warning: no probe fired%s", recording->target_has_ended
+                                             ? " before the process ended"
+                                             : "; was the process idle? If it grew all the same, "
+                                               "`perf-leak analyze` says what to try");
     if (is_stream || progress->hits == 0 || progress->events == 0)
         return;
     AUTO_FREE char *quoted = text_shell_quoted(output);

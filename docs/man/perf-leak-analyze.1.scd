@@ -20,6 +20,9 @@ its content tells which. If you name several, they are read as the pieces of one
 recording, in order. If you name none, standard input is read if it is a pipe or
 a file, and otherwise perf.data. A trace without allocator events is an error.
 
+If RSS grows outside what was traced, the headline says how fast, and gives the
+next step for CPython, Ruby, PHP, V8, the JVM and Go.
+
 A long analysis shows a progress bar if standard error is a terminal.
 
 # OPTIONS
@@ -66,7 +69,7 @@ A long analysis shows a progress bar if standard error is a terminal.
 
 *--resource* _NAME_
 	The resource to read, such as *mmap*. The default is the heap, or else the
-	only one in the trace.
+	only one in the trace. Of several without a heap, the summary covers all.
 
 *--symfs* _DIR_
 	Look for the traced files under _DIR_, as for a trace from another machine or

@@ -71,3 +71,9 @@ bool elf_address_to_offset(Elf *elf, uint64_t address, uint64_t *offset)
 {
     return translate(elf, address, false, offset);
 }
+
+bool elf_is_go(Elf *elf)
+{
+    return elf_find_section(elf, ".go.buildinfo") || elf_find_section(elf, ".note.go.buildid") ||
+           elf_find_section(elf, ".gopclntab");
+}

@@ -14,6 +14,7 @@ struct build_id elf_build_id(Elf *elf);
 struct build_id file_build_id(int descriptor);
 
 Elf_Scn *elf_find_section(Elf *elf, const char *name);
+bool elf_is_go(Elf *elf);
 
 /* Between file offsets, which perf and uprobes use, and the addresses of symbols and DWARF. */
 bool elf_offset_to_address(Elf *elf, uint64_t offset, uint64_t *address);

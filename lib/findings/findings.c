@@ -1,6 +1,6 @@
 #include "findings/findings.h"
 
-void findings_deinit(struct findings *findings)
+static void deinit_own(struct findings *findings)
 {
     symbolizer_deinit(findings->symbolizer);
     free(findings->symbolizer);
@@ -15,6 +15,13 @@ void findings_deinit(struct findings *findings)
     ARRAY_FREE(&findings->row_of_stack);
     ARRAY_FREE(&findings->list);
     ARRAY_FREE(&findings->members);
+}
+
+void findings_deinit(struct findings *findings)
+{
+    ARRAY_FREE_EACH(other, &findings->overview.others, deinit_own(other));
+    ARRAY_FREE_EACH(nameless, &findings->overview.nameless, free(nameless->debug_package));
+    deinit_own(findings);
 }
 
 static void add_member(struct findings *findings, struct site_row *row)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "findings/backtrace.h"
+#include "findings/overview/overview.h"
 #include "findings/rows.h"
 #include "findings/summary.h"
 #include "findings/suppressions.h"
@@ -58,6 +59,7 @@ struct growth {
     bool cycles_are_given;                    /* else they are the trace's marks */
     double rss_bytes;                         /* by how much RSS grew */
     double rss_share;                         /* of that, what the leaks explain; may exceed 1 */
+    nanoseconds rss_since;                    /* when those two are measured from */
     uint64_t freed_at_the_end; /* the bytes that were held until the program's last moments */
 };
 
@@ -109,6 +111,7 @@ struct findings {
     struct number_set kept_sizes; /* the site_and_size of the blocks in first parts */
     ARRAY(const struct site_row *) member_room; /* for each finding's own list */
     struct growth growth;
+    struct overview overview;
 
     const struct activity *activity;
     const struct history *timeline, *rss;

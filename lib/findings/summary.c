@@ -21,6 +21,8 @@ struct trace_summary summarize_trace(const struct replay *replay)
         .doubtful_frees = MAX(lost_frees, replay->chosen->ledger.totals.missed_frees),
         .saw_start = replay->saw_start,
         .target_has_ended = replay->target_has_ended,
+        .saw_end = replay->target_has_ended || replay->saw_exit,
+        .may_hide_end = trace->is_text && replay->rss.points.count == 0,
         .target_status = replay->target_status,
     };
 }

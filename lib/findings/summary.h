@@ -15,6 +15,8 @@ struct trace_summary {
     uint64_t doubtful_frees; /* that may have happened without the trace showing them */
 
     bool saw_start, target_has_ended;
+    bool saw_end;      /* of the target, whether or not the recorder gave its status */
+    bool may_hide_end; /* as text does that was printed without task events */
     uint32_t target_status;
 };
 

@@ -1,6 +1,7 @@
 #include "plan/allocator.h"
 
 #include "base/span.h"
+#include "elf/elf_file.h"
 #include "plan/placement.h"
 
 struct allocator_kind {
@@ -235,6 +236,9 @@ struct error *find_allocators(const struct target *target, const char *choice,
     add_all(target, allocators);
     if (allocators->count > 0)
         return NULL;
+    if (elf_is_go(executable->elf))
+        return error_new("no allocator found: %s is written in Go, and " GO_ADVICE,
+                         executable->path);
     if (is_static && !executable->has_symbol_table)
         return error_new("no allocator found: %s is statically linked and stripped, so its malloc "
                          "has no name; install its debug symbols, or run an unstripped build",

@@ -7,6 +7,10 @@
 
 #include "plan/target.h"
 
+#define GO_ADVICE                                                                     \
+    "Go keeps its objects outside malloc: take a heap profile with runtime/pprof or " \
+    "net/http/pprof, and read it with `go tool pprof`"
+
 struct allocator {
     const char *name;              /* "glibc", "jemalloc", ... */
     const char *const *extra_sets; /* built-in probe sets for its own functions; ends with NULL */

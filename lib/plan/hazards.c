@@ -21,13 +21,6 @@ bool kernel_may_break_seccomp(const char *release)
     return strverscmp(release, "6.11") >= 0 && strverscmp(release, "6.14") < 0;
 }
 
-static bool is_go(const struct binary *binary)
-{
-    return elf_find_section(binary->elf, ".go.buildinfo") ||
-           elf_find_section(binary->elf, ".note.go.buildid") ||
-           elf_find_section(binary->elf, ".gopclntab");
-}
-
 static bool has_filter(int32_t tid)
 {
     return proc_status_number(tid, "Seccomp") != SECCOMP_MODE_DISABLED;
@@ -72,9 +65,9 @@ static bool dies_of_shadow_stack(const struct target *target)
 char *any_return_probe_hazard(const struct target *target)
 {
     ARRAY_FOR_EACH(binary, &target->binaries)
-        if (is_go(*binary))
+        if (elf_is_go((*binary)->elf))
             return must_format("%s is written in Go, whose runtime moves stacks and crashes on "
-                               "meeting a return probe",
+                               "meeting a return probe (" GO_ADVICE ")",
                                (*binary)->path);
 
     if (dies_of_shadow_stack(target))

@@ -99,18 +99,24 @@ static struct error *choose_resource(struct replay *replay)
 {
     const char *wanted = replay->options.resource ?: HEAP_RESOURCE;
     AUTO_FREE char *names = NULL;
-    struct resource *only = NULL;
+    struct resource *first = NULL;
     size_t present = 0;
     ARRAY_FOR_EACH(entry, &replay->resources) {
         if (tally_events(replay, *entry, NO_ID, ANY_EVENT).samples == 0)
             continue;
         must_append(&names, ", ", "%s", (*entry)->kind.name);
-        only = present++ == 0 ? *entry : NULL;
+        present++;
+        if (!first || first->ledger.processes.count == 0)
+            first = *entry;
         if (strcmp((*entry)->kind.name, wanted) == 0)
             replay->chosen = *entry;
     }
-    if (!replay->chosen && !replay->options.resource)
-        replay->chosen = only;
+    if (!replay->chosen && !replay->options.resource &&
+        (present == 1 || replay->options.takes_any_resource)) {
+        replay->chosen = first;
+        replay->choice_is_open = present > 1;
+    }
+    replay->is_silent = present == 0;
     if (replay->chosen)
         return NULL;
     if (present == 0)
@@ -280,13 +286,8 @@ static struct error *check_window(const struct replay *replay)
     return NULL;
 }
 
-struct error *audit_replay(struct replay *replay)
+struct error *audit_chosen(struct replay *replay)
 {
-    warn_of_gaps(replay);
-    struct error *refusal = choose_resource(replay);
-    if (!replay->chosen)
-        return refusal;
-    TRY(check_window(replay));
     TRY(check_process(replay));
     TRY(check_probes(replay));
     if (replay->chosen->ledger.totals.overflowed)
@@ -294,4 +295,14 @@ struct error *audit_replay(struct replay *replay)
                          "size field must be wrong");
     warn_of_inexactness(replay);
     return NULL;
+}
+
+struct error *audit_replay(struct replay *replay)
+{
+    warn_of_gaps(replay);
+    struct error *refusal = choose_resource(replay);
+    if (!replay->chosen)
+        return refusal;
+    TRY(check_window(replay));
+    return audit_chosen(replay);
 }

@@ -25,10 +25,12 @@ static void name_process(struct replay *replay, int32_t pid, int32_t tid, const 
 static void note_rss(struct replay *replay, int32_t pid, uint64_t bytes)
 {
     struct process *process = process_of(replay, pid);
-    replay->total_rss += bytes - process->rss;
+    uint64_t first = process->rss > 0 && bytes > 0 ? process->first_rss : bytes;
+    replay->total_rss.bytes += bytes - process->rss;
+    replay->total_rss.blocks += first - process->first_rss;
     process->rss = bytes;
-    history_record(&replay->rss, TIMELINE_POINTS, replay->now,
-                   (struct holding){.bytes = replay->total_rss});
+    process->first_rss = first;
+    history_record(&replay->rss, TIMELINE_POINTS, replay->now, replay->total_rss);
 }
 
 /* Work on one resource shows that the target is not idle, which matters to them all. */
@@ -197,6 +199,9 @@ static void handle_sideband(struct replay *replay, const struct record *record)
         process_of(replay, record->pid)->began_in_trace = record->kind == RECORD_EXEC;
     if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
         name_process(replay, record->pid, record->tid, (const char *)record->words);
+    /* perf makes up a fork, at time 0, for each process that exists already. */
+    if (starts_process(record) && record->time > 0)
+        process_of(replay, (int32_t)record->words[0])->has_forked = true;
     const struct process *parent =
         starts_process(record) ? replay_find_process(replay, (int32_t)record->words[0]) : NULL;
     if (parent)

@@ -19,6 +19,7 @@ struct replay_options {
     nanoseconds to;                  /* for WINDOW_TO_TIME */
     struct ledger_observer observer; /* of every resource; it may ask for any event's stack */
     const char *resource;            /* NULL: the heap, or else the only one */
+    bool takes_any_resource;         /* of several without a heap, instead of failing */
     const char *symfs;
 };
 
@@ -43,7 +44,8 @@ struct process {
     int32_t pid;       /* UNKNOWN_PID in text without that column */
     int32_t first_tid; /* the thread that `name` belongs to */
     const char *name;
-    uint64_t rss;
+    uint64_t rss, first_rss; /* both 0 once it has ended */
+    bool has_forked;
     bool began_in_trace; /* its program did, so it has no older blocks */
 };
 
@@ -77,14 +79,18 @@ struct replay {
     ARRAY(struct resource *) resources;
     struct resource *heap;   /* NULL if it is not traced */
     struct resource *chosen; /* set when replay_run succeeds */
+    bool choice_is_open;     /* `chosen` is just the first of several */
+    bool is_silent;          /* replay_run failed because no probe fired */
 
     struct number_set pids;
     ARRAY(struct process) processes;
     struct string_set names;
     unsigned gaps; /* a bit for each enum gap, and bit GAP_COUNT for those of a later release */
     struct history marks; /* `blocks` is their count so far */
-    struct history rss;   /* summed over the processes; empty unless the recorder read it */
-    uint64_t total_rss;
+    /* Summed over the living processes; empty unless the recorder read it. `blocks` is the sum of
+     * their first readings. */
+    struct history rss;
+    struct holding total_rss;
 };
 
 void replay_deinit(struct replay *replay);

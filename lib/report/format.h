@@ -30,6 +30,7 @@ struct report_format {
     struct error *(*check_fields)(const struct report_options *options);
     bool has_tables;  /* that --by chooses among */
     bool has_summary; /* which is what it prints without --by */
+    bool has_headline;
     bool is_binary;
 };
 

@@ -85,6 +85,30 @@ static json_t *describe_growth(const struct growth *growth)
         {"rss_share", value_of_real(growth->rss_share)});
 }
 
+static json_t *describe_rss(const struct rss_trend *rss)
+{
+    static const char *const causes[RSS_UNEXPLAINED + 1] = {
+        [RSS_TRACED] = "traced", [RSS_FREED] = "fragmentation", [RSS_OUTSIDE] = "outside"};
+    if (rss->cause == RSS_LEVEL)
+        return json_null();
+    return OBJECT({"bytes", value_of_count((uint64_t)fmin(rss->grown, 0x1p62))},
+                  {"seconds", value_of_real(to_seconds(rss->span))},
+                  {"bytes_per_second", value_of_real(rss->grown / to_seconds(rss->span))},
+                  {"cause", value_of_text(causes[rss->cause])});
+}
+
+static json_t *describe_others(const struct findings *findings)
+{
+    json_t *list = json_array();
+    ARRAY_FOR_EACH(other, &findings->overview.others)
+        json_array_append_new(
+            list, OBJECT({"resource", value_of_text(other->resource.name)},
+                         {"unit", json_string(other->resource.has_sizes ? "bytes" : "handles")},
+                         {"leaks", value_of_count(other->growth.sites[VERDICT_LEAK])},
+                         {"bytes_per_second", value_of_real(other->growth.bytes_per_second)}));
+    return list;
+}
+
 static json_t *describe_suppressions(const struct findings *findings)
 {
     json_t *list = json_array();
@@ -244,10 +268,13 @@ static struct error *write_json(FILE *out, const struct findings *findings,
     write_json_start(out);
     write_json_member(out, "resource", value_of_text(findings->resource.name));
     write_json_member(out, "unit", json_string(findings->resource.has_sizes ? "bytes" : "handles"));
+    write_json_member(out, "answer", value_of_text(headline.answer));
     write_json_member(out, "trace", describe_trace(findings));
     write_json_member(out, "window", describe_window(findings));
     write_json_member(out, "totals", describe_totals(findings));
     write_json_member(out, "growth", describe_growth(&findings->growth));
+    write_json_member(out, "rss", describe_rss(&findings->overview.rss));
+    write_json_member(out, "other_resources", describe_others(findings));
     write_tables(out, findings, options);
     write_json_member(out, "suppressions", describe_suppressions(findings));
     write_json_member(
@@ -260,4 +287,4 @@ static struct error *write_json(FILE *out, const struct findings *findings,
 }
 
 const struct report_format json_format = {"json", write_json, report_rows_wanted,
-                                          .has_tables = true};
+                                          .has_tables = true, .has_headline = true};

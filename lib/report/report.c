@@ -1,7 +1,12 @@
 #include "report/report.h"
 
 #include "base/io/destination.h"
+#include "base/io/ending.h"
 #include "base/io/output.h"
+#include "findings/overview/engine.h"
+#include "findings/overview/rss_trend.h"
+#include "findings/overview/survey.h"
+#include "report/words/rss_growth.h"
 
 #include <unistd.h>
 
@@ -43,6 +48,30 @@ struct error *report_check_usage(const struct report_request *request)
     return options->fields ? format->check_fields(options) : NULL;
 }
 
+bool report_is_summary(const struct report_request *request)
+{
+    return request->format->has_summary && request->options.table == TABLE_DEFAULT;
+}
+
+struct error *report_explain_refusal(struct error *refusal, struct replay *replay)
+{
+    if (!refusal || !replay->is_silent)
+        return refusal;
+    struct rss_trend rss = measure_rss_trend(replay, NULL);
+    if (rss.cause == RSS_LEVEL)
+        return refusal;
+    error_free(refusal);
+    rss.cause = RSS_OUTSIDE;
+    AUTO_FREE char *growth = describe_rss_growth(&rss, false);
+    /* Text shows no probe that never fired, so the heap may well have had some. */
+    AUTO_FREE char *step =
+        advise_on_rss(&rss, recognize_engine(replay, true), replay->heap || replay->trace.is_text);
+    AUTO_FREE char *ending = describe_ending(replay->target_status);
+    if (replay->target_has_ended)
+        must_append(&growth, " ", "Then the process %s.", ending);
+    return error_new("no allocator events, but %s %s", growth, step);
+}
+
 void report_gather(struct findings *findings, struct replay *replay,
                    const struct report_request *request)
 {
@@ -50,10 +79,13 @@ void report_gather(struct findings *findings, struct replay *replay,
     struct findings_options options = {
         .cycles = request->cycles,
         .suppressions = request->suppressions,
-        .is_brief = format->has_summary && request->options.table == TABLE_DEFAULT,
+        .is_brief = report_is_summary(request),
         .sites_shown = format->sites_shown ? format->sites_shown(&request->options) : 0,
     };
-    findings_gather(findings, replay, &options);
+    if (format->has_headline || report_is_summary(request))
+        findings_survey(findings, replay, &options);
+    else
+        findings_gather(findings, replay, &options);
 }
 
 struct error *report_write(const struct findings *findings, const struct report_request *request)

@@ -19,6 +19,10 @@ enum report_table report_find_table(const char *name);
 
 /* For usage errors, before the trace is read. */
 struct error *report_check_usage(const struct report_request *request) MUST_CHECK;
+/* Only the summary can cover several resources. */
+bool report_is_summary(const struct report_request *request);
+/* Takes over the outcome of replay_run. If no probe fired though RSS grew, it says that instead. */
+struct error *report_explain_refusal(struct error *refusal, struct replay *replay) MUST_CHECK;
 /* findings_gather, with no more work than the format needs. */
 void report_gather(struct findings *findings, struct replay *replay,
                    const struct report_request *request);

@@ -41,8 +41,8 @@ def test_the_first_screen():
     assert lines[1] == ("Leaking 7.4 KiB/s from 2 sites: 76 B a cycle. "
                         "9.5 MiB more is held but not growing.")
     assert re.fullmatch("#1  leak  5.1 KiB/s  200 x 52 B  0 of 200 freed  every 10 ms  "
-                        "▁▂▃▄▅▆▇█  site [0-9a-f]{8}", lines[3])
-    assert lines[4].startswith("    in copy_name: kept growing for 2.0 s and freed nothing")
+                        "▁▂▃▄▅▆▇█  site [0-9a-f]{8}", lines[4])
+    assert lines[5].startswith("    in copy_name: kept growing for 2.0 s and freed nothing")
 
 
 def test_a_clean_program_is_called_clean():

@@ -1,9 +1,30 @@
 #include "findings/overview/hoard.h"
 
+#include "base/io/ending.h"
 #include "findings/verdict/thresholds.h"
+
+#include <sys/wait.h>
+
+static bool may_have_exited(const struct trace_summary *trace)
+{
+    bool was_killed = trace->target_has_ended && trace->target_status != ENDING_UNKNOWN &&
+                      WIFSIGNALED((int)trace->target_status);
+    return (trace->saw_end || trace->may_hide_end) && !was_killed;
+}
+
+/* The timeline falls too when a child ends, but nobody has released those blocks. */
+static uint64_t ended_with_children(const struct findings *findings)
+{
+    uint64_t bytes = 0;
+    ARRAY_FOR_EACH(finding, &findings->list)
+        bytes += finding->ended.bytes;
+    return bytes;
+}
 
 uint64_t freed_at_the_end(const struct findings *findings)
 {
+    if (!may_have_exited(&findings->trace))
+        return 0;
     double active = (double)activity_length(findings->activity);
     uint64_t level = 0;                /* as the last quarter began, and then as it went on */
     uint64_t lowest_late = UINT64_MAX; /* before the last tenth */
@@ -18,6 +39,7 @@ uint64_t freed_at_the_end(const struct findings *findings)
             lowest_late = MIN(lowest_late, level);
         level = point->held.bytes;
     }
+    level += ended_with_children(findings);
     /* A collector's sawtooth ends no lower than it has often been. */
     uint64_t least_worth_telling = findings->resource.has_sizes ? HOARD_BYTES : HOARD_HANDLES;
     if (level >= lowest_late ||

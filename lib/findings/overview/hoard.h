@@ -3,5 +3,5 @@
 
 #include "findings/findings.h"
 
-/* What was released as the trace ended and had been held until then; else 0. */
+/* What was released as the target exited and had been held until then; else 0. */
 uint64_t freed_at_the_end(const struct findings *findings);

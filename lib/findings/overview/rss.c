@@ -5,21 +5,20 @@
 /* From when the leaks were under way; without any, over the later half, to leave out start-up. */
 static nanoseconds start_of_comparison(const struct findings *findings)
 {
-    const struct activity *activity = findings->activity;
+    const struct window *window = &findings->window;
     nanoseconds start = UINT64_MAX;
-    ARRAY_FOR_EACH(row, &findings->sites)
-        if (row->verdict == VERDICT_LEAK)
-            start = MIN(start, row->judgement.climb.since);
-    return start != UINT64_MAX ? start
-                               : activity->first + (findings->window.to - activity->first) / 2;
+    ARRAY_FOR_EACH(finding, &findings->list)
+        if (finding->verdict == VERDICT_LEAK)
+            start = MIN(start, finding->judgement.climb.since);
+    return start != UINT64_MAX ? start : window->from + (window->to - window->from) / 2;
 }
 
-static double leaked_between(const struct site_row *row, nanoseconds from, nanoseconds to)
+static double leaked_between(const struct finding *finding, nanoseconds from, nanoseconds to)
 {
-    const struct climb *climb = &row->judgement.climb;
+    const struct climb *climb = &finding->judgement.climb;
     from = MAX(from, climb->start);
     to = MIN(to, climb->stop);
-    return to > from ? row->bytes_per_second * to_seconds(to - from) : 0;
+    return to > from ? finding->bytes_per_second * to_seconds(to - from) : 0;
 }
 
 void compare_with_rss(struct findings *findings)
@@ -36,11 +35,12 @@ void compare_with_rss(struct findings *findings)
 
     const struct history_point *from = &rss->points.items[first];
     const struct history_point *to = &rss->points.items[end - 1];
+    growth->rss_since = from->time;
     growth->rss_bytes = (double)to->held.bytes - (double)from->held.bytes;
     double leaked = 0;
-    ARRAY_FOR_EACH(row, &findings->sites)
-        if (row->verdict == VERDICT_LEAK)
-            leaked += leaked_between(row, from->time, to->time);
+    ARRAY_FOR_EACH(finding, &findings->list)
+        if (finding->verdict == VERDICT_LEAK)
+            leaked += leaked_between(finding, from->time, to->time);
     if (growth->rss_bytes > 0)
         growth->rss_share = leaked / growth->rss_bytes;
 }

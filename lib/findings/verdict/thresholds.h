@@ -117,7 +117,7 @@
 /* How far off the median one may be. Timers come late, but a few are roughly alike by chance. */
 #define JITTER_SHARE(intervals) ((intervals) < 8 ? 0.05 : (intervals) < 32 ? 0.2 : 0.35)
 
-/* What the first screen remarks on (growth.c, report/words/headline.c) */
+/* What the first screen remarks on (overview/, report/words/) */
 #define SHORT_ACTIVITY       (500 * MILLISECOND) /* in less, start-up looks like a leak */
 #define LATE_SHARE           0.25 /* of the active time: a sawtooth has a low in this last part */
 #define HOARD_SHARE          0.2  /* of the peak: less, freed at the end, is ordinary clean-up */
@@ -125,6 +125,14 @@
 #define HOARD_HANDLES        4    /* or the standard streams */
 #define EXPLAINED_RSS_SHARE  0.5  /* of RSS's growth: if leaks explain less, look elsewhere */
 #define UNEXPLAINED_RSS      MIB  /* unless so little is left: RSS moves that much by itself */
+#define RSS_PARTS            4    /* RSS grows if it ends above all of the first such part */
+#define STEADY_RSS           (128 * KIB) /* enough if it rose in each part; less is stray pages */
+#define LEVEL_RSS_SHARE      0.05 /* of its growth: with no more to come, RSS has levelled off */
+#define RSS_REST_SHARE       0.4  /* of the time: a shorter rest may lie between two steps */
+#define BLOCK_OVERHEAD       16   /* bytes: a header and the rounding, which RSS includes */
+#define SHORT_TRACE          (30 * SECOND) /* many caches take longer to fill */
+#define LONGER_FACTOR        5    /* of a trace that could not tell: less would show little more */
+#define COLLECTOR_SECONDS    300  /* a full collection may be minutes away */
 #define ALL_OF_RSS_FACTOR    1.05 /* of RSS's growth: within this, the two agree */
 
 /* clang-format on */

@@ -53,4 +53,5 @@ static struct error *write_html(FILE *out, const struct findings *findings,
     return NULL;
 }
 
-const struct report_format html_format = {"html", write_html, .sites_shown = sites_shown};
+const struct report_format html_format = {"html", write_html, .sites_shown = sites_shown,
+                                          .has_headline = true};

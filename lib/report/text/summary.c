@@ -1,7 +1,9 @@
 #include "report/text/summary.h"
 
+#include "base/text.h"
 #include "report/text/entry.h"
 #include "report/words/amounts.h"
+#include "report/words/answer.h"
 #include "report/words/headline.h"
 
 enum {
@@ -27,9 +29,9 @@ static size_t write_headline(FILE *out, const struct findings *findings, const s
                 style->plain);
     else
         fprintf(out, "%s\n", headline.trust);
-    const char *mood = sites[VERDICT_LEAK] > 0        ? style->alarm
-                       : sites[VERDICT_UNDECIDED] > 0 ? style->strong
-                                                      : style->good;
+    const char *mood = sites[VERDICT_LEAK] > 0                             ? style->alarm
+                       : sites[VERDICT_UNDECIDED] > 0 || !headline.is_calm ? style->strong
+                                                                           : style->good;
     fprintf(out, "%s%s%s\n", mood, headline.answer, style->plain);
     ARRAY_FOR_EACH(note, &headline.notes)
         fprintf(out, "%s\n", *note);
@@ -166,6 +168,22 @@ static void write_sizes(FILE *out, const struct findings *findings, size_t rows)
         fprintf(out, "%s more size%s: see --by size.\n", format_count(more).text, plural(more));
 }
 
+static void write_other_resources(FILE *out, const struct findings *findings, size_t top)
+{
+    if (!findings->overview.covers_all)
+        return;
+    struct style style = style_for(out);
+    ARRAY_FOR_EACH(other, &findings->overview.others) {
+        AUTO_FREE char *name = text_printable(other->resource.name);
+        AUTO_FREE char *answer = describe_answer(other);
+        size_t leaks = other->growth.findings[VERDICT_LEAK];
+        fprintf(out, "\n%sResource %s: %s%s\n", leaks > 0 ? style.alarm : "", name, answer,
+                style.plain);
+        if (leaks > 0)
+            write_groups(out, other, style, top ?: 1);
+    }
+}
+
 void write_summary(FILE *out, const struct findings *findings, size_t top)
 {
     struct entry_writer writer = {out, style_for(out), findings};
@@ -176,4 +194,5 @@ void write_summary(FILE *out, const struct findings *findings, size_t top)
     write_sizes(out, findings, top ?: SIZE_ROWS);
     fputc('\n', out);
     write_totals(out, findings);
+    write_other_resources(out, findings, top);
 }

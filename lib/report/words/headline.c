@@ -1,109 +1,15 @@
 #include "report/words/headline.h"
 
 #include "base/io/ending.h"
-#include "base/text.h"
 #include "findings/verdict/thresholds.h"
 #include "report/words/amounts.h"
+#include "report/words/answer.h"
+#include "report/words/caveat.h"
+#include "report/words/engine_advice.h"
+#include "report/words/name_advice.h"
+#include "report/words/rss_growth.h"
 #include "report/words/stack_advice.h"
-
-#include <math.h>
-
-static void describe_processes(const struct findings *findings, char **line)
-{
-    size_t count = findings->processes.count;
-    const struct process_row *first = findings->processes.items;
-    if (count == 0 || !first->name)
-        return;
-    AUTO_FREE char *name = text_printable(first->name);
-    must_append(line, "", "%s (%d)", name, first->pid ?: first->first_tid);
-    if (count > 1)
-        must_append(line, " ", "and %zu more process%s", count - 1, count > 2 ? "es" : "");
-}
-
-static char *describe_trust(const struct findings *findings)
-{
-    const struct trace_summary *trace = &findings->trace;
-    char *line = NULL;
-    describe_processes(findings, &line);
-    if (!findings->resource.is_heap) {
-        AUTO_FREE char *name = text_printable(findings->resource.name);
-        must_append(&line, "  ", "resource %s", name);
-    }
-    if (trace->has_times)
-        must_append(&line, "  ", "%s", format_duration(findings->trace.duration).text);
-    must_append(&line, "  ", "%s event%s", format_count(trace->events).text, plural(trace->events));
-    if (trace->lost > 0)
-        must_append(&line, ", ", "%s LOST", format_count(trace->lost).text);
-    else
-        must_append(&line, ", ", "%s", trace->loss_is_known ? "none lost" : "loss unknown");
-    if (trace->truncated)
-        must_append(&line, ", ", "CUT SHORT");
-    if (findings->trace.is_incomplete)
-        must_append(&line, ", ", "INCOMPLETE");
-    must_append(&line, ", ", "%.0f%% of stacks complete",
-                floor(100 * findings->stacks.complete_share));
-    return line;
-}
-
-static char *describe_leaks(const struct findings *findings)
-{
-    const struct growth *growth = &findings->growth;
-    size_t leaks = growth->sites[VERDICT_LEAK];
-    AUTO_FREE char *details = NULL;
-    if (!isnan(growth->bytes_per_cycle))
-        must_append(&details, ", ", "%s a cycle",
-                    format_amount(&findings->resource, growth->bytes_per_cycle).text);
-    if (growth->rss_share > ALL_OF_RSS_FACTOR)
-        must_append(&details, ", ", "more than RSS grew");
-    else if (!isnan(growth->rss_share))
-        must_append(&details, ", ", "%.0f%% of RSS growth", 100 * fmin(growth->rss_share, 1));
-    return must_format("Leaking %s from %s site%s%s%s.",
-                       format_rate(&findings->resource, growth->bytes_per_second).text,
-                       format_count(leaks).text, plural(leaks), details ? ": " : "", details ?: "");
-}
-
-/* Whether a site grows, or may, without being called a leak. */
-static bool has_suspects(const struct findings *findings)
-{
-    ARRAY_FOR_EACH(row, &findings->sites)
-        if (row->verdict == VERDICT_UNDECIDED && row->judgement.reason != REASON_TOO_FEW &&
-            row->judgement.reason != REASON_TOO_RECENT)
-            return true;
-    return false;
-}
-
-static const char *is_or_are(const struct findings *findings, uint64_t amount)
-{
-    return findings->resource.has_sizes || amount == 1 ? "is" : "are";
-}
-
-static char *describe_answer(const struct findings *findings)
-{
-    const struct growth *growth = &findings->growth;
-    bool leaks = growth->sites[VERDICT_LEAK] > 0;
-    if (findings->sites.count == 0)
-        return must_format("Nothing grows: %s.", findings->suppressed.held.blocks > 0
-                                                     ? "all that is unfreed is suppressed"
-                                                     : "nothing is left unfreed");
-    if (!findings->trace.has_times)
-        return must_strdup("The trace has no times, so growth cannot be judged.");
-
-    char *answer =
-        leaks ? describe_leaks(findings)
-              : must_strdup(has_suspects(findings) ? "No leak is certain." : "Nothing grows.");
-    uint64_t level = growth->held[VERDICT_BOUNDED].bytes + growth->held[VERDICT_ONE_OFF].bytes;
-    if (level > 0)
-        must_append(&answer, " ", "%s%s %s held but not growing.",
-                    format_amount(&findings->resource, (double)level).text, leaks ? " more" : "",
-                    is_or_are(findings, level));
-    size_t undecided = growth->sites[VERDICT_UNDECIDED];
-    uint64_t open = growth->held[VERDICT_UNDECIDED].bytes;
-    if (undecided > 0)
-        must_append(&answer, " ", "%s at %s site%s %s undecided.",
-                    format_amount(&findings->resource, (double)open).text,
-                    format_count(undecided).text, plural(undecided), is_or_are(findings, open));
-    return answer;
-}
+#include "report/words/trust.h"
 
 static char *note_window(const struct findings *findings)
 {
@@ -146,31 +52,58 @@ static char *note_hoard(const struct findings *findings)
     uint64_t freed = findings->growth.freed_at_the_end;
     if (freed == 0)
         return NULL;
-    return must_format("The program released %s on its way out; --to peak shows what it held.",
+    return must_format("%s program released %s on its way out; --to peak shows what it held.",
+                       findings->trace.saw_end ? "The" : "If it ended with the trace, the",
                        format_amount(&findings->resource, (double)freed).text);
 }
 
-static char *note_short_activity(const struct findings *findings)
+static bool leaks(const struct findings *findings)
 {
-    const struct activity *activity = findings->activity;
-    if (findings->growth.sites[VERDICT_LEAK] == 0 || activity_length(activity) >= SHORT_ACTIVITY)
-        return NULL;
-    return must_format("The program was at work for only %s, and in so short a time start-up "
-                       "looks like a leak.",
-                       format_duration(activity_length(activity)).text);
+    return findings->growth.findings[VERDICT_LEAK] > 0;
+}
+
+/* Without leaks of its own, the answer tells of these. */
+static char *note_other_leaks(const struct findings *findings)
+{
+    return leaks(findings) ? describe_other_leaks(findings) : NULL;
+}
+
+static bool rss_needs_note(const struct findings *findings)
+{
+    const struct rss_trend *rss = &findings->overview.rss;
+    if (!leaks(findings))
+        return rss_is_news(rss);
+    if (rss->cause == RSS_LEVEL || rss->grown < UNEXPLAINED_RSS)
+        return false;
+    return rss->cause != RSS_TRACED || findings->growth.rss_share < EXPLAINED_RSS_SHARE;
 }
 
 static char *note_rss(const struct findings *findings)
 {
-    const struct growth *growth = &findings->growth;
-    if (!(growth->rss_share < EXPLAINED_RSS_SHARE &&
-          growth->rss_bytes * (1 - growth->rss_share) >= UNEXPLAINED_RSS))
+    return leaks(findings) && rss_needs_note(findings)
+               ? describe_rss_growth(&findings->overview.rss, true)
+               : NULL;
+}
+
+/* Where to look when the stacks cannot show the culprit. */
+static char *note_next_step(const struct findings *findings)
+{
+    const struct overview *overview = &findings->overview;
+    char *step = rss_needs_note(findings)
+                     ? advise_on_rss(&overview->rss, overview->engine, overview->heap_is_traced)
+                     : NULL;
+    return step || !overview->engine_allocates
+               ? step
+               : must_strdup(advise_on_engine_stacks(overview->engine));
+}
+
+static char *note_slabs(const struct findings *findings)
+{
+    if (findings->overview.slab_rank == 0)
         return NULL;
-    return must_format("RSS grew by %s, and %s. Look at the other sites, then at fragmentation "
-                       "and mappings: `perf-leak watch` shows which kind of memory grows.",
-                       format_bytes(growth->rss_bytes).text,
-                       growth->sites[VERDICT_LEAK] > 0 ? "these leaks explain little of it"
-                                                       : "no leak here explains it");
+    return must_format("#%zu is a pool's: GLib carves slices from its blocks, so the caller shown "
+                       "may be innocent. Restart with G_SLICE=always-malloc and record again.",
+                       findings->overview.slab_rank);
 }
 
 static char *note_suppressed(const struct findings *findings)
@@ -193,11 +126,13 @@ static char *note_stacks(const struct findings *findings)
 void headline_init(struct headline *headline, const struct findings *findings)
 {
     static char *(*const notes[])(const struct findings *) = {
-        note_window,         note_ending, note_loss,       note_hoard,
-        note_short_activity, note_rss,    note_suppressed, note_stacks,
+        note_window,      note_ending,     note_loss,      note_hoard,
+        note_other_leaks, note_rss,        note_next_step, note_slabs,
+        advise_on_length, note_suppressed, note_stacks,    advise_on_names,
     };
-    *headline =
-        (struct headline){.trust = describe_trust(findings), .answer = describe_answer(findings)};
+    *headline = (struct headline){.trust = describe_trust(findings),
+                                  .answer = describe_answer(findings),
+                                  .is_calm = nothing_grows(findings)};
     for (size_t i = 0; i < COUNT_OF(notes); i++) {
         char *note = notes[i](findings);
         if (note)

@@ -7,6 +7,7 @@
 struct headline {
     char *trust;  /* "jq (4711)  10.0 s  48,120 events, none lost, 100% of stacks complete" */
     char *answer; /* "Leaking 7.4 KiB/s from 2 sites: 76 B a cycle. ..." or "Nothing grows. ..." */
+    bool is_calm; /* the answer is that nothing grows */
     ARRAY(char *) notes; /* hints and caveats, each in whole sentences */
 };
 

@@ -1,0 +1,161 @@
+#include "report/words/answer.h"
+
+#include "base/text.h"
+#include "findings/verdict/thresholds.h"
+#include "report/words/amounts.h"
+#include "report/words/rss_growth.h"
+
+#include <math.h>
+
+static bool leaks(const struct findings *findings)
+{
+    return findings->growth.findings[VERDICT_LEAK] > 0;
+}
+
+bool may_be_leak(const struct finding *finding)
+{
+    enum reason reason = finding->judgement.reason;
+    return finding->is_suspect || (finding->verdict == VERDICT_UNDECIDED &&
+                                   reason != REASON_TOO_FEW && reason != REASON_TOO_RECENT);
+}
+
+static bool has_suspects(const struct findings *findings)
+{
+    ARRAY_FOR_EACH(finding, &findings->list)
+        if (may_be_leak(finding))
+            return true;
+    return false;
+}
+
+static bool another_leaks(const struct findings *findings)
+{
+    ARRAY_FOR_EACH(other, &findings->overview.others)
+        if (leaks(other))
+            return true;
+    return false;
+}
+
+bool nothing_grows(const struct findings *findings)
+{
+    return !leaks(findings) && !has_suspects(findings) && !another_leaks(findings) &&
+           !rss_is_news(&findings->overview.rss);
+}
+
+static char *count_causes(const char *before_sites, size_t finding_count, size_t site_count)
+{
+    if (finding_count == site_count)
+        return must_format("%s %s site%s", before_sites, format_count(site_count).text,
+                           plural(site_count));
+    return must_format("in %s finding%s (%s site%s)", format_count(finding_count).text,
+                       plural(finding_count), format_count(site_count).text, plural(site_count));
+}
+
+static void add_rss_share(const struct findings *findings, char **details)
+{
+    const struct growth *growth = &findings->growth;
+    if (isnan(growth->rss_share))
+        return;
+    if (growth->rss_share > ALL_OF_RSS_FACTOR)
+        must_append(details, ", ", "more than RSS grew");
+    else
+        must_append(details, ", ", "%.0f%% of RSS growth", 100 * fmin(growth->rss_share, 1));
+    const struct window *window = &findings->window;
+    if ((double)growth->rss_since >
+        (double)window->from + LATE_SHARE * (double)(window->to - window->from))
+        must_append(details, " ", "from %s on", format_duration(growth->rss_since).text);
+}
+
+static char *describe_leaks(const struct findings *findings)
+{
+    const struct growth *growth = &findings->growth;
+    AUTO_FREE char *details = NULL;
+    if (!isnan(growth->bytes_per_cycle))
+        must_append(&details, ", ", "%s a cycle",
+                    format_amount(&findings->resource, growth->bytes_per_cycle).text);
+    add_rss_share(findings, &details);
+    AUTO_FREE char *causes =
+        count_causes("from", growth->findings[VERDICT_LEAK], growth->sites[VERDICT_LEAK]);
+    return must_format("Leaking %s %s%s%s.",
+                       format_rate(&findings->resource, growth->bytes_per_second).text, causes,
+                       details ? ": " : "", details ?: "");
+}
+
+static char *describe_no_leak(const struct findings *findings)
+{
+    if (nothing_grows(findings) && findings->sites.count > 0)
+        return must_strdup("Nothing grows.");
+    if (nothing_grows(findings))
+        return must_format("Nothing grows: %s.", findings->suppressed.held.blocks > 0
+                                                     ? "all that is unfreed is suppressed"
+                                                     : "nothing is left unfreed");
+    const struct rss_trend *rss = &findings->overview.rss;
+    char *answer = NULL;
+    if (another_leaks(findings)) {
+        AUTO_FREE char *name = text_printable(findings->resource.name);
+        AUTO_FREE char *others = describe_other_leaks(findings);
+        answer = must_format("No leak is certain in `%s`. %s", name, others);
+    } else if (has_suspects(findings) || rss->cause != RSS_OUTSIDE) {
+        answer = must_strdup("No leak is certain.");
+    }
+    if (rss_is_news(rss)) {
+        AUTO_FREE char *growth = describe_rss_growth(rss, false);
+        must_append(&answer, " ", "%s", growth);
+    }
+    return answer;
+}
+
+static const char *is_or_are(const struct findings *findings, uint64_t amount)
+{
+    return findings->resource.has_sizes || amount == 1 ? "is" : "are";
+}
+
+static void add_the_rest(const struct findings *findings, char **answer)
+{
+    uint64_t level = 0;
+    uint64_t open = 0;
+    size_t open_findings = 0;
+    size_t open_sites = 0;
+    ARRAY_FOR_EACH(finding, &findings->list) {
+        struct holding held = holding_less(finding->held, finding->ended);
+        if (finding->verdict == VERDICT_UNDECIDED && held.blocks > 0) {
+            open += held.bytes;
+            open_findings++;
+            open_sites += finding->member_count;
+        } else if (finding->verdict != VERDICT_LEAK) {
+            level += held.bytes;
+        }
+    }
+    if (level > 0)
+        must_append(answer, " ", "%s%s %s held but not growing.",
+                    format_amount(&findings->resource, (double)level).text,
+                    leaks(findings) ? " more" : "", is_or_are(findings, level));
+    AUTO_FREE char *causes = count_causes("at", open_findings, open_sites);
+    if (open_findings > 0)
+        must_append(answer, " ", "%s %s %s undecided.",
+                    format_amount(&findings->resource, (double)open).text, causes,
+                    is_or_are(findings, open));
+}
+
+char *describe_answer(const struct findings *findings)
+{
+    if (!findings->trace.has_times && findings->sites.count > 0)
+        return must_strdup("The trace has no times, so growth cannot be judged.");
+    char *answer = leaks(findings) ? describe_leaks(findings) : describe_no_leak(findings);
+    add_the_rest(findings, &answer);
+    return answer;
+}
+
+char *describe_other_leaks(const struct findings *findings)
+{
+    if (findings->overview.covers_all)
+        return NULL;
+    char *text = NULL;
+    ARRAY_FOR_EACH(other, &findings->overview.others) {
+        if (!leaks(other))
+            continue;
+        AUTO_FREE char *name = text_printable(other->resource.name);
+        must_append(&text, " ", "The resource `%s` is leaking %s: see --resource %s.", name,
+                    format_rate(&other->resource, other->growth.bytes_per_second).text, name);
+    }
+    return text;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "findings/findings.h"
+
+/* What a trace of this length cannot tell apart, and how long to record; NULL if it is enough. */
+char *advise_on_length(const struct findings *findings);
