@@ -33,7 +33,7 @@ static const struct argp_option options[] = {
     {NULL, 0, NULL, 0, "What to print:", 1},
     {"format", OPTION_FORMAT, "FORMAT", 0,
      "text (the default), json, columns, folded, pprof or html", 0},
-    {"by", OPTION_BY, "TABLE", 0, "one table in full: block, size, backtrace or time", 0},
+    {"by", OPTION_BY, "TABLE", 0, "one table in full: block, size, backtrace, finding or time", 0},
     {"fields", OPTION_FIELDS, "LIST", 0, "the columns, separated by commas", 0},
     {"top", OPTION_TOP, "N", 0, "only the first N rows of each table", 0},
     {"output", 'o', "FILE", 0, "write to FILE, replacing it only on success", 0},
@@ -114,7 +114,8 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case OPTION_BY:
         arguments->report.options.table = report_find_table(value);
         if (arguments->report.options.table == TABLE_DEFAULT)
-            argp_error(state, "there is no table `%s`; choose block, size, backtrace or time",
+            argp_error(state,
+                       "there is no table `%s`; choose block, size, backtrace, finding or time",
                        value);
         break;
     case OPTION_FIELDS:

@@ -53,13 +53,12 @@ static const struct syntax syntax = {
     .options = options,
     .take = take_option,
     .operands = "BEFORE AFTER",
-    .doc =
-        "Compare two runs by site: which leaks are new, gone, faster or slower. Each is a trace, "
-        "or a report saved by `perf-leak analyze --format json`."
-        "\vExample:\n"
-        "  perf-leak analyze --format json -o before.json\n"
-        "  (fix, rebuild and record again)\n"
-        "  perf-leak diff before.json perf.data",
+    .doc = "Compare two runs: which leaks are new, gone, faster or slower. Each is a trace, "
+           "or a report saved by `perf-leak analyze --format json`."
+           "\vExample:\n"
+           "  perf-leak analyze --format json -o before.json\n"
+           "  (fix, rebuild and record again)\n"
+           "  perf-leak diff before.json perf.data",
 };
 
 static struct error *load_trace(const char *path, const struct replay_options *replay_options,

@@ -102,6 +102,8 @@ sources = files(
   'findings/diff/comparison.c',
   'findings/diff/digest.c',
   'findings/diff/digest_json.c',
+  'findings/diff/kinship.c',
+  'findings/diff/matching.c',
   'findings/overview/engine.c',
   'findings/overview/hoard.c',
   'findings/overview/leading.c',

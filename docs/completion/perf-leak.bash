@@ -50,7 +50,7 @@ _perf_leak_value() {
             'time rss heap anonymous file stack swap virtual mappings descriptors sockets threads shared'
         ;;
     *:--fail-on) _perf_leak_add_item "$current" 'leak loss' ;;
-    *:--by) _perf_leak_add "$current" -W 'block size backtrace time' ;;
+    *:--by) _perf_leak_add "$current" -W 'block size backtrace finding time' ;;
     *:--to) _perf_leak_add "$current" -W peak ;;
     *:--resource) _perf_leak_add "$current" -W 'heap mmap fd' ;;
     *:--call-graph) _perf_leak_add "$current" -W 'dwarf fp none' ;;

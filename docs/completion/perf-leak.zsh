@@ -71,7 +71,7 @@ record)
 analyze)
     options=(
         '--format=[the kind of output]:format:(text json columns folded pprof html)'
-        '--by=[print one table in full]:table:(block size backtrace time)'
+        '--by=[print one table in full]:table:(block size backtrace finding time)'
         '--fields=[the columns]:fields:_sequence compadd - time size line address pid tid site rank bytes blocks allocations rate rss'
         '--top=[only the first rows]:rows: '
         '(-o --output)'{-o+,--output=}'[write to this file]:file:_files'

@@ -31,7 +31,7 @@ A long analysis shows a progress bar if standard error is a terminal.
 	One of the formats below. The default is *text*.
 
 *--by* _TABLE_
-	Print one table in full: *block*, *size*, *backtrace* or *time*.
+	Print one table in full: *block*, *size*, *backtrace*, *finding* or *time*.
 
 *--fields* _LIST_
 	The columns of *--format columns*, separated by commas.
@@ -118,13 +118,16 @@ The fields of *columns* depend on *--by*:
 :[ *others*
 |  block
 :  time size
-:  line address pid tid site
+:  line address pid tid site finding
 |  size
 :  size bytes
 :  blocks allocations
 |  backtrace
 :  rank bytes
-:  site blocks allocations rate
+:  site blocks allocations rate finding
+|  finding
+:  rank bytes
+:  finding verdict sites blocks allocations rate
 |  time
 :  time bytes
 :  blocks rss

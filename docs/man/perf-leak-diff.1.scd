@@ -2,7 +2,7 @@ perf-leak-diff(1)
 
 # NAME
 
-perf-leak-diff - compare two traces or reports by site
+perf-leak-diff - compare two traces or reports
 
 # SYNOPSIS
 
@@ -11,7 +11,8 @@ perf-leak-diff - compare two traces or reports by site
 # DESCRIPTION
 
 Shows which leaks are new, gone, faster or slower. Each of _BEFORE_ and _AFTER_
-is a trace, or a report saved by *perf-leak analyze --format json*.
+is a trace, or a report saved by *perf-leak analyze --format json*. It compares
+findings, so a leak is one line however many stacks it has in either run.
 
 Save the report of the first trace before you rebuild the program, because a
 trace takes its function names from the binaries that ran.

@@ -19,20 +19,24 @@ enum field {
     FIELD_ALLOCATIONS,
     FIELD_RATE,
     FIELD_RSS,
+    FIELD_FINDING,
+    FIELD_VERDICT,
+    FIELD_SITES,
     FIELD_COUNT,
 };
 
 static const char *const field_names[FIELD_COUNT] = {
-    "time", "size",  "line",   "address",     "pid",  "tid", "site",
-    "rank", "bytes", "blocks", "allocations", "rate", "rss",
+    "time",  "size",   "line",        "address", "pid", "tid",     "site",    "rank",
+    "bytes", "blocks", "allocations", "rate",    "rss", "finding", "verdict", "sites",
 };
 
 static const struct {
     const char *defaults, *all;
 } tables[TABLE_COUNT] = {
-    [TABLE_BLOCK] = {"time,size", "time,size,line,address,pid,tid,site"},
+    [TABLE_BLOCK] = {"time,size", "time,size,line,address,pid,tid,site,finding"},
     [TABLE_SIZE] = {"size,bytes", "size,bytes,blocks,allocations"},
-    [TABLE_BACKTRACE] = {"rank,bytes", "rank,bytes,site,blocks,allocations,rate"},
+    [TABLE_BACKTRACE] = {"rank,bytes", "rank,bytes,site,blocks,allocations,rate,finding"},
+    [TABLE_FINDING] = {"rank,bytes", "rank,bytes,finding,verdict,sites,blocks,allocations,rate"},
     [TABLE_TIME] = {"time,bytes", "time,bytes,blocks,rss"},
 };
 
@@ -50,6 +54,7 @@ struct row {
     uint64_t numbers[FIELD_COUNT];
     uint32_t unknown; /* one bit for each field that prints as "nan" */
     const char *site;
+    const struct finding *finding;
     double rate;
 };
 
@@ -99,6 +104,10 @@ static void write_cell(FILE *out, const struct row *row, enum field field)
         fprintf(out, "%.9g", row->rate);
     else if (field == FIELD_SITE)
         fputs(row->site, out);
+    else if (field == FIELD_FINDING)
+        fputs(row->finding->id, out);
+    else if (field == FIELD_VERDICT)
+        fputs(verdict_name(row->finding->verdict), out);
     else
         fprintf(out, "%" PRIu64, number);
 }
@@ -127,6 +136,7 @@ static void write_blocks(const struct sheet *sheet, const struct findings *findi
                              .unknown = (rows.items[i].pid > 0 ? 0 : 1U << FIELD_PID) |
                                         (block->tid > 0 ? 0 : 1U << FIELD_TID),
                              .site = findings_site_of(findings, block)->id,
+                             .finding = findings_finding_of(findings, block),
                          });
     }
 }
@@ -156,6 +166,25 @@ static void write_sites(const struct sheet *sheet, const struct findings *findin
                              .unknown = isnan(row->bytes_per_second) ? 1U << FIELD_RATE : 0,
                              .rate = row->bytes_per_second,
                              .site = row->id,
+                             .finding = &findings->list.items[row->finding],
+                         });
+    }
+}
+
+static void write_findings(const struct sheet *sheet, const struct findings *findings,
+                           const struct report_options *options)
+{
+    for (size_t i = 0; i < report_limit(options, findings->list.count); i++) {
+        const struct finding *finding = &findings->list.items[i];
+        write_row(sheet, (struct row){
+                             .numbers = {[FIELD_RANK] = i + 1,
+                                         [FIELD_BYTES] = finding->held.bytes,
+                                         [FIELD_BLOCKS] = finding->held.blocks,
+                                         [FIELD_ALLOCATIONS] = finding->allocations,
+                                         [FIELD_SITES] = finding->member_count},
+                             .unknown = isnan(finding->bytes_per_second) ? 1U << FIELD_RATE : 0,
+                             .rate = finding->bytes_per_second,
+                             .finding = finding,
                          });
     }
 }
@@ -202,6 +231,8 @@ static struct error *write_columns(FILE *out, const struct findings *findings,
         write_sizes(&sheet, findings, options);
     else if (options->table == TABLE_BACKTRACE)
         write_sites(&sheet, findings, options);
+    else if (options->table == TABLE_FINDING)
+        write_findings(&sheet, findings, options);
     else if (options->table == TABLE_TIME)
         write_timeline(&sheet, findings, options);
     else

@@ -6,7 +6,8 @@ static json_t *describe_total(const struct run_total *total)
     return OBJECT({"leaks", value_of_count(total->leaks)},
                   {"bytes_per_second", value_of_real(total->bytes_per_second)},
                   {"bytes_per_cycle", value_of_real(total->bytes_per_cycle)},
-                  {"unfreed_bytes", value_of_count(total->bytes)});
+                  {"unfreed_bytes", value_of_count(total->bytes)},
+                  {"findings", value_of_count(total->findings)});
 }
 
 static json_t *describe_state(const struct digest_site *site)
@@ -20,10 +21,9 @@ static json_t *describe_state(const struct digest_site *site)
         {"bytes_per_cycle", value_of_real(site->bytes_per_cycle)});
 }
 
-static void write_difference(FILE *out, void *context, size_t index)
+static void write_row(FILE *out, const struct difference *difference,
+                      const struct digest_site *site)
 {
-    const struct difference *difference = &((const difference_array *)context)->items[index];
-    const struct digest_site *site = difference_site(difference);
     const location_array *locations = &site->locations;
     json_t *frames = json_array();
     ARRAY_FOR_EACH(location, locations)
@@ -35,6 +35,18 @@ static void write_difference(FILE *out, void *context, size_t index)
                {"before", describe_state(difference->before)},
                {"after", describe_state(difference->after)}, {"frames", frames});
     write_json_value(out, row);
+}
+
+static void write_site(FILE *out, void *context, size_t index)
+{
+    const struct difference *difference = &((const difference_array *)context)->items[index];
+    write_row(out, difference, difference_site(difference));
+}
+
+static void write_finding(FILE *out, void *context, size_t index)
+{
+    const struct difference *difference = &((const difference_array *)context)->items[index];
+    write_row(out, difference, difference_leak(difference));
 }
 
 static void add_warnings(json_t *list, const char *run, const struct warnings *warnings)
@@ -55,8 +67,10 @@ void write_diff_json(FILE *out, const struct comparison *comparison)
     write_json_member(out, "after", describe_total(&comparison->total_after));
     difference_array leaks = comparison->leaks;
     difference_array others = comparison->others;
-    write_json_table(out, "leaks", &leaks, leaks.count, write_difference);
-    write_json_table(out, "others", &others, others.count, write_difference);
+    difference_array findings = comparison->findings;
+    write_json_table(out, "findings", &findings, findings.count, write_finding);
+    write_json_table(out, "leaks", &leaks, leaks.count, write_site);
+    write_json_table(out, "others", &others, others.count, write_site);
     json_t *warnings = json_array();
     add_warnings(warnings, "before", &comparison->before->warnings);
     add_warnings(warnings, "after", &comparison->after->warnings);

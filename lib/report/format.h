@@ -11,6 +11,7 @@ enum report_table {
     TABLE_SIZE,
     TABLE_BACKTRACE,
     TABLE_TIME,
+    TABLE_FINDING,
     TABLE_COUNT
 };
 

@@ -139,9 +139,9 @@ static void add_locations(struct profile *profile, stack_id stack, byte_array *i
     }
 }
 
-/* `row` is NULL for a site that holds nothing. */
+/* `row` and `finding` are NULL for a site that holds nothing. */
 static void add_sample(struct profile *profile, stack_id stack, const struct site *site,
-                       const struct site_row *row)
+                       const struct site_row *row, const struct finding *finding)
 {
     const uint64_t numbers[] = {site->allocations, site->allocated_bytes, site->held.blocks,
                                 site->held.bytes};
@@ -155,6 +155,7 @@ static void add_sample(struct profile *profile, stack_id stack, const struct sit
     if (row) {
         add_pair(profile, &sample, SAMPLE_LABEL, "site", row->id);
         add_pair(profile, &sample, SAMPLE_LABEL, "verdict", verdict_name(row->verdict));
+        add_pair(profile, &sample, SAMPLE_LABEL, "finding", finding->id);
     }
     protobuf_nest(&profile->message, PROFILE_SAMPLE, &sample);
 }
@@ -162,14 +163,19 @@ static void add_sample(struct profile *profile, stack_id stack, const struct sit
 static void add_samples(struct profile *profile, const struct report_options *options)
 {
     const struct findings *findings = profile->findings;
-    const struct site_row *rows = findings->sites.items;
-    for (size_t i = 0; i < report_limit(options, findings->sites.count); i++)
-        add_sample(profile, rows[i].stack, rows[i].site, &rows[i]);
+    /* By member, since two findings may each have a part of one site. */
+    ARRAY_FOR_EACH(finding, &findings->list) {
+        for (size_t i = 0; i < finding->member_count; i++) {
+            const struct site_row *row = finding->members[i];
+            if (findings->row_of_stack.items[row->stack] < report_rows_wanted(options))
+                add_sample(profile, row->stack, row->site, row, finding);
+        }
+    }
     if (options->top > 0)
         return;
     ARRAY_FOR_EACH(cleared, &findings->cleared_sites) {
         struct site site = {cleared->allocations, .allocated_bytes = cleared->allocated_bytes};
-        add_sample(profile, cleared->stack, &site, NULL);
+        add_sample(profile, cleared->stack, &site, NULL, NULL);
     }
 }
 

@@ -27,7 +27,8 @@ const struct report_format *report_find_format(const char *name)
 
 enum report_table report_find_table(const char *name)
 {
-    static const char *const names[TABLE_COUNT] = {NULL, "block", "size", "backtrace", "time"};
+    static const char *const names[TABLE_COUNT] = {NULL,        "block", "size",
+                                                   "backtrace", "time",  "finding"};
     for (enum report_table table = TABLE_BLOCK; table < TABLE_COUNT; table++)
         if (strcmp(names[table], name) == 0)
             return table;

@@ -128,7 +128,7 @@ def test_exactly_the_real_options_are_completed(offered, command):
     assert offered(f"perf-leak {command} --") == long_options(command)
 
 
-@pytest.mark.parametrize("option, count", [("--format", 6), ("--by", 4), ("--fail-on", 2)])
+@pytest.mark.parametrize("option, count", [("--format", 6), ("--by", 5), ("--fail-on", 2)])
 def test_the_values_that_are_completed_are_taken(offered, option, count):
     script = Script()
     script.free(script.malloc(1))

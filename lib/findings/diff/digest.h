@@ -7,16 +7,26 @@ struct digest_site {
     char id[SITE_ID_SIZE];
     enum verdict verdict;
     struct holding held;
-    uint64_t size; /* of every block, or 0 if they differ */
+    uint64_t smallest, largest;
     double bytes_per_second, bytes_per_cycle;
     location_array locations; /* their strings are the digest's */
     size_t owner;
+    /* The indexes of its findings, or NO_ID. It has both if only some of its sizes leak. */
+    uint32_t leak, rest;
+};
+
+struct digest_finding {
+    struct digest_site whole; /* its locations are those that its sites share */
+    size_t sites;
+    const struct digest_site *first; /* NULL if a report was cut before all of them */
+    bool is_bare; /* a site that its report has in no finding; the locations are the site's own */
 };
 
 /* All zeros is empty. */
 struct digest {
     struct resource_kind resource;
-    ARRAY(struct digest_site) sites; /* in the order of a report */
+    ARRAY(struct digest_site) sites;       /* in the order of a report */
+    ARRAY(struct digest_finding) findings; /* likewise; each site is in one at least */
     struct warnings warnings;
     struct string_set strings;
 };
@@ -24,6 +34,9 @@ struct digest {
 /* Copies that last as long as the digest. */
 const char *digest_keep(struct digest *digest, const char *text);
 struct location digest_keep_location(struct digest *digest, struct location location);
+
+/* Call it only when all sites are there, since the finding will point to one. */
+void digest_join(struct digest *digest, uint32_t finding, uint32_t site);
 
 void digest_of_findings(struct digest *digest, const struct findings *findings);
 struct error *digest_read_json(struct digest *digest, int descriptor) MUST_CHECK;

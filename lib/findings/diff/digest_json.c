@@ -11,6 +11,11 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SITES_KEY "leaks_by_backtrace"
+#define FINDINGS_KEY "findings"
+
+struct membership {
+    uint32_t finding, site_id; /* the latter is in `site_ids` */
+};
 
 struct report_reader {
     struct json_stream stream;
@@ -19,7 +24,11 @@ struct report_reader {
     bool has_sites;
     uint64_t blocks;
 
-    json_t *row; /* the current site's members other than its frames */
+    /* The two tables may come in either order, so they are joined at the end. */
+    struct string_set site_ids;
+    ARRAY(struct membership) memberships;
+
+    json_t *row; /* the current row's members other than its frames */
     bool has_frames;
     location_array locations;
 
@@ -74,7 +83,7 @@ static struct error *read_frame(void *context, size_t index)
     return NULL;
 }
 
-static struct error *read_member_of_site(void *context, const char *key)
+static struct error *read_member_of_row(void *context, const char *key)
 {
     struct report_reader *reader = context;
     if (strcmp(key, "frames") != 0 || json_stream_peek(&reader->stream) != '[')
@@ -88,6 +97,10 @@ static struct error *take_figures(const json_t *row, struct digest_site *site)
 {
     *site = (struct digest_site){
         .held = {count_at(row, "bytes"), count_at(row, "blocks")},
+        .smallest = count_at(row, "smallest"),
+        .largest = count_at(row, "largest"),
+        .leak = NO_ID,
+        .rest = NO_ID,
         .bytes_per_second = real_at(row, "bytes_per_second"),
         .bytes_per_cycle = real_at(row, "bytes_per_cycle"),
     };
@@ -103,30 +116,75 @@ static struct error *take_figures(const json_t *row, struct digest_site *site)
         return error_new("it has no valid `verdict`");
     if (site->verdict == VERDICT_LEAK && !(site->bytes_per_second >= 0))
         return error_new("it is a leak without `bytes_per_second`");
-    if (count_at(row, "smallest") == count_at(row, "largest"))
-        site->size = count_at(row, "smallest");
     return NULL;
 }
 
-static struct error *add_site(struct report_reader *reader)
+/* The keys that a site and a finding have in common. */
+static struct error *read_row(struct report_reader *reader, struct digest_site *site)
 {
     json_object_clear(reader->row);
     reader->has_frames = false;
-    TRY(json_stream_members(&reader->stream, read_member_of_site, reader));
-    struct digest_site site;
-    TRY(take_figures(reader->row, &site));
+    TRY(json_stream_members(&reader->stream, read_member_of_row, reader));
+    TRY(take_figures(reader->row, site));
     if (!reader->has_frames)
         return error_new("it has no `frames`");
-    ARRAY_APPEND(&site.locations, reader->locations.items, reader->locations.count);
-    site.owner = backtrace_owner(&site.locations);
+    ARRAY_APPEND(&site->locations, reader->locations.items, reader->locations.count);
+    site->owner = backtrace_owner(&site->locations);
+    return NULL;
+}
+
+static struct error *read_finding(void *context, size_t index)
+{
+    struct report_reader *reader = context;
+    struct digest_site whole = {0};
+    TRY(error_wrap(read_row(reader, &whole), FINDINGS_KEY "[%zu]", index));
+    const char *name = digest_keep(reader->digest, text_at(reader->row, "name"));
+    for (size_t i = whole.locations.count; name && i-- > 0;)
+        if (whole.locations.items[i].function == name) /* a digest keeps each string once */
+            whole.owner = i;
+
+    const json_t *sites = json_object_get(reader->row, "sites");
+    for (size_t i = 0; i < json_array_size(sites); i++) {
+        const char *id = json_string_value(json_array_get(sites, i)) ?: "";
+        ARRAY_PUSH(&reader->memberships,
+                   (struct membership){(uint32_t)reader->digest->findings.count,
+                                       string_set_intern(&reader->site_ids, id, strlen(id))});
+    }
+    ARRAY_PUSH(&reader->digest->findings,
+               (struct digest_finding){whole, .sites = json_array_size(sites)});
+    return NULL;
+}
+
+static struct error *read_site(void *context, size_t index)
+{
+    struct report_reader *reader = context;
+    struct digest_site site = {0};
+    TRY(error_wrap(read_row(reader, &site), SITES_KEY "[%zu]", index));
     ARRAY_PUSH(&reader->digest->sites, site);
     reader->blocks += site.held.blocks;
     return NULL;
 }
 
-static struct error *read_site(void *reader, size_t index)
+/* In a report from before there were findings, each site stands for itself. */
+static void join_tables(struct report_reader *reader)
 {
-    return error_wrap(add_site(reader), SITES_KEY "[%zu]", index);
+    struct digest *digest = reader->digest;
+    AUTO_FREE ARRAY(uint32_t) site_of_id = {0}; /* one more than its index, or 0 */
+    for (uint32_t i = 0; i < digest->sites.count; i++) {
+        const char *id = digest->sites.items[i].id;
+        *ARRAY_AT_GROWING(&site_of_id, string_set_intern(&reader->site_ids, id, strlen(id))) =
+            i + 1;
+    }
+    ARRAY_FOR_EACH(member, &reader->memberships)
+        if (member->site_id < site_of_id.count && site_of_id.items[member->site_id] > 0)
+            digest_join(digest, member->finding, site_of_id.items[member->site_id] - 1);
+    for (uint32_t i = 0; i < digest->sites.count; i++) {
+        const struct digest_site *site = &digest->sites.items[i];
+        if (site->leak != NO_ID || site->rest != NO_ID)
+            continue;
+        ARRAY_PUSH(&digest->findings, (struct digest_finding){*site, 1, .is_bare = true});
+        digest_join(digest, (uint32_t)digest->findings.count - 1, i);
+    }
 }
 
 static struct error *pass_over_row(void *context, size_t index)
@@ -142,6 +200,8 @@ static struct error *read_member_of_report(void *context, const char *key)
     bool is_table = json_stream_peek(&reader->stream) == '[' && strcmp(key, "warnings") != 0;
     bool is_sites = is_table && strcmp(key, SITES_KEY) == 0;
     reader->has_sites |= is_sites;
+    if (is_table && strcmp(key, FINDINGS_KEY) == 0)
+        return json_stream_items(&reader->stream, read_finding, reader);
     if (is_table)
         return json_stream_items(&reader->stream, is_sites ? read_site : pass_over_row, reader);
     TRY(json_stream_store(&reader->stream, reader->report, key));
@@ -157,6 +217,7 @@ static struct error *read_report(struct report_reader *reader)
     TRY(json_stream_document(&reader->stream, read_member_of_report, reader));
     if (count_at(report, "schema") == 0 || !reader->has_sites || !text_at(report, "resource"))
         return error_new("it is JSON, but not a report of `perf-leak analyze --format json`");
+    join_tables(reader);
     digest->resource.name = digest_keep(digest, text_at(report, "resource"));
     digest->resource.has_sizes = strcmp(text_at(report, "unit") ?: "bytes", "bytes") == 0;
 
@@ -183,6 +244,8 @@ struct error *digest_read_json(struct digest *digest, int descriptor)
     ARRAY_FREE(&reader.locations);
     string_set_deinit(&reader.frame_texts);
     ARRAY_FREE(&reader.frames);
+    string_set_deinit(&reader.site_ids);
+    ARRAY_FREE(&reader.memberships);
     return error;
 }
 

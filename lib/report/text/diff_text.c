@@ -34,7 +34,8 @@ static void write_total(const struct printer *printer, const char *label,
     fprintf(out, "%-7s %s", label, total->leaks > 0 ? "leaking " : "no leak");
     if (total->leaks > 0) {
         write_pace(printer, total->bytes_per_second, total->bytes_per_cycle);
-        fprintf(out, " from %s site%s", format_count(total->leaks).text, plural(total->leaks));
+        AUTO_FREE char *causes = count_findings("from", total->findings, total->leaks);
+        fprintf(out, " %s", causes);
     }
     fprintf(out, "; %s held\n", amount_of(printer, (double)total->bytes).text);
 }
@@ -63,15 +64,14 @@ static void write_state(const struct printer *printer, const struct digest_site 
 }
 
 static void write_line(const struct printer *printer, const struct difference *difference,
-                       const char *colour)
+                       const struct digest_site *site, const char *noun, const char *colour)
 {
     FILE *out = printer->out;
-    const struct digest_site *site = difference_site(difference);
     fprintf(out, "%s%s%s  ", colour, outcome_name(difference->outcome), printer->style.plain);
     write_state(printer, difference->before);
     fputs(" -> ", out);
     write_state(printer, difference->after);
-    fprintf(out, "  site %s", site->id);
+    fprintf(out, "  %s %s", noun, site->id);
     if (difference->before && strcmp(difference->before->id, site->id) != 0)
         fprintf(out, " (was %s)", difference->before->id);
     if (site->locations.count > 0) {
@@ -94,10 +94,12 @@ void write_diff_text(FILE *out, const struct comparison *comparison)
     write_total(&printer, "Before:", &comparison->total_before);
     write_total(&printer, "After:", &comparison->total_after);
     write_counts(&printer);
-    ARRAY_FOR_EACH(difference, &comparison->leaks) {
+    ARRAY_FOR_EACH(difference, &comparison->findings) {
+        const struct digest_site *leak = difference_leak(difference);
         fputc('\n', out);
-        write_line(&printer, difference, colour_of(&printer.style, difference->outcome));
-        write_stack(out, &difference_site(difference)->locations, DIFF_FRAMES);
+        write_line(&printer, difference, leak, "finding",
+                   colour_of(&printer.style, difference->outcome));
+        write_stack(out, &leak->locations, DIFF_FRAMES);
     }
 
     size_t others = comparison->others.count;
@@ -105,6 +107,8 @@ void write_diff_text(FILE *out, const struct comparison *comparison)
         fprintf(out, "\nHeld in one run only, and not leaking: %s site%s%s\n",
                 format_count(others).text, plural(others),
                 others > OTHER_ROWS ? ". The largest:" : ".");
-    for (size_t i = 0; i < MIN(others, OTHER_ROWS); i++)
-        write_line(&printer, &comparison->others.items[i], "");
+    for (size_t i = 0; i < MIN(others, OTHER_ROWS); i++) {
+        const struct difference *other = &comparison->others.items[i];
+        write_line(&printer, other, difference_site(other), "site", "");
+    }
 }

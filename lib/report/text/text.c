@@ -43,6 +43,16 @@ static void write_sites(FILE *out, const struct findings *findings, size_t rows)
     }
 }
 
+static void write_findings(FILE *out, const struct findings *findings, size_t rows)
+{
+    struct entry_writer writer = {out, style_for(out), findings};
+    for (size_t i = 0; i < rows; i++) {
+        if (i > 0)
+            fputc('\n', out);
+        write_entry(&writer, &findings->list.items[i], i + 1, SIZE_MAX);
+    }
+}
+
 static struct error *write_text(FILE *out, const struct findings *findings,
                                 const struct report_options *options)
 {
@@ -54,6 +64,8 @@ static struct error *write_text(FILE *out, const struct findings *findings,
         write_size_table(out, findings, report_rows_wanted(options));
     else if (options->table == TABLE_BACKTRACE)
         write_sites(out, findings, report_limit(options, findings->sites.count));
+    else if (options->table == TABLE_FINDING)
+        write_findings(out, findings, report_limit(options, findings->list.count));
     else
         write_summary(out, findings, options->top);
     return NULL;
@@ -63,6 +75,8 @@ static size_t sites_shown(const struct report_options *options)
 {
     if (options->table == TABLE_DEFAULT)
         return options->top ?: SUMMARY_ROWS;
+    if (options->table == TABLE_FINDING)
+        return SIZE_MAX; /* any site may be in the first finding */
     return options->table == TABLE_BACKTRACE ? report_rows_wanted(options) : 0;
 }
 

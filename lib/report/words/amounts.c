@@ -1,5 +1,7 @@
 #include "report/words/amounts.h"
 
+#include "base/memory.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,4 +31,13 @@ struct short_text format_rate(const struct resource_kind *resource, double per_s
     snprintf(result.text, sizeof result.text, "%.35s/%s", format_amount(resource, per_second).text,
              units[unit]);
     return result;
+}
+
+char *count_findings(const char *before_sites, size_t finding_count, size_t site_count)
+{
+    if (finding_count == site_count)
+        return must_format("%s %s site%s", before_sites, format_count(site_count).text,
+                           plural(site_count));
+    return must_format("in %s finding%s (%s site%s)", format_count(finding_count).text,
+                       plural(finding_count), format_count(site_count).text, plural(site_count));
 }

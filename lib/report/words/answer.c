@@ -41,15 +41,6 @@ bool nothing_grows(const struct findings *findings)
            !rss_is_news(&findings->overview.rss);
 }
 
-static char *count_causes(const char *before_sites, size_t finding_count, size_t site_count)
-{
-    if (finding_count == site_count)
-        return must_format("%s %s site%s", before_sites, format_count(site_count).text,
-                           plural(site_count));
-    return must_format("in %s finding%s (%s site%s)", format_count(finding_count).text,
-                       plural(finding_count), format_count(site_count).text, plural(site_count));
-}
-
 static void add_rss_share(const struct findings *findings, char **details)
 {
     const struct growth *growth = &findings->growth;
@@ -74,7 +65,7 @@ static char *describe_leaks(const struct findings *findings)
                     format_amount(&findings->resource, growth->bytes_per_cycle).text);
     add_rss_share(findings, &details);
     AUTO_FREE char *causes =
-        count_causes("from", growth->findings[VERDICT_LEAK], growth->sites[VERDICT_LEAK]);
+        count_findings("from", growth->findings[VERDICT_LEAK], growth->sites[VERDICT_LEAK]);
     return must_format("Leaking %s %s%s%s.",
                        format_rate(&findings->resource, growth->bytes_per_second).text, causes,
                        details ? ": " : "", details ?: "");
@@ -129,7 +120,7 @@ static void add_the_rest(const struct findings *findings, char **answer)
         must_append(answer, " ", "%s%s %s held but not growing.",
                     format_amount(&findings->resource, (double)level).text,
                     leaks(findings) ? " more" : "", is_or_are(findings, level));
-    AUTO_FREE char *causes = count_causes("at", open_findings, open_sites);
+    AUTO_FREE char *causes = count_findings("at", open_findings, open_sites);
     if (open_findings > 0)
         must_append(answer, " ", "%s %s %s undecided.",
                     format_amount(&findings->resource, (double)open).text, causes,
