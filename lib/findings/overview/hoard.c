@@ -12,15 +12,6 @@ static bool may_have_exited(const struct trace_summary *trace)
     return (trace->saw_end || trace->may_hide_end) && !was_killed;
 }
 
-/* The timeline falls too when a child ends, but nobody has released those blocks. */
-static uint64_t ended_with_children(const struct findings *findings)
-{
-    uint64_t bytes = 0;
-    ARRAY_FOR_EACH(finding, &findings->list)
-        bytes += finding->ended.bytes;
-    return bytes;
-}
-
 uint64_t freed_at_the_end(const struct findings *findings)
 {
     if (!may_have_exited(&findings->trace))
@@ -39,7 +30,8 @@ uint64_t freed_at_the_end(const struct findings *findings)
             lowest_late = MIN(lowest_late, level);
         level = point->held.bytes;
     }
-    level += ended_with_children(findings);
+    /* The timeline falls too when a child ends, but nobody has released those blocks. */
+    level += findings->totals.ended.bytes;
     /* A collector's sawtooth ends no lower than it has often been. */
     uint64_t least_worth_telling = findings->resource.has_sizes ? HOARD_BYTES : HOARD_HANDLES;
     if (level >= lowest_late ||

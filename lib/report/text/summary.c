@@ -11,6 +11,7 @@ enum {
     FOOTER_LINES = 11, /* at most: what is left out, the sizes and the totals */
     SIZE_ROWS = 3,
     MOST_STACK_LINES = 16,
+    OTHER_STACK_LINES = 4, /* for a leak of another resource */
     LEAST_FULL_ENTRY = 10, /* lines, with the empty one before it */
     ROWS_AFTER_GROWTH = 2, /* more would push the leaks off the screen */
     ROWS_WITHOUT_GROWTH = 5,
@@ -180,7 +181,8 @@ static void write_other_resources(FILE *out, const struct findings *findings, si
         fprintf(out, "\n%sResource %s: %s%s\n", leaks > 0 ? style.alarm : "", name, answer,
                 style.plain);
         if (leaks > 0)
-            write_groups(out, other, style, top ?: 1);
+            write_findings(&(struct entry_writer){out, style, other},
+                           (struct layout){MIN(top ?: 1, leaks), leaks, OTHER_STACK_LINES});
     }
 }
 
@@ -188,6 +190,8 @@ void write_summary(FILE *out, const struct findings *findings, size_t top)
 {
     struct entry_writer writer = {out, style_for(out), findings};
     size_t used = write_headline(out, findings, &writer.style) + FOOTER_LINES;
+    if (findings->overview.covers_all)
+        used += findings->overview.others.count * OTHER_STACK_LINES;
     write_findings(&writer,
                    top > 0 ? (struct layout){MIN(top, findings->list.count), top, MOST_STACK_LINES}
                            : fit_to_screen(findings, SCREEN_LINES - MIN(used, SCREEN_LINES)));

@@ -49,7 +49,7 @@ static void write_findings(FILE *out, const struct findings *findings, size_t ro
     for (size_t i = 0; i < rows; i++) {
         if (i > 0)
             fputc('\n', out);
-        write_entry(&writer, &findings->list.items[i], i + 1, SIZE_MAX);
+        write_finding_entry(&writer, &findings->list.items[i], i + 1, SIZE_MAX);
     }
 }
 

@@ -12,17 +12,10 @@ static bool leaks(const struct findings *findings)
     return findings->growth.findings[VERDICT_LEAK] > 0;
 }
 
-bool may_be_leak(const struct finding *finding)
-{
-    enum reason reason = finding->judgement.reason;
-    return finding->is_suspect || (finding->verdict == VERDICT_UNDECIDED &&
-                                   reason != REASON_TOO_FEW && reason != REASON_TOO_RECENT);
-}
-
 static bool has_suspects(const struct findings *findings)
 {
     ARRAY_FOR_EACH(finding, &findings->list)
-        if (may_be_leak(finding))
+        if (finding->is_suspect)
             return true;
     return false;
 }

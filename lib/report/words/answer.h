@@ -5,8 +5,6 @@
 
 char *describe_answer(const struct findings *findings);
 
-/* Whether it grows, or may, without being called a leak. */
-bool may_be_leak(const struct finding *finding);
 /* Whether the answer is "Nothing grows". */
 bool nothing_grows(const struct findings *findings);
 

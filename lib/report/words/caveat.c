@@ -1,7 +1,6 @@
 #include "report/words/caveat.h"
 
 #include "findings/verdict/thresholds.h"
-#include "report/words/answer.h"
 #include "report/words/engine_advice.h"
 
 #include <inttypes.h>
@@ -10,7 +9,7 @@
 static bool needs_more_time(const struct findings *findings)
 {
     ARRAY_FOR_EACH(finding, &findings->list)
-        if (may_be_leak(finding) && finding->judgement.reason != REASON_LOSS &&
+        if (finding->is_suspect && finding->judgement.reason != REASON_LOSS &&
             finding->judgement.reason != REASON_SHORT_PROCESSES)
             return true;
     return false;
