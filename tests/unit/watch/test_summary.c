@@ -93,10 +93,10 @@ TEST(shared_memory_is_not_called_files)
 TEST(a_row_shows_the_figures_behind_its_word)
 {
     AUTO_FREE char *text =
-        SUMMARY([GAUGE_DESCRIPTORS] = (uint64_t[]){24, 24, 24, 24, 31, 24}, [GAUGE_THREADS] =
-                                                                                (uint64_t[]){
-                                                                                    90, 3, 6, 9, 12,
-                                                                                    15});
+        SUMMARY([GAUGE_DESCRIPTORS] = (uint64_t[]){24, 24, 24, 24, 31, 24},
+                [GAUGE_THREADS] = (uint64_t[]){90, 3, 6, 9, 12, 15},
+                [GAUGE_HEAP] = (uint64_t[]){MIB, MIB, MIB, MIB, MIB, MIB + 5 * KIB});
+    assert_says(text, " 1.0 MiB     1.0 MiB      +1.0 KiB/s  rose by 5.0 KiB\n");
     assert_says(text, " 24          24               -  varies between 24 and 31\n");
     assert_says(text, " 90          15          +3.0/s  GROWING since a low of 3\n");
 }
