@@ -49,6 +49,8 @@ char *location_short_label(const struct location *location)
 
 char *location_place(const struct location *location)
 {
+    if (location->is_whole_function)
+        return must_strdup(path_basename(location->file ?: location->module ?: ""));
     if (location->file && location->line > 0)
         return must_format("%s:%" PRIu32, path_basename(location->file), location->line);
     return location->function && location->module ? module_and_offset(location) : must_strdup("");

@@ -14,7 +14,7 @@ char *location_label(const struct location *location);
 char *location_short_label(const struct location *location);
 
 /* "file.c:12", or else "module+0xoffset" unless that is its label, or else ""; not yet printable.
- */
+ * A whole function has only its file or module. */
 char *location_place(const struct location *location);
 
 /* How many locations after the first are folded as library frames. A container's insert can be a

@@ -80,6 +80,63 @@ def test_findings_are_ranked_as_in_the_text_with_their_sites_beneath(browser):
     assert callers == {"handler_0", "handler_1", "handler_2"}
 
 
+def test_a_finding_is_named_under_the_function_that_its_sites_share(browser):
+    script = Script()
+    for step in range(80):
+        script.time = step / 2
+        for size, function in (100, "copy_plan"), (60, "copy_text"):
+            script.malloc(size, [function, "prepare", "main"])
+    browser.open(write_page(script))
+    assert "under prepare" in text_of(script) and table(browser) == ["under prepare"]
+    row(browser, "under prepare").click()
+    assert browser.texts("tr.site .function") == ["copy_plan", "copy_text"]
+    assert browser.texts("#detail li > :first-child")[:2] == ["prepare", "main"]
+
+
+def test_a_site_that_is_split_by_size_is_in_two_findings(browser):
+    script, garbage = Script(), []
+    for step in range(2000):
+        script.time = step / 50
+        garbage.append(script.malloc(8000, ["new_string", "main"]))
+        if step % 300 == 299:
+            for address in garbage:
+                script.free(address)
+            garbage.clear()
+        if step % 40 == 0:
+            script.malloc(1005, ["new_string", "main"])
+    open_all(browser, script)
+    assert table(browser) == ["new_string"] * 2
+    assert browser.texts("tr.finding .unfreed") == ["49.1 KiB", "1.5 MiB"]
+    assert count_dots(browser.painted("#scatter", "--leak-0")) == 50
+    assert "Freed" not in facts(browser)
+    browser.all("tr.finding")[1].click()
+    link = browser.driver.current_url
+    browser.open(Path("report.html").resolve(), link[link.index("#"):])
+    assert facts(browser)["Unfreed"] == "1.5 MiB in 200 blocks"
+
+
+def test_what_ended_with_children_is_in_the_table_but_not_in_the_timeline(browser):
+    script = Script()
+    script.exec()
+    for child in range(20):
+        script.time = child
+        script.pid = script.tid = 700
+        script.fork(800 + child, 800 + child)
+        script.pid = script.tid = 800 + child
+        script.malloc(1024, ["serve", "main"])
+        script.time += 0.5
+        script.exit()
+    script.pid = script.tid = 700
+    script.free(script.malloc(1))
+    open_all(browser, script)
+    assert facts(browser).items() >= {"Unfreed": "20.0 KiB in 20 blocks",
+                                      "Of that": "20.0 KiB ended with child processes"}.items()
+    assert "drop the 20.0 KiB that ended" in browser.one("#not-drawn").text
+    browser.pointer_at("#timeline", (browser.one("#timeline canvas").rect["width"] - 13, 99)
+                       ).perform()
+    assert float(re.search(r"all: about ([\d.]+) B", browser.one("#tooltip").text)[1]) < 1024
+
+
 def test_more_sites_are_listed_on_request(browser):
     browser.open(write_page(store(callers=20)))
     row(browser, "new_row").click()
@@ -109,9 +166,11 @@ def test_handles_are_counted_not_weighed(browser):
 def test_library_frames_are_folded_as_in_the_text(browser):
     inner = [f"std::_Rb_tree<{'long, ' * 20}int>::step_{i}" for i in range(9)]
     script = Script()
-    script.malloc(72, ["operator new", *inner, "std::map<long>::operator[]", "audit", "main"])
+    for second in range(40):
+        script.time = second
+        script.malloc(72, ["operator new", *inner, "std::map<long>::operator[]", "audit", "main"])
     browser.open(write_page(script))
-    assert "... 9 library frames" in text_of(script, "--top", "1")
+    assert "... 9 library frames" in text_of(script)
     lines = "#detail > ol > li > :first-child"
     assert [line.text for line in browser.all(lines)][:5] == [
         "operator new", "9 library frames", "std::map<long>::operator[]", "audit", "main"]
@@ -225,6 +284,7 @@ def test_findings_that_do_not_fit_are_accounted_for(browser):
 def test_a_finding_of_very_many_sites_keeps_its_total(browser):
     script = Script()
     for site in range(32768):
+        script.time = site / 1000
         script.malloc(64, ["lose", "insert", "commit", f"caller_{site}", "main"])
     path = write_page(script)
     assert path.stat().st_size < LIMIT
@@ -232,6 +292,7 @@ def test_a_finding_of_very_many_sites_keeps_its_total(browser):
     row(browser, "lose").click()
     assert chosen(browser) == ["lose"] and facts(browser)["Unfreed"] == "2.0 MiB in 32,768 blocks"
     assert browser.one(".other-sites").text.startswith("32,760 more sites holding 2.0 MiB")
+    assert re.fullmatch(r"\[[\d,]+ more sites of #1\]", browser.texts("#frames button")[2])
     browser.one("#search").send_keys("commit")
     assert browser.one("#matched").text == "2.0 MiB in 32,768 sites, 100.0%."
     browser.one("#search").send_keys("s")

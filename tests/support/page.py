@@ -12,8 +12,9 @@ NAMES = list(COLORS)
 
 
 def beside_a_giant():
-    """editor(), after a table that is 50,000 times the smaller leak."""
+    """editor(), after a table from its start-up that is 50,000 times the smaller leak."""
     script = Script(comm="editor")
+    script.exec()
     script.malloc(1 << 30, ["map_world", "start_up", "main"], address=1 << 40)
     script.lines += editor().lines
     return script

@@ -69,12 +69,14 @@ static json_t *describe_figures(const struct resource_kind *resource, const stru
 {
     double rate = finding->bytes_per_second;
     double per_cycle = finding->bytes_per_cycle;
+    bool knows_calls = !finding->members[0]->is_part; /* they are not counted by size */
     bool has_period = !isnan(finding->period);
     nanoseconds period = has_period ? (nanoseconds)(finding->period * SECOND) : 0;
     return OBJECT({"id", json_string(finding->id)}, {"bytes", value_of_count(finding->held.bytes)},
                   {"blocks", value_of_count(finding->held.blocks)},
-                  {"allocations", value_of_count(finding->allocations)},
-                  {"frees", value_of_count(finding->frees)},
+                  {"ended", value_of_count(finding->ended.bytes)},
+                  {"allocations", value_of_known_count(knows_calls, finding->allocations)},
+                  {"frees", value_of_known_count(knows_calls, finding->frees)},
                   {"smallest", value_of_count(finding->smallest)},
                   {"largest", value_of_count(finding->largest)}, {"rate", value_of_real(rate)},
                   {"growth", words_if(rate > 0, format_rate(resource, rate))},
@@ -129,13 +131,13 @@ static void list_next_finding(struct listing *listing)
     const struct finding *finding = &findings->list.items[index];
     AUTO_FREE char *evidence = explain_finding(findings, finding);
     CLEANUP(history_deinit) struct history history = finding_history(finding);
-    json_t *described = OBJECT(
-        {"verdict", json_string(verdict_name(finding->verdict))},
-        {"isSuspect", json_boolean(finding->is_suspect)},
-        {"evidence", page_text(evidence, EVIDENCE_LIMIT)},
-        {"ended", value_of_count(finding->ended.bytes)}, {"history", page_history(&history, false)},
-        {"part", value_of_count(part_of_other_sites(index))},
-        {"siteCount", value_of_count(finding->member_count)}, {"sites", json_array()});
+    json_t *described =
+        OBJECT({"verdict", json_string(verdict_name(finding->verdict))},
+               {"isSuspect", json_boolean(finding->is_suspect)},
+               {"evidence", page_text(evidence, EVIDENCE_LIMIT)},
+               {"history", page_history(&history, false)},
+               {"part", value_of_count(part_of_other_sites(index))},
+               {"siteCount", value_of_count(finding->member_count)}, {"sites", json_array()});
     json_object_update_new(described, describe_figures(&findings->resource, finding));
     CLEANUP(site_description_deinit) struct site_description description;
     findings_describe_shared(findings, finding, &description);

@@ -87,6 +87,7 @@ void page_add_description(struct page_frames *frames, json_t *described,
         json_object_set_new(
             described, "owner",
             intern_frame(frames, describe_frame(&locations->items[description->owner])));
+    json_object_set_new(described, "isUnder", json_boolean(description->is_under));
 
     json_t *types = json_array();
     for (size_t i = 0; i < description->type_count; i++)

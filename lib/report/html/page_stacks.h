@@ -12,6 +12,6 @@ struct page_frames {
     size_t size; /* of the list, in the page */
 };
 
-/* Sets "stack", "folds", "library", "owner" and "types". */
+/* Sets "stack", "folds", "library", "owner", "isUnder" and "types". */
 void page_add_description(struct page_frames *frames, json_t *described,
                           const struct site_description *description);

@@ -29,6 +29,7 @@ function stackOwner(subject) {
 }
 
 function listFacts(subject) {
+  const {frees, allocations} = subject;
   const unfreed = formatAmount(subject.bytes) +
     (report.hasSizes ? ` in ${counted(subject.blocks, 'block')}` : '');
   const facts = [
@@ -38,9 +39,9 @@ function listFacts(subject) {
     ['Unfreed', unfreed],
     ['Of that', subject.ended > 0 && `${formatAmount(subject.ended)} ended with child processes`],
     ['Block size', report.hasSizes && formatSizes(subject)],
-    ['Freed', `${formatCount(subject.frees)} of ${formatCount(subject.allocations)}`],
+    ['Freed', frees !== null && `${formatCount(frees)} of ${formatCount(allocations)}`],
     ['Runtime', stackOwner(subject).runtime],
-    ['Types of that size', subject.smallest === subject.largest && subject.types.join(', ')],
+    ['Types of that size', subject.types.join(', ')],
   ];
   return element('dl', '', ...facts.filter(([, value]) => value).flatMap(
     ([name, value]) => [element('dt', '', name), element('dd', '', value)]));
@@ -61,10 +62,15 @@ function stackLines({stack, folds, isCut}) {
   return isCut ? [...lines, 'the recorded stack ends here'] : lines;
 }
 
+function sharedCaption({siteCount}) {
+  return `The frames that its ${counted(siteCount, 'site')} share:`;
+}
+
 function stackText(subject) {
   const lines = stackLines(stackOwner(subject)).map((line) => (line.name === undefined
     ? `  (${line})`
     : `${line.name}${line.place && `  ${line.place}`}${line.isInlined ? ' (inlined)' : ''}`));
+  if (subject.siteCount > 1) lines.unshift(sharedCaption(subject));
   const title = [labelOf(subject), subject.verdict, subject.growth || formatAmount(subject.bytes)];
   return `${[title.join('  '), ...lines].join('\n    ')}\n`;
 }
@@ -126,11 +132,10 @@ function drawDetail() {
   const label = element('p', '', swatch(finding.color), `#${finding.index + 1} `,
     verdictLabel(finding), element('span', 'muted', isSite ? ' · site ' : ' · finding ',
       element('span', 'code', subject.id)));
-  const sentence = isSite ? `One of the ${counted(finding.siteCount, 'site')} of ${finding.name}.`
+  const sentence = isSite ? `One of ${counted(finding.siteCount, 'site')} of ${labelOf(finding)}.`
     : `${evidence.charAt(0).toUpperCase()}${evidence.slice(1)}.`;
-  const shared = `The frames that its ${counted(siteCount, 'site')} share:`;
   byId('detail').replaceChildren(label, element('h2', '', subject.name), element('p', '', sentence),
     listFacts(subject), listActions(subject),
-    ...siteCount > 1 ? [element('p', 'shared muted', shared)] : [],
+    ...siteCount > 1 ? [element('p', 'shared muted', sharedCaption(subject))] : [],
     listFrames(stackOwner(subject)));
 }

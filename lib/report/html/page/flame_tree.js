@@ -18,22 +18,35 @@ function stackMatches(part, query) {
   return framesMatch(part.stack, query);
 }
 
+function noteLevel(text, frames = []) {
+  return {name: `[${text}]`, frames};
+}
+
+/* Of a finding's unlisted sites only the shared frames are known, and there may be gaps between
+ * those. So the sites hang from the outermost callers that the listed ones agree with. */
+function levelsOfOtherSites({stack, finding, siteCount}) {
+  const outer = (frames, depth) => frames[frames.length - 1 - depth] || {};
+  const levels = [];
+  const isAgreed = (depth) => depth < stack.length &&
+    finding.sites.every((site) => outer(site.stack, depth).name === outer(stack, depth).name);
+  while (isAgreed(levels.length)) {
+    const frame = outer(stack, levels.length);
+    levels.push({name: frame.name, frames: [frame]});
+  }
+  const text = `${counted(siteCount, 'more site')} of #${finding.index + 1}`;
+  return [...levels, noteLevel(text, stack.slice(0, stack.length - levels.length))];
+}
+
 /* The {name, frames} of each level, outermost first. Library frames are folded into one. */
 function levelsOf(part) {
+  if (!part.finding) return [noteLevel(`${part.verdict}: ${counted(part.count, 'more finding')}`)];
+  if (part.isRest) return levelsOfOtherSites(part);
   const levels = part.stack.map((frame) => ({name: frame.name, frames: [frame]}));
   if (part.library > 0) {
-    const frames = part.stack.slice(1, 1 + part.library);
-    levels.splice(1, part.library, {name: '[library frames]', frames});
+    const folded = part.stack.slice(1, 1 + part.library);
+    levels.splice(1, part.library, noteLevel('library frames', folded));
   }
-  levels.reverse();
-  const note = (text) => ({name: `[${text}]`, frames: []});
-  if (!part.isRest) return levels.length > 0 ? levels : [note('no stack')];
-  if (!part.finding) return [note(`${part.verdict}: ${counted(part.count, 'more finding')}`)];
-  // Of a finding's unlisted sites only the shared frames are known, and those may start anywhere.
-  const isRooted = levels.length > 0 && part.finding.sites.every(
-    ({stack}) => stack.length > 0 && stack[stack.length - 1].name === levels[0].name);
-  const rest = note(counted(part.siteCount, 'more site'));
-  return isRooted ? [...levels, rest] : [rest, ...levels];
+  return levels.length > 0 ? levels.reverse() : [noteLevel('no stack')];
 }
 
 function newNode(name, parent) {

@@ -18,7 +18,8 @@ function sum(list, key) {
 function withFrames(described) {
   const owner = namedFrames[described.owner];
   const {name, place} = owner || {name: '[no stack]', place: ''};
-  return {...described, owner, name, place, stack: described.stack.map((id) => namedFrames[id])};
+  const stack = described.stack.map((id) => namedFrames[id]);
+  return {...described, owner, name: described.isUnder ? `under ${name}` : name, place, stack};
 }
 
 /* A color is the name of a CSS variable. */
@@ -40,7 +41,6 @@ const findings = report.findings.map((described, index) => {
   finding.finding = finding;
   finding.sites = described.sites.map((own) => {
     const site = {...finding, ...withFrames(own), ...inherited, siteCount: 1};
-    site.ended = finding.siteCount === 1 ? finding.ended : 0;
     return Object.assign(site, {parts: [site]});
   });
   const others = {
@@ -48,7 +48,6 @@ const findings = report.findings.map((described, index) => {
     isRest: true,
     part: finding.part,
     stack: finding.stack,
-    library: finding.library,
     siteCount: finding.siteCount - finding.sites.length,
     bytes: finding.bytes - sum(finding.sites, 'bytes'),
   };

@@ -35,8 +35,8 @@ function nameCell(subject) {
   const {name, place, siteCount} = subject;
   const isSite = subject !== subject.finding;
   const caller = isSite && distinctCaller(subject);
-  const remarks = [place, isSite && report.hasSizes && formatSizes(subject),
-    caller && `via ${caller.name}`, siteCount > 1 && counted(siteCount, 'site')];
+  const remarks = [siteCount > 1 && counted(siteCount, 'site'), place,
+    isSite && report.hasSizes && formatSizes(subject), caller && `via ${caller.name}`];
   const text = element('span', 'code', element('span', 'function', name), ' ',
     element('span', 'muted', remarks.filter(Boolean).join(' · ')));
   text.title = text.textContent;
@@ -86,7 +86,7 @@ const COLUMNS = [
     title: 'Allocations',
     className: 'widest',
     key: (finding) => finding.allocations,
-    cell: ({allocations}) => formatCount(allocations),
+    cell: ({allocations}) => (allocations === null ? '' : formatCount(allocations)),
   },
 ].filter((column) => !column.isAbsent);
 
