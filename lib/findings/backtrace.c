@@ -6,6 +6,7 @@
 enum {
     MAX_CYCLE = 16, /* the longest round of mutual recursion that is folded */
     MAX_START_UP_FRAMES = 4,
+    MAX_ALLOCATOR_DEPTH = 2, /* frames between a wrapper and malloc */
 };
 
 static uint64_t mix_text(uint64_t hash, const char *text)
@@ -153,10 +154,14 @@ size_t backtrace_named_owner(const location_array *locations)
 {
     size_t owner = backtrace_owner(locations);
     size_t count = count_above_start_up(locations);
+    /* What a wrapper calls is the inside of an allocator, whatever its name. */
+    for (size_t i = owner; i + 1 < count && i <= owner + MAX_ALLOCATOR_DEPTH; i++)
+        if (locations->items[i].role == CODE_ALLOCATOR)
+            owner = i + 1;
     for (size_t i = owner; i < count; i++)
-        if (locations->items[i].function && (i == owner || is_own_code(&locations->items[i])))
+        if (locations->items[i].function && is_own_code(&locations->items[i]))
             return i;
-    return owner;
+    return backtrace_owner(locations);
 }
 
 size_t backtrace_find_types(struct symbolizer *symbolizer, const location_array *locations,

@@ -1,5 +1,12 @@
 #include "findings/rows.h"
 
+uint64_t site_row_class(const struct site_row *row)
+{
+    enum reason reason = row->judgement.reason;
+    uint64_t class = reason_explains_growth(reason) ? VERDICT_COUNT + reason : row->verdict;
+    return hash_mix(class, row->runtime ? hash_bytes(row->runtime, strlen(row->runtime)) : 0);
+}
+
 void site_row_decide(struct site_row *row, enum reason reason)
 {
     row->judgement.reason = reason;

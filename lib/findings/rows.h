@@ -48,6 +48,8 @@ struct site_split {
     struct site sites[PART_COUNT];
 };
 
+/* Equal for rows that may be in one finding, because one sentence is true of them all. */
+uint64_t site_row_class(const struct site_row *row);
 void site_row_decide(struct site_row *row, enum reason reason);
 void site_row_unsplit(struct site_row *row);
 

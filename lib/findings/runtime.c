@@ -61,14 +61,31 @@ static const char *runtime_label(struct symbolizer *symbolizer, stack_id id, uin
     return NULL;
 }
 
+/* Compiled methods, loaded classes and the collector's tables, as against what the program asks of
+ * the JVM. These grow as steadily as a leak until the JVM is warm. */
+static bool is_jvms_own(struct symbolizer *symbolizer, stack_id id)
+{
+    struct stack stack = stacks_get(symbolizer->stacks, id);
+    size_t i = 0;
+    for (; i < stack.depth && starts_with(module_name(symbolizer, stack.frames[i]), "libjvm."); i++)
+        if (matches_any(symbolizer_quick_name(symbolizer, stack.frames[i]) ?: "",
+                        NAMES("Unsafe_*Memory*", "jni_Get*", "jni_New*", "JVM_StartThread")))
+            return false;
+    return i > 0;
+}
+
 /* A runtime's block that does pile up, such as the buffer of each file left open, is a leak. */
 void label_runtimes(struct findings *findings)
 {
     ARRAY_FOR_EACH(member, &findings->members) {
         struct site_row *row = *member;
-        bool may_be_permanent =
-            row->verdict == VERDICT_ONE_OFF || (row->verdict != VERDICT_LEAK && row->pooled_with == 0 &&
-                                                row->site->held.blocks < FEW_BLOCKS);
+        if (row->verdict == VERDICT_LEAK &&
+            findings->window.to - findings->window.from < WARM_UP_SPAN &&
+            is_jvms_own(findings->symbolizer, row->stack))
+            site_row_decide(row, REASON_WARMING_UP);
+        bool may_be_permanent = row->verdict == VERDICT_ONE_OFF ||
+                                (row->verdict != VERDICT_LEAK && row->pooled_with == 0 &&
+                                 row->site->held.blocks < FEW_BLOCKS);
         if (may_be_permanent && findings->resource.is_heap)
             row->runtime = runtime_label(findings->symbolizer, row->stack, row->largest);
         enum reason reason = row->judgement.reason;

@@ -44,9 +44,9 @@ static enum code_role role_of_verb(const char *word, const char *before)
     static const char *const copiers[] = {"*strdup",   "*strndup",  "*wcsdup", "*memdup",
                                           "*asprintf", "strconcat", "strdupv", NULL};
     /* "alloc" alone is as often a constructor, like av_frame_alloc, which is worth naming. */
-    static const char *const kinds_of_alloc[] = {"",     "?",       "mem",   "memory",  "aligned",
-                                                 "safe", "checked", "slice", "raw",     "heap",
-                                                 "ngx",  "tcl",     "rust",  "default", NULL};
+    static const char *const kinds_of_alloc[] = {
+        "",    "?",    "mem", "memory", "aligned", "safe",    "checked", "slice",
+        "raw", "heap", "ngx", "tcl",    "rust",    "default", "context", NULL};
     if (matches_any(word, copiers))
         return CODE_COPIER;
     bool is_alloc = strcmp(word, "alloc") == 0 && matches_any(before, kinds_of_alloc);
@@ -141,8 +141,8 @@ static enum code_role role_of_name(const char *function)
 
 bool is_named_like_a_loop(const char *function)
 {
-    static const char *const anywhere[] = {"*loop", "dispatch*", "poll",   "epoll",   "main",
-                                           "events", "timers",   "reactor", "forever", NULL};
+    static const char *const anywhere[] = {"*loop",  "dispatch*", "poll",    "epoll",   "main",
+                                           "events", "timers",    "reactor", "forever", NULL};
     static const char *const alone[] = {"run", "serve", "work", "worker", "tick", "iterate", NULL};
     static const char *const fillers[] = {"?", "do", "once", "one", "thread", "impl", NULL};
     const char *name = function;

@@ -7,8 +7,8 @@ enum {
     MAX_LEAKS = 1024,
     MAX_OTHERS = 128,
     MAX_BIRTHS = 16384,
-    MAX_RIVALS = 8,   /* that a finding is compared with, in one function */
-    PLACE_CALLS = 3,  /* a function is the same place only if its callers are the same too */
+    MAX_RIVALS = 8,  /* that a finding is compared with, in one function */
+    PLACE_CALLS = 3, /* a function is the same place only if its callers are the same too */
 };
 
 /* A function that all the sites of a finding pass through. */
@@ -23,10 +23,11 @@ struct candidate {
     location_array locations; /* of its first member */
     ARRAY(struct step) steps; /* innermost first */
     struct births births;
+    const struct candidate *last_met;
 };
 
 struct visit {
-    const struct candidate *candidate;
+    struct candidate *candidate;
     const struct step *step;
 };
 
@@ -53,7 +54,8 @@ static void find_steps(const struct findings *findings, struct candidate *candid
     for (size_t i = 0; i < candidate->locations.count; i++)
         if (sharing[i] != SHARED_BY_SOME && is_own_code(&all[i]))
             ARRAY_PUSH(&candidate->steps,
-                       (struct step){reason_class(finding->judgement.reason), &all[i], i > 0 ? all[i - 1].function_key : 0});
+                       (struct step){site_row_class(finding->members[0]), &all[i],
+                                     i > 0 ? all[i - 1].function_key : 0});
     struct step *steps = candidate->steps.items;
     for (size_t i = 0; i < candidate->steps.count; i++)
         for (size_t k = i; k < MIN(i + PLACE_CALLS, candidate->steps.count); k++)
@@ -81,8 +83,10 @@ static void list_candidates(struct search *search)
         leaks += finding->verdict == VERDICT_LEAK;
         if (search->candidates.count == MIN(leaks + MAX_OTHERS, MAX_LEAKS))
             break;
-        find_steps(findings, ARRAY_PUSH(&search->candidates,
-                                        (struct candidate){finding, .births.since = first_birth_to_keep(finding)}));
+        find_steps(
+            findings,
+            ARRAY_PUSH(&search->candidates,
+                       (struct candidate){finding, .births.since = first_birth_to_keep(finding)}));
     }
     FOR_EACH_UNFREED(block, heap, findings) {
         uint32_t index = findings_member_of(findings, block)->finding;
@@ -113,35 +117,37 @@ static bool is_dispatch(const struct findings *findings, const struct step *a, c
            !stacks_frame(findings->symbolizer->stacks, frame)->is_from_text;
 }
 
-static void compare_with_earlier(struct search *search, struct visit visit,
-                                 const struct visitors *earlier)
+/* Returns whether it found a partner. Two are compared only at the innermost place they share. */
+static bool meet_earlier(struct search *search, struct visit visit, const struct visitors *earlier)
 {
-    if (is_loop(visit))
-        return;
     ARRAY_FOR_EACH(other, earlier) {
+        if (other->candidate->last_met == visit.candidate)
+            continue;
+        other->candidate->last_met = visit.candidate;
         if (!is_dispatch(search->findings, visit.step, other->step) &&
             are_in_lockstep(&visit.candidate->births, &other->candidate->births)) {
             ARRAY_PUSH(&search->pairs,
                        (struct finding_pair){visit.candidate->finding, other->candidate->finding});
-            return;
+            return true;
         }
     }
+    return false;
 }
 
-/* Only the innermost place where it meets another counts. */
-static void walk_outwards(struct search *search, const struct candidate *candidate)
+/* No operation reaches beyond a loop. */
+static void walk_outwards(struct search *search, struct candidate *candidate)
 {
-    bool has_met = false;
+    bool has_partner = false;
+    candidate->last_met = candidate; /* recursion brings it to the same place again */
     ARRAY_FOR_EACH(step, &candidate->steps) {
         struct visit visit = {candidate, step};
+        if (is_loop(visit))
+            return;
         struct visitors *visitors =
             ARRAY_AT_GROWING(&search->visitors, number_set_intern(&search->places, step->place));
-        if (visitors->count > 0 && ARRAY_LAST(visitors)->candidate == candidate)
-            continue; /* recursion */
-        if (visitors->count > 0 && !has_met)
-            compare_with_earlier(search, visit, visitors);
-        has_met |= visitors->count > 0;
-        if (visitors->count < MAX_RIVALS)
+        has_partner = has_partner || meet_earlier(search, visit, visitors);
+        if (visitors->count < MAX_RIVALS &&
+            (visitors->count == 0 || ARRAY_LAST(visitors)->candidate != candidate))
             visitors->items[visitors->count++] = visit;
     }
 }

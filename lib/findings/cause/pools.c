@@ -47,8 +47,10 @@ static uint64_t key_of(const struct pooling *pooling, stack_id stack, uint64_t s
 {
     struct near_code code = code_near(pooling->code, stack);
     const uint64_t keys[BOND_COUNT] = {
-        [SAME_LINE_AND_SIZE] = hash_mix(code.line, size), [SAME_LINE] = code.line,
-        [SAME_CALLERS] = code.with_two_callers,           [SAME_FUNCTION] = code.function,
+        [SAME_LINE_AND_SIZE] = hash_mix(code.line, size),
+        [SAME_LINE] = code.line,
+        [SAME_CALLERS] = code.with_two_callers,
+        [SAME_FUNCTION] = code.function,
         [SAME_CALLER] = code.caller,
     };
     return keys[pooling->bond];
@@ -70,8 +72,9 @@ static void list_relatives(struct pooling *pooling)
         struct site_row *row = *member;
         if (row->pooled_with == 0 &&
             (pooling->bond != SAME_LINE_AND_SIZE || row->smallest == row->largest))
-            ARRAY_PUSH(&pooling->relatives,
-                       (struct relative){key_of(pooling, row->stack, row->smallest), row->site, row});
+            ARRAY_PUSH(
+                &pooling->relatives,
+                (struct relative){key_of(pooling, row->stack, row->smallest), row->site, row});
     }
     ARRAY_FOR_EACH(cleared, &findings->cleared_sites) {
         const struct site *site = &pooling->judging->ledger->sites.items[cleared->stack];
@@ -109,8 +112,8 @@ static bool has_handover(const site_row_array *rows)
         last_start = MAX(last_start, (*row)->judgement.climb.start);
         first_stop = MIN(first_stop, (*row)->judgement.climb.stop);
     }
-    return first_stop <= last_start || (double)(first_stop - last_start) <
-                                           BRIEF_SHARE * (double)(first_stop - first_start);
+    return first_stop <= last_start ||
+           (double)(first_stop - last_start) < BRIEF_SHARE * (double)(first_stop - first_start);
 }
 
 /* Beside a leak, a small site of another size is more likely a bystander. */
@@ -145,7 +148,8 @@ static void add_up(struct pool *pool, struct family family)
     struct site with_relatives = *sum;
     ARRAY_FOR_EACH(relative, &family) {
         late_frees += relative->site->late_frees;
-        with_relatives.longest_life = MAX(with_relatives.longest_life, relative->site->longest_life);
+        with_relatives.longest_life =
+            MAX(with_relatives.longest_life, relative->site->longest_life);
         with_relatives.history.first_time =
             MIN(with_relatives.history.first_time, relative->site->history.first_time);
     }
@@ -254,6 +258,18 @@ static bool is_convincing(const struct pooling *pooling, const struct pool *pool
                MIXED_POOL_TIME_SHARE * (double)activity_length(activity);
 }
 
+/* A leak repeats itself. Unlike sites that each allocate once are code that runs for the first
+ * time. */
+static bool has_only_newcomers(const struct pool *pool)
+{
+    const struct climb *climb = &pool->row.judgement.climb;
+    size_t recurring = 0;
+    ARRAY_FOR_EACH(row, &pool->members)
+        recurring += (double)((*row)->last_birth - (*row)->first_birth) >
+                     BRIEF_SHARE * (double)(climb->stop - climb->start);
+    return (double)recurring < RECURRING_SHARE * (double)pool->members.count;
+}
+
 static void adopt(const struct pool *pool)
 {
     const struct holding *all = &pool->site.held;
@@ -261,7 +277,8 @@ static void adopt(const struct pool *pool)
         struct site_row *row = *member;
         const struct holding *own = &row->site->held;
         row->judgement = pool->row.judgement;
-        climb_scale(&row->judgement.climb, all->bytes > 0 ? (double)own->bytes / (double)all->bytes : 0);
+        climb_scale(&row->judgement.climb,
+                    all->bytes > 0 ? (double)own->bytes / (double)all->bytes : 0);
         row->verdict = pool->row.verdict;
         row->processes = pool->row.processes;
         row->pool = pool->members.items[0]->member;
@@ -280,9 +297,13 @@ void pool_sites(struct findings *findings, const struct judging *judging, struct
         form_pools(&pooling);
         if (pooling.pools.count > 0)
             judge_pools(&pooling);
-        ARRAY_FOR_EACH(pool, &pooling.pools)
-            if (is_convincing(&pooling, pool))
-                adopt(pool);
+        ARRAY_FOR_EACH(pool, &pooling.pools) {
+            if (!is_convincing(&pooling, pool))
+                continue;
+            if (pooling.bond > SAME_FUNCTION && has_only_newcomers(pool))
+                site_row_decide(&pool->row, REASON_WARMING_UP);
+            adopt(pool);
+        }
         ARRAY_FREE_EACH(pool, &pooling.pools, ARRAY_FREE(&pool->members));
     }
     ARRAY_FREE(&pooling.relatives);

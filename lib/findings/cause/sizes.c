@@ -53,7 +53,7 @@ static bool is_spared(const struct site *site, uint64_t passed_over, uint64_t fr
 {
     double share = (double)site->late_frees / (double)(site->late_frees + site->held.blocks);
     double expected = share * (double)(passed_over + freed);
-    return expected >= EXPECTED_FREES && (double)freed <= SPARED_FREES_SHARE * expected;
+    return expected >= TELLING_COUNT && (double)freed <= SPARED_SHARE * expected;
 }
 
 static bool is_kept(const struct site *site, const struct block *block,
@@ -140,7 +140,8 @@ static void finish_parts(const struct site *whole, struct site *kept, struct sit
     rest->held = holding_less(whole->held, kept->held);
     rest->ended = holding_less(whole->ended, kept->ended);
     if (kept->ended.blocks > 0)
-        history_record(&kept->history, SITE_HISTORY_POINTS, ARRAY_LAST(&whole->history.points)->time,
+        history_record(&kept->history, SITE_HISTORY_POINTS,
+                       ARRAY_LAST(&whole->history.points)->time,
                        holding_less(kept->held, kept->ended));
 
     rest->history.points = (__typeof__(rest->history.points)){0};

@@ -3,10 +3,14 @@
 #include "findings/growth.h"
 #include "findings/verdict/thresholds.h"
 
+static uint64_t large_amount(const struct findings *findings)
+{
+    return findings->resource.has_sizes ? LARGE_BYTES : LARGE_HANDLES;
+}
+
 static bool is_large(const struct findings *findings, const struct finding *finding)
 {
-    return finding->held.bytes - finding->ended.bytes >=
-           (findings->resource.has_sizes ? LARGE_BYTES : LARGE_HANDLES);
+    return finding->held.bytes - finding->ended.bytes >= large_amount(findings);
 }
 
 /* What happens once in a program's life seldom does so in the few seconds that we watch it. */
@@ -37,6 +41,9 @@ static void reopen(struct findings *findings, struct finding *finding)
 
 static bool is_suspect(const struct findings *findings, const struct finding *finding)
 {
+    if (finding->ended.blocks == finding->held.blocks &&
+        finding->held.bytes < large_amount(findings))
+        return false;
     switch (finding->judgement.reason) {
     case REASON_NO_TIMES:
         return false;

@@ -78,9 +78,9 @@
 #define FEW_EVEN_SPAN        (3 * SECOND)  /* or this much for under half as many, evenly spaced */
 #define EVEN_GAP_FACTOR      1.5  /* the longest gap against the third */
 
-/* Which sizes of a site are kept (cause/sizes.c) */
-#define EXPECTED_FREES       12   /* chance spares so many in under 1 of 100,000 sizes */
-#define SPARED_FREES_SHARE   0.125 /* of those expected: a leak's size may be freed now and then */
+/* Whether something that chance would bring is absent (cause/sizes.c, cause/lockstep.c) */
+#define TELLING_COUNT        12   /* where so many are expected, none come once in 100,000 times */
+#define SPARED_SHARE         0.125 /* of those expected: a few exceptions are allowed */
 
 /* Which sites make a pool (cause/pace.c, cause/pools.c) */
 #define MAJOR_MEMBER_SHARE   0.05 /* of the pool: less is lost in the noise of its curve */
@@ -89,6 +89,8 @@
 #define FEW_COPIES           4    /* a compiler or a JIT makes no more of one stack */
 #define MIXED_POOL_BLOCKS    64   /* unlike sites must show this many blocks, */
 #define MIXED_POOL_TIME_SHARE 0.5 /* over this much of the active time */
+#define RECURRING_SHARE      0.25 /* and this many of them must allocate again later */
+#define WARM_UP_SPAN         (120 * SECOND) /* a JVM may compile and size its heap for so long */
 
 /* What older frees account for (cause/replacement.c) */
 #define ONGOING_THIRD_SHARE  0.08 /* of them in each third: random eviction fades about so much */

@@ -18,6 +18,7 @@ static const struct {
     [REASON_SHORT_PROCESSES] = {VERDICT_UNDECIDED, "short-processes"},
     [REASON_ONE_BURST] = {VERDICT_UNDECIDED, "one-burst"},
     [REASON_AWAITS_COLLECTOR] = {VERDICT_UNDECIDED, "awaits-collector"},
+    [REASON_WARMING_UP] = {VERDICT_UNDECIDED, "warming-up"},
     [REASON_SURVIVORS_PILE_UP] = {VERDICT_LEAK, "survivors-pile-up"},
     [REASON_FLOOR_RISES] = {VERDICT_LEAK, "floor-rises"},
     [REASON_BLOCK_GROWS] = {VERDICT_LEAK, "block-grows"},
@@ -33,11 +34,10 @@ enum verdict verdict_of(enum reason reason)
     return reasons[reason].verdict;
 }
 
-unsigned reason_class(enum reason reason)
+bool reason_explains_growth(enum reason reason)
 {
-    bool is_explained =
-        reason == REASON_LOSS || reason == REASON_REPLACING || reason == REASON_AWAITS_COLLECTOR;
-    return is_explained ? VERDICT_COUNT + reason : verdict_of(reason);
+    return reason == REASON_LOSS || reason == REASON_REPLACING ||
+           reason == REASON_AWAITS_COLLECTOR || reason == REASON_WARMING_UP;
 }
 
 const char *reason_name(enum reason reason)
@@ -190,9 +190,9 @@ static bool is_one_burst(const struct climb *climb, const struct circumstances *
 static bool is_scant(const struct climb *climb)
 {
     nanoseconds span = climb->stop - climb->start;
-    nanoseconds needed = !climb->is_even                      ? FEW_UNEVEN_SPAN
+    nanoseconds needed = !climb->is_even                     ? FEW_UNEVEN_SPAN
                          : climb->blocks < FEW_SURVIVORS / 2 ? FEW_EVEN_SPAN
-                                                              : BURST_SPAN;
+                                                             : BURST_SPAN;
     return climb->blocks < FEW_SURVIVORS && span < needed;
 }
 

@@ -24,6 +24,7 @@ enum reason {
     REASON_SHORT_PROCESSES,
     REASON_ONE_BURST,
     REASON_AWAITS_COLLECTOR,
+    REASON_WARMING_UP,
     REASON_SURVIVORS_PILE_UP,
     REASON_FLOOR_RISES,
     REASON_BLOCK_GROWS,
@@ -39,9 +40,9 @@ enum reason {
 struct circumstances {
     const struct activity *activity;
     const struct history *marks;
-    uint64_t cycles;      /* as the user counts them, or 0 */
-    nanoseconds from, to; /* the window */
-    uint64_t doubtful_frees;           /* that may have happened unseen */
+    uint64_t cycles;         /* as the user counts them, or 0 */
+    nanoseconds from, to;    /* the window */
+    uint64_t doubtful_frees; /* that may have happened unseen */
     bool has_times, saw_start;
 };
 
@@ -57,8 +58,9 @@ struct evidence {
 
 struct judgement {
     enum reason reason;
-    struct climb climb;    /* of the curve that decided */
-    double replaced_share; /* of a leak's growth: left out of the climb, as it replaces older blocks */
+    struct climb climb; /* of the curve that decided */
+    double
+        replaced_share; /* of a leak's growth: left out of the climb, as it replaces older blocks */
 };
 
 /* A survivor is old if it has clearly outlived all that its site has freed, which means that it
@@ -72,8 +74,8 @@ struct judgement verdict_judge(const struct evidence *evidence,
                                const struct circumstances *circumstances);
 
 enum verdict verdict_of(enum reason reason);
-/* Equal for sites that may be in one finding: the verdict, or what could explain the growth. */
-unsigned reason_class(enum reason reason);
+/* Whether it grows, but something other than a leak could explain that. */
+bool reason_explains_growth(enum reason reason);
 /* "undecided", "leak", "bounded" or "one-off". */
 const char *verdict_name(enum verdict verdict);
 /* For JSON, such as "turnover". */

@@ -78,6 +78,9 @@ static char *explain_doubt(const struct findings *findings, const struct finding
         return must_format("all came in one burst of %s, at %s; a leak would come again",
                            format_duration(climb->stop - climb->start).text,
                            format_duration(climb->start).text);
+    case REASON_WARMING_UP:
+        return must_strdup("grows, but in the way of a program that is warming up; record again "
+                           "later, and for longer");
     case REASON_AWAITS_COLLECTOR:
         return must_format("like the blocks that were collected before, the last time at %s",
                            format_duration(row->site->last_late_birth).text);
