@@ -199,6 +199,7 @@ static inline void count_free(struct ledger *ledger, struct site *site, const st
     }
     if (UNLIKELY(time - block->time > (time - ledger->activity.first) / LONG_LIFE_DIVISOR)) {
         site->late_frees++;
+        site->last_late_free = time;
         site->last_late_birth = MAX(site->last_late_birth, block->time);
         ++*count_to_change(ledger, &ledger->late_frees, site_and_size(block->site, block->size));
     }

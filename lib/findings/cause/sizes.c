@@ -168,16 +168,6 @@ static void judge_parts(struct findings *findings, const struct judging *judging
     judge_rows(judging, &parts, part_of_member);
 }
 
-/* The other sizes are known to be collected, so until one is passed over they only wait. */
-static void conclude(struct site_row *row)
-{
-    struct site_row *rest = &row->split->rows[PART_REST];
-    if (row->split->rows[PART_KEPT].verdict != VERDICT_LEAK)
-        site_row_unsplit(row);
-    else if (rest->verdict == VERDICT_LEAK && rest->first_birth >= rest->site->last_late_birth)
-        site_row_decide(rest, REASON_AWAITS_COLLECTOR);
-}
-
 void split_by_size(struct findings *findings, const struct judging *judging)
 {
     split_where_sizes_are_kept(findings, &judging->ledger->late_frees);
@@ -196,7 +186,7 @@ void split_by_size(struct findings *findings, const struct judging *judging)
     }
     judge_parts(findings, judging);
     ARRAY_FOR_EACH(row, &findings->sites)
-        if (row->split)
-            conclude(row);
+        if (row->split && row->split->rows[PART_KEPT].verdict != VERDICT_LEAK)
+            site_row_unsplit(row);
     findings_list_members(findings);
 }

@@ -51,6 +51,16 @@ const char *verdict_name(enum verdict verdict)
     return names[verdict];
 }
 
+/* What it freed had mostly lain for a while, as garbage does, and more may yet be due. */
+static bool is_collected(const struct site *site, const struct activity *activity)
+{
+    double since = (double)activity_between(activity, site->last_late_free, activity->last);
+    double life = (double)site->longest_life;
+    return site->late_frees >= MAX(MANY_FREES, site->frees / 2) &&
+           life >= GARBAGE_LIFE_SHARE * (double)activity_length(activity) &&
+           since <= fmax(RARE_PERIOD, USUAL_GAP_FACTOR * life);
+}
+
 bool verdict_horizon(const struct site *site, const struct activity *activity, nanoseconds *horizon)
 {
     nanoseconds watched = activity_between(activity, site->history.first_time, activity->last);
@@ -58,6 +68,8 @@ bool verdict_horizon(const struct site *site, const struct activity *activity, n
         return false;
     *horizon =
         activity_length(activity) - (nanoseconds)(OLD_AGE_FACTOR * (double)site->longest_life);
+    if (is_collected(site, activity))
+        *horizon = MIN(*horizon, activity_clock(activity, site->last_late_birth));
     return true;
 }
 
@@ -214,6 +226,10 @@ static enum reason doubt(struct judgement judgement, const struct evidence *evid
     }
     if (reason == REASON_BLOCK_GROWS)
         return reason;
+    const struct climb *climb = &judgement.climb;
+    if (reason == REASON_FLOOR_RISES && is_collected(site, circumstances->activity) &&
+        site->last_late_free < climb->start + (climb->stop - climb->start) / 2)
+        return REASON_AWAITS_COLLECTOR;
     if ((double)circumstances->doubtful_frees >= MISSING_FREES_SHARE * (double)site->held.blocks)
         return REASON_LOSS;
     return reason;

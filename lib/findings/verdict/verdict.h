@@ -63,9 +63,9 @@ struct judgement {
         replaced_share; /* of a leak's growth: left out of the climb, as it replaces older blocks */
 };
 
-/* A survivor is old if it has clearly outlived all that its site has freed, which means that it
- * was born by this time on the active clock. Returns false if the freed blocks lived so long that
- * age says nothing. */
+/* A survivor is old if it has clearly outlived all that its site has freed, and where those went in
+ * batches, has been passed over by one. That means that it was born by this time on the active
+ * clock. Returns false if the freed blocks lived so long that age says nothing. */
 bool verdict_horizon(const struct site *site, const struct activity *activity,
                      nanoseconds *horizon);
 

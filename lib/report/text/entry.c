@@ -56,10 +56,11 @@ static void write_blocks(const struct entry_writer *writer, const struct finding
     const struct resource_kind *resource = &writer->findings->resource;
     FILE *out = writer->out;
     if (resource->has_sizes) {
-        fprintf(out, "  %s x %s", format_count(finding->held.blocks).text,
-                format_bytes((double)finding->smallest).text);
-        if (finding->largest != finding->smallest)
-            fprintf(out, " to %s", format_bytes((double)finding->largest).text);
+        struct short_text smallest = format_bytes((double)finding->smallest);
+        struct short_text largest = format_bytes((double)finding->largest);
+        fprintf(out, "  %s x %s", format_count(finding->held.blocks).text, smallest.text);
+        if (strcmp(smallest.text, largest.text) != 0)
+            fprintf(out, " to %s", largest.text);
     } else if (finding->verdict == VERDICT_LEAK) {
         fprintf(out, "  %s held", format_count(finding->held.blocks).text);
     }

@@ -82,8 +82,9 @@ static char *explain_doubt(const struct findings *findings, const struct finding
         return must_strdup("grows, but in the way of a program that is warming up; record again "
                            "later, and for longer");
     case REASON_AWAITS_COLLECTOR:
-        return must_format("like the blocks that were collected before, the last time at %s",
-                           format_duration(row->site->last_late_birth).text);
+        return must_format(
+            "piling up since its blocks were last freed, at %s; they may await a collector",
+            format_duration(row->site->last_late_free).text);
     default:
         return explain_too_few(finding);
     }
