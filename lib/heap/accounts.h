@@ -27,7 +27,7 @@ struct site {
     nanoseconds longest_life;    /* of its freed blocks, on the active clock */
     uint64_t late_frees;         /* of blocks with a long life */
     nanoseconds last_late_birth; /* of the youngest of those */
-    nanoseconds last_late_free;
+    nanoseconds first_late_free, last_late_free;
     uint64_t vacancies_taken; /* addresses that it got from older blocks */
     struct history history;   /* of `held` less `ended` */
 };

@@ -198,7 +198,8 @@ static inline void count_free(struct ledger *ledger, struct site *site, const st
         site->longest_life = MAX(site->longest_life, life);
     }
     if (UNLIKELY(time - block->time > (time - ledger->activity.first) / LONG_LIFE_DIVISOR)) {
-        site->late_frees++;
+        if (site->late_frees++ == 0)
+            site->first_late_free = time;
         site->last_late_free = time;
         site->last_late_birth = MAX(site->last_late_birth, block->time);
         ++*count_to_change(ledger, &ledger->late_frees, site_and_size(block->site, block->size));

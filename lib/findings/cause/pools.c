@@ -19,6 +19,7 @@ struct relative {
     uint64_t key;
     const struct site *site;
     struct site_row *row;
+    size_t order;
 };
 
 struct family {
@@ -60,8 +61,14 @@ static int compare_relatives(const void *left, const void *right)
 {
     const struct relative *a = left;
     const struct relative *b = right;
-    return COMPARE(a->key, b->key)
-               ?: COMPARE(a->row ? a->row->member : NO_ID, b->row ? b->row->member : NO_ID);
+    return COMPARE(a->key, b->key) ?: COMPARE(a->order, b->order);
+}
+
+static void add_relative(struct pooling *pooling, stack_id stack, uint64_t size,
+                         const struct site *site, struct site_row *row)
+{
+    ARRAY_PUSH(&pooling->relatives, (struct relative){key_of(pooling, stack, size), site, row,
+                                                      pooling->relatives.count});
 }
 
 static void list_relatives(struct pooling *pooling)
@@ -72,16 +79,13 @@ static void list_relatives(struct pooling *pooling)
         struct site_row *row = *member;
         if (row->pooled_with == 0 &&
             (pooling->bond != SAME_LINE_AND_SIZE || row->smallest == row->largest))
-            ARRAY_PUSH(
-                &pooling->relatives,
-                (struct relative){key_of(pooling, row->stack, row->smallest), row->site, row});
+            add_relative(pooling, row->stack, row->smallest, row->site, row);
     }
     ARRAY_FOR_EACH(cleared, &findings->cleared_sites) {
         const struct site *site = &pooling->judging->ledger->sites.items[cleared->stack];
-        uint64_t size = site->allocated_bytes / site->allocations;
         if (site->late_frees > 0)
-            ARRAY_PUSH(&pooling->relatives,
-                       (struct relative){key_of(pooling, cleared->stack, size), site, NULL});
+            add_relative(pooling, cleared->stack, site->allocated_bytes / site->allocations, site,
+                         NULL);
     }
     ARRAY_SORT(&pooling->relatives, compare_relatives);
 }

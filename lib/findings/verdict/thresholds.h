@@ -12,6 +12,7 @@
 /* Which survivors are old (verdict.c) */
 #define OLD_AGE_FACTOR       1.5  /* of the longest freed life: the next may be a little longer */
 #define LONGEST_LIFE_SHARE   0.25 /* of the site's time: with longer lives too few get old */
+#define COLLECTING_SHARE     (1 / 3.0) /* of the growth's time: frees over less may be one sweep */
 #define GARBAGE_LIFE_SHARE   0.01 /* of the active time: a collector that quick would have run again */
 
 /* What is left out of a curve (curve.c) */

@@ -208,6 +208,17 @@ static bool is_scant(const struct climb *climb)
     return climb->blocks < FEW_SURVIVORS && span < needed;
 }
 
+/* One sweep frees only some of the garbage, so growth must have outlasted several. */
+static bool awaits_collector(const struct site *site, const struct activity *activity,
+                             const struct climb *climb)
+{
+    double collecting =
+        (double)activity_between(activity, site->first_late_free, site->last_late_free);
+    return is_collected(site, activity) &&
+           collecting <
+               COLLECTING_SHARE * (double)activity_between(activity, climb->start, activity->last);
+}
+
 /* Growth that something other than a leak could explain. */
 static enum reason doubt(struct judgement judgement, const struct evidence *evidence,
                          const struct circumstances *circumstances)
@@ -226,9 +237,7 @@ static enum reason doubt(struct judgement judgement, const struct evidence *evid
     }
     if (reason == REASON_BLOCK_GROWS)
         return reason;
-    const struct climb *climb = &judgement.climb;
-    if (reason == REASON_FLOOR_RISES && is_collected(site, circumstances->activity) &&
-        site->last_late_free < climb->start + (climb->stop - climb->start) / 2)
+    if (awaits_collector(site, circumstances->activity, &judgement.climb))
         return REASON_AWAITS_COLLECTOR;
     if ((double)circumstances->doubtful_frees >= MISSING_FREES_SHARE * (double)site->held.blocks)
         return REASON_LOSS;

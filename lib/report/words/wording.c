@@ -83,7 +83,7 @@ static char *explain_doubt(const struct findings *findings, const struct finding
                            "later, and for longer");
     case REASON_AWAITS_COLLECTOR:
         return must_format(
-            "piling up since its blocks were last freed, at %s; they may await a collector",
+            "grows, but may be garbage that awaits a collector: some was freed at %s",
             format_duration(row->site->last_late_free).text);
     default:
         return explain_too_few(finding);
