@@ -9,6 +9,7 @@ foreach name : [
   'base/containers',
   'base/text',
   'elf/address_space',
+  'findings/cause/causes',
   'findings/gather',
   'findings/verdict/verdicts',
   'heap/ledger',

@@ -61,6 +61,8 @@ struct arch {
 
     /* Whether code[last] can be the last byte of a call. The byte after it must exist. */
     bool (*ends_call)(const unsigned char *code, size_t last);
+    /* Of a call that ends there: whether it always leads to one function. */
+    bool (*is_fixed_call)(const unsigned char *code, size_t last);
     unsigned capstone_arch, capstone_mode;
     /* Completes `instruction` from what capstone made of it. */
     void (*describe)(size_t capstone, const struct cs_insn *raw, struct instruction *instruction);

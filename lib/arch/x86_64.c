@@ -220,6 +220,13 @@ static size_t indirect_call_length(const unsigned char *code)
     return 2U + has_index + (mode == 2 || is_absolute ? 4 : mode);
 }
 
+/* `call rel32`, or `call *rel32(%rip)` in place of a PLT entry. */
+static bool is_fixed_call(const unsigned char *code, size_t last)
+{
+    return last >= 5 &&
+           (code[last - 4] == 0xe8 || (code[last - 5] == 0xff && code[last - 4] == 0x15));
+}
+
 static bool ends_call(const unsigned char *code, size_t last)
 {
     const size_t longest_call = 7; /* without prefixes */
@@ -268,6 +275,7 @@ const struct arch arch_x86_64 = {
     .at_ret = {RSP, .cfa_offset = 8, .saved_count = 1, {RIP}, {-8}},
 
     .ends_call = ends_call,
+    .is_fixed_call = is_fixed_call,
     .capstone_arch = CS_ARCH_X86,
     .capstone_mode = CS_MODE_64,
     .describe = describe,

@@ -19,6 +19,13 @@ static bool ends_call(const struct module *module, uint64_t offset)
     return file && offset < size - 1 && module->arch->ends_call(file, offset);
 }
 
+bool module_calls_by_pointer(const struct module *module, uint64_t offset)
+{
+    return module->dwfl && module->arch && ends_call(module, offset) &&
+           !module->arch->is_fixed_call((const unsigned char *)elf_rawfile(module->elf, NULL),
+                                        offset);
+}
+
 static Dwarf_Frame *row_at(const struct module *module, uint64_t offset, uint64_t *address)
 {
     bool is_loaded = elf_offset_to_address(module->elf, offset, address);

@@ -3,8 +3,10 @@
 uint64_t site_row_class(const struct site_row *row)
 {
     enum reason reason = row->judgement.reason;
-    uint64_t class = reason_explains_growth(reason) ? VERDICT_COUNT + reason : row->verdict;
-    return hash_mix(class, row->runtime ? hash_bytes(row->runtime, strlen(row->runtime)) : 0);
+    const char *class = row->runtime                     ? row->runtime
+                        : reason_explains_growth(reason) ? reason_name(reason)
+                                                         : "";
+    return hash_mix(hash_bytes(class, strlen(class) + 1), row->verdict);
 }
 
 void site_row_decide(struct site_row *row, enum reason reason)

@@ -12,7 +12,7 @@ enum {
     /* Among this many sites, those with fewer allocations keep a quarter of the points. */
     MANY_SITES = 16384,
     BUSY_SITE = 1024,
-    /* A life is long if it is over this fraction of the time so far. Few are, so they can be
+    /* A life is long if it is over this fraction of the active time so far. Few are, so they can be
      * counted by site and size at little cost. */
     LONG_LIFE_DIVISOR = 32,
     /* A child that ends with fewer blocks has not grown, and what it freed is not worth keeping. */

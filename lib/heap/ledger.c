@@ -197,7 +197,7 @@ static inline void count_free(struct ledger *ledger, struct site *site, const st
         nanoseconds life = activity_between(&ledger->activity, block->time, time);
         site->longest_life = MAX(site->longest_life, life);
     }
-    if (UNLIKELY(time - block->time > (time - ledger->activity.first) / LONG_LIFE_DIVISOR)) {
+    if (UNLIKELY(time - block->time > activity_length(&ledger->activity) / LONG_LIFE_DIVISOR)) {
         if (site->late_frees++ == 0)
             site->first_late_free = time;
         site->last_late_free = time;

@@ -39,7 +39,7 @@ static void unite(const struct grouper *grouper, uint32_t one, uint32_t other)
 
 static void tie(struct grouper *grouper, const struct site_row *row, enum tie kind, uint64_t key)
 {
-    key = hash_mix(hash_mix(key, kind), site_row_class(row));
+    key = hash_mix(hash_mix(site_row_class(row), kind), key);
     uint32_t id = number_set_intern(&grouper->keys, key);
     if (id == grouper->first_of_key.count)
         ARRAY_PUSH(&grouper->first_of_key, row->member);

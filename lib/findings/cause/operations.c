@@ -1,6 +1,8 @@
 #include "findings/cause/operations.h"
 
+#include "elf/call_sites.h"
 #include "findings/cause/lockstep.h"
+#include "findings/verdict/thresholds.h"
 
 enum {
     /* Whole stacks are costly to name, and nobody reads that far. */
@@ -24,6 +26,8 @@ struct candidate {
     ARRAY(struct step) steps; /* innermost first */
     struct births births;
     const struct candidate *last_met;
+    bool has_partner;
+    uint32_t first_meeting; /* one more than the id of that place, or 0 */
 };
 
 struct visit {
@@ -35,6 +39,7 @@ struct visit {
 struct visitors {
     struct visit items[MAX_RIVALS];
     size_t count;
+    size_t loners; /* leaks that first met others here, and found no partner */
 };
 
 struct search {
@@ -108,13 +113,14 @@ static bool is_loop(struct visit visit)
     return is_outermost || (name && is_named_like_a_loop(name));
 }
 
-/* One instruction that calls two functions goes through a table of handlers. Text is left out,
- * since it need not show addresses. */
+/* One call through a pointer that leads to two functions is a table of handlers. */
 static bool is_dispatch(const struct findings *findings, const struct step *a, const struct step *b)
 {
-    frame_id frame = a->location->frame;
-    return frame == b->location->frame && a->callee != b->callee &&
-           !stacks_frame(findings->symbolizer->stacks, frame)->is_from_text;
+    frame_id id = a->location->frame;
+    const struct frame *frame = stacks_frame(findings->symbolizer->stacks, id);
+    const struct module *module = symbolizer_module_of(findings->symbolizer, id);
+    return id == b->location->frame && a->callee != b->callee && module && !frame->is_from_text &&
+           module_calls_by_pointer(module, frame->offset);
 }
 
 /* Returns whether it found a partner. Two are compared only at the innermost place they share. */
@@ -137,18 +143,42 @@ static bool meet_earlier(struct search *search, struct visit visit, const struct
 /* No operation reaches beyond a loop. */
 static void walk_outwards(struct search *search, struct candidate *candidate)
 {
-    bool has_partner = false;
     candidate->last_met = candidate; /* recursion brings it to the same place again */
     ARRAY_FOR_EACH(step, &candidate->steps) {
         struct visit visit = {candidate, step};
         if (is_loop(visit))
             return;
-        struct visitors *visitors =
-            ARRAY_AT_GROWING(&search->visitors, number_set_intern(&search->places, step->place));
-        has_partner = has_partner || meet_earlier(search, visit, visitors);
+        uint32_t place = number_set_intern(&search->places, step->place);
+        struct visitors *visitors = ARRAY_AT_GROWING(&search->visitors, place);
+        if (visitors->count > 0 && visitors->items[0].candidate != candidate)
+            candidate->first_meeting = candidate->first_meeting ?: place + 1;
+        candidate->has_partner = candidate->has_partner || meet_earlier(search, visit, visitors);
         if (visitors->count < MAX_RIVALS &&
             (visitors->count == 0 || ARRAY_LAST(visitors)->candidate != candidate))
             visitors->items[visitors->count++] = visit;
+    }
+}
+
+/* NULL unless it is a leak that met others and found no partner. */
+static struct visitors *place_of_loner(const struct search *search,
+                                       const struct candidate *candidate)
+{
+    bool is_loner = candidate->finding->verdict == VERDICT_LEAK && !candidate->has_partner &&
+                    candidate->first_meeting > 0;
+    return is_loner ? &search->visitors.items[candidate->first_meeting - 1] : NULL;
+}
+
+/* Where all that a function calls leaks, whenever it is called, that function is at fault. */
+static void join_crowds(struct search *search)
+{
+    ARRAY_FOR_EACH(candidate, &search->candidates)
+        if (place_of_loner(search, candidate))
+            place_of_loner(search, candidate)->loners++;
+    ARRAY_FOR_EACH(candidate, &search->candidates) {
+        const struct visitors *place = place_of_loner(search, candidate);
+        if (place && place->loners + 1 >= MANY_CALLERS)
+            ARRAY_PUSH(&search->pairs, (struct finding_pair){candidate->finding,
+                                                             place->items[0].candidate->finding});
     }
 }
 
@@ -168,6 +198,7 @@ finding_pair_array find_operations(const struct findings *findings)
     ARRAY_SORT(&search.candidates, compare_candidates);
     ARRAY_FOR_EACH(candidate, &search.candidates)
         walk_outwards(&search, candidate);
+    join_crowds(&search);
 
     ARRAY_FREE_EACH(candidate, &search.candidates,
                     (ARRAY_FREE(&candidate->locations), ARRAY_FREE(&candidate->steps),

@@ -95,14 +95,27 @@ static bool is_leak(const struct site_row *row)
     return row->verdict == VERDICT_LEAK;
 }
 
+/* Among many small sites, some look like leaks by themselves, and are pieces all the same. */
+static bool stands_alone(const struct site_row *row)
+{
+    return is_leak(row) && row->site->held.blocks >= FEW_SURVIVORS;
+}
+
+/* Through a looser bond, unrelated leaks would be taken for one. */
+static bool takes_leaks(const struct pooling *pooling)
+{
+    return pooling->bond == SAME_LINE_AND_SIZE || pooling->bond == SAME_CALLERS;
+}
+
 static bool may_join(const struct pooling *pooling, const struct site_row *row)
 {
     const struct activity *activity = pooling->findings->activity;
     if (is_leak(row))
         return row->judgement.reason == REASON_SURVIVORS_PILE_UP &&
-               (pooling->bond == SAME_LINE_AND_SIZE || pooling->bond == SAME_CALLERS);
+               (takes_leaks(pooling) || !stands_alone(row));
     nanoseconds horizon;
-    return verdict_horizon(row->site, activity, &horizon) &&
+    return row->judgement.reason != REASON_REPLACING &&
+           verdict_horizon(row->site, activity, &horizon) &&
            activity_clock(activity, row->first_birth) <= horizon;
 }
 
@@ -120,15 +133,31 @@ static bool has_handover(const site_row_array *rows)
            (double)(first_stop - last_start) < BRIEF_SHARE * (double)(first_stop - first_start);
 }
 
-/* Beside a leak, a small site of another size is more likely a bystander. */
+static bool belongs(const struct pooling *pooling, const struct pool *pool, const struct pace *pace,
+                    const struct site_row *row)
+{
+    if (is_leak(row))
+        return takes_leaks(pooling) || !pace_is_major(pace, row);
+    /* Beside a leak, a small site of another size is more likely a bystander. */
+    if (pooling->bond == SAME_CALLERS && pool->leaks > 0 && !pace_is_major(pace, row))
+        return false;
+    return pace_admits(pace, row);
+}
+
+static size_t count_leaks(const site_row_array *rows)
+{
+    size_t count = 0;
+    ARRAY_FOR_EACH(row, rows)
+        count += is_leak(*row);
+    return count;
+}
+
 static void admit_members(const struct pooling *pooling, struct pool *pool)
 {
     CLEANUP(pace_deinit) struct pace pace;
     pace_init(&pace, &pool->members, pooling->findings->activity);
-    bool takes_minor = pool->leaks == 0 || pooling->bond == SAME_LINE_AND_SIZE;
-    ARRAY_KEEP_IF(row, &pool->members,
-                  is_leak(*row) ||
-                      ((takes_minor || pace_is_major(&pace, *row)) && pace_admits(&pace, *row)));
+    ARRAY_KEEP_IF(row, &pool->members, belongs(pooling, pool, &pace, *row));
+    pool->leaks = count_leaks(&pool->members);
     if (pool->members.count == 0)
         return;
     pace_deinit(&pace);
@@ -136,44 +165,46 @@ static void admit_members(const struct pooling *pooling, struct pool *pool)
     pool->is_steady = pace_is_kept_up(&pace);
 }
 
+static void add_lives(struct site *sum, const struct site *site)
+{
+    sum->history.first_time = MIN(sum->history.first_time, site->history.first_time);
+    sum->longest_life = MAX(sum->longest_life, site->longest_life);
+    sum->frees += site->frees;
+    if (site->late_frees == 0)
+        return;
+    sum->first_late_free = MIN(sum->first_late_free, site->first_late_free);
+    sum->last_late_free = MAX(sum->last_late_free, site->last_late_free);
+    sum->last_late_birth = MAX(sum->last_late_birth, site->last_late_birth);
+    sum->late_frees += site->late_frees;
+}
+
 /* With a stack for each block, a full cache is sites that never freed and sites that hold nothing.
  * So the relatives' lives count too, unless they are too few to explain the pool. */
 static void add_up(struct pool *pool, struct family family)
 {
-    struct site *sum = &pool->site;
-    sum->history.first_time = UINT64_MAX;
-    ARRAY_FOR_EACH(member, &pool->members) {
-        const struct site *site = (*member)->site;
-        sum->held = holding_plus(sum->held, site->held);
-        sum->longest_life = MAX(sum->longest_life, site->longest_life);
-        sum->history.first_time = MIN(sum->history.first_time, site->history.first_time);
-    }
-    uint64_t late_frees = 0;
-    struct site with_relatives = *sum;
-    ARRAY_FOR_EACH(relative, &family) {
-        late_frees += relative->site->late_frees;
-        with_relatives.longest_life =
-            MAX(with_relatives.longest_life, relative->site->longest_life);
-        with_relatives.history.first_time =
-            MIN(with_relatives.history.first_time, relative->site->history.first_time);
-    }
-    if ((double)late_frees > STRAGGLERS_SHARE * (double)sum->held.blocks)
-        *sum = with_relatives;
+    struct site members = {.history.first_time = UINT64_MAX, .first_late_free = UINT64_MAX};
+    ARRAY_FOR_EACH(member, &pool->members)
+        members.held = holding_plus(members.held, (*member)->site->held);
+    struct site relatives = members;
+    ARRAY_FOR_EACH(member, &pool->members)
+        add_lives(&members, (*member)->site);
+    ARRAY_FOR_EACH(relative, &family)
+        add_lives(&relatives, relative->site);
+    bool are_few = (double)relatives.late_frees <= STRAGGLERS_SHARE * (double)members.held.blocks;
+    pool->site = are_few ? members : relatives;
 }
 
 static void form_pool(struct pooling *pooling, struct family family)
 {
     struct pool pool = {0};
-    ARRAY_FOR_EACH(relative, &family) {
-        if (relative->row && may_join(pooling, relative->row)) {
+    ARRAY_FOR_EACH(relative, &family)
+        if (relative->row && may_join(pooling, relative->row))
             ARRAY_PUSH(&pool.members, relative->row);
-            pool.leaks += is_leak(relative->row);
-        }
-    }
+    pool.leaks = count_leaks(&pool.members);
     if (pool.members.count > MAX(pool.leaks, 1))
         admit_members(pooling, &pool);
-    if (pool.members.count < 2 ||
-        (pool.members.count == pool.leaks && !has_handover(&pool.members))) {
+    if (pool.members.count < 2 || (pool.members.count == pool.leaks &&
+                                   !(takes_leaks(pooling) && has_handover(&pool.members)))) {
         ARRAY_FREE(&pool.members);
         return;
     }
@@ -251,13 +282,13 @@ static bool is_convincing(const struct pooling *pooling, const struct pool *pool
     bool has_lasted = climb->stop - climb->start >= LASTING_SPAN;
     bool is_alike = pooling->bond == SAME_LINE_AND_SIZE ||
                     (pooling->bond <= SAME_CALLERS && pool->members.count <= FEW_COPIES);
-    if (pool->leaks > 0)
+    if (pool->leaks > 0 && (takes_leaks(pooling) || !is_leak(&pool->row)))
         return is_leak(&pool->row);
     if (is_alike)
         return climb->shape >= SHAPE_PAUSED &&
                (has_lasted || !pooling->judging->circumstances.saw_start);
     return climb->shape == SHAPE_GROWING && has_lasted && pool->is_steady &&
-           climb->blocks >= MIXED_POOL_BLOCKS &&
+           climb->blocks >= MIXED_POOL_BLOCKS && pool->members.count > FEW_COPIES &&
            (double)activity_between(activity, climb->start, climb->stop) >=
                MIXED_POOL_TIME_SHARE * (double)activity_length(activity);
 }
@@ -304,7 +335,7 @@ void pool_sites(struct findings *findings, const struct judging *judging, struct
         ARRAY_FOR_EACH(pool, &pooling.pools) {
             if (!is_convincing(&pooling, pool))
                 continue;
-            if (pooling.bond > SAME_FUNCTION && has_only_newcomers(pool))
+            if (pooling.bond > SAME_FUNCTION && pool->leaks == 0 && has_only_newcomers(pool))
                 site_row_decide(&pool->row, REASON_WARMING_UP);
             adopt(pool);
         }

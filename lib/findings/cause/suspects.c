@@ -17,10 +17,11 @@ static bool is_large(const struct findings *findings, const struct finding *find
 static bool may_recur(const struct findings *findings, const struct finding *finding)
 {
     const struct site_row *row = finding->members[0];
-    nanoseconds quiet = findings->window.to - MIN(row->last_birth, findings->window.to);
-    nanoseconds first = row->site->history.first_time;
-    nanoseconds gap = MAX(row->judgement.climb.start, first) - first;
-    bool has_recurred = (double)quiet <= USUAL_GAP_FACTOR * (double)gap;
+    const struct activity *activity = findings->activity;
+    nanoseconds quiet = activity_between(activity, row->last_birth, activity->last);
+    nanoseconds gap =
+        activity_between(activity, row->site->history.first_time, row->judgement.climb.start);
+    bool has_recurred = (double)quiet < USUAL_GAP_FACTOR * (double)gap;
     bool was_attached = !findings->trace.saw_start &&
                         (findings->rss->points.count > 0 || findings->totals.unknown_frees > 0);
     return has_recurred || (was_attached && quiet < RARE_PERIOD);

@@ -85,7 +85,7 @@
 #define SPARED_SHARE         0.125 /* of those expected: a few exceptions are allowed */
 
 /* Which sites make a pool (cause/pace.c, cause/pools.c) */
-#define MAJOR_MEMBER_SHARE   0.05 /* of the pool: less is lost in the noise of its curve */
+#define MAJOR_MEMBER_SHARE   0.08 /* of the pool: less is lost in the noise of its curve */
 #define CROWD_TIME_SHARE     0.25 /* of the pool's time: holds a step even of the rarest leak */
 #define CROWD_PACE_FACTOR    2.5  /* of the pace at other times: more is start-up, or a table */
 #define FEW_COPIES           4    /* a compiler or a JIT makes no more of one stack */

@@ -192,7 +192,7 @@ static bool spans_cycles(const struct climb *climb, const struct circumstances *
 /* The active clock would stretch one burst in an idle process over the whole trace. */
 static bool is_one_burst(const struct climb *climb, const struct circumstances *circumstances)
 {
-    nanoseconds span = climb->stop - climb->start;
+    nanoseconds span = activity_between(circumstances->activity, climb->start, climb->stop);
     uint64_t work = count_between(&circumstances->activity->work, climb->start, climb->stop);
     bool is_brief = span < BURST_SPAN || (span < SHORT_ACTIVITY && span < work * BUSY_GAP);
     return is_brief && circumstances->to - circumstances->from > span + SHORT_ACTIVITY;
@@ -244,6 +244,13 @@ static enum reason doubt(struct judgement judgement, const struct evidence *evid
     return reason;
 }
 
+static bool has_risen_lately(const struct site *site, const struct activity *activity)
+{
+    nanoseconds last = ARRAY_LAST(&site->history.points)->time;
+    return last > site->last_late_free && (double)activity_between(activity, last, activity->last) <
+                                              BRIEF_SHARE * (double)activity_length(activity);
+}
+
 struct judgement verdict_judge(const struct evidence *evidence,
                                const struct circumstances *circumstances)
 {
@@ -252,5 +259,10 @@ struct judgement verdict_judge(const struct evidence *evidence,
     struct judgement judgement = judge_shape(evidence, circumstances);
     if (verdict_of(judgement.reason) == VERDICT_LEAK)
         judgement.reason = doubt(judgement, evidence, circumstances);
+    /* What it gained since the last sweep was left out, so it cannot be said to have levelled. */
+    else if (judgement.reason == REASON_FILLED &&
+             is_collected(evidence->site, circumstances->activity) &&
+             has_risen_lately(evidence->site, circumstances->activity))
+        judgement.reason = REASON_AWAITS_COLLECTOR;
     return judgement;
 }

@@ -1,59 +1,6 @@
 /* Seeded families of shapes, each at several lengths and rates, alone and among other work, and
  * with idle time at either end. They go through the ledger and the findings as a trace would. */
-#include "findings/gather.h"
-#include "unit.h"
-
-#include <math.h>
-#include <stdio.h>
-
-enum {
-    SUBJECT, /* the sites */
-    OTHER_SUBJECT,
-    BACKGROUND,
-    SITE_COUNT,
-    SEEDS = 4,
-};
-
-#define NEVER 2.0 /* a life in shares of the run, which lasts from 0 to 1 */
-
-struct action {
-    double time;
-    uint32_t order, site;
-    uint64_t address, size; /* a size of 0 frees; a live address is resized */
-};
-
-struct run {
-    uint64_t seed;
-    size_t count;  /* about how many blocks the shape should have */
-    double growth; /* set by a leak: bytes for the whole run at its pace, or 0 if it has no pace */
-    double period; /* as a share of the run; 0 if it is not checked, NAN if there is none */
-    ARRAY(struct action) actions;
-};
-
-static double uniform(struct run *run, double low, double high)
-{
-    return low + (high - low) * (double)random_below(&run->seed, 1 << 20) / (1 << 20);
-}
-
-static double exponential(struct run *run, double mean)
-{
-    return -mean * log(1 - uniform(run, 0, 1));
-}
-
-static void act(struct run *run, double time, uint32_t site, uint64_t address, uint64_t size)
-{
-    if (time <= 1)
-        ARRAY_PUSH(&run->actions,
-                   (struct action){time, (uint32_t)run->actions.count, site, address, size});
-}
-
-static uint64_t live_at(struct run *run, uint32_t site, double birth, double life, uint64_t size)
-{
-    uint64_t address = 16 * (run->actions.count + 1);
-    act(run, birth, site, address, size);
-    act(run, birth + life, site, address, 0);
-    return address;
-}
+#include "findings/simulation.h"
 
 static void live(struct run *run, double birth, double life, uint64_t size)
 {
@@ -287,121 +234,21 @@ static void cache_attached_to_late(struct run *run)
     }
 }
 
-enum {
-    LEAK = 1 << VERDICT_LEAK,
-    BOUNDED = 1 << VERDICT_BOUNDED,
-    ONE_OFF = 1 << VERDICT_ONE_OFF,
-    UNDECIDED = 1 << VERDICT_UNDECIDED,
-};
-
-struct family {
-    const char *name;
-    void (*make)(struct run *run);
-    unsigned allowed;
-    bool needs_company; /* only other work can show that the program went on without it */
-};
-
-struct setting {
-    size_t count;
-    double seconds;
-    bool has_company;
-    double idle_before, idle_after; /* in lengths of the run; a stray event lies beyond each */
-    uint64_t seed;
-};
-
-static int compare_actions(const void *left, const void *right)
-{
-    const struct action *a = left;
-    const struct action *b = right;
-    return COMPARE(a->time, b->time) ?: COMPARE(a->order, b->order);
-}
-
-static void surround(struct run *run, const struct setting *setting)
-{
-    size_t count = setting->has_company ? 400 : 0;
-    for (size_t i = 0; i < count; i++)
-        live_at(run, BACKGROUND, ((double)i + uniform(run, 0, 1)) / (double)count, 0, 32);
-    double strays[] = {-setting->idle_before, 1 + setting->idle_after};
-    for (size_t i = 0; i < COUNT_OF(strays); i++)
-        if (strays[i] < 0 || strays[i] > 1)
-            ARRAY_PUSH(&run->actions, (struct action){strays[i], 0, BACKGROUND, 3 + 16 * i, 32});
-    ARRAY_SORT(&run->actions, compare_actions);
-}
-
-static void perform(struct ledger *ledger, const struct action *action, nanoseconds time,
-                    uint64_t position)
-{
-    struct heap *heap = ledger_heap(ledger, 1);
-    struct block block = {action->address, action->size, time, position, action->site, 1};
-    struct block *found = heap_find(heap, action->address);
-    struct block old = found ? heap_remove(heap, found) : (struct block){0};
-    if (action->size > 0)
-        activity_note(&ledger->activity, time);
-
-    if (action->size > 0 && found)
-        ledger_resize(ledger, heap, &old, block);
-    else if (action->size > 0)
-        ledger_allocate(ledger, heap, block);
-    else if (found)
-        ledger_book_free(ledger, heap, &old, time);
-    else
-        ledger_book_unknown_free(ledger, heap, (struct unknown_free){action->address, .time = time});
-}
-
-static void play(const struct run *run, const struct setting *setting, struct replay *replay)
-{
-    *replay = (struct replay){.trace = {.has_times = true}};
-    backtracer_init(&replay->backtracer, &replay->modules, &replay->stacks);
-    replay->chosen = *ARRAY_PUSH(&replay->resources, must_alloc(1, sizeof *replay->chosen));
-    replay->chosen->kind.has_sizes = true;
-    for (uint64_t site = 0; site < SITE_COUNT; site++) {
-        struct frame frame = {.offset = site, .module = NO_MODULE, .is_from_text = true};
-        frame_id id = stacks_intern_frame(&replay->stacks, &frame);
-        stacks_intern(&replay->stacks, (struct stack){&id, 1, STACK_END_COMPLETE});
-    }
-    for (size_t i = 0; i < run->actions.count; i++) {
-        const struct action *action = &run->actions.items[i];
-        double since_start = action->time - run->actions.items[0].time;
-        replay->now = (nanoseconds)(since_start * setting->seconds * SECOND);
-        perform(&replay->chosen->ledger, action, replay->now, i + 1);
-    }
-    ledger_finish(&replay->chosen->ledger);
-}
-
-static bool is_near(double value, double expected, double share)
-{
-    if (isnan(expected))
-        return isnan(value);
-    return expected == 0 || fabs(value - expected) <= share * expected;
-}
-
 /* A site that holds nothing has no verdict, which suits any shape but a leak. */
-static bool is_judged_rightly(const struct family *family, const struct setting *setting)
+static bool is_judged_rightly(const struct family *family, const struct run *run,
+                              const struct findings *findings)
 {
-    struct run run = {.seed = setting->seed * 7919 + setting->count, .count = setting->count};
-    family->make(&run);
-    surround(&run, setting);
-    CLEANUP(replay_deinit) struct replay replay;
-    play(&run, setting, &replay);
-    ARRAY_FREE(&run.actions);
-    CLEANUP(findings_deinit) struct findings findings;
-    findings_gather(&findings, &replay, &(struct findings_options){0});
-
-    ARRAY_FOR_EACH(row, &findings.sites) {
+    ARRAY_FOR_EACH(row, &findings->sites) {
         if (row->stack != (stack_id)SUBJECT)
             continue;
         bool is_right = (family->allowed >> row->verdict & 1) &&
-                        is_near(row->bytes_per_second * setting->seconds, run.growth, 0.15) &&
-                        is_near(row->period / setting->seconds, run.period, 0.03) &&
-                        (row->verdict != VERDICT_LEAK || row == findings.sites.items);
+                        is_near(row->bytes_per_second * run->seconds, run->growth, 0.15) &&
+                        is_near(row->period / run->seconds, run->period, 0.03) &&
+                        (row->verdict != VERDICT_LEAK || row == findings->sites.items);
         if (!is_right)
-            print_error("%s: %s, %g B and period %g for %g and %g; count %zu, %g s, company %d, "
-                        "idle %g %g, seed %d\n",
-                        family->name, reason_name(row->judgement.reason),
-                        row->bytes_per_second * setting->seconds, row->period / setting->seconds,
-                        run.growth, run.period, setting->count, setting->seconds,
-                        setting->has_company, setting->idle_before, setting->idle_after,
-                        (int)setting->seed);
+            print_error("%s, %g B and period %g for %g and %g\n",
+                        reason_name(row->judgement.reason), row->bytes_per_second * run->seconds,
+                        row->period / run->seconds, run->growth, run->period);
         return is_right;
     }
     return family->allowed != LEAK;
@@ -409,31 +256,8 @@ static bool is_judged_rightly(const struct family *family, const struct setting 
 
 static void test_family(void **state)
 {
-    static const size_t counts[] = {60, 300, 1500};
-    static const double seconds[] = {0.8, 30, 7200};
-    static const double idle[][2] = {{0, 0}, {5, 0}, {0, 40}, {0.3, 0.5}};
-    const struct family *family = *state;
-    size_t wrong = 0;
-    for (uint64_t seed = 0; seed < SEEDS * COUNT_OF(seconds); seed++)
-        for (size_t count = 0; count < COUNT_OF(counts); count++)
-            for (size_t i = 0; i < 2 * COUNT_OF(idle); i++) {
-                struct setting setting = {counts[count],  seconds[seed % COUNT_OF(seconds)],
-                                          i % 2,          idle[i / 2][0],
-                                          idle[i / 2][1], seed};
-                bool is_due = (i / 2 + seed + count) % 2 == 0; /* idle times take turns */
-                if (is_due && (setting.has_company || !family->needs_company))
-                    wrong += !is_judged_rightly(family, &setting);
-            }
-    assert_int_equal(wrong, 0);
+    assert_int_equal(count_wrong_runs(*state, 0.8, is_judged_rightly), 0);
 }
-
-#define FAMILY(shape, ...)                                                          \
-    {                                                                               \
-        .name = #shape, .test_func = test_family, .initial_state = &(struct family) \
-        {                                                                           \
-#shape, shape, __VA_ARGS__                                              \
-        }                                                                           \
-    }
 
 int main(void)
 {
