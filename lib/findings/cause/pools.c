@@ -35,13 +35,16 @@ struct pool {
     struct site_row row;
 };
 
+typedef ARRAY(struct pool) pool_array;
+
 struct pooling {
     struct findings *findings;
     const struct judging *judging;
     struct code_index *code;
     enum bond bond;
     ARRAY(struct relative) relatives;
-    ARRAY(struct pool) pools;
+    pool_array pools;
+    pool_array undecided; /* these wait, in case a looser bond settles their members */
 };
 
 static uint64_t key_of(const struct pooling *pooling, stack_id stack, uint64_t size)
@@ -321,25 +324,47 @@ static void adopt(const struct pool *pool)
     }
 }
 
+static void settle_pools(struct pooling *pooling)
+{
+    ARRAY_FOR_EACH(pool, &pooling->pools) {
+        if (!is_convincing(pooling, pool))
+            continue;
+        if (pooling->bond > SAME_FUNCTION && pool->leaks == 0 && has_only_newcomers(pool))
+            site_row_decide(&pool->row, REASON_WARMING_UP);
+        if (is_leak(&pool->row) || reason_explains_growth(pool->row.judgement.reason)) {
+            adopt(pool);
+        } else {
+            ARRAY_PUSH(&pooling->undecided, *pool);
+            pool->members = (site_row_array){0};
+        }
+    }
+    ARRAY_FREE_EACH(pool, &pooling->pools, ARRAY_FREE(&pool->members));
+}
+
+static bool is_untaken(const struct pool *pool)
+{
+    ARRAY_FOR_EACH(row, &pool->members)
+        if ((*row)->pooled_with > 0)
+            return false;
+    return true;
+}
+
 void pool_sites(struct findings *findings, const struct judging *judging, struct code_index *code)
 {
     ARRAY_FOR_EACH(member, &findings->members)
         (*member)->pool = (*member)->member;
     if (!findings->trace.has_times || findings->members.count == 0)
         return;
-    struct pooling pooling = {findings, judging, code, SAME_LINE_AND_SIZE, {0}, {0}};
+    struct pooling pooling = {findings, judging, code, .bond = SAME_LINE_AND_SIZE};
     for (; pooling.bond < BOND_COUNT; pooling.bond++) {
         form_pools(&pooling);
         if (pooling.pools.count > 0)
             judge_pools(&pooling);
-        ARRAY_FOR_EACH(pool, &pooling.pools) {
-            if (!is_convincing(&pooling, pool))
-                continue;
-            if (pooling.bond > SAME_FUNCTION && pool->leaks == 0 && has_only_newcomers(pool))
-                site_row_decide(&pool->row, REASON_WARMING_UP);
-            adopt(pool);
-        }
-        ARRAY_FREE_EACH(pool, &pooling.pools, ARRAY_FREE(&pool->members));
+        settle_pools(&pooling);
     }
+    ARRAY_FOR_EACH(pool, &pooling.undecided)
+        if (is_untaken(pool))
+            adopt(pool);
+    ARRAY_FREE_EACH(pool, &pooling.undecided, ARRAY_FREE(&pool->members));
     ARRAY_FREE(&pooling.relatives);
 }

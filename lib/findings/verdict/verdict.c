@@ -244,11 +244,22 @@ static enum reason doubt(struct judgement judgement, const struct evidence *evid
     return reason;
 }
 
-static bool has_risen_lately(const struct site *site, const struct activity *activity)
+/* What it gained since the last sweep was left out, so it cannot be said to have levelled. Nor does
+ * one sweep show turnover, if the site has since outgrown what it held then. */
+static bool is_rising_since_sweep(const struct site *site, const struct activity *activity,
+                                  enum reason reason)
 {
+    if (reason != REASON_FILLED && reason != REASON_TURNOVER)
+        return false;
     nanoseconds last = ARRAY_LAST(&site->history.points)->time;
-    return last > site->last_late_free && (double)activity_between(activity, last, activity->last) <
-                                              BRIEF_SHARE * (double)activity_length(activity);
+    double brief = BRIEF_SHARE * (double)activity_length(activity);
+    if (!is_collected(site, activity) || last <= site->last_late_free ||
+        (double)activity_between(activity, last, activity->last) >= brief)
+        return false;
+    bool is_one_sweep =
+        (double)activity_between(activity, site->first_late_free, site->last_late_free) < brief;
+    uint64_t held_then = history_held_at(&site->history, site->first_late_free - 1).bytes;
+    return reason == REASON_FILLED || (is_one_sweep && site->held.bytes > held_then);
 }
 
 struct judgement verdict_judge(const struct evidence *evidence,
@@ -259,10 +270,7 @@ struct judgement verdict_judge(const struct evidence *evidence,
     struct judgement judgement = judge_shape(evidence, circumstances);
     if (verdict_of(judgement.reason) == VERDICT_LEAK)
         judgement.reason = doubt(judgement, evidence, circumstances);
-    /* What it gained since the last sweep was left out, so it cannot be said to have levelled. */
-    else if (judgement.reason == REASON_FILLED &&
-             is_collected(evidence->site, circumstances->activity) &&
-             has_risen_lately(evidence->site, circumstances->activity))
+    else if (is_rising_since_sweep(evidence->site, circumstances->activity, judgement.reason))
         judgement.reason = REASON_AWAITS_COLLECTOR;
     return judgement;
 }
