@@ -25,7 +25,7 @@ char *describe_rss_growth(const struct rss_trend *rss, bool has_leaks)
                              format_bytes(rss->grown / to_seconds(rss->span)).text);
     if (rss->level_for > 0)
         must_append(&text, ", ", "but level for the last %s", format_duration(rss->level_for).text);
-    must_append(&text, "", ")%s", has_leaks ? ", and these leaks explain little of it" : "");
+    must_append(&text, "", ")%s", has_leaks ? ", and these leaks explain only part of it" : "");
     if (rss->cause != RSS_UNEXPLAINED)
         must_append(&text, has_leaks ? ": " : ", ", "%s", (has_leaks ? rests : causes)[rss->cause]);
     must_append(&text, "", ".");
