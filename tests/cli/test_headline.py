@@ -118,8 +118,8 @@ def test_growth_by_blocks_that_replace_older_ones_is_fragmentation():
 def test_a_small_leak_beside_growth_outside():
     lines = headline(with_rss(climbing, leak))
     assert lines[1].startswith("Leaking 5.1 KiB/s")
-    assert lines[2] == ("RSS grew by 19.5 MiB in 2.0 s (9.8 MiB/s), and these leaks explain little "
-                        "of it: most is outside what was traced.")
+    assert lines[2] == ("RSS grew by 19.5 MiB in 2.0 s (9.8 MiB/s), and these leaks explain only "
+                        "part of it: most is outside what was traced.")
 
 
 def test_a_late_leaks_share_of_rss_names_its_span():

@@ -85,7 +85,7 @@ def test_the_share_of_rss_growth(rss_per_cycle, share, has_hint):
 
     report = analyze(save(run_cycles(work)))
     assert report["growth"]["rss_share"] == approx(share, rel=0.01)
-    assert any("explain little" in note for note in report["notes"]) == has_hint
+    assert any("explain only part" in note for note in report["notes"]) == has_hint
 
 
 def test_readings_of_rss_in_idle_time_change_no_verdict():
