@@ -12,8 +12,9 @@ perf-leak-analyze - report what a trace shows to be leaking
 
 Reports which code is leaking, and how fast. The first line of the summary says
 whether the trace can be trusted, and the second is the answer. Then come the
-sites that hold unfreed blocks, each with a verdict, and the fastest leak first.
-A site is one backtrace, with all the blocks that were allocated from it.
+findings, each with a verdict, and the fastest leak first. A finding is one thing
+to fix: the sites that grow, or hold memory, for one cause. A site is one
+backtrace, with all the blocks that were allocated from it.
 
 _TRACE_ is a perf.data file or the text of *perf script*, plain or compressed;
 its content tells which. If you name several, they are read as the pieces of one
@@ -78,7 +79,7 @@ A long analysis shows a progress bar if standard error is a terminal.
 # VERDICTS
 
 *leak*
-	What the site holds keeps growing: steadily, in steps, or as one ever larger
+	What the finding holds keeps growing: steadily, in steps, or as one ever larger
 	block.
 
 *bounded*
@@ -88,8 +89,9 @@ A long analysis shows a progress bar if standard error is a terminal.
 	It allocated in one episode, such as start-up, and kept that.
 
 *undecided*
-	The trace cannot tell: the site grew too lately or too seldom, or lost events
-	could explain its growth. A longer recording usually settles it.
+	The trace cannot tell: it grew too lately or too seldom, or something else
+	could explain its growth, such as lost events, uncollected garbage, or older
+	blocks that it replaces. A longer recording usually settles it.
 
 # FORMATS
 
@@ -97,7 +99,7 @@ A long analysis shows a progress bar if standard error is a terminal.
 	A summary, or with *--by* one table.
 
 *json*
-	One object, with every site and size.
+	One object, with every finding, site and size.
 
 *columns*
 	Numbers under one legend line, for gnuplot, feedgnuplot and vnlog.

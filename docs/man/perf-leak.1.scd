@@ -21,8 +21,8 @@ grows, stop it with Ctrl-C, and run *perf-leak analyze*.
 
 A _block_ is one allocation. It is _unfreed_ if it was allocated in the traced
 time and not released by its end. A _site_ is one backtrace, with all the blocks
-that were allocated from it. A _cycle_ is one unit of the program's work, such
-as a request.
+that were allocated from it. A _finding_ is one thing to fix: the sites that grow
+for one cause. A _cycle_ is one unit of the program's work, such as a request.
 
 # COMMANDS
 
@@ -39,7 +39,7 @@ as a request.
 	Print the life of chosen blocks.
 
 *perf-leak-diff*(1)
-	Compare two traces or reports by site.
+	Compare two traces or reports by finding.
 
 *perf-leak-probe*(1)
 	Install probes, for recording with stock perf.

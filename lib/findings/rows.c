@@ -3,10 +3,10 @@
 uint64_t site_row_class(const struct site_row *row)
 {
     enum reason reason = row->judgement.reason;
-    const char *class = row->runtime                     ? row->runtime
+    const char *label = row->runtime                     ? row->runtime
                         : reason_explains_growth(reason) ? reason_name(reason)
                                                          : "";
-    return hash_mix(hash_bytes(class, strlen(class) + 1), row->verdict);
+    return hash_mix(hash_bytes(label, strlen(label) + 1), row->verdict);
 }
 
 void site_row_decide(struct site_row *row, enum reason reason)
