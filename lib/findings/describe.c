@@ -96,7 +96,8 @@ void findings_describe_shared(const struct findings *findings, const struct find
 {
     findings_describe(findings, finding->members[0], description);
     const location_array *locations = &description->locations;
-    uint64_t allocating = locations->count > 0 ? locations->items[description->owner].function_key : 0;
+    uint64_t allocating =
+        locations->count > 0 ? locations->items[description->owner].function_key : 0;
     if (finding->member_count > 1 && locations->count > 0)
         keep_shared(findings, finding, description);
     if (description->has_several_lines || finding->smallest != finding->largest)

@@ -5,12 +5,12 @@
 #include "findings/cause/pools.h"
 #include "findings/cause/replacement.h"
 #include "findings/cause/sizes.h"
-#include "findings/periods.h"
-#include "findings/runtime.h"
 #include "findings/growth.h"
 #include "findings/judging.h"
 #include "findings/overview/hoard.h"
 #include "findings/overview/rss.h"
+#include "findings/periods.h"
+#include "findings/runtime.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -251,7 +251,7 @@ static void resolve(struct symbolizer *symbolizer, frame_id id, bool wants_lines
         struct location *added = &locations->items[i];
         added->function_key = key_of_function(added, start);
         if (!is_jit)
-        added->role = (uint8_t)code_role_of(added->function, added->file, added->module);
+            added->role = (uint8_t)code_role_of(added->function, added->file, added->module);
     }
     if (starts_context)
         ARRAY_LAST(locations)->role = CODE_START_UP;

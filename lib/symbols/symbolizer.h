@@ -13,14 +13,14 @@ struct location {
     const char *bare_name; /* of an inlined call: without its class or namespace */
     const char *file;
     const char *module;
-    uint64_t offset; /* what addr2line takes for that module */
+    uint64_t offset;       /* what addr2line takes for that module */
     uint64_t function_key; /* equal within one function, even without a name, and in every run */
     uint32_t line;
-    frame_id frame;   /* the frame that it came from */
-    bool is_inlined;  /* into the next location */
-    bool is_rejoined; /* the compiler split the function, and inlined the rest back into it */
+    frame_id frame;         /* the frame that it came from */
+    bool is_inlined;        /* into the next location */
+    bool is_rejoined;       /* the compiler split the function, and inlined the rest back into it */
     bool is_whole_function; /* it stands for several places in the function */
-    uint8_t role;     /* enum code_role */
+    uint8_t role;           /* enum code_role */
 };
 
 typedef ARRAY(struct location) location_array;

@@ -69,8 +69,8 @@ static bool gather_credit(struct weighing *weighing, const struct heap *heap)
     ARRAY_FOR_EACH(frees, &heap->older_frees)
         if (history_total(frees) < FEW_SURVIVORS)
             ARRAY_PUSH(&sparse, frees);
-    CLEANUP(history_deinit) struct history together =
-        history_sum(sparse.items, sparse.count, ACTIVITY_POINTS);
+    CLEANUP(history_deinit)
+    struct history together = history_sum(sparse.items, sparse.count, ACTIVITY_POINTS);
     bool sparse_go_on = is_ongoing(&together, activity);
 
     bool has_any = false;
@@ -158,7 +158,7 @@ static void match_amount(struct weighing *weighing, double credit, double margin
 static void match_what_is_left(struct weighing *weighing)
 {
     double bytes = 0;
-    for (size_t class = UNKNOWN_SIZE_CLASS + 1; class < SIZE_CLASSES; class++)
+    for (size_t class = UNKNOWN_SIZE_CLASS + 1; class < SIZE_CLASSES; class ++)
         bytes += (double)weighing->credit[class].bytes;
     ARRAY_FOR_EACH(remainder, &weighing->remainders)
         remainder->amount = (double)remainder->chunks.bytes;
