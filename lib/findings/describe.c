@@ -31,17 +31,25 @@ static uint64_t line_key(const struct location *location)
     return hash_mix(location->function_key, location->line ?: location->offset);
 }
 
-static void attend(struct attendance *attendance, uint64_t key, size_t member)
+static size_t *find_members(struct attendance *attendance, uint64_t key)
 {
-    uint32_t id = member == 0 ? number_set_intern(&attendance->keys, key)
-                              : number_set_find(&attendance->keys, key);
-    if (id != NO_ID && *ARRAY_AT_GROWING(&attendance->members, id) == member)
-        attendance->members.items[id]++;
+    uint32_t id = attendance->keys.numbers.items ? number_set_find(&attendance->keys, key) : NO_ID;
+    return id == NO_ID ? NULL : ARRAY_AT_GROWING(&attendance->members, id);
 }
 
-static size_t count_attending(const struct attendance *attendance, uint64_t key)
+static void attend(struct attendance *attendance, uint64_t key, size_t member)
 {
-    return attendance->members.items[number_set_find(&attendance->keys, key)];
+    if (member == 0)
+        number_set_intern(&attendance->keys, key);
+    size_t *members = find_members(attendance, key);
+    if (members && *members == member)
+        ++*members;
+}
+
+static size_t count_attending(struct attendance *attendance, uint64_t key)
+{
+    const size_t *members = find_members(attendance, key);
+    return members ? *members : 0;
 }
 
 enum sharing *finding_sharing(const struct findings *findings, const struct finding *finding,

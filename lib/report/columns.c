@@ -104,9 +104,9 @@ static void write_cell(FILE *out, const struct row *row, enum field field)
         fprintf(out, "%.9g", row->rate);
     else if (field == FIELD_SITE)
         fputs(row->site, out);
-    else if (field == FIELD_FINDING)
+    else if (row->finding && field == FIELD_FINDING)
         fputs(row->finding->id, out);
-    else if (field == FIELD_VERDICT)
+    else if (row->finding && field == FIELD_VERDICT)
         fputs(verdict_name(row->finding->verdict), out);
     else
         fprintf(out, "%" PRIu64, number);

@@ -65,7 +65,8 @@ static void take_samples(const struct births *rarer, const struct births *other,
 
 static double quartile(const sample_array *sorted, size_t which)
 {
-    return (double)sorted->items[sorted->count * which / 4];
+    size_t position = sorted->count * which / 4;
+    return (double)sorted->items[position];
 }
 
 static bool is_constant(const sample_array *sorted, double share)

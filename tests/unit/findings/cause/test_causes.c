@@ -356,7 +356,8 @@ static void a_vector_that_doubles_seldom(struct run *run)
     free_older(run, time, 1 << 20, 1);
     for (int i = 0; i < 3; i++) {
         double birth = ldexp(time, i);
-        live_at(run, STACK("push_back main"), birth, birth + microseconds(run, 500), 2 << (20 + i));
+        live_at(run, STACK("push_back main"), birth, birth + microseconds(run, 500),
+                2U << (20 + i));
     }
 }
 
