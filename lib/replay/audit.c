@@ -224,9 +224,8 @@ static void warn_of_untracked_calls(struct replay *replay)
                      untracked, plural(untracked), functions);
 }
 
-static void warn_of_inexactness(struct replay *replay)
+static void warn_of_loss(struct replay *replay)
 {
-    const struct totals *totals = &replay->chosen->ledger.totals;
     const struct trace_facts *trace = &replay->trace;
     if (trace->lost > 0 && replay_lost_releases(replay) == 0)
         warnings_add(
@@ -240,7 +239,12 @@ static void warn_of_inexactness(struct replay *replay)
             "%" PRIu64
             " events were lost, and each lost free shows as a leak; record with a larger buffer",
             trace->lost);
+}
 
+static void warn_of_inexactness(struct replay *replay)
+{
+    const struct totals *totals = &replay->chosen->ledger.totals;
+    const struct trace_facts *trace = &replay->trace;
     if (totals->missed_frees > 0)
         warnings_add(&replay->warnings,
                      "%" PRIu64 " free%s missing from the trace: an address was handed out again, "
@@ -286,6 +290,16 @@ static struct error *check_window(const struct replay *replay)
     return NULL;
 }
 
+/* Where one report covers several resources, a warning must say which it is about. */
+static void name_resource_in_warnings(struct replay *replay, size_t first)
+{
+    for (size_t i = first; i < replay->warnings.messages.count; i++) {
+        AUTO_FREE char *message = replay->warnings.messages.items[i];
+        replay->warnings.messages.items[i] =
+            must_format("resource %s: %s", replay->chosen->kind.name, message);
+    }
+}
+
 struct error *audit_chosen(struct replay *replay)
 {
     TRY(check_process(replay));
@@ -293,7 +307,11 @@ struct error *audit_chosen(struct replay *replay)
     if (replay->chosen->ledger.totals.overflowed)
         return error_new("its live blocks add up to more than any address space holds; a probe's "
                          "size field must be wrong");
+    warn_of_loss(replay);
+    size_t general = replay->warnings.messages.count;
     warn_of_inexactness(replay);
+    if (replay->choice_is_open)
+        name_resource_in_warnings(replay, general);
     return NULL;
 }
 

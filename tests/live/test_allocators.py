@@ -1,6 +1,7 @@
 """Allocators other than glibc's, however they are linked, and resources other than the heap."""
 import glob
 import os
+import re
 import socket
 from pathlib import Path
 
@@ -257,7 +258,11 @@ def test_pairs_and_a_probe_set(build, start, call_graph):
     assert [
         site["blocks"] for site in sites if functions(site)[0] in ("serve_request", "open")
     ] == [books["descriptors"]]
-    assert "--resource" in perf_leak("analyze", "perf.data", status=1).stderr
+    assert "--resource" in perf_leak("analyze", "perf.data", "--format", "json", status=1).stderr
+    summary = perf_leak("analyze", "perf.data")
+    covered = re.findall(r"(?i)resource (\w+)", summary.stdout)
+    assert sorted(covered) == ["fopen", "open", "pool", "toolkit_create"]
+    assert re.search(r"resource open: \d+ frees are missing", summary.stderr)
 
 
 def test_the_only_resource_is_the_default_and_every_format_works(build, start, perf):
