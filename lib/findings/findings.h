@@ -91,6 +91,7 @@ struct findings {
     struct resource_kind resource;
     struct trace_summary trace;
     struct window window;
+    bool is_one_size; /* the user asked about the blocks of one size only */
     struct stack_quality stacks;
     struct warnings warnings;
     ARRAY(struct process_row) processes;

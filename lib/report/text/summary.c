@@ -95,10 +95,10 @@ void write_size_table(FILE *out, const struct findings *findings, size_t rows)
     }
 }
 
-/* Where such a finding comes from is worth the room. */
-static bool may_grow(const struct finding *finding)
+/* A stack is worth its room if the finding may grow, or if the user singled its blocks out. */
+static bool deserves_stack(const struct findings *findings, const struct finding *finding)
 {
-    return finding->verdict == VERDICT_LEAK ||
+    return findings->is_one_size || finding->verdict == VERDICT_LEAK ||
            (finding->is_suspect && finding->judgement.reason != REASON_REPLACING);
 }
 
@@ -111,7 +111,7 @@ static struct layout fit_to_screen(const struct findings *findings, size_t lines
 {
     size_t growing = 0;
     for (size_t i = 0; i < MIN(findings->list.count, GROWING_ROWS); i++)
-        growing += may_grow(&findings->list.items[i]);
+        growing += deserves_stack(findings, &findings->list.items[i]);
     size_t rows =
         growing > 0 ? MIN(growing + ROWS_AFTER_GROWTH, GROWING_ROWS) : ROWS_WITHOUT_GROWTH;
     struct layout layout = {MIN(rows, findings->list.count), 0, 0};
@@ -134,8 +134,6 @@ static void write_what_is_left_out(FILE *out, const struct findings *findings, s
         leaks += findings->list.items[i].verdict == VERDICT_LEAK;
         bytes += findings->list.items[i].held.bytes;
     }
-    if (count == 0)
-        return;
     fprintf(out, "%s more site%s, with %s", format_count(count).text, plural(count),
             format_amount(&findings->resource, (double)bytes).text);
     if (leaks > 0)
@@ -146,16 +144,20 @@ static void write_what_is_left_out(FILE *out, const struct findings *findings, s
 static void write_findings(const struct entry_writer *writer, struct layout layout)
 {
     bool follows_stack = true;
+    size_t stacks = 0;
     for (size_t i = 0; i < layout.rows; i++) {
         const struct finding *finding = &writer->findings->list.items[i];
-        bool is_full = may_grow(finding) && layout.full_rows > 0;
-        layout.full_rows -= is_full;
+        bool is_full = deserves_stack(writer->findings, finding) && stacks < layout.full_rows;
+        stacks += is_full;
         if (is_full || follows_stack)
             fputc('\n', writer->out);
         write_finding_entry(writer, finding, i + 1, is_full ? layout.more_lines : 0);
         follows_stack = is_full;
     }
-    write_what_is_left_out(writer->out, writer->findings, layout.rows);
+    if (layout.rows < writer->findings->list.count)
+        write_what_is_left_out(writer->out, writer->findings, layout.rows);
+    else if (layout.rows > 0 && stacks == 0)
+        fputs("For stacks, see --by backtrace.\n", writer->out);
 }
 
 static void write_sizes(FILE *out, const struct findings *findings, size_t rows)
