@@ -14,19 +14,30 @@
 
 #include "heap/older_frees.h"
 
-/* The addresses that were freed lately; a newer one may push an older one out. */
+enum {
+    RECENT_PER_SET = 8
+};
+
+/* The addresses that were freed lately. One is forgotten only after so many newer ones have hashed
+ * to its set, so a chance collision does not change a count. */
 struct recent_frees {
-    uint64_t keys[1 << 16];
+    uint64_t sets[1 << 13][RECENT_PER_SET]; /* each has its newest first */
 };
 
 /* Adds the address, and returns whether it was there. */
 static inline bool recent_frees_note(struct recent_frees *recent, int32_t pid, uint64_t address)
 {
     uint64_t key = address_key(pid, address);
-    uint64_t *slot = &recent->keys[hash_number(key) % COUNT_OF(recent->keys)];
-    bool was_there = *slot == key;
-    *slot = key;
-    return was_there;
+    uint64_t *set = recent->sets[hash_number(key) % COUNT_OF(recent->sets)];
+    uint64_t newer = key;
+    for (size_t i = 0; i < RECENT_PER_SET; i++) {
+        uint64_t older = set[i];
+        set[i] = newer;
+        if (older == key)
+            return true;
+        newer = older;
+    }
+    return false;
 }
 
 /* A thread's frees of unknown blocks since it last allocated. */

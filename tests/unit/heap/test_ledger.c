@@ -394,11 +394,22 @@ TEST(rewinding_gives_the_blocks_of_the_peak)
     }
 }
 
+TEST(a_recent_free_is_not_forgotten_by_chance)
+{
+    for (int32_t pid = 0; pid < 100; pid++) {
+        AUTO_FREE struct recent_frees *recent = must_alloc(1, sizeof *recent);
+        for (int round = 0; round < 2; round++)
+            for (uint64_t i = 0; i < 2000; i++)
+                assert_int_equal(recent_frees_note(recent, pid, 0x7fa7c0000b90 + 48 * i), round);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_ledger_agrees_with_what_happened),
         cmocka_unit_test(rewinding_gives_the_blocks_of_the_peak),
+        cmocka_unit_test(a_recent_free_is_not_forgotten_by_chance),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
