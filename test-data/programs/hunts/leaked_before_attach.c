@@ -2,6 +2,7 @@
  * "plugin-config". Every four seconds load_plugin() loses 16 more. A scan finds them all. */
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 __attribute__((noipa)) static void load_plugin(void)
 {
@@ -15,10 +16,13 @@ int main(void)
 {
     for (int i = 0; i < 500; i++)
         load_plugin();
-    for (long i = 1;; i++, usleep(5000)) {
+    /* By the clock, so that five seconds hold a leak however busy the machine is. */
+    for (time_t last = time(NULL);; usleep(5000)) {
         void *volatile scratch = malloc(300);
         free(scratch);
-        if (i % 800 == 0)
+        if (time(NULL) - last >= 4) {
+            last = time(NULL);
             load_plugin();
+        }
     }
 }
