@@ -147,6 +147,7 @@ sources = files(
   'process/hold.c',
   'process/proc.c',
   'process/target_end.c',
+  'process/image/image.c',
   'watch/advice.c',
   'watch/census.c',
   'watch/gauge_reader.c',

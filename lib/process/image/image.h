@@ -1,0 +1,108 @@
+/* A process at one instant, as a plain value: its memory, its threads, and the pointers that only
+ * the kernel holds for it. live.h makes one from a running process and core.h from a core file, and
+ * nothing that reads it need know which. It never changes, so any number of threads may read it.
+ *
+ * An image has what the process itself wrote, whatever the permissions are by now. What is only
+ * mapped from a file, such as code, may be left out: it cannot point into the heap.
+ *
+ * All of it is untrusted, names included, and the bytes may be secrets. */
+#pragma once
+
+#include "arch/table.h"
+#include "base/build_id.h"
+#include "base/error.h"
+#include "base/units.h"
+
+struct address_range {
+    uint64_t start, end;
+};
+
+typedef ARRAY(struct address_range) range_array;
+typedef ARRAY(uint64_t) word_array;
+
+/* What a region holds outside its extents. */
+enum region_rest {
+    REST_ZEROS,   /* it was never touched */
+    REST_IN_FILE, /* what the file or the shared memory holds; see `file` */
+    REST_DEVICE,  /* a device's or the kernel's, where even reading may act */
+    REST_MISSING, /* unknown, and it may hold pointers: a warning says why */
+};
+
+/* A mapped file. modules_intern takes its first three members. */
+struct image_file {
+    char *path;               /* as the process saw it, perhaps with " (deleted)" */
+    struct build_id build_id; /* of size 0 if unknown */
+    uint64_t inode;           /* 0 if unknown */
+    int descriptor; /* of the very ELF file, even if replaced or in a container; else -1 */
+};
+
+struct image_region {
+    uint64_t start, end;
+    bool is_readable, is_writable, is_executable;
+    bool is_shared;                /* a core does not tell, and has false */
+    const struct image_file *file; /* NULL if anonymous */
+    uint64_t file_offset;
+    char *label; /* "[heap]", "[stack]", "[vdso]" and so on, else ""; a core has no "[heap]" */
+    uint64_t resident; /* in bytes; for a core, the size of the extents */
+
+    /* The parts that were copied: sorted, disjoint, not adjacent, and aligned to words. Look for
+     * pointers only there, since a region may be terabytes of nothing. */
+    range_array extents;
+    enum region_rest rest;
+    /* bytes[0] is the byte at `start`, aligned to a word; NULL without extents. All extents can be
+     * read through it, and with REST_ZEROS the whole region. */
+    const unsigned char *bytes;
+};
+
+struct image_thread {
+    int32_t tid;
+    char *name; /* a core has only the process's */
+    uint64_t stack_pointer, instruction_pointer, thread_pointer;
+    word_array registers; /* every word of the general and vector registers, in no useful order */
+};
+
+/* A value that the process left with the kernel and can get back, so perhaps its only pointer. */
+struct kernel_word {
+    uint64_t value;
+    const char *keeper; /* a constant: "epoll", "timer", "io_uring" or "robust list" */
+};
+
+struct process_image {
+    const struct arch *arch;
+    uint64_t page_size;
+    int32_t pid;
+    char *name;
+    bool is_core;
+    uint64_t rss;           /* the sum of the regions' `resident` */
+    nanoseconds time;       /* by CLOCK_MONOTONIC, while it was held; 0 for a core */
+    nanoseconds pause;      /* how long it was held */
+    uint64_t program_entry; /* an address in the main program; 0 if unknown */
+    uint64_t loader_base;   /* where ld.so is; 0 in a static program */
+
+    ARRAY(struct image_region) regions; /* sorted and disjoint */
+    ARRAY(struct image_file *) files;
+    ARRAY(struct image_thread) threads; /* at least one */
+    ARRAY(struct kernel_word) kernel_words;
+
+    /* Memory or registers are missing, so a block that nothing points to is not proven lost. */
+    bool is_partial;
+    struct warnings warnings;
+
+    range_array storage; /* our own mappings, into which `bytes` point */
+};
+
+/* All zeros is an empty image. */
+void image_deinit(struct process_image *image);
+
+/* NULL if the address is not mapped. */
+const struct image_region *image_region_at(const struct process_image *image, uint64_t address);
+
+/* The bytes at [address, address + size), or NULL unless all are known and in this one region. */
+const void *region_bytes(const struct image_region *region, uint64_t address, uint64_t size);
+/* The same, in whichever region has `address`. */
+const void *image_bytes(const struct process_image *image, uint64_t address, uint64_t size);
+
+/* These two also read across regions, and where no bytes were kept because all are zeros. They
+ * return false, and give zeros, if any byte is unknown. */
+bool image_read(const struct process_image *image, uint64_t address, void *into, size_t size);
+bool image_word(const struct process_image *image, uint64_t address, uint64_t *word);
