@@ -1,0 +1,47 @@
+/* A heap as a graph: its blocks, its roots, and for each block whether it is held or lost, and the
+ * pointer by which it was first reached. The search is breadth first, so following those pointers
+ * back gives a short path to a root, or to the head of a lost structure.
+ *
+ * Any word that could be a pointer counts as one. So "lost" is proof, and "held" is not.
+ *
+ * A graph takes 30 bytes a block. It reads its image, which must outlive it. */
+#pragma once
+
+#include "scan/graph/roots.h"
+
+/* The pointer by which a block was first reached. */
+struct link {
+    /* A root's index if the block `follows_root`, and else a block's. NO_BLOCK for a lost head, for
+     * one member of each lost cycle, and for an unproven block. */
+    uint32_t parent;
+    uint32_t word; /* it is in this word of the parent, so at its start + 8 * word; saturates */
+};
+
+struct heap_graph {
+    const struct process_image *image;
+    struct heap_layout layout; /* with the blocks, and all warnings but the image's own */
+    root_array roots;
+    struct link *links; /* one for each block */
+    /* Every block once, and after its parent: first the `held_count` that are held, then the rest.
+     * There each lost structure is contiguous, and begins with its block that has no parent. */
+    uint32_t *order;
+    uint32_t held_count;
+    uint64_t address_mask; /* takes a tag off a pointer */
+};
+
+/* The `code` of the error for a heap that only a trace can list; its message names the allocator.
+ */
+enum {
+    GRAPH_OTHER_ALLOCATOR = -20
+};
+
+/* Walks glibc's heap and marks it. On failure the graph is left empty. */
+struct error *graph_of_heap(const struct process_image *image, struct heap_graph *graph) MUST_CHECK;
+
+/* Marks the given blocks, with all other memory as roots. It indexes the table and takes it over;
+ * blocks_find_start on `graph->layout.blocks` finds a block again. */
+void graph_of_blocks(const struct process_image *image, struct block_table *blocks,
+                     struct heap_graph *graph);
+
+/* All zeros is an empty graph. */
+void graph_deinit(struct heap_graph *graph);

@@ -1,0 +1,68 @@
+/* The blocks that are in use, sorted by address, with an index that finds the block around any
+ * address in a step or two. A block is known by its position in the table.
+ *
+ * Blocks that lie close together form a run, and each run is cut into equal buckets, about one for
+ * every two blocks. So the table takes 18 bytes a block, whatever their sizes and the gaps. */
+#pragma once
+
+#include "base/array.h"
+
+#define NO_BLOCK UINT32_MAX
+#define MAX_BLOCKS (UINT32_MAX / 2)
+#define MAX_BLOCK_SIZE ((UINT64_C(1) << 56) - 1)
+
+enum block_state {
+    BLOCK_UNSEEN, /* only until the blocks are marked */
+    BLOCK_HELD,   /* a root leads to it */
+    /* No root that we have leads to it, but some are missing. It is neither held nor lost. */
+    BLOCK_UNPROVEN,
+    BLOCK_LOST_HEAD,  /* no other block points to it */
+    BLOCK_LOST_CYCLE, /* one of several that point to each other, and that no other points to */
+    BLOCK_LOST_BELOW, /* it hangs off a head or a cycle */
+};
+
+struct block {
+    uint64_t start;
+    uint64_t size : 56;
+    uint64_t state : 7;        /* an enum block_state */
+    uint64_t follows_root : 1; /* its parent is a root, not a block */
+};
+
+struct block_run {
+    uint64_t start, end;
+    unsigned shift; /* a bucket spans 1 << shift bytes */
+    size_t first_bucket;
+};
+
+/* All zeros is an empty table. Add blocks in any order, then index them. */
+struct block_table {
+    ARRAY(struct block) list;
+    ARRAY(struct block_run) runs;
+    ARRAY(uint32_t) buckets;  /* the last block that starts at or before each bucket's start */
+    uint64_t lowest, highest; /* every block lies between them */
+};
+
+static inline void blocks_add(struct block_table *table, uint64_t start, uint64_t size)
+{
+    ARRAY_PUSH(&table->list, (struct block){.start = start, .size = size & MAX_BLOCK_SIZE});
+}
+
+/* Sorts and indexes. A block that overlaps the next is cut short, of two at one address the larger
+ * stays, and those past MAX_BLOCKS are dropped. */
+void blocks_index(struct block_table *table);
+void blocks_deinit(struct block_table *table);
+
+/* The block that the address is in, or else just past the end of; or NO_BLOCK. */
+uint32_t blocks_find(const struct block_table *table, uint64_t address);
+/* The block that starts exactly there, or NO_BLOCK. */
+uint32_t blocks_find_start(const struct block_table *table, uint64_t address);
+
+static inline uint64_t block_end(const struct block *block)
+{
+    return block->start + block->size;
+}
+
+static inline bool block_is_lost(const struct block *block)
+{
+    return block->state >= BLOCK_LOST_HEAD;
+}
