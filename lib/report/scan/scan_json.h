@@ -1,0 +1,11 @@
+/* A scan as JSON, on its own or inside another report. */
+#pragma once
+
+#include "scan/result/result.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+/* `top` limits each table, and 0 gives all its rows. */
+json_t *value_of_scan(const struct scan_result *result, size_t top);
+void write_scan_json(FILE *out, const struct scan_result *result, size_t top);

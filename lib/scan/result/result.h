@@ -1,0 +1,129 @@
+/* What a scan found, as a plain value. It owns its figures and its strings, outlives the image, and
+ * is all that a format sees.
+ *
+ * Every block in use is counted in exactly one group. It also belongs to one holder if it is
+ * reachable, and to one loss if it is not. So the groups add up to `in_use`, the losses to `lost`,
+ * and the holders to the difference. Each table is sorted, largest first.
+ *
+ * Only a group's `sample` holds bytes of the target's memory. Names come from the files that it
+ * has mapped, and are somebody else's text all the same: make them printable. */
+#pragma once
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "base/units.h"
+
+struct heap_amount {
+    uint64_t blocks, bytes; /* by the allocator's usable sizes */
+};
+
+/* How a type is known. */
+enum type_source {
+    TYPE_UNKNOWN,
+    TYPE_BY_VTABLE,   /* the block starts with the address of that class's vtable */
+    TYPE_BY_POINTER,  /* DWARF gives that type to the pointer that leads to it */
+    TYPE_BY_CONTENTS, /* "text" */
+    TYPE_BY_SHAPE,    /* a guess: it looks like the blocks of that type */
+};
+
+/* The blocks of one size and type. */
+struct scan_group {
+    uint64_t size;
+    const char *type; /* or NULL */
+    enum type_source type_source;
+    struct heap_amount all, lost;
+    uint32_t holder;         /* the one that keeps most of its blocks; NO_ID if none does */
+    const char *sample;      /* escaped already; NULL unless contents were asked for */
+    double bytes_per_second; /* NAN after a single scan */
+};
+
+/* Blocks of one kind, at one distance from a holder or from the head of a lost structure. */
+struct scan_step {
+    const char *member; /* through which the step before points to them, or NULL */
+    uint32_t group;     /* the largest of their groups */
+    uint64_t min_size, max_size;
+    struct heap_amount amount;
+    bool is_linked; /* they point to each other, as in a list or a tree */
+};
+
+enum {
+    MAX_PATH_STEPS = 6
+};
+
+/* The way to where most of the bytes are, with lists and trees folded into one step. */
+struct scan_path {
+    struct scan_step steps[MAX_PATH_STEPS];
+    size_t count;
+};
+
+enum holder_kind {
+    HOLDER_VARIABLE,     /* named by its symbol, or as module+offset */
+    HOLDER_THREAD_LOCAL, /* likewise, in any thread */
+    HOLDER_THREAD,       /* a stack and registers */
+    HOLDER_KERNEL,       /* such as epoll's data */
+    HOLDER_MEMORY,       /* a mapping that is neither the heap nor a module's */
+    HOLDER_UNKNOWN,      /* nothing is seen to point to its blocks, but some roots are missing */
+};
+
+/* Where reachable blocks are kept from. No two holders have the same name and module. */
+struct scan_holder {
+    enum holder_kind kind;
+    const char *name;   /* "audit_log", "server.clients", "libjq.so.1+0x5c0a8", "thread 4712" */
+    const char *module; /* a path, or NULL */
+    struct heap_amount amount;
+    struct scan_path path;
+    double bytes_per_second;
+};
+
+enum loss_shape {
+    LOSS_HEAD,  /* nothing at all points to the heads */
+    LOSS_CYCLE, /* only blocks that the heads lead to point back at them */
+};
+
+/* Lost structures whose heads are alike, with all that hangs off them. */
+struct scan_loss {
+    enum loss_shape shape;
+    uint64_t structures;       /* how many heads */
+    struct heap_amount amount; /* the heads included */
+    struct scan_path path;     /* its first step is the heads' kind */
+    double bytes_per_second;
+};
+
+/* Where the resident memory is, in bytes. The parts add up to `total`. */
+struct scan_resident {
+    uint64_t total;
+    uint64_t in_use, free, stacks, files, other;
+};
+
+struct scan_result {
+    int32_t pid;
+    const char *process_name;
+    const char *allocator; /* "glibc", "jemalloc"... */
+    bool is_from_core;
+    bool is_traced_only;  /* the heap was not walked: the blocks are those that were given */
+    bool is_partial;      /* the warnings say why */
+    bool has_contents;    /* samples were asked for */
+    nanoseconds pause;    /* 0 for a core */
+    nanoseconds interval; /* since the scan that the rates compare with; 0 if there is none */
+
+    struct scan_resident resident;
+    struct heap_amount in_use, lost;
+    uint64_t free_bytes; /* inside the allocator, resident or not */
+    double in_use_per_second, lost_per_second, free_per_second, resident_per_second;
+
+    ARRAY(struct scan_group) groups;
+    ARRAY(struct scan_holder) holders;
+    ARRAY(struct scan_loss) losses;
+    struct warnings warnings;
+    struct string_set strings; /* all of the above point into it */
+};
+
+void scan_result_deinit(struct scan_result *result);
+/* The result's own copy. Passes NULL through. */
+const char *scan_result_keep(struct scan_result *result, const char *text);
+
+static inline void heap_amount_add(struct heap_amount *sum, struct heap_amount more)
+{
+    sum->blocks += more.blocks;
+    sum->bytes += more.bytes;
+}
