@@ -32,6 +32,18 @@ struct frame_layout {
     int32_t saved_offsets[ARCH_MAX_SAVED]; /* from the CFA */
 };
 
+/* A word in one of the register sets, which ptrace and core files both name by a note's type. */
+struct register_place {
+    unsigned note, word;
+};
+
+/* How a stopped thread's registers are read. */
+struct thread_state {
+    unsigned notes[3];   /* the sets that can hold a pointer; NT_PRSTATUS comes first */
+    size_t general_size; /* of that first set, in bytes */
+    struct register_place stack_pointer, instruction_pointer, thread_pointer;
+};
+
 struct cs_insn;
 struct instruction;
 
@@ -58,6 +70,7 @@ struct arch {
 
     struct frame_layout with_frame_pointer;
     struct frame_layout at_ret; /* and at a function's first instruction */
+    struct thread_state thread_state;
 
     /* Whether code[last] can be the last byte of a call. The byte after it must exist. */
     bool (*ends_call)(const unsigned char *code, size_t last);

@@ -273,6 +273,11 @@ const struct arch arch_x86_64 = {
 
     .with_frame_pointer = {RBP, .cfa_offset = 16, .saved_count = 2, {RBP, RIP}, {-16, -8}},
     .at_ret = {RSP, .cfa_offset = 8, .saved_count = 1, {RIP}, {-8}},
+    .thread_state = {.notes = {NT_PRSTATUS, NT_PRFPREG, NT_X86_XSTATE},
+                     .general_size = 27 * sizeof(uint64_t),
+                     .stack_pointer = {NT_PRSTATUS, 19},
+                     .instruction_pointer = {NT_PRSTATUS, 16},
+                     .thread_pointer = {NT_PRSTATUS, 21}},
 
     .ends_call = ends_call,
     .is_fixed_call = is_fixed_call,

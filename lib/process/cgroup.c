@@ -69,3 +69,11 @@ uint64_t cgroup_memory_room(const char *membership, const char *root)
     }
     return least;
 }
+
+uint64_t memory_room(void)
+{
+    AUTO_FREE char *membership = read_kernel_file("/proc/self/cgroup");
+    uint64_t in_cgroup = cgroup_memory_room(membership, "/sys/fs/cgroup");
+    uint64_t on_machine = proc_available_memory() ?: UINT64_MAX;
+    return MIN(in_cgroup, on_machine);
+}

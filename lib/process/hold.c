@@ -1,7 +1,6 @@
 #include "process/hold.h"
 
 #include "base/intern.h"
-#include "base/units.h"
 #include "process/proc.h"
 
 #include <errno.h>
@@ -11,50 +10,65 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE (3 * SECOND) /* a thread in uninterruptible sleep may not stop for long */
+#define REAPING_PERIOD (20 * MILLISECOND)
 
 struct hold {
     int32_t pid;
+    nanoseconds deadline; /* a thread in uninterruptible sleep may not stop for long */
     struct error *(*work)(void *context);
     void *context;
-    struct number_set seen;
-    const char *obstacle;
+    const char **obstacle;
     struct error *outcome;
+    pid_t tracer;
+    pthread_mutex_t lock; /* over changes to the two below, which only the tracer makes */
+    struct number_set seen;
+    int32_t seizing; /* the thread that it is attaching to, or 0 */
 };
 
 /* WNOWAIT leaves a signal that the thread was about to take in place, to be delivered on release.
  */
-static bool wait_until_stopped(int32_t tid, nanoseconds deadline)
+static bool wait_until_stopped(const struct hold *hold, int32_t tid)
 {
-    for (;; usleep(100)) {
+    const int options = WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL;
+    for (;; usleep(50)) {
         siginfo_t status = {0};
-        if (waitid(P_PID, (id_t)tid, &status, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) !=
-                0 ||
-            status.si_pid != 0)
+        if (waitid(P_PID, (id_t)tid, &status, options) != 0 || status.si_pid != 0)
             return true;
-        if (time_now() > deadline)
+        if (tid == hold->pid && proc_has_exited(tid)) /* not reported while other threads live */
+            return true;
+        if (time_now() > hold->deadline)
             return false;
     }
 }
 
+static void note_seizing(struct hold *hold, int32_t tid)
+{
+    pthread_mutex_lock(&hold->lock);
+    hold->seizing = tid;
+    if (tid)
+        number_set_add(&hold->seen, (uint64_t)tid);
+    pthread_mutex_unlock(&hold->lock);
+}
+
 /* Returns whether there were any. */
-static bool stop_new_threads(struct hold *hold, nanoseconds deadline)
+static bool stop_new_threads(struct hold *hold)
 {
     size_t known = hold->seen.numbers.count;
     AUTO_FREE pid_array threads = proc_threads(hold->pid);
     ARRAY_FOR_EACH(tid, &threads) {
         if (number_set_find(&hold->seen, (uint64_t)*tid) != NO_ID)
             continue;
-        number_set_add(&hold->seen, (uint64_t)*tid);
+        note_seizing(hold, *tid);
         if (ptrace(PTRACE_SEIZE, *tid, NULL, NULL) == 0)
             ptrace(PTRACE_INTERRUPT, *tid, NULL, NULL);
         else if (errno != ESRCH && !proc_has_exited(*tid))
-            hold->obstacle = "ptrace is forbidden, or a debugger is attached";
+            *hold->obstacle = "ptrace is forbidden, or a debugger is attached";
     }
+    note_seizing(hold, 0);
 
-    for (size_t i = known; i < hold->seen.numbers.count; i++)
-        if (!wait_until_stopped((int32_t)hold->seen.numbers.items[i], deadline))
-            hold->obstacle = "one of its threads would not stop";
+    for (size_t i = known; i < hold->seen.numbers.count && !*hold->obstacle; i++)
+        if (!wait_until_stopped(hold, (int32_t)hold->seen.numbers.items[i]))
+            *hold->obstacle = "one of its threads would not stop";
     return hold->seen.numbers.count > known;
 }
 
@@ -62,16 +76,42 @@ static bool stop_new_threads(struct hold *hold, nanoseconds deadline)
 static void *hold_and_work(void *context)
 {
     struct hold *hold = context;
-    nanoseconds deadline = time_now() + PATIENCE;
-    while (stop_new_threads(hold, deadline) && !hold->obstacle)
-        if (time_now() > deadline)
-            hold->obstacle = "it starts threads faster than they can be stopped";
+    hold->tracer = gettid();
+    for (bool is_first = true; stop_new_threads(hold) && !*hold->obstacle; is_first = false)
+        if (!is_first && time_now() > hold->deadline)
+            *hold->obstacle = "it starts threads faster than they can be stopped";
     hold->outcome = hold->work(hold->context);
     return NULL;
 }
 
-struct error *while_holding(int32_t pid, struct error *(*work)(void *context), void *context,
-                            const char **obstacle)
+/* A thread that calls exec kills the others and waits until their tracer has reaped them, while
+ * attaching to it waits for the exec. Only a third thread can end that deadlock. */
+static void reap_for_tracer(struct hold *hold)
+{
+    pthread_mutex_lock(&hold->lock);
+    siginfo_t status;
+    if (hold->seizing)
+        ARRAY_FOR_EACH(tid, &hold->seen.numbers)
+            if (*tid != (uint64_t)hold->pid)
+                waitid(P_PID, (id_t)*tid, &status, WEXITED | WNOHANG | __WALL);
+    pthread_mutex_unlock(&hold->lock);
+}
+
+static void wait_for_tracer(struct hold *hold, pthread_t tracer)
+{
+    for (;; reap_for_tracer(hold)) {
+        nanoseconds until = time_by_clock(CLOCK_REALTIME) + REAPING_PERIOD;
+        struct timespec limit = {(time_t)(until / SECOND), (long)(until % SECOND)};
+        if (pthread_timedjoin_np(tracer, NULL, &limit) != ETIMEDOUT)
+            break;
+    }
+    /* A thread can be joined a moment before the kernel releases its tracees. */
+    for (int tries = 0; tries < 1000 && tgkill(getpid(), hold->tracer, 0) == 0; tries++)
+        usleep(50);
+}
+
+struct error *while_holding(int32_t pid, nanoseconds patience, struct error *(*work)(void *context),
+                            void *context, const char **obstacle)
 {
     /* Ctrl-Z must not suspend us, and the target with us. */
     sigset_t all;
@@ -79,16 +119,21 @@ struct error *while_holding(int32_t pid, struct error *(*work)(void *context), v
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
 
-    struct hold hold = {.pid = pid, .work = work, .context = context};
+    *obstacle = NULL;
+    struct hold hold = {.pid = pid,
+                        .deadline = saturating_add(time_now(), patience),
+                        .work = work,
+                        .context = context,
+                        .obstacle = obstacle,
+                        .lock = PTHREAD_MUTEX_INITIALIZER};
     pthread_t tracer;
     errno = pthread_create(&tracer, NULL, hold_and_work, &hold);
     if (errno == 0)
-        pthread_join(tracer, NULL);
+        wait_for_tracer(&hold, tracer);
     else
         hold.outcome = error_from_errno("cannot start a thread");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 
-    *obstacle = hold.obstacle;
     number_set_deinit(&hold.seen);
     return hold.outcome;
 }

@@ -2,6 +2,8 @@
 
 #include "base/io/file.h"
 
+#include <elf.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 
 static void free_file(struct image_file *file)
@@ -20,8 +22,78 @@ void image_deinit(struct process_image *image)
     /* NOLINTNEXTLINE(*-int-to-ptr) */
     ARRAY_FREE_EACH(own, &image->storage, munmap((void *)own->start, own->end - own->start));
     warnings_deinit(&image->warnings);
+    string_set_deinit(&image->file_keys);
     free(image->name);
     *image = (struct process_image){0};
+}
+
+struct image_file *image_intern_file(struct process_image *image, const char *path, uint64_t inode)
+{
+    AUTO_FREE char *key = must_format("%" PRIu64 " %s", inode, path);
+    uint32_t index = string_set_intern(&image->file_keys, key, strlen(key));
+    if (index == image->files.count) {
+        struct image_file *file = must_alloc(1, sizeof *file);
+        *file = (struct image_file){.path = must_strdup(path), .inode = inode, .descriptor = -1};
+        ARRAY_PUSH(&image->files, file);
+    }
+    return image->files.items[index];
+}
+
+void region_add_extent(struct image_region *region, uint64_t start, uint64_t end)
+{
+    if (region->extents.count > 0 && ARRAY_LAST(&region->extents)->end == start)
+        ARRAY_LAST(&region->extents)->end = end;
+    else if (start < end)
+        ARRAY_PUSH(&region->extents, (struct address_range){start, end});
+}
+
+static void take_register(struct register_place place, unsigned note, struct cursor set,
+                          uint64_t *value)
+{
+    if (place.note == note)
+        *value = cursor_u64_at(set, place.word * sizeof(uint64_t));
+}
+
+void thread_add_registers(struct image_thread *thread, const struct arch *arch, unsigned note,
+                          struct cursor set)
+{
+    const struct thread_state *state = &arch->thread_state;
+    take_register(state->stack_pointer, note, set, &thread->stack_pointer);
+    take_register(state->instruction_pointer, note, set, &thread->instruction_pointer);
+    take_register(state->thread_pointer, note, set, &thread->thread_pointer);
+    for (size_t i = 0; i < COUNT_OF(state->notes); i++) {
+        while (state->notes[i] == note && cursor_left(&set) > 0) {
+            uint64_t word = cursor_u64(&set);
+            if (word)
+                ARRAY_PUSH(&thread->registers, word);
+        }
+    }
+}
+
+void image_take_auxv(struct process_image *image, struct cursor auxv)
+{
+    for (uint64_t type; (type = cursor_u64(&auxv)) != AT_NULL;) {
+        uint64_t value = cursor_u64(&auxv);
+        if (type == AT_ENTRY)
+            image->program_entry = value;
+        else if (type == AT_BASE)
+            image->loader_base = value;
+        else if (type == AT_PAGESZ && __builtin_popcountll(value) == 1 &&
+                 value >= ARCH_SMALLEST_PAGE && value <= MIB)
+            image->page_size = value;
+    }
+}
+
+unsigned char *image_reserve(struct process_image *image, uint64_t size)
+{
+    unsigned char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        return NULL;
+    madvise(bytes, size, MADV_DONTDUMP);
+    madvise(bytes, size, MADV_NOHUGEPAGE); /* or one page of a sparse region would take hundreds */
+    ARRAY_PUSH(&image->storage, (struct address_range){(uintptr_t)bytes, (uintptr_t)bytes + size});
+    return bytes;
 }
 
 const struct image_region *image_region_at(const struct process_image *image, uint64_t address)

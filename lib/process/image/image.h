@@ -10,7 +10,9 @@
 
 #include "arch/table.h"
 #include "base/build_id.h"
+#include "base/cursor.h"
 #include "base/error.h"
+#include "base/intern.h"
 #include "base/units.h"
 
 struct address_range {
@@ -58,13 +60,13 @@ struct image_thread {
     int32_t tid;
     char *name; /* a core has only the process's */
     uint64_t stack_pointer, instruction_pointer, thread_pointer;
-    word_array registers; /* every word of the general and vector registers, in no useful order */
+    word_array registers; /* the words of the general and vector registers, save zeros */
 };
 
 /* A value that the process left with the kernel and can get back, so perhaps its only pointer. */
 struct kernel_word {
     uint64_t value;
-    const char *keeper; /* a constant: "epoll", "timer", "io_uring" or "robust list" */
+    const char *keeper; /* a constant: "epoll", "timer" or "io_uring" */
 };
 
 struct process_image {
@@ -89,10 +91,28 @@ struct process_image {
     struct warnings warnings;
 
     range_array storage; /* our own mappings, into which `bytes` point */
+    struct string_set file_keys;
 };
 
 /* All zeros is an empty image. */
 void image_deinit(struct process_image *image);
+
+/* For those who make an image. */
+
+/* The one entry for that file. */
+struct image_file *image_intern_file(struct process_image *image, const char *path, uint64_t inode);
+/* Extents must be added in order. */
+void region_add_extent(struct image_region *region, uint64_t start, uint64_t end);
+/* Takes one of the sets in the processor's `thread_state`, and ignores any other. */
+void thread_add_registers(struct image_thread *thread, const struct arch *arch, unsigned note,
+                          struct cursor set);
+/* Takes `program_entry`, `loader_base` and `page_size` from the auxiliary vector. */
+void image_take_auxv(struct process_image *image, struct cursor auxv);
+/* Zeroed memory that costs nothing until it is written, and lasts as long as the image. It is left
+ * out of our own core dumps. NULL on failure. */
+unsigned char *image_reserve(struct process_image *image, uint64_t size);
+
+/* For those who read one. */
 
 /* NULL if the address is not mapped. */
 const struct image_region *image_region_at(const struct process_image *image, uint64_t address);

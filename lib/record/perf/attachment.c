@@ -6,6 +6,8 @@
 
 #include <unistd.h>
 
+#define PATIENCE (3 * SECOND)
+
 static struct error *open_on_all_threads(void *context)
 {
     struct attachment *attachment = context;
@@ -36,7 +38,7 @@ static struct error *reopen_while_holding(struct attachment *attachment)
 {
     event_set_deinit(&attachment->events);
     nanoseconds started = time_now();
-    TRY(while_holding(attachment->pid, open_on_all_threads, attachment,
+    TRY(while_holding(attachment->pid, PATIENCE, open_on_all_threads, attachment,
                       &attachment->unheld_because));
     attachment->pause = time_now() - started;
     return NULL;

@@ -1,0 +1,43 @@
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#define MAX_THREADS 64 /* more would only queue for the memory bus */
+
+struct jobs {
+    void (*job)(void *context, size_t index);
+    void *context;
+    size_t count;
+    atomic_size_t next;
+};
+
+static void *take_jobs(void *context)
+{
+    struct jobs *jobs = context;
+    for (size_t index; (index = jobs->next++) < jobs->count;)
+        jobs->job(jobs->context, index);
+    return NULL;
+}
+
+static size_t usable_cores(void)
+{
+    cpu_set_t cores;
+    /* It fails on a machine with more cores than the set has room for. */
+    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : MAX_THREADS;
+    return (size_t)MIN(count, MAX_THREADS);
+}
+
+void run_in_parallel(size_t count, void (*job)(void *context, size_t index), void *context)
+{
+    struct jobs jobs = {.job = job, .context = context, .count = count};
+    pthread_t helpers[MAX_THREADS];
+    size_t started = 0;
+    for (size_t cores = usable_cores(); started + 1 < MIN(cores, count); started++)
+        if (pthread_create(&helpers[started], NULL, take_jobs, &jobs) != 0)
+            break;
+    take_jobs(&jobs);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
+}

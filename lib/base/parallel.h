@@ -1,0 +1,8 @@
+/* Independent jobs, spread over all the cores that this program may use. */
+#pragma once
+
+#include "base/compiler.h"
+
+/* Calls `job` once for each index below `count`, and returns when all are done. The caller's thread
+ * takes part, so the work is done even if no other can be started. */
+void run_in_parallel(size_t count, void (*job)(void *context, size_t index), void *context);

@@ -1,0 +1,31 @@
+/* Which pages of a mapping can be read without faulting any in, by /proc/PID/pagemap. */
+#pragma once
+
+#include "process/image/image.h"
+
+#define MAX_PIECE (2 * MIB)
+
+/* Neighbouring pages that one call can copy. */
+struct piece {
+    uint64_t start;
+    uint32_t size;
+    uint32_t region;
+    /* process_vm_readv pins what it reads, and pinning a page that a fork left shared gives the
+     * target a copy of its own. /proc/PID/mem is slower, but leaves such a page as it is. */
+    bool needs_care;
+    uint32_t copied; /* bytes, once it has been tried */
+};
+
+typedef ARRAY(struct piece) piece_array;
+
+struct pagemap {
+    int descriptor;
+    uint64_t page_size;
+    nanoseconds deadline;
+    bool cannot_skip_holes; /* as before Linux 6.7; it finds that out by itself */
+};
+
+/* Adds the pages that the process has written, or for a shared mapping all that it has in use. The
+ * region's `rest` must be REST_MISSING if any are in swap. Returns 0, ETIME or another errno. */
+int pagemap_add_pieces(struct pagemap *pagemap, const struct image_region *region, uint32_t index,
+                       piece_array *pieces);
