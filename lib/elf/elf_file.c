@@ -77,3 +77,22 @@ bool elf_is_go(Elf *elf)
     return elf_find_section(elf, ".go.buildinfo") || elf_find_section(elf, ".note.go.buildid") ||
            elf_find_section(elf, ".gopclntab");
 }
+
+static struct cursor take_padded(struct cursor *notes, uint32_t size)
+{
+    struct cursor taken = cursor_slice(notes, size);
+    cursor_skip(notes, MIN(-size % 4, cursor_left(notes)));
+    return taken;
+}
+
+bool elf_take_note(struct cursor *notes, struct elf_note *note)
+{
+    GElf_Nhdr header;
+    cursor_read(notes, &header, sizeof header);
+    struct cursor owner = take_padded(notes, header.n_namesz);
+    const char *name = (const char *)owner.at;
+    note->type = header.n_type;
+    note->owner = (struct span){name, name + strnlen(name, cursor_left(&owner))};
+    note->body = take_padded(notes, header.n_descsz);
+    return !notes->overrun;
+}

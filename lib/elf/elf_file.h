@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/build_id.h"
+#include "base/cursor.h"
+#include "base/span.h"
 
 #include <gelf.h>
 
@@ -19,3 +21,12 @@ bool elf_is_go(Elf *elf);
 /* Between file offsets, which perf and uprobes use, and the addresses of symbols and DWARF. */
 bool elf_offset_to_address(Elf *elf, uint64_t offset, uint64_t *address);
 bool elf_address_to_offset(Elf *elf, uint64_t address, uint64_t *offset);
+
+struct elf_note {
+    unsigned type;
+    struct span owner;
+    struct cursor body;
+};
+
+/* Takes the next from notes in memory. False if no whole one is left. */
+bool elf_take_note(struct cursor *notes, struct elf_note *note);

@@ -70,18 +70,23 @@ void thread_add_registers(struct image_thread *thread, const struct arch *arch, 
     }
 }
 
-void image_take_auxv(struct process_image *image, struct cursor auxv)
+uint64_t auxv_value(struct cursor auxv, uint64_t wanted)
 {
     for (uint64_t type; (type = cursor_u64(&auxv)) != AT_NULL;) {
         uint64_t value = cursor_u64(&auxv);
-        if (type == AT_ENTRY)
-            image->program_entry = value;
-        else if (type == AT_BASE)
-            image->loader_base = value;
-        else if (type == AT_PAGESZ && __builtin_popcountll(value) == 1 &&
-                 value >= ARCH_SMALLEST_PAGE && value <= MIB)
-            image->page_size = value;
+        if (type == wanted)
+            return value;
     }
+    return 0;
+}
+
+void image_take_auxv(struct process_image *image, struct cursor auxv)
+{
+    image->program_entry = auxv_value(auxv, AT_ENTRY);
+    image->loader_base = auxv_value(auxv, AT_BASE);
+    uint64_t size = auxv_value(auxv, AT_PAGESZ);
+    if (__builtin_popcountll(size) == 1 && size >= ARCH_SMALLEST_PAGE && size <= MIB)
+        image->page_size = size;
 }
 
 unsigned char *image_reserve(struct process_image *image, uint64_t size)

@@ -106,6 +106,8 @@ void region_add_extent(struct image_region *region, uint64_t start, uint64_t end
 /* Takes one of the sets in the processor's `thread_state`, and ignores any other. */
 void thread_add_registers(struct image_thread *thread, const struct arch *arch, unsigned note,
                           struct cursor set);
+/* 0 if the auxiliary vector has no such entry. */
+uint64_t auxv_value(struct cursor auxv, uint64_t wanted);
 /* Takes `program_entry`, `loader_base` and `page_size` from the auxiliary vector. */
 void image_take_auxv(struct process_image *image, struct cursor auxv);
 /* Zeroed memory that costs nothing until it is written, and lasts as long as the image. It is left
