@@ -5,6 +5,7 @@ void scan_result_deinit(struct scan_result *result)
     ARRAY_FREE(&result->groups);
     ARRAY_FREE(&result->holders);
     ARRAY_FREE(&result->losses);
+    ARRAY_FREE(&result->shares);
     warnings_deinit(&result->warnings);
     string_set_deinit(&result->strings);
     *result = (struct scan_result){0};

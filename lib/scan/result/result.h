@@ -23,7 +23,7 @@ enum type_source {
     TYPE_BY_VTABLE,   /* the block starts with the address of that class's vtable */
     TYPE_BY_POINTER,  /* DWARF gives that type to the pointer that leads to it */
     TYPE_BY_CONTENTS, /* "text" */
-    TYPE_BY_SHAPE,    /* a guess: it looks like the blocks of that type */
+    TYPE_BY_GUESS,    /* it looks like one, or is larger than the type of its pointer */
 };
 
 /* The blocks of one size and type. */
@@ -43,7 +43,8 @@ struct scan_step {
     uint32_t group;     /* the largest of their groups */
     uint64_t min_size, max_size;
     struct heap_amount amount;
-    bool is_linked; /* they point to each other, as in a list or a tree */
+    bool is_linked;   /* they point to each other, as in a list or a tree */
+    bool follows_gap; /* steps before it are left out */
 };
 
 enum {
@@ -68,8 +69,10 @@ enum holder_kind {
 /* Where reachable blocks are kept from. No two holders have the same name and module. */
 struct scan_holder {
     enum holder_kind kind;
-    const char *name;   /* "audit_log", "server.clients", "libjq.so.1+0x5c0a8", "thread 4712" */
-    const char *module; /* a path, or NULL */
+    const char *name;      /* "audit_log", "server.clients", "libjq.so.1+0x5c0a8", "thread 4712" */
+    const char *module;    /* a path, or NULL */
+    const char *detail;    /* a variable's type and line, or a thread's name; or NULL */
+    uint64_t offset, size; /* of a variable in its module; else 0 */
     struct heap_amount amount;
     struct scan_path path;
     double bytes_per_second;
@@ -83,9 +86,17 @@ enum loss_shape {
 /* Lost structures whose heads are alike, with all that hangs off them. */
 struct scan_loss {
     enum loss_shape shape;
-    uint64_t structures;       /* how many heads */
+    uint64_t structures;       /* how many heads, or cycles */
     struct heap_amount amount; /* the heads included */
     struct scan_path path;     /* its first step is the heads' kind */
+    struct scan_path ring; /* no path: the other kinds in a cycle, which `path` then leaves out */
+    double bytes_per_second;
+};
+
+/* The blocks of one group that one holder keeps. */
+struct scan_share {
+    uint32_t holder, group;
+    struct heap_amount amount;
     double bytes_per_second;
 };
 
@@ -109,11 +120,14 @@ struct scan_result {
     struct scan_resident resident;
     struct heap_amount in_use, lost;
     uint64_t free_bytes; /* inside the allocator, resident or not */
+    uint64_t top_bytes;  /* the part of that at the ends of arenas, and not between blocks */
+    uint32_t arenas;
     double in_use_per_second, lost_per_second, free_per_second, resident_per_second;
 
     ARRAY(struct scan_group) groups;
     ARRAY(struct scan_holder) holders;
     ARRAY(struct scan_loss) losses;
+    ARRAY(struct scan_share) shares; /* by holder, then group; only comparing scans needs them */
     struct warnings warnings;
     struct string_set strings; /* all of the above point into it */
 };
