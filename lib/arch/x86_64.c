@@ -277,7 +277,9 @@ const struct arch arch_x86_64 = {
                      .general_size = 27 * sizeof(uint64_t),
                      .stack_pointer = {NT_PRSTATUS, 19},
                      .instruction_pointer = {NT_PRSTATUS, 16},
-                     .thread_pointer = {NT_PRSTATUS, 21}},
+                     .thread_pointer = {NT_PRSTATUS, 21},
+                     .system_call = {NT_PRSTATUS, 15},
+                     .red_zone = 128},
 
     .ends_call = ends_call,
     .is_fixed_call = is_fixed_call,

@@ -61,6 +61,7 @@ void thread_add_registers(struct image_thread *thread, const struct arch *arch, 
     take_register(state->stack_pointer, note, set, &thread->stack_pointer);
     take_register(state->instruction_pointer, note, set, &thread->instruction_pointer);
     take_register(state->thread_pointer, note, set, &thread->thread_pointer);
+    take_register(state->system_call, note, set, &thread->system_call);
     for (size_t i = 0; i < COUNT_OF(state->notes); i++) {
         while (state->notes[i] == note && cursor_left(&set) > 0) {
             uint64_t word = cursor_u64(&set);

@@ -21,7 +21,7 @@ enum block_state {
     BLOCK_LOST_BELOW, /* it hangs off a head or a cycle */
 };
 
-struct block {
+struct scan_block {
     uint64_t start;
     uint64_t size : 56;
     uint64_t state : 7;        /* an enum block_state */
@@ -36,7 +36,7 @@ struct block_run {
 
 /* All zeros is an empty table. Add blocks in any order, then index them. */
 struct block_table {
-    ARRAY(struct block) list;
+    ARRAY(struct scan_block) list;
     ARRAY(struct block_run) runs;
     ARRAY(uint32_t) buckets;  /* the last block that starts at or before each bucket's start */
     uint64_t lowest, highest; /* every block lies between them */
@@ -44,7 +44,7 @@ struct block_table {
 
 static inline void blocks_add(struct block_table *table, uint64_t start, uint64_t size)
 {
-    ARRAY_PUSH(&table->list, (struct block){.start = start, .size = size & MAX_BLOCK_SIZE});
+    ARRAY_PUSH(&table->list, (struct scan_block){.start = start, .size = size & MAX_BLOCK_SIZE});
 }
 
 /* Sorts and indexes. A block that overlaps the next is cut short, of two at one address the larger
@@ -57,12 +57,12 @@ uint32_t blocks_find(const struct block_table *table, uint64_t address);
 /* The block that starts exactly there, or NO_BLOCK. */
 uint32_t blocks_find_start(const struct block_table *table, uint64_t address);
 
-static inline uint64_t block_end(const struct block *block)
+static inline uint64_t block_end(const struct scan_block *block)
 {
     return block->start + block->size;
 }
 
-static inline bool block_is_lost(const struct block *block)
+static inline bool block_is_lost(const struct scan_block *block)
 {
     return block->state >= BLOCK_LOST_HEAD;
 }
