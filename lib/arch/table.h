@@ -43,6 +43,7 @@ struct thread_state {
     size_t general_size; /* of that first set, in bytes */
     struct register_place stack_pointer, instruction_pointer, thread_pointer;
     struct register_place system_call; /* its number, or -1 for a thread that is in none */
+    unsigned memory_calls[6];          /* the system calls by which malloc takes and returns it */
     unsigned red_zone;                 /* bytes below the stack pointer that may be in use */
 };
 

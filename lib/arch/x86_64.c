@@ -279,6 +279,8 @@ const struct arch arch_x86_64 = {
                      .instruction_pointer = {NT_PRSTATUS, 16},
                      .thread_pointer = {NT_PRSTATUS, 21},
                      .system_call = {NT_PRSTATUS, 15},
+                     /* mmap, mprotect, munmap, brk, mremap, madvise */
+                     .memory_calls = {9, 10, 11, 12, 25, 28},
                      .red_zone = 128},
 
     .ends_call = ends_call,

@@ -17,6 +17,11 @@ struct link {
     uint32_t word; /* it is in this word of the parent, so at its start + 8 * word; saturates */
 };
 
+static inline struct link link_from(uint32_t parent, uint64_t word)
+{
+    return (struct link){parent, (uint32_t)MIN(word, UINT32_MAX)};
+}
+
 struct heap_graph {
     const struct process_image *image;
     struct heap_layout layout; /* with the blocks, and all warnings but the image's own */

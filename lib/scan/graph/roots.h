@@ -4,8 +4,6 @@
 
 #include "scan/heap/layout.h"
 
-#define NO_THREAD UINT32_MAX
-
 /* In the order in which they are followed, so a block's holder is of the first kind that leads to
  * it. */
 enum root_kind {

@@ -56,6 +56,18 @@ void blocks_deinit(struct block_table *table);
 uint32_t blocks_find(const struct block_table *table, uint64_t address);
 /* The block that starts exactly there, or NO_BLOCK. */
 uint32_t blocks_find_start(const struct block_table *table, uint64_t address);
+/* How many blocks start below the address. */
+uint32_t blocks_count_below(const struct block_table *table, uint64_t address);
+
+/* blocks_find in two steps, for those who fetch ahead. The first gives NULL far from any block. */
+const uint32_t *blocks_bucket(const struct block_table *table, uint64_t address);
+uint32_t blocks_find_in(const struct block_table *table, const uint32_t *bucket, uint64_t address);
+
+/* A quick test that most words fail. */
+static inline bool blocks_may_hold(const struct block_table *table, uint64_t address)
+{
+    return address - table->lowest <= table->highest - table->lowest;
+}
 
 static inline uint64_t block_end(const struct scan_block *block)
 {

@@ -8,9 +8,11 @@
 #include "process/image/image.h"
 #include "scan/heap/blocks.h"
 
-/* A block that a thread is in the middle of getting or giving back. */
-struct block_in_transit {
-    uint64_t start;
+#define NO_THREAD UINT32_MAX
+
+/* The blocks that start in this range, which a thread may be just getting or giving back. */
+struct blocks_in_transit {
+    uint64_t start, end;
     uint32_t thread;
 };
 
@@ -18,7 +20,7 @@ struct heap_layout {
     const char *allocator; /* "glibc", or NULL if the blocks were given */
     struct block_table blocks;
     range_array claimed; /* sorted and disjoint: blocks, free memory and the allocator's books */
-    ARRAY(struct block_in_transit) in_transit;
+    ARRAY(struct blocks_in_transit) in_transit;
 
     uint32_t arenas;
     uint64_t header_bytes; /* what the blocks in use take beyond their sizes */
@@ -28,8 +30,14 @@ struct heap_layout {
     uint64_t mapped_blocks, mapped_bytes; /* blocks with a mapping of their own, with headers */
     uint64_t unwalked_bytes;              /* the allocator's, but not understood */
 
-    bool is_partial; /* blocks are missing from the table; a warning says why */
+    bool is_partial;  /* blocks are missing from the table; a warning says why */
+    bool is_in_doubt; /* and some that are in it may be free, so none is proven lost */
     struct warnings warnings;
 };
 
 void heap_layout_deinit(struct heap_layout *layout);
+
+/* Makes them sorted and disjoint. */
+void ranges_merge(range_array *ranges);
+/* How many bytes from `start` to `end` lie in these ranges, which are sorted and disjoint. */
+uint64_t ranges_overlap(const range_array *ranges, uint64_t start, uint64_t end);

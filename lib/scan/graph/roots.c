@@ -1,0 +1,88 @@
+#include "scan/graph/roots.h"
+
+#include "scan/graph/areas.h"
+#include "scan/heap/reader.h"
+
+struct finder {
+    const struct process_image *image;
+    const struct heap_layout *layout;
+    root_array kinds[ROOT_KIND_COUNT];
+};
+
+static void add_memory(struct finder *finder, const struct area *area, uint64_t start, uint64_t end)
+{
+    FOR_EACH_STRETCH(part, finder->image, start, end)
+        ARRAY_PUSH(&finder->kinds[area->kind],
+                   (struct root){area->kind, area->thread, area->file, NULL, part.start, part.words,
+                                 stretch_count(&part)});
+}
+
+/* A word that a block only begins or ends in stays a root. */
+static void add_between_blocks(struct finder *finder, const struct area *area, uint64_t start,
+                               uint64_t end)
+{
+    const struct block_table *table = &finder->layout->blocks;
+    const uint32_t below = blocks_count_below(table, start);
+    for (uint32_t i = below - (below > 0); i < table->list.count; i++) {
+        const struct scan_block *block = &table->list.items[i];
+        if (block->start >= end)
+            break;
+        add_memory(finder, area, start, align_up(block->start, WORD_SIZE));
+        start = MAX(start, align_down(block_end(block), WORD_SIZE));
+    }
+    add_memory(finder, area, start, end);
+}
+
+static void add_area(struct finder *finder, const struct area *area)
+{
+    const range_array *claimed = &finder->layout->claimed;
+    uint64_t start = area->start;
+    for (size_t i = ARRAY_COUNT_UP_TO(claimed, end, start);
+         i < claimed->count && claimed->items[i].start < area->end; i++) {
+        add_between_blocks(finder, area, start, claimed->items[i].start);
+        start = claimed->items[i].end;
+    }
+    add_between_blocks(finder, area, start, area->end);
+}
+
+static void add_all_memory(struct finder *finder)
+{
+    AUTO_FREE area_array areas = find_areas(finder->image);
+    struct area other = {.kind = ROOT_OTHER, .thread = NO_THREAD};
+    ARRAY_FOR_EACH(area, &areas) {
+        other.end = area->start;
+        add_area(finder, &other);
+        if (!area->is_dead)
+            add_area(finder, area);
+        other.start = area->end;
+    }
+    other.end = UINT64_MAX;
+    add_area(finder, &other);
+}
+
+void find_roots(const struct process_image *image, const struct heap_layout *layout,
+                root_array *roots)
+{
+    struct finder finder = {.image = image, .layout = layout};
+    add_all_memory(&finder);
+    for (uint32_t i = 0; i < image->threads.count; i++) {
+        const word_array *registers = &image->threads.items[i].registers;
+        static const uint64_t zero = 0;
+        ARRAY_PUSH(&finder.kinds[ROOT_REGISTERS],
+                   (struct root){.kind = ROOT_REGISTERS,
+                                 .thread = i,
+                                 .words = registers->count ? registers->items : &zero,
+                                 .count = MAX(registers->count, 1)});
+    }
+    ARRAY_FOR_EACH(word, &image->kernel_words)
+        ARRAY_PUSH(&finder.kinds[ROOT_KERNEL], (struct root){.kind = ROOT_KERNEL,
+                                                             .thread = NO_THREAD,
+                                                             .keeper = word->keeper,
+                                                             .words = &word->value,
+                                                             .count = 1});
+    *roots = (root_array){0};
+    for (size_t kind = 0; kind < ROOT_KIND_COUNT; kind++) {
+        ARRAY_APPEND(roots, finder.kinds[kind].items, finder.kinds[kind].count);
+        ARRAY_FREE(&finder.kinds[kind]);
+    }
+}

@@ -1,0 +1,239 @@
+/* A chunk is free if the next one says so twice: by its flag, and by repeating the size. A segment
+ * ends with the arena's top chunk, or with a fence of chunks too small to be real.
+ *
+ * malloc changes several words for one step, so a stopped thread may leave them at odds. That is
+ * accepted only at a chunk that some thread has in hand. Anywhere else it is a break. */
+#include "scan/heap/glibc/chunks.h"
+
+#include "scan/heap/glibc/transit.h"
+
+#define PLAUSIBLE_CHUNKS 16
+#define MAX_SEARCHED_REGISTERS 32 /* the general ones come first */
+
+struct chain {
+    struct walk *walk;
+    struct heap_layout *layout;
+    struct segment segment;
+    uint64_t top;                 /* the arena's, if it lies in the segment; else UINT64_MAX */
+    uint64_t claimed_from;        /* all is understood from here to the chunk at hand */
+    const struct held_word *word; /* the first in hand that the walk has not passed */
+};
+
+static struct chain chain_of(struct walk *walk, const struct segment *segment)
+{
+    uint64_t top = segment->arena->top;
+    bool has_top = segment->first_chunk <= top && top < segment->limit;
+    return (struct chain){walk,
+                          walk->layout,
+                          *segment,
+                          has_top ? top : UINT64_MAX,
+                          segment->first_chunk,
+                          word_in_hand(walk, segment->first_chunk, UINT64_MAX)};
+}
+
+static bool fits(const struct chain *chain, uint64_t chunk, uint64_t head)
+{
+    uint64_t allowed = PREVIOUS_IN_USE | (chain->segment.arena->is_main ? 0 : IN_OTHER_ARENA);
+    uint64_t last_chunk = MIN(chain->top, chain->segment.limit - CHUNK_HEADER);
+    return !(head & ALL_FLAGS & ~allowed) && size_in(head) >= MIN_CHUNK && chunk < last_chunk &&
+           size_in(head) <= last_chunk - chunk;
+}
+
+/* Where the fence that starts here ends; 0 if none does. */
+static uint64_t fence_end(const struct chain *chain, uint64_t chunk)
+{
+    const uint64_t limit = chain->segment.limit;
+    const uint64_t size = size_in(chunk_head(chain->walk, chunk));
+    if (!chain->segment.arena->is_main)
+        return limit - chunk <= MIN_CHUNK + CHUNK_HEADER && size == limit - chunk - CHUNK_HEADER
+                   ? limit
+                   : 0;
+    uint64_t end = chunk;
+    while (end < limit && end - chunk < 3 * CHUNK_HEADER &&
+           size_in(chunk_head(chain->walk, end)) == CHUNK_HEADER)
+        end += CHUNK_HEADER;
+    return end - chunk >= 2 * CHUNK_HEADER ? end : 0;
+}
+
+static bool is_plausible(const struct chain *chain, uint64_t chunk)
+{
+    for (unsigned i = 0; i < PLAUSIBLE_CHUNKS && chunk != chain->top; i++) {
+        uint64_t head = chunk_head(chain->walk, chunk);
+        if (!fits(chain, chunk, head))
+            return fence_end(chain, chunk) != 0;
+        chunk += size_in(head);
+    }
+    return true;
+}
+
+bool segment_is_plausible(struct walk *walk, const struct segment *segment)
+{
+    struct chain chain = chain_of(walk, segment);
+    return is_plausible(&chain, segment->first_chunk);
+}
+
+static void add_block(struct chain *chain, uint64_t chunk, uint64_t next)
+{
+    blocks_add(&chain->layout->blocks, chunk + CHUNK_HEADER, next - chunk - WORD_SIZE);
+    chain->layout->header_bytes += WORD_SIZE;
+}
+
+static void add_block_in_transit(struct chain *chain, uint64_t chunk, uint64_t next,
+                                 uint32_t thread)
+{
+    add_block(chain, chunk, next);
+    add_in_transit(chain->walk, chunk, next, thread);
+}
+
+/* To split a chunk, malloc shortens it and only then writes a header for the rest. Until it has,
+ * the size of the rest is in a register, and its header is whatever was there: perhaps an old one.
+ */
+struct split {
+    uint64_t end; /* of the rest; 0 if no split is seen */
+    bool is_free; /* the chunk there confirms it */
+};
+
+static struct split find_split(const struct chain *chain, uint64_t chunk, uint64_t rest,
+                               const word_array *registers)
+{
+    struct walk *walk = chain->walk;
+    struct split split = {0};
+    bool is_written = false;
+    for (size_t i = 0; i < MIN(registers->count, MAX_SEARCHED_REGISTERS); i++) {
+        const uint64_t head = registers->items[i];
+        const uint64_t end = rest + size_in(head);
+        if (!fits(chain, rest, head) || !is_plausible(chain, end))
+            continue;
+        uint64_t free_from = end - read_word(&walk->reader, end);
+        if (!(chunk_head(walk, end) & PREVIOUS_IN_USE) && chunk <= free_from && free_from < rest)
+            return (struct split){end, true};
+        is_written |= size_in(head) == size_in(chunk_head(walk, rest));
+        split.end = MAX(split.end, end);
+    }
+    return is_written && is_plausible(chain, rest) ? (struct split){0} : split;
+}
+
+/* If a thread is splitting `rest` off the chunk, takes both and returns where to go on; else 0. */
+static uint64_t take_split(struct chain *chain, uint64_t chunk, uint64_t rest)
+{
+    const struct held_word *word = chain->word = word_in_hand(chain->walk, rest, UINT64_MAX);
+    if (!word || word->value != rest || !word->is_at_work)
+        return 0;
+    const struct image_thread *thread = &chain->walk->image->threads.items[word->thread];
+    struct split split = find_split(chain, chunk, rest, &thread->registers);
+    if (split.end == 0)
+        return 0;
+    add_block_in_transit(chain, chunk, rest, word->thread);
+    if (split.is_free) {
+        chain->layout->free_bytes += split.end - rest;
+    } else if (is_plausible(chain, rest)) {
+        add_in_transit(chain->walk, rest, split.end, word->thread);
+        return rest;
+    } else {
+        add_block_in_transit(chain, rest, split.end, word->thread);
+    }
+    return split.end;
+}
+
+/* Takes a chunk whose size fits. Returns where to go on, or 0 at a break. */
+static uint64_t take_chunk(struct chain *chain, uint64_t chunk, uint64_t size)
+{
+    struct walk *walk = chain->walk;
+    const uint64_t next = chunk + size;
+    if (UNLIKELY(chain->word && chain->word->value <= next)) {
+        uint64_t end = take_split(chain, chunk, next);
+        if (end)
+            return end;
+    }
+    if (chunk_head(walk, next) & PREVIOUS_IN_USE || next == chain->top) {
+        add_block(chain, chunk, next);
+    } else if (read_word(&walk->reader, next) == size) {
+        chain->layout->free_bytes += size;
+    } else {
+        const struct held_word *word = word_in_hand(walk, chunk, next);
+        /* A chunk that is joining the free one before it is known by that one's header. */
+        if (!word && !(chunk_head(walk, chunk) & PREVIOUS_IN_USE))
+            word = word_in_hand(walk, chunk - read_word(&walk->reader, chunk), chunk);
+        if (!word)
+            return 0;
+        add_block_in_transit(chain, chunk, next, word->thread);
+    }
+    return next;
+}
+
+static uint64_t take_top(struct chain *chain, uint64_t top)
+{
+    const struct segment *segment = &chain->segment;
+    uint64_t end = top + size_in(chunk_head(chain->walk, top));
+    if (end <= top || end > segment->limit || end % ARCH_SMALLEST_PAGE != 0)
+        end = segment->reaches_limit ? segment->limit : top + CHUNK_HEADER;
+    chain->layout->free_bytes += end - top;
+    chain->layout->top_bytes += end - top;
+    return end;
+}
+
+/* For a chunk that does not fit: a thread may be moving the top. Returns as take_chunk does. */
+static uint64_t take_moving_top(struct chain *chain, uint64_t chunk)
+{
+    const struct held_word *word = word_in_hand(chain->walk, chunk, chunk + CHUNK_HEADER);
+    const uint64_t size = size_in(chunk_head(chain->walk, chunk));
+    if (!word || size > chain->segment.limit - chunk || chunk + size <= chain->top ||
+        chain->top - chunk < MIN_CHUNK)
+        return 0;
+    add_block_in_transit(chain, chunk, chain->top, word->thread);
+    return chain->top;
+}
+
+/* Leaves all from `start` to the next plausible chunk unclaimed, and returns that or the limit. */
+static uint64_t skip(struct chain *chain, uint64_t start, uint64_t from)
+{
+    walk_claim(chain->walk, chain->claimed_from, start);
+    const uint64_t end = MIN(chain->top, chain->segment.limit);
+    FOR_EACH_STRETCH(memory, chain->walk->image, from, end)
+        for (uint64_t at = align_up(memory.start, CHUNK_ALIGNMENT); at < memory.end;
+             at += CHUNK_ALIGNMENT)
+            if (chunk_head(chain->walk, at) & PREVIOUS_IN_USE && is_plausible(chain, at))
+                return chain->claimed_from = at;
+    return chain->claimed_from = end;
+}
+
+static uint64_t skip_break(struct chain *chain, uint64_t chunk)
+{
+    struct walk *walk = chain->walk;
+    if (walk->breaks++ == 0)
+        walk->first_break = chunk;
+    if (!chain->segment.reaches_limit)
+        chain->segment.limit = chunk + CHUNK_HEADER;
+    uint64_t next = skip(chain, chunk + WORD_SIZE, chunk + CHUNK_HEADER);
+    chain->layout->unwalked_bytes += next - chunk;
+    return next;
+}
+
+/* Takes whatever is at `chunk`, and returns where to go on. At the end it moves the limit there. */
+static uint64_t take_any(struct chain *chain, uint64_t chunk)
+{
+    struct segment *segment = &chain->segment;
+    const uint64_t head = chunk_head(chain->walk, chunk);
+    /* An arena that has just got a new heap has yet to fence off the old top. */
+    if (chunk == chain->top || (!segment->arena->is_main && chain->top == UINT64_MAX &&
+                                size_in(head) == segment->limit - chunk))
+        return segment->limit = take_top(chain, chunk);
+    uint64_t end = size_in(head) <= MIN_CHUNK ? fence_end(chain, chunk) : 0;
+    /* Past a fence in the middle lies what the program took with sbrk. */
+    if (end && segment->reaches_limit && end < segment->limit)
+        return skip(chain, end, end);
+    if (end)
+        return segment->limit = end;
+    end = fits(chain, chunk, head) ? take_chunk(chain, chunk, size_in(head))
+                                   : take_moving_top(chain, chunk);
+    return end ?: skip_break(chain, chunk);
+}
+
+uint64_t walk_segment(struct walk *walk, const struct segment *segment)
+{
+    struct chain chain = chain_of(walk, segment);
+    for (uint64_t chunk = segment->first_chunk; chunk < chain.segment.limit;)
+        chunk = take_any(&chain, chunk);
+    walk_claim(walk, chain.claimed_from, chain.segment.limit);
+    return chain.segment.limit;
+}

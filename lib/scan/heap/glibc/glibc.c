@@ -1,0 +1,101 @@
+#include "scan/heap/glibc/glibc.h"
+
+#include "scan/heap/glibc/arenas.h"
+#include "scan/heap/glibc/caches.h"
+#include "scan/heap/glibc/sweep.h"
+#include "scan/heap/glibc/transit.h"
+
+#include <inttypes.h>
+
+#define LARGEST_HEAP (64 * MIB)
+#define UNPROVEN "so no block is proven lost"
+
+/* How many threads may be between taking or returning memory and booking that. */
+static uint64_t count_busy_threads(const struct process_image *image)
+{
+    uint64_t count = 0;
+    ARRAY_FOR_EACH(thread, &image->threads) {
+        count += thread->system_call == UINT64_MAX;
+        for (size_t i = 0; i < COUNT_OF(image->arch->thread_state.memory_calls); i++)
+            count += thread->system_call == image->arch->thread_state.memory_calls[i];
+    }
+    return count;
+}
+
+static void report_damage(const struct walk *walk)
+{
+    struct heap_layout *layout = walk->layout;
+    const char *cause = walk->image->is_partial ? "Memory is missing there, or the heap is corrupt"
+                        : walk->image->is_core
+                            ? "The heap may be corrupt"
+                            : "If a second scan says the same, the heap is corrupt";
+    if (walk->breaks > 0)
+        warnings_add(&layout->warnings,
+                     "the heap's headers make no sense in %s place%s, first after 0x%" PRIx64
+                     ", and %s were passed over, " UNPROVEN ". %s",
+                     format_count(walk->breaks).text, plural(walk->breaks), walk->first_break,
+                     format_bytes((double)layout->unwalked_bytes).text, cause);
+    else if (walk->broken_lists > 0)
+        warnings_add(&layout->warnings,
+                     "a list of free blocks is broken, as by a write after free, " UNPROVEN ". %s",
+                     cause);
+    if (walk->has_unknown_cache)
+        warnings_add(&layout->warnings,
+                     "this glibc's thread caches have an unknown layout: the free "
+                     "blocks in them are counted as in use, " UNPROVEN);
+    layout->is_in_doubt = layout->warnings.messages.count > 0;
+}
+
+/* Compares what was found with glibc's own books. A busy thread may be ahead of them by one mapped
+ * block, or by one change to an arena's size. */
+static void report_differences(const struct walk *walk)
+{
+    struct heap_layout *layout = walk->layout;
+    const uint64_t busy = count_busy_threads(walk->image);
+    const uint64_t slack = ARCH_SMALLEST_PAGE + busy * LARGEST_HEAP;
+    const uint64_t mapped = walk->knows_mapped ? walk->mapped_count : layout->mapped_blocks;
+    uint64_t booked = 0;
+    ARRAY_FOR_EACH(arena, &walk->arenas)
+        booked = saturating_add(booked, arena->system_bytes);
+
+    if (booked > walk->found_bytes && booked - walk->found_bytes > slack) {
+        layout->unwalked_bytes += booked - walk->found_bytes;
+        warnings_add(&layout->warnings, "%s of the heap was not found, and is left out",
+                     format_bytes((double)(booked - walk->found_bytes)).text);
+    }
+    if (layout->mapped_blocks + busy < mapped)
+        warnings_add(&layout->warnings,
+                     "%s of the %s large blocks were not found, and are left out",
+                     format_count(mapped - layout->mapped_blocks).text, format_count(mapped).text);
+    if (layout->mapped_blocks > mapped + busy ||
+        walk->found_bytes > saturating_add(booked, slack)) {
+        warnings_add(&layout->warnings,
+                     "more memory looks like glibc's heap than glibc has taken, " UNPROVEN);
+        layout->is_in_doubt = true;
+    }
+}
+
+bool walk_glibc(const struct process_image *image, struct heap_layout *layout)
+{
+    *layout = (struct heap_layout){0};
+    struct walk walk = {.image = image, .layout = layout, .reader.image = image};
+    find_arenas(&walk);
+    if (walk.arenas.count > 0) {
+        layout->allocator = "glibc";
+        layout->arenas = (uint32_t)walk.arenas.count;
+        ARRAY_FOR_EACH(arena, &walk.arenas)
+            walk_claim(&walk, arena->start, arena->end);
+        gather_words_in_hand(&walk);
+        sweep_memory(&walk);
+        ranges_merge(&layout->claimed);
+        blocks_index(&layout->blocks);
+        remove_cached_chunks(&walk);
+        find_blocks_in_transit(&walk);
+        report_damage(&walk);
+        report_differences(&walk);
+        layout->is_partial = layout->warnings.messages.count > 0;
+    }
+    ARRAY_FREE(&walk.arenas);
+    ARRAY_FREE(&walk.in_hand);
+    return layout->allocator != NULL;
+}

@@ -1,0 +1,174 @@
+#include "scan/heap/glibc/sweep.h"
+
+#include "base/text.h"
+#include "scan/heap/glibc/arenas.h"
+#include "scan/heap/glibc/chunks.h"
+#include "scan/heap/glibc/transit.h"
+
+#define PAGE ((uint64_t)ARCH_SMALLEST_PAGE)
+
+/* What every heap of an arena other than the main one begins with. */
+struct heap_info {
+    uint64_t arena, previous, size, writable_size;
+};
+
+/* Neighbouring regions of anonymous memory, and how far the sweep has come in them. */
+struct sweep {
+    struct walk *walk;
+    uint64_t at, end;
+    const struct arena *scattered; /* a main arena with segments anywhere, or NULL */
+};
+
+/* Each of the take_ functions returns where its find ends, or 0 if it finds nothing. */
+
+static uint64_t take_heap(const struct sweep *sweep, uint64_t start)
+{
+    struct walk *walk = sweep->walk;
+    struct heap_info info;
+    if (start % HEAP_ALIGNMENT != 0 || !image_read(walk->image, start, &info, sizeof info))
+        return 0;
+    const struct arena *arena = walk_arena_at(walk, info.arena);
+    if (!arena || arena->is_main || info.size == 0 || info.size % PAGE != 0 ||
+        info.size > info.writable_size || info.size > sweep->end - start)
+        return 0;
+    /* An arena follows the first of its heaps' infos, which gives their size. */
+    uint64_t first = start + arena->start % HEAP_ALIGNMENT;
+    if (first == arena->start)
+        first = align_up(arena->end, CHUNK_ALIGNMENT);
+    const uint64_t end = start + info.size;
+    /* A thread is just making it. */
+    if (chunk_head(walk, first) == 0 && first != arena->top && word_in_hand(walk, start, first))
+        return end;
+    walk_claim(walk, start, first);
+    walk_segment(walk, &(struct segment){arena, first, end, true});
+    /* What a heap has given back may keep its contents. */
+    walk_claim(walk, end, start + MIN(info.writable_size, sweep->end - start));
+    walk->found_bytes += info.size;
+    return end;
+}
+
+/* How long the mapping is, if a mapped chunk lies `lead` bytes into it; else 0. */
+static uint64_t mapped_length(const struct sweep *sweep, uint64_t start, uint64_t lead)
+{
+    const uint64_t head = chunk_head(sweep->walk, start + lead);
+    const uint64_t size = size_in(head);
+    return (head & ALL_FLAGS) == IS_MAPPED && size >= MIN_CHUNK && (lead + size) % PAGE == 0 &&
+                   size <= sweep->end - start - lead &&
+                   read_word(&sweep->walk->reader, start + lead) == lead
+               ? lead + size
+               : 0;
+}
+
+/* memalign writes a second header, just before the aligned address. realloc then keeps only that
+ * one up to date, and may move the mapping to where it is aligned to no more than a page. */
+static uint64_t find_lead(const struct sweep *sweep, uint64_t start, uint64_t length)
+{
+    for (uint64_t alignment = 2 * MIN_CHUNK; alignment < PAGE; alignment *= 2)
+        if (mapped_length(sweep, start, alignment - CHUNK_HEADER))
+            return alignment - CHUNK_HEADER;
+    FOR_EACH_STRETCH(memory, sweep->walk->image, start, start + length)
+        for (uint64_t page = align_up(memory.start + 1, PAGE); page <= memory.end; page += PAGE)
+            if (mapped_length(sweep, start, page - start - CHUNK_HEADER))
+                return page - start - CHUNK_HEADER;
+    return 0;
+}
+
+static uint64_t take_mapped(const struct sweep *sweep, uint64_t start)
+{
+    struct walk *walk = sweep->walk;
+    const uint64_t head = chunk_head(walk, start);
+    if (head % PAGE != IS_MAPPED || read_word(&walk->reader, start) != 0 ||
+        (walk->knows_mapped && walk->mapped_count == 0))
+        return 0;
+    const uint64_t lead = find_lead(sweep, start, MIN(size_in(head), sweep->end - start));
+    const uint64_t length = mapped_length(sweep, start, lead);
+    if (length == 0)
+        return 0;
+    struct heap_layout *layout = walk->layout;
+    blocks_add(&layout->blocks, start + lead + CHUNK_HEADER, length - lead - CHUNK_HEADER);
+    walk_claim(walk, start, start + length);
+    layout->header_bytes += lead + CHUNK_HEADER;
+    layout->mapped_blocks++;
+    layout->mapped_bytes += length;
+    const struct held_word *word = word_in_hand(walk, start, start + lead);
+    if (word)
+        add_in_transit(walk, start, start + lead + 1, word->thread);
+    return start + length;
+}
+
+static uint64_t take_segment(const struct sweep *sweep, const struct arena *arena, uint64_t first)
+{
+    struct segment segment = {arena, first, sweep->end, arena->is_contiguous};
+    if (arena->is_contiguous && arena->system_bytes < sweep->end - first)
+        segment.limit = first + align_down(arena->system_bytes, CHUNK_ALIGNMENT);
+    uint64_t end = walk_segment(sweep->walk, &segment);
+    sweep->walk->found_bytes += end - first;
+    return end;
+}
+
+/* Where the break cannot be moved, a main arena maps its segments. */
+static uint64_t take_scattered(const struct sweep *sweep, uint64_t start)
+{
+    struct walk *walk = sweep->walk;
+    if (!sweep->scattered || (chunk_head(walk, start) & ALL_FLAGS) != PREVIOUS_IN_USE ||
+        read_word(&walk->reader, start) != 0)
+        return 0;
+    /* Of several, it can only be the one whose top comes next. */
+    const struct arena *owner = sweep->scattered;
+    for (size_t i = 0; i < walk->main_count; i++)
+        if (walk->mains[i]->top - start < owner->top - start && !walk->mains[i]->is_contiguous)
+            owner = walk->mains[i];
+    return segment_is_plausible(walk, &(struct segment){owner, start, sweep->end, false})
+               ? take_segment(sweep, owner, start)
+               : 0;
+}
+
+static uint64_t take_first_segment(const struct sweep *sweep, uint64_t page)
+{
+    for (size_t i = 0; i < sweep->walk->main_count; i++) {
+        const struct arena *arena = sweep->walk->mains[i];
+        if (arena->system_bytes > 0 && arena->first_chunk - page < PAGE)
+            return take_segment(sweep, arena, arena->first_chunk);
+    }
+    return 0;
+}
+
+static void sweep_pages(struct sweep *sweep)
+{
+    for (struct stretch memory = {.end = sweep->at};
+         next_stretch(sweep->walk->image, sweep->end, &memory); memory.end = sweep->at) {
+        sweep->at = align_down(memory.start, PAGE);
+        while (sweep->at < memory.end) {
+            uint64_t end = take_first_segment(sweep, sweep->at)
+                               ?: take_heap(sweep, sweep->at)
+                               ?: take_mapped(sweep, sweep->at)
+                               ?: take_scattered(sweep, sweep->at);
+            sweep->at = MAX(sweep->at + PAGE, align_up(end, PAGE));
+        }
+    }
+}
+
+/* With huge pages from hugetlbfs, anonymous memory has a file's name. */
+static bool is_anonymous(const struct image_region *region)
+{
+    return !region->is_shared &&
+           (!region->file || starts_with(region->file->path, "/anon_hugepage"));
+}
+
+void sweep_memory(struct walk *walk)
+{
+    struct sweep sweep = {.walk = walk};
+    for (size_t i = 0; i < walk->main_count; i++)
+        if (!walk->mains[i]->is_contiguous && walk->mains[i]->system_bytes > 0)
+            sweep.scattered = walk->mains[i];
+    ARRAY_FOR_EACH(region, &walk->image->regions) {
+        if (!is_anonymous(region))
+            continue;
+        if (region->start != sweep.end) {
+            sweep_pages(&sweep);
+            sweep.at = region->start;
+        }
+        sweep.end = region->end;
+    }
+    sweep_pages(&sweep);
+}

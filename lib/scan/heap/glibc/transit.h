@@ -1,0 +1,17 @@
+/* A thread may be stopped anywhere in malloc or free. It then knows its chunks by their headers,
+ * not by their blocks, and may be all that leads to a whole list of free ones. */
+#pragma once
+
+#include "scan/heap/glibc/walk.h"
+
+/* Fills in `in_hand`. */
+void gather_words_in_hand(struct walk *walk);
+
+/* The first that is from `low` to `high`; NULL if there is none. */
+const struct held_word *word_in_hand(const struct walk *walk, uint64_t low, uint64_t high);
+
+/* The thread holds the blocks of the chunks that start in this range. */
+void add_in_transit(struct walk *walk, uint64_t start, uint64_t end, uint32_t thread);
+
+/* Adds what the words in hand lead to, once the table of blocks is complete. */
+void find_blocks_in_transit(struct walk *walk);

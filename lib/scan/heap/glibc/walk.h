@@ -1,0 +1,78 @@
+/* What the parts of the walker share. All of glibc's heap is chunks, which lie end to end:
+ *
+ *     chunk -> | size of the chunk before, if that is free; else the last word of its block |
+ *              | size of this chunk, and three flags                                        |
+ *     block -> | ...                                                                        | */
+#pragma once
+
+#include "scan/heap/layout.h"
+#include "scan/heap/reader.h"
+
+#define CHUNK_HEADER (2 * WORD_SIZE)
+#define CHUNK_ALIGNMENT UINT64_C(16)
+#define MIN_CHUNK UINT64_C(32)
+#define FAST_BIN_COUNT 10
+#define MAX_MAIN_ARENAS 16 /* glibc's limit on namespaces */
+
+enum chunk_flag {
+    PREVIOUS_IN_USE = 1,
+    IS_MAPPED = 2,
+    IN_OTHER_ARENA = 4,
+    ALL_FLAGS = 15, /* with a bit that no size has */
+};
+
+struct arena {
+    uint64_t start, end; /* of its own structure */
+    uint64_t fast_bins;  /* where their heads are; 0 in a release that has none */
+    uint64_t top;        /* the free chunk at its end */
+    uint64_t system_bytes;
+    bool is_main;
+    /* These two are for a main arena. */
+    bool is_contiguous;
+    uint64_t first_chunk; /* 0 if unknown */
+};
+
+/* A word in a thread's registers or innermost frames that could be the address of a chunk. */
+struct held_word {
+    uint64_t value;
+    uint32_t thread;
+    bool is_at_work; /* it is in a register, and the thread is not in a system call */
+};
+
+struct walk {
+    const struct process_image *image;
+    struct heap_layout *layout;
+    struct word_reader reader;
+    ARRAY(struct arena) arenas; /* sorted */
+    const struct arena *mains[MAX_MAIN_ARENAS];
+    size_t main_count;
+    ARRAY(struct held_word) in_hand; /* sorted */
+    bool knows_mapped;               /* glibc's own count of mapped blocks was found */
+    uint64_t mapped_count;           /* that count */
+    uint64_t found_bytes;            /* of the arenas' `system_bytes` */
+    uint64_t breaks, first_break;    /* places where the chunks make no sense */
+    uint64_t broken_lists;           /* of free chunks */
+    bool has_unknown_cache;
+};
+
+static inline uint64_t chunk_head(struct walk *walk, uint64_t chunk)
+{
+    return read_word(&walk->reader, chunk + WORD_SIZE);
+}
+
+static inline uint64_t size_in(uint64_t head)
+{
+    return head & ~(uint64_t)ALL_FLAGS;
+}
+
+static inline void walk_claim(struct walk *walk, uint64_t start, uint64_t end)
+{
+    ARRAY_PUSH(&walk->layout->claimed, (struct address_range){start, end});
+}
+
+static inline const struct arena *walk_arena_at(const struct walk *walk, uint64_t address)
+{
+    size_t before = ARRAY_COUNT_UP_TO(&walk->arenas, start, address);
+    const struct arena *arena = before ? &walk->arenas.items[before - 1] : NULL;
+    return arena && arena->start == address ? arena : NULL;
+}
