@@ -1,7 +1,10 @@
 #include "command.h"
 
+#include "base/io/file.h"
 #include "base/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 struct parsing {
@@ -90,6 +93,14 @@ nanoseconds option_time(const struct argp_state *state, const char *option, cons
     return time;
 }
 
+nanoseconds option_period(const struct argp_state *state, const char *option, const char *text)
+{
+    nanoseconds time = option_time(state, option, text);
+    if (time < MILLISECOND)
+        argp_error(state, "%s needs at least 1ms", option);
+    return time;
+}
+
 void warn_if_repeated(const char *option, bool was_given)
 {
     if (was_given)
@@ -100,4 +111,12 @@ void option_text(const char *option, const char *text, const char **value)
 {
     warn_if_repeated(option, *value && strcmp(*value, text) != 0);
     *value = text;
+}
+
+void option_symfs(const char *text, const char **symfs)
+{
+    option_text("--symfs", text, symfs);
+    AUTO_CLOSE int folder = open(text, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        say("warning: --symfs %s: %s; no file will be found there", text, strerror(errno));
 }

@@ -14,6 +14,7 @@ enum exit_status {
 };
 
 /* argv[0] is "perf-leak COMMAND". */
+int run_scan(int argc, char **argv);
 int run_record(int argc, char **argv);
 int run_analyze(int argc, char **argv);
 int run_follow(int argc, char **argv);
@@ -47,7 +48,10 @@ void option_pid(const struct argp_state *state, const char *text, int32_t *pid);
 uint64_t option_number(const struct argp_state *state, const char *option, const char *text);
 uint64_t option_positive(const struct argp_state *state, const char *option, const char *text);
 nanoseconds option_time(const struct argp_state *state, const char *option, const char *text);
+/* A time of at least a millisecond. */
+nanoseconds option_period(const struct argp_state *state, const char *option, const char *text);
 
 /* For options that choose what to look at, where people may expect two to add up. */
 void warn_if_repeated(const char *option, bool was_given);
 void option_text(const char *option, const char *text, const char **value);
+void option_symfs(const char *text, const char **symfs);

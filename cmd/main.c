@@ -17,6 +17,7 @@ static const struct command {
     const char *synonym; /* what people who know other tools may type */
 } commands[] = {
     {"watch", run_watch, "see what kind of thing is growing, without probes", "top"},
+    {"scan", run_scan, "see what is in a heap, what is lost and what holds the rest", "inspect"},
     {"record", run_record, "trace the allocations of a process", "attach"},
     {"analyze", run_analyze, "report what a trace shows to be leaking", "report"},
     {"follow", run_follow, "print the life of chosen blocks", "track"},
@@ -35,6 +36,7 @@ static void print_usage(FILE *out)
           "\n"
           "Examples:\n"
           "  perf-leak watch --pid 4242 --duration 1m\n"
+          "  sudo perf-leak scan --pid 4242\n"
           "  sudo perf-leak record --pid 4242 --duration 40s\n"
           "  sudo perf-leak analyze\n"
           "  sudo perf-leak analyze --format html > leak.html\n",

@@ -14,6 +14,7 @@ perf_leak = executable(
   'read_trace.c',
   'record.c',
   'record_status.c',
+  'scan.c',
   'watch.c',
   dependencies: core,
   install: true,

@@ -26,10 +26,7 @@ void take_replay_option(struct replay_options *options, int key, const char *val
     } else if (key == OPTION_RESOURCE) {
         option_text("--resource", value, &options->resource);
     } else if (key == OPTION_SYMFS) {
-        option_text("--symfs", value, &options->symfs);
-        AUTO_CLOSE int folder = open(value, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (folder < 0)
-            say("warning: --symfs %s: %s; no file will be found there", value, strerror(errno));
+        option_symfs(value, &options->symfs);
     }
 }
 

@@ -23,15 +23,6 @@ static const struct argp_option options[] = {
     {0},
 };
 
-static nanoseconds option_period(const struct argp_state *state, const char *option,
-                                 const char *text)
-{
-    nanoseconds time = option_time(state, option, text);
-    if (time < MILLISECOND)
-        argp_error(state, "%s needs at least 1ms", option);
-    return time;
-}
-
 static void take_option(void *context, int key, char *value, struct argp_state *state)
 {
     struct watch_options *arguments = context;

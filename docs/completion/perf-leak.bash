@@ -5,6 +5,9 @@ _perf_leak_options() {
     local probing='--probes --pair --mark --allocator --risk-crash --force'
     case $1 in
     watch) echo --pid --interval --duration --fields ;;
+    scan)
+        echo --pid --core --interval --max-pause --symfs --format --top --contents --output --fail-on
+        ;;
     record)
         echo --pid --output --duration --max-pause --call-graph --stack-size --buffer "$probing"
         ;;
@@ -41,6 +44,8 @@ _perf_leak_value() {
     case $1:$2 in
     analyze:--format) _perf_leak_add "$current" -W 'text json columns folded pprof html' ;;
     diff:--format) _perf_leak_add "$current" -W 'text json' ;;
+    scan:--format) _perf_leak_add "$current" -W 'text json columns' ;;
+    scan:--fail-on) _perf_leak_add "$current" -W unreachable ;;
     analyze:--fields)
         _perf_leak_add_item "$current" \
             'time size line address pid tid site rank bytes blocks allocations rate rss'
@@ -57,12 +62,12 @@ _perf_leak_value() {
     *:--allocator) _perf_leak_add "$current" -W 'glibc musl jemalloc tcmalloc mimalloc' ;;
     *:--probes) _perf_leak_add_paths "$current" -f -W 'heap mmap fd' ;;
     *:--symfs) _perf_leak_add_paths "$current" -d ;;
-    *:-o | *:--output | *:--exe | *:--suppressions) _perf_leak_add_paths "$current" -f ;;
+    *:-o | *:--output | *:--exe | *:--core | *:--suppressions) _perf_leak_add_paths "$current" -f ;;
     *:-p | *:--pid)
         processes=(/proc/[0-9]*)
         _perf_leak_add "$current" -W "${processes[*]#/proc/}"
         ;;
-    *:--interval | *:--duration | *:--from | *:--top | *:--size | *:--cycles) ;;
+    *:--interval | *:--duration | *:--max-pause | *:--from | *:--top | *:--size | *:--cycles) ;;
     *:--address | *:--site | *:--pair | *:--mark | *:--stack-size | *:--buffer) ;;
     *) return 1 ;;
     esac
@@ -93,7 +98,7 @@ _perf_leak() {
     if ((COMP_CWORD == 1)) && [[ $current == -* ]]; then
         _perf_leak_add "$current" -W '--help --version'
     elif ((COMP_CWORD == 1)) || [[ $command == help ]]; then
-        _perf_leak_add "$current" -W 'watch record analyze follow diff probe'
+        _perf_leak_add "$current" -W 'watch scan record analyze follow diff probe'
     elif _perf_leak_value "$command" "$option" "$current"; then
         return
     elif [[ $current != -* && $command =~ ^(analyze|follow|diff)$ ]]; then

@@ -17,6 +17,7 @@ local -a commands probing reading options
 
 commands=(
     'watch:see what kind of thing is growing, without probes'
+    'scan:see what is in a heap, what is lost and what holds the rest'
     'record:trace the allocations of a process'
     'analyze:report what a trace shows to be leaking'
     'follow:print the life of chosen blocks'
@@ -53,6 +54,20 @@ watch)
         '--interval=[the time between readings]:time: '
         '--duration=[stop after this long]:time: '
         '--fields=[the columns]:fields:_sequence compadd - time rss heap anonymous file stack swap virtual mappings descriptors sockets threads shared'
+    )
+    ;;
+scan)
+    options=(
+        '(-p --pid --core)'{-p+,--pid=}'[scan this process]:process:_perf_leak_processes'
+        '(-p --pid --interval --max-pause)--core=[scan this core file]:file:_files'
+        '(--core)--interval=[scan twice, and rank by growth]:time: '
+        '(--core)--max-pause=[refuse to pause the process for longer]:time: '
+        '--symfs=[look for the files of the program under this folder]:folder:_files -/'
+        '--format=[the kind of output]:format:(text json columns)'
+        '--top=[only the first rows]:rows: '
+        '--contents[show a sample of each group, which may hold secrets]'
+        '(-o --output)'{-o+,--output=}'[write to this file]:file:_files'
+        '--fail-on=[exit with status 3 if any block is lost]:condition:(unreachable)'
     )
     ;;
 record)

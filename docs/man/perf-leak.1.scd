@@ -29,6 +29,9 @@ for one cause. A _cycle_ is one unit of the program's work, such as a request.
 *perf-leak-watch*(1)
 	See what kind of thing is growing, without probes.
 
+*perf-leak-scan*(1)
+	See what is in a heap, what is lost and what holds the rest.
+
 *perf-leak-record*(1)
 	Trace the allocations of a process.
 
@@ -96,6 +99,7 @@ error.
 
 ```
 perf-leak watch --pid 4242 --duration 1m
+sudo perf-leak scan --pid 4242
 sudo perf-leak record --pid 4242 --duration 40s
 sudo perf-leak analyze
 sudo perf-leak analyze --format html > leak.html

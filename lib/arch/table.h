@@ -54,6 +54,8 @@ struct arch {
     const char *name;  /* for messages */
     const char *uname; /* as the kernel and perf.data spell it */
     unsigned elf_machine, plt_relocation, got_relocation;
+    unsigned tls_module_relocation, tls_offset_relocation;
+    unsigned thread_vector_offset; /* from the thread pointer, of the pointer to its TLS blocks */
 
     uint64_t page_size;       /* assumed of a traced machine; for this one, see host_page_size */
     uint64_t trampoline_page; /* what a pending return probe leaves in place of a return address */

@@ -245,6 +245,9 @@ const struct arch arch_x86_64 = {
     .elf_machine = EM_X86_64,
     .plt_relocation = R_X86_64_JUMP_SLOT,
     .got_relocation = R_X86_64_GLOB_DAT,
+    .tls_module_relocation = R_X86_64_DTPMOD64,
+    .tls_offset_relocation = R_X86_64_TPOFF64,
+    .thread_vector_offset = 8,
 
     .page_size = 4096,
     .trampoline_page = 0x7fffffffe000,

@@ -37,3 +37,8 @@ char *readable_name(const char *symbol)
     free(name);
     return demangled;
 }
+
+char *readable_type_name(const char *mangled)
+{
+    return cplus_demangle_v3(mangled, DMGL_TYPES | DMGL_PARAMS);
+}

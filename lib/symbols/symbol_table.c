@@ -19,7 +19,8 @@ static unsigned rank_alias(const GElf_Sym *symbol, const char *name)
     return (symbol->st_size > 0) * 16U + is_exported * 8U + is_current * 4U + (3 - underscores);
 }
 
-static void add_elf_symbols(struct symbol_table *table, const struct module *module)
+static void add_elf_symbols(struct symbol_table *table, const struct module *module,
+                            unsigned wanted)
 {
     int count = dwfl_module_getsymtab(module->dwfl);
     for (int i = 1; i < count; i++) {
@@ -31,9 +32,10 @@ static void add_elf_symbols(struct symbol_table *table, const struct module *mod
         if (!name || !*name || section == SHN_UNDEF)
             continue;
         unsigned type = GELF_ST_TYPE(symbol.st_info);
-        if (type == STT_FUNC || type == STT_GNU_IFUNC)
-            ARRAY_PUSH(&table->symbols, (struct symbol){address - module->bias, symbol.st_size,
-                                                        name, rank_alias(&symbol, name)});
+        address = type == STT_TLS ? symbol.st_value : address - module->bias;
+        if ((type == STT_GNU_IFUNC ? STT_FUNC : type) == wanted)
+            ARRAY_PUSH(&table->symbols,
+                       (struct symbol){address, symbol.st_size, name, rank_alias(&symbol, name)});
     }
 }
 
@@ -78,7 +80,14 @@ void symbol_table_init(struct symbol_table *table, struct module *module)
     if (module->is_jit)
         add_perf_map(table, module);
     else if (module_open(module))
-        add_elf_symbols(table, module);
+        add_elf_symbols(table, module, STT_FUNC);
+    ARRAY_SORT(&table->symbols, compare_symbols);
+}
+
+void symbol_table_init_data(struct symbol_table *table, const struct module *module, unsigned type)
+{
+    *table = (struct symbol_table){0};
+    add_elf_symbols(table, module, type);
     ARRAY_SORT(&table->symbols, compare_symbols);
 }
 

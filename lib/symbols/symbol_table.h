@@ -1,4 +1,5 @@
-/* A module's functions, sorted once: libdwfl's own look-up is linear in their number. */
+/* A module's functions or variables, sorted once: libdwfl's own look-up is linear in their number.
+ */
 #pragma once
 
 #include "elf/module.h"
@@ -16,6 +17,8 @@ struct symbol_table {
 
 /* From ELF symbols, those of the debug file included, or from a JIT's perf map. */
 void symbol_table_init(struct symbol_table *table, struct module *module);
+/* Variables instead: STT_OBJECT, or STT_TLS with offsets for addresses. The module must be open. */
+void symbol_table_init_data(struct symbol_table *table, const struct module *module, unsigned type);
 void symbol_table_deinit(struct symbol_table *table);
 
 /* NULL between symbols: a stripped function must not take its neighbour's name. */

@@ -117,6 +117,10 @@ struct scan_result {
     nanoseconds pause;    /* 0 for a core */
     nanoseconds interval; /* since the scan that the rates compare with; 0 if there is none */
 
+    /* The image's, for comparing two scans. */
+    nanoseconds time;
+    uint64_t program_entry;
+
     struct scan_resident resident;
     struct heap_amount in_use, lost;
     uint64_t free_bytes; /* inside the allocator, resident or not */
@@ -140,4 +144,12 @@ static inline void heap_amount_add(struct heap_amount *sum, struct heap_amount m
 {
     sum->blocks += more.blocks;
     sum->bytes += more.bytes;
+}
+
+/* Without a type, blocks of one class count as one kind: each small size is a class of its own, and
+ * there are four to each doubling of the larger ones, which are mostly buffers and arrays. */
+static inline uint64_t size_class(uint64_t size)
+{
+    int shift = size <= KIB ? 0 : 61 - __builtin_clzll(size);
+    return size >> shift << shift;
 }

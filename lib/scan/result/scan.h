@@ -19,3 +19,7 @@ struct scan_request {
  * code is GRAPH_OTHER_ALLOCATOR if giving the blocks would help. */
 struct error *scan_image(const struct process_image *image, const struct scan_request *request,
                          struct scan_result *result, block_fates *fates) MUST_CHECK;
+
+/* Takes the image of a running process, scans it and lets it go. */
+struct error *scan_process(int32_t pid, nanoseconds max_pause, const struct scan_request *request,
+                           struct scan_result *result) MUST_CHECK;

@@ -1,0 +1,180 @@
+#include "report/scan/scan_json.h"
+
+#include "report/json_value.h"
+#include "scan/result/growth.h"
+
+static json_t *value_of_type_source(const struct scan_group *group)
+{
+    static const char *const names[] = {[TYPE_UNKNOWN] = NULL,
+                                        [TYPE_BY_VTABLE] = "vtable",
+                                        [TYPE_BY_POINTER] = "pointer",
+                                        [TYPE_BY_CONTENTS] = "contents",
+                                        [TYPE_BY_GUESS] = "guess"};
+    return value_of_text(names[group->type_source]);
+}
+
+static json_t *value_of_path(const struct scan_result *result, const struct scan_path *path)
+{
+    json_t *steps = json_array();
+    for (const struct scan_step *step = path->steps; step < path->steps + path->count; step++) {
+        const struct scan_group *group = &result->groups.items[step->group];
+        json_array_append_new(steps, OBJECT({"member", value_of_text(step->member)},
+                                            {"type", value_of_text(group->type)},
+                                            {"type_source", value_of_type_source(group)},
+                                            {"min_size", value_of_count(step->min_size)},
+                                            {"max_size", value_of_count(step->max_size)},
+                                            {"blocks", value_of_count(step->amount.blocks)},
+                                            {"bytes", value_of_count(step->amount.bytes)},
+                                            {"linked", json_boolean(step->is_linked)},
+                                            {"follows_gap", json_boolean(step->follows_gap)}));
+    }
+    return steps;
+}
+
+static json_t *value_of_group(const struct scan_result *result, uint32_t index)
+{
+    const struct scan_group *group = &result->groups.items[index];
+    const char *holder = group->holder == NO_ID ? NULL : result->holders.items[group->holder].name;
+    return OBJECT(
+        {"size", value_of_count(group->size)}, {"type", value_of_text(group->type)},
+        {"type_source", value_of_type_source(group)}, {"blocks", value_of_count(group->all.blocks)},
+        {"bytes", value_of_count(group->all.bytes)},
+        {"unreachable_blocks", value_of_count(group->lost.blocks)},
+        {"unreachable_bytes", value_of_count(group->lost.bytes)}, {"holder", value_of_text(holder)},
+        {"bytes_per_second", value_of_real(group->bytes_per_second)},
+        {"sample", value_of_text(group->sample)});
+}
+
+static json_t *value_of_holder(const struct scan_result *result, uint32_t index)
+{
+    static const char *const kinds[] = {
+        [HOLDER_VARIABLE] = "variable", [HOLDER_THREAD_LOCAL] = "thread-local",
+        [HOLDER_THREAD] = "thread",     [HOLDER_KERNEL] = "kernel",
+        [HOLDER_MEMORY] = "memory",     [HOLDER_UNKNOWN] = "unknown"};
+    const struct scan_holder *holder = &result->holders.items[index];
+    return OBJECT({"name", value_of_text(holder->name)}, {"module", value_of_text(holder->module)},
+                  {"kind", value_of_text(kinds[holder->kind])},
+                  {"detail", value_of_text(holder->detail)},
+                  {"blocks", value_of_count(holder->amount.blocks)},
+                  {"bytes", value_of_count(holder->amount.bytes)},
+                  {"bytes_per_second", value_of_real(holder->bytes_per_second)},
+                  {"path", value_of_path(result, &holder->path)});
+}
+
+static json_t *value_of_loss(const struct scan_result *result, uint32_t index)
+{
+    const struct scan_loss *loss = &result->losses.items[index];
+    return OBJECT({"shape", value_of_text(loss->shape == LOSS_CYCLE ? "cycle" : "head")},
+                  {"structures", value_of_count(loss->structures)},
+                  {"blocks", value_of_count(loss->amount.blocks)},
+                  {"bytes", value_of_count(loss->amount.bytes)},
+                  {"bytes_per_second", value_of_real(loss->bytes_per_second)},
+                  {"path", value_of_path(result, &loss->path)},
+                  {"ring", value_of_path(result, &loss->ring)});
+}
+
+static json_t *value_of_totals(const struct scan_result *result)
+{
+    return OBJECT({"rss_bytes", value_of_count(result->resident.total)},
+                  {"in_use_blocks", value_of_count(result->in_use.blocks)},
+                  {"in_use_bytes", value_of_count(result->in_use.bytes)},
+                  {"free_bytes", value_of_count(result->free_bytes)},
+                  {"unreachable_blocks", value_of_count(result->lost.blocks)},
+                  {"unreachable_bytes", value_of_count(result->lost.bytes)});
+}
+
+static json_t *value_of_resident(const struct scan_resident *resident)
+{
+    return OBJECT({"in_use_bytes", value_of_count(resident->in_use)},
+                  {"free_bytes", value_of_count(resident->free)},
+                  {"stack_bytes", value_of_count(resident->stacks)},
+                  {"file_bytes", value_of_count(resident->files)},
+                  {"other_bytes", value_of_count(resident->other)});
+}
+
+static json_t *value_of_growth(const struct scan_result *result)
+{
+    if (result->interval == 0)
+        return json_null();
+    return OBJECT({"interval", value_of_real(to_seconds(result->interval))},
+                  {"rss_bytes_per_second", value_of_real(result->resident_per_second)},
+                  {"in_use_bytes_per_second", value_of_real(result->in_use_per_second)},
+                  {"free_bytes_per_second", value_of_real(result->free_per_second)},
+                  {"unreachable_bytes_per_second", value_of_real(result->lost_per_second)});
+}
+
+/* All but the tables and the warnings. */
+static json_t *value_of_overview(const struct scan_result *result)
+{
+    json_t *processes = json_array();
+    json_array_append_new(processes, OBJECT({"pid", json_integer(result->pid)},
+                                            {"name", value_of_text(result->process_name)}));
+    return OBJECT(
+        {"processes", processes}, {"allocator", value_of_text(result->allocator)},
+        {"pause", value_of_real(to_seconds(result->pause))},
+        {"partial", json_boolean(result->is_partial)},
+        {"traced_only", json_boolean(result->is_traced_only)}, {"totals", value_of_totals(result)},
+        {"resident", value_of_resident(&result->resident)}, {"growth", value_of_growth(result)});
+}
+
+static json_t *value_of_warnings(const struct scan_result *result)
+{
+    return value_of_texts((const char *const *)result->warnings.messages.items,
+                          result->warnings.messages.count);
+}
+
+static const struct table_kind {
+    const char *key;
+    ranking (*rank)(const struct scan_result *result);
+    json_t *(*value_of_row)(const struct scan_result *result, uint32_t index);
+} tables[] = {
+    {"groups", rank_groups, value_of_group},
+    {"holders", rank_holders, value_of_holder},
+    {"losses", rank_losses, value_of_loss},
+};
+
+json_t *value_of_scan(const struct scan_result *result, size_t top)
+{
+    json_t *scan = OBJECT({"schema", value_of_count(JSON_SCHEMA)});
+    json_object_update_new(scan, value_of_overview(result));
+    for (const struct table_kind *table = tables; table < tables + COUNT_OF(tables); table++) {
+        AUTO_FREE ranking rows = table->rank(result);
+        json_t *list = json_array();
+        for (size_t i = 0; i < MIN(rows.count, top ?: SIZE_MAX); i++)
+            json_array_append_new(list, table->value_of_row(result, rows.items[i].index));
+        json_object_set_new(scan, table->key, list);
+    }
+    json_object_set_new(scan, "warnings", value_of_warnings(result));
+    return scan;
+}
+
+struct listing {
+    const struct scan_result *result;
+    const struct table_kind *table;
+    const struct ranked_row *rows;
+};
+
+static void write_row(FILE *out, void *context, size_t row)
+{
+    const struct listing *listing = context;
+    write_json_value(out, listing->table->value_of_row(listing->result, listing->rows[row].index));
+}
+
+void write_scan_json(FILE *out, const struct scan_result *result, size_t top)
+{
+    write_json_start(out);
+    json_t *overview = value_of_overview(result);
+    const char *key;
+    json_t *value;
+    json_object_foreach(overview, key, value)
+    {
+        write_json_member(out, key, json_incref(value));
+    }
+    json_decref(overview);
+    for (const struct table_kind *table = tables; table < tables + COUNT_OF(tables); table++) {
+        AUTO_FREE ranking rows = table->rank(result);
+        write_json_table(out, table->key, &(struct listing){result, table, rows.items},
+                         MIN(rows.count, top ?: SIZE_MAX), write_row);
+    }
+    write_json_end(out, "warnings", value_of_warnings(result));
+}

@@ -1,0 +1,302 @@
+#include "report/scan/scan_text.h"
+
+#include "base/text.h"
+#include "report/scan/scan_headline.h"
+#include "report/scan/scan_words.h"
+#include "report/text/style.h"
+#include "scan/result/growth.h"
+
+enum {
+    SCREEN_LINES = 40,
+    OTHER_LINES = 12, /* at most: empty ones, the table's head, what is left out, and the footer */
+    GROUP_ROWS = 6,
+    MOST_ENTRIES = 8,
+    LOSSES_SHOWN = 3, /* however much larger the holders are, since a loss is proof */
+    TRIFLE = 1000,    /* one part in so many of the heap is not worth a row */
+};
+
+struct writer {
+    FILE *out;
+    struct style style;
+    const struct scan_result *result;
+    bool has_guess; /* one was written */
+};
+
+static struct short_text bytes(uint64_t count)
+{
+    return format_bytes((double)count);
+}
+
+/* Returns how many lines it wrote. */
+static size_t write_headline(const struct writer *writer)
+{
+    CLEANUP(scan_headline_deinit) struct scan_headline headline;
+    scan_headline_init(&headline, writer->result);
+    fprintf(writer->out, "%s\n%s%s%s\n", headline.memory,
+            writer->result->lost.blocks > 0 ? writer->style.alarm : writer->style.strong,
+            headline.answer, writer->style.plain);
+    ARRAY_FOR_EACH(note, &headline.notes)
+        fprintf(writer->out, "%s\n", *note);
+    return 2 + headline.notes.count;
+}
+
+/* Where most of the bytes are, unless a step before it has a fair share and as many blocks: a map's
+ * nodes say more than the strings in them. */
+static const struct scan_step *main_step(const struct scan_path *path)
+{
+    const struct scan_step *heaviest = path->steps;
+    for (const struct scan_step *step = path->steps; step < path->steps + path->count; step++)
+        if (step->amount.bytes > heaviest->amount.bytes)
+            heaviest = step;
+    const struct scan_step *first = path->steps;
+    while (first < heaviest && (first->amount.blocks < heaviest->amount.blocks / 2 + 1 ||
+                                first->amount.bytes < heaviest->amount.bytes / 4))
+        first++;
+    return first;
+}
+
+static void write_sample(const struct writer *writer, uint32_t group)
+{
+    const char *sample = writer->result->groups.items[group].sample;
+    if (sample)
+        fprintf(writer->out, "      %s\"%s\"%s\n", writer->style.faint, sample,
+                writer->style.plain);
+}
+
+/* Of the text on the way, if there is any. */
+static void write_path_sample(const struct writer *writer, const struct scan_path *path)
+{
+    const struct scan_step *chosen = main_step(path);
+    for (const struct scan_step *step = path->steps; step < path->steps + path->count; step++)
+        if (writer->result->groups.items[step->group].type_source == TYPE_BY_CONTENTS)
+            chosen = step;
+    write_sample(writer, chosen->group);
+}
+
+static void note_guesses(struct writer *writer, const struct scan_path *path)
+{
+    for (size_t i = 0; i < path->count; i++)
+        writer->has_guess |=
+            writer->result->groups.items[path->steps[i].group].type_source == TYPE_BY_GUESS;
+}
+
+static void write_loss(struct writer *writer, const struct scan_loss *loss)
+{
+    const struct scan_result *result = writer->result;
+    AUTO_FREE char *text = describe_loss(result, loss);
+    fprintf(writer->out, "%s\n", text);
+    AUTO_FREE char *more = NULL;
+    for (size_t i = 0; i < loss->ring.count; i++) {
+        AUTO_FREE char *step = describe_step(result, &loss->ring.steps[i]);
+        must_append(&more, ", ", "%s%s", i == 0 ? "also in the cycles: " : "", step);
+    }
+    if (loss->path.count > (loss->ring.count > 0 ? 2 : 1)) {
+        AUTO_FREE char *path = describe_path(result, NULL, &loss->path);
+        must_append(&more, "; ", "%s; %s blocks in all", path,
+                    format_count(loss->amount.blocks).text);
+    }
+    if (more)
+        fprintf(writer->out, "      %s\n", more);
+    write_path_sample(writer, &loss->path);
+    note_guesses(writer, &loss->path);
+    note_guesses(writer, &loss->ring);
+}
+
+static char *describe_place(const struct scan_holder *holder)
+{
+    static const char *const kinds[] = {
+        [HOLDER_VARIABLE] = NULL,
+        [HOLDER_THREAD_LOCAL] = "thread-local",
+        [HOLDER_THREAD] = "its stack or registers",
+        [HOLDER_KERNEL] = "only the kernel has the pointers",
+        [HOLDER_MEMORY] = "mapped outside the heap, as a runtime's own objects are",
+        [HOLDER_UNKNOWN] = "no pointer was found, but some memory could not be searched",
+    };
+    AUTO_FREE char *text = NULL;
+    if (holder->detail)
+        must_append(&text, "; ", "%s", holder->detail);
+    if (kinds[holder->kind] && (holder->module || holder->kind != HOLDER_THREAD_LOCAL))
+        must_append(&text, "; ", "%s", kinds[holder->kind]);
+    const char *module = holder->module ? path_basename(holder->module) : NULL;
+    if (module && !starts_with(holder->name, module))
+        must_append(&text, "; ", "in %s", module);
+    return text_printable(text ?: "");
+}
+
+/* The path leads to where the bytes are, and that need not be where more arrive. */
+static void append_growth(char **text, const struct scan_result *result, uint32_t holder)
+{
+    const struct scan_path *path = &result->holders.items[holder].path;
+    const struct scan_share *share = fastest_share_of_holder(result, holder);
+    if (!share || !(result->holders.items[holder].bytes_per_second > 0))
+        return;
+    for (size_t i = 0; i < path->count; i++)
+        if (path->steps[i].group == share->group)
+            return;
+    uint64_t size = result->groups.items[share->group].size;
+    AUTO_FREE char *step = describe_step(
+        result, &(struct scan_step){NULL, share->group, size, size, .amount = share->amount});
+    must_append(text, "; ", "growing most: %s", step);
+}
+
+static void write_holder(struct writer *writer, uint32_t index)
+{
+    const struct scan_result *result = writer->result;
+    const struct scan_holder *holder = &result->holders.items[index];
+    const struct scan_step *step = main_step(&holder->path);
+    AUTO_FREE char *path = describe_path(result, holder->name, &holder->path);
+    AUTO_FREE char *blocks = describe_step(result, step);
+    AUTO_FREE char *place = describe_place(holder);
+    if (holder->amount.blocks > step->amount.blocks)
+        must_append(&blocks, " ", "among %s blocks", format_count(holder->amount.blocks).text);
+    append_growth(&blocks, result, index);
+    if (*place)
+        must_append(&blocks, "; ", "%s", place);
+    fprintf(writer->out, "%s\n      %s\n", path, blocks);
+    write_path_sample(writer, &holder->path);
+    note_guesses(writer, &holder->path);
+}
+
+static void write_entry(struct writer *writer, const struct ranked_row *row, size_t rank)
+{
+    const struct style *style = &writer->style;
+    fprintf(writer->out, "#%-2zu %s%s  %9s%s  ", rank, row->is_loss ? style->alarm : style->strong,
+            row->is_loss ? "lost" : "held", bytes(row->bytes).text, style->plain);
+    if (writer->result->interval > 0)
+        fprintf(writer->out, "%12s  ", format_growth(row->bytes_per_second).text);
+    if (row->is_loss)
+        write_loss(writer, &writer->result->losses.items[row->index]);
+    else
+        write_holder(writer, row->index);
+}
+
+static bool is_trifle(const struct scan_result *result, const struct ranked_row *row)
+{
+    return !(row->bytes_per_second > 0) && row->bytes < result->in_use.bytes / TRIFLE;
+}
+
+struct left_out {
+    uint64_t rows, bytes;
+};
+
+static void write_left_out(FILE *out, struct left_out losses, struct left_out holders)
+{
+    AUTO_FREE char *text = NULL;
+    if (losses.rows > 0)
+        must_append(&text, "", "%s more kind%s of loss, with %s", format_count(losses.rows).text,
+                    plural(losses.rows), bytes(losses.bytes).text);
+    if (holders.rows > 0)
+        must_append(&text, "; ", "%s more holder%s, with %s", format_count(holders.rows).text,
+                    plural(holders.rows), bytes(holders.bytes).text);
+    if (text)
+        fprintf(out, "%s: see --top N.\n", text);
+}
+
+static void write_entries(struct writer *writer, size_t top, size_t room)
+{
+    const struct scan_result *result = writer->result;
+    AUTO_FREE ranking rows = rank_losses_and_holders(result);
+    size_t limit = top ?: MIN(room / (result->has_contents ? 3 : 2), MOST_ENTRIES);
+    size_t owed = MIN(MIN(result->losses.count, LOSSES_SHOWN), (limit + 1) / 2);
+    size_t shown = 0;
+    struct left_out losses = {0};
+    struct left_out holders = {0};
+    if (rows.count > 0)
+        fputc('\n', writer->out);
+    ARRAY_FOR_EACH(row, &rows) {
+        bool is_owed = row->is_loss && owed > 0;
+        if (is_owed || (shown + owed < limit && (top > 0 || !is_trifle(result, row)))) {
+            owed -= is_owed;
+            write_entry(writer, row, ++shown);
+        } else {
+            struct left_out *left = row->is_loss ? &losses : &holders;
+            *left = (struct left_out){left->rows + 1, left->bytes + row->bytes};
+        }
+    }
+    write_left_out(writer->out, losses, holders);
+}
+
+static char *describe_group(const struct scan_result *result, uint32_t index)
+{
+    const struct scan_group *group = &result->groups.items[index];
+    char *text = describe_type(group);
+    const struct scan_share *share =
+        group->bytes_per_second > 0 ? fastest_share_of_group(result, index) : NULL;
+    uint32_t holder = share ? share->holder : group->holder;
+    if (holder != NO_ID && group->lost.blocks <= group->all.blocks / 2) {
+        AUTO_FREE char *name = describe_holder(&result->holders.items[holder]);
+        must_append(&text, ", ", "%s %s", share ? "growing in" : "most in", name);
+    }
+    if (group->sample)
+        must_append(&text, "  ", "\"%s\"", group->sample);
+    return text;
+}
+
+static void write_groups(struct writer *writer, size_t top)
+{
+    const struct scan_result *result = writer->result;
+    FILE *out = writer->out;
+    AUTO_FREE ranking rows = rank_groups(result);
+    if (rows.count == 0)
+        return;
+    fprintf(out, "\n%11s %12s %12s %10s%s  type and holder\n", "size", "blocks", "lost", "bytes",
+            result->interval > 0 ? "       growth" : "");
+    size_t shown = MIN(rows.count, top ?: GROUP_ROWS);
+    for (size_t i = 0; i < shown; i++) {
+        const struct scan_group *group = &result->groups.items[rows.items[i].index];
+        fprintf(out, "%11s %12s %12s %10s", format_count(group->size).text,
+                format_count(group->all.blocks).text, format_count(group->lost.blocks).text,
+                bytes(group->all.bytes).text);
+        if (result->interval > 0)
+            fprintf(out, " %12s", format_growth(group->bytes_per_second).text);
+        AUTO_FREE char *text = describe_group(result, rows.items[i].index);
+        fprintf(out, "%s%s\n", text ? "  " : "", text ?: "");
+        writer->has_guess |= group->type_source == TYPE_BY_GUESS;
+    }
+    if (shown < rows.count)
+        fprintf(out, "%s more group%s: see --top N.\n", format_count(rows.count - shown).text,
+                plural(rows.count - shown));
+}
+
+static void write_footer(const struct writer *writer)
+{
+    const struct scan_result *result = writer->result;
+    const struct scan_resident *resident = &result->resident;
+    FILE *out = writer->out;
+    fprintf(out,
+            "\nIn use: %s in %s block%s, of which %s lost. Other: %s stacks, %s files, %s else.\n",
+            bytes(result->in_use.bytes).text, format_count(result->in_use.blocks).text,
+            plural(result->in_use.blocks), format_count(result->lost.blocks).text,
+            bytes(resident->stacks).text, bytes(resident->files).text, bytes(resident->other).text);
+    fputs("Held is no acquittal: many leaks are reachable. ", out);
+    if (result->interval > 0)
+        fputs("A cache that is filling grows too, so scan again later.\n", out);
+    else if (result->is_from_core)
+        fputs("Look for a holder with more than its job needs.\n", out);
+    else
+        fputs("--interval 30s shows which holders grow.\n", out);
+    AUTO_FREE char *hints = NULL;
+    if (writer->has_guess)
+        must_append(&hints, " ", "A type with ? is a guess.");
+    if (!result->has_contents)
+        must_append(&hints, " ",
+                    "--contents shows a sample of each group, which may hold secrets.");
+    if (hints)
+        fprintf(out, "%s\n", hints);
+    if (!result->is_from_core)
+        fprintf(out, "To see which code allocates: perf-leak record --scan --pid %d\n",
+                result->pid);
+    else if (result->lost.blocks > 0)
+        fputs(
+            "A core lacks epoll's data and MADV_DONTDUMP memory: what only they hold looks lost.\n",
+            out);
+}
+
+void write_scan_text(FILE *out, const struct scan_result *result, size_t top)
+{
+    struct writer writer = {out, style_for(out), result, false};
+    size_t used = write_headline(&writer) + GROUP_ROWS + OTHER_LINES;
+    write_entries(&writer, top, SCREEN_LINES - used);
+    write_groups(&writer, top);
+    write_footer(&writer);
+}

@@ -1,0 +1,19 @@
+/* The phrases for what a scan found. All are printable, and the caller frees them. */
+#pragma once
+
+#include "scan/result/result.h"
+
+/* "Session", or "struct node?" for a guess; NULL without a type. */
+char *describe_type(const struct scan_group *group);
+/* "4,800 x 56 B Session" */
+char *describe_step(const struct scan_result *result, const struct scan_step *step) NEVER_NULL;
+/* "`audit_log`", "thread 4712", "epoll, in the kernel" */
+char *describe_holder(const struct scan_holder *holder) NEVER_NULL;
+/* "audit_log -> std::map node (linked) -> text". `start` may be NULL. */
+char *describe_path(const struct scan_result *result, const char *start,
+                    const struct scan_path *path) NEVER_NULL;
+/* "4,800 x 56 B Session in 4,800 cycles, and the 520 B blocks that only they point to" */
+char *describe_loss(const struct scan_result *result, const struct scan_loss *loss) NEVER_NULL;
+
+/* "+1.2 MiB/s", "-40 B/s", "0 B/s" */
+struct short_text format_growth(double bytes_per_second);

@@ -1,0 +1,280 @@
+#include "scan/names/block_types.h"
+
+#include "scan/heap/reader.h"
+
+#include "base/text.h"
+#include "scan/names/classes.h"
+#include "scan/names/containers.h"
+#include "scan/names/contents.h"
+#include "scan/names/spelling.h"
+#include "symbols/demangle.h"
+
+enum {
+    MOST_SLACK = 32,         /* glibc rounds up to 16, and keeps a rest too small for a chunk */
+    MAX_ADDRESSES = 1 << 18, /* that are looked up; no program has more classes */
+    MAX_LOOKALIKES = 8,      /* of one size; among more, a match would be chance */
+    COMPARED_WORDS = 64,
+};
+
+/* How a block's size agrees with the type of its pointer. */
+enum fit {
+    FIT_ONE,
+    FIT_ARRAY,
+    FIT_PREFIX, /* something larger, that begins with it */
+    FIT_NONE,
+};
+
+struct pointee_types {
+    uint32_t ids[FIT_NONE][2]; /* by fit, and whether it is a guess; UNTYPED until needed */
+};
+
+/* One bit for each of a type's first words. */
+struct lookalike {
+    uint32_t type;
+    uint64_t pointers, unclear;
+};
+
+struct lookalikes {
+    struct lookalike list[MAX_LOOKALIKES];
+    size_t count;
+    bool are_too_many;
+};
+
+static uint32_t intern_type(struct block_types *types, struct block_type type)
+{
+    type.name = type.name ? string_set_keep(&types->names, type.name, strlen(type.name)) : NULL;
+    uint64_t key[] = {(uintptr_t)type.name, type.source, (uintptr_t)type.shape, type.repeats};
+    uint32_t id = string_set_intern(&types->keys, key, sizeof key);
+    if (id == types->list.count)
+        ARRAY_PUSH(&types->list, type);
+    return id;
+}
+
+void block_types_init(struct block_types *types, struct mapped_files *files)
+{
+    *types = (struct block_types){.files = files};
+    intern_type(types, (struct block_type){0});
+    intern_type(types, (struct block_type){.name = "text", .source = TYPE_BY_CONTENTS});
+    ARRAY_FOR_EACH(region, &files->image->regions) {
+        if (region->file) {
+            types->files_start = types->files_start ?: region->start;
+            types->files_end = region->end;
+        }
+    }
+}
+
+void block_types_deinit(struct block_types *types)
+{
+    ARRAY_FREE(&types->list);
+    string_set_deinit(&types->keys);
+    string_set_deinit(&types->names);
+    number_set_deinit(&types->addresses);
+    ARRAY_FREE(&types->of_address);
+    ARRAY_FREE(&types->of_shape);
+    number_set_deinit(&types->sizes);
+    ARRAY_FREE(&types->of_size);
+}
+
+static struct shape *find_class(struct mapped_file *file, const char *name)
+{
+    return mapped_file_read_debug_data(file) ? shape_by_name(&file->shapes, name) : NULL;
+}
+
+/* The blocks behind a std::shared_ptr are named for what they share. */
+static uint32_t intern_class(struct block_types *types, struct mapped_file *file, const char *name)
+{
+    struct span inside = first_template_argument(name, "std::_Sp_counted_ptr_inplace<");
+    struct span outside = first_template_argument(name, "std::_Sp_counted_ptr<");
+    AUTO_FREE char *better = NULL;
+    struct shape *shape = NULL;
+    if (!span_is_empty(inside)) {
+        better = span_copy(inside);
+        shape = find_class(file, better);
+        shape = shape ? shared_block(shape) : NULL;
+    } else if (span_drop_suffix(&outside, "*")) {
+        better = must_format("std::shared_ptr<%.*s> count", SPAN_ARGUMENTS(outside));
+    } else {
+        shape = find_class(file, name);
+    }
+    return intern_type(types, (struct block_type){better ?: name, TYPE_BY_VTABLE, shape, false});
+}
+
+static uint32_t look_up_address(struct block_types *types, uint64_t address)
+{
+    struct mapped_file *file = mapped_file_open_at(types->files, address);
+    if (!file)
+        return UNTYPED;
+    AUTO_FREE char *class = class_of_vtable(types->files, address);
+    if (class)
+        return intern_class(types, file, class);
+
+    mapped_file_read_symbols(file);
+    const struct symbol *symbol = symbol_table_find(&file->variables, address - file->bias);
+    if (!symbol || symbol->address != address - file->bias)
+        return UNTYPED;
+    AUTO_FREE char *variable = readable_name(symbol->name);
+    AUTO_FREE char *name = must_format("{&%s}", variable);
+    return intern_type(types, (struct block_type){.name = name, .source = TYPE_BY_GUESS});
+}
+
+/* What a word tells of the block that it is in. */
+static uint32_t type_by_word(struct block_types *types, uint64_t word)
+{
+    const struct image_region *region = types->last_anonymous;
+    if (word % WORD_SIZE != 0 || word < types->files_start || word >= types->files_end ||
+        (region && word >= region->start && word < region->end))
+        return UNTYPED;
+    uint32_t known = number_set_find(&types->addresses, word);
+    if (known != NO_ID)
+        return types->of_address.items[known];
+
+    region = image_region_at(types->files->image, word);
+    if (region && !region->file)
+        types->last_anonymous = region;
+    if (!region || !region->file || !mapped_file_before(types->files, word)->code ||
+        types->of_address.count == MAX_ADDRESSES)
+        return UNTYPED;
+    number_set_add(&types->addresses, word);
+    return *ARRAY_PUSH(&types->of_address, look_up_address(types, word));
+}
+
+static uint32_t type_of_bytes(struct block_types *types, const unsigned char *bytes, uint64_t size)
+{
+    uint64_t words[2] = {0};
+    if (size >= sizeof words)
+        memcpy(words, bytes, sizeof words);
+    else
+        memcpy(words, bytes, size / WORD_SIZE * WORD_SIZE);
+    uint32_t first = type_by_word(types, words[0]);
+    if (types->list.items[first].source == TYPE_BY_VTABLE)
+        return first;
+    if (looks_like_text(bytes, size))
+        return TEXT_TYPE;
+    /* A count of references often comes first. */
+    uint32_t guess = first ?: type_by_word(types, words[1]);
+    return types->list.items[guess].source == TYPE_BY_GUESS ? guess : UNTYPED;
+}
+
+void type_by_contents(struct block_types *types, const struct block_table *blocks, uint32_t *ids)
+{
+    const struct image_region *region = NULL;
+    ARRAY_FOR_EACH(block, &blocks->list) {
+        if (!region || block->start >= region->end)
+            region = image_region_at(types->files->image, block->start);
+        uint64_t size = block->size;
+        const unsigned char *bytes =
+            region ? region_bytes(region, block->start, MIN(size, CONTENTS_WINDOW)) : NULL;
+        *ids++ = bytes ? type_of_bytes(types, bytes, size) : UNTYPED;
+    }
+}
+
+struct slot block_slot(const struct block_type *type, uint64_t offset)
+{
+    if (!type->shape)
+        return (struct slot){0};
+    return slot_at(type->shape, type->repeats ? offset % type->shape->size : offset);
+}
+
+static enum fit fit_of(struct shape *shape, uint64_t size)
+{
+    if (shape->kind == SHAPE_OPAQUE)
+        return shape->name ? FIT_ONE : FIT_NONE;
+    if (shape->size > size || (shape->kind >= SHAPE_RECORD && !shape->name))
+        return FIT_NONE;
+    if (shape->kind < SHAPE_RECORD)
+        return shape->size > 1 ? FIT_ARRAY : FIT_NONE; /* a `char *` may lead to anything */
+    if (size - shape->size < MOST_SLACK || shape_is_open_ended(shape))
+        return FIT_ONE;
+    if (shape->size == 0)
+        return FIT_NONE;
+    bool has_own_mapping = size >= 128 * KIB; /* and so is rounded to pages */
+    bool divides = size % shape->size < MOST_SLACK || has_own_mapping;
+    return size / shape->size >= 2 && divides ? FIT_ARRAY : FIT_PREFIX;
+}
+
+static uint32_t intern_pointee(struct block_types *types, struct shape *shape, enum fit fit,
+                               bool is_guess)
+{
+    static const char *const suffixes[] = {[FIT_ONE] = "", "[]", " and more"};
+    uint32_t *id = &ARRAY_AT_GROWING(&types->of_shape, shape->id)->ids[fit][is_guess];
+    if (*id == UNTYPED) {
+        AUTO_FREE char *spelling = shape_spelling(shape);
+        AUTO_FREE char *name = must_format("%s%s", spelling, suffixes[fit]);
+        *id =
+            intern_type(types, (struct block_type){name, is_guess ? TYPE_BY_GUESS : TYPE_BY_POINTER,
+                                                   shape, fit == FIT_ARRAY});
+    }
+    return *id;
+}
+
+uint32_t type_by_pointer(struct block_types *types, uint32_t so_far, const struct scan_block *block,
+                         struct shape *pointee, bool is_guess)
+{
+    if (types->list.items[so_far].source == TYPE_BY_VTABLE)
+        return so_far;
+    enum fit fit = fit_of(pointee, block->size);
+    if (fit == FIT_NONE)
+        return so_far;
+    /* A struct's pointer also serves for arrays of it, and for larger structs that start with it.
+     */
+    bool is_unsure = fit != FIT_ONE && pointee->kind >= SHAPE_RECORD;
+    return is_unsure && so_far != UNTYPED
+               ? so_far
+               : intern_pointee(types, pointee, fit, is_guess || is_unsure);
+}
+
+void note_held_type(struct block_types *types, uint32_t type, uint64_t size)
+{
+    const struct block_type *held = &types->list.items[type];
+    if (held->source != TYPE_BY_POINTER || held->shape->kind != SHAPE_RECORD)
+        return;
+    struct lookalikes *known =
+        ARRAY_AT_GROWING(&types->of_size, number_set_intern(&types->sizes, size));
+    for (size_t i = 0; i < known->count; i++)
+        if (types->list.items[known->list[i].type].name == held->name)
+            return;
+    known->are_too_many |= known->count == MAX_LOOKALIKES;
+    if (known->are_too_many)
+        return;
+
+    struct lookalike lookalike = {.type = type};
+    for (size_t word = 0; word < COMPARED_WORDS; word++) {
+        struct slot slot = block_slot(held, word * WORD_SIZE);
+        bool is_unclear = slot.is_unclear || word * WORD_SIZE >= held->shape->size;
+        lookalike.unclear |= (uint64_t)is_unclear << word;
+        lookalike.pointers |= (uint64_t)(slot.is_pointer && !is_unclear) << word;
+    }
+    known->list[known->count++] = lookalike;
+}
+
+uint32_t type_by_likeness(struct block_types *types, uint32_t so_far,
+                          const struct scan_block *block)
+{
+    uint64_t size = block->size;
+    uint32_t id = so_far == UNTYPED ? number_set_find(&types->sizes, size) : NO_ID;
+    uint64_t words[COMPARED_WORDS];
+    size_t count = MIN(size / WORD_SIZE, COMPARED_WORDS);
+    if (id == NO_ID || types->of_size.items[id].are_too_many ||
+        !image_read(types->files->image, block->start, words, count * WORD_SIZE))
+        return so_far;
+
+    uint64_t addresses = 0;
+    uint64_t numbers = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_address =
+            words[i] >= ARCH_SMALLEST_PAGE && image_region_at(types->files->image, words[i]);
+        addresses |= (uint64_t)is_address << i;
+        numbers |= (uint64_t)(words[i] != 0 && !is_address) << i;
+    }
+    const struct lookalikes *known = &types->of_size.items[id];
+    struct shape *match = NULL;
+    for (const struct lookalike *one = known->list; one < known->list + known->count; one++) {
+        if (!(addresses & one->pointers) || addresses & ~(one->pointers | one->unclear) ||
+            numbers & one->pointers)
+            continue;
+        if (match)
+            return so_far;
+        match = types->list.items[one->type].shape;
+    }
+    return match ? intern_pointee(types, match, FIT_ONE, true) : so_far;
+}

@@ -1,0 +1,65 @@
+/* Gives blocks their types. The evidence, strongest first:
+ *
+ *  1. The block starts with the address of a class's vtable.
+ *  2. DWARF types the pointer that leads to it. That spreads from the variables down the graph.
+ *  3. It is mostly text.
+ *  4. It is lost, and has its pointers just where the held blocks of one type and its size do.
+ *  5. It starts with the address of a named variable, as the objects of many runtimes do.
+ *
+ * The last two are guesses, and so is whatever is typed by way of a guess. */
+#pragma once
+
+#include "scan/heap/blocks.h"
+#include "scan/names/mapped.h"
+#include "scan/names/members.h"
+#include "scan/result/result.h"
+
+enum {
+    UNTYPED, /* the ids of two types that always exist */
+    TEXT_TYPE
+};
+
+struct block_type {
+    const char *name; /* equal names are equal pointers; NULL for UNTYPED */
+    enum type_source source;
+    struct shape *shape; /* or NULL */
+    bool repeats;        /* the block is an array of that shape */
+};
+
+struct pointee_types;
+struct lookalikes;
+
+struct block_types {
+    struct mapped_files *files;
+    ARRAY(struct block_type) list;
+    struct string_set keys, names;
+
+    const struct image_region *last_anonymous; /* most words that are addresses lead there */
+    uint64_t files_start, files_end;
+    struct number_set addresses; /* in files, and what they tell */
+    ARRAY(uint32_t) of_address;
+    ARRAY(struct pointee_types) of_shape;
+    struct number_set sizes;
+    ARRAY(struct lookalikes) of_size;
+};
+
+void block_types_init(struct block_types *types, struct mapped_files *files);
+void block_types_deinit(struct block_types *types);
+
+/* Stores a type for each block, from its own bytes alone. */
+void type_by_contents(struct block_types *types, const struct block_table *blocks, uint32_t *ids);
+
+/* What a block of this type keeps at that offset. */
+struct slot block_slot(const struct block_type *type, uint64_t offset);
+
+/* These two take the type that a block has so far, and return a better one or the same. */
+
+/* For a block whose start a pointer to `pointee` leads to. */
+uint32_t type_by_pointer(struct block_types *types, uint32_t so_far, const struct scan_block *block,
+                         struct shape *pointee, bool is_guess);
+/* For a lost block, after all held ones. */
+uint32_t type_by_likeness(struct block_types *types, uint32_t so_far,
+                          const struct scan_block *block);
+
+/* Tells type_by_likeness of a type that held blocks of that size have. */
+void note_held_type(struct block_types *types, uint32_t type, uint64_t size);

@@ -1,0 +1,98 @@
+#include "scan/names/contents.h"
+
+#include "base/array.h"
+
+enum {
+    LEAST_TEXT = 7,      /* a pointer has six bytes, and all may happen to be letters */
+    PLENTY_OF_TEXT = 24, /* however large the buffer around it */
+    SAMPLE_LENGTH = 56,
+};
+
+#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+
+static bool is_plain(unsigned char byte)
+{
+    return (byte >= ' ' && byte < 0x7f) || byte == '\n' || byte == '\t' || byte == '\r';
+}
+
+static bool are_plain(const unsigned char *bytes)
+{
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return ((word | (word - EACH_BYTE(' ')) | (word + EACH_BYTE(1))) & EACH_BYTE(0x80)) == 0;
+}
+
+/* Of a UTF-8 character with several bytes, or 0. */
+static size_t sequence_length(const unsigned char *bytes, size_t size)
+{
+    size_t length = *bytes < 0xc2 || *bytes > 0xf4 ? 0 : 2U + (*bytes >= 0xe0) + (*bytes >= 0xf0);
+    for (size_t i = 1; i < length; i++)
+        if (i >= size || (bytes[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+static size_t text_length(const unsigned char *bytes, size_t size)
+{
+    size_t at = 0;
+    while (at + sizeof(uint64_t) <= size && are_plain(bytes + at))
+        at += sizeof(uint64_t);
+    for (size_t step; at < size; at += step) {
+        step = is_plain(bytes[at]) ? 1 : sequence_length(bytes + at, size - at);
+        if (step == 0)
+            break;
+    }
+    return at;
+}
+
+bool looks_like_text(const unsigned char *bytes, uint64_t size)
+{
+    size_t window = MIN(size, CONTENTS_WINDOW);
+    if (text_length(bytes, window) >= MAX(LEAST_TEXT, MIN(window / 3, PLENTY_OF_TEXT)))
+        return true;
+    /* Text that fills half of the window must cross its middle. */
+    size_t start = window / 2;
+    size_t length = text_length(bytes + start, window - start);
+    for (; length > 0 && start > 0 && is_plain(bytes[start - 1]); length++)
+        start--;
+    return length >= MAX(LEAST_TEXT, window / 2);
+}
+
+static size_t longest_text(const unsigned char *bytes, size_t size, size_t *start)
+{
+    size_t longest = 0;
+    for (size_t at = 0, length; at < size; at += length + 1) {
+        length = text_length(bytes + at, size - at);
+        if (length > longest) {
+            longest = length;
+            *start = at;
+        }
+    }
+    return longest;
+}
+
+static void append_escaped(char **sample, unsigned char byte)
+{
+    static const char special[] = "\"\\\n\t\r";
+    const char *found = strchr(special, byte);
+    if (found)
+        must_append(sample, "", "\\%c", "\"\\ntr0"[found - special]);
+    else
+        must_append(sample, "", is_plain(byte) ? "%c" : "\\x%02x", byte);
+}
+
+char *sample_of_contents(const unsigned char *bytes, uint64_t size)
+{
+    size_t window = MIN(size, CONTENTS_WINDOW);
+    size_t start = 0;
+    size_t length = longest_text(bytes, window, &start);
+    if (length < LEAST_TEXT) {
+        start = 0;
+        for (length = window; length > 1 && bytes[length - 1] == 0;)
+            length--;
+    }
+    char *sample = must_strdup("");
+    for (size_t i = 0; i < length && strlen(sample) < SAMPLE_LENGTH; i++)
+        append_escaped(&sample, bytes[start + i]);
+    return sample;
+}

@@ -1,0 +1,240 @@
+#include "scan/result/outline.h"
+
+#include "scan/heap/reader.h"
+
+#include "base/text.h"
+#include "scan/result/typing.h"
+
+/* Past these, blocks are still counted for their owner and group, but are in no path. */
+enum {
+    MAX_DEPTH = 32,
+    MAX_EDGES = 1 << 17, /* for the held blocks, and again for the lost */
+};
+
+struct outlining {
+    struct outline *outline;
+    const struct heap_graph *graph;
+    const struct block_types *types;
+    struct holders *holders;
+    uint32_t *ids;
+
+    struct table edges;
+    size_t edge_limit;
+    struct number_set kinds, children, losses;
+    ARRAY(uint32_t) child_nodes, loss_roots;
+    ARRAY(uint32_t) holder_roots; /* plus one */
+};
+
+static uint32_t kind_of(struct outlining *outlining, uint32_t type, uint64_t size)
+{
+    const char *name = outlining->types->list.items[type].name;
+    return number_set_intern(&outlining->kinds,
+                             name ? (uintptr_t)name | UINT64_C(1) << 63 : size_class(size));
+}
+
+static uint32_t add_root(struct outline *outline, uint32_t owner, bool is_lost, uint32_t kind)
+{
+    uint32_t id = (uint32_t)outline->nodes.count;
+    ARRAY_PUSH(&outline->nodes, (struct outline_node){NO_ID, id, kind, owner, .is_lost = is_lost});
+    return id;
+}
+
+static uint32_t add_child(struct outline *outline, uint32_t parent, uint32_t kind)
+{
+    const struct outline_node *above = &outline->nodes.items[parent];
+    ARRAY_PUSH(&outline->nodes,
+               (struct outline_node){parent, above->root, kind, .depth = above->depth + 1});
+    return (uint32_t)outline->nodes.count - 1;
+}
+
+static uint32_t overflow_of(struct outline *outline, uint32_t node)
+{
+    uint32_t root = outline->nodes.items[node].root;
+    if (outline->nodes.items[root].overflow == 0) {
+        uint32_t child = add_child(outline, root, NO_ID);
+        outline->nodes.items[child].is_overflow = true;
+        outline->nodes.items[root].overflow = child;
+    }
+    return outline->nodes.items[root].overflow;
+}
+
+static uint32_t find_target(struct outlining *outlining, const struct outline_edge *edge)
+{
+    struct outline *outline = outlining->outline;
+    struct outline_node *nodes = outline->nodes.items;
+    if (nodes[edge->from].is_overflow)
+        return edge->from;
+    uint32_t kind = kind_of(outlining, edge->type, edge->size);
+    for (uint32_t above = edge->from; nodes[above].parent != NO_ID; above = nodes[above].parent) {
+        if (nodes[above].kind == kind) {
+            nodes[above].is_linked = true;
+            return above;
+        }
+    }
+    if (nodes[edge->from].depth == MAX_DEPTH)
+        return overflow_of(outline, edge->from);
+    uint32_t id = number_set_intern(&outlining->children, (uint64_t)edge->from << 32 | kind);
+    if (id == outlining->child_nodes.count)
+        ARRAY_PUSH(&outlining->child_nodes, add_child(outline, edge->from, kind));
+    return outlining->child_nodes.items[id];
+}
+
+static uint32_t hash_edge(const struct outline_edge *edge)
+{
+    return (uint32_t)hash_mix(hash_mix((uint64_t)edge->from << 32 | edge->type, 0),
+                              (uintptr_t)edge->member + (edge->size << 24));
+}
+
+static uint32_t find_edge(const struct outlining *outlining, const struct outline_edge *key)
+{
+    uint32_t hash = hash_edge(key);
+    TABLE_FOR_EACH_MATCH(id, &outlining->edges, hash) {
+        const struct outline_edge *edge = &outlining->outline->edges.items[id];
+        if (edge->from == key->from && edge->type == key->type && edge->size == key->size &&
+            edge->member == key->member)
+            return id;
+    }
+    return NO_ID;
+}
+
+static void count_block(struct outlining *outlining, uint32_t block, uint32_t from,
+                        const char *member)
+{
+    struct outline *outline = outlining->outline;
+    struct outline_edge key = {from, outlining->ids[block], member,
+                               .size = outlining->graph->layout.blocks.list.items[block].size};
+    uint32_t id = find_edge(outlining, &key);
+    if (id == NO_ID && outline->edges.count >= outlining->edge_limit &&
+        outline->nodes.items[from].parent != NO_ID) {
+        key.from = overflow_of(outline, from);
+        key.member = NULL;
+        id = find_edge(outlining, &key);
+    }
+    if (id == NO_ID) {
+        id = (uint32_t)outline->edges.count;
+        key.to = find_target(outlining, &key);
+        ARRAY_PUSH(&outline->edges, key);
+        table_insert(&outlining->edges, hash_edge(&key), id);
+    }
+    /* The example is one from well inside the series, whose ends are often special. */
+    struct outline_edge *edge = &outline->edges.items[id];
+    if ((edge->blocks & (edge->blocks + 1)) == 0)
+        edge->example = block;
+    edge->blocks++;
+    outlining->ids[block] = id;
+}
+
+static void count_under_parent(struct outlining *outlining, uint32_t block)
+{
+    struct link link = outlining->graph->links[block];
+    const struct outline_edge *above =
+        &outlining->outline->edges.items[outlining->ids[link.parent]];
+    struct slot slot =
+        block_slot(&outlining->types->list.items[above->type], link.word * WORD_SIZE);
+    count_block(outlining, block, above->to, slot.member);
+}
+
+static void count_under_holder(struct outlining *outlining, uint32_t block, uint32_t holder,
+                               const char *member)
+{
+    uint32_t *root = ARRAY_AT_GROWING(&outlining->holder_roots, holder);
+    if (*root == 0)
+        *root = add_root(outlining->outline, holder, false, NO_ID) + 1;
+    count_block(outlining, block, *root - 1, member);
+}
+
+/* Which of two blocks better stands for their cycle. It must not depend on where they lie. */
+static bool stands_better(const struct outlining *outlining, uint32_t block, uint32_t other)
+{
+    const struct scan_block *blocks = outlining->graph->layout.blocks.list.items;
+    const struct block_type *a = &outlining->types->list.items[outlining->ids[block]];
+    const struct block_type *b = &outlining->types->list.items[outlining->ids[other]];
+    if (!a->name || !b->name)
+        return a->name || (!b->name && blocks[block].size < blocks[other].size);
+    if (a->name == b->name)
+        return false;
+    return (COMPARE(a->source, b->source)
+                ?: COMPARE(starts_with(a->name, "std::"), starts_with(b->name, "std::"))
+                ?: COMPARE((uint64_t)blocks[block].size, (uint64_t)blocks[other].size)
+                ?: strcmp(a->name, b->name)) < 0;
+}
+
+static uint32_t find_head(const struct outlining *outlining, size_t position)
+{
+    const struct heap_graph *graph = outlining->graph;
+    const struct scan_block *blocks = graph->layout.blocks.list.items;
+    uint32_t head = graph->order[position];
+    while (blocks[head].state == BLOCK_LOST_CYCLE && ++position < graph->layout.blocks.list.count) {
+        uint32_t block = graph->order[position];
+        if (graph->links[block].parent == NO_BLOCK)
+            break;
+        if (blocks[block].state == BLOCK_LOST_CYCLE && stands_better(outlining, block, head))
+            head = block;
+    }
+    return head;
+}
+
+/* Returns the root of the loss for the structure that begins there. */
+static uint32_t begin_structure(struct outlining *outlining, size_t position)
+{
+    struct scan_result *result = outlining->holders->result;
+    uint32_t index = find_head(outlining, position);
+    const struct scan_block *head = &outlining->graph->layout.blocks.list.items[index];
+    enum loss_shape shape = head->state == BLOCK_LOST_CYCLE ? LOSS_CYCLE : LOSS_HEAD;
+    uint32_t kind = kind_of(outlining, outlining->ids[index], head->size);
+    uint32_t loss = number_set_intern(&outlining->losses, (uint64_t)shape << 32 | kind);
+    if (loss == result->losses.count) {
+        ARRAY_PUSH(&result->losses, (struct scan_loss){.shape = shape});
+        ARRAY_PUSH(&outlining->loss_roots, add_root(outlining->outline, loss, true, kind));
+    }
+    result->losses.items[loss].structures++;
+    return outlining->loss_roots.items[loss];
+}
+
+static void count_blocks(struct outlining *outlining)
+{
+    const struct heap_graph *graph = outlining->graph;
+    uint32_t loss_root = NO_ID;
+    for (size_t position = 0; position < graph->layout.blocks.list.count; position++) {
+        prefetch_in_order(graph, outlining->ids, position);
+        if (position == graph->held_count)
+            outlining->edge_limit = outlining->outline->edges.count + MAX_EDGES;
+        uint32_t index = graph->order[position];
+        const struct scan_block *block = &graph->layout.blocks.list.items[index];
+        bool has_parent = graph->links[index].parent != NO_BLOCK;
+        if (block->follows_root) {
+            struct slot slot;
+            uint32_t holder = holder_of_link(outlining->holders, graph->links[index], &slot);
+            count_under_holder(outlining, index, holder, slot.member);
+        } else if (!has_parent && !block_is_lost(block)) {
+            count_under_holder(outlining, index, holder_of_unproven(outlining->holders), NULL);
+        } else if (!has_parent || block->state == BLOCK_LOST_CYCLE) {
+            loss_root = has_parent ? loss_root : begin_structure(outlining, position);
+            count_block(outlining, index, loss_root, NULL);
+        } else {
+            count_under_parent(outlining, index);
+        }
+    }
+}
+
+void outline_init(struct outline *outline, const struct block_types *types, struct holders *holders,
+                  uint32_t *ids)
+{
+    *outline = (struct outline){0};
+    struct outlining outlining = {outline, holders->graph,         types, holders,
+                                  ids,     .edge_limit = MAX_EDGES};
+    count_blocks(&outlining);
+    table_deinit(&outlining.edges);
+    number_set_deinit(&outlining.kinds);
+    number_set_deinit(&outlining.children);
+    number_set_deinit(&outlining.losses);
+    ARRAY_FREE(&outlining.child_nodes);
+    ARRAY_FREE(&outlining.loss_roots);
+    ARRAY_FREE(&outlining.holder_roots);
+}
+
+void outline_deinit(struct outline *outline)
+{
+    ARRAY_FREE(&outline->nodes);
+    ARRAY_FREE(&outline->edges);
+}
