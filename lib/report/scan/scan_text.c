@@ -8,9 +8,10 @@
 
 enum {
     SCREEN_LINES = 40,
-    OTHER_LINES = 12, /* at most: empty ones, the table's head, what is left out, and the footer */
+    OTHER_LINES = 11, /* at most: empty ones, the table's head, what is left out, and the footer */
     GROUP_ROWS = 6,
     MOST_ENTRIES = 8,
+    KINDS_SHOWN = 3,  /* of one holder */
     LOSSES_SHOWN = 3, /* however much larger the holders are, since a loss is proof */
     TRIFLE = 1000,    /* one part in so many of the heap is not worth a row */
 };
@@ -19,7 +20,7 @@ struct writer {
     FILE *out;
     struct style style;
     const struct scan_result *result;
-    bool has_guess; /* one was written */
+    bool has_guess, has_unnamed; /* among what was written */
 };
 
 static struct short_text bytes(uint64_t count)
@@ -40,37 +41,20 @@ static size_t write_headline(const struct writer *writer)
     return 2 + headline.notes.count;
 }
 
-/* Where most of the bytes are, unless a step before it has a fair share and as many blocks: a map's
- * nodes say more than the strings in them. */
-static const struct scan_step *main_step(const struct scan_path *path)
+/* Of the first text among the steps, or else of the heaviest. */
+static void write_sample(const struct writer *writer, const struct scan_path *path)
 {
-    const struct scan_step *heaviest = path->steps;
+    const struct scan_group *groups = writer->result->groups.items;
+    const struct scan_step *chosen = path->steps;
     for (const struct scan_step *step = path->steps; step < path->steps + path->count; step++)
-        if (step->amount.bytes > heaviest->amount.bytes)
-            heaviest = step;
-    const struct scan_step *first = path->steps;
-    while (first < heaviest && (first->amount.blocks < heaviest->amount.blocks / 2 + 1 ||
-                                first->amount.bytes < heaviest->amount.bytes / 4))
-        first++;
-    return first;
-}
-
-static void write_sample(const struct writer *writer, uint32_t group)
-{
-    const char *sample = writer->result->groups.items[group].sample;
+        if (groups[chosen->group].type_source != TYPE_BY_CONTENTS &&
+            (groups[step->group].type_source == TYPE_BY_CONTENTS ||
+             step->amount.bytes > chosen->amount.bytes))
+            chosen = step;
+    const char *sample = groups[chosen->group].sample;
     if (sample)
         fprintf(writer->out, "      %s\"%s\"%s\n", writer->style.faint, sample,
                 writer->style.plain);
-}
-
-/* Of the text on the way, if there is any. */
-static void write_path_sample(const struct writer *writer, const struct scan_path *path)
-{
-    const struct scan_step *chosen = main_step(path);
-    for (const struct scan_step *step = path->steps; step < path->steps + path->count; step++)
-        if (writer->result->groups.items[step->group].type_source == TYPE_BY_CONTENTS)
-            chosen = step;
-    write_sample(writer, chosen->group);
 }
 
 static void note_guesses(struct writer *writer, const struct scan_path *path)
@@ -85,76 +69,73 @@ static void write_loss(struct writer *writer, const struct scan_loss *loss)
     const struct scan_result *result = writer->result;
     AUTO_FREE char *text = describe_loss(result, loss);
     fprintf(writer->out, "%s\n", text);
+    AUTO_FREE char *ring = describe_steps(result, loss->ring.steps, loss->ring.count, ", ");
+    AUTO_FREE char *below =
+        describe_steps(result, loss->path.steps + 1, loss->path.count - 1, " -> ");
     AUTO_FREE char *more = NULL;
-    for (size_t i = 0; i < loss->ring.count; i++) {
-        AUTO_FREE char *step = describe_step(result, &loss->ring.steps[i]);
-        must_append(&more, ", ", "%s%s", i == 0 ? "also in the cycles: " : "", step);
-    }
-    if (loss->path.count > (loss->ring.count > 0 ? 2 : 1)) {
-        AUTO_FREE char *path = describe_path(result, NULL, &loss->path);
-        must_append(&more, "; ", "%s; %s blocks in all", path,
-                    format_count(loss->amount.blocks).text);
-    }
+    if (*ring)
+        must_append(&more, "; ", "in cycles with %s", ring);
+    if (*below)
+        must_append(&more, "; ", "below: %s", below);
     if (more)
         fprintf(writer->out, "      %s\n", more);
-    write_path_sample(writer, &loss->path);
+    write_sample(writer, &loss->path);
     note_guesses(writer, &loss->path);
     note_guesses(writer, &loss->ring);
 }
 
-static char *describe_place(const struct scan_holder *holder)
+static bool is_unnamed(const struct scan_holder *holder)
+{
+    return holder->kind == HOLDER_VARIABLE &&
+           starts_with(holder->name, path_basename(holder->module)) && strstr(holder->name, "+0x");
+}
+
+static char *describe_place(const struct scan_result *result, const struct scan_holder *holder)
 {
     static const char *const kinds[] = {
         [HOLDER_VARIABLE] = NULL,
         [HOLDER_THREAD_LOCAL] = "thread-local",
-        [HOLDER_THREAD] = "its stack or registers",
+        [HOLDER_THREAD] = "in its stack or registers",
         [HOLDER_KERNEL] = "only the kernel has the pointers",
-        [HOLDER_MEMORY] = "mapped outside the heap, as a runtime's own objects are",
+        [HOLDER_MEMORY] = "outside the heap, where runtimes keep their objects",
         [HOLDER_UNKNOWN] = "no pointer was found, but some memory could not be searched",
     };
     AUTO_FREE char *text = NULL;
     if (holder->detail)
         must_append(&text, "; ", "%s", holder->detail);
     if (kinds[holder->kind] && (holder->module || holder->kind != HOLDER_THREAD_LOCAL))
-        must_append(&text, "; ", "%s", kinds[holder->kind]);
+        must_append(&text, ", ", "%s", kinds[holder->kind]);
     const char *module = holder->module ? path_basename(holder->module) : NULL;
-    if (module && !starts_with(holder->name, module))
-        must_append(&text, "; ", "in %s", module);
+    if (module && !starts_with(holder->name, module) && strcmp(module, result->process_name) != 0)
+        must_append(&text, ", ", "in %s", module);
     return text_printable(text ?: "");
 }
 
-/* The path leads to where the bytes are, and that need not be where more arrive. */
-static void append_growth(char **text, const struct scan_result *result, uint32_t holder)
+static bool is_minor(const struct scan_result *result, const struct scan_holder *holder)
 {
-    const struct scan_path *path = &result->holders.items[holder].path;
-    const struct scan_share *share = fastest_share_of_holder(result, holder);
-    if (!share || !(result->holders.items[holder].bytes_per_second > 0))
-        return;
-    for (size_t i = 0; i < path->count; i++)
-        if (path->steps[i].group == share->group)
-            return;
-    uint64_t size = result->groups.items[share->group].size;
-    AUTO_FREE char *step = describe_step(
-        result, &(struct scan_step){NULL, share->group, size, size, .amount = share->amount});
-    must_append(text, "; ", "growing most: %s", step);
+    return !(holder->bytes_per_second > 0) && holder->amount.bytes < result->in_use.bytes / 4;
 }
 
 static void write_holder(struct writer *writer, uint32_t index)
 {
     const struct scan_result *result = writer->result;
     const struct scan_holder *holder = &result->holders.items[index];
-    const struct scan_step *step = main_step(&holder->path);
+    struct scan_path kinds = leading_kinds(result, index, KINDS_SHOWN);
     AUTO_FREE char *path = describe_path(result, holder->name, &holder->path);
-    AUTO_FREE char *blocks = describe_step(result, step);
-    AUTO_FREE char *place = describe_place(holder);
-    if (holder->amount.blocks > step->amount.blocks)
-        must_append(&blocks, " ", "among %s blocks", format_count(holder->amount.blocks).text);
-    append_growth(&blocks, result, index);
+    AUTO_FREE char *blocks = describe_steps(result, kinds.steps, kinds.count, ", ");
+    AUTO_FREE char *place = describe_place(result, holder);
+    uint64_t others = holder->amount.blocks;
+    for (size_t i = 0; i < kinds.count; i++)
+        others -= kinds.steps[i].amount.blocks;
+    if (others > 0)
+        must_append(&blocks, " ", "and %s more", format_count(others).text);
     if (*place)
         must_append(&blocks, "; ", "%s", place);
     fprintf(writer->out, "%s\n      %s\n", path, blocks);
-    write_path_sample(writer, &holder->path);
+    write_sample(writer, &kinds);
     note_guesses(writer, &holder->path);
+    note_guesses(writer, &kinds);
+    writer->has_unnamed |= is_unnamed(holder) && !is_minor(result, holder);
 }
 
 static void write_entry(struct writer *writer, const struct ranked_row *row, size_t rank)
@@ -263,11 +244,12 @@ static void write_footer(const struct writer *writer)
     const struct scan_result *result = writer->result;
     const struct scan_resident *resident = &result->resident;
     FILE *out = writer->out;
-    fprintf(out,
-            "\nIn use: %s in %s block%s, of which %s lost. Other: %s stacks, %s files, %s else.\n",
-            bytes(result->in_use.bytes).text, format_count(result->in_use.blocks).text,
-            plural(result->in_use.blocks), format_count(result->lost.blocks).text,
-            bytes(resident->stacks).text, bytes(resident->files).text, bytes(resident->other).text);
+    fprintf(
+        out,
+        "\nIn use: %s in %s block%s, of which %s lost. Other: %s stacks, %s files, %s anonymous.\n",
+        bytes(result->in_use.bytes).text, format_count(result->in_use.blocks).text,
+        plural(result->in_use.blocks), format_count(result->lost.blocks).text,
+        bytes(resident->stacks).text, bytes(resident->files).text, bytes(resident->other).text);
     fputs("Held is no acquittal: many leaks are reachable. ", out);
     if (result->interval > 0)
         fputs("A cache that is filling grows too, so scan again later.\n", out);
@@ -283,6 +265,9 @@ static void write_footer(const struct writer *writer)
                     "--contents shows a sample of each group, which may hold secrets.");
     if (hints)
         fprintf(out, "%s\n", hints);
+    if (writer->has_unnamed)
+        fputs("For names in place of offsets, install the debug symbols, or set DEBUGINFOD_URLS.\n",
+              out);
     if (!result->is_from_core)
         fprintf(out, "To see which code allocates: perf-leak record --scan --pid %d\n",
                 result->pid);
@@ -294,7 +279,7 @@ static void write_footer(const struct writer *writer)
 
 void write_scan_text(FILE *out, const struct scan_result *result, size_t top)
 {
-    struct writer writer = {out, style_for(out), result, false};
+    struct writer writer = {out, style_for(out), .result = result};
     size_t used = write_headline(&writer) + GROUP_ROWS + OTHER_LINES;
     write_entries(&writer, top, SCREEN_LINES - used);
     write_groups(&writer, top);

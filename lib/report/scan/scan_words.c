@@ -28,8 +28,9 @@ static char *describe_sizes(const struct scan_step *step)
 {
     if (step->min_size == step->max_size)
         return must_strdup(format_size(step->min_size).text);
-    return must_format("%s to %s", format_bytes((double)step->min_size).text,
-                       format_bytes((double)step->max_size).text);
+    struct short_text least =
+        step->max_size < MIB ? format_count(step->min_size) : format_size(step->min_size);
+    return must_format("%s to %s", least.text, format_size(step->max_size).text);
 }
 
 char *describe_step(const struct scan_result *result, const struct scan_step *step)
@@ -38,6 +39,17 @@ char *describe_step(const struct scan_result *result, const struct scan_step *st
     AUTO_FREE char *type = describe_type(&result->groups.items[step->group]);
     return must_format("%s x %s%s%s", format_count(step->amount.blocks).text, sizes,
                        type ? " " : "", type ?: "");
+}
+
+char *describe_steps(const struct scan_result *result, const struct scan_step *steps, size_t count,
+                     const char *separator)
+{
+    char *text = must_strdup("");
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *step = describe_step(result, &steps[i]);
+        must_append(&text, separator, "%s%s", steps[i].follows_gap ? "... -> " : "", step);
+    }
+    return text;
 }
 
 static char *describe_kind(const struct scan_result *result, const struct scan_step *step)

@@ -11,6 +11,7 @@
 
 enum {
     MOST_SLACK = 32,         /* glibc rounds up to 16, and keeps a rest too small for a chunk */
+    OWN_MAPPING = 128 << 10, /* from this size on, it may round up to pages */
     MAX_ADDRESSES = 1 << 18, /* that are looked up; no program has more classes */
     MAX_LOOKALIKES = 8,      /* of one size; among more, a match would be chance */
     COMPARED_WORDS = 64,
@@ -113,7 +114,7 @@ static uint32_t look_up_address(struct block_types *types, uint64_t address)
     if (!symbol || symbol->address != address - file->bias)
         return UNTYPED;
     AUTO_FREE char *variable = readable_name(symbol->name);
-    AUTO_FREE char *name = must_format("{&%s}", variable);
+    AUTO_FREE char *name = must_format("{&%s, ...}", variable);
     return intern_type(types, (struct block_type){.name = name, .source = TYPE_BY_GUESS});
 }
 
@@ -183,12 +184,12 @@ static enum fit fit_of(struct shape *shape, uint64_t size)
         return FIT_NONE;
     if (shape->kind < SHAPE_RECORD)
         return shape->size > 1 ? FIT_ARRAY : FIT_NONE; /* a `char *` may lead to anything */
-    if (size - shape->size < MOST_SLACK || shape_is_open_ended(shape))
+    uint64_t slack = size >= OWN_MAPPING ? ARCH_SMALLEST_PAGE : MOST_SLACK;
+    if (size - shape->size < slack || shape_is_open_ended(shape))
         return FIT_ONE;
     if (shape->size == 0)
         return FIT_NONE;
-    bool has_own_mapping = size >= 128 * KIB; /* and so is rounded to pages */
-    bool divides = size % shape->size < MOST_SLACK || has_own_mapping;
+    bool divides = size % shape->size < slack;
     return size / shape->size >= 2 && divides ? FIT_ARRAY : FIT_PREFIX;
 }
 

@@ -22,10 +22,10 @@ static struct mapped_file *file_of_root(const struct holders *holders, const str
 
 /* Of all the root's pointers, and not only of those that reached a block first: so that a span is
  * the same in the next scan. */
-static void add_spans(struct holders *holders, const struct root *root, const uint32_t *types)
+static void add_unnamed(const struct holders *holders, const struct root *root,
+                        const uint32_t *types, unnamed_pointers *unnamed)
 {
     struct mapped_file *file = file_of_root(holders, root);
-    AUTO_FREE ARRAY(struct unnamed_pointer) unnamed = {0};
     const struct symbol *symbol = NULL;
     struct pointers pointers = pointers_of_root(holders->graph, root);
     for (struct pointer pointer; file && pointers_next(&pointers, &pointer);) {
@@ -36,19 +36,20 @@ static void add_spans(struct holders *holders, const struct root *root, const ui
         if (symbol || pointer.is_weak)
             continue;
         uint64_t size = holders->graph->layout.blocks.list.items[pointer.target].size;
-        ARRAY_PUSH(&unnamed, (struct unnamed_pointer){pointer.at,
-                                                      types[pointer.target] ?: hash_number(size)});
+        ARRAY_PUSH(unnamed, (struct unnamed_pointer){pointer.at,
+                                                     types[pointer.target] ?: hash_number(size)});
     }
-    find_spans(unnamed.items, unnamed.count, &holders->spans);
 }
 
 void holders_init(struct holders *holders, const struct heap_graph *graph,
                   struct mapped_files *files, const uint32_t *types, struct scan_result *result)
 {
     *holders = (struct holders){.graph = graph, .files = files, .result = result};
+    AUTO_FREE unnamed_pointers unnamed = {0};
     ARRAY_FOR_EACH(root, &graph->roots)
         if (root->kind == ROOT_MODULE)
-            add_spans(holders, root, types);
+            add_unnamed(holders, root, types, &unnamed);
+    find_spans(unnamed.items, unnamed.count, &holders->spans);
 }
 
 void holders_deinit(struct holders *holders)
@@ -146,7 +147,8 @@ static struct holding hold_in_thread(struct holders *holders, const struct root 
     const struct process_image *image = holders->graph->image;
     const struct image_thread *thread = &image->threads.items[root->thread];
     AUTO_FREE char *name = must_format("thread %d", thread->tid);
-    const char *detail = thread->tid == image->pid ? "main" : image->is_core ? NULL : thread->name;
+    const char *own_name = image->is_core ? NULL : thread->name;
+    const char *detail = thread->tid == image->pid ? "the main thread" : own_name;
     return whole_root(holders, root, (struct scan_holder){HOLDER_THREAD, name, .detail = detail});
 }
 

@@ -9,5 +9,7 @@ struct unnamed_pointer {
     uint32_t kind; /* equal for targets that are alike */
 };
 
+typedef ARRAY(struct unnamed_pointer) unnamed_pointers;
+
 /* Adds the spans among pointers that are sorted by address. A lone pointer is in none. */
 void find_spans(const struct unnamed_pointer *pointers, size_t count, range_array *spans);

@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+enum {
+    MINOR_KIND = 30 /* so many times lighter than the heaviest */
+};
+
 static double rate(const struct scan_result *later, uint64_t before, uint64_t after)
 {
     return ((double)after - (double)before) / to_seconds(later->interval);
@@ -214,26 +218,59 @@ ranking rank_losses_and_holders(const struct scan_result *result)
     return rows;
 }
 
-static const struct scan_share *faster(const struct scan_share *best,
-                                       const struct scan_share *share)
+struct weighed_kind {
+    struct scan_step step;
+    double weight, heaviest; /* in all, and of the step's own group */
+};
+
+static void add_share(struct weighed_kind *kind, const struct scan_share *share, uint64_t size,
+                      double weight)
 {
-    return share->bytes_per_second > (best ? best->bytes_per_second : 0) ? share : best;
+    struct scan_step *step = &kind->step;
+    if (step->amount.blocks == 0 || weight > kind->heaviest) {
+        kind->heaviest = weight;
+        step->group = share->group;
+    }
+    step->min_size = step->amount.blocks ? MIN(step->min_size, size) : size;
+    step->max_size = MAX(step->max_size, size);
+    heap_amount_add(&step->amount, share->amount);
+    kind->weight += weight;
 }
 
-const struct scan_share *fastest_share_of_holder(const struct scan_result *result, uint32_t holder)
+static int compare_weights(const void *left, const void *right)
 {
-    const struct scan_share *best = NULL;
-    size_t end = ARRAY_COUNT_UP_TO(&result->shares, holder, holder);
-    while (end > 0 && result->shares.items[--end].holder == holder)
-        best = faster(best, &result->shares.items[end]);
-    return best;
+    const struct weighed_kind *a = left;
+    const struct weighed_kind *b = right;
+    return COMPARE(b->weight, a->weight) ?: COMPARE(a->step.group, b->step.group);
+}
+
+struct scan_path leading_kinds(const struct scan_result *result, uint32_t holder, size_t limit)
+{
+    bool grows = result->holders.items[holder].bytes_per_second > 0;
+    CLEANUP(number_set_deinit) struct number_set keys = {0};
+    AUTO_FREE ARRAY(struct weighed_kind) kinds = {0};
+    for (size_t end = ARRAY_COUNT_UP_TO(&result->shares, holder, holder);
+         end > 0 && result->shares.items[end - 1].holder == holder; end--) {
+        const struct scan_share *share = &result->shares.items[end - 1];
+        const struct scan_group *group = &result->groups.items[share->group];
+        uint32_t id = number_set_intern(&keys, kind_key(group->type, group->size));
+        add_share(ARRAY_AT_GROWING(&kinds, id), share, group->size,
+                  grows ? share->bytes_per_second : (double)share->amount.bytes);
+    }
+    ARRAY_SORT(&kinds, compare_weights);
+    struct scan_path leading = {0};
+    ARRAY_FOR_EACH(kind, &kinds)
+        if (leading.count < MIN(limit, MAX_PATH_STEPS) &&
+            kind->weight >= kinds.items[0].weight / MINOR_KIND)
+            leading.steps[leading.count++] = kind->step;
+    return leading;
 }
 
 const struct scan_share *fastest_share_of_group(const struct scan_result *result, uint32_t group)
 {
     const struct scan_share *best = NULL;
     ARRAY_FOR_EACH(share, &result->shares)
-        if (share->group == group)
-            best = faster(best, share);
+        if (share->group == group && share->bytes_per_second > (best ? best->bytes_per_second : 0))
+            best = share;
     return best;
 }

@@ -24,6 +24,9 @@ ranking rank_holders(const struct scan_result *result);
 ranking rank_losses(const struct scan_result *result);
 ranking rank_losses_and_holders(const struct scan_result *result);
 
-/* The share that grows fastest among those of a holder, or of a group; NULL if none grows. */
-const struct scan_share *fastest_share_of_holder(const struct scan_result *result, uint32_t holder);
+/* The kinds of block that make up most of a holder's growth if it grows, and else of its bytes.
+ * They are the steps of no path. */
+struct scan_path leading_kinds(const struct scan_result *result, uint32_t holder, size_t limit);
+
+/* NULL if none of the group's shares grows. */
 const struct scan_share *fastest_share_of_group(const struct scan_result *result, uint32_t group);

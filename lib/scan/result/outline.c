@@ -27,9 +27,8 @@ struct outlining {
 
 static uint32_t kind_of(struct outlining *outlining, uint32_t type, uint64_t size)
 {
-    const char *name = outlining->types->list.items[type].name;
     return number_set_intern(&outlining->kinds,
-                             name ? (uintptr_t)name | UINT64_C(1) << 63 : size_class(size));
+                             kind_key(outlining->types->list.items[type].name, size));
 }
 
 static uint32_t add_root(struct outline *outline, uint32_t owner, bool is_lost, uint32_t kind)
@@ -65,6 +64,10 @@ static uint32_t find_target(struct outlining *outlining, const struct outline_ed
     if (nodes[edge->from].is_overflow)
         return edge->from;
     uint32_t kind = kind_of(outlining, edge->type, edge->size);
+    /* glibc gives a few of a list's nodes 16 bytes more, rather than leave those over. */
+    if (nodes[edge->from].is_linked && edge->size > 16 &&
+        nodes[edge->from].kind == kind_of(outlining, edge->type, edge->size - 16))
+        return edge->from;
     for (uint32_t above = edge->from; nodes[above].parent != NO_ID; above = nodes[above].parent) {
         if (nodes[above].kind == kind) {
             nodes[above].is_linked = true;

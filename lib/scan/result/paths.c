@@ -5,6 +5,8 @@ enum {
     STEPS_BEFORE_GAP = 2,
 };
 
+#define MIXED_KIND NO_ID
+
 /* The sums of one node, or of several that are shown as one step. */
 struct sums {
     struct scan_step step;
@@ -108,7 +110,7 @@ static bool is_untyped(const struct scan_result *result, const struct sums *sums
 static struct sums narrow(const struct scan_result *result, sums_array *level)
 {
     AUTO_FREE sums_array kinds = merge_kinds(level);
-    struct sums untyped = {0};
+    struct sums untyped = {.kind = MIXED_KIND};
     ARRAY_FOR_EACH(kind, &kinds)
         if (is_untyped(result, kind))
             add_sums(&untyped, kind);
@@ -154,11 +156,18 @@ static void add_path(struct scan_result *result, const struct sums *all,
         add_ring(result, loss, root->kind, &level);
         descend(all, &level);
     }
-    for (; level.count > 0; descend(all, &level)) {
+    for (struct sums last = {0}; level.count > 0; descend(all, &level)) {
         struct sums next = narrow(result, &level);
         if (path->count > 0 && next.total < all[root->root].total / LEAST_SHARE)
             break;
-        add_step(result, path, next.step);
+        if (last.kind == MIXED_KIND && next.kind == MIXED_KIND) {
+            add_sums(&last, &next);
+            last.step.is_linked = true;
+            last.step.member = path->steps[--path->count].member;
+        } else {
+            last = next;
+        }
+        add_step(result, path, last.step);
     }
 }
 

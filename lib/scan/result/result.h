@@ -153,3 +153,9 @@ static inline uint64_t size_class(uint64_t size)
     int shift = size <= KIB ? 0 : 61 - __builtin_clzll(size);
     return size >> shift << shift;
 }
+
+/* Equal for blocks of one kind, among types whose names are interned in one set. */
+static inline uint64_t kind_key(const char *type, uint64_t size)
+{
+    return type ? (uintptr_t)type | UINT64_C(1) << 63 : size_class(size);
+}
