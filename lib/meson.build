@@ -124,7 +124,6 @@ sources = files(
   'scan/result/result.c',
   'scan/result/scan.c',
   'scan/result/tables.c',
-  'scan/result/typing.c',
   'heap/activity.c',
   'heap/descriptors.c',
   'heap/heap.c',

@@ -1,8 +1,11 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 void *must_exist(void *allocated)
 {
@@ -13,14 +16,27 @@ void *must_exist(void *allocated)
     return allocated;
 }
 
+/* A table with an entry for each of millions of blocks is read at random, and with small pages most
+ * of that time goes to finding the page. Advice for only a part of the block's mapping would split
+ * it, and realloc could no longer move it without a copy. */
+static void *prefer_huge_pages(void *block, size_t size)
+{
+    if (UNLIKELY(size >= (size_t)16 << 20)) {
+        size_t lead = (uintptr_t)block % (size_t)getpagesize();
+        madvise((char *)block - lead, lead + malloc_usable_size(block), MADV_HUGEPAGE);
+    }
+    return block;
+}
+
 void *must_alloc(size_t count, size_t size)
 {
-    return must_exist(calloc(MAX(count, 1), MAX(size, 1)));
+    return prefer_huge_pages(must_exist(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *must_resize(void *old, size_t count, size_t size)
 {
-    return must_exist(reallocarray(old, MAX(count, 1), MAX(size, 1)));
+    return prefer_huge_pages(must_exist(reallocarray(old, MAX(count, 1), MAX(size, 1))),
+                             count * size);
 }
 
 char *must_strdup(const char *text)

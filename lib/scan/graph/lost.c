@@ -89,6 +89,7 @@ static void add_structure(struct search *search, uint32_t head)
             if (search->low[block] == search->low[head])
                 search->blocks[block].state = search->blocks[head].state = BLOCK_LOST_CYCLE;
             graph->links[block] = link_of(search, graph->order[i], &pointer);
+            search->blocks[block].has_exact_link = pointer.address == search->blocks[block].start;
             graph->order[search->ordered++] = block;
         }
     }

@@ -68,6 +68,7 @@ static void look_up_batch(struct marker *marker)
             see_weakly(marker, block, each->link, each->is_in_root);
         } else {
             set_link(marker, block, each->link, each->is_in_root);
+            marker->blocks[block].has_exact_link = each->address == marker->blocks[block].start;
             hold(marker, block);
         }
     }

@@ -24,8 +24,9 @@ enum block_state {
 struct scan_block {
     uint64_t start;
     uint64_t size : 56;
-    uint64_t state : 7;        /* an enum block_state */
-    uint64_t follows_root : 1; /* its parent is a root, not a block */
+    uint64_t state : 6;          /* an enum block_state */
+    uint64_t has_exact_link : 1; /* the word that its link names points to its start */
+    uint64_t follows_root : 1;   /* its parent is a root, not a block */
 };
 
 struct block_run {

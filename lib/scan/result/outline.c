@@ -3,7 +3,6 @@
 #include "scan/heap/reader.h"
 
 #include "base/text.h"
-#include "scan/result/typing.h"
 
 /* Past these, blocks are still counted for their owner and group, but are in no path. */
 enum {
@@ -11,10 +10,12 @@ enum {
     MAX_EDGES = 1 << 17, /* for the held blocks, and again for the lost */
 };
 
+#define FETCH_DISTANCE 12
+
 struct outlining {
     struct outline *outline;
     const struct heap_graph *graph;
-    const struct block_types *types;
+    struct block_types *types;
     struct holders *holders;
     uint32_t *ids;
 
@@ -118,6 +119,8 @@ static void count_block(struct outlining *outlining, uint32_t block, uint32_t fr
         key.to = find_target(outlining, &key);
         ARRAY_PUSH(&outline->edges, key);
         table_insert(&outlining->edges, hash_edge(&key), id);
+        if (!edge_root(outline, &key)->is_lost)
+            note_held_type(outlining->types, key.type, key.size);
     }
     /* The example is one from well inside the series, whose ends are often special. */
     struct outline_edge *edge = &outline->edges.items[id];
@@ -127,23 +130,47 @@ static void count_block(struct outlining *outlining, uint32_t block, uint32_t fr
     outlining->ids[block] = id;
 }
 
-static void count_under_parent(struct outlining *outlining, uint32_t block)
+/* `slot` is what DWARF says of the pointer that leads to the block. */
+static void settle_type(struct outlining *outlining, uint32_t index, struct slot slot,
+                        bool is_guess)
 {
-    struct link link = outlining->graph->links[block];
-    const struct outline_edge *above =
-        &outlining->outline->edges.items[outlining->ids[link.parent]];
-    struct slot slot =
-        block_slot(&outlining->types->list.items[above->type], link.word * WORD_SIZE);
-    count_block(outlining, block, above->to, slot.member);
+    const struct scan_block *block = &outlining->graph->layout.blocks.list.items[index];
+    uint32_t *type = &outlining->ids[index];
+    /* A pointer into the middle of a block tells only of a part of it. */
+    if (slot.pointee && block->has_exact_link)
+        *type = type_by_pointer(outlining->types, *type, block, slot.pointee, is_guess);
+    if (block_is_lost(block))
+        *type = type_by_likeness(outlining->types, *type, block);
 }
 
-static void count_under_holder(struct outlining *outlining, uint32_t block, uint32_t holder,
-                               const char *member)
+/* Returns the member that leads to the block. */
+static const char *settle_type_below(struct outlining *outlining, uint32_t block,
+                                     uint32_t parent_type)
 {
+    const struct block_type *parent = &outlining->types->list.items[parent_type];
+    struct slot slot = block_slot(parent, outlining->graph->links[block].word * WORD_SIZE);
+    settle_type(outlining, block, slot, parent->source == TYPE_BY_GUESS);
+    return slot.member;
+}
+
+static void count_under_parent(struct outlining *outlining, uint32_t block)
+{
+    uint32_t parent = outlining->graph->links[block].parent;
+    const struct outline_edge *above = &outlining->outline->edges.items[outlining->ids[parent]];
+    count_block(outlining, block, above->to, settle_type_below(outlining, block, above->type));
+}
+
+static void count_under_holder(struct outlining *outlining, uint32_t block, bool follows_root)
+{
+    struct slot slot = {0};
+    uint32_t holder =
+        follows_root ? holder_of_link(outlining->holders, outlining->graph->links[block], &slot)
+                     : holder_of_unproven(outlining->holders);
     uint32_t *root = ARRAY_AT_GROWING(&outlining->holder_roots, holder);
     if (*root == 0)
         *root = add_root(outlining->outline, holder, false, NO_ID) + 1;
-    count_block(outlining, block, *root - 1, member);
+    settle_type(outlining, block, slot, false);
+    count_block(outlining, block, *root - 1, slot.member);
 }
 
 /* Which of two blocks better stands for their cycle. It must not depend on where they lie. */
@@ -162,16 +189,22 @@ static bool stands_better(const struct outlining *outlining, uint32_t block, uin
                 ?: strcmp(a->name, b->name)) < 0;
 }
 
-static uint32_t find_head(const struct outlining *outlining, size_t position)
+/* Settles the types of a structure's head or cycle, and returns the block that stands for it. */
+static uint32_t find_head(struct outlining *outlining, size_t position)
 {
     const struct heap_graph *graph = outlining->graph;
     const struct scan_block *blocks = graph->layout.blocks.list.items;
     uint32_t head = graph->order[position];
+    settle_type(outlining, head, (struct slot){0}, false);
     while (blocks[head].state == BLOCK_LOST_CYCLE && ++position < graph->layout.blocks.list.count) {
         uint32_t block = graph->order[position];
-        if (graph->links[block].parent == NO_BLOCK)
+        uint32_t parent = graph->links[block].parent;
+        if (parent == NO_BLOCK)
             break;
-        if (blocks[block].state == BLOCK_LOST_CYCLE && stands_better(outlining, block, head))
+        if (blocks[block].state != BLOCK_LOST_CYCLE)
+            continue;
+        settle_type_below(outlining, block, outlining->ids[parent]);
+        if (stands_better(outlining, block, head))
             head = block;
     }
     return head;
@@ -194,23 +227,36 @@ static uint32_t begin_structure(struct outlining *outlining, size_t position)
     return outlining->loss_roots.items[loss];
 }
 
+/* The graph's order jumps about in memory. Unless this is inlined, gcc finds it idle and drops it.
+ */
+__attribute__((always_inline)) static inline void fetch_ahead(const struct outlining *outlining,
+                                                              size_t position)
+{
+    const struct heap_graph *graph = outlining->graph;
+    if (position + 2 * FETCH_DISTANCE >= graph->layout.blocks.list.count)
+        return;
+    uint32_t far = graph->order[position + 2 * FETCH_DISTANCE];
+    __builtin_prefetch(&graph->layout.blocks.list.items[far]);
+    __builtin_prefetch(&graph->links[far]);
+    __builtin_prefetch(&outlining->ids[far], 1);
+    uint32_t parent = graph->links[graph->order[position + FETCH_DISTANCE]].parent;
+    if (parent < graph->layout.blocks.list.count)
+        __builtin_prefetch(&outlining->ids[parent]);
+}
+
 static void count_blocks(struct outlining *outlining)
 {
     const struct heap_graph *graph = outlining->graph;
     uint32_t loss_root = NO_ID;
     for (size_t position = 0; position < graph->layout.blocks.list.count; position++) {
-        prefetch_in_order(graph, outlining->ids, position);
+        fetch_ahead(outlining, position);
         if (position == graph->held_count)
             outlining->edge_limit = outlining->outline->edges.count + MAX_EDGES;
         uint32_t index = graph->order[position];
         const struct scan_block *block = &graph->layout.blocks.list.items[index];
         bool has_parent = graph->links[index].parent != NO_BLOCK;
-        if (block->follows_root) {
-            struct slot slot;
-            uint32_t holder = holder_of_link(outlining->holders, graph->links[index], &slot);
-            count_under_holder(outlining, index, holder, slot.member);
-        } else if (!has_parent && !block_is_lost(block)) {
-            count_under_holder(outlining, index, holder_of_unproven(outlining->holders), NULL);
+        if (block->follows_root || (!has_parent && !block_is_lost(block))) {
+            count_under_holder(outlining, index, block->follows_root);
         } else if (!has_parent || block->state == BLOCK_LOST_CYCLE) {
             loss_root = has_parent ? loss_root : begin_structure(outlining, position);
             count_block(outlining, index, loss_root, NULL);
@@ -220,7 +266,7 @@ static void count_blocks(struct outlining *outlining)
     }
 }
 
-void outline_init(struct outline *outline, const struct block_types *types, struct holders *holders,
+void outline_init(struct outline *outline, struct block_types *types, struct holders *holders,
                   uint32_t *ids)
 {
     *outline = (struct outline){0};

@@ -39,9 +39,10 @@ struct outline {
     ARRAY(struct outline_edge) edges;
 };
 
-/* Adds the holders and the losses to the holders' result, without amounts. `ids` has each block's
- * type, and gets its edge instead. */
-void outline_init(struct outline *outline, const struct block_types *types, struct holders *holders,
+/* Goes down the graph once, and spreads the types as it goes. It adds the holders and the losses to
+ * the holders' result, without amounts. `ids` has each block's type by its contents, and gets its
+ * edge instead. */
+void outline_init(struct outline *outline, struct block_types *types, struct holders *holders,
                   uint32_t *ids);
 void outline_deinit(struct outline *outline);
 

@@ -5,7 +5,6 @@
 #include "scan/names/contents.h"
 #include "scan/result/paths.h"
 #include "scan/result/tables.h"
-#include "scan/result/typing.h"
 
 #include <math.h>
 
@@ -83,7 +82,6 @@ static void describe_heap(const struct heap_graph *graph, const struct scan_requ
     type_by_contents(&types, blocks, ids);
     CLEANUP(holders_deinit) struct holders holders;
     holders_init(&holders, graph, &files, ids, result);
-    spread_types(graph, &types, &holders, ids);
     CLEANUP(outline_deinit) struct outline outline;
     outline_init(&outline, &types, &holders, ids);
 
