@@ -17,18 +17,19 @@ struct chain {
     uint64_t top;                 /* the arena's, if it lies in the segment; else UINT64_MAX */
     uint64_t claimed_from;        /* all is understood from here to the chunk at hand */
     const struct held_word *word; /* the first in hand that the walk has not passed */
+    uint64_t unsure_until;        /* the chunks before it are in transit, whatever they say */
 };
 
 static struct chain chain_of(struct walk *walk, const struct segment *segment)
 {
     uint64_t top = segment->arena->top;
     bool has_top = segment->first_chunk <= top && top < segment->limit;
-    return (struct chain){walk,
-                          walk->layout,
-                          *segment,
-                          has_top ? top : UINT64_MAX,
-                          segment->first_chunk,
-                          word_in_hand(walk, segment->first_chunk, UINT64_MAX)};
+    return (struct chain){.walk = walk,
+                          .layout = walk->layout,
+                          .segment = *segment,
+                          .top = has_top ? top : UINT64_MAX,
+                          .claimed_from = segment->first_chunk,
+                          .word = word_in_hand(walk, segment->first_chunk, UINT64_MAX)};
 }
 
 static bool fits(const struct chain *chain, uint64_t chunk, uint64_t head)
@@ -55,15 +56,21 @@ static uint64_t fence_end(const struct chain *chain, uint64_t chunk)
     return end - chunk >= 2 * CHUNK_HEADER ? end : 0;
 }
 
-static bool is_plausible(const struct chain *chain, uint64_t chunk)
+/* Where a few chunks from this one on lead; 0 if they make no sense. */
+static uint64_t look_ahead(const struct chain *chain, uint64_t chunk)
 {
     for (unsigned i = 0; i < PLAUSIBLE_CHUNKS && chunk != chain->top; i++) {
         uint64_t head = chunk_head(chain->walk, chunk);
         if (!fits(chain, chunk, head))
-            return fence_end(chain, chunk) != 0;
+            return fence_end(chain, chunk);
         chunk += size_in(head);
     }
-    return true;
+    return chunk;
+}
+
+static bool is_plausible(const struct chain *chain, uint64_t chunk)
+{
+    return look_ahead(chain, chunk) != 0;
 }
 
 bool segment_is_plausible(struct walk *walk, const struct segment *segment)
@@ -86,52 +93,67 @@ static void add_block_in_transit(struct chain *chain, uint64_t chunk, uint64_t n
 }
 
 /* To split a chunk, malloc shortens it and only then writes a header for the rest. Until it has,
- * the size of the rest is in a register, and its header is whatever was there: perhaps an old one.
- */
+ * the size of the rest is in a register, and its header is whatever was there: often an old one. */
 struct split {
-    uint64_t end; /* of the rest; 0 if no split is seen */
-    bool is_free; /* the chunk there confirms it */
+    uint64_t end;  /* of the rest; 0 if no split is seen */
+    bool was_free; /* the chunk at the end still says so */
 };
 
 static struct split find_split(const struct chain *chain, uint64_t chunk, uint64_t rest,
                                const word_array *registers)
 {
     struct walk *walk = chain->walk;
-    struct split split = {0};
+    uint64_t confirmed = 0;
+    uint64_t guessed = 0;
     bool is_written = false;
     for (size_t i = 0; i < MIN(registers->count, MAX_SEARCHED_REGISTERS); i++) {
         const uint64_t head = registers->items[i];
         const uint64_t end = rest + size_in(head);
         if (!fits(chain, rest, head) || !is_plausible(chain, end))
             continue;
-        uint64_t free_from = end - read_word(&walk->reader, end);
+        const uint64_t free_from = end - read_word(&walk->reader, end);
         if (!(chunk_head(walk, end) & PREVIOUS_IN_USE) && chunk <= free_from && free_from < rest)
-            return (struct split){end, true};
+            confirmed = MAX(confirmed, end);
+        else if (!image_region_at(walk->image, head))
+            guessed = MAX(guessed, end);
         is_written |= size_in(head) == size_in(chunk_head(walk, rest));
-        split.end = MAX(split.end, end);
     }
-    return is_written && is_plausible(chain, rest) ? (struct split){0} : split;
+    if (confirmed)
+        return (struct split){confirmed, true};
+    return (struct split){is_written && is_plausible(chain, rest) ? 0 : guessed, false};
 }
 
-/* If a thread is splitting `rest` off the chunk, takes both and returns where to go on; else 0. */
+/* malloc puts the rest of a free chunk on a list before it gives it a size. */
+static bool is_unfinished(const struct chain *chain, uint64_t chunk)
+{
+    struct word_reader *reader = &chain->walk->reader;
+    const uint64_t size = size_in(chunk_head(chain->walk, chunk));
+    const uint64_t forward = read_word(reader, chunk + CHUNK_HEADER);
+    return read_word(reader, forward + CHUNK_HEADER + WORD_SIZE) == chunk &&
+           (read_word(reader, chunk + size) != size ||
+            chunk_head(chain->walk, chunk + size) & PREVIOUS_IN_USE);
+}
+
+/* If a thread may be splitting `rest` off the chunk, takes that and returns where to go on; else 0.
+ * Old headers can fake any of the evidence, so all that a wrong guess could touch is in transit. */
 static uint64_t take_split(struct chain *chain, uint64_t chunk, uint64_t rest)
 {
     const struct held_word *word = chain->word = word_in_hand(chain->walk, rest, UINT64_MAX);
     if (!word || word->value != rest || !word->is_at_work)
         return 0;
     const struct image_thread *thread = &chain->walk->image->threads.items[word->thread];
-    struct split split = find_split(chain, chunk, rest, &thread->registers);
+    const struct split split = find_split(chain, chunk, rest, &thread->registers);
     if (split.end == 0)
         return 0;
-    add_block_in_transit(chain, chunk, rest, word->thread);
-    if (split.is_free) {
-        chain->layout->free_bytes += split.end - rest;
-    } else if (is_plausible(chain, rest)) {
-        add_in_transit(chain->walk, rest, split.end, word->thread);
+    chain->unsure_until = MAX(chain->unsure_until, look_ahead(chain, split.end));
+    add_block(chain, chunk, rest);
+    add_in_transit(chain->walk, chunk, chain->unsure_until, word->thread);
+    if (is_plausible(chain, rest) && !(split.was_free && is_unfinished(chain, rest)))
         return rest;
-    } else {
-        add_block_in_transit(chain, rest, split.end, word->thread);
-    }
+    if (split.was_free)
+        chain->layout->free_bytes += split.end - rest;
+    else
+        add_block(chain, rest, split.end);
     return split.end;
 }
 
@@ -149,6 +171,8 @@ static uint64_t take_chunk(struct chain *chain, uint64_t chunk, uint64_t size)
         add_block(chain, chunk, next);
     } else if (read_word(&walk->reader, next) == size) {
         chain->layout->free_bytes += size;
+    } else if (chunk < chain->unsure_until) {
+        add_block(chain, chunk, next);
     } else {
         const struct held_word *word = word_in_hand(walk, chunk, next);
         /* A chunk that is joining the free one before it is known by that one's header. */

@@ -1,0 +1,138 @@
+/* Steps a real thread through malloc, free and realloc, and scans it at every instruction that it
+ * comes to. test_stepping PROGRAM [VISITS [SEED]] scans each that many times. */
+#include "unit.h"
+
+#include "base/table.h"
+#include "process/image/live.h"
+#include "scan/graph/graph.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    STEPS_FOR_VISIT = 40000,
+    LOST_COUNT = 10, /* these two as in heap_churn.c */
+    LOST_SIZE = 77000
+};
+
+static const char *program;
+static const char *seed = "1";
+static unsigned visits = 1;
+
+struct worker {
+    pid_t pid, tid;
+};
+
+/* It stays stopped whenever nobody traces it. */
+static struct worker start_stopped(const char *threads)
+{
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    struct worker worker = {.pid = fork()};
+    if (worker.pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(ends[1], STDOUT_FILENO);
+        execl(program, program, threads, seed, NULL);
+        _exit(EXIT_FAILURE);
+    }
+    close(ends[1]);
+    char line[32] = "";
+    assert_true(read(ends[0], line, sizeof line - 1) > 0);
+    close(ends[0]);
+    worker.tid = (pid_t)strtol(line, NULL, 10);
+    kill(worker.pid, SIGSTOP);
+    assert_int_equal(waitpid(worker.pid, NULL, WUNTRACED), worker.pid);
+    return worker;
+}
+
+static void seize(struct worker worker)
+{
+    assert_int_equal(ptrace(PTRACE_SEIZE, worker.tid, NULL, NULL), 0);
+    assert_int_equal(ptrace(PTRACE_INTERRUPT, worker.tid, NULL, NULL), 0);
+    assert_int_equal(waitpid(worker.tid, NULL, __WALL), worker.tid);
+}
+
+static uint64_t step(struct worker worker)
+{
+    struct user_regs_struct registers;
+    assert_int_equal(ptrace(PTRACE_SINGLESTEP, worker.tid, NULL, NULL), 0);
+    assert_int_equal(waitpid(worker.tid, NULL, __WALL), worker.tid);
+    assert_int_equal(ptrace(PTRACE_GETREGS, worker.tid, NULL, &registers), 0);
+    return registers.rip;
+}
+
+static bool scans_right(pid_t pid, uint64_t instruction)
+{
+    struct process_image image;
+    struct heap_graph graph;
+    assert_null(image_of_process(pid, 60 * SECOND, &image));
+    assert_null(graph_of_heap(&image, &graph));
+    unsigned found = 0;
+    unsigned accused = 0;
+    ARRAY_FOR_EACH(block, &graph.layout.blocks.list)
+        if (block_is_lost(block))
+            block->size == LOST_SIZE ? found++ : accused++;
+    /* A stale pointer may keep the first or the last. */
+    bool is_right = accused == 0 && found >= LOST_COUNT - 2 && !graph.layout.is_partial;
+    const struct image_region *code = image_region_at(&image, instruction);
+    if (!is_right)
+        print_error("at %s+%#" PRIx64 ": %u found, %u accused. %s\n", code->file->path,
+                    instruction - code->start + code->file_offset, found, accused,
+                    graph.layout.is_partial ? graph.layout.warnings.messages.items[0] : "");
+    graph_deinit(&graph);
+    image_deinit(&image);
+    return is_right;
+}
+
+static void scan_at_every_instruction(const char *threads)
+{
+    const uint32_t slots = 1 << 20;
+    AUTO_FREE unsigned *seen = must_alloc(slots, sizeof *seen);
+    struct worker worker = start_stopped(threads);
+    unsigned scans = 0;
+    unsigned wrong = 0;
+    seize(worker);
+    for (unsigned i = 0; i < STEPS_FOR_VISIT * visits; i++) {
+        uint64_t instruction = step(worker);
+        if (seen[hash_number(instruction) % slots]++ >= visits)
+            continue;
+        assert_int_equal(ptrace(PTRACE_DETACH, worker.tid, NULL, NULL), 0);
+        wrong += !scans_right(worker.pid, instruction);
+        scans++;
+        seize(worker);
+    }
+    ptrace(PTRACE_DETACH, worker.tid, NULL, NULL);
+    kill(worker.pid, SIGKILL);
+    waitpid(worker.pid, NULL, 0);
+    print_message("%u scans\n", scans);
+    assert_true(scans > 500);
+    assert_int_equal(wrong, 0);
+}
+
+TEST(in_the_main_arena_without_locks)
+{
+    scan_at_every_instruction("0");
+}
+
+TEST(in_another_arena)
+{
+    scan_at_every_instruction("1");
+}
+
+int main(int argc, char **argv)
+{
+    program = argv[1];
+    visits = argc > 2 ? (unsigned)strtoul(argv[2], NULL, 10) : visits;
+    seed = argc > 3 ? argv[3] : seed;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(in_the_main_arena_without_locks),
+        cmocka_unit_test(in_another_arena),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
