@@ -1,12 +1,14 @@
 import os
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support import tracing
 from support.browser import chromium
 from support.command import DATA
-from support.recording import begin, ready
+from support.recording import begin, ready, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -107,3 +109,25 @@ def endless(storm, start):
     target = ready(start(storm, 1, 0))
     begin(target)
     return target
+
+
+@pytest.fixture
+def small_cgroup():
+    """A group of 96 MiB inside our own; yields the words that run a command in it."""
+    membership = Path("/proc/self/cgroup").read_text()
+    old = re.search(r":memory:(.*)", membership)
+    parent = f"memory{old[1]}" if old else "." + re.search(r"^0::(.*)", membership, re.M)[1]
+    group = Path("/sys/fs/cgroup", parent, tracing.GROUP)
+    limit = group / ("memory.limit_in_bytes" if old else "memory.max")
+    try:
+        group.mkdir()
+    except OSError as error:
+        pytest.skip(f"no control group can be made: {error}")
+    try:
+        if not limit.exists():
+            pytest.skip("our control group does not hand down the memory controller")
+        limit.write_text(str(96 << 20))
+        yield "sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh"
+    finally:
+        wait_until(lambda: not (group / "cgroup.procs").read_text())
+        group.rmdir()

@@ -1,6 +1,9 @@
 #include "process/cgroup.h"
 
+#include "base/io/file.h"
 #include "process/proc.h"
+
+#include <fcntl.h>
 
 struct hierarchy {
     const char *folder; /* under the root */
@@ -76,4 +79,10 @@ uint64_t memory_room(void)
     uint64_t in_cgroup = cgroup_memory_room(membership, "/sys/fs/cgroup");
     uint64_t on_machine = proc_available_memory() ?: UINT64_MAX;
     return MIN(in_cgroup, on_machine);
+}
+
+void volunteer_for_oom_killer(void)
+{
+    AUTO_CLOSE int descriptor = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    write_fully(descriptor, "1000", 4);
 }

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -97,6 +96,12 @@ static void reap_for_tracer(struct hold *hold)
     pthread_mutex_unlock(&hold->lock);
 }
 
+void wait_until_tracees_are_free(int32_t joined_tracer)
+{
+    for (int tries = 0; tries < 1000 && tgkill(getpid(), joined_tracer, 0) == 0; tries++)
+        usleep(50);
+}
+
 static void wait_for_tracer(struct hold *hold, pthread_t tracer)
 {
     for (;; reap_for_tracer(hold)) {
@@ -105,20 +110,30 @@ static void wait_for_tracer(struct hold *hold, pthread_t tracer)
         if (pthread_timedjoin_np(tracer, NULL, &limit) != ETIMEDOUT)
             break;
     }
-    /* A thread can be joined a moment before the kernel releases its tracees. */
-    for (int tries = 0; tries < 1000 && tgkill(getpid(), hold->tracer, 0) == 0; tries++)
-        usleep(50);
+    wait_until_tracees_are_free(hold->tracer);
+}
+
+sigset_t defer_suspension(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTSTP);
+    sigaddset(&signals, SIGTTIN);
+    sigaddset(&signals, SIGTTOU);
+    sigset_t before;
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    return before;
+}
+
+void restore_signal_mask(const sigset_t *mask)
+{
+    pthread_sigmask(SIG_SETMASK, mask, NULL);
 }
 
 struct error *while_holding(int32_t pid, nanoseconds patience, struct error *(*work)(void *context),
                             void *context, const char **obstacle)
 {
-    /* Ctrl-Z must not suspend us, and the target with us. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-
+    CLEANUP(restore_signal_mask) sigset_t before = defer_suspension();
     *obstacle = NULL;
     struct hold hold = {.pid = pid,
                         .deadline = saturating_add(time_now(), patience),
@@ -132,8 +147,6 @@ struct error *while_holding(int32_t pid, nanoseconds patience, struct error *(*w
         wait_for_tracer(&hold, tracer);
     else
         hold.outcome = error_from_errno("cannot start a thread");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-
     number_set_deinit(&hold.seen);
     return hold.outcome;
 }

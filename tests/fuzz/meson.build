@@ -6,7 +6,7 @@ harness = static_library(
   dependencies: core,
 )
 
-foreach name : ['perf_data', 'probe_set', 'script_text', 'snapshot', 'suppressions']
+foreach name : ['core', 'perf_data', 'probe_set', 'script_text', 'snapshot', 'suppressions']
   program = executable(
     f'fuzz_@name@',
     f'fuzz_@name@.c',

@@ -20,28 +20,6 @@ def kibibytes(pid, key):
     return int(re.search(rf"{key}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
-@pytest.fixture
-def small_cgroup():
-    """A group of 96 MiB inside our own; yields the words that run a command in it."""
-    membership = Path("/proc/self/cgroup").read_text()
-    old = re.search(r":memory:(.*)", membership)
-    parent = f"memory{old[1]}" if old else "." + re.search(r"^0::(.*)", membership, re.M)[1]
-    group = Path("/sys/fs/cgroup", parent, tracing.GROUP)
-    limit = group / ("memory.limit_in_bytes" if old else "memory.max")
-    try:
-        group.mkdir()
-    except OSError as error:
-        pytest.skip(f"no control group can be made: {error}")
-    try:
-        if not limit.exists():
-            pytest.skip("our control group does not hand down the memory controller")
-        limit.write_text(str(96 * MIB))
-        yield "sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh"
-    finally:
-        wait_until(lambda: not (group / "cgroup.procs").read_text())
-        group.rmdir()
-
-
 @pytest.mark.parametrize("call_graph", ["dwarf", "fp"])
 def test_a_stalled_reader_costs_events_and_not_the_target(small_cgroup, build, start, call_graph):
     target = ready(start(*small_cgroup, build("storm.c", "-fno-omit-frame-pointer"), 1, 500000))

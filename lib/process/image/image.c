@@ -97,6 +97,7 @@ unsigned char *image_reserve(struct process_image *image, uint64_t size)
     if (bytes == MAP_FAILED)
         return NULL;
     madvise(bytes, size, MADV_DONTDUMP);
+    madvise(bytes, size, MADV_DONTFORK);
     madvise(bytes, size, MADV_NOHUGEPAGE); /* or one page of a sparse region would take hundreds */
     ARRAY_PUSH(&image->storage, (struct address_range){(uintptr_t)bytes, (uintptr_t)bytes + size});
     return bytes;

@@ -112,7 +112,7 @@ uint64_t auxv_value(struct cursor auxv, uint64_t wanted);
 /* Takes `program_entry`, `loader_base` and `page_size` from the auxiliary vector. */
 void image_take_auxv(struct process_image *image, struct cursor auxv);
 /* Zeroed memory that costs nothing until it is written, and lasts as long as the image. It is left
- * out of our own core dumps. NULL on failure. */
+ * out of our own core dumps and children. NULL on failure. */
 unsigned char *image_reserve(struct process_image *image, uint64_t size);
 
 /* For those who read one. */

@@ -12,7 +12,6 @@
 #include "process/proc.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -23,10 +22,11 @@
 
 struct taking {
     struct process_image *image;
-    nanoseconds max_pause;
+    struct image_request request;
     struct survey survey;
     mirror_array mirrors;
-    uint64_t room; /* the memory that was to be had at the start */
+    piece_array prepared; /* those of the rehearsal, which have their memory already */
+    uint64_t room;        /* the memory that was to be had at the start */
     nanoseconds estimate;
     const char *obstacle;
     uint64_t unread_bytes;
@@ -62,7 +62,7 @@ static struct error *explain(const struct taking *taking, int code)
         return refuse(IMAGE_PAUSE_TOO_LONG,
                       error_new("process %d could not be copied in the %s that --max-pause allows, "
                                 "and runs on; allow more",
-                                pid, format_duration(taking->max_pause).text));
+                                pid, format_duration(taking->request.max_pause).text));
     case ENOMEM:
         return refuse(IMAGE_NO_MEMORY, error_from_errno("cannot map a copy of process %d", pid));
     default:
@@ -90,13 +90,26 @@ static struct error *identify(struct taking *taking)
     return NULL;
 }
 
+/* Of `pieces`, what is not in `others`, as when realloc has moved a large block meanwhile. */
+static uint64_t bytes_outside(const piece_array *pieces, const piece_array *others)
+{
+    uint64_t bytes = 0;
+    ARRAY_FOR_EACH(piece, pieces) {
+        size_t before = ARRAY_COUNT_UP_TO(others, start, piece->start);
+        const struct piece *other = before > 0 ? &others->items[before - 1] : NULL;
+        bytes += other && piece->start < other->start + other->size ? 0 : piece->size;
+    }
+    return bytes;
+}
+
 /* A quarter more than the copy is left for those who read it. */
 static struct error *check_room(const struct taking *taking)
 {
     const struct survey *survey = &taking->survey;
     const uint64_t page_size = taking->image->page_size;
     const uint64_t table_span = page_size / sizeof(uint64_t) * page_size;
-    uint64_t needed = survey->bytes + survey->bytes / 4 + SPARE_MEMORY;
+    uint64_t needed = survey->bytes + survey->bytes / 4 + SPARE_MEMORY +
+                      bytes_outside(&taking->prepared, &survey->pieces);
     for (size_t i = 1; i < survey->pieces.count; i++)
         if (survey->pieces.items[i].start / table_span !=
             survey->pieces.items[i - 1].start / table_span)
@@ -121,7 +134,8 @@ static struct error *rehearse(struct taking *taking)
 {
     int32_t pid = taking->image->pid;
     /* Long enough to learn the estimate, unless the survey alone is hopeless. */
-    taking->survey.deadline = saturating_add(time_now(), MAX(taking->max_pause, 2 * SECOND));
+    taking->survey.deadline =
+        saturating_add(time_now(), MAX(taking->request.max_pause, 2 * SECOND));
     nanoseconds start = time_by_clock(CLOCK_THREAD_CPUTIME_ID);
     int code = survey_process(taking);
     /* The thread through which we looked may have ended. */
@@ -132,14 +146,14 @@ static struct error *rehearse(struct taking *taking)
     TRY(check_room(taking));
     taking->estimate +=
         copy_estimate(&taking->survey) + proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
-    if (taking->estimate <= taking->max_pause)
+    if (taking->estimate <= taking->request.max_pause)
         return NULL;
     return refuse(IMAGE_PAUSE_TOO_LONG,
                   error_new("copying %s would pause process %d for about %s, and --max-pause "
                             "allows %s; allow more if it can bear that",
                             format_bytes((double)taking->survey.bytes).text, pid,
                             format_duration(taking->estimate).text,
-                            format_duration(taking->max_pause).text));
+                            format_duration(taking->request.max_pause).text));
 }
 
 /* A database's worker may have a small heap, and gigabytes in common with the others. */
@@ -213,11 +227,18 @@ static struct error *copy_held_process(void *context)
                       error_new("cannot hold process %d still: %s", image->pid,
                                 taking->obstacle ?: "it is ending, or starting another program"));
     image->time = time_now();
+    if (taking->request.when_held)
+        taking->request.when_held(taking->request.context);
     TRY(explain(taking, code ?: survey_process(taking)));
     TRY(check_room(taking));
     read_auxv(image, taking->survey.tid);
-    return explain(taking,
-                   copy_memory(&taking->survey, image, &taking->mirrors, &taking->unread_bytes));
+    TRY(explain(taking,
+                copy_memory(&taking->survey, image, &taking->mirrors, &taking->unread_bytes)));
+    /* The kernel takes away the memory of a process that it has killed, even while we read it. */
+    unsigned long message;
+    return explain(taking, ptrace(PTRACE_GETEVENTMSG, image->threads.items[0].tid, NULL, &message)
+                               ? ESRCH
+                               : 0);
 }
 
 static void note_missing(struct process_image *image, uint64_t bytes, const char *why)
@@ -246,38 +267,43 @@ static void finish(const struct taking *taking)
                                        "request points to may look lost");
 }
 
-/* If others take the memory that we counted on, the kernel shall kill us and not the target. */
-static void volunteer_for_oom_killer(void)
-{
-    AUTO_CLOSE int descriptor = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    write_fully(descriptor, "1000", 4);
-}
-
 static struct error *take(struct taking *taking)
 {
     struct process_image *image = taking->image;
+    const struct image_request *request = &taking->request;
+    nanoseconds called = time_now();
     TRY(identify(taking));
     TRY(rehearse_until_it_fits(taking));
     volunteer_for_oom_killer();
     open_modules(taking); /* now too, since the process may end as soon as it is let go */
     TRY(explain(taking, copy_prepare(&taking->survey, image, &taking->mirrors)));
+    ARRAY_APPEND(&taking->prepared, taking->survey.pieces.items, taking->survey.pieces.count);
 
     nanoseconds start = time_now();
-    taking->survey.deadline = saturating_add(start, taking->max_pause);
-    TRY(while_holding(image->pid, taking->max_pause, copy_held_process, taking, &taking->obstacle));
-    image->pause = time_now() - start;
+    taking->survey.deadline = saturating_add(start, taking->request.max_pause);
+    TRY(request->is_held ? copy_held_process(taking)
+                         : while_holding(image->pid, request->max_pause, copy_held_process, taking,
+                                         &taking->obstacle));
+    image->pause = time_now() - (request->is_held ? called : start);
     finish(taking);
     return NULL;
 }
 
-struct error *image_of_process(int32_t pid, nanoseconds max_pause, struct process_image *image)
+struct error *take_image(const struct image_request *request, struct process_image *image)
 {
-    *image = (struct process_image){.arch = arch_host(), .page_size = host_page_size(), .pid = pid};
-    struct taking taking = {.image = image, .max_pause = max_pause, .room = memory_room()};
+    *image = (struct process_image){
+        .arch = arch_host(), .page_size = host_page_size(), .pid = request->pid};
+    struct taking taking = {.image = image, .request = *request, .room = memory_room()};
     struct error *error = take(&taking);
     ARRAY_FREE(&taking.survey.pieces);
+    ARRAY_FREE(&taking.prepared);
     ARRAY_FREE(&taking.mirrors);
     if (error)
         image_deinit(image);
     return error;
+}
+
+struct error *image_of_process(int32_t pid, nanoseconds max_pause, struct process_image *image)
+{
+    return take_image(&(struct image_request){pid, max_pause, .is_held = false}, image);
 }

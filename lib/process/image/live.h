@@ -14,6 +14,17 @@ enum image_refusal {
     IMAGE_PROCESS_GONE = -4,
 };
 
-/* On failure the image is left empty. */
+struct image_request {
+    int32_t pid;
+    nanoseconds max_pause;
+    bool is_held; /* the calling thread traces all its threads, and they are stopped */
+    /* Unless NULL, it is called once all are stopped and the image has its `time`. */
+    void (*when_held)(void *context);
+    void *context;
+};
+
+/* On failure these leave the image empty. */
+struct error *take_image(const struct image_request *request, struct process_image *image)
+    MUST_CHECK;
 struct error *image_of_process(int32_t pid, nanoseconds max_pause, struct process_image *image)
     MUST_CHECK;
