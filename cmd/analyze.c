@@ -48,7 +48,8 @@ static const struct argp_option options[] = {
     {NULL, 0, NULL, 0, "Verdicts:", 3},
     {"cycles", OPTION_CYCLES, "N", 0, "the program did its work N times: give the leak per cycle",
      0},
-    {"fail-on", OPTION_FAIL_ON, "LIST", 0, "exit with status 3 on a leak, on loss, or on leak,loss",
+    {"fail-on", OPTION_FAIL_ON, "LIST", 0,
+     "exit with status 3 on any of these, separated by commas: leak, loss (of events), unreachable",
      0},
     {NULL, 0, NULL, 0, "Names:", 4},
     {"symfs", OPTION_SYMFS, "DIR", 0, "look for the traced files under DIR", 0},
@@ -182,6 +183,7 @@ static struct error *analyze(const struct arguments *arguments, bool *fails)
     report_gather(&findings, &replay, &request);
     say_warnings(&findings.warnings);
     TRY(report_write(&findings, &request));
+    TRY(gate_check(arguments->gate, &findings));
     *fails = gate_fails(arguments->gate, &findings, say);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #include "base/io/file.h"
 #include "command.h"
 #include "probe_options.h"
+#include "process/image/live.h"
 #include "record_status.h"
 
 #include <signal.h>
@@ -18,6 +19,7 @@ struct arguments {
 
 enum {
     OPTION_DURATION = 256,
+    OPTION_SCAN,
     OPTION_MAX_PAUSE,
     OPTION_CALL_GRAPH,
     OPTION_STACK_SIZE,
@@ -29,8 +31,12 @@ static const struct argp_option options[] = {
     {"pid", 'p', "N", 0, "attach to this running process", 0},
     {"output", 'o', "FILE", 0, "write to FILE (default perf.data), or to standard output for -", 0},
     {"duration", OPTION_DURATION, "TIME", 0, "stop after TIME, such as 40s or 5m", 0},
+    {"scan", OPTION_SCAN, NULL, 0,
+     "at the end, find out which blocks are lost and what holds the others", 0},
     {"max-pause", OPTION_MAX_PAUSE, "TIME", 0,
-     "hold a process that is starting threads still for up to TIME (default 2s)", 0},
+     "hold a process still for up to TIME: for --scan (default 1s), or to attach while it starts "
+     "threads (default 2s)",
+     0},
     {NULL, 0, NULL, 0, "Stacks and buffers:", 2},
     {"call-graph", OPTION_CALL_GRAPH, "dwarf|fp|none", 0,
      "how to get stacks (default dwarf, which needs no frame pointers)", 0},
@@ -105,8 +111,12 @@ static void take_option(void *context, int key, char *value, struct argp_state *
         if (recording->duration == 0)
             argp_error(state, "--duration needs a time above 0");
         break;
+    case OPTION_SCAN:
+        recording->scans = true;
+        break;
     case OPTION_MAX_PAUSE:
         recording->longest_pause = option_time(state, "--max-pause", value);
+        recording->longest_scan_pause = recording->longest_pause;
         arguments->has_max_pause = true;
         break;
     case OPTION_CALL_GRAPH:
@@ -143,7 +153,7 @@ static const struct syntax syntax = {
     .doc = "Trace the allocations of a process, with its threads and children, until Ctrl-C or "
            "until they have all ended. The process is left running."
            "\vExamples:\n"
-           "  perf-leak record --pid 4711 --duration 30s\n"
+           "  perf-leak record --pid 4711 --duration 30s --scan\n"
            "  perf-leak record --mark handle_request -- ./server --port 8080\n"
            "  perf-leak record --pid 4711 -o - | perf-leak analyze",
 };
@@ -218,7 +228,9 @@ static struct error *run(const struct arguments *arguments)
 int run_record(int argc, char **argv)
 {
     struct arguments arguments = {
-        .recording = {.output = "perf.data", .stack_size = DEFAULT_STACK_SIZE},
+        .recording = {.output = "perf.data",
+                      .stack_size = DEFAULT_STACK_SIZE,
+                      .longest_scan_pause = DEFAULT_MAX_PAUSE},
     };
     parse_command_line(&syntax, argc, argv, &arguments);
     if (!arguments.has_max_pause)

@@ -67,6 +67,17 @@ void warn_at_once(const char *warning)
     say("warning: %s", warning);
 }
 
+static void say_scan(const struct scan_outcome *scan)
+{
+    if (scan->processes > 1)
+        say("scanned %zu processes, holding each still for at most %s", scan->processes,
+            format_duration(scan->pause).text);
+    else if (scan->processes == 1 && scan->pause > 0)
+        say("scanned the process, holding it still for %s", format_duration(scan->pause).text);
+    else if (scan->processes == 1)
+        say("scanned the command at its exit");
+}
+
 static void say_totals(const struct recording *recording)
 {
     const struct recording_progress *progress = &recording->progress;
@@ -94,7 +105,8 @@ static void say_totals(const struct recording *recording)
                                              ? " before the process ended"
                                              : "; was the process idle? If it grew all the same, "
                                                "`perf-leak analyze` says what to try");
-    if (is_stream || progress->hits == 0 || progress->events == 0)
+    if (is_stream || (progress->hits == 0 && recording->scan.processes == 0) ||
+        progress->events == 0)
         return;
     AUTO_FREE char *quoted = text_shell_quoted(output);
     say("next: %sperf-leak analyze %s%s", getenv("SUDO_USER") ? "sudo " : "",
@@ -114,5 +126,6 @@ void say_recording_outcome(struct recording *recording)
         AUTO_FREE char *ending = describe_ending(recording->target_status);
         say("process %d %s during the recording", recording->target->pid, ending);
     }
+    say_scan(&recording->scan);
     say_totals(recording);
 }

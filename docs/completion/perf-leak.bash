@@ -9,7 +9,7 @@ _perf_leak_options() {
         echo --pid --core --interval --max-pause --symfs --format --top --contents --output --fail-on
         ;;
     record)
-        echo --pid --output --duration --max-pause --call-graph --stack-size --buffer "$probing"
+        echo --pid --output --duration --scan --max-pause --call-graph --stack-size --buffer "$probing"
         ;;
     analyze)
         echo --format --by --fields --top --output --from --to --pid --size --resource --cycles \
@@ -54,7 +54,7 @@ _perf_leak_value() {
         _perf_leak_add_item "$current" \
             'time rss heap anonymous file stack swap virtual mappings descriptors sockets threads shared'
         ;;
-    *:--fail-on) _perf_leak_add_item "$current" 'leak loss' ;;
+    *:--fail-on) _perf_leak_add_item "$current" 'leak loss unreachable' ;;
     *:--by) _perf_leak_add "$current" -W 'block size backtrace finding time' ;;
     *:--to) _perf_leak_add "$current" -W peak ;;
     *:--resource) _perf_leak_add "$current" -W 'heap mmap fd' ;;

@@ -74,7 +74,8 @@ record)
     options=(
         '(-p --pid *)'{-p+,--pid=}'[attach to this process]:process:_perf_leak_processes'
         '(-o --output)'{-o+,--output=}'[write the trace to this file]:file:_files'
-        '--max-pause=[hold a target that is starting threads still for up to this long]:time: '
+        '--scan[at the end, find out which blocks are lost]'
+        '--max-pause=[hold the target still for up to this long]:time: '
         '--duration=[stop after this long]:time: '
         '--call-graph=[how to get stacks]:method:(dwarf fp none)'
         '--stack-size=[how much of the stack to look at]:bytes: '
@@ -96,7 +97,7 @@ analyze)
         '--size=[only blocks of this size]:bytes: '
         '--cycles=[how many cycles of work the trace covers]:cycles: '
         '*--suppressions=[leave out the sites that this file matches]:file:_files'
-        '--fail-on=[exit with status 3 on these]:conditions:_sequence compadd - leak loss'
+        '--fail-on=[exit with status 3 on these]:conditions:_sequence compadd - leak loss unreachable'
         $reading
         '*:trace:_files'
     )

@@ -65,8 +65,9 @@ A long analysis shows a progress bar if standard error is a terminal.
 	also given in bytes per cycle.
 
 *--fail-on* _LIST_
-	Exit with status 3 if there is a *leak*, if there was *loss* of events, or on
-	either with *leak,loss*.
+	Exit with status 3 if there is a *leak*, if there was *loss* of events, or if
+	any block is *unreachable*. Separate several with commas. *unreachable* needs
+	a trace from *perf-leak record --scan*, and is an error without one.
 
 *--resource* _NAME_
 	The resource to read, such as *mmap*. The default is the heap, or else the

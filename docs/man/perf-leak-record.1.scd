@@ -34,6 +34,13 @@ perf-leak's own, not the command's.
 *--duration* _TIME_
 	Stop after this long.
 
+*--scan*
+	At the end, hold each traced process still, copy its memory, and find out
+	which blocks are lost and what holds the others. A _COMMAND_ that ends first
+	is scanned at its exit, for which it runs under ptrace. The result goes into
+	the trace, without any bytes of that memory. If the scan cannot be done,
+	perf-leak says why and keeps the recording.
+
 *--call-graph* *dwarf*|*fp*|*none*
 	How to get stacks. *dwarf*, the default, needs no frame pointers. *fp* is
 	cheaper, and right only if all the code has them.
@@ -67,17 +74,20 @@ perf-leak's own, not the command's.
 	Go on even where a return probe may kill the process.
 
 *--max-pause* _TIME_
-	The longest time for which the process may be stopped. The default is 2s. It
-	is stopped only if it starts threads or children during the attach. If that
-	would take longer than _TIME_, perf-leak attaches without it and warns.
+	The longest time for which a process may be stopped. For *--scan* the
+	default is 1s, and a process that would take longer to copy is not scanned.
+	It is also stopped if it starts threads or children during the attach, by
+	default for up to 2s. If that would take longer, perf-leak attaches without
+	it and warns.
 
 *--force*
-	As *--risk-crash*, and allow a pause of any length.
+	As *--risk-crash*, and allow a pause of any length for the attach.
 
 # EXAMPLES
 
 ```
 perf-leak record --pid 4242 --duration 30s
+perf-leak record --pid 4242 --duration 5s --scan
 perf-leak record --mark handle_request -- ./server --port 8080
 perf-leak record --pid 4242 --probes fd
 perf-leak record --pid 4242 --pair fopen:fclose
@@ -86,4 +96,4 @@ perf-leak record --pid 4242 -o - | perf-leak analyze
 
 # SEE ALSO
 
-*perf-leak*(1), *perf-leak-analyze*(1), *perf-leak-probe*(1), *perf-leak-watch*(1)
+*perf-leak*(1), *perf-leak-analyze*(1), *perf-leak-probe*(1), *perf-leak-scan*(1),*perf-leak-watch*(1)

@@ -15,6 +15,7 @@ static void deinit_own(struct findings *findings)
     ARRAY_FREE(&findings->row_of_stack);
     ARRAY_FREE(&findings->list);
     ARRAY_FREE(&findings->members);
+    merged_scan_deinit(&findings->scan.merged);
 }
 
 void findings_deinit(struct findings *findings)

@@ -105,12 +105,14 @@ struct findings {
     ARRAY(struct site_row) sites;
     ARRAY(uint32_t) row_of_stack; /* NO_ID for a site without one */
     ARRAY(struct cleared_site) cleared_sites;
-    /* Leaks, the fastest first; then suspects and then the rest, each with the largest first. */
+    /* Leaks that lose their blocks and then other leaks, the fastest first; then suspects and what
+     * has lost blocks; then the rest; each with the largest first. */
     ARRAY(struct finding) list;
     site_row_array members;       /* the sites, with each split one's parts in its place */
     struct number_set kept_sizes; /* the site_and_size of the blocks in first parts */
     ARRAY(const struct site_row *) member_room; /* for each finding's own list */
     struct growth growth;
+    struct scan_summary scan;
     struct overview overview;
 
     const struct activity *activity;

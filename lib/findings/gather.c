@@ -10,6 +10,8 @@
 #include "findings/overview/hoard.h"
 #include "findings/overview/rss.h"
 #include "findings/periods.h"
+#include "findings/reach/lost.h"
+#include "findings/reach/older.h"
 #include "findings/runtime.h"
 
 #include <inttypes.h>
@@ -36,9 +38,10 @@ static double leak_rate(const struct site_row *row)
 
 static int compare_site_rows(const void *left, const void *right)
 {
-    const struct holding *a = &((const struct site_row *)left)->site->held;
-    const struct holding *b = &((const struct site_row *)right)->site->held;
-    return COMPARE(leak_rate(right), leak_rate(left)) ?: COMPARE(b->bytes, a->bytes) ?: COMPARE(b->blocks, a->blocks) ?: compare_fingerprints(left, right);
+    const struct site_row *a = left;
+    const struct site_row *b = right;
+    return COMPARE(losing_rate(&b->reach, b->bytes_per_second), losing_rate(&a->reach, a->bytes_per_second))
+               ?: COMPARE(leak_rate(b), leak_rate(a)) ?: COMPARE(b->site->held.bytes, a->site->held.bytes) ?: COMPARE(b->site->held.blocks, a->site->held.blocks) ?: compare_fingerprints(a, b);
 }
 
 static void list_sites(struct findings *findings, const struct ledger *ledger)
@@ -165,6 +168,8 @@ static void take_verdict_of_parts(struct site_row *row)
     row->bytes_per_second = lead->bytes_per_second;
     row->bytes_per_cycle = lead->bytes_per_cycle;
     row->finding = lead->finding;
+    row->reach = lead->reach;
+    reach_add(&row->reach, lead == kept ? &rest->reach : &kept->reach);
     if (lead == kept && rest->verdict == VERDICT_LEAK && kept->verdict == VERDICT_LEAK) {
         row->bytes_per_second += rest->bytes_per_second;
         row->bytes_per_cycle += rest->bytes_per_cycle;
@@ -176,6 +181,16 @@ static void take_verdicts_of_parts(struct findings *findings)
     ARRAY_FOR_EACH(row, &findings->sites)
         if (row->split)
             take_verdict_of_parts(row);
+}
+
+static void apply_scan(struct findings *findings, const struct ledger *ledger,
+                       struct code_index *code)
+{
+    if (!scan_summary_has_result(&findings->scan))
+        return;
+    AUTO_FREE claim_array claims = claim_blocks(findings);
+    attribute_older_blocks(findings, &claims, ledger->filter.has_size || ledger->filter.from > 0);
+    judge_lost_blocks(findings, code);
 }
 
 /* docs/internals/verdicts.md explains these steps, in this order. */
@@ -190,6 +205,7 @@ static void judge_and_group(struct findings *findings, const struct ledger *ledg
     pool_sites(findings, &judging, &code);
     weigh_older_frees(findings, ledger);
     label_runtimes(findings);
+    apply_scan(findings, ledger, &code);
     find_periods(findings);
     ARRAY_FOR_EACH(row, &findings->members)
         measure_rates(findings, *row);
@@ -198,6 +214,8 @@ static void judge_and_group(struct findings *findings, const struct ledger *ledg
     ARRAY_SORT(&findings->sites, compare_site_rows);
     index_sites(findings);
     group_sites(findings, ledger, &code);
+    ARRAY_FOR_EACH(finding, &findings->list)
+        find_holder(&findings->scan, finding);
     take_verdicts_of_parts(findings);
     add_up_growth(findings);
 }
@@ -269,6 +287,7 @@ void findings_gather(struct findings *findings, struct replay *replay,
     index_sites(findings);
     list_cleared_sites(findings, ledger);
     tally_blocks(findings, ledger);
+    open_scans(findings, replay);
     judge_and_group(findings, ledger, options->cycles);
     compare_with_rss(findings);
     findings->growth.freed_at_the_end =

@@ -6,7 +6,17 @@ uint64_t site_row_class(const struct site_row *row)
     const char *label = row->runtime                     ? row->runtime
                         : reason_explains_growth(reason) ? reason_name(reason)
                                                          : "";
-    return hash_mix(hash_bytes(label, strlen(label) + 1), row->verdict);
+    bool is_lost =
+        row->verdict == VERDICT_LEAK ? row->reach.keeps_losing : row->reach.lost.blocks > 0;
+    return hash_mix(hash_bytes(label, strlen(label) + 1),
+                    row->verdict + (is_lost ? VERDICT_COUNT : 0));
+}
+
+double losing_rate(const struct reach *reach, double bytes_per_second)
+{
+    return reach->keeps_losing
+               ? bytes_per_second * (double)reach->lost.bytes / (double)MAX(reach->tested.bytes, 1)
+               : -1;
 }
 
 void site_row_decide(struct site_row *row, enum reason reason)
@@ -43,7 +53,9 @@ void finding_add(struct finding *finding, const struct site_row *row)
         finding->judgement = row->judgement;
         finding->period = row->period;
         finding->smallest = row->smallest;
+        finding->reach = row->reach;
     } else {
+        reach_add(&finding->reach, &row->reach);
         finding->judgement.climb.grown += row->judgement.climb.grown;
     }
     finding->held = holding_plus(finding->held, site->held);

@@ -1,6 +1,7 @@
 /* A site, or part of one, with its verdict; and a finding, which is made of those. */
 #pragma once
 
+#include "findings/reach/reach.h"
 #include "findings/verdict/verdict.h"
 #include "stacks/stacks.h"
 
@@ -25,6 +26,7 @@ struct site_row {
     double bytes_per_second, bytes_per_cycle;
     double period;       /* seconds from one rise of a leak to the next, if they are regular */
     const char *runtime; /* whose permanent block this is, such as "stdio buffer"; or NULL */
+    struct reach reach;
 
     struct site_split *split; /* owned; NULL unless its parts are members in its place */
     bool is_part;
@@ -50,6 +52,8 @@ struct site_split {
 
 /* Equal for rows that may be in one finding, because one sentence is true of them all. */
 uint64_t site_row_class(const struct site_row *row);
+/* For ranking leaks: the part of a rate that is lost, or -1 unless blocks keep being lost. */
+double losing_rate(const struct reach *reach, double bytes_per_second);
 void site_row_decide(struct site_row *row, enum reason reason);
 void site_row_unsplit(struct site_row *row);
 
@@ -70,6 +74,7 @@ struct finding {
     struct holding ended; /* the part of `held` that ended with child processes */
     uint64_t allocations, frees, smallest, largest;
     double bytes_per_second, bytes_per_cycle, period; /* as for a site */
+    struct reach reach;
 };
 
 /* The finding that the row would be by itself. It points to `row`. */

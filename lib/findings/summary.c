@@ -19,6 +19,8 @@ struct trace_summary summarize_trace(const struct replay *replay)
         .truncated = trace->truncated,
         .is_incomplete = replay->gaps != 0 || trace->has_uncounted_loss,
         .doubtful_frees = MAX(lost_frees, replay->chosen->ledger.totals.missed_frees),
+        .may_lack_threads =
+            replay->gaps & (1U << GAP_THREADS_NOT_HELD | 1U << GAP_DEBUGGER_CAME_FIRST),
         .saw_start = replay->saw_start,
         .target_has_ended = replay->target_has_ended,
         .saw_end = replay->target_has_ended || replay->saw_exit,

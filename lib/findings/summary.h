@@ -13,6 +13,7 @@ struct trace_summary {
     bool loss_is_known, loss_is_attributed, truncated;
     bool is_incomplete;      /* something is missing that `lost` does not count */
     uint64_t doubtful_frees; /* that may have happened without the trace showing them */
+    bool may_lack_threads;   /* and so any number of frees */
 
     bool saw_start, target_has_ended;
     bool saw_end;      /* of the target, whether or not the recorder gave its status */

@@ -25,6 +25,7 @@ struct heap {
     ARRAY(struct range_key) ranges; /* the order of the blocks, kept only by ranges.c */
     older_frees older_frees;        /* kept by the ledger, as is the next */
     bool is_ended_child;
+    bool is_superseded; /* a later process has its pid */
 };
 
 /* Valid until the next insertion. */

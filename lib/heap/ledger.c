@@ -49,6 +49,7 @@ void ledger_start_process(struct ledger *ledger, int32_t pid)
     uint32_t id = number_set_find(&ledger->pids, (uint32_t)pid);
     if (id == NO_ID)
         return;
+    ledger->heap_of_pid.items[id]->is_superseded = true;
     number_set_remove(&ledger->pids, id);
     ARRAY_REMOVE_UNORDERED(&ledger->heap_of_pid, id);
 }

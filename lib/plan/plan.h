@@ -48,6 +48,7 @@ struct plan {
     ARRAY(struct probe_event) events; /* those that release come first */
     struct warnings notes;            /* what was chosen */
     struct warnings warnings;
+    const char *allocator; /* a constant: the name of the first that is traced; or NULL */
     bool traces_heap;
     bool misses_allocator; /* one that is there, but has no names */
 };

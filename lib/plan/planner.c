@@ -111,6 +111,7 @@ static struct error *locate_heap(struct planner *planner, const struct probe_set
             planner->functions.items[i].has_headers = planner->functions.items[i].is_known;
     if (!planner->request->allocator)
         warn_of_nameless(planner, &allocators);
+    planner->plan->allocator = allocators.count > 0 ? allocators.items[0].name : NULL;
     planner->plan->traces_heap = true;
     return NULL;
 }

@@ -50,15 +50,18 @@ static bool may_trace_any_program(void)
 }
 
 /* Lets go at the first stop, whatever its cause. If we die meanwhile, the kernel does. */
-static struct error *visit_at_exec(int32_t pid, struct error *(*at_exec)(void *), void *context)
+static struct error *visit_at_exec(const struct child *child, struct error *(*at_exec)(void *),
+                                   void *context)
 {
+    int32_t pid = child->pid;
     siginfo_t stop = {0};
     if (TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)pid, &stop, WSTOPPED | WEXITED | WNOWAIT)) != 0 ||
         stop.si_code != CLD_TRAPPED)
         return NULL;
     int event = stop.si_status >> 8;
     struct error *error = event == PTRACE_EVENT_EXEC ? at_exec(context) : NULL;
-    ptrace(PTRACE_DETACH, pid, NULL, event == 0 ? (long)stop.si_status : 0L);
+    ptrace(child->stays_traced ? PTRACE_CONT : PTRACE_DETACH, pid, NULL,
+           event == 0 ? (long)stop.si_status : 0L);
     return error;
 }
 
@@ -72,7 +75,7 @@ struct error *child_release(struct child *child, struct error *(*at_exec)(void *
     if (send(channel, "", 1, MSG_NOSIGNAL) != 1)
         return NULL;
     if (is_traced)
-        TRY(visit_at_exec(child->pid, at_exec, context));
+        TRY(visit_at_exec(child, at_exec, context));
     int failure = 0;
     if (TEMP_FAILURE_RETRY(read(channel, &failure, sizeof failure)) <= 0)
         return NULL;
@@ -82,8 +85,12 @@ struct error *child_release(struct child *child, struct error *(*at_exec)(void *
 
 bool child_has_ended(struct child *child)
 {
-    child->has_ended =
-        child->has_ended || waitpid(child->pid, &child->status, WNOHANG) == child->pid;
+    /* Only a look at first: while a thread of ours traces it, waiting would also take its stops. */
+    siginfo_t state = {0};
+    if (!child->has_ended &&
+        waitid(P_PID, (id_t)child->pid, &state, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+        state.si_pid != 0 && state.si_code != CLD_TRAPPED)
+        child->has_ended = waitpid(child->pid, &child->status, WNOHANG) == child->pid;
     return child->has_ended;
 }
 

@@ -6,8 +6,9 @@
 #include "base/error.h"
 
 struct child {
-    int32_t pid; /* 0 if there is none */
-    int channel; /* -1 once it has been let go */
+    int32_t pid;       /* 0 if there is none */
+    int channel;       /* -1 once it has been let go */
+    bool stays_traced; /* `at_exec` may set it, and must then answer all later stops */
     bool has_ended;
     int status;
 };

@@ -290,3 +290,16 @@ void perf_write_round(struct perf_writer *writer)
 {
     end_record(&writer->bytes, begin_record(&writer->bytes, PERF_TYPE_FINISHED_ROUND, 0));
 }
+
+void perf_write_scans(struct perf_writer *writer, const byte_array *scans)
+{
+    byte_array *bytes = &writer->bytes;
+    for (size_t done = 0, size; done < scans->count; done += size) {
+        size = MIN(scans->count - done, PERF_MAX_RECORD_SIZE / 2);
+        size_t start = begin_record(bytes, PERF_TYPE_EVENT_UPDATE, 0);
+        put(bytes, (uint64_t[]){PERF_UPDATE_SCAN, id_of(0), size}, 3 * sizeof(uint64_t));
+        put(bytes, scans->items + done, size);
+        pad(bytes);
+        end_record(bytes, start);
+    }
+}

@@ -48,3 +48,5 @@ void perf_write_task(struct perf_writer *writer, struct stamp stamp, uint32_t ty
 void perf_write_loss(struct perf_writer *writer, struct stamp stamp, enum lane lane,
                      uint64_t count);
 void perf_write_round(struct perf_writer *writer);
+/* Encoded scans, in as many records as they need. */
+void perf_write_scans(struct perf_writer *writer, const byte_array *scans);

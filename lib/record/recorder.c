@@ -2,11 +2,13 @@
 
 #include "base/io/file.h"
 #include "plan/coverage.h"
+#include "process/hold.h"
 #include "process/target_end.h"
 #include "record/budget.h"
 #include "record/build_id_cache.h"
 #include "record/debuggers.h"
 #include "record/rss.h"
+#include "record/scan/closing_scan.h"
 #include "record/sink.h"
 #include "record/transcriber.h"
 
@@ -33,7 +35,9 @@ struct recorder {
     struct target_end end;
     uint64_t backlog, batch_size;
     struct sink sink;
-    bool has_sink;
+    struct closing_scan scan;
+    nanoseconds drained_until;
+    bool has_sink, has_scan;
     bool tasks_ended;
 };
 
@@ -148,14 +152,40 @@ static struct error *adapt_to_new_program(void *context)
     return NULL;
 }
 
+static struct error *open_output(struct recorder *recorder)
+{
+    const struct recording *recording = recorder->recording;
+    struct sink_tap tap = {0};
+    if (recording->options.scans) {
+        TRY(closing_scan_start(&recorder->scan, recorder->attachment.pid,
+                               recording->plan->allocator, recording->options.longest_scan_pause));
+        recorder->has_scan = true;
+        tap = (struct sink_tap){traced_blocks_feed, &recorder->scan.blocks};
+    }
+    perf_write_header(&recorder->transcriber.writer);
+    TRY(sink_open(&recorder->sink, recording->options.output, recorder->backlog, tap,
+                  &recorder->transcriber.writer.bytes));
+    recorder->has_sink = true;
+    return NULL;
+}
+
+static struct error *release_child(struct recorder *recorder)
+{
+    struct child *child = recorder->recording->child;
+    bool wants_stack_bounds = recorder->attachment.spare_descriptors > 0;
+    struct error *(*at_exec)(void *) = wants_stack_bounds ? adapt_to_new_program : NULL;
+    return recorder->has_scan
+               ? exit_watch_release(&recorder->scan.images.exit_watch, child, at_exec, recorder)
+               : child_release(child, at_exec, recorder);
+}
+
 static struct error *start(struct recorder *recorder)
 {
     struct recording *recording = recorder->recording;
     struct transcriber *transcriber = &recorder->transcriber;
-    perf_write_header(&transcriber->writer);
-    TRY(sink_open(&recorder->sink, recording->options.output, recorder->backlog,
-                  &transcriber->writer.bytes));
-    recorder->has_sink = true;
+    CLEANUP(restore_signal_mask)
+    sigset_t mask = defer_suspension(); /* for the threads that it starts */
+    TRY(open_output(recorder));
 
     /* From here on the kernel reports new mappings, so none can fall between it and /proc. */
     set_urgency(true);
@@ -170,9 +200,7 @@ static struct error *start(struct recorder *recorder)
     report_first_gaps(recorder);
     recording->observer.started(recorder->attachment.pid, recorder->attachment.pause);
     if (recording->child) {
-        bool wants_stack_bounds = recorder->attachment.spare_descriptors > 0;
-        TRY(child_release(recording->child, wants_stack_bounds ? adapt_to_new_program : NULL,
-                          recorder));
+        TRY(release_child(recorder));
         TRY(recording_file_publish(&recorder->sink.file));
     } else {
         write_rss_readings(&transcriber->writer, &transcriber->processes, transcriber->start);
@@ -225,20 +253,19 @@ static void look_for_end(struct recorder *recorder)
         recording->target_status = (uint32_t)recording->child->status;
 }
 
-/* Returns the time at which recording stops. */
-static nanoseconds run(struct recorder *recorder)
+/* Goes on until `ending` is readable, or at most until `deadline`. Returns the time then. */
+static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadline)
 {
     struct transcriber *transcriber = &recorder->transcriber;
     AUTO_FREE struct pollfd *watched = must_alloc(1 + recorder->rings.list.count, sizeof *watched);
-    watched[0] = (struct pollfd){.fd = recorder->recording->stop, .events = POLLIN};
+    watched[0] = (struct pollfd){.fd = ending, .events = POLLIN};
     for (size_t i = 0; i < recorder->rings.list.count; i++)
         watched[i + 1] =
             (struct pollfd){.fd = recorder->rings.list.items[i].descriptor, .events = POLLIN};
 
-    nanoseconds duration = recorder->recording->options.duration;
-    nanoseconds deadline = duration ? saturating_add(transcriber->start, duration) : UINT64_MAX;
-    nanoseconds next_check = transcriber->start + DEBUGGER_POLL;
-    for (nanoseconds next_tick = transcriber->start + TICK;;) {
+    nanoseconds since = MAX(transcriber->start, recorder->drained_until);
+    nanoseconds next_check = since + DEBUGGER_POLL;
+    for (nanoseconds next_tick = since + TICK;;) {
         /* While the output is behind, the rings overflow, and the kernel counts what is lost. */
         enum sink_state state = sink_state(&recorder->sink);
         wait_for_work(recorder, watched, state == SINK_READY, MIN(next_tick, deadline));
@@ -247,6 +274,7 @@ static nanoseconds run(struct recorder *recorder)
             return MIN(now, deadline);
 
         bool is_drained = drain(recorder, now);
+        recorder->drained_until = now;
         recorder->recording->output_fell_behind |= !is_drained;
         if (transcriber->saw_leader_exit)
             look_for_end(recorder);
@@ -278,19 +306,48 @@ static void stop(struct recorder *recorder, nanoseconds time)
     check_for_debuggers(recorder);
 }
 
+static bool is_told_to_stop(const struct recorder *recorder)
+{
+    return poll(&(struct pollfd){.fd = recorder->recording->stop, .events = POLLIN}, 1, 0) > 0;
+}
+
+/* The trace ends at the instant when the last process is held, so that pause is not in it. */
+static void stop_with_images(struct recorder *recorder)
+{
+    CLEANUP(restore_signal_mask) sigset_t mask = defer_suspension();
+    struct closing_images *images = &recorder->scan.images;
+    closing_images_begin(images, &recorder->transcriber.processes, is_told_to_stop(recorder));
+    run(recorder, images->may_end, UINT64_MAX);
+    /* Even if the output has failed: what is copied after the probes are off cannot be trusted. */
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = images->may_end, .events = POLLIN}, 1, -1));
+    stop(recorder, MAX(images->last_instant, recorder->drained_until));
+    closing_images_wait(images);
+}
+
 static struct error *attach_and_run(struct recorder *recorder)
 {
+    const struct recording *recording = recorder->recording;
+    if (recording->options.scans && !recording->plan->traces_heap)
+        return error_new("--scan tests the heap's blocks, and these probes do not trace the heap");
     TRY(attach(recorder));
-    if (poll(&(struct pollfd){.fd = recorder->recording->stop, .events = POLLIN}, 1, 0) > 0)
+    if (is_told_to_stop(recorder))
         return error_new("interrupted before recording began");
     TRY(start(recorder));
-    stop(recorder, run(recorder));
+    nanoseconds duration = recording->options.duration ?: UINT64_MAX;
+    nanoseconds end =
+        run(recorder, recording->stop, saturating_add(recorder->transcriber.start, duration));
+    if (recorder->has_scan && !recorder->tasks_ended && sink_state(&recorder->sink) != SINK_FAILED)
+        stop_with_images(recorder);
+    else
+        stop(recorder, end);
     return NULL;
 }
 
 static struct error *detach(struct recorder *recorder)
 {
     set_urgency(false);
+    if (recorder->has_scan)
+        closing_images_wait(&recorder->scan.images);
     attachment_let_go(&recorder->attachment);
     struct error *error = recorder->group.name[0] ? uprobes_remove(recorder->group.name) : NULL;
     if (!error || error->code != EBUSY || !recorder->debuggers.had_keeper)
@@ -342,6 +399,21 @@ static void report_last_gaps(struct recorder *recorder)
     }
 }
 
+/* The rest of the recording is written by now, so it survives whatever happens here. */
+static void write_scans(struct recorder *recorder)
+{
+    struct recording *recording = recorder->recording;
+    struct perf_writer *writer = &recorder->transcriber.writer;
+    sink_end_tap(&recorder->sink);
+    if (sink_state(&recorder->sink) == SINK_FAILED)
+        return;
+    AUTO_FREE byte_array scans = {0};
+    recording->scan =
+        closing_scan_finish(&recorder->scan, writer->samples, &scans, &recording->warnings);
+    perf_write_scans(writer, &scans);
+    sink_submit(&recorder->sink, &writer->bytes);
+}
+
 /* A reader of the stream looks for names as soon as it ends, so the cache is filled first. */
 static struct error *finish_output(struct recorder *recorder)
 {
@@ -359,6 +431,8 @@ static struct error *finish_output(struct recorder *recorder)
         return NULL;
     cache_modules_of_stacks(&transcriber->unwinder.stacks, &transcriber->unwinder.modules,
                             &recording->warnings);
+    if (recorder->has_scan && recording->has_started)
+        write_scans(recorder);
 
     struct error *error = sink_close(&recorder->sink);
     struct recording_progress *progress = &recording->progress;
@@ -386,6 +460,8 @@ struct error *record(struct recording *recording)
     recording->observer.detached(recording);
     error = error_first(error, finish_output(&recorder));
 
+    if (recorder.has_scan)
+        closing_scan_deinit(&recorder.scan);
     event_set_deinit(&recorder.attachment.events);
     debuggers_deinit(&recorder.debuggers);
     target_end_deinit(&recorder.end);

@@ -8,6 +8,7 @@
 #include "plan/target.h"
 #include "process/child.h"
 #include "record/perf/tracepoint.h"
+#include "record/scan/outcome.h"
 
 enum {
     DEFAULT_STACK_SIZE = 32768,
@@ -21,8 +22,10 @@ struct recording_options {
     nanoseconds duration; /* 0: until `stop`, or until every traced process has ended */
     enum call_graph call_graph;
     uint32_t stack_size;
-    nanoseconds longest_pause; /* for which the target may be held still */
-    uint64_t buffer_size;      /* of each CPU's ring for allocations; 0 chooses one */
+    nanoseconds longest_pause;      /* for which the target may be held still */
+    uint64_t buffer_size;           /* of each CPU's ring for allocations; 0 chooses one */
+    bool scans;                     /* the processes at the end, for the trace to keep */
+    nanoseconds longest_scan_pause; /* for each of them */
 };
 
 struct recording_progress {
@@ -57,6 +60,7 @@ struct recording {
     bool target_has_ended;
     uint32_t target_status; /* see base/io/ending.h */
     struct recording_progress progress;
+    struct scan_outcome scan;
     struct warnings warnings;
 };
 

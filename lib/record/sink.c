@@ -32,9 +32,16 @@ static void cut_into_last_record(struct sink *sink)
     }
 }
 
+static void show_to_tap(const struct sink *sink, const byte_array *batch)
+{
+    if (sink->tap.take)
+        sink->tap.take(sink->tap.context, batch);
+}
+
 /* Returns 0 or an errno. */
 static int write_batch(struct sink *sink, const byte_array *batch)
 {
+    show_to_tap(sink, batch);
     size_t written = write_fully(sink->file.descriptor, batch->items, batch->count);
     int failure = written < batch->count ? errno ?: EIO : 0;
     if (count_records(sink, batch, written) && failure)
@@ -76,9 +83,10 @@ static void *write_until_closed(void *context)
 }
 
 struct error *sink_open(struct sink *sink, const char *path, uint64_t largest_backlog,
-                        byte_array *header)
+                        struct sink_tap tap, byte_array *header)
 {
     *sink = (struct sink){.path = path,
+                          .tap = tap,
                           .largest_backlog = largest_backlog,
                           .changed = PTHREAD_COND_INITIALIZER,
                           .bytes_written = header->count};
@@ -91,6 +99,7 @@ struct error *sink_open(struct sink *sink, const char *path, uint64_t largest_ba
     pthread_mutex_init(&sink->lock, &attributes);
 
     if (write_fully(sink->file.descriptor, header->items, header->count) == header->count) {
+        show_to_tap(sink, header);
         header->count = 0;
         errno = pthread_create(&sink->thread, NULL, write_until_closed, sink);
         if (errno == 0)
@@ -127,12 +136,23 @@ enum sink_state sink_state(struct sink *sink)
     return state;
 }
 
-void sink_wait_while_behind(struct sink *sink)
+static void wait_for_backlog(struct sink *sink, uint64_t most)
 {
     pthread_mutex_lock(&sink->lock);
-    while (sink->backlog > sink->largest_backlog)
+    while (sink->backlog > most)
         pthread_cond_wait(&sink->changed, &sink->lock);
     pthread_mutex_unlock(&sink->lock);
+}
+
+void sink_wait_while_behind(struct sink *sink)
+{
+    wait_for_backlog(sink, sink->largest_backlog);
+}
+
+void sink_end_tap(struct sink *sink)
+{
+    wait_for_backlog(sink, 0);
+    sink->tap = (struct sink_tap){0};
 }
 
 struct error *sink_close(struct sink *sink)

@@ -11,8 +11,15 @@
 
 typedef ARRAY(byte_array) batch_array;
 
+/* Is shown each batch before it is written, on the sink's thread. All zeros is none. */
+struct sink_tap {
+    void (*take)(void *context, const byte_array *bytes);
+    void *context;
+};
+
 struct sink {
     const char *path;
+    struct sink_tap tap;
     struct recording_file file;
     uint64_t largest_backlog;
     pthread_t thread;
@@ -32,7 +39,7 @@ struct sink {
 
 /* `header` is written at once, and emptied. */
 struct error *sink_open(struct sink *sink, const char *path, uint64_t largest_backlog,
-                        byte_array *header) MUST_CHECK;
+                        struct sink_tap tap, byte_array *header) MUST_CHECK;
 /* Takes whole records, and empties `records`. */
 void sink_submit(struct sink *sink, byte_array *records);
 
@@ -43,6 +50,8 @@ enum sink_state {
 };
 enum sink_state sink_state(struct sink *sink);
 void sink_wait_while_behind(struct sink *sink);
+/* Waits until all that was submitted is written. The tap sees nothing after that. */
+void sink_end_tap(struct sink *sink);
 
 /* Waits for the rest to be written. A reader that has gone away is no error. */
 struct error *sink_close(struct sink *sink) MUST_CHECK;

@@ -95,6 +95,15 @@ static struct error *refuse_empty(const struct replay *replay)
                      *events ? events : "none", advice);
 }
 
+/* A scan has something to tell even of an idle process. */
+static bool was_scanned(const struct replay *replay)
+{
+    ARRAY_FOR_EACH(scan, &replay->scans)
+        if (!scan->failure && (replay->options.pid == 0 || replay->options.pid == scan->result.pid))
+            return true;
+    return false;
+}
+
 static struct error *choose_resource(struct replay *replay)
 {
     const char *wanted = replay->options.resource ?: HEAP_RESOURCE;
@@ -102,7 +111,8 @@ static struct error *choose_resource(struct replay *replay)
     struct resource *first = NULL;
     size_t present = 0;
     ARRAY_FOR_EACH(entry, &replay->resources) {
-        if (tally_events(replay, *entry, NO_ID, ANY_EVENT).samples == 0)
+        if (tally_events(replay, *entry, NO_ID, ANY_EVENT).samples == 0 &&
+            !(*entry == replay->heap && was_scanned(replay)))
             continue;
         must_append(&names, ", ", "%s", (*entry)->kind.name);
         present++;
@@ -134,7 +144,7 @@ static struct error *check_process(struct replay *replay)
     if (pid == 0)
         return NULL;
     if (replay->trace.has_pids)
-        return replay->chosen->ledger.processes.count > 0
+        return replay->chosen->ledger.processes.count > 0 || was_scanned(replay)
                    ? NULL
                    : error_new("it has no allocator events of process %d", pid);
     if (number_set_find(&pairing->tids, (uint32_t)pid) == NO_ID)

@@ -4,6 +4,7 @@
 #include "heap/rewind.h"
 #include "replay/audit.h"
 #include "replay/binding.h"
+#include "scan/stored/encoding.h"
 
 static struct process *process_of(struct replay *replay, int32_t pid)
 {
@@ -262,6 +263,8 @@ struct error *replay_run(struct replay *replay, const struct trace_source *sourc
 
     struct trace_consumer consumer = {replay, bind_event, deliver};
     TRY(trace_read(source, &consumer, &replay->trace, &replay->warnings));
+    decode_scans(cursor_over(replay->trace.scans.items, replay->trace.scans.count), &replay->scans,
+                 &replay->warnings);
     if (options->window_end == WINDOW_TO_TIME)
         replay->now = MIN(options->to, replay_duration(replay));
     ARRAY_FOR_EACH(resource, &replay->resources) {

@@ -27,6 +27,7 @@ void replay_deinit(struct replay *replay)
         free(*resource);
     }
     ARRAY_FREE(&replay->resources);
+    ARRAY_FREE_EACH(scan, &replay->scans, stored_scan_deinit(scan));
     string_set_deinit(&replay->names);
     ARRAY_FREE(&replay->processes);
     number_set_deinit(&replay->pids);

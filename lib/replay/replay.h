@@ -4,6 +4,7 @@
 #include "heap/pairing.h"
 #include "probeset/meaning.h"
 #include "replay/backtracer.h"
+#include "scan/stored/stored.h"
 #include "trace/trace.h"
 
 enum window_end {
@@ -91,6 +92,7 @@ struct replay {
      * their first readings. */
     struct history rss;
     struct holding total_rss;
+    stored_scans scans; /* of `record --scan`; they follow the last event */
 };
 
 void replay_deinit(struct replay *replay);

@@ -1,7 +1,9 @@
 /* The JSON report. docs/formats.md describes its keys. */
 #include "report/format.h"
 #include "report/json_value.h"
+#include "report/scan/scan_json.h"
 #include "report/words/headline.h"
+#include "report/words/reach_words.h"
 #include "report/words/wording.h"
 
 #include <math.h>
@@ -219,6 +221,41 @@ static json_t *list_pids(const pid_array *pids)
     return list;
 }
 
+/* Adds what the scan says of it. */
+static json_t *with_reach(json_t *members, const struct findings *findings,
+                          const struct finding *finding)
+{
+    const struct reach *reach = &finding->reach;
+    bool is_known = reach->tested.blocks > 0;
+    bool has_holder = reach->holder && reach->holder->kind != HOLDER_UNKNOWN;
+    AUTO_FREE char *words = describe_reach(findings, finding);
+    json_object_update_new(
+        members,
+        OBJECT({"reach", value_of_text(words)},
+               {"scanned_blocks", value_of_known_count(words, reach->tested.blocks)},
+               {"unreachable_blocks", value_of_known_count(is_known, reach->lost.blocks)},
+               {"unreachable_bytes", value_of_known_count(is_known, reach->lost.bytes)},
+               {"holder", value_of_text(has_holder ? reach->holder->name : NULL)},
+               {"older_bytes",
+                value_of_known_count(is_known && !findings->scan.merged.result.is_traced_only,
+                                     reach->older.bytes)}));
+    return members;
+}
+
+static json_t *describe_scan(const struct merged_scan *merged, size_t top)
+{
+    if (merged->parts.count == 0)
+        return json_null();
+    json_t *processes = json_array();
+    ARRAY_FOR_EACH(part, &merged->parts)
+        json_array_append_new(processes,
+                              OBJECT({"pid", json_integer(part->scan->result.pid)},
+                                     {"name", value_of_text(part->scan->result.process_name)}));
+    json_t *scan = value_of_scan(&merged->result, top);
+    json_object_set_new(scan, "processes", processes);
+    return scan;
+}
+
 static void write_finding(FILE *out, void *context, size_t index)
 {
     struct tables *tables = context;
@@ -238,8 +275,8 @@ static void write_finding(FILE *out, void *context, size_t index)
                              {"largest", value_of_count(finding->largest)},
                              {"bytes_per_second", value_of_real(finding->bytes_per_second)},
                              {"bytes_per_cycle", value_of_real(finding->bytes_per_cycle)});
-    write_with_frames(out, members, finding->member_count == 1 ? &tables->frames : NULL,
-                      &description.locations);
+    write_with_frames(out, with_reach(members, tables->findings, finding),
+                      finding->member_count == 1 ? &tables->frames : NULL, &description.locations);
 }
 
 static void write_tables(FILE *out, const struct findings *findings,
@@ -276,6 +313,7 @@ static struct error *write_json(FILE *out, const struct findings *findings,
     write_json_member(out, "rss", describe_rss(&findings->overview.rss));
     write_json_member(out, "other_resources", describe_others(findings));
     write_tables(out, findings, options);
+    write_json_member(out, "scan", describe_scan(&findings->scan.merged, options->top));
     write_json_member(out, "suppressions", describe_suppressions(findings));
     write_json_member(
         out, "notes",

@@ -53,6 +53,7 @@ struct trace_facts {
     bool has_times, has_pids;
     bool truncated;
     bool has_uncounted_loss; /* events are missing that are not in `lost` */
+    byte_array scans;        /* what `record --scan` added, still encoded; whole only at the end */
     const struct arch *arch; /* of the recording machine, or else the assumed one */
     char foreign_processor[PROCESSOR_NAME_SIZE]; /* its name if it is unknown to us; else "" */
 };
@@ -62,4 +63,5 @@ struct trace_source {
     size_t path_count;
     /* Called now and then, unless NULL. `total` is 0 for a stream of unknown length. */
     void (*progress)(uint64_t bytes_read, uint64_t total);
+    int stream; /* the descriptor that "-" reads */
 };

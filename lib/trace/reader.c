@@ -63,7 +63,7 @@ static struct error *open_piece(struct trace_reader *trace)
             input_open_member(&trace->input, trace->path, &trace->progress),
             "it is a directory, but without the file `data` of `perf record --threads`"));
     else
-        TRY(input_open(&trace->input, path, &trace->progress));
+        TRY(input_open(&trace->input, path, trace->source->stream, &trace->progress));
     return recognize_piece(trace);
 }
 

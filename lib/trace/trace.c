@@ -22,7 +22,7 @@ static uint64_t total_size(const struct trace_source *source)
     for (size_t i = 0; i < source->path_count; i++) {
         const char *path = source->paths[i];
         struct stat status;
-        if ((strcmp(path, "-") == 0 ? fstat(0, &status) : stat(path, &status)) == 0 &&
+        if ((strcmp(path, "-") == 0 ? fstat(source->stream, &status) : stat(path, &status)) == 0 &&
             S_ISREG(status.st_mode))
             total += (uint64_t)status.st_size;
     }
@@ -66,4 +66,5 @@ void trace_facts_deinit(struct trace_facts *facts)
         ARRAY_FREE_EACH(field, &type->fields, free(*field));
     }
     ARRAY_FREE(&facts->events);
+    ARRAY_FREE(&facts->scans);
 }

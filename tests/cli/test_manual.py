@@ -128,14 +128,15 @@ def test_exactly_the_real_options_are_completed(offered, command):
     assert offered(f"perf-leak {command} --") == long_options(command)
 
 
-@pytest.mark.parametrize("option, count", [("--format", 6), ("--by", 5), ("--fail-on", 2)])
+@pytest.mark.parametrize("option, count", [("--format", 6), ("--by", 5), ("--fail-on", 3)])
 def test_the_values_that_are_completed_are_taken(offered, option, count):
     script = Script()
     script.free(script.malloc(1))
     values = offered(f"perf-leak analyze {option} ")
     assert len(values) == count and offered(f"perf-leak analyze {option}=") == values
     for value in values:
-        perf_leak("analyze", option, value, stdin=str(script).encode())
+        perf_leak("analyze", option, value, stdin=str(script).encode(),
+                  status=1 if value == "unreachable" else 0)  # which needs a scan
 
 
 def test_the_fields_of_watch_are_completed_after_a_comma(offered):

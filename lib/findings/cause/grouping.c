@@ -93,6 +93,15 @@ static void tie_guilty_lines(struct grouper *grouper, const struct ledger *ledge
     }
 }
 
+/* A few lost bytes must not push a large suspect off the screen, nor the reverse. */
+static uint64_t bytes_to_look_into(const struct finding *finding)
+{
+    const struct reach *reach = &finding->reach;
+    return finding->is_suspect
+               ? finding->held.bytes - finding->ended.bytes + reach->older_lost.bytes
+               : reach->lost.bytes + reach->older_lost.bytes;
+}
+
 static int compare_findings(const void *left, const void *right)
 {
     const struct finding *a = left;
@@ -100,7 +109,9 @@ static int compare_findings(const void *left, const void *right)
     bool a_leaks = a->verdict == VERDICT_LEAK;
     bool b_leaks = b->verdict == VERDICT_LEAK;
     return COMPARE(b_leaks, a_leaks)
+               ?: COMPARE(losing_rate(&b->reach, b->bytes_per_second), losing_rate(&a->reach, a->bytes_per_second))
                ?: (a_leaks ? COMPARE(b->bytes_per_second, a->bytes_per_second) : 0)
+               ?: COMPARE(bytes_to_look_into(b), bytes_to_look_into(a))
                ?: COMPARE(b->is_suspect, a->is_suspect)
                ?: COMPARE(b->held.bytes - b->ended.bytes, a->held.bytes - a->ended.bytes)
                ?: COMPARE(b->held.bytes, a->held.bytes)

@@ -114,6 +114,14 @@
 #define LARGE_HANDLES        16   /* or the usual limit in an hour */
 #define RARE_PERIOD          (60 * SECOND) /* timers that are slower than this are not guessed at */
 
+/* What a scan shows (reach/) */
+#define LOSSES_AFTER_ATTACH  2    /* moments at which a line lost blocks: what came twice will again */
+#define LOSSES_WITH_START    3    /* one more, for start-up */
+#define MANY_OLDER_LOSSES    8    /* like them: then it has been going on, and one moment will do */
+#define STRAY_HOLDER_SHARE   0.1  /* of the bytes: stale words may keep that much */
+#define RARE_VARIANT_SHARE   0.05 /* of a kind's blocks: more that differ a little are something else */
+#define VARIED_KINDS         4    /* of blocks at a site: it makes others that the trace has not seen */
+
 /* Whether the rises have a period (rhythm.c) */
 #define MIN_INTERVALS        3    /* two are often alike by chance */
 #define REGULAR_SHARE        0.75 /* of the intervals: the others are missed or late beats */

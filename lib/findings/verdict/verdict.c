@@ -22,6 +22,7 @@ static const struct {
     [REASON_SURVIVORS_PILE_UP] = {VERDICT_LEAK, "survivors-pile-up"},
     [REASON_FLOOR_RISES] = {VERDICT_LEAK, "floor-rises"},
     [REASON_BLOCK_GROWS] = {VERDICT_LEAK, "block-grows"},
+    [REASON_UNREACHABLE] = {VERDICT_LEAK, "unreachable"},
     [REASON_TURNOVER] = {VERDICT_BOUNDED, "turnover"},
     [REASON_FILLED] = {VERDICT_BOUNDED, "filled"},
     [REASON_ONE_EPISODE] = {VERDICT_ONE_OFF, "one-episode"},

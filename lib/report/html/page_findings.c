@@ -3,6 +3,7 @@
 #include "report/html/page_json.h"
 #include "report/html/page_stacks.h"
 #include "report/words/amounts.h"
+#include "report/words/reach_words.h"
 #include "report/words/wording.h"
 
 #include <math.h>
@@ -84,6 +85,16 @@ static json_t *describe_figures(const struct resource_kind *resource, const stru
                   {"period", words_if(has_period, format_duration(period))});
 }
 
+static void add_reach(json_t *described, const struct findings *findings,
+                      const struct finding *finding)
+{
+    AUTO_FREE char *words = describe_reach(findings, finding);
+    if (words)
+        json_object_update_new(described,
+                               OBJECT({"reach", page_text(words, EVIDENCE_LIMIT)},
+                                      {"isLost", json_boolean(finding->reach.lost.blocks > 0)}));
+}
+
 static bool has_room(const struct listing *listing, size_t budget)
 {
     return listing->size + listing->frames.size < budget;
@@ -113,6 +124,7 @@ static void list_next_site(struct listing *listing, size_t index)
     if (finding->member_count > 1) {
         struct finding alone = finding_of_row(&row);
         json_object_update_new(site, describe_figures(&findings->resource, &alone));
+        add_reach(site, findings, &alone);
         json_object_set_new(site, "history", page_history(&row->site->history, false));
     }
     json_object_set_new(site, "part", value_of_count(part_of_site(findings, listed)));
@@ -139,6 +151,7 @@ static void list_next_finding(struct listing *listing)
                {"part", value_of_count(part_of_other_sites(index))},
                {"siteCount", value_of_count(finding->member_count)}, {"sites", json_array()});
     json_object_update_new(described, describe_figures(&findings->resource, finding));
+    add_reach(described, findings, finding);
     CLEANUP(site_description_deinit) struct site_description description;
     findings_describe_shared(findings, finding, &description);
     page_add_description(&listing->frames, described, &description);

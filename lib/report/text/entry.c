@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/stack_text.h"
 #include "report/words/amounts.h"
+#include "report/words/reach_words.h"
 #include "report/words/wording.h"
 
 #include <math.h>
@@ -117,6 +118,9 @@ static void write_evidence(const struct entry_writer *writer, const struct findi
         must_append(&line, "; ", "%s a cycle",
                     format_amount(&writer->findings->resource, finding->bytes_per_cycle).text);
     fprintf(writer->out, INDENT "%s\n", line);
+    AUTO_FREE char *reach = describe_reach(writer->findings, finding);
+    if (reach)
+        fprintf(writer->out, INDENT "%s\n", reach);
 }
 
 static void write_candidates(FILE *out, const struct site_description *description)

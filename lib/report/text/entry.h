@@ -10,9 +10,10 @@ struct entry_writer {
     const struct findings *findings;
 };
 
-enum {
-    BRIEF_ENTRY_LINES = 2
-};
+static inline size_t brief_entry_lines(const struct findings *findings)
+{
+    return 2 + scan_summary_has_result(&findings->scan);
+}
 
 /* About `more_lines` follow the evidence; none if that is 0. */
 void write_finding_entry(const struct entry_writer *writer, const struct finding *finding,

@@ -98,7 +98,7 @@ void write_size_table(FILE *out, const struct findings *findings, size_t rows)
 /* Where such a finding comes from is worth the room. */
 static bool may_grow(const struct finding *finding)
 {
-    return finding->verdict == VERDICT_LEAK ||
+    return finding->verdict == VERDICT_LEAK || finding->reach.lost.blocks > 0 ||
            (finding->is_suspect && finding->judgement.reason != REASON_REPLACING);
 }
 
@@ -117,9 +117,10 @@ static struct layout fit_to_screen(const struct findings *findings, size_t lines
     struct layout layout = {MIN(rows, findings->list.count), 0, 0};
     if (growing == 0)
         return layout;
-    size_t brief = 1 + layout.rows * BRIEF_ENTRY_LINES;
+    size_t brief = 1 + layout.rows * brief_entry_lines(findings);
     size_t spare = lines - MIN(lines, brief);
-    layout.full_rows = MAX(MIN(spare / (LEAST_FULL_ENTRY - BRIEF_ENTRY_LINES - 1), growing), 1);
+    layout.full_rows =
+        MAX(MIN(spare / (LEAST_FULL_ENTRY - brief_entry_lines(findings) - 1), growing), 1);
     layout.more_lines = MIN(MAX(spare / layout.full_rows, 2) - 1, MOST_STACK_LINES);
     return layout;
 }

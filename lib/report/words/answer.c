@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "findings/verdict/thresholds.h"
 #include "report/words/amounts.h"
+#include "report/words/reach_words.h"
 #include "report/words/rss_growth.h"
 
 #include <math.h>
@@ -66,7 +67,7 @@ static char *describe_leaks(const struct findings *findings)
 
 static char *describe_no_leak(const struct findings *findings)
 {
-    if (nothing_grows(findings) && findings->sites.count > 0)
+    if (nothing_grows(findings) && (findings->sites.count > 0 || loss_is_news(findings)))
         return must_strdup("Nothing grows.");
     if (nothing_grows(findings))
         return must_format("Nothing grows: %s.", findings->suppressed.held.blocks > 0
@@ -79,7 +80,7 @@ static char *describe_no_leak(const struct findings *findings)
         AUTO_FREE char *others = describe_other_leaks(findings);
         answer = must_format("No leak is certain in `%s`. %s", name, others);
     } else if (has_suspects(findings) || rss->cause != RSS_OUTSIDE) {
-        answer = must_strdup("No leak is certain.");
+        answer = must_format("No %s is certain.", loss_is_news(findings) ? "growth" : "leak");
     }
     if (rss_is_news(rss)) {
         AUTO_FREE char *growth = describe_rss_growth(rss, false);
@@ -101,6 +102,8 @@ static void add_the_rest(const struct findings *findings, char **answer)
     size_t open_sites = 0;
     ARRAY_FOR_EACH(finding, &findings->list) {
         struct holding held = holding_less(finding->held, finding->ended);
+        if (finding->reach.lost.blocks > 0) /* of which the answer has told */
+            held = holding_less(finding->reach.tested, finding->reach.lost);
         if (finding->verdict == VERDICT_UNDECIDED && held.blocks > 0) {
             open += held.bytes;
             open_findings++;
@@ -112,7 +115,8 @@ static void add_the_rest(const struct findings *findings, char **answer)
     if (level > 0)
         must_append(answer, " ", "%s%s %s held but not growing.",
                     format_amount(&findings->resource, (double)level).text,
-                    leaks(findings) ? " more" : "", is_or_are(findings, level));
+                    leaks(findings) || loss_is_news(findings) ? " more" : "",
+                    is_or_are(findings, level));
     AUTO_FREE char *causes = count_findings("at", open_findings, open_sites);
     if (open_findings > 0)
         must_append(answer, " ", "%s %s %s undecided.",
@@ -120,11 +124,22 @@ static void add_the_rest(const struct findings *findings, char **answer)
                     is_or_are(findings, open));
 }
 
+static char *describe_growth_and_loss(const struct findings *findings)
+{
+    AUTO_FREE char *growth =
+        leaks(findings) ? describe_leaks(findings) : describe_no_leak(findings);
+    if (!loss_is_news(findings))
+        return must_strdup(growth);
+    AUTO_FREE char *loss = must_format("%s is lost: nothing points to it.",
+                                       format_bytes((double)findings->scan.lost.bytes).text);
+    return must_format("%s %s", leaks(findings) ? growth : loss, leaks(findings) ? loss : growth);
+}
+
 char *describe_answer(const struct findings *findings)
 {
     if (!findings->trace.has_times && findings->sites.count > 0)
         return must_strdup("The trace has no times, so growth cannot be judged.");
-    char *answer = leaks(findings) ? describe_leaks(findings) : describe_no_leak(findings);
+    char *answer = describe_growth_and_loss(findings);
     add_the_rest(findings, &answer);
     return answer;
 }

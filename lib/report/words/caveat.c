@@ -40,7 +40,8 @@ char *advise_on_length(const struct findings *findings)
         has_collector ? "a filling cache or garbage that awaits collection" : "a filling cache";
     AUTO_FREE char *remedy = say_how_long(findings, length, has_collector);
 
-    bool leaks = first->verdict == VERDICT_LEAK;
+    /* No cache loses its blocks. */
+    bool leaks = first->verdict == VERDICT_LEAK && !first->reach.keeps_losing;
     if (leaks && active < SHORT_ACTIVITY)
         return must_format("The program was at work for only %s, and in so short a time start-up "
                            "looks like a leak; %s.",

@@ -7,6 +7,7 @@
 #include "report/words/caveat.h"
 #include "report/words/engine_advice.h"
 #include "report/words/name_advice.h"
+#include "report/words/reach_words.h"
 #include "report/words/rss_growth.h"
 #include "report/words/stack_advice.h"
 #include "report/words/trust.h"
@@ -89,6 +90,9 @@ static char *note_rss(const struct findings *findings)
 static char *note_next_step(const struct findings *findings)
 {
     const struct overview *overview = &findings->overview;
+    char *fragmentation = rss_needs_note(findings) ? note_fragmentation(findings) : NULL;
+    if (fragmentation)
+        return fragmentation;
     char *step = rss_needs_note(findings)
                      ? advise_on_rss(&overview->rss, overview->engine, overview->heap_is_traced)
                      : NULL;
@@ -126,13 +130,13 @@ static char *note_stacks(const struct findings *findings)
 void headline_init(struct headline *headline, const struct findings *findings)
 {
     static char *(*const notes[])(const struct findings *) = {
-        note_window,      note_ending,     note_loss,      note_hoard,
-        note_other_leaks, note_rss,        note_next_step, note_slabs,
-        advise_on_length, note_suppressed, note_stacks,    advise_on_names,
+        note_window, note_ending,      note_unmatched_loss, note_scan,   note_failed_scans,
+        note_loss,   note_hoard,       note_other_leaks,    note_rss,    note_next_step,
+        note_slabs,  advise_on_length, note_suppressed,     note_stacks, advise_on_names,
     };
     *headline = (struct headline){.trust = describe_trust(findings),
                                   .answer = describe_answer(findings),
-                                  .is_calm = nothing_grows(findings)};
+                                  .is_calm = nothing_grows(findings) && !loss_is_news(findings)};
     for (size_t i = 0; i < COUNT_OF(notes); i++) {
         char *note = notes[i](findings);
         if (note)

@@ -8,6 +8,10 @@ static char *explain_rise(const struct findings *findings, const struct finding 
     const struct climb *climb = &finding->judgement.climb;
     struct short_text grown = format_amount(&findings->resource, climb->grown);
     struct short_text time = format_duration(climb->stop - climb->start);
+    if (finding->judgement.reason == REASON_UNREACHABLE)
+        return must_format("lost %s in %s, %s", grown.text, time.text,
+                           finding->reach.older_lost.blocks > 0 ? "and more before"
+                                                                : "and not all at once");
     if (row->split || (row->is_part && row->site->frees == 0))
         return must_format("blocks of some sizes piled up for %s, amid others that are freed",
                            time.text);

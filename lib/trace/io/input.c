@@ -52,10 +52,12 @@ static struct error *adopt(struct byte_input *input, int descriptor, struct prog
     return NULL;
 }
 
-struct error *input_open(struct byte_input *input, const char *path, struct progress *progress)
+struct error *input_open(struct byte_input *input, const char *path, int stream,
+                         struct progress *progress)
 {
     return adopt(input,
-                 strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC),
+                 strcmp(path, "-") == 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0)
+                                        : open(path, O_RDONLY | O_CLOEXEC),
                  progress);
 }
 

@@ -33,8 +33,9 @@ struct byte_input {
 
 /* Takes over the descriptor. */
 void input_init(struct byte_input *input, int descriptor, struct progress *progress);
-struct error *input_open(struct byte_input *input, const char *path, struct progress *progress)
-    MUST_CHECK;
+/* "-" reads the descriptor `stream`. */
+struct error *input_open(struct byte_input *input, const char *path, int stream,
+                         struct progress *progress) MUST_CHECK;
 /* For a file that the user did not name: it must be regular, and adds to the progress's total. */
 struct error *input_open_member(struct byte_input *input, const char *path,
                                 struct progress *progress) MUST_CHECK;

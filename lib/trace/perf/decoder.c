@@ -298,6 +298,14 @@ static void handle_sideband(struct perf_decoder *decoder, struct raw_record *raw
         tally_add(&decoder->unreadable, offset);
 }
 
+/* A piece that is left out makes the rest fail their own checks. */
+static void take_piece_of_scan(struct perf_decoder *decoder, struct cursor body)
+{
+    cursor_skip(&body, 2 * sizeof(uint64_t));
+    struct cursor piece = cursor_slice(&body, cursor_u64(&body));
+    ARRAY_APPEND(&decoder->trace->facts->scans, piece.at, cursor_left(&piece));
+}
+
 static struct error *handle_other(struct perf_decoder *decoder, struct raw_record *raw,
                                   uint64_t offset)
 {
@@ -321,6 +329,9 @@ static struct error *handle_other(struct perf_decoder *decoder, struct raw_recor
         decoder->defers_chains = true;
         return NULL;
     default:
+        if (raw->header.type == PERF_TYPE_EVENT_UPDATE &&
+            cursor_u64_at(raw->body, 0) == PERF_UPDATE_SCAN)
+            take_piece_of_scan(decoder, raw->body);
         return error_wrap(perf_metadata_add_record(&decoder->metadata, raw->header, raw->body),
                           "record at byte %" PRIu64, offset);
     }

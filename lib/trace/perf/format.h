@@ -49,3 +49,7 @@ enum {
     PERF_MISC_BUILD_ID_SIZE = 1 << 15,
     PERF_MISC_LOST_TO_FILTER = 1 << 15, /* dropped on purpose by a BPF filter */
 };
+
+/* A kind of PERF_TYPE_EVENT_UPDATE of our own, which perf and our earlier releases pass over. After
+ * the kind and an event's id come a size and so many more bytes of the recording's scans. */
+#define PERF_UPDATE_SCAN UINT64_C(0x4e4143534b41454c) /* "LEAKSCAN" */

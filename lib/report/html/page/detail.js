@@ -33,6 +33,7 @@ function listFacts(subject) {
   const unfreed = formatAmount(subject.bytes) +
     (report.hasSizes ? ` in ${counted(subject.blocks, 'block')}` : '');
   const facts = [
+    ['Scan', subject.reach],
     ['Growth', subject.growth],
     ['Each cycle', subject.perCycle],
     ['Period', subject.period],

@@ -6,8 +6,8 @@
 
 const SVG = 'http://www.w3.org/2000/svg';
 
-function verdictLabel({verdict}) {
-  return element('span', `verdict ${verdict}`, verdict);
+function verdictLabel({verdict, isLost}) {
+  return element('span', `verdict ${verdict}`, isLost ? `${verdict}, lost` : verdict);
 }
 
 function sparkline({history, verdict}) {

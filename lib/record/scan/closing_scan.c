@@ -1,0 +1,156 @@
+#include "record/scan/closing_scan.h"
+
+#include "process/cgroup.h"
+#include "scan/graph/graph.h"
+#include "scan/result/scan.h"
+#include "scan/stored/encoding.h"
+
+/* The traced blocks that are in an image. */
+struct in_image {
+    const struct heap *heap;
+    nanoseconds until; /* on their own clock */
+};
+
+static bool is_in_image(const void *context, uint64_t address)
+{
+    const struct in_image *traced = context;
+    const struct block *block = heap_find(traced->heap, address);
+    return block && block->time <= traced->until;
+}
+
+static void list_blocks(const struct in_image *traced, struct block_table *table)
+{
+    ARRAY_FOR_EACH(block, &traced->heap->slots)
+        if (block->site != NO_STACK && block->time <= traced->until)
+            blocks_add(table, block->address, block->size);
+}
+
+/* A program may have an allocator of its own beside glibc's. */
+static bool has_most_of(const block_fates *fates, const struct block_table *traced)
+{
+    size_t found = 0;
+    ARRAY_FOR_EACH(block, &traced->list)
+        found += block_fates_find(fates, block->start) != NULL;
+    return 2 * found >= traced->list.count;
+}
+
+/* Walking the heap finds the older blocks too, and leaves freed memory out of the roots. */
+static struct error *walk_or_test(const struct process_image *image, struct scan_request given,
+                                  struct scan_result *result, block_fates *fates)
+{
+    struct error *error = scan_image(image, &(struct scan_request){0}, result, fates);
+    if (given.given->list.count == 0 || (!error && has_most_of(fates, given.given)))
+        return error;
+    error_free(error);
+    scan_result_deinit(result);
+    ARRAY_FREE(fates);
+    return scan_image(image, &given, result, fates);
+}
+
+static struct error *scan_taken_image(struct closing_scan *scan, const struct closing_image *taken,
+                                      struct stored_scan *stored)
+{
+    const struct process_image *image = &taken->image;
+    nanoseconds first = scan->blocks.replay.trace.first_time;
+    struct in_image traced = {traced_blocks_of(&scan->blocks, taken->pid),
+                              image->time - MIN(image->time, first)};
+    CLEANUP(blocks_deinit) struct block_table table = {0};
+    list_blocks(&traced, &table);
+
+    AUTO_FREE block_fates fates = {0};
+    struct error *error = walk_or_test(
+        image, (struct scan_request){.given = &table, .given_allocator = scan->allocator},
+        &stored->result, &fates);
+    if (error && error->code == GRAPH_OTHER_ALLOCATOR) {
+        error_free(error);
+        return error_new("its heap is not glibc's, so only traced blocks can be tested, and it "
+                         "holds none");
+    }
+    stored->time = image->time;
+    stored->is_at_exit = taken->is_at_exit;
+    stored_scan_take_fates(stored, &fates, is_in_image, &traced);
+    return error;
+}
+
+struct composing {
+    struct closing_scan *scan;
+    byte_array *bytes;
+    struct warnings *warnings;
+    struct scan_outcome outcome;
+    size_t failures;
+    bool has_target;
+};
+
+static void add_failure(struct composing *composing, int32_t pid, const char *reason)
+{
+    if (composing->failures++ == 0)
+        warnings_add(composing->warnings, "process %d was not scanned: %s", pid, reason);
+    encode_scan(&(struct stored_scan){.failure = reason, .result.pid = pid}, composing->bytes);
+}
+
+static void add_scan(struct composing *composing, struct stored_scan *stored)
+{
+    struct scan_outcome *outcome = &composing->outcome;
+    outcome->processes++;
+    outcome->pause = MAX(outcome->pause, stored->is_at_exit ? 0 : stored->result.pause);
+    encode_scan(stored, composing->bytes);
+}
+
+static void add_process(struct composing *composing, struct closing_image *taken,
+                        const struct error *obstacle)
+{
+    if (taken->error && taken->error->code == IMAGE_PROCESS_GONE)
+        return;
+    composing->has_target |= taken->pid == composing->scan->target;
+    CLEANUP(stored_scan_deinit) struct stored_scan stored = {0};
+    if (!taken->error && !obstacle)
+        taken->error = scan_taken_image(composing->scan, taken, &stored);
+    image_deinit(&taken->image);
+    const struct error *error = taken->error ?: obstacle;
+    if (error)
+        add_failure(composing, taken->pid, error->message);
+    else
+        add_scan(composing, &stored);
+}
+
+static const char *explain_missing_target(const struct closing_scan *scan)
+{
+    const struct child *child = scan->images.exit_watch.child;
+    if (!child)
+        return "it ended first; stop the recording while it still runs";
+    return child->stays_traced ? "it was killed, or ended just as the recording did"
+                               : "it ended first, and stopping it at its exit needs CAP_SYS_PTRACE";
+}
+
+struct scan_outcome closing_scan_finish(struct closing_scan *scan, uint64_t samples,
+                                        byte_array *bytes, struct warnings *warnings)
+{
+    struct composing composing = {scan, bytes, warnings, .failures = 0};
+    struct error *obstacle = traced_blocks_finish(&scan->blocks, samples);
+    ARRAY_FOR_EACH(taken, &scan->images.list)
+        add_process(&composing, taken, obstacle);
+    error_free(obstacle);
+    if (!composing.has_target)
+        add_failure(&composing, scan->target, explain_missing_target(scan));
+    if (composing.failures > 1)
+        warnings_add(warnings, "%zu more could not be scanned", composing.failures - 1);
+    return composing.outcome;
+}
+
+struct error *closing_scan_start(struct closing_scan *scan, int32_t target, const char *allocator,
+                                 nanoseconds max_pause)
+{
+    *scan = (struct closing_scan){.target = target, .allocator = allocator};
+    volunteer_for_oom_killer();
+    TRY(traced_blocks_start(&scan->blocks));
+    struct error *error = closing_images_init(&scan->images, max_pause);
+    if (error)
+        traced_blocks_deinit(&scan->blocks);
+    return error;
+}
+
+void closing_scan_deinit(struct closing_scan *scan)
+{
+    closing_images_deinit(&scan->images);
+    traced_blocks_deinit(&scan->blocks);
+}

@@ -1,0 +1,146 @@
+#include "report/words/reach_words.h"
+
+#include "base/text.h"
+#include "findings/verdict/thresholds.h"
+#include "report/scan/scan_words.h"
+
+static char *name_holder(const struct scan_summary *scan, const struct scan_holder *holder)
+{
+    if (holder->kind == HOLDER_MEMORY && scan->merged.result.is_traced_only)
+        return must_strdup(
+            "untraced memory: an older block, a freed one, or the allocator's books");
+    return describe_holder(holder);
+}
+
+static char *describe_lost(const struct finding *finding)
+{
+    const struct reach *reach = &finding->reach;
+    struct short_text lost = format_count(reach->lost.blocks);
+    struct short_text tested = format_count(reach->tested.blocks);
+    const char *kind = reach->tested.blocks < finding->held.blocks ? "scanned " : "";
+    if (reach->tested.blocks == 1)
+        return must_format("lost: nothing points to its one %sblock", kind);
+    return must_format("lost: nothing points to %s of its %s %sblocks",
+                       reach->lost.blocks == reach->tested.blocks ? "any" : lost.text, tested.text,
+                       kind);
+}
+
+static void add_holder(const struct findings *findings, const struct reach *reach, char **text)
+{
+    const char *subject = *text ? "the rest is " : "";
+    if (reach->holder->kind == HOLDER_UNKNOWN) {
+        must_append(text, "; ", "%sperhaps lost: no pointer was seen, but the scan is partial",
+                    subject);
+        return;
+    }
+    AUTO_FREE char *name = name_holder(&findings->scan, reach->holder);
+    struct holding held = holding_less(reach->tested, reach->lost);
+    bool has_all =
+        (double)reach->with_holder.bytes >= (1 - STRAY_HOLDER_SHARE) * (double)held.bytes;
+    must_append(text, "; ", "%sheld by %s%s", subject, name, has_all ? "" : " and others");
+}
+
+char *describe_reach(const struct findings *findings, const struct finding *finding)
+{
+    const struct reach *reach = &finding->reach;
+    if (!scan_summary_has_result(&findings->scan))
+        return NULL;
+    if (reach->tested.blocks == 0)
+        return must_strdup("not scanned");
+    char *text = reach->lost.blocks > 0 ? describe_lost(finding) : NULL;
+    if (reach->holder)
+        add_holder(findings, reach, &text);
+    if (reach->older.blocks > 0)
+        must_append(&text, "; ", "%s like these were there before",
+                    format_bytes((double)reach->older.bytes).text);
+    return text;
+}
+
+/* Many sound programs lose a few blocks as they start. */
+bool loss_is_news(const struct findings *findings)
+{
+    const struct scan_summary *scan = &findings->scan;
+    return scan->lost.blocks > scan->unmatched.blocks || scan->lost.bytes >= LARGE_BYTES;
+}
+
+char *note_unmatched_loss(const struct findings *findings)
+{
+    const struct scan_summary *scan = &findings->scan;
+    const struct scan_group *group = scan->unmatched_group;
+    if (!group)
+        return NULL;
+    char *note = must_format("Lost, older than the recording and like no finding: %s",
+                             format_bytes((double)scan->unmatched.bytes).text);
+    must_append(&note, "", "%s %s x %s",
+                scan->unmatched_in_group.blocks == scan->unmatched.blocks ? " in" : ", led by",
+                format_count(scan->unmatched_in_group.blocks).text,
+                format_bytes((double)group->size).text);
+    AUTO_FREE char *type = describe_type(group);
+    must_append(&note, "", "%s%s.", type ? " " : "", type ?: "");
+    return note;
+}
+
+static void add_walked_heap(const struct scan_summary *scan, char **note)
+{
+    const struct scan_result *result = &scan->merged.result;
+    must_append(note, " ", "%s in use and %s free in the allocator",
+                format_bytes((double)result->in_use.bytes).text,
+                format_bytes((double)result->resident.free).text);
+    const struct scan_holder *largest = result->holders.items;
+    if (result->holders.count == 0 || largest->kind == HOLDER_UNKNOWN ||
+        largest->amount.bytes < LARGE_BYTES)
+        return;
+    AUTO_FREE char *name = name_holder(scan, largest);
+    must_append(note, "; ", "%s holds %s", name, format_bytes((double)largest->amount.bytes).text);
+}
+
+char *note_scan(const struct findings *findings)
+{
+    const struct scan_summary *scan = &findings->scan;
+    const struct scan_result *result = &scan->merged.result;
+    size_t processes = scan->merged.parts.count;
+    if (scan->is_past_window)
+        return must_strdup("The scan is of the recording's end, so --to leaves it out.");
+    if (processes == 0)
+        return NULL;
+    char *note = processes > 1 ? must_format("The scan of %zu processes", processes)
+                 : scan->merged.parts.items[0].scan->is_at_exit
+                     ? must_strdup("The scan at its exit")
+                     : must_strdup("The scan");
+    if (result->is_traced_only) {
+        must_append(&note, " ",
+                    "tested only the traced blocks, since it can walk only glibc's heap");
+    } else {
+        must_append(&note, " ", "found");
+        add_walked_heap(scan, &note);
+    }
+    must_append(&note, "", ".%s",
+                result->is_partial        ? " It is partial: see the warnings."
+                : result->lost.blocks > 0 ? ""
+                                          : " It found nothing lost.");
+    return note;
+}
+
+char *note_fragmentation(const struct findings *findings)
+{
+    const struct scan_result *result = &findings->scan.merged.result;
+    if (findings->overview.rss.cause != RSS_FREED || result->resident.free == 0 ||
+        result->is_traced_only)
+        return NULL;
+    return must_format("That points to fragmentation: the allocator keeps freed memory that it "
+                       "does not reuse, %s by now.",
+                       format_bytes((double)result->resident.free).text);
+}
+
+char *note_failed_scans(const struct findings *findings)
+{
+    const struct scan_summary *scan = &findings->scan;
+    if (scan->failures == 0)
+        return NULL;
+    AUTO_FREE char *reason = text_printable(scan->first_failure->failure);
+    char *note =
+        must_format("Process %d was not scanned: %s.", scan->first_failure->result.pid, reason);
+    if (scan->failures > 1)
+        must_append(&note, " ", "%zu more could not be scanned.", scan->failures - 1);
+    return note;
+}
