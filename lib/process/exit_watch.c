@@ -57,8 +57,9 @@ static bool answer_stop(const struct exit_watch *watch, int32_t tid, int status)
     int32_t pid = watch->child->pid;
     int event = status >> 8;
     if (event == PTRACE_EVENT_EXIT && !is_in_call(tid, SYS_exit)) {
-        unsigned long ending = SIGKILL;
-        ptrace(PTRACE_GETEVENTMSG, tid, NULL, &ending);
+        unsigned long ending;
+        if (ptrace(PTRACE_GETEVENTMSG, tid, NULL, &ending) != 0)
+            return true; /* it was ending alone, and the end of the process has overtaken it */
         if (ending == SIGKILL)
             return false;
         if (all_threads_end(pid)) {

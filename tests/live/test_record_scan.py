@@ -66,7 +66,7 @@ def test_the_traced_blocks_of_other_allocators_are_tested(build, start, library)
                                          (int(signal.SIGTERM), "signal 15")])
 def test_a_command_is_scanned_as_it_ends(build, how, ending):
     said = perf_leak("record", *SCAN, "--", build("reuse.c"), how).stderr
-    assert "scanned the command at its exit" in said and ending in said
+    assert "scanned the command at its exit" in said and ending in said, said
     report = analyze("perf.data")
     assert_only_the_leak_is_lost(report)
     [in_register] = [found for found in report["findings"] if found["name"] == "sleep_with_block"]
