@@ -32,6 +32,21 @@ struct frame_layout {
     int32_t saved_offsets[ARCH_MAX_SAVED]; /* from the CFA */
 };
 
+/* A word in one of the register sets, which ptrace and core files both name by a note's type. */
+struct register_place {
+    unsigned note, word;
+};
+
+/* How a stopped thread's registers are read. */
+struct thread_state {
+    unsigned notes[3];   /* the sets that can hold a pointer; NT_PRSTATUS comes first */
+    size_t general_size; /* of that first set, in bytes */
+    struct register_place stack_pointer, instruction_pointer, thread_pointer;
+    struct register_place system_call; /* its number, or -1 for a thread that is in none */
+    unsigned memory_calls[6];          /* the system calls by which malloc takes and returns it */
+    unsigned red_zone;                 /* bytes below the stack pointer that may be in use */
+};
+
 struct cs_insn;
 struct instruction;
 
@@ -39,6 +54,8 @@ struct arch {
     const char *name;  /* for messages */
     const char *uname; /* as the kernel and perf.data spell it */
     unsigned elf_machine, plt_relocation, got_relocation;
+    unsigned tls_module_relocation, tls_offset_relocation;
+    unsigned thread_vector_offset; /* from the thread pointer, of the pointer to its TLS blocks */
 
     uint64_t page_size;       /* assumed of a traced machine; for this one, see host_page_size */
     uint64_t trampoline_page; /* what a pending return probe leaves in place of a return address */
@@ -58,6 +75,7 @@ struct arch {
 
     struct frame_layout with_frame_pointer;
     struct frame_layout at_ret; /* and at a function's first instruction */
+    struct thread_state thread_state;
 
     /* Whether code[last] can be the last byte of a call. The byte after it must exist. */
     bool (*ends_call)(const unsigned char *code, size_t last);

@@ -245,6 +245,9 @@ const struct arch arch_x86_64 = {
     .elf_machine = EM_X86_64,
     .plt_relocation = R_X86_64_JUMP_SLOT,
     .got_relocation = R_X86_64_GLOB_DAT,
+    .tls_module_relocation = R_X86_64_DTPMOD64,
+    .tls_offset_relocation = R_X86_64_TPOFF64,
+    .thread_vector_offset = 8,
 
     .page_size = 4096,
     .trampoline_page = 0x7fffffffe000,
@@ -273,6 +276,15 @@ const struct arch arch_x86_64 = {
 
     .with_frame_pointer = {RBP, .cfa_offset = 16, .saved_count = 2, {RBP, RIP}, {-16, -8}},
     .at_ret = {RSP, .cfa_offset = 8, .saved_count = 1, {RIP}, {-8}},
+    .thread_state = {.notes = {NT_PRSTATUS, NT_PRFPREG, NT_X86_XSTATE},
+                     .general_size = 27 * sizeof(uint64_t),
+                     .stack_pointer = {NT_PRSTATUS, 19},
+                     .instruction_pointer = {NT_PRSTATUS, 16},
+                     .thread_pointer = {NT_PRSTATUS, 21},
+                     .system_call = {NT_PRSTATUS, 15},
+                     /* mmap, mprotect, munmap, brk, mremap, madvise */
+                     .memory_calls = {9, 10, 11, 12, 25, 28},
+                     .red_zone = 128},
 
     .ends_call = ends_call,
     .is_fixed_call = is_fixed_call,

@@ -1,0 +1,153 @@
+#include "process/image/image.h"
+
+#include "base/io/file.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+
+static void free_file(struct image_file *file)
+{
+    close_pointee(&file->descriptor);
+    free(file->path);
+    free(file);
+}
+
+void image_deinit(struct process_image *image)
+{
+    ARRAY_FREE_EACH(region, &image->regions, (free(region->label), ARRAY_FREE(&region->extents)));
+    ARRAY_FREE_EACH(file, &image->files, free_file(*file));
+    ARRAY_FREE_EACH(thread, &image->threads, (free(thread->name), ARRAY_FREE(&thread->registers)));
+    ARRAY_FREE(&image->kernel_words);
+    /* NOLINTNEXTLINE(*-int-to-ptr) */
+    ARRAY_FREE_EACH(own, &image->storage, munmap((void *)own->start, own->end - own->start));
+    warnings_deinit(&image->warnings);
+    string_set_deinit(&image->file_keys);
+    free(image->name);
+    *image = (struct process_image){0};
+}
+
+struct image_file *image_intern_file(struct process_image *image, const char *path, uint64_t inode)
+{
+    AUTO_FREE char *key = must_format("%" PRIu64 " %s", inode, path);
+    uint32_t index = string_set_intern(&image->file_keys, key, strlen(key));
+    if (index == image->files.count) {
+        struct image_file *file = must_alloc(1, sizeof *file);
+        *file = (struct image_file){.path = must_strdup(path), .inode = inode, .descriptor = -1};
+        ARRAY_PUSH(&image->files, file);
+    }
+    return image->files.items[index];
+}
+
+void region_add_extent(struct image_region *region, uint64_t start, uint64_t end)
+{
+    if (region->extents.count > 0 && ARRAY_LAST(&region->extents)->end == start)
+        ARRAY_LAST(&region->extents)->end = end;
+    else if (start < end)
+        ARRAY_PUSH(&region->extents, (struct address_range){start, end});
+}
+
+static void take_register(struct register_place place, unsigned note, struct cursor set,
+                          uint64_t *value)
+{
+    if (place.note == note)
+        *value = cursor_u64_at(set, place.word * sizeof(uint64_t));
+}
+
+void thread_add_registers(struct image_thread *thread, const struct arch *arch, unsigned note,
+                          struct cursor set)
+{
+    const struct thread_state *state = &arch->thread_state;
+    take_register(state->stack_pointer, note, set, &thread->stack_pointer);
+    take_register(state->instruction_pointer, note, set, &thread->instruction_pointer);
+    take_register(state->thread_pointer, note, set, &thread->thread_pointer);
+    take_register(state->system_call, note, set, &thread->system_call);
+    for (size_t i = 0; i < COUNT_OF(state->notes); i++) {
+        while (state->notes[i] == note && cursor_left(&set) > 0) {
+            uint64_t word = cursor_u64(&set);
+            if (word)
+                ARRAY_PUSH(&thread->registers, word);
+        }
+    }
+}
+
+uint64_t auxv_value(struct cursor auxv, uint64_t wanted)
+{
+    for (uint64_t type; (type = cursor_u64(&auxv)) != AT_NULL;) {
+        uint64_t value = cursor_u64(&auxv);
+        if (type == wanted)
+            return value;
+    }
+    return 0;
+}
+
+void image_take_auxv(struct process_image *image, struct cursor auxv)
+{
+    image->program_entry = auxv_value(auxv, AT_ENTRY);
+    image->loader_base = auxv_value(auxv, AT_BASE);
+    uint64_t size = auxv_value(auxv, AT_PAGESZ);
+    if (__builtin_popcountll(size) == 1 && size >= ARCH_SMALLEST_PAGE && size <= MIB)
+        image->page_size = size;
+}
+
+unsigned char *image_reserve(struct process_image *image, uint64_t size)
+{
+    unsigned char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        return NULL;
+    madvise(bytes, size, MADV_DONTDUMP);
+    madvise(bytes, size, MADV_DONTFORK);
+    madvise(bytes, size, MADV_NOHUGEPAGE); /* or one page of a sparse region would take hundreds */
+    ARRAY_PUSH(&image->storage, (struct address_range){(uintptr_t)bytes, (uintptr_t)bytes + size});
+    return bytes;
+}
+
+const struct image_region *image_region_at(const struct process_image *image, uint64_t address)
+{
+    size_t before = ARRAY_COUNT_UP_TO(&image->regions, start, address);
+    const struct image_region *region = before ? &image->regions.items[before - 1] : NULL;
+    return region && address < region->end ? region : NULL;
+}
+
+const void *region_bytes(const struct image_region *region, uint64_t address, uint64_t size)
+{
+    if (!region->bytes || address < region->start)
+        return NULL;
+    uint64_t end = region->end;
+    if (region->rest != REST_ZEROS) {
+        size_t before = ARRAY_COUNT_UP_TO(&region->extents, start, address);
+        end = before ? region->extents.items[before - 1].end : 0;
+    }
+    return address < end && size <= end - address ? region->bytes + (address - region->start)
+                                                  : NULL;
+}
+
+const void *image_bytes(const struct process_image *image, uint64_t address, uint64_t size)
+{
+    const struct image_region *region = image_region_at(image, address);
+    return region ? region_bytes(region, address, size) : NULL;
+}
+
+bool image_read(const struct process_image *image, uint64_t address, void *into, size_t size)
+{
+    for (size_t done = 0, part; done < size; done += part) {
+        const struct image_region *region = image_region_at(image, address + done);
+        part = region ? MIN(size - done, region->end - (address + done)) : 0;
+        const void *bytes = region ? region_bytes(region, address + done, part) : NULL;
+        if (bytes) {
+            memcpy((char *)into + done, bytes, part);
+        } else if (region && region->rest == REST_ZEROS) {
+            memset((char *)into + done, 0, part);
+        } else {
+            memset(into, 0, size);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool image_word(const struct process_image *image, uint64_t address, uint64_t *word)
+{
+    return image_read(image, address, word, sizeof *word);
+}
