@@ -113,7 +113,8 @@ static char *describe_place(const struct scan_result *result, const struct scan_
 
 static bool is_minor(const struct scan_result *result, const struct scan_holder *holder)
 {
-    return !(holder->bytes_per_second > 0) && holder->amount.bytes < result->in_use.bytes / 4;
+    return !(holder->bytes_per_second > 0) &&
+           holder->amount.bytes < MAX(result->in_use.bytes / 4, 128 * KIB);
 }
 
 static void write_holder(struct writer *writer, uint32_t index)

@@ -65,9 +65,8 @@ static uint32_t find_target(struct outlining *outlining, const struct outline_ed
     if (nodes[edge->from].is_overflow)
         return edge->from;
     uint32_t kind = kind_of(outlining, edge->type, edge->size);
-    /* glibc gives a few of a list's nodes 16 bytes more, rather than leave those over. */
-    if (nodes[edge->from].is_linked && edge->size > 16 &&
-        nodes[edge->from].kind == kind_of(outlining, edge->type, edge->size - 16))
+    if (nodes[edge->from].is_linked && edge->size > SPARE_BYTES &&
+        nodes[edge->from].kind == kind_of(outlining, edge->type, edge->size - SPARE_BYTES))
         return edge->from;
     for (uint32_t above = edge->from; nodes[above].parent != NO_ID; above = nodes[above].parent) {
         if (nodes[above].kind == kind) {

@@ -13,6 +13,9 @@
 #include "scan/names/block_types.h"
 #include "scan/names/holders.h"
 
+/* glibc now and then gives a block this much more than its fellows, rather than leave it over. */
+#define SPARE_BYTES 16
+
 struct outline_node {
     uint32_t parent; /* NO_ID in a root, which stands for the owner and has no blocks */
     uint32_t root;

@@ -106,6 +106,14 @@ static bool is_untyped(const struct scan_result *result, const struct sums *sums
     return !result->groups.items[sums->step.group].type;
 }
 
+/* Whether these are a few that got more than they asked for. */
+static bool is_padded(const struct sums *few, const struct sums *many)
+{
+    return few->step.max_size == many->step.min_size + SPARE_BYTES &&
+           few->step.min_size == few->step.max_size &&
+           few->step.amount.blocks <= many->step.amount.blocks / 4;
+}
+
 /* Keeps the heaviest kind. Where no size prevails, all untyped blocks are one kind. */
 static struct sums narrow(const struct scan_result *result, sums_array *level)
 {
@@ -116,7 +124,16 @@ static struct sums narrow(const struct scan_result *result, sums_array *level)
             add_sums(&untyped, kind);
     struct sums best = kinds.count > 0 ? kinds.items[0] : untyped;
     bool is_mixed = untyped.total > 2 * best.total;
-    ARRAY_KEEP_IF(node, level, is_mixed ? is_untyped(result, node) : node->kind == best.kind);
+    uint32_t padded = best.kind;
+    ARRAY_FOR_EACH(kind, &kinds) {
+        if (is_untyped(result, &best) && is_untyped(result, kind) && is_padded(kind, &best)) {
+            padded = kind->kind;
+            add_sums(&best, kind);
+        }
+    }
+    ARRAY_KEEP_IF(node, level,
+                  is_mixed ? is_untyped(result, node)
+                           : node->kind == best.kind || node->kind == padded);
     return is_mixed ? untyped : best;
 }
 
