@@ -106,6 +106,8 @@ sources = files(
   'scan/graph/pointers.c',
   'scan/graph/residency.c',
   'scan/graph/roots.c',
+  'scan/graph/search.c',
+  'scan/graph/unaligned.c',
   'scan/names/block_types.c',
   'scan/names/classes.c',
   'scan/names/containers.c',

@@ -1,11 +1,13 @@
 /* heap_churn THREADS [SEED]: takes, resizes and frees blocks of all sizes without end, and loses none
  * but LOST_COUNT of LOST_SIZE at the start. With 0 threads the main one works. Each worker prints
+ * its id once its heap is well used, and with a seed then stops the process.
  * its id once its heap is well used.
  *
  * Only its parent points to a child, so a scan that takes a parent for free finds the child lost.
  * The rest of a block is never written, and keeps the old headers that can mislead a walk. */
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +76,8 @@ static void *work(void *number)
     for (uint64_t i = 0;; i++) {
         if (i == WARM_UP)
             dprintf(STDOUT_FILENO, "%d\n", gettid());
+        if (i == WARM_UP && first_seed)
+            raise(SIGSTOP);
         change(slots, &seed);
     }
     return NULL;

@@ -62,3 +62,18 @@ static inline uint64_t read_word(struct word_reader *reader, uint64_t address)
     const uint64_t *word = reader_words(reader, address, WORD_SIZE);
     return word ? *word : 0;
 }
+
+/* next_stretch, and faster if all the rest lies in the window. */
+static inline bool reader_next_stretch(struct word_reader *reader, uint64_t end,
+                                       struct stretch *stretch)
+{
+    const uint64_t start = stretch->end;
+    if (start >= end)
+        return false;
+    const uint64_t *words =
+        (start | end) % WORD_SIZE == 0 ? reader_words(reader, start, end - start) : NULL;
+    if (!words)
+        return next_stretch(reader->image, end, stretch);
+    *stretch = (struct stretch){start, end, words};
+    return true;
+}

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
@@ -37,6 +38,7 @@ static struct worker start_stopped(const char *threads)
     struct worker worker = {.pid = fork()};
     if (worker.pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        personality(ADDR_NO_RANDOMIZE); /* so that every run is the same */
         dup2(ends[1], STDOUT_FILENO);
         execl(program, program, threads, seed, NULL);
         _exit(EXIT_FAILURE);
@@ -46,7 +48,6 @@ static struct worker start_stopped(const char *threads)
     assert_true(read(ends[0], line, sizeof line - 1) > 0);
     close(ends[0]);
     worker.tid = (pid_t)strtol(line, NULL, 10);
-    kill(worker.pid, SIGSTOP);
     assert_int_equal(waitpid(worker.pid, NULL, WUNTRACED), worker.pid);
     return worker;
 }
@@ -71,8 +72,13 @@ static bool scans_right(pid_t pid, uint64_t instruction)
 {
     struct process_image image;
     struct heap_graph graph;
-    assert_null(image_of_process(pid, 60 * SECOND, &image));
-    assert_null(graph_of_heap(&image, &graph));
+    struct error *error =
+        image_of_process(pid, 60 * SECOND, &image) ?: graph_of_heap(&image, &graph);
+    if (error) {
+        print_error("%s\n", error->message);
+        error_free(error);
+        return false;
+    }
     unsigned found = 0;
     unsigned accused = 0;
     ARRAY_FOR_EACH(block, &graph.layout.blocks.list)
