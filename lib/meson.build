@@ -89,6 +89,7 @@ sources = files(
   'plan/target_command.c',
   'plan/target_process.c',
   'scan/heap/blocks.c',
+  'scan/heap/jemalloc.c',
   'scan/heap/layout.c',
   'scan/heap/reader.c',
   'scan/heap/threads.c',

@@ -20,6 +20,8 @@ foreach name : [
   'record/perf/short_snapshots',
   'record/thread_table',
   'report/html/thinning',
+  'scan/graph/graph',
+  'scan/heap/blocks',
   'symbols/names',
   'trace/damage',
   'trace/script/script',

@@ -6,12 +6,13 @@ harness = static_library(
   dependencies: core,
 )
 
-foreach name : ['core', 'perf_data', 'probe_set', 'script_text', 'snapshot', 'suppressions']
+foreach name : ['core', 'heap', 'perf_data', 'probe_set', 'script_text', 'snapshot', 'suppressions']
   program = executable(
     f'fuzz_@name@',
     f'fuzz_@name@.c',
     get_option('libfuzzer') ? [] : 'replay_corpus.c',
     link_args: get_option('libfuzzer') ? '-fsanitize=fuzzer' : [],
+    c_args: '-DTEST_DATA="@0@"'.format(meson.project_source_root() / 'test-data'),
     link_with: harness,
     dependencies: [core, cc.find_library('dl', required: false)],
   )

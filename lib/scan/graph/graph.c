@@ -5,6 +5,7 @@
 #include "scan/graph/other_allocator.h"
 #include "scan/graph/residency.h"
 #include "scan/heap/glibc/glibc.h"
+#include "scan/heap/jemalloc.h"
 
 #define ADDRESS_BITS 47 /* unless a process asks for more; the rest of a word may be a tag */
 /* Less than this is what the C library takes for itself, beside another allocator. */
@@ -88,6 +89,7 @@ void graph_of_blocks(const struct process_image *image, struct block_table *bloc
     *graph = (struct heap_graph){.image = image, .layout.blocks = *blocks};
     *blocks = (struct block_table){0};
     blocks_index(&graph->layout.blocks);
+    claim_jemalloc_records(image, &graph->layout);
     mark(graph);
 }
 

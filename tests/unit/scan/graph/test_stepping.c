@@ -2,11 +2,13 @@
  * comes to. test_stepping PROGRAM [VISITS [SEED]] scans each that many times. */
 #include "unit.h"
 
+#include "base/io/file.h"
 #include "base/table.h"
 #include "process/image/live.h"
 #include "scan/graph/graph.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/personality.h>
@@ -52,10 +54,18 @@ static struct worker start_stopped(const char *threads)
     return worker;
 }
 
+static bool is_stopped(struct worker worker)
+{
+    AUTO_FREE char *status = read_kernel_file("/proc/%d/stat", worker.tid);
+    assert_true(*status);
+    return strstr(status, ") T ");
+}
+
 static void seize(struct worker worker)
 {
+    while (!is_stopped(worker))
+        sched_yield();
     assert_int_equal(ptrace(PTRACE_SEIZE, worker.tid, NULL, NULL), 0);
-    assert_int_equal(ptrace(PTRACE_INTERRUPT, worker.tid, NULL, NULL), 0);
     assert_int_equal(waitpid(worker.tid, NULL, __WALL), worker.tid);
 }
 
