@@ -41,19 +41,19 @@ static size_t write_headline(const struct writer *writer)
     return 2 + headline.notes.count;
 }
 
-/* Of the first text among the steps, or else of the heaviest. */
-static void write_sample(const struct writer *writer, const struct scan_path *path)
+/* Of the first text among the steps, or else of the first step; but only from the blocks of this
+ * holder, or with NO_ID, from lost ones. */
+static void write_sample(const struct writer *writer, const struct scan_path *path, uint32_t holder)
 {
-    const struct scan_group *groups = writer->result->groups.items;
-    const struct scan_step *chosen = path->steps;
-    for (const struct scan_step *step = path->steps; step < path->steps + path->count; step++)
-        if (groups[chosen->group].type_source != TYPE_BY_CONTENTS &&
-            (groups[step->group].type_source == TYPE_BY_CONTENTS ||
-             step->amount.bytes > chosen->amount.bytes))
-            chosen = step;
-    const char *sample = groups[chosen->group].sample;
-    if (sample)
-        fprintf(writer->out, "      %s\"%s\"%s\n", writer->style.faint, sample,
+    const struct scan_group *chosen = NULL;
+    for (size_t i = 0; i < path->count; i++) {
+        const struct scan_group *group = &writer->result->groups.items[path->steps[i].group];
+        if (group->sample && holder == (is_mostly_lost(group) ? NO_ID : group->holder) &&
+            (!chosen || (chosen->sample[0] == '<' && group->sample[0] != '<')))
+            chosen = group;
+    }
+    if (chosen)
+        fprintf(writer->out, "      %s\"%s\"%s\n", writer->style.faint, chosen->sample,
                 writer->style.plain);
 }
 
@@ -79,7 +79,7 @@ static void write_loss(struct writer *writer, const struct scan_loss *loss)
         must_append(&more, "; ", "below: %s", below);
     if (more)
         fprintf(writer->out, "      %s\n", more);
-    write_sample(writer, &loss->path);
+    write_sample(writer, &loss->path, NO_ID);
     note_guesses(writer, &loss->path);
     note_guesses(writer, &loss->ring);
 }
@@ -133,7 +133,7 @@ static void write_holder(struct writer *writer, uint32_t index)
     if (*place)
         must_append(&blocks, "; ", "%s", place);
     fprintf(writer->out, "%s\n      %s\n", path, blocks);
-    write_sample(writer, &kinds);
+    write_sample(writer, &kinds, index);
     note_guesses(writer, &holder->path);
     note_guesses(writer, &kinds);
     writer->has_unnamed |= is_unnamed(holder) && !is_minor(result, holder);
@@ -205,7 +205,7 @@ static char *describe_group(const struct scan_result *result, uint32_t index)
     const struct scan_share *share =
         group->bytes_per_second > 0 ? fastest_share_of_group(result, index) : NULL;
     uint32_t holder = share ? share->holder : group->holder;
-    if (holder != NO_ID && group->lost.blocks <= group->all.blocks / 2) {
+    if (holder != NO_ID && !is_mostly_lost(group)) {
         AUTO_FREE char *name = describe_holder(&result->holders.items[holder]);
         must_append(&text, ", ", "%s %s", share ? "growing in" : "most in", name);
     }

@@ -1,6 +1,8 @@
 #include "scan/names/contents.h"
 
-#include "base/array.h"
+#include "base/cursor.h"
+
+#include <inttypes.h>
 
 enum {
     LEAST_TEXT = 7,      /* a pointer has six bytes, and all may happen to be letters */
@@ -76,21 +78,26 @@ static void append_escaped(char **sample, unsigned char byte)
     static const char special[] = "\"\\\n\t\r";
     const char *found = strchr(special, byte);
     if (found)
-        must_append(sample, "", "\\%c", "\"\\ntr0"[found - special]);
+        must_append(sample, "", "\\%c", "\"\\ntr"[found - special]);
     else
         must_append(sample, "", is_plain(byte) ? "%c" : "\\x%02x", byte);
 }
 
+static char *sample_of_words(struct cursor bytes)
+{
+    char *sample = must_format("<0x%" PRIx64, cursor_u64(&bytes));
+    while (cursor_left(&bytes) >= sizeof(uint64_t) && strlen(sample) < SAMPLE_LENGTH / 2)
+        must_append(&sample, " ", "0x%" PRIx64, cursor_u64(&bytes));
+    must_append(&sample, "", ">");
+    return sample;
+}
+
 char *sample_of_contents(const unsigned char *bytes, uint64_t size)
 {
-    size_t window = MIN(size, CONTENTS_WINDOW);
     size_t start = 0;
-    size_t length = longest_text(bytes, window, &start);
-    if (length < LEAST_TEXT) {
-        start = 0;
-        for (length = window; length > 1 && bytes[length - 1] == 0;)
-            length--;
-    }
+    size_t length = longest_text(bytes, MIN(size, SAMPLE_WINDOW), &start);
+    if (length < LEAST_TEXT)
+        return sample_of_words(cursor_over(bytes, MIN(size, SAMPLE_WINDOW)));
     char *sample = must_strdup("");
     for (size_t i = 0; i < length && strlen(sample) < SAMPLE_LENGTH; i++)
         append_escaped(&sample, bytes[start + i]);

@@ -146,6 +146,11 @@ static inline void heap_amount_add(struct heap_amount *sum, struct heap_amount m
     sum->bytes += more.bytes;
 }
 
+static inline bool is_mostly_lost(const struct scan_group *group)
+{
+    return group->lost.blocks > group->all.blocks / 2;
+}
+
 /* Without a type, blocks of one class count as one kind: each small size is a class of its own, and
  * there are four to each doubling of the larger ones, which are mostly buffers and arrays. */
 static inline uint64_t size_class(uint64_t size)

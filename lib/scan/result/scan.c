@@ -38,16 +38,21 @@ static void describe_process(const struct heap_graph *graph, const struct scan_r
     warnings_add_all(&result->warnings, &layout->warnings);
 }
 
-/* From the place where the group has most of its blocks. */
+/* From the place where the group has most of its blocks: among its lost ones if most are lost, and
+ * else among its holder's. */
 static void add_samples(const struct heap_graph *graph, const struct outline *outline,
                         struct scan_result *result)
 {
     AUTO_FREE struct outline_edge *fullest = must_alloc(result->groups.count + 1, sizeof *fullest);
-    ARRAY_FOR_EACH(edge, &outline->edges)
-        if (edge->blocks > fullest[edge->group].blocks)
+    ARRAY_FOR_EACH(edge, &outline->edges) {
+        const struct scan_group *group = &result->groups.items[edge->group];
+        const struct outline_node *root = edge_root(outline, edge);
+        if (edge->blocks > fullest[edge->group].blocks && root->is_lost == is_mostly_lost(group) &&
+            (root->is_lost || root->owner == group->holder))
             fullest[edge->group] = *edge;
+    }
     for (size_t i = 0; i < result->groups.count; i++) {
-        unsigned char bytes[CONTENTS_WINDOW];
+        unsigned char bytes[SAMPLE_WINDOW];
         uint64_t start = graph->layout.blocks.list.items[fullest[i].example].start;
         if (!image_read(graph->image, start, bytes, MIN(fullest[i].size, sizeof bytes)))
             continue;
