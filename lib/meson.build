@@ -114,6 +114,7 @@ sources = files(
   'scan/names/contents.c',
   'scan/names/debug_data.c',
   'scan/names/holders.c',
+  'scan/names/locals.c',
   'scan/names/mapped.c',
   'scan/names/members.c',
   'scan/names/shapes.c',

@@ -41,7 +41,7 @@ struct register_place {
 struct thread_state {
     unsigned notes[3];   /* the sets that can hold a pointer; NT_PRSTATUS comes first */
     size_t general_size; /* of that first set, in bytes */
-    struct register_place stack_pointer, instruction_pointer, thread_pointer;
+    struct register_place stack_pointer, frame_pointer, instruction_pointer, thread_pointer;
     struct register_place system_call; /* its number, or -1 for a thread that is in none */
     unsigned memory_calls[6];          /* the system calls by which malloc takes and returns it */
     unsigned red_zone;                 /* bytes below the stack pointer that may be in use */

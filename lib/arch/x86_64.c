@@ -279,6 +279,7 @@ const struct arch arch_x86_64 = {
     .thread_state = {.notes = {NT_PRSTATUS, NT_PRFPREG, NT_X86_XSTATE},
                      .general_size = 27 * sizeof(uint64_t),
                      .stack_pointer = {NT_PRSTATUS, 19},
+                     .frame_pointer = {NT_PRSTATUS, 4},
                      .instruction_pointer = {NT_PRSTATUS, 16},
                      .thread_pointer = {NT_PRSTATUS, 21},
                      .system_call = {NT_PRSTATUS, 15},

@@ -51,11 +51,11 @@ def test_every_kind_of_holder(holders, start, source):
     assert scan.holder("server.clients")["detail"] == f"struct client *, holders.c:{line}"
 
     [worker] = set(os.listdir(f"/proc/{process.pid}/task")) - {str(process.pid)}
-    thread = scan.holder(f"thread {worker}")
-    assert (thread["kind"], thread["path"][0]["blocks"]) == ("thread", 17)
+    [thread] = [holder for holder in scan.holders if holder["blocks"] == 17]
+    assert thread["kind"] == "thread" and f"thread {worker}" in thread["name"]
     assert scan.holder("anonymous memory")["path"][0]["blocks"] == 23
     if source is live:
-        assert (thread["detail"], scan.holder("epoll")["blocks"]) == ("worker", 19)
+        assert scan.holder("epoll")["blocks"] == 19
 
 
 def test_a_type_is_claimed_only_on_evidence(holders, start):
@@ -96,6 +96,8 @@ def test_symbols_without_dwarf(holders, start):
     scan = Scan(*live(ready(start("./plain"))))
     check_places(scan)
     assert scan.holder("server")["blocks"] == 2 * 200 + 2 + 100
+    [worker] = [holder for holder in scan.holders if holder["detail"] == "worker"]
+    assert re.fullmatch(r"thread \d+", worker["name"]) and worker["path"][0]["blocks"] == 17
 
 
 def test_without_symbols_an_array_is_still_one_holder(holders, start):
@@ -140,6 +142,16 @@ def test_types_are_followed_through_containers(build, start):
         (None, "std::list node", 13), (None, "shop::Book", 13), ("title", "text", 13)]
     assert steps(scan.holder("shop::stock")["path"]) == [(None, "std::map node", 15),
                                                          ("second", "shop::Stock", 15)]
+
+
+@pytest.mark.parametrize("compiler, flags", [("g++", ()), ("clang++", ("-O0",))])
+def test_a_local_variable_of_main(build, start, compiler, flags):
+    if not shutil.which(compiler):
+        pytest.skip(f"{compiler} is not installed")
+    process = ready(start(build("named/classes.cc", *flags, compiler=compiler)))
+    receipts = Scan(*live(process)).holder(f"main::till.receipts (thread {process.pid})")
+    assert [step["type"] for step in receipts["path"]] == ["std::list node", "text"]
+    assert 16 <= receipts["blocks"] <= 32  # a stale copy of one end's pointer may come first
 
 
 def test_a_heap_without_order_is_still_counted_exactly_and_in_bounds(build, start):

@@ -59,6 +59,7 @@ void thread_add_registers(struct image_thread *thread, const struct arch *arch, 
 {
     const struct thread_state *state = &arch->thread_state;
     take_register(state->stack_pointer, note, set, &thread->stack_pointer);
+    take_register(state->frame_pointer, note, set, &thread->frame_pointer);
     take_register(state->instruction_pointer, note, set, &thread->instruction_pointer);
     take_register(state->thread_pointer, note, set, &thread->thread_pointer);
     take_register(state->system_call, note, set, &thread->system_call);

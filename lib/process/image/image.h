@@ -59,7 +59,7 @@ struct image_region {
 struct image_thread {
     int32_t tid;
     char *name; /* a core has only the process's */
-    uint64_t stack_pointer, instruction_pointer, thread_pointer;
+    uint64_t stack_pointer, frame_pointer, instruction_pointer, thread_pointer;
     uint64_t system_call; /* the one that it is in or just back from, or else UINT64_MAX */
     word_array registers; /* the words of the general and vector registers, save zeros */
 };

@@ -95,7 +95,7 @@ static char *describe_place(const struct scan_result *result, const struct scan_
     static const char *const kinds[] = {
         [HOLDER_VARIABLE] = NULL,
         [HOLDER_THREAD_LOCAL] = "thread-local",
-        [HOLDER_THREAD] = "in its stack or registers",
+        [HOLDER_THREAD] = "on the stack or in registers",
         [HOLDER_KERNEL] = "only the kernel has the pointers",
         [HOLDER_MEMORY] = "outside the heap, where runtimes keep their objects",
         [HOLDER_UNKNOWN] = "no pointer was found, but some memory could not be searched",

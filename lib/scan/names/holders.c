@@ -57,6 +57,8 @@ void holders_deinit(struct holders *holders)
     string_set_deinit(&holders->keys);
     ARRAY_FREE(&holders->spans);
     ARRAY_FREE(&holders->thread_locals);
+    frame_cache_deinit(&holders->frames);
+    ARRAY_FREE(&holders->locals);
 }
 
 static uint32_t intern_holder(struct holders *holders, struct scan_holder holder)
@@ -152,6 +154,29 @@ static struct holding hold_in_thread(struct holders *holders, const struct root 
     return whole_root(holders, root, (struct scan_holder){HOLDER_THREAD, name, .detail = detail});
 }
 
+static struct holding hold_in_stack(struct holders *holders, const struct root *root, uint64_t at)
+{
+    const struct image_thread *thread = &holders->graph->image->threads.items[root->thread];
+    if (holders->unwound != thread)
+        find_locals(&holders->frames, holders->files, thread, &holders->locals);
+    holders->unwound = thread;
+
+    struct variable variable;
+    if (holders->result->holders.count >= MAX_HOLDERS ||
+        !find_local_variable(&holders->locals, at, &variable)) {
+        size_t before = ARRAY_COUNT_UP_TO(&holders->locals, address, at);
+        uint64_t end =
+            before < holders->locals.count ? holders->locals.items[before].address : UINT64_MAX;
+        return (struct holding){root, at, end - at, hold_in_thread(holders, root).holder, NULL};
+    }
+    AUTO_FREE char *name = variable.name;
+    AUTO_FREE char *detail = variable.detail;
+    must_append(&name, " ", "(thread %d)", thread->tid);
+    uint32_t holder =
+        intern_holder(holders, (struct scan_holder){HOLDER_THREAD, name, .detail = detail});
+    return (struct holding){root, variable.start, variable.size, holder, variable.shape};
+}
+
 static struct holding hold_in_memory(struct holders *holders, const struct root *root)
 {
     const struct image_region *region = image_region_at(holders->graph->image, root->start);
@@ -171,6 +196,8 @@ static struct holding find_holding(struct holders *holders, const struct root *r
         return whole_root(holders, root, (struct scan_holder){HOLDER_KERNEL, .name = root->keeper});
     if (root->kind == ROOT_OTHER || root->thread == NO_THREAD)
         return hold_in_memory(holders, root);
+    if (root->kind == ROOT_STACK)
+        return hold_in_stack(holders, root, at);
     return root->kind == ROOT_TLS ? hold_in_thread_local(holders, root, at)
                                   : hold_in_thread(holders, root);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "scan/graph/graph.h"
+#include "scan/names/locals.h"
 #include "scan/names/members.h"
 #include "scan/names/thread_locals.h"
 #include "scan/result/result.h"
@@ -23,6 +24,9 @@ struct holders {
     range_array spans;          /* of variables without names; sorted */
     bool has_thread_locals;
     thread_local_blocks thread_locals;
+    struct frame_cache frames;
+    const struct image_thread *unwound; /* whose locals are at hand */
+    local_array locals;
     struct holding latest; /* a root's pointers come in order, so the next is likely there too */
 };
 

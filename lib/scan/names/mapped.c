@@ -40,6 +40,7 @@ void mapped_files_deinit(struct mapped_files *files)
         symbol_table_deinit(&file->thread_locals);
         shapes_deinit(&file->shapes);
         debug_data_deinit(&file->debug_data);
+        debug_index_deinit(&file->code_index);
     }
     ARRAY_FREE(&files->list);
     modules_deinit(&files->modules);
@@ -98,6 +99,7 @@ bool mapped_file_read_debug_data(struct mapped_file *file)
 {
     if (mapped_file_open(file) && !file->has_debug_data) {
         debug_data_init(&file->debug_data, file->module);
+        debug_index_init(&file->code_index, file->module);
         file->has_debug_data = true;
     }
     return file->is_open;

@@ -4,6 +4,7 @@
 
 #include "process/image/image.h"
 #include "scan/names/shapes.h"
+#include "symbols/debug_index.h"
 #include "symbols/symbol_table.h"
 
 /* One file at one place. */
@@ -17,6 +18,7 @@ struct mapped_file {
     bool was_opened, is_open, has_symbols, has_debug_data;
     struct symbol_table variables, thread_locals;
     struct debug_data debug_data;
+    struct debug_index code_index;
     struct shapes shapes;
 };
 

@@ -78,3 +78,16 @@ bool find_variable(struct mapped_file *file, uint64_t address, bool is_thread_lo
     variable->detail = describe(&die, variable->shape);
     return true;
 }
+
+bool find_local_variable(const local_array *locals, uint64_t address, struct variable *variable)
+{
+    size_t count = ARRAY_COUNT_UP_TO(locals, address, address);
+    struct local *local = count > 0 ? &locals->items[count - 1] : NULL;
+    if (!local || address - local->address >= local->shape->size)
+        return false;
+    *variable = (struct variable){local->address, local->shape->size, .shape = local->shape};
+    variable->name = must_format("%s::%s", local->function, dwarf_diename(&local->die));
+    narrow_to_member(variable, address);
+    variable->detail = describe(&local->die, variable->shape);
+    return true;
+}

@@ -41,6 +41,19 @@ struct Hidden : shop::Item {
 
 void *volatile complaint;
 
+struct Till {
+    long settings[20];
+    std::list<std::string> receipts;
+};
+
+[[gnu::noinline]] void serve(Till &till)
+{
+    till.receipts.resize(16, std::string(300, 'r'));
+    puts("ready");
+    fflush(stdout);
+    getchar();
+}
+
 int main()
 {
     using namespace shop;
@@ -55,7 +68,6 @@ int main()
     for (int i = 0; i < 15; i++)
         stock[i] = std::make_shared<Stock>();
     complaint = new std::out_of_range("");
-    puts("ready");
-    fflush(stdout);
-    getchar();
+    Till till;
+    serve(till);
 }
