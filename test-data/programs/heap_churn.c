@@ -1,7 +1,6 @@
-/* heap_churn THREADS [SEED]: takes, resizes and frees blocks of all sizes without end, and loses none
- * but LOST_COUNT of LOST_SIZE at the start. With 0 threads the main one works. Each worker prints
- * its id once its heap is well used, and with a seed then stops the process.
- * its id once its heap is well used.
+/* heap_churn THREADS [SEED]: takes, resizes and frees blocks of all sizes without end, and loses
+ * none but LOST_COUNT of LOST_SIZE at the start. With 0 threads the main one works. Each worker
+ * prints its id once its heap is well used, and with a seed then stops the process.
  *
  * Only its parent points to a child, so a scan that takes a parent for free finds the child lost.
  * The rest of a block is never written, and keeps the old headers that can mislead a walk. */

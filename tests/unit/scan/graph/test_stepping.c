@@ -2,9 +2,9 @@
  * comes to. test_stepping PROGRAM [VISITS [SEED]] scans each that many times. */
 #include "unit.h"
 
-#include "base/io/file.h"
 #include "base/table.h"
 #include "process/image/live.h"
+#include "process/proc.h"
 #include "scan/graph/graph.h"
 
 #include <inttypes.h>
