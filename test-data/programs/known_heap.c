@@ -1,6 +1,6 @@
-/* known_heap [TWIST...]: builds a heap with every kind of chunk in three arenas, prints its books and
- * glibc's, and waits for its input to end. Each twist is a function below. The books give the blocks
- * of each size that are held, and under "lost_SIZE" those that are lost. */
+/* known_heap [TWIST...]: builds a heap with every kind of chunk in three arenas, prints its books
+ * and glibc's, and waits for its input to end. Each twist is a function below. The books give the
+ * blocks of each size that are held, and under "lost_SIZE" those that are lost. */
 #include "vanishing.h"
 
 #include <dlfcn.h>
@@ -150,6 +150,15 @@ static void split_regions(void)
     }
 }
 
+/* Other data that looks like a mapped block's header, and has the only pointer to a block. */
+static void false_header(void)
+{
+    size_t *own = mmap(NULL, 64 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    own[PAGE + 1] = 16 * PAGE + 2;
+    own[PAGE + 100] = (size_t)KEEP(malloc(5000));
+    held[entry_count - 1] = NULL;
+}
+
 static void second_libc(void)
 {
     void *(*other_malloc)(size_t) = dlsym(dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW), "malloc");
@@ -217,6 +226,7 @@ int main(int argc, char **argv)
     TWIST(own_sbrk);
     TWIST(blocked_break);
     TWIST(split_regions);
+    TWIST(false_header);
     TWIST(second_libc);
     run_and_vanish(lose);
 

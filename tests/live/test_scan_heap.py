@@ -23,7 +23,7 @@ def count_by_size(scan, key):
     return +counts
 
 
-def assert_as_booked(scan, books, most_unbooked=12):
+def assert_as_booked(scan, books, most_unbooked=12, warnings=0):
     """The C library has a few blocks of its own, for its threads."""
     held = collections.Counter({size: books[size] for size in books if isinstance(size, int)})
     lost = collections.Counter({int(key[5:]): books[key] for key in books
@@ -31,7 +31,7 @@ def assert_as_booked(scan, books, most_unbooked=12):
     found = count_by_size(scan, "blocks")
     assert count_by_size(scan, "unreachable_blocks") == lost
     assert not held + lost - found and (found - held - lost).total() <= most_unbooked
-    assert scan.report["warnings"] == [] and not scan.report["partial"]
+    assert len(scan.report["warnings"]) == warnings and not scan.report["partial"]
 
 
 def assert_as_mallinfo2(scan, books):
@@ -56,7 +56,8 @@ def known_heap(build, start):
 
 @linkings
 @pytest.mark.parametrize("source", [live, core])
-@pytest.mark.parametrize("twist", ["plain", "large", "blocked_break", "split_regions", "in_child"])
+@pytest.mark.parametrize("twist", ["plain", "large", "blocked_break", "split_regions", "in_child",
+                                   "false_header"])
 def test_every_block_is_found_and_the_totals_are_glibcs(known_heap, twist, source, flags):
     heap = known_heap(twist, flags=flags)
     scan = Scan(*source(heap))
@@ -87,9 +88,8 @@ def test_a_core_of_another_glibc():
     Path("core").write_bytes(gzip.decompress((DATA / "cores/glibc-2.41.core.gz").read_bytes()))
     books = parse_books((DATA / "cores/glibc-2.41.books").read_text().splitlines())
     scan = Scan("--core", "core", "--symfs", ".")
-    # Its files are not at hand, which costs only names.
-    scan.report["warnings"] = [text for text in scan.report["warnings"] if "name" not in text]
-    assert_as_booked(scan, books)
+    assert_as_booked(scan, books, warnings=1)
+    assert "some variables and types have no names" in scan.report["warnings"][0]
     assert_as_mallinfo2(scan, books)
 
 

@@ -75,18 +75,39 @@ static void report_differences(const struct walk *walk)
     }
 }
 
-bool walk_glibc(const struct process_image *image, struct heap_layout *layout)
+static struct walk find_chunks(const struct process_image *image, struct heap_layout *layout,
+                               bool is_wary)
 {
     *layout = (struct heap_layout){0};
-    struct walk walk = {.image = image, .layout = layout, .reader.image = image};
+    struct walk walk = {
+        .image = image, .layout = layout, .reader.image = image, .is_wary = is_wary};
     find_arenas(&walk);
+    if (walk.arenas.count == 0)
+        return walk;
+    ARRAY_FOR_EACH(arena, &walk.arenas)
+        walk_claim(&walk, arena->start, arena->end);
+    gather_words_in_hand(&walk);
+    sweep_memory(&walk);
+    return walk;
+}
+
+static void walk_deinit(struct walk *walk)
+{
+    ARRAY_FREE(&walk->arenas);
+    ARRAY_FREE(&walk->in_hand);
+}
+
+bool walk_glibc(const struct process_image *image, struct heap_layout *layout)
+{
+    CLEANUP(walk_deinit) struct walk walk = find_chunks(image, layout, false);
+    if (walk.knows_mapped && layout->mapped_blocks > walk.mapped_count) {
+        walk_deinit(&walk);
+        heap_layout_deinit(layout);
+        walk = find_chunks(image, layout, true);
+    }
     if (walk.arenas.count > 0) {
         layout->allocator = "glibc";
         layout->arenas = (uint32_t)walk.arenas.count;
-        ARRAY_FOR_EACH(arena, &walk.arenas)
-            walk_claim(&walk, arena->start, arena->end);
-        gather_words_in_hand(&walk);
-        sweep_memory(&walk);
         ranges_merge(&layout->claimed);
         blocks_index(&layout->blocks);
         remove_cached_chunks(&walk);
@@ -95,7 +116,5 @@ bool walk_glibc(const struct process_image *image, struct heap_layout *layout)
         report_differences(&walk);
         layout->is_partial = layout->warnings.messages.count > 0;
     }
-    ARRAY_FREE(&walk.arenas);
-    ARRAY_FREE(&walk.in_hand);
     return layout->allocator != NULL;
 }

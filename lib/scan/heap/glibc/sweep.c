@@ -73,16 +73,30 @@ static uint64_t find_lead(const struct sweep *sweep, uint64_t start, uint64_t le
     return 0;
 }
 
+static bool has_mapped_header(struct walk *walk, uint64_t start)
+{
+    const uint64_t head = chunk_head(walk, start);
+    return head % PAGE == IS_MAPPED && head > PAGE && read_word(&walk->reader, start) == 0;
+}
+
+/* Two words of other data can look like a header, as they do in a JVM's profiles. But a real
+ * mapping nearly always touches the edge of a region, or another one like it. */
+static bool has_neighbour(struct walk *walk, uint64_t start, uint64_t end)
+{
+    return image_region_at(walk->image, start)->start == start ||
+           image_region_at(walk->image, end - 1)->end == end ||
+           ARRAY_LAST(&walk->layout->claimed)->end == start || has_mapped_header(walk, end);
+}
+
 static uint64_t take_mapped(const struct sweep *sweep, uint64_t start)
 {
     struct walk *walk = sweep->walk;
-    const uint64_t head = chunk_head(walk, start);
-    if (head % PAGE != IS_MAPPED || read_word(&walk->reader, start) != 0 ||
-        (walk->knows_mapped && walk->mapped_count == 0))
+    if (!has_mapped_header(walk, start) || (walk->knows_mapped && walk->mapped_count == 0))
         return 0;
-    const uint64_t lead = find_lead(sweep, start, MIN(size_in(head), sweep->end - start));
+    const uint64_t size = size_in(chunk_head(walk, start));
+    const uint64_t lead = find_lead(sweep, start, MIN(size, sweep->end - start));
     const uint64_t length = mapped_length(sweep, start, lead);
-    if (length == 0)
+    if (length == 0 || (walk->is_wary && !has_neighbour(walk, start, start + length)))
         return 0;
     struct heap_layout *layout = walk->layout;
     blocks_add(&layout->blocks, start + lead + CHUNK_HEADER, length - lead - CHUNK_HEADER);

@@ -49,6 +49,7 @@ struct walk {
     ARRAY(struct held_word) in_hand; /* sorted */
     bool knows_mapped;               /* glibc's own count of mapped blocks was found */
     uint64_t mapped_count;           /* that count */
+    bool is_wary;                    /* more than that were found, so a header is not enough */
     uint64_t found_bytes;            /* of the arenas' `system_bytes` */
     uint64_t breaks, first_break;    /* places where the chunks make no sense */
     uint64_t broken_lists;           /* of free chunks */
