@@ -42,11 +42,13 @@ class Inputs:
         subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)  # into the page cache
         return path
 
-    def churn(self, pairs: int, stacks: int = 16, threads: int = 1) -> list[Word]:
-        program = self.get("churn", lambda path: tracing.output_of(
+    def program(self, name: str) -> Path:
+        return self.get(name, lambda path: tracing.output_of(
             "gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-pthread", "-o", path,
-            ROOT / "test-data/programs/bench_churn.c"))
-        return [program, pairs, max(LIVE_BLOCKS, stacks), stacks, threads]
+            ROOT / f"test-data/programs/{name}.c"))
+
+    def churn(self, pairs: int, stacks: int = 16, threads: int = 1) -> list[Word]:
+        return [self.program("bench_churn"), pairs, max(LIVE_BLOCKS, stacks), stacks, threads]
 
     def recording(self, name: str, command: list[Word], *options: str) -> Path:
         return self.get(name, lambda path: record_classic(path, command, *options))

@@ -73,7 +73,7 @@ def stripped(program):
 
 def check_cycles(scan):
     """Returns how many sessions were opened."""
-    [cycles] = [loss for loss in scan.losses if loss["blocks"] > 10]
+    [cycles] = [loss for loss in scan.losses if loss["shape"] == "cycle"]
     count = cycles["structures"]
     members = {step["type"]: step["blocks"] for step in [cycles["path"][0], *cycles["ring"]]}
     assert cycles["shape"] == "cycle" and cycles["blocks"] == 5 * count

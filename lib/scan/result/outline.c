@@ -172,7 +172,8 @@ static void count_under_holder(struct outlining *outlining, uint32_t block, bool
     count_block(outlining, block, *root - 1, slot.member);
 }
 
-/* Which of two blocks better stands for their cycle. It must not depend on where they lie. */
+/* Which of two blocks better stands for their cycle. It must not depend on where they lie, and
+ * that decides whether a block has spare bytes, so size counts only for want of a name. */
 static bool stands_better(const struct outlining *outlining, uint32_t block, uint32_t other)
 {
     const struct scan_block *blocks = outlining->graph->layout.blocks.list.items;
@@ -184,7 +185,6 @@ static bool stands_better(const struct outlining *outlining, uint32_t block, uin
         return false;
     return (COMPARE(a->source, b->source)
                 ?: COMPARE(starts_with(a->name, "std::"), starts_with(b->name, "std::"))
-                ?: COMPARE((uint64_t)blocks[block].size, (uint64_t)blocks[other].size)
                 ?: strcmp(a->name, b->name)) < 0;
 }
 
