@@ -1,6 +1,6 @@
-/* bench_heap BLOCKS tree|list|lost: the scan benchmark's heap, of blocks that take 80 bytes. They are
- * linked in a random order, so that following a pointer misses the cache: as a binary tree or a list
- * that a global holds, or as a tree that is lost. The first two lose 1,000 blocks besides. */
+/* bench_heap BLOCKS tree|list|lost: the scan benchmark's heap, of blocks that take 80 bytes. They
+ * are linked in a random order, so that following a pointer misses the cache: as a binary tree or a
+ * list that a global holds, or as a tree that is lost. The first two lose 1,000 blocks besides. */
 #include "vanishing.h"
 
 #include <stdio.h>

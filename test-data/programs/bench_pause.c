@@ -1,5 +1,6 @@
 /* bench_pause MEBIBYTES THREADS FORKS: a full heap, idle threads, and perhaps a child that shares
- * the pages. For each line of input it prints the longest time, in seconds, that it could not run. */
+ * the pages. For each line of input it prints the longest time, in seconds, that it could not run.
+ */
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>

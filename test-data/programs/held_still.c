@@ -17,7 +17,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LOST = 25, LOST_SIZE = 1000, KEPT_SIZE = 2008, MIB = 1 << 20, SLOTS = 4 * MIB };
+enum {
+    LOST = 25,
+    LOST_SIZE = 1000,
+    KEPT_SIZE = 2008,
+    MIB = 1 << 20,
+    SLOTS = 4 * MIB
+};
 
 static atomic_long progress, faults;
 static void *volatile *volatile ballast;
@@ -39,7 +45,8 @@ static void fill(size_t bytes)
  * made while any thread runs would soon miss it at both ends. */
 static void *relay(void *number)
 {
-    void *volatile *here = &ballast[(long)number], *volatile *there = &ballast[SLOTS - 1 - (long)number];
+    void *volatile *here = &ballast[(long)number], *volatile *there =
+                                                       &ballast[SLOTS - 1 - (long)number];
     for (int i = 0; i < 2001; i++) {
         void *volatile *from = *here ? here : there;
         *(from == here ? there : here) = *from;
@@ -69,12 +76,23 @@ static void *wait_for_ever(void *which)
     if (pipe(ends) != 0 || sem_init(&never, 0, 0) != 0 || sigemptyset(&none) != 0)
         abort();
     switch ((long)which) {
-    case 0: (void)!read(ends[0], &never, 1); break;
-    case 1: nanosleep(&(struct timespec){100000, 0}, NULL); break;
-    case 2: poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, 100000000); break;
-    case 3: sem_wait(&never); break;
-    case 4: select(0, NULL, NULL, NULL, NULL); break;
-    default: pause();
+    case 0:
+        (void)!read(ends[0], &never, 1);
+        break;
+    case 1:
+        nanosleep(&(struct timespec){100000, 0}, NULL);
+        break;
+    case 2:
+        poll(&(struct pollfd){ends[0], POLLIN, 0}, 1, 100000000);
+        break;
+    case 3:
+        sem_wait(&never);
+        break;
+    case 4:
+        select(0, NULL, NULL, NULL, NULL);
+        break;
+    default:
+        pause();
     }
     faults++;
     return NULL;
@@ -97,7 +115,9 @@ static void set_up_calls(void)
     kill(getpid(), SIGUSR1); /* it stays pending */
     for (long which = 0; which < 6; which++)
         start(wait_for_ever, (void *)which);
-    sigaction(SIGRTMIN, &(struct sigaction){.sa_sigaction = take_signal, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
+    sigaction(SIGRTMIN,
+              &(struct sigaction){.sa_sigaction = take_signal, .sa_flags = SA_SIGINFO | SA_RESTART},
+              NULL);
     sigdelset(&signals, SIGUSR1);
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
@@ -131,7 +151,8 @@ static void set_up_kernel(void)
     int ends[2];
     timer_t timer;
     struct epoll_event watched = {EPOLLIN, {.ptr = malloc(KEPT_SIZE)}};
-    struct sigevent alarm = {.sigev_notify = SIGEV_NONE, .sigev_value.sival_ptr = malloc(KEPT_SIZE)};
+    struct sigevent alarm = {.sigev_notify = SIGEV_NONE,
+                             .sigev_value.sival_ptr = malloc(KEPT_SIZE)};
     if (pipe(ends) != 0 || epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, ends[0], &watched) != 0 ||
         timer_create(CLOCK_MONOTONIC, &alarm, &timer) != 0)
         abort();

@@ -1,5 +1,6 @@
 /* odd_pointers keep|forget: keeps the only pointer to each of its blocks in another odd place, and
- * prints each place with its block's size. With "forget" it keeps zeros there, and loses them all. */
+ * prints each place with its block's size. With "forget" it keeps zeros there, and loses them all.
+ */
 #include "vanishing.h"
 
 #include <malloc.h>
@@ -11,13 +12,16 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PLACES(X)                                                                                  \
-    X(interior) X(last_word) X(past_end) X(top_byte) X(nan_box) X(low_bits) X(packed)              \
-    X(packed_in_block) X(epoll) X(timer) X(mapping) X(read_only) X(tls) X(thread_key)              \
-    X(general_register) X(vector_register) X(red_zone) X(below_signal_stack) X(dead_frame)
+#define PLACES(X)                                                                            \
+    X(interior)                                                                              \
+    X(last_word) X(past_end) X(top_byte) X(nan_box) X(low_bits) X(packed) X(packed_in_block) \
+        X(epoll) X(timer) X(mapping) X(read_only) X(tls) X(thread_key) X(general_register)   \
+            X(vector_register) X(red_zone) X(below_signal_stack) X(dead_frame)
 #define AS_NUMBER(name) AT_##name,
 #define AS_TEXT(name) #name,
-enum { PLACES(AS_NUMBER) PLACE_COUNT };
+enum {
+    PLACES(AS_NUMBER) PLACE_COUNT
+};
 static const char *const names[] = {PLACES(AS_TEXT)};
 
 struct __attribute__((packed)) packed {
@@ -71,11 +75,11 @@ static void *keep_in_memory(void *unused)
 }
 
 /* Calls pause for ever after these instructions, which find a negated pointer in r15. */
-#define PARK(place, instructions)                                                                  \
-    __asm__ volatile("mov %1, %%r15; neg %%r15;" instructions "; lock incl %0;"                    \
-                     "1: mov $34, %%eax; syscall; jmp 1b"                                          \
-                     : "+m"(parked)                                                                \
-                     : "m"(negated[AT_##place])                                                    \
+#define PARK(place, instructions)                                               \
+    __asm__ volatile("mov %1, %%r15; neg %%r15;" instructions "; lock incl %0;" \
+                     "1: mov $34, %%eax; syscall; jmp 1b"                       \
+                     : "+m"(parked)                                             \
+                     : "m"(negated[AT_##place])                                 \
                      : "r15", "rax", "rcx", "r11", "memory")
 
 static void park_in_handler(int signal)
@@ -119,8 +123,8 @@ static void *keep_in_thread(void *place)
         PARK(dead_frame, "mov %%r15, -136(%%rsp); xor %%r15d, %%r15d");
     default:
         sigaltstack(&(stack_t){signal_stack, 0, sizeof signal_stack}, NULL);
-        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = park_in_handler, .sa_flags = SA_ONSTACK},
-                  NULL);
+        sigaction(SIGUSR1,
+                  &(struct sigaction){.sa_handler = park_in_handler, .sa_flags = SA_ONSTACK}, NULL);
         be_interrupted();
     }
     return NULL;

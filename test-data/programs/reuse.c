@@ -9,7 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LOST = 200, LOST_SIZE = 10200, KEPT_SIZE = 10040, SLOTS = 64 };
+enum {
+    LOST = 200,
+    LOST_SIZE = 10200,
+    KEPT_SIZE = 10040,
+    SLOTS = 64
+};
 
 static _Atomic(void *) table[SLOTS];
 static atomic_long turns;

@@ -1,5 +1,5 @@
-/* Damage to a real heap, which is then walked and marked. The input is a list of edits. Each picks a
- * word that is not zero, or one near it, so that it mostly hits the allocator's books. */
+/* Damage to a real heap, which is then walked and marked. The input is a list of edits. Each picks
+ * a word that is not zero, or one near it, so that it mostly hits the allocator's books. */
 #include "fuzz.h"
 
 #include "process/image/core.h"
@@ -55,7 +55,8 @@ static uint64_t *choose_word(uint32_t choice)
     struct image_thread *thread = &image.threads.items[choice / 32 % image.threads.count];
     uint64_t *const own[] = {&thread->system_call, &thread->stack_pointer, &thread->thread_pointer,
                              &thread->registers.items[choice / 256 % thread->registers.count]};
-    return choice % 32 < COUNT_OF(own) ? own[choice % 32] : places.items[choice / 32 % places.count].word;
+    return choice % 32 < COUNT_OF(own) ? own[choice % 32]
+                                       : places.items[choice / 32 % places.count].word;
 }
 
 static uint64_t choose_value(struct cursor *input, uint64_t old)
@@ -82,7 +83,7 @@ static void check(const struct heap_graph *graph)
         const uint32_t index = graph->order[i];
         const struct scan_block *block = &table->list.items[index];
         const uint32_t parent = graph->links[index].parent;
-        bool has_good_link = block->follows_root ? parent < graph->roots.count
+        bool has_good_link = block->follows_root  ? parent < graph->roots.count
                              : parent == NO_BLOCK ? block->state != BLOCK_HELD
                                                   : is_ordered[parent];
         if (is_ordered[index] || !has_good_link || block->state == BLOCK_UNSEEN ||

@@ -8,7 +8,8 @@
 #include <unordered_map>
 #include <vector>
 
-namespace shop {
+namespace shop
+{
 struct Item {
     virtual ~Item() = default;
 };
@@ -33,7 +34,8 @@ std::unordered_map<int, Plain *> by_number;
 std::map<int, std::shared_ptr<Stock>> stock;
 } // namespace shop
 
-namespace {
+namespace
+{
 struct Hidden : shop::Item {
     long numbers[8];
 };

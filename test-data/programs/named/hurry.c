@@ -1,4 +1,5 @@
-/* Linked into a program, it skips the first 7,000 waits, and then says "ready" and waits for good. */
+/* Linked into a program, it skips the first 7,000 waits, and then says "ready" and waits for good.
+ */
 #include <unistd.h>
 
 int usleep(useconds_t time)

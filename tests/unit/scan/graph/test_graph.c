@@ -27,7 +27,8 @@ static uint64_t address_of(uint32_t block)
 static struct model model_of(uint32_t count)
 {
     struct model model = {.image.arch = arch_host(), .count = count};
-    struct image_region region = {.start = BASE, .end = address_of(count), .label = must_strdup("")};
+    struct image_region region = {
+        .start = BASE, .end = address_of(count), .label = must_strdup("")};
     model.words = (void *)image_reserve(&model.image, region.end - region.start);
     region.bytes = (void *)model.words;
     region_add_extent(&region, region.start, region.end);
@@ -95,7 +96,8 @@ TEST(states_agree_with_the_transitive_closure)
             if (random_below(&seed, 10) >= density)
                 continue;
             uint32_t target = 1 + (uint32_t)random_below(&seed, count - 1);
-            model.words[i / WORDS * STRIDE + i % WORDS] = address_of(target) + random_below(&seed, 3);
+            model.words[i / WORDS * STRIDE + i % WORDS] =
+                address_of(target) + random_below(&seed, 3);
             leads[i / WORDS][target] = true;
         }
         for (uint32_t via = 0; via < count; via++)

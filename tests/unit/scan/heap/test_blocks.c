@@ -24,11 +24,12 @@ TEST(lookups_agree_with_a_linear_search_whatever_the_sizes_and_gaps)
         }
         blocks_index(&table);
         ARRAY_FOR_EACH(block, &table.list) {
-            const uint64_t addresses[] = {block->start - 1, block->start,
-                                          block->start + block->size / 2, block_end(block),
-                                          block_end(block) + 1, random_below(&seed, at)};
+            const uint64_t addresses[] = {
+                block->start - 1, block->start,         block->start + block->size / 2,
+                block_end(block), block_end(block) + 1, random_below(&seed, at)};
             for (size_t i = 0; i < COUNT_OF(addresses); i++)
-                assert_int_equal(blocks_find(&table, addresses[i]), find_naively(&table, addresses[i]));
+                assert_int_equal(blocks_find(&table, addresses[i]),
+                                 find_naively(&table, addresses[i]));
             assert_int_equal(blocks_find_start(&table, block->start), block - table.list.items);
             assert_int_equal(blocks_count_below(&table, block->start), block - table.list.items);
         }
