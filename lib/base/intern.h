@@ -14,7 +14,7 @@ static inline uint32_t number_set_find(const struct number_set *set, uint64_t nu
 {
     uint32_t hash = hash_number(number);
     TABLE_FOR_EACH_MATCH(id, &set->table, hash)
-        if (set->numbers.items[id] == number)
+        if (set->numbers.items[id] == number) /* NOLINT(*NullDereference): `id` is one of them */
             return id;
     return NO_ID;
 }

@@ -168,7 +168,8 @@ def test_one_leak_in_several_processes_is_added_up():
     assert (finding["scanned_blocks"], finding["unreachable_blocks"]) == (100, 100)
     assert finding["older_bytes"] == 30 * 104
     assert [process["pid"] for process in report["scan"]["processes"]] == [700, 701]
-    assert [(row["size"], row["blocks"]) for row in report["scan"]["groups"]] == [(104, 130), (8, 3)]
+    assert [(row["size"], row["blocks"]) for row in report["scan"]["groups"]] == [
+        (104, 130), (8, 3)]
     assert [(row["name"], row["blocks"]) for row in report["scan"]["holders"]] == [("table", 3)]
     assert r"Process 702 was not scanned: it is <far> too large\x1b[2J." in summary()
     assert analyze("perf.data", "--pid", 701)["scan"]["totals"]["unreachable_blocks"] == 70
@@ -199,8 +200,8 @@ def test_the_gate_follows_the_question_and_never_passes_without_a_scan():
     assert "record --scan" in perf_leak("analyze", "perf.data", *gate, status=1).stderr
     report = analyze("perf.data")
     assert report["scan"] is None
-    assert {report["findings"][0][key] for key in ("unreachable_bytes", "holder", "older_bytes")} == {
-        None}
+    for key in "unreachable_bytes", "holder", "older_bytes":
+        assert report["findings"][0][key] is None
 
 
 @pytest.mark.parametrize("spoil, cause", [

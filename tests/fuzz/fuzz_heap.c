@@ -3,7 +3,7 @@
 #include "fuzz.h"
 
 #include "process/image/core.h"
-#include "scan/graph/graph.h"
+#include "scan/graph/build.h"
 #include "scan/graph/residency.h"
 
 #include <sys/mman.h>

@@ -148,8 +148,8 @@ def test_a_long_pause_is_refused_with_its_estimate_before_anything_is_held(targe
     process = target("heap", 128)
     done, calls = scan_under_strace(process, "-e", "trace=ptrace", arguments=("--max-pause", "1ms"))
     assert done.returncode == 1 and "ptrace" not in calls
-    assert re.search(rf"copying 128\.\d MiB would pause process {process.pid} for about [\d.]+ m?s, "
-                     "and --max-pause allows 1", done.stderr)
+    assert re.search(rf"copying 128\.\d MiB would pause process {process.pid} for about "
+                     r"[\d.]+ m?s, and --max-pause allows 1", done.stderr)
 
 
 def test_a_copy_that_overruns_the_limit_is_given_up(target):

@@ -1,4 +1,4 @@
-"""`record --scan` on real probes. programs/reuse.c loses 200 blocks, amid others that come and go."""
+"""`record --scan` on real probes. programs/reuse.c loses 200 blocks, amid passing ones."""
 import os
 import shutil
 import signal

@@ -18,7 +18,8 @@ both_ways = pytest.mark.parametrize("source", [live, core])
 
 
 def heap_size(process):
-    found = re.search(r"^(\w+)-(\w+) .*\[heap\]", Path(f"/proc/{process.pid}/maps").read_text(), re.M)
+    maps = Path(f"/proc/{process.pid}/maps").read_text()
+    found = re.search(r"^(\w+)-(\w+) .*\[heap\]", maps, re.M)
     return int(found[2], 16) - int(found[1], 16) if found else 0
 
 
@@ -77,7 +78,8 @@ def check_cycles(scan):
     count = cycles["structures"]
     members = {step["type"]: step["blocks"] for step in [cycles["path"][0], *cycles["ring"]]}
     assert cycles["shape"] == "cycle" and cycles["blocks"] == 5 * count
-    assert members == {"Session": count, "Connection": count, "std::shared_ptr<Session> count": count}
+    assert members == dict.fromkeys(["Session", "Connection", "std::shared_ptr<Session> count"],
+                                    count)
     assert (cycles["path"][1]["min_size"], cycles["path"][1]["blocks"]) == (520, count)
     assert scan.blocks_of("Session", "vtable") == approx(count, abs=3)
     return count

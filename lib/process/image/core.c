@@ -58,7 +58,7 @@ static struct error *map_core(struct core *core, const char *path)
 
 static struct error *read_header(struct core *core, Elf64_Ehdr *header)
 {
-    memcpy(header, core->bytes, sizeof *header);
+    memcpy(header, core->bytes, sizeof *header); /* NOLINT(*NonNullParamChecker): it is mapped */
     if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return error_new("not a core file; if it is compressed, unpack it first, as "
                          "`coredumpctl dump -o FILE` does");

@@ -1,7 +1,7 @@
 #include "record/scan/closing_scan.h"
 
 #include "process/cgroup.h"
-#include "scan/graph/graph.h"
+#include "scan/graph/build.h"
 #include "scan/result/scan.h"
 #include "scan/stored/encoding.h"
 

@@ -63,7 +63,7 @@ static void *take_wanted(void *context)
 struct error *closing_images_init(struct closing_images *images, nanoseconds max_pause)
 {
     *images = (struct closing_images){.max_pause = max_pause,
-                                      .exit_watch = {take_at_exit, images},
+                                      .exit_watch = {take_at_exit, .context = images},
                                       .may_end = eventfd(0, EFD_CLOEXEC)};
     return images->may_end < 0 ? error_from_errno("cannot make an eventfd") : NULL;
 }

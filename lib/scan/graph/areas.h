@@ -1,7 +1,19 @@
 /* Says what each part of a process's memory is for. */
 #pragma once
 
-#include "scan/graph/roots.h"
+#include "scan/heap/layout.h"
+
+/* In the order in which they are followed, so a block's holder is of the first kind that leads to
+ * it. */
+enum root_kind {
+    ROOT_MODULE, /* the data or bss of a program or library */
+    ROOT_TLS,    /* a thread's static TLS and its control block */
+    ROOT_STACK,
+    ROOT_REGISTERS,
+    ROOT_KERNEL,
+    ROOT_OTHER, /* any other memory, such as a runtime's own heap or the stack of an ended thread */
+    ROOT_KIND_COUNT,
+};
 
 struct area {
     uint64_t start, end;

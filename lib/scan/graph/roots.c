@@ -1,6 +1,5 @@
 #include "scan/graph/roots.h"
 
-#include "scan/graph/areas.h"
 #include "scan/heap/reader.h"
 
 struct finder {

@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "scan/names/classes.h"
-#include "scan/names/containers.h"
 #include "scan/names/contents.h"
-#include "scan/names/spelling.h"
+#include "scan/names/dwarf/containers.h"
+#include "scan/names/dwarf/spelling.h"
 #include "symbols/demangle.h"
 
 enum {
@@ -173,7 +173,7 @@ struct slot block_slot(const struct block_type *type, uint64_t offset)
 {
     if (!type->shape)
         return (struct slot){0};
-    return slot_at(type->shape, type->repeats ? offset % type->shape->size : offset);
+    return slot_at(type->shape, type->repeats ? offset % MAX(type->shape->size, 1) : offset);
 }
 
 static enum fit fit_of(struct shape *shape, uint64_t size)

@@ -10,8 +10,8 @@
 #pragma once
 
 #include "scan/heap/blocks.h"
+#include "scan/names/dwarf/members.h"
 #include "scan/names/mapped.h"
-#include "scan/names/members.h"
 #include "scan/result/result.h"
 
 enum {

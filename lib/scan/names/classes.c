@@ -3,7 +3,7 @@
 #include "scan/heap/reader.h"
 
 #include "base/text.h"
-#include "scan/names/spelling.h"
+#include "scan/names/dwarf/spelling.h"
 #include "symbols/demangle.h"
 
 /* An image may lack the constants of a program that is loaded at a fixed address. */

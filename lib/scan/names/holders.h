@@ -3,8 +3,8 @@
 #pragma once
 
 #include "scan/graph/graph.h"
+#include "scan/names/dwarf/members.h"
 #include "scan/names/locals.h"
-#include "scan/names/members.h"
 #include "scan/names/thread_locals.h"
 #include "scan/result/result.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "process/image/image.h"
-#include "scan/names/shapes.h"
+#include "scan/names/dwarf/shapes.h"
 #include "symbols/debug_index.h"
 #include "symbols/symbol_table.h"
 

@@ -1,8 +1,8 @@
 #include "scan/names/variables.h"
 
 #include "base/text.h"
-#include "scan/names/members.h"
-#include "scan/names/spelling.h"
+#include "scan/names/dwarf/members.h"
+#include "scan/names/dwarf/spelling.h"
 #include "symbols/debug_index.h"
 #include "symbols/demangle.h"
 

@@ -1,6 +1,7 @@
 #include "scan/result/scan.h"
 
 #include "process/image/live.h"
+#include "scan/graph/build.h"
 #include "scan/graph/residency.h"
 #include "scan/names/contents.h"
 #include "scan/result/paths.h"

@@ -64,7 +64,7 @@ static void transfer_index(struct transfer *transfer, uint32_t *index, size_t co
 static void transfer_text(struct transfer *transfer, const char **text)
 {
     if (transfer->out) {
-        ARRAY_APPEND(transfer->out, *text, strnlen(*text, MAX_TEXT));
+        ARRAY_APPEND(transfer->out, *text, strnlen(*text ?: "", MAX_TEXT));
         ARRAY_PUSH(transfer->out, 0);
     } else {
         *text = scan_result_keep(transfer->result, cursor_string(&transfer->in));

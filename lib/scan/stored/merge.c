@@ -60,7 +60,9 @@ static void places_settle(struct places *places)
 
 static uint32_t place_of(const struct places *places, size_t row)
 {
-    return row == NO_ID ? NO_ID : places->of_row.items[places->first + row];
+    return places->first + row < places->of_row.count && row != NO_ID
+               ? places->of_row.items[places->first + row]
+               : NO_ID;
 }
 
 static char *key_of_group(const struct scan_group *group)

@@ -167,11 +167,10 @@ static uint64_t take_chunk(struct chain *chain, uint64_t chunk, uint64_t size)
         if (end)
             return end;
     }
-    if (chunk_head(walk, next) & PREVIOUS_IN_USE || next == chain->top) {
-        add_block(chain, chunk, next);
-    } else if (read_word(&walk->reader, next) == size) {
+    const bool is_in_use = chunk_head(walk, next) & PREVIOUS_IN_USE || next == chain->top;
+    if (!is_in_use && read_word(&walk->reader, next) == size) {
         chain->layout->free_bytes += size;
-    } else if (chunk < chain->unsure_until) {
+    } else if (is_in_use || chunk < chain->unsure_until) {
         add_block(chain, chunk, next);
     } else {
         const struct held_word *word = word_in_hand(walk, chunk, next);

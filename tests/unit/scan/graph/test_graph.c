@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "arch/arch.h"
-#include "scan/graph/graph.h"
+#include "scan/graph/build.h"
 
 enum {
     WORDS = 4, /* of a block; a word of nothing follows each */

@@ -5,7 +5,7 @@
 #include "base/table.h"
 #include "process/image/live.h"
 #include "process/proc.h"
-#include "scan/graph/graph.h"
+#include "scan/graph/build.h"
 
 #include <inttypes.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
-#include "scan/names/members.h"
+#include "scan/names/dwarf/members.h"
 
 #include "base/text.h"
-#include "scan/names/containers.h"
+#include "scan/names/dwarf/containers.h"
 
 enum {
     MAX_NESTING = 32

@@ -1,4 +1,4 @@
-#include "scan/graph/graph.h"
+#include "scan/graph/build.h"
 
 #include "scan/graph/lost.h"
 #include "scan/graph/mark.h"

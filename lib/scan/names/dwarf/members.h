@@ -1,7 +1,7 @@
 /* What lies at an offset in a value of a known shape. */
 #pragma once
 
-#include "scan/names/shapes.h"
+#include "scan/names/dwarf/shapes.h"
 
 struct slot {
     bool is_pointer;

@@ -1,6 +1,6 @@
-#include "scan/names/debug_data.h"
+#include "scan/names/dwarf/debug_data.h"
 
-#include "scan/names/spelling.h"
+#include "scan/names/dwarf/spelling.h"
 #include "symbols/debug_index.h"
 
 #include <dwarf.h>

@@ -4,7 +4,7 @@
  * A damaged file can make a type contain itself, so whoever descends must count the steps. */
 #pragma once
 
-#include "scan/names/debug_data.h"
+#include "scan/names/dwarf/debug_data.h"
 
 enum shape_kind {
     SHAPE_OPAQUE, /* void, a function, or a struct that is only declared */

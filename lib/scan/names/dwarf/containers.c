@@ -1,4 +1,4 @@
-#include "scan/names/containers.h"
+#include "scan/names/dwarf/containers.h"
 
 #include "base/text.h"
 

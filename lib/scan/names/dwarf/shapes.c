@@ -1,4 +1,4 @@
-#include "scan/names/shapes.h"
+#include "scan/names/dwarf/shapes.h"
 
 #include <dwarf.h>
 

@@ -2,7 +2,7 @@
  * element follows those as raw bytes. These give a node the shape that it really has. */
 #pragma once
 
-#include "scan/names/shapes.h"
+#include "scan/names/dwarf/shapes.h"
 
 /* If this is the core of a map, a set or a list, or is a node of one: the shape of its nodes. */
 struct shape *container_node(struct shape *record);

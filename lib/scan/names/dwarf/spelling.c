@@ -1,4 +1,4 @@
-#include "scan/names/spelling.h"
+#include "scan/names/dwarf/spelling.h"
 
 #include "base/array.h"
 #include "base/text.h"
