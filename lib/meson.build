@@ -224,7 +224,8 @@ sources = files(
   'record/perf/event_set.c',
   'record/perf/ring.c',
   'record/perf/short_snapshots.c',
-  'record/perf/tracepoint.c',
+  'record/perf/channel.c',
+  'record/perf/channel_shape.c',
   'record/perf/uprobes.c',
   'record/budget.c',
   'record/build_id_cache.c',
@@ -237,6 +238,7 @@ sources = files(
   'record/rss.c',
   'record/sink.c',
   'record/thread_table.c',
+  'record/tracepoint.c',
   'record/transcriber.c',
 )
 sources += built_in_probe_sets

@@ -30,7 +30,7 @@ static uint64_t total_of(const struct budget *budget, uint64_t cpus)
 static bool shrink(struct budget *budget, const uint64_t least[LANE_COUNT], bool has_snapshots)
 {
     const uint64_t weights[LANE_COUNT] = {
-        [LANE_SIDEBAND] = 1, [LANE_RELEASES] = 2, [LANE_BULK] = has_snapshots ? 16 : 4};
+        [LANE_SIDEBAND] = 1, [LANE_RELEASES] = 4, [LANE_BULK] = has_snapshots ? 16 : 4};
     uint64_t *largest = NULL;
     uint64_t most = 0;
     for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
@@ -48,7 +48,8 @@ struct error *budget_divide(uint64_t allowance, struct ring_needs needs, struct 
 {
     uint64_t bulk = needs.chosen_size ?: needs.snapshot_size ? 256 * MIB : 16 * MIB;
     *budget = (struct budget){
-        .rings = {[LANE_SIDEBAND] = MIB, [LANE_RELEASES] = MIN(bulk, 16 * MIB), [LANE_BULK] = bulk},
+        .rings =
+            {[LANE_SIDEBAND] = MIB, [LANE_RELEASES] = 2 * MIN(bulk, 16 * MIB), [LANE_BULK] = bulk},
         .backlog = MAX(allowance / SHARE_FOR_BACKLOG, SMALLEST_RING)};
     if (needs.chosen_size)
         return NULL;

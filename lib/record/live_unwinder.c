@@ -66,7 +66,7 @@ const struct walk *live_unwind(struct live_unwinder *live, const struct tracepoi
     const struct address_space *space = address_space_of(&live->spaces, sample->pid);
     if (cursor_left(&sample->registers) > 0) {
         struct registers registers;
-        arch_unpack_registers(live->unwinder.arch, tracepoint->attr.sample_regs_user,
+        arch_unpack_registers(live->unwinder.arch, tracepoint->channel->attr.sample_regs_user,
                               sample->registers.at, &registers);
         return unwind_snapshot(&live->unwinder, space, registers, tracepoint->is_inside_function,
                                (struct stack_copy){sample->stack.at, cursor_left(&sample->stack),

@@ -13,7 +13,7 @@ static const struct {
                                  [OWN_GAP] = {ROLE_GAP, "recording", "reason"},
                                  [OWN_ENDING] = {ROLE_EXIT, "process", "wait_status"}};
 
-/* The kernel counts its own ids up from 1, and they have 16 bits. */
+/* Ids have 16 bits, and those of the probes' events count up. */
 static int tracepoint_id_of(enum own_event event)
 {
     return UINT16_MAX - (int)event;
@@ -106,15 +106,10 @@ static char *format_of(enum own_event event)
     char name[EVENT_NAME_SIZE];
     meaning_event_name(OWN_RESOURCE, own_events[event].role, PHASE_ENTRY, own_events[event].subject,
                        name);
-    return must_format(
-        "name: %s\nID: %d\nformat:\n"
-        "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-        "\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"
-        "\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n"
-        "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
-        "\tfield:u64 %s;\toffset:8;\tsize:8;\tsigned:0;\n\n"
-        "print fmt: \"(0) %s=%%Lu\", REC->%s\n",
-        name, tracepoint_id_of(event), field, field, field);
+    return must_format("name: %s\nID: %d\nformat:\n" COMMON_FIELDS
+                       "\tfield:u64 %s;\toffset:8;\tsize:8;\tsigned:0;\n\n"
+                       "print fmt: \"(0) %s=%%Lu\", REC->%s\n",
+                       name, tracepoint_id_of(event), field, field, field);
 }
 
 static void compose_tracing_data(byte_array *data, const struct tracepoints *tracepoints)
@@ -156,8 +151,8 @@ void perf_write_header(struct perf_writer *writer)
     /* In this form `perf script` prints call chains only if the first event has them. */
     for (int with_stack = 1; with_stack >= 0; with_stack--)
         for (size_t i = 0; i < tracepoints->list.count; i++)
-            if (tracepoints->list.items[i].has_stack == with_stack)
-                put_attributes(bytes, i, tracepoints->list.items[i].attr.config, with_stack);
+            if (tracepoints->list.items[i].channel->has_stack == with_stack)
+                put_attributes(bytes, i, tracepoints->list.items[i].id, with_stack);
     for (enum own_event event = 0; event < OWN_EVENT_COUNT; event++)
         put_attributes(bytes, tracepoints->list.count + event, (uint64_t)tracepoint_id_of(event),
                        false);
@@ -185,13 +180,12 @@ static size_t begin_sample(struct perf_writer *writer, size_t tracepoint, uint64
 static void put_raw(byte_array *bytes, const struct tracepoint *tracepoint, struct cursor raw,
                     uint8_t stack_end)
 {
-    bool has_stack_end = tracepoint->stack_end_offset > 0;
-    size_t kept = MIN(cursor_left(&raw), tracepoint->stack_end_offset ?: SIZE_MAX);
-    size_t size = kept + has_stack_end;
-    put_u32(bytes, (uint32_t)(size + -(sizeof(uint32_t) + size) % sizeof(uint64_t)));
-    put(bytes, raw.at, kept);
-    put(bytes, &stack_end, has_stack_end);
+    size_t start = bytes->count;
+    put_u32(bytes, 0);
+    tracepoint_put_raw(tracepoint, raw, stack_end, bytes);
     pad(bytes);
+    uint32_t size = (uint32_t)(bytes->count - start - sizeof size);
+    memcpy(bytes->items + start, &size, sizeof size);
 }
 
 void perf_write_sample(struct perf_writer *writer, const struct tracepoint *tracepoint,
@@ -273,7 +267,7 @@ void perf_write_loss(struct perf_writer *writer, struct stamp stamp, enum lane l
     byte_array *bytes = &writer->bytes;
     size_t tracepoint = 0;
     while (tracepoint + 1 < writer->tracepoints->list.count &&
-           writer->tracepoints->list.items[tracepoint].lane != lane)
+           writer->tracepoints->list.items[tracepoint].channel->lane != lane)
         tracepoint++;
 
     size_t start = begin_record(bytes, PERF_RECORD_LOST, 0);

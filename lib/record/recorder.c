@@ -25,6 +25,7 @@
 struct recorder {
     struct recording *recording;
     struct probe_group group;
+    channel_array channels;
     struct tracepoints tracepoints;
     struct rings rings;
     struct attachment attachment;
@@ -77,8 +78,10 @@ static struct error *attach(struct recorder *recorder)
 
     AUTO_CLOSE int lock = uprobes_hold_off_sweeps();
     TRY(uprobes_install(recording->plan, &recorder->group));
-    TRY(tracepoints_load(&recorder->tracepoints, recording->plan, &recorder->group,
-                         recording->options.call_graph, recording->options.stack_size));
+    TRY(channels_load(&recorder->channels, recording->plan, &recorder->group,
+                      recording->options.call_graph, recording->options.stack_size));
+    tracepoints_init(&recorder->tracepoints, recording->plan, &recorder->group,
+                     &recorder->channels);
     return attachment_open(&recorder->attachment);
 }
 
@@ -375,11 +378,11 @@ struct error *record(struct recording *recording)
         .pid = recording->child ? recording->child->pid : recording->target->pid,
         .awaits_exec = recording->child != NULL,
         .longest_pause = recording->options.longest_pause,
-        .events = {.tracepoints = &recorder.tracepoints, .rings = &recorder.rings},
+        .events = {.channels = &recorder.channels, .rings = &recorder.rings},
     };
     recorder.debuggers.group = recorder.group.name;
     target_end_init(&recorder.end, recorder.attachment.pid);
-    transcriber_init(&recorder.transcriber, &recorder.attachment);
+    transcriber_init(&recorder.transcriber, &recorder.attachment, &recorder.tracepoints);
 
     struct error *error = attach_and_run(&recorder);
     error = error_first(error, detach(&recorder));
@@ -391,5 +394,6 @@ struct error *record(struct recording *recording)
     target_end_deinit(&recorder.end);
     transcriber_deinit(&recorder.transcriber);
     tracepoints_deinit(&recorder.tracepoints);
+    ARRAY_FREE(&recorder.channels);
     return error;
 }

@@ -7,7 +7,7 @@
 
 #include "plan/target.h"
 #include "process/child.h"
-#include "record/perf/tracepoint.h"
+#include "record/perf/channel.h"
 
 enum {
     DEFAULT_STACK_SIZE = 32768,

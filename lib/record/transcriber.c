@@ -1,10 +1,11 @@
 #include "record/transcriber.h"
 
-void transcriber_init(struct transcriber *transcriber, struct attachment *attachment)
+void transcriber_init(struct transcriber *transcriber, struct attachment *attachment,
+                      const struct tracepoints *tracepoints)
 {
     *transcriber = (struct transcriber){
         .attachment = attachment,
-        .writer = {.tracepoints = attachment->events.tracepoints},
+        .writer = {.tracepoints = tracepoints},
         .start = UINT64_MAX,
         .stop = UINT64_MAX,
     };
@@ -55,13 +56,13 @@ void transcribe_existing(struct transcriber *transcriber, int32_t pid)
 }
 
 /* What the probe's own data holds is not sampled again, as each field costs the target time. */
-static void complete_from_raw(struct transcriber *transcriber, const struct tracepoint *tracepoint,
+static void complete_from_raw(struct transcriber *transcriber, const struct channel *channel,
                               struct perf_sample *sample)
 {
-    sample->address = cursor_u64_at(sample->raw, tracepoint->address_offset);
-    if (tracepoint->attr.sample_type & PERF_SAMPLE_TID)
+    sample->address = cursor_u64_at(sample->raw, channel->address_offset);
+    if (channel->attr.sample_type & PERF_SAMPLE_TID)
         return;
-    sample->tid = (int32_t)cursor_u64_at(sample->raw, tracepoint->thread_offset);
+    sample->tid = (int32_t)cursor_u64_at(sample->raw, channel->thread_offset);
     sample->pid = thread_table_process(&transcriber->threads, sample->tid);
 }
 
@@ -70,17 +71,18 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
 {
     const struct event_set *events = &transcriber->attachment->events;
     uint32_t event = number_set_find(&events->ids, cursor_u64_at(body, 0));
-    const struct tracepoint *tracepoint =
-        event == NO_ID ? NULL : events->list.items[event].tracepoint;
-    if (!tracepoint)
+    const struct channel *channel = event == NO_ID ? NULL : events->list.items[event].channel;
+    if (!channel)
         return;
     struct perf_sample sample;
-    if (!perf_parse_sample(&tracepoint->attr, body, &sample) || sample.time < transcriber->start ||
+    if (!perf_parse_sample(&channel->attr, body, &sample) || sample.time < transcriber->start ||
         sample.time > transcriber->stop)
         return;
-    complete_from_raw(transcriber, tracepoint, &sample);
+    complete_from_raw(transcriber, channel, &sample);
+    const struct tracepoint *tracepoint =
+        tracepoint_of_sample(transcriber->writer.tracepoints, channel, sample.raw);
     /* Booked to the wrong process, a block would never meet its free. */
-    if (sample.pid == 0) {
+    if (sample.pid == 0 || !tracepoint) {
         transcriber->dropped[ring->lane]++;
         transcribe_loss(transcriber, ring->lane, sample.time, 1);
         return;
@@ -88,7 +90,7 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
 
     sample.cpu = ring->cpu;
     const struct walk *stack =
-        tracepoint->has_stack ? live_unwind(&transcriber->unwinder, tracepoint, &sample) : NULL;
+        channel->has_stack ? live_unwind(&transcriber->unwinder, tracepoint, &sample) : NULL;
     perf_write_sample(&transcriber->writer, tracepoint, &sample, stack);
     number_set_intern(&transcriber->processes, (uint64_t)sample.pid);
     transcriber->hits++;

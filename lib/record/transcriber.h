@@ -23,7 +23,8 @@ struct transcriber {
 };
 
 /* It must not be moved afterwards. */
-void transcriber_init(struct transcriber *transcriber, struct attachment *attachment);
+void transcriber_init(struct transcriber *transcriber, struct attachment *attachment,
+                      const struct tracepoints *tracepoints);
 void transcriber_deinit(struct transcriber *transcriber);
 
 /* Writes the threads and mappings that a process had before we attached. */

@@ -8,9 +8,9 @@
 static bool anchor_thread(struct anchors *anchors, int32_t pid, int32_t tid)
 {
     size_t before = anchors->list.count;
-    ARRAY_FOR_EACH(tracepoint, &anchors->tracepoints->list) {
+    ARRAY_FOR_EACH(channel, anchors->channels) {
         struct perf_event_attr attr =
-            ring_event_attributes(PERF_TYPE_TRACEPOINT, tracepoint->attr.config);
+            ring_event_attributes(PERF_TYPE_TRACEPOINT, channel->attr.config);
         attr.disabled = true;
         int descriptor = open_perf_event(&attr, tid, ANY_CPU);
         if (descriptor >= 0)
@@ -49,15 +49,15 @@ static void hand_over(struct anchors *anchors, int32_t exiting)
     }
 }
 
-void anchors_start(struct anchors *anchors, const struct tracepoints *tracepoints, int32_t pid)
+void anchors_start(struct anchors *anchors, const channel_array *channels, int32_t pid)
 {
-    anchors->tracepoints = tracepoints;
+    anchors->channels = channels;
     anchor_process(anchors, pid);
 }
 
 void anchors_follow_task(struct anchors *anchors, uint32_t type, const struct perf_task *task)
 {
-    if (!anchors->tracepoints)
+    if (!anchors->channels)
         return;
     /* An exit frees anchors, which would hide the shortage from a later look. */
     anchors->ran_out_of_descriptors |= descriptors_are_running_out();
@@ -70,5 +70,5 @@ void anchors_follow_task(struct anchors *anchors, uint32_t type, const struct pe
 void anchors_stop(struct anchors *anchors)
 {
     ARRAY_FREE_EACH(anchor, &anchors->list, close(anchor->descriptor));
-    anchors->tracepoints = NULL;
+    anchors->channels = NULL;
 }

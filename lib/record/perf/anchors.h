@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "record/perf/tracepoint.h"
+#include "record/perf/channel.h"
 #include "trace/perf/sample.h"
 
 struct anchor {
@@ -22,12 +22,12 @@ struct anchor {
 
 /* All zeros does nothing. */
 struct anchors {
-    const struct tracepoints *tracepoints; /* from the start to the stop */
+    const channel_array *channels; /* from the start to the stop */
     ARRAY(struct anchor) list;
     bool ran_out_of_descriptors;
 };
 
-void anchors_start(struct anchors *anchors, const struct tracepoints *tracepoints, int32_t pid);
+void anchors_start(struct anchors *anchors, const channel_array *channels, int32_t pid);
 /* Call it for each PERF_RECORD_FORK and PERF_RECORD_EXIT, promptly. */
 void anchors_follow_task(struct anchors *anchors, uint32_t type, const struct perf_task *task);
 void anchors_stop(struct anchors *anchors);

@@ -59,7 +59,7 @@ struct error *attachment_open(struct attachment *attachment)
             attachment->unheld_because = "that would take longer than --max-pause allows";
     }
     if (attachment->events.lacks_inherited_reads)
-        anchors_start(&attachment->anchors, attachment->events.tracepoints, attachment->pid);
+        anchors_start(&attachment->anchors, attachment->events.channels, attachment->pid);
     return attachment->events.list.count > 0 ? NULL
                                              : error_new("process %d has exited", attachment->pid);
 }

@@ -47,17 +47,17 @@ struct error *event_set_add(struct event_set *set, struct open_event event)
     return NULL;
 }
 
-static struct error *add_on_every_cpu(struct event_set *set, const struct tracepoint *tracepoint,
+static struct error *add_on_every_cpu(struct event_set *set, const struct channel *channel,
                                       int32_t tid)
 {
     ARRAY_FOR_EACH(ring, &set->rings->list) {
-        if (ring->lane != (tracepoint ? tracepoint->lane : LANE_SIDEBAND))
+        if (ring->lane != (channel ? channel->lane : LANE_SIDEBAND))
             continue;
-        int descriptor = event_set_open(set, tracepoint ? tracepoint->attr : sideband_attributes(),
-                                        tid, ring->cpu);
+        int descriptor =
+            event_set_open(set, channel ? channel->attr : sideband_attributes(), tid, ring->cpu);
         if (descriptor < 0)
             return errno == ESRCH ? NULL : explain_perf_failure("attach the probes");
-        TRY(event_set_add(set, (struct open_event){descriptor, tracepoint, ring, false}));
+        TRY(event_set_add(set, (struct open_event){descriptor, channel, ring, false}));
     }
     return NULL;
 }
@@ -65,8 +65,8 @@ static struct error *add_on_every_cpu(struct event_set *set, const struct tracep
 struct error *event_set_add_thread(struct event_set *set, int32_t tid)
 {
     TRY(add_on_every_cpu(set, NULL, tid));
-    ARRAY_FOR_EACH(tracepoint, &set->tracepoints->list)
-        TRY(add_on_every_cpu(set, tracepoint, tid));
+    ARRAY_FOR_EACH(channel, set->channels)
+        TRY(add_on_every_cpu(set, channel, tid));
     return NULL;
 }
 
@@ -119,7 +119,7 @@ bool event_set_is_alive(struct event_set *set)
     for (; set->ended < set->list.count; set->ended++) {
         const struct open_event *event = &set->list.items[set->ended];
         struct pollfd state = {.fd = event->descriptor};
-        if (!event->tracepoint && poll(&state, 1, 0) <= 0)
+        if (!event->channel && poll(&state, 1, 0) <= 0)
             return true;
     }
     return false;

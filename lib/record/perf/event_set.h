@@ -1,21 +1,21 @@
-/* The open perf events of a recording: one for each thread, CPU and tracepoint, and for each thread
+/* The open perf events of a recording: one for each thread, CPU and channel, and for each thread
  * and CPU a sideband event, which reports mappings, names, forks and exits. Threads and children
  * born later inherit them. None is ever system-wide. */
 #pragma once
 
 #include "base/intern.h"
-#include "record/perf/tracepoint.h"
+#include "record/perf/channel.h"
 
 struct open_event {
     int descriptor;
-    const struct tracepoint *tracepoint; /* NULL for a sideband event */
+    const struct channel *channel; /* NULL for a sideband event */
     const struct ring *ring;
     bool is_connected;
 };
 
 /* Set the first two members and leave the rest zero. */
 struct event_set {
-    const struct tracepoints *tracepoints;
+    const channel_array *channels;
     const struct rings *rings;
 
     ARRAY(struct open_event) list;

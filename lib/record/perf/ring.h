@@ -17,7 +17,7 @@ uint64_t ring_sample_type(void);
  * invent a leak. */
 enum lane {
     LANE_SIDEBAND, /* mappings, forks and exits, each of which wakes the reader at once */
-    LANE_RELEASES,
+    LANE_RELEASES, /* with all other samples that have no stack */
     LANE_BULK,
     LANE_COUNT
 };

@@ -103,7 +103,7 @@ static bool set_filter(int descriptor, struct stack_range range, bool is_inside)
 static struct error *split_event(struct event_set *events, struct open_event ordinary, int32_t tid,
                                  const struct short_snapshots *snapshots)
 {
-    struct perf_event_attr attr = ordinary.tracepoint->attr;
+    struct perf_event_attr attr = ordinary.channel->attr;
     int descriptors[MAX_SHORT_SNAPSHOTS];
     size_t count = 0;
     bool is_split = true;
@@ -116,7 +116,7 @@ static struct error *split_event(struct event_set *events, struct open_event ord
 
     struct error *error = NULL;
     for (size_t i = 0; i < count; i++) {
-        struct open_event event = {descriptors[i], ordinary.tracepoint, ordinary.ring, false};
+        struct open_event event = {descriptors[i], ordinary.channel, ordinary.ring, false};
         if (is_split)
             error = error_first(error, event_set_add(events, event));
         else
@@ -134,10 +134,10 @@ struct error *shorten_snapshots(struct event_set *events, size_t first, int32_t 
         return NULL;
     for (size_t i = first, end = events->list.count; i < end; i++) {
         struct open_event event = events->list.items[i];
-        if (!event.tracepoint || !event.tracepoint->has_short_snapshots)
+        if (!event.channel || !event.channel->has_short_snapshots)
             continue;
         struct short_snapshots snapshots =
-            plan_short_snapshots(bounds, event.tracepoint->attr.sample_stack_user);
+            plan_short_snapshots(bounds, event.channel->attr.sample_stack_user);
         if (snapshots.count == 0 || snapshots.count > *spare_descriptors)
             break;
         *spare_descriptors -= snapshots.count;
@@ -153,12 +153,12 @@ size_t descriptors_for_short_snapshots(const struct event_set *events, size_t th
         KEPT_FOR_NEW_FILES = 1024
     };
     bool are_wanted = false;
-    ARRAY_FOR_EACH(tracepoint, &events->tracepoints->list)
-        are_wanted |= tracepoint->has_short_snapshots;
+    ARRAY_FOR_EACH(channel, events->channels)
+        are_wanted |= channel->has_short_snapshots;
     size_t cpus = events->rings->list.count / LANE_COUNT;
     /* The descriptors below the rings' are the target's files, and each is opened twice more. */
     size_t files = 3 * (size_t)events->rings->list.items[0].descriptor + KEPT_FOR_NEW_FILES;
-    size_t needed = files + threads * cpus * (1 + events->tracepoints->list.count);
+    size_t needed = files + threads * cpus * (1 + events->channels->count);
     size_t limit = (size_t)sysconf(_SC_OPEN_MAX);
     return are_wanted && limit > needed ? MIN(limit - needed, MOST) : 0;
 }

@@ -4,6 +4,7 @@
 #include "base/span.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "record/perf/channel_shape.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,10 +69,8 @@ static char *format_source(const struct probe_operand *operand)
 }
 
 /* "NAME=SOURCE:TYPE ...", as in "bytes=%di:x64". The caller frees it. */
-static char *format_fields(const struct probe_event *event, const struct probe_site *site,
-                           enum group_kind kind)
+static char *format_fields(const struct probe_event *event, const struct probe_site *site)
 {
-    const struct arch *arch = arch_host();
     char *fields = must_strdup("");
     for (const struct probe_operand *operand = site->operands;
          operand < site->operands + site->operand_count; operand++) {
@@ -79,9 +78,36 @@ static char *format_fields(const struct probe_event *event, const struct probe_s
         must_append(&fields, " ", "%s=%s:%c%u", meaning_field_name(event->name, operand->meaning),
                     source, operand->is_signed ? 's' : 'x', operand->bits);
     }
-    if (kind == GROUP_RECORDING && event_wants_stack(event))
+    return fields;
+}
+
+static void add_slots(char **fields, const struct probe_site *site, enum slot_width width,
+                      size_t count)
+{
+    const struct probe_operand *operand = site->operands;
+    const struct probe_operand *end = operand + site->operand_count;
+    const struct probe_operand spare = {.source = FROM_CONSTANT};
+    for (size_t slot = 0; slot < count; slot++) {
+        while (operand < end && slot_width_of(operand) != width)
+            operand++;
+        AUTO_FREE char *source = format_source(operand < end ? operand++ : &spare);
+        must_append(fields, " ", "%s%zu=%s:x%zu", slot_prefix(width), slot, source,
+                    8 * slot_size(width));
+    }
+}
+
+/* The same for a probe of a channel. `which` is the position of its event in the plan. */
+static char *format_slots(const struct channel_shape *shape, const struct probe_site *site,
+                          size_t which)
+{
+    const struct arch *arch = arch_host();
+    char *fields = NULL;
+    if (shape->wants_stack)
         must_append(&fields, " ", STACK_POINTER_FIELD "=%s:x64",
                     arch->registers[arch->stack_pointer].uprobe);
+    for (enum slot_width width = 0; width < SLOT_WIDTH_COUNT; width++)
+        add_slots(&fields, site, width, shape->slots[width]);
+    must_append(&fields, " ", WHICH_FIELD "=\\%zu:u16", which);
     return fields;
 }
 
@@ -91,7 +117,7 @@ static uint64_t hash_plan(const struct plan *plan)
     ARRAY_FOR_EACH(event, &plan->events) {
         ARRAY_FOR_EACH(site, &event->sites) {
             const struct stat *file = &site->binary->status;
-            AUTO_FREE char *fields = format_fields(event, site, GROUP_KEPT);
+            AUTO_FREE char *fields = format_fields(event, site);
             AUTO_FREE char *text =
                 must_format("%s %ju %ju %" PRIx64 " %s", event->name, (uintmax_t)file->st_dev,
                             (uintmax_t)file->st_ino, site->offset, fields);
@@ -265,14 +291,18 @@ static char *path_for_kernel(const struct binary *binary)
     return must_format("/proc/self/fd/%d", binary->descriptor);
 }
 
-static struct error *install_site(const struct probe_group *group, const struct probe_event *event,
-                                  const struct probe_site *site)
+static struct error *install_site(const struct plan *plan, const struct probe_group *group,
+                                  const struct probe_event *event, const struct probe_site *site)
 {
+    bool is_kept = group->kind == GROUP_KEPT;
+    struct channel_shape channel = channel_shape_of(plan, channel_of(event));
     AUTO_FREE char *path = path_for_kernel(site->binary);
-    AUTO_FREE char *fields = format_fields(event, site, group->kind);
+    AUTO_FREE char *fields =
+        is_kept ? format_fields(event, site)
+                : format_slots(&channel, site, (size_t)(event - plan->events.items));
     struct tracefs_dynevent *probe =
         must_exist((event->is_return_probe ? tracefs_uretprobe_alloc : tracefs_uprobe_alloc)(
-            group->name, event->name, path, site->offset, fields));
+            group->name, is_kept ? event->name : channel.name, path, site->offset, fields));
     struct error *error = NULL;
     if (tracefs_dynevent_create(probe) != 0)
         error = error_from_errno("the kernel refuses the probe %s at %s+0x%" PRIx64
@@ -300,7 +330,7 @@ struct error *uprobes_install(const struct plan *plan, const struct probe_group 
     struct error *error = NULL;
     ARRAY_FOR_EACH(event, &plan->events)
         ARRAY_FOR_EACH(site, &event->sites)
-            error = error ?: install_site(group, event, site);
+            error = error ?: install_site(plan, group, event, site);
     return error ? error_first(error, uprobes_remove(group->name)) : NULL;
 }
 
@@ -314,7 +344,7 @@ void uprobes_print_plan(FILE *out, const struct plan *plan, const struct probe_g
 {
     ARRAY_FOR_EACH(event, &plan->events) {
         ARRAY_FOR_EACH(site, &event->sites) {
-            AUTO_FREE char *fields = format_fields(event, site, group->kind);
+            AUTO_FREE char *fields = format_fields(event, site);
             AUTO_FREE char *line =
                 must_format("%c:%s/%s %s:0x%" PRIx64 " %s", event->is_return_probe ? 'r' : 'p',
                             group->name, event->name, site->binary->path, site->offset, fields);

@@ -2,7 +2,7 @@
  * to groups of its own:
  *
  *     perfleak_pHHHHHHHH   made by `probe`, named after its content, and kept until removed
- *     perfleak_rHHHHHHHH   made by `record`, for one run
+ *     perfleak_rHHHHHHHH   made by `record`, for one run; its events are channels
  *
  * $PERF_LEAK_GROUP replaces "perfleak". The kernel refuses to delete a probe that is in use, which
  * is what tells a live recording's probes from a killed one's.
@@ -13,10 +13,6 @@
 #include "plan/plan.h"
 
 #include <stdio.h>
-
-/* A recording's events with a stack end in this field, for the filters of short snapshots. In the
- * file it gives its place to how the stack ended. */
-#define STACK_POINTER_FIELD "sp"
 
 enum group_kind {
     GROUP_KEPT = 'p',
