@@ -7,7 +7,7 @@
 
 #include "plan/target.h"
 #include "process/child.h"
-#include "record/perf/tracepoint.h"
+#include "record/perf/channel.h"
 #include "record/scan/outcome.h"
 
 enum {
