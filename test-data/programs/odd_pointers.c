@@ -12,11 +12,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PLACES(X)                                                                            \
-    X(interior)                                                                              \
-    X(last_word) X(past_end) X(top_byte) X(nan_box) X(low_bits) X(packed) X(packed_in_block) \
-        X(epoll) X(timer) X(mapping) X(read_only) X(tls) X(thread_key) X(general_register)   \
-            X(vector_register) X(red_zone) X(below_signal_stack) X(dead_frame)
+/* clang-format off */
+#define PLACES(X)                                                                                  \
+    X(interior) X(last_word) X(past_end) X(top_byte) X(nan_box) X(low_bits) X(packed)              \
+    X(packed_in_block) X(epoll) X(timer) X(mapping) X(read_only) X(tls) X(thread_key)              \
+    X(general_register) X(vector_register) X(red_zone) X(below_signal_stack) X(dead_frame)
+/* clang-format on */
 #define AS_NUMBER(name) AT_##name,
 #define AS_TEXT(name) #name,
 enum {
