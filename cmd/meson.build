@@ -15,6 +15,8 @@ perf_leak = executable(
   'record.c',
   'record_status.c',
   'scan.c',
+  'signals.c',
+  'target_options.c',
   'watch.c',
   dependencies: core,
   install: true,

@@ -71,6 +71,19 @@ void probe_request_deinit(struct probe_request *request)
     ARRAY_FREE(&request->pairs);
 }
 
+struct error *find_target(struct target *target, struct service *service, char *const *command)
+{
+    if (command)
+        return target_from_command(target, command[0]);
+    *target = (struct target){0};
+    TRY(service_open(service));
+    AUTO_FREE pid_array pids = service_list(service);
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    TRY(target_from_pids(target, &pids, &warnings));
+    say_warnings(&warnings);
+    return NULL;
+}
+
 struct error *plan_aloud(struct plan *plan, struct target *target,
                          const struct probe_request *request)
 {

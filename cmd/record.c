@@ -4,13 +4,13 @@
 #include "probe_options.h"
 #include "process/image/live.h"
 #include "record_status.h"
+#include "signals.h"
+#include "target_options.h"
 
-#include <signal.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 struct arguments {
-    int32_t pid;
+    struct service service;
     char *const *command;
     struct recording_options recording;
     bool has_max_pause;
@@ -27,8 +27,7 @@ enum {
 };
 
 static const struct argp_option options[] = {
-    {NULL, 0, NULL, 0, "The recording:", 1},
-    {"pid", 'p', "N", 0, "attach to this running process", 0},
+    {NULL, 0, NULL, 0, "The recording:", 2},
     {"output", 'o', "FILE", 0, "write to FILE (default perf.data), or to standard output for -", 0},
     {"duration", OPTION_DURATION, "TIME", 0, "stop after TIME, such as 40s or 5m", 0},
     {"scan", OPTION_SCAN, NULL, 0,
@@ -37,7 +36,7 @@ static const struct argp_option options[] = {
      "hold a process still for up to TIME: for --scan (default 1s), or to attach while it starts "
      "threads (default 2s)",
      0},
-    {NULL, 0, NULL, 0, "Stacks and buffers:", 2},
+    {NULL, 0, NULL, 0, "Stacks and buffers:", 3},
     {"call-graph", OPTION_CALL_GRAPH, "dwarf|fp|none", 0,
      "how to get stacks (default dwarf, which needs no frame pointers)", 0},
     {"stack-size", OPTION_STACK_SIZE, "BYTES", 0,
@@ -83,10 +82,8 @@ static void parse_call_graph(const struct argp_state *state, const char *text,
 static void check_combination(const struct argp_state *state, const struct arguments *arguments)
 {
     const struct recording_options *recording = &arguments->recording;
-    if (!arguments->pid == !arguments->command)
-        argp_error(state, "give either --pid N or -- COMMAND");
-    if (arguments->pid == getpid())
-        argp_error(state, "perf-leak cannot record itself");
+    if (!names_target(&arguments->service) == !arguments->command)
+        argp_error(state, "give either --pid N or -- COMMAND, or else --cgroup NAME");
     if (strcmp(recording->output, "-") == 0 && isatty(STDOUT_FILENO))
         argp_error(state,
                    "a recording is binary; pipe it into `perf-leak analyze`, or name a file");
@@ -100,9 +97,6 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     struct arguments *arguments = context;
     struct recording_options *recording = &arguments->recording;
     switch (key) {
-    case 'p':
-        option_pid(state, value, &arguments->pid);
-        break;
     case 'o':
         recording->output = destination_is_standard_output(value) ? "-" : value;
         break;
@@ -136,7 +130,8 @@ static void take_option(void *context, int key, char *value, struct argp_state *
         arguments->command = state->argv + state->next;
         break;
     case ARGP_KEY_INIT:
-        state->child_inputs[0] = &arguments->probes;
+        state->child_inputs[0] = &arguments->service;
+        state->child_inputs[1] = &arguments->probes;
         break;
     case ARGP_KEY_END:
         check_combination(state, arguments);
@@ -147,63 +142,40 @@ static void take_option(void *context, int key, char *value, struct argp_state *
 static const struct syntax syntax = {
     .options = options,
     .take = take_option,
-    .children = (const struct argp_child[]){{&probe_options, 0, "What to trace:", 3}, {0}},
+    .children = (const struct argp_child[]){{&target_options, 0, "Whom to attach to:", 1},
+                                            {&probe_options, 0, "What to trace:", 4},
+                                            {0}},
     .flags = ARGP_IN_ORDER,
-    .operands = "--pid N\n-- COMMAND...",
+    .operands = "--pid N\n--cgroup PATH|UNIT\n-- COMMAND...",
     .doc = "Trace the allocations of a process, with its threads and children, until Ctrl-C or "
            "until they have all ended. The process is left running."
            "\vExamples:\n"
            "  perf-leak record --pid 4711 --duration 30s --scan\n"
+           "  perf-leak record --cgroup nginx.service --duration 30s\n"
            "  perf-leak record --mark handle_request -- ./server --port 8080\n"
            "  perf-leak record --pid 4711 -o - | perf-leak analyze",
 };
 
-/* Blocks or unblocks the signals that end a recording in good order, and returns them. */
-static sigset_t mask_ending_signals(int how)
-{
-    static const int numbers[] = {SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&signals, numbers[i]);
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* as under nohup */
-        sigaddset(&signals, SIGHUP);
-    sigprocmask(how, &signals, NULL);
-    return signals;
-}
-
-static int catch_signals(void)
-{
-    sigset_t signals = mask_ending_signals(SIG_BLOCK);
-    /* A failed write must end in cleaning up, not in sudden death. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
 /* Once the target is free, another signal may end a wait for a reader that has stalled. */
 static void release_signals(const struct recording *recording)
 {
-    for (struct signalfd_siginfo taken; read(recording->stop, &taken, sizeof taken) > 0;)
-        continue;
-    mask_ending_signals(SIG_UNBLOCK);
+    release_ending_signals(recording->stop);
 }
 
-static struct error *plan_and_record(const struct arguments *arguments, struct child *child)
+static struct error *plan_and_record(struct arguments *arguments, struct child *child)
 {
     allow_many_descriptors();
     CLEANUP(target_deinit) struct target target;
-    TRY(child ? target_from_command(&target, arguments->command[0])
-              : target_from_pid(&target, arguments->pid));
+    TRY(find_target(&target, &arguments->service, arguments->command));
     CLEANUP(plan_deinit) struct plan plan;
     TRY(plan_aloud(&plan, &target, &arguments->probes.request));
 
-    AUTO_CLOSE int signals = catch_signals();
+    AUTO_CLOSE int signals = catch_ending_signals();
     struct recording recording = {
         .target = &target,
         .plan = &plan,
         .child = child,
+        .service = &arguments->service,
         .stop = signals,
         .options = arguments->recording,
         .observer = {say_started, show_progress, warn_at_once, release_signals}};
@@ -213,7 +185,7 @@ static struct error *plan_and_record(const struct arguments *arguments, struct c
     return error;
 }
 
-static struct error *run(const struct arguments *arguments)
+static struct error *run(struct arguments *arguments)
 {
     const char *output = arguments->recording.output;
     TRY(uprobes_check());
@@ -238,5 +210,6 @@ int run_record(int argc, char **argv)
             arguments.probes.has_force ? UINT64_MAX : DEFAULT_LONGEST_PAUSE;
     struct error *error = run(&arguments);
     probe_request_deinit(&arguments.probes.request);
+    service_deinit(&arguments.service);
     return conclude(error);
 }

@@ -23,12 +23,35 @@ static void erase_line(void)
     status.is_drawn = false;
 }
 
-void say_started(int32_t pid, nanoseconds pause)
+static void say_children_left_out(const struct service *service)
 {
-    if (pause > 0)
+    AUTO_FREE pid_array children = {0};
+    ARRAY_FOR_EACH(pid, &service->pids) {
+        AUTO_FREE pid_array own = proc_children(*pid);
+        ARRAY_APPEND(&children, own.items, own.count);
+    }
+    ARRAY_FOR_EACH(pid, &service->pids)
+        ARRAY_KEEP_IF(child, &children, *child != *pid);
+    ARRAY_KEEP_IF(child, &children, *child != getpid() && proc_rss(*child) > 0);
+    if (children.count > 0)
+        say("its %zu child%s left out; --tree would trace %s too", children.count,
+            children.count == 1 ? " is" : "ren are", children.count == 1 ? "it" : "them");
+}
+
+void say_started(const struct recording *recording)
+{
+    if (recording->pause > 0)
         say("held the process still for %s, because it was starting threads or children",
-            format_duration(pause).text);
-    say("recording process %d; Ctrl-C stops", pid);
+            format_duration(recording->pause).text);
+    const struct target *target = recording->target;
+    if (!recording->child && !service_may_grow(recording->service))
+        say_children_left_out(recording->service);
+    if (target->members.count > 1)
+        say("recording process %d and %zu more; Ctrl-C stops", target->pid,
+            target->members.count - 1);
+    else
+        say("recording process %d; Ctrl-C stops",
+            recording->child ? recording->child->pid : target->pid);
 }
 
 /* A terminal that is paused with Ctrl-S must not hold up the recording. */
@@ -37,8 +60,9 @@ static bool can_write_now(void)
     return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
 }
 
-void show_progress(const struct recording_progress *progress)
+void show_progress(const struct recording *recording)
 {
+    const struct recording_progress *progress = &recording->progress;
     nanoseconds interval = progress->elapsed - status.previous.elapsed;
     if (interval < REDRAW_TIME || !can_write_now())
         return;

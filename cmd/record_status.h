@@ -4,8 +4,8 @@
 #include "record/recorder.h"
 
 /* For a struct recording_observer. */
-void say_started(int32_t pid, nanoseconds pause);
-void show_progress(const struct recording_progress *progress);
+void say_started(const struct recording *recording);
+void show_progress(const struct recording *recording);
 void warn_at_once(const char *warning);
 
 void say_recording_outcome(struct recording *recording);

@@ -47,7 +47,10 @@ static bool dies_of_seccomp(const struct target *target)
         return false;
     struct utsname system = {0};
     uname(&system);
-    enum trial_outcome outcome = try_return_probe_under_seccomp();
+    static bool was_tried;
+    static enum trial_outcome outcome;
+    outcome = was_tried ? outcome : try_return_probe_under_seccomp();
+    was_tried = true;
     return outcome == TRIAL_IMPOSSIBLE ? kernel_may_break_seccomp(system.release)
                                        : outcome == TRIAL_KILLED;
 }

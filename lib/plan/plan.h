@@ -48,10 +48,22 @@ struct plan {
     ARRAY(struct probe_event) events; /* those that release come first */
     struct warnings notes;            /* what was chosen */
     struct warnings warnings;
-    const char *allocator; /* a constant: the name of the first that is traced; or NULL */
+    /* A constant: the name of the first that is traced, or NULL. Among several programs, one that
+     * is not glibc's goes before that. */
+    const char *allocator;
+    bool may_walk_heap; /* in some program the first is glibc's */
     bool traces_heap;
+    bool risks_crash;      /* as the user allowed */
     bool misses_allocator; /* one that is there, but has no names */
 };
+
+static inline bool plan_has_return_probes(const struct plan *plan)
+{
+    ARRAY_FOR_EACH(event, &plan->events)
+        if (event->is_return_probe)
+            return true;
+    return false;
+}
 
 static inline bool event_wants_stack(const struct probe_event *event)
 {

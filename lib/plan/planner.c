@@ -8,8 +8,10 @@
 
 struct planner {
     struct plan *plan;
-    struct target *target;
+    struct target *whole;
+    struct target *target; /* the program at hand: one of its members, or itself */
     const struct probe_request *request;
+    bool all_have_headers; /* the allocators so far */
     ARRAY(struct probe_set *) sets;
     ARRAY(struct function_plan) functions;
 };
@@ -63,13 +65,21 @@ static struct error *locate_functions(struct planner *planner, const struct prob
     return NULL;
 }
 
+static void note_allocator(struct plan *plan, const struct allocator *allocator)
+{
+    AUTO_FREE char *note =
+        must_format(": %s in %s%s%s", allocator->name, allocator->binary->path,
+                    *allocator->prefix ? ", with the prefix " : "", allocator->prefix);
+    ARRAY_FOR_EACH(known, &plan->notes.messages)
+        if (span_ends_with(span_of(*known), note))
+            return;
+    warnings_add(&plan->notes, "%s%s", plan->notes.messages.count ? "also" : "allocator", note);
+}
+
 static struct error *locate_allocator(struct planner *planner, const struct probe_set *heap,
                                       const struct allocator *allocator)
 {
-    bool is_first = planner->plan->notes.messages.count == 0;
-    warnings_add(&planner->plan->notes, "%s: %s in %s%s%s", is_first ? "allocator" : "also",
-                 allocator->name, allocator->binary->path,
-                 *allocator->prefix ? ", with the prefix " : "", allocator->prefix);
+    note_allocator(planner->plan, allocator);
     TRY(locate_functions(planner, heap,
                          (struct scope){allocator->provides_malloc ? NULL : allocator->binary,
                                         allocator->prefix, allocator}));
@@ -105,13 +115,15 @@ static struct error *locate_heap(struct planner *planner, const struct probe_set
     size_t first = planner->functions.count;
     ARRAY_FOR_EACH(allocator, &allocators)
         TRY(locate_allocator(planner, heap, allocator));
-    /* Allocators share their events, and so must read the same operands. */
-    if (allocators.count == 1 && allocators.items[0].has_headers)
-        for (size_t i = first; i < planner->functions.count; i++)
-            planner->functions.items[i].has_headers = planner->functions.items[i].is_known;
+    const struct allocator *main = allocators.items;
+    planner->all_have_headers &= allocators.count == 1 && main->has_headers;
+    for (size_t i = first; i < planner->functions.count; i++)
+        planner->functions.items[i].has_headers = planner->functions.items[i].is_known;
     if (!planner->request->allocator)
         warn_of_nameless(planner, &allocators);
-    planner->plan->allocator = allocators.count > 0 ? allocators.items[0].name : NULL;
+    if (main && (!planner->plan->allocator || !main->has_headers))
+        planner->plan->allocator = main->name;
+    planner->plan->may_walk_heap |= main && main->has_headers;
     planner->plan->traces_heap = true;
     return NULL;
 }
@@ -168,13 +180,62 @@ static struct error *locate_set(struct planner *planner, const struct probe_set 
     return locate_functions(planner, set, scope);
 }
 
+static bool runs_same_program(const struct target *a, const struct target *b)
+{
+    return a->binaries.count == b->binaries.count &&
+           memcmp(a->binaries.items, b->binaries.items,
+                  a->binaries.count * ARRAY_ITEM_SIZE(&a->binaries)) == 0;
+}
+
+static bool is_first_of_its_program(const struct target *whole, const struct target *process)
+{
+    TARGET_FOR_EACH_PROCESS(other, whole)
+        if (runs_same_program(other, process))
+            return other == process;
+    return false;
+}
+
+static void drop_functions_from(struct planner *planner, size_t first)
+{
+    while (planner->functions.count > first)
+        free(planner->functions.items[--planner->functions.count].definitions.items);
+}
+
+/* One program is enough. A service's other programs may well lack the user's own functions, but
+ * one that lacks a built-in set's goes untraced. */
+static struct error *locate_in_each_program(struct planner *planner, const struct probe_set *set)
+{
+    struct error *first_error = NULL;
+    bool was_found = false;
+    TARGET_FOR_EACH_PROCESS(process, planner->whole) {
+        if (!is_first_of_its_program(planner->whole, process))
+            continue;
+        planner->target = process;
+        size_t first = planner->functions.count;
+        struct error *error = locate_set(planner, set);
+        was_found |= !error;
+        if (error)
+            drop_functions_from(planner, first);
+        if (error && set->is_built_in) {
+            warnings_add(&planner->plan->warnings, "process %d and its like are not traced: %s",
+                         process->pid, error->message);
+            planner->plan->misses_allocator |= strcmp(set->resource, HEAP_RESOURCE) == 0;
+        }
+        first_error = error_first(first_error, error);
+    }
+    if (!was_found)
+        return first_error;
+    error_free(first_error);
+    return NULL;
+}
+
 static struct error *add_set(struct planner *planner,
                              struct error *(*load)(struct probe_set *, const char *),
                              const char *name)
 {
     struct probe_set *set = new_set(planner);
     TRY(load(set, name));
-    return locate_set(planner, set);
+    return locate_in_each_program(planner, set);
 }
 
 static struct error *locate_all(struct planner *planner)
@@ -190,7 +251,7 @@ static struct error *locate_all(struct planner *planner)
         return NULL;
     struct probe_set *mark = new_set(planner);
     probe_set_from_mark(mark, request->mark);
-    return locate_set(planner, mark);
+    return locate_in_each_program(planner, mark);
 }
 
 static bool does_the_same(const struct function_plan *a, const struct function_plan *b)
@@ -272,14 +333,27 @@ static void warn_of_double_roles(const struct planner *planner)
     }
 }
 
+/* Refuses only if no process is left. */
 static struct error *check_safety(const struct planner *planner)
 {
-    bool has_return_probe = false;
-    ARRAY_FOR_EACH(event, &planner->plan->events)
-        has_return_probe |= event->is_return_probe;
-    AUTO_FREE char *hazard = has_return_probe ? any_return_probe_hazard(planner->target) : NULL;
-    return hazard ? refuse_or_warn(hazard, planner->request->risks_crash, &planner->plan->warnings)
-                  : NULL;
+    struct target *whole = planner->whole;
+    struct warnings *warnings = &planner->plan->warnings;
+    struct error *refusal = NULL;
+    TARGET_FOR_EACH_PROCESS(process, whole) {
+        AUTO_FREE char *hazard =
+            plan_has_return_probes(planner->plan) ? any_return_probe_hazard(process) : NULL;
+        struct error *error =
+            hazard ? refuse_or_warn(hazard, planner->request->risks_crash, warnings) : NULL;
+        if (error && process != whole)
+            target_leave_out(process, error->message, warnings);
+        refusal = error_first(refusal, error);
+    }
+    ARRAY_KEEP_IF(member, &whole->members, member->binaries.count > 0);
+    if (whole->members.count == 0)
+        return refusal;
+    error_free(refusal);
+    whole->pid = whole->members.items[0].pid;
+    return NULL;
 }
 
 static struct error *make_plan(struct planner *planner)
@@ -288,7 +362,9 @@ static struct error *make_plan(struct planner *planner)
     warn_of_double_roles(planner);
     drop_aliases(planner);
     ARRAY_FOR_EACH(wanted, &planner->functions) {
-        TRY(plan_function(planner->plan, planner->target, wanted, planner->request->risks_crash));
+        /* Allocators share their events, and so must read the same operands. */
+        wanted->has_headers &= planner->all_have_headers;
+        TRY(plan_function(planner->plan, planner->whole, wanted, planner->request->risks_crash));
         if (wanted->set->is_built_in && wanted->function->role == ROLE_CLOSE)
             plan_inline_closes(planner->plan, wanted);
     }
@@ -298,8 +374,8 @@ static struct error *make_plan(struct planner *planner)
 struct error *plan_probes(struct plan *plan, struct target *target,
                           const struct probe_request *request)
 {
-    *plan = (struct plan){0};
-    struct planner planner = {.plan = plan, .target = target, .request = request};
+    *plan = (struct plan){.risks_crash = request->risks_crash};
+    struct planner planner = {plan, target, .request = request, .all_have_headers = true};
     struct error *error = make_plan(&planner);
 
     ARRAY_FREE_EACH(wanted, &planner.functions, ARRAY_FREE(&wanted->definitions));

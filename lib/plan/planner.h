@@ -12,7 +12,8 @@ struct probe_request {
     bool risks_crash; /* go on where a return probe may kill the target */
 };
 
-/* `plan` needs plan_deinit whatever the outcome, and must not outlive the target. */
+/* `plan` needs plan_deinit whatever the outcome, and must not outlive the target. Members that it
+ * could harm are taken out of the target, with a warning. */
 struct error *plan_probes(struct plan *plan, struct target *target,
                           const struct probe_request *request) MUST_CHECK;
 void plan_deinit(struct plan *plan);

@@ -8,7 +8,31 @@
 
 void target_deinit(struct target *target)
 {
+    ARRAY_FREE(&target->left_out);
+    ARRAY_FREE_EACH(member, &target->members, ARRAY_FREE(&member->binaries));
     ARRAY_FREE_EACH(binary, &target->binaries, binary_destroy(*binary));
+}
+
+void warn_of_left_out(int32_t pid, const char *reason, struct warnings *warnings)
+{
+    AUTO_FREE char *name = proc_comm(pid);
+    if (!proc_has_exited(proc_live_thread(pid)))
+        warnings_add(warnings, "%s (%d) is left out: %s", name, pid, reason);
+}
+
+void target_leave_out(struct target *member, const char *reason, struct warnings *warnings)
+{
+    warn_of_left_out(member->pid, reason, warnings);
+    ARRAY_PUSH(&member->whole->left_out, member->pid);
+    ARRAY_FREE(&member->binaries);
+}
+
+pid_array target_pids(const struct target *target)
+{
+    pid_array pids = {0};
+    TARGET_FOR_EACH_PROCESS(process, target)
+        ARRAY_PUSH(&pids, process->pid);
+    return pids;
 }
 
 struct binary *target_binary_of(const struct target *target, int descriptor)
@@ -31,9 +55,14 @@ struct binary *target_add(struct target *target, const char *path, int descripto
         close(descriptor);
         return known;
     }
-    struct binary *binary = binary_create(path, descriptor);
+    struct binary *shared = target->whole ? target_binary_of(target->whole, descriptor) : NULL;
+    if (shared)
+        close(descriptor);
+    struct binary *binary = shared ?: binary_create(path, descriptor);
     if (binary)
         ARRAY_PUSH(&target->binaries, binary);
+    if (binary && target->whole && !shared)
+        ARRAY_PUSH(&target->whole->binaries, binary);
     return binary;
 }
 

@@ -94,19 +94,42 @@ static struct error *add_files(struct process_view *view)
     return NULL;
 }
 
-struct error *target_from_pid(struct target *target, int32_t pid)
+static struct error *read_process(struct target *target)
 {
-    *target = (struct target){.pid = pid};
-    int32_t leader = (int32_t)proc_status_number(pid, "Tgid");
-    if (leader == 0)
-        return error_new("no such process: %d; find its id with pgrep or ps", pid);
-    if (leader != pid)
-        return error_new("%d is a thread; give the id of its process, %d", pid, leader);
-
-    int32_t tid = proc_live_thread(pid);
+    TRY(proc_check_process(target->pid));
+    int32_t tid = proc_live_thread(target->pid);
     AUTO_CLOSE int memory = proc_open(tid, "mem");
     struct process_view view = {.target = target, .tid = tid, .memory = memory};
     struct error *error = add_files(&view);
     proc_maps_deinit(&view.maps);
     return error;
+}
+
+struct error *target_from_pid(struct target *target, int32_t pid)
+{
+    *target = (struct target){.pid = pid};
+    return read_process(target);
+}
+
+struct error *target_from_pids(struct target *target, const pid_array *pids,
+                               struct warnings *warnings)
+{
+    if (pids->count == 1)
+        return target_from_pid(target, pids->items[0]);
+    *target = (struct target){0};
+    struct error *first_error = NULL;
+    ARRAY_FOR_EACH(pid, pids) {
+        struct target member = {.pid = *pid, .whole = target};
+        struct error *error = read_process(&member);
+        if (error)
+            target_leave_out(&member, error->message, warnings);
+        else
+            ARRAY_PUSH(&target->members, member);
+        first_error = error_first(first_error, error);
+    }
+    if (target->members.count == 0)
+        return first_error ?: error_new("all the processes have ended");
+    error_free(first_error);
+    target->pid = target->members.items[0].pid;
+    return NULL;
 }

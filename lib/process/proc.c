@@ -99,16 +99,37 @@ pid_array proc_threads(int32_t pid)
     return threads;
 }
 
-pid_array proc_family(int32_t pid)
+pid_array proc_children(int32_t pid)
 {
-    pid_array family = proc_threads(pid);
-    for (size_t i = family.count; i-- > 0;) {
-        AUTO_FREE char *list = read_kernel_file("/proc/%d/task/%d/children", pid, family.items[i]);
+    pid_array children = {0};
+    AUTO_FREE pid_array threads = proc_threads(pid);
+    ARRAY_FOR_EACH(tid, &threads) {
+        AUTO_FREE char *list = read_kernel_file("/proc/%d/task/%d/children", pid, *tid);
         struct span rest = span_of(list);
         for (uint64_t child; span_take_decimal(&rest, &child); rest = span_trim(rest))
-            ARRAY_PUSH(&family, (int32_t)child);
+            ARRAY_PUSH(&children, (int32_t)child);
     }
+    return children;
+}
+
+pid_array proc_family(int32_t pid)
+{
+    AUTO_FREE pid_array children = proc_children(pid);
+    pid_array family = proc_threads(pid);
+    ARRAY_APPEND(&family, children.items, children.count);
     return family;
+}
+
+struct error *proc_check_process(int32_t pid)
+{
+    int32_t leader = (int32_t)proc_status_number(pid, "Tgid");
+    if (leader == pid)
+        return NULL;
+    if (leader != 0)
+        return error_new("%d is a thread; give the id of its process, %d", pid, leader);
+    struct error *error = error_new("no such process: %d; find its id with pgrep or ps", pid);
+    error->code = ESRCH;
+    return error;
 }
 
 int32_t proc_live_thread(int32_t pid)
@@ -177,8 +198,12 @@ char *proc_comm(int32_t tid)
 /* As proc(5) numbers them. */
 enum stat_field {
     STAT_NAME = 2,
+    STAT_PARENT = 4,
     STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
+    STAT_BIRTH = 22,
     STAT_STACK = 28,
     STAT_EXIT_CODE = 52
 };
@@ -186,6 +211,24 @@ enum stat_field {
 static uint64_t stat_field(const char *line, enum stat_field wanted)
 {
     return number_after(strrchr(line, ')'), wanted - STAT_NAME);
+}
+
+static nanoseconds stat_time(const char *line, enum stat_field wanted)
+{
+    return stat_field(line, wanted) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+struct proc_stat proc_read_stat(int32_t pid)
+{
+    AUTO_FREE char *line = read_kernel_file("/proc/%d/stat", pid);
+    return (struct proc_stat){(int32_t)stat_field(line, STAT_PARENT), stat_time(line, STAT_BIRTH),
+                              stat_time(line, STAT_USER_TIME), stat_time(line, STAT_SYSTEM_TIME)};
+}
+
+nanoseconds proc_thread_time(int32_t pid, int32_t tid)
+{
+    AUTO_FREE char *line = read_kernel_file("/proc/%d/task/%d/stat", pid, tid);
+    return stat_time(line, STAT_USER_TIME) + stat_time(line, STAT_SYSTEM_TIME);
 }
 
 uint64_t proc_stack_base(int32_t pid)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/span.h"
+#include "base/units.h"
 
 /* Like any array it can be AUTO_FREE, since its first member is its items. */
 typedef ARRAY(int32_t) pid_array;
@@ -11,8 +12,23 @@ typedef ARRAY(int32_t) pid_array;
 /* A file of /proc or /sys, which the caller frees; "" if it cannot be read. */
 char *read_kernel_file(const char *path_format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
 
+/* Fails unless it is the id of a process. The error's code is ESRCH if there is none. */
+struct error *proc_check_process(int32_t pid) MUST_CHECK;
+
+/* All zeros if it is gone. The times are of all its threads, and are counted in ticks of 10 ms. */
+struct proc_stat {
+    int32_t parent;
+    nanoseconds birth; /* by CLOCK_BOOTTIME */
+    nanoseconds user_time, system_time;
+};
+
+struct proc_stat proc_read_stat(int32_t pid);
+/* How long this one thread has run. */
+nanoseconds proc_thread_time(int32_t pid, int32_t tid);
+
 /* Sorted, and empty if the process is gone. Threads that have exited are left out. */
 pid_array proc_threads(int32_t pid);
+pid_array proc_children(int32_t pid);
 /* Its threads and its children. */
 pid_array proc_family(int32_t pid);
 bool proc_has_exited(int32_t tid);

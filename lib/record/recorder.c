@@ -22,6 +22,7 @@
 /* How often the output is flushed, RSS read and the target's life checked. */
 #define TICK (50 * MILLISECOND)
 #define DEBUGGER_POLL (200 * MILLISECOND)
+#define NEWCOMER_POLL (200 * MILLISECOND)
 #define LARGEST_BATCH MIB
 
 struct recorder {
@@ -32,8 +33,10 @@ struct recorder {
     struct rings rings;
     struct attachment attachment;
     struct transcriber transcriber;
+    struct newcomers newcomers;
     struct debuggers debuggers;
     struct target_end end;
+    pid_array pids; /* at the start */
     uint64_t backlog, batch_size;
     struct sink sink;
     struct closing_scan scan;
@@ -86,7 +89,11 @@ static struct error *attach(struct recorder *recorder)
                       recording->options.call_graph, recording->options.stack_size));
     tracepoints_init(&recorder->tracepoints, recording->plan, &recorder->group,
                      &recorder->channels);
-    return attachment_open(&recorder->attachment);
+    TRY(attachment_add(&recorder->attachment, &recorder->pids));
+    recording->pause = recorder->attachment.pause;
+    return recorder->attachment.events.list.count > 0
+               ? NULL
+               : error_new("process %d has exited", recorder->attachment.pid);
 }
 
 /* A ring_visitor. The rings may hold more than the backlog has room for. */
@@ -128,22 +135,52 @@ static void check_for_debuggers(struct recorder *recorder)
         check_for_debugger(recorder, (int32_t)*pid);
 }
 
-/* These come first in the file, which may be cut short. */
-static void report_first_gaps(struct recorder *recorder)
+/* Of processes that have just been attached to. The file may be cut short later. */
+static void report_first_gaps(struct recorder *recorder, const pid_array *pids, nanoseconds time)
 {
-    struct recording *recording = recorder->recording;
-    nanoseconds time = recorder->transcriber.start;
-    if (recording->plan->misses_allocator)
-        write_gap(recorder, GAP_UNPROBED_ALLOCATOR, time);
     if (recorder->attachment.unheld_because) {
-        warnings_add(&recording->warnings,
+        warnings_add(&recorder->recording->warnings,
                      "the target could not be held still (%s); a thread born during the attach may "
                      "be untraced, and what it frees would show as leaked",
                      recorder->attachment.unheld_because);
         write_gap(recorder, GAP_THREADS_NOT_HELD, time);
+        recorder->attachment.unheld_because = NULL;
     }
-    if (check_for_debugger(recorder, recorder->attachment.pid))
-        write_gap(recorder, GAP_DEBUGGER_CAME_FIRST, time);
+    ARRAY_FOR_EACH(pid, pids)
+        if (check_for_debugger(recorder, *pid))
+            write_gap(recorder, GAP_DEBUGGER_CAME_FIRST, time);
+}
+
+/* The kernel reports their new mappings already, so none can fall between it and /proc. */
+static struct error *connect_processes(struct recorder *recorder, const pid_array *pids)
+{
+    if (!recorder->recording->child)
+        ARRAY_FOR_EACH(pid, pids)
+            transcribe_existing(&recorder->transcriber, *pid);
+    TRY(event_set_connect(&recorder->attachment.events, LANE_RELEASES));
+    return event_set_connect(&recorder->attachment.events, LANE_BULK);
+}
+
+static void adopt_newcomers(struct recorder *recorder)
+{
+    struct transcriber *transcriber = &recorder->transcriber;
+    struct warnings *warnings = &recorder->recording->warnings;
+    if (transcriber->newcomers && transcriber->lost[LANE_SIDEBAND] > 0) {
+        warnings_add(warnings, "some births were lost, so processes that joined the service from "
+                               "outside after that were not traced");
+        transcriber->newcomers = NULL;
+    }
+    if (!transcriber->newcomers)
+        return;
+    AUTO_FREE pid_array pids = newcomers_find(transcriber->newcomers, warnings);
+    if (pids.count == 0)
+        return;
+    struct error *error =
+        attachment_add(&recorder->attachment, &pids) ?: connect_processes(recorder, &pids);
+    if (error)
+        warn_of_left_out(pids.items[0], error->message, warnings);
+    error_free(error);
+    report_first_gaps(recorder, &pids, recorder->drained_until);
 }
 
 static struct error *adapt_to_new_program(void *context)
@@ -190,18 +227,15 @@ static struct error *start(struct recorder *recorder)
     sigset_t mask = defer_suspension(); /* for the threads that it starts */
     TRY(open_output(recorder));
 
-    /* From here on the kernel reports new mappings, so none can fall between it and /proc. */
     set_urgency(true);
-    TRY(event_set_connect(&recorder->attachment.events, LANE_SIDEBAND));
-    if (!recording->child)
-        transcribe_existing(transcriber, recorder->attachment.pid);
-    TRY(event_set_connect(&recorder->attachment.events, LANE_RELEASES));
-    TRY(event_set_connect(&recorder->attachment.events, LANE_BULK));
+    TRY(connect_processes(recorder, &recorder->pids));
     if (!recording->child)
         TRY(recording_file_publish(&recorder->sink.file));
     transcriber->start = time_now();
-    report_first_gaps(recorder);
-    recording->observer.started(recorder->attachment.pid, recorder->attachment.pause);
+    if (recording->plan->misses_allocator)
+        write_gap(recorder, GAP_UNPROBED_ALLOCATOR, transcriber->start);
+    report_first_gaps(recorder, &recorder->pids, transcriber->start);
+    recording->observer.started(recording);
     if (recording->child) {
         TRY(release_child(recorder));
         TRY(recording_file_publish(&recorder->sink.file));
@@ -235,7 +269,7 @@ static void tick(struct recorder *recorder, nanoseconds now, bool is_drained)
         sink_submit(&recorder->sink, &recorder->transcriber.writer.bytes);
     }
     update_progress(recorder, now);
-    recording->observer.progressed(&recording->progress);
+    recording->observer.progressed(recording);
     recorder->tasks_ended = !event_set_is_alive(&recorder->attachment.events);
 }
 
@@ -256,6 +290,12 @@ static void look_for_end(struct recorder *recorder)
         recording->target_status = (uint32_t)recording->child->status;
 }
 
+/* With a great many processes, looking at them must not take up our time. */
+static nanoseconds next_look(nanoseconds period, nanoseconds began)
+{
+    return began + MAX(period, 20 * (time_now() - began));
+}
+
 /* Goes on until `ending` is readable, or at most until `deadline`. Returns the time then. */
 static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadline)
 {
@@ -268,6 +308,7 @@ static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadli
 
     nanoseconds since = MAX(transcriber->start, recorder->drained_until);
     nanoseconds next_check = since + DEBUGGER_POLL;
+    nanoseconds next_listing = ending == recorder->recording->stop ? since : UINT64_MAX;
     for (nanoseconds next_tick = since + TICK;;) {
         /* While the output is behind, the rings overflow, and the kernel counts what is lost. */
         enum sink_state state = sink_state(&recorder->sink);
@@ -287,8 +328,11 @@ static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadli
         }
         if (now >= next_check) {
             check_for_debuggers(recorder);
-            /* With a great many processes, looking must not take up our time. */
-            next_check = now + MAX(DEBUGGER_POLL, 20 * (time_now() - now));
+            next_check = next_look(DEBUGGER_POLL, now);
+        }
+        if (now >= next_listing && is_drained) {
+            adopt_newcomers(recorder);
+            next_listing = next_look(NEWCOMER_POLL, now);
         }
     }
 }
@@ -445,11 +489,25 @@ static struct error *finish_output(struct recorder *recorder)
     return error;
 }
 
+static void list_processes(struct recorder *recorder)
+{
+    const struct recording *recording = recorder->recording;
+    recorder->pids = target_pids(recording->target);
+    if (recording->child)
+        recorder->pids.items[0] = recording->child->pid;
+    recorder->newcomers = (struct newcomers){recording->service, .plan = recording->plan};
+    ARRAY_FOR_EACH(pid, &recorder->pids)
+        newcomers_know(&recorder->newcomers, *pid);
+    ARRAY_FOR_EACH(pid, &recording->target->left_out)
+        newcomers_know(&recorder->newcomers, *pid);
+}
+
 struct error *record(struct recording *recording)
 {
     struct recorder recorder = {.recording = recording};
+    list_processes(&recorder);
     recorder.attachment = (struct attachment){
-        .pid = recording->child ? recording->child->pid : recording->target->pid,
+        .pid = recorder.pids.items[0],
         .awaits_exec = recording->child != NULL,
         .longest_pause = recording->options.longest_pause,
         .events = {.channels = &recorder.channels, .rings = &recorder.rings},
@@ -457,6 +515,8 @@ struct error *record(struct recording *recording)
     recorder.debuggers.group = recorder.group.name;
     target_end_init(&recorder.end, recorder.attachment.pid);
     transcriber_init(&recorder.transcriber, &recorder.attachment, &recorder.tracepoints);
+    if (!recording->child && service_may_grow(recording->service))
+        recorder.transcriber.newcomers = &recorder.newcomers;
 
     struct error *error = attach_and_run(&recorder);
     error = error_first(error, detach(&recorder));
@@ -466,6 +526,8 @@ struct error *record(struct recording *recording)
     if (recorder.has_scan)
         closing_scan_deinit(&recorder.scan);
     event_set_deinit(&recorder.attachment.events);
+    newcomers_deinit(&recorder.newcomers);
+    ARRAY_FREE(&recorder.pids);
     debuggers_deinit(&recorder.debuggers);
     target_end_deinit(&recorder.end);
     transcriber_deinit(&recorder.transcriber);

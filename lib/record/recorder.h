@@ -7,6 +7,7 @@
 
 #include "plan/target.h"
 #include "process/child.h"
+#include "process/service.h"
 #include "record/perf/channel.h"
 #include "record/scan/outcome.h"
 
@@ -40,8 +41,8 @@ struct recording;
 
 /* None of these may block for long: the rings are filling. */
 struct recording_observer {
-    void (*started)(int32_t pid, nanoseconds pause); /* for which the target was held, or 0 */
-    void (*progressed)(const struct recording_progress *progress);
+    void (*started)(const struct recording *recording);
+    void (*progressed)(const struct recording *recording);
     void (*warned)(const char *warning); /* of what cannot wait for the end */
     /* Called once, whatever the outcome: the target is free, and only output is left to write. */
     void (*detached)(const struct recording *recording);
@@ -50,12 +51,14 @@ struct recording_observer {
 struct recording {
     const struct target *target;
     const struct plan *plan;
-    struct child *child; /* to be let go once all is ready, or NULL to attach to the target's pid */
+    struct child *child; /* to be let go once all is ready, or NULL to attach to the target */
+    const struct service *service; /* without a child: whose later processes are traced too */
     int stop; /* a descriptor that ends the recording by becoming readable, or -1; never read */
     struct recording_options options;
     struct recording_observer observer;
 
     bool has_started;
+    nanoseconds pause; /* the longest that a process was held in order to attach, or 0 */
     bool output_fell_behind;
     bool target_has_ended;
     uint32_t target_status; /* see base/io/ending.h */

@@ -39,6 +39,7 @@ static void transcribe_name(struct transcriber *transcriber, int32_t pid, int32_
 
 void transcribe_existing(struct transcriber *transcriber, int32_t pid)
 {
+    number_set_intern(&transcriber->processes, (uint64_t)pid);
     transcribe_name(transcriber, pid, pid);
     AUTO_FREE pid_array threads = proc_threads(pid);
     ARRAY_FOR_EACH(tid, &threads) {
@@ -69,9 +70,9 @@ static void complete_from_raw(struct transcriber *transcriber, const struct chan
 static void transcribe_sample(struct transcriber *transcriber, const struct ring *ring,
                               struct cursor body)
 {
-    const struct event_set *events = &transcriber->attachment->events;
-    uint32_t event = number_set_find(&events->ids, cursor_u64_at(body, 0));
-    const struct channel *channel = event == NO_ID ? NULL : events->list.items[event].channel;
+    const struct open_event *event =
+        event_set_find(&transcriber->attachment->events, cursor_u64_at(body, 0));
+    const struct channel *channel = event ? event->channel : NULL;
     if (!channel)
         return;
     struct perf_sample sample;
@@ -108,6 +109,14 @@ static void transcribe_comm(struct transcriber *transcriber, struct stamp stamp,
     perf_write_comm(&transcriber->writer, stamp, cursor_string(&body), is_exec);
 }
 
+static void note_birth(struct transcriber *transcriber, const struct perf_task *task)
+{
+    address_spaces_fork(&transcriber->unwinder.spaces, task->parent_pid, task->pid);
+    ++*(task->pid == task->parent_pid ? &transcriber->new_threads : &transcriber->new_processes);
+    if (transcriber->newcomers)
+        newcomers_know(transcriber->newcomers, task->pid);
+}
+
 static void transcribe_task(struct transcriber *transcriber, struct stamp stamp, uint32_t type,
                             struct cursor body)
 {
@@ -116,7 +125,7 @@ static void transcribe_task(struct transcriber *transcriber, struct stamp stamp,
     anchors_follow_task(&transcriber->attachment->anchors, type, &task);
     thread_table_set(&transcriber->threads, task.tid, type == PERF_RECORD_FORK ? task.pid : 0);
     if (type == PERF_RECORD_FORK)
-        address_spaces_fork(&transcriber->unwinder.spaces, task.parent_pid, task.pid);
+        note_birth(transcriber, &task);
     else
         address_spaces_exit(&transcriber->unwinder.spaces, task.pid, task.tid);
     transcriber->saw_leader_exit |=
@@ -145,7 +154,7 @@ static void transcribe_sideband(struct transcriber *transcriber, const struct ri
     struct stamp stamp = {trailer.pid, trailer.tid, trailer.time, ring->cpu};
     /* The rings' owners report on the recorder itself. */
     if (stamp.time > transcriber->stop ||
-        number_set_find(&transcriber->attachment->events.ids, trailer.id) == NO_ID)
+        !event_set_find(&transcriber->attachment->events, trailer.id))
         return;
 
     struct perf_mapping mapping;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/live_unwinder.h"
+#include "record/newcomers.h"
 #include "record/perf/attachment.h"
 #include "record/perf_writer.h"
 #include "record/thread_table.h"
@@ -14,11 +15,13 @@ struct transcriber {
     /* Samples outside these times are dropped, so all events begin and end at one instant. */
     nanoseconds start, stop;
     uint64_t hits; /* of probes, written */
+    uint64_t new_threads, new_processes;
     uint64_t lost[LANE_COUNT];
     uint64_t dropped[LANE_COUNT]; /* those of `lost` that the kernel delivered */
     bool saw_leader_exit;         /* of the target */
     struct thread_table threads;
-    struct number_set processes; /* those that have had samples and may still live */
+    struct number_set processes; /* those attached to or with samples, that may still live */
+    struct newcomers *newcomers; /* is told of each birth, unless it is NULL */
     struct live_unwinder unwinder;
 };
 

@@ -73,12 +73,9 @@ static struct error *explain(const struct taking *taking, int code)
 static struct error *identify(struct taking *taking)
 {
     struct process_image *image = taking->image;
-    int32_t leader = (int32_t)proc_status_number(image->pid, "Tgid");
-    if (leader == 0)
-        return refuse(IMAGE_PROCESS_GONE,
-                      error_new("no such process: %d; find its id with pgrep or ps", image->pid));
-    if (leader != image->pid)
-        return error_new("%d is a thread; give the id of its process, %d", image->pid, leader);
+    struct error *error = proc_check_process(image->pid);
+    if (error)
+        return error->code == ESRCH ? refuse(IMAGE_PROCESS_GONE, error) : error;
     image->name = proc_comm(image->pid);
 
     AUTO_CLOSE int program = proc_open(proc_live_thread(image->pid), "exe");

@@ -1,67 +1,135 @@
 #include "record/perf/attachment.h"
 
 #include "process/hold.h"
-#include "process/proc.h"
 #include "record/perf/short_snapshots.h"
 
 #include <unistd.h>
 
 #define PATIENCE (3 * SECOND)
 
+/* One process, while its events are being opened. */
+struct opening {
+    struct attachment *attachment;
+    int32_t pid;
+    struct number_set family; /* its threads and children, as far as they were seen */
+    size_t first, end;        /* of its events */
+    size_t short_descriptors;
+    bool is_quick; /* enough to be done again while it is held */
+};
+
+typedef ARRAY(struct opening) opening_array;
+
+struct thread_load {
+    nanoseconds time; /* first, for compare_times */
+    int32_t tid;
+};
+
+typedef ARRAY(struct thread_load) thread_loads;
+
+/* The busiest comes last. */
+static thread_loads list_threads(int32_t pid)
+{
+    thread_loads loads = {0};
+    AUTO_FREE pid_array threads = proc_threads(pid);
+    for (size_t i = threads.count; i-- > 0;)
+        ARRAY_PUSH(&loads,
+                   (struct thread_load){proc_thread_time(pid, threads.items[i]), threads.items[i]});
+    ARRAY_SORT(&loads, compare_times);
+    return loads;
+}
+
+/* The busiest threads come first, since there may not be short snapshots for all. */
 static struct error *open_on_all_threads(void *context)
 {
-    struct attachment *attachment = context;
+    struct opening *opening = context;
+    struct attachment *attachment = opening->attachment;
     struct event_set *events = &attachment->events;
-    AUTO_FREE pid_array threads = proc_threads(attachment->pid);
-    attachment->spare_descriptors = descriptors_for_short_snapshots(events, threads.count);
-    ARRAY_FOR_EACH(tid, &threads) {
+    const size_t spare_before = attachment->spare_descriptors;
+    opening->first = events->list.count;
+    AUTO_FREE thread_loads threads = list_threads(opening->pid);
+    for (size_t i = threads.count; i-- > 0;) {
         size_t first = events->list.count;
-        TRY(event_set_add_thread(events, *tid));
+        TRY(event_set_add_thread(events, threads.items[i].tid));
         if (!attachment->awaits_exec)
-            TRY(shorten_snapshots(events, first, attachment->pid, *tid,
+            TRY(shorten_snapshots(events, first, opening->pid, threads.items[i].tid,
                                   &attachment->spare_descriptors));
     }
+    opening->end = events->list.count;
+    opening->short_descriptors = spare_before - attachment->spare_descriptors;
     return NULL;
 }
 
-/* Adds the process's threads and children to `seen`, and returns whether any was new. */
-static bool find_newcomers(int32_t pid, struct number_set *seen)
+/* Adds the process's threads and children to its `family`, and returns whether any was new. */
+static bool find_newcomers(struct opening *opening)
 {
-    size_t known = seen->numbers.count;
-    AUTO_FREE pid_array family = proc_family(pid);
+    size_t known = opening->family.numbers.count;
+    AUTO_FREE pid_array family = proc_family(opening->pid);
     ARRAY_FOR_EACH(member, &family)
-        number_set_intern(seen, (uint64_t)*member);
-    return seen->numbers.count > known;
+        number_set_intern(&opening->family, (uint64_t)*member);
+    return opening->family.numbers.count > known;
 }
 
-static struct error *reopen_while_holding(struct attachment *attachment)
+static struct error *open_while_running(struct opening *opening)
 {
-    event_set_deinit(&attachment->events);
+    find_newcomers(opening);
     nanoseconds started = time_now();
-    TRY(while_holding(attachment->pid, PATIENCE, open_on_all_threads, attachment,
-                      &attachment->unheld_because));
-    attachment->pause = time_now() - started;
+    TRY(open_on_all_threads(opening));
+    opening->is_quick = time_now() - started <= opening->attachment->longest_pause;
     return NULL;
 }
 
-struct error *attachment_open(struct attachment *attachment)
+static struct error *reopen_while_holding(struct opening *opening)
 {
-    CLEANUP(number_set_deinit) struct number_set seen = {0};
-    find_newcomers(attachment->pid, &seen);
-    nanoseconds started = time_now();
-    TRY(open_on_all_threads(attachment));
-    bool is_quick = time_now() - started <= attachment->longest_pause;
-    usleep(10000); /* for a clone that was under way to show */
-    if (find_newcomers(attachment->pid, &seen)) {
-        if (is_quick)
-            TRY(reopen_while_holding(attachment));
-        else
-            attachment->unheld_because = "that would take longer than --max-pause allows";
+    struct attachment *attachment = opening->attachment;
+    const char *obstacle = "that would take longer than --max-pause allows";
+    if (opening->is_quick) {
+        event_set_withdraw(&attachment->events, opening->first, opening->end);
+        attachment->spare_descriptors += opening->short_descriptors;
+        nanoseconds started = time_now();
+        TRY(while_holding(opening->pid, PATIENCE, open_on_all_threads, opening, &obstacle));
+        attachment->pause = MAX(attachment->pause, time_now() - started);
     }
-    if (attachment->events.lacks_inherited_reads)
-        anchors_start(&attachment->anchors, attachment->events.channels, attachment->pid);
-    return attachment->events.list.count > 0 ? NULL
-                                             : error_new("process %d has exited", attachment->pid);
+    attachment->unheld_because = attachment->unheld_because ?: obstacle;
+    return NULL;
+}
+
+static struct error *open_all(const opening_array *openings)
+{
+    ARRAY_FOR_EACH(opening, openings)
+        TRY(open_while_running(opening));
+    usleep(10000); /* for a clone that was under way to show */
+    ARRAY_FOR_EACH(opening, openings)
+        if (find_newcomers(opening))
+            TRY(reopen_while_holding(opening));
+    return NULL;
+}
+
+static size_t count_threads(const pid_array *pids)
+{
+    size_t threads = 0;
+    ARRAY_FOR_EACH(pid, pids)
+        threads += proc_status_number(*pid, "Threads");
+    return threads;
+}
+
+struct error *attachment_add(struct attachment *attachment, const pid_array *pids)
+{
+    struct event_set *events = &attachment->events;
+    const size_t first = events->list.count;
+    if (first == 0)
+        attachment->spare_descriptors =
+            descriptors_for_short_snapshots(events, count_threads(pids));
+    opening_array openings = {0};
+    ARRAY_FOR_EACH(pid, pids)
+        ARRAY_PUSH(&openings, (struct opening){attachment, .pid = *pid});
+    struct error *error = open_all(&openings);
+    ARRAY_FREE_EACH(opening, &openings, number_set_deinit(&opening->family));
+    if (error)
+        event_set_withdraw(events, first, events->list.count);
+    else if (events->lacks_inherited_reads)
+        ARRAY_FOR_EACH(pid, pids)
+            anchors_start(&attachment->anchors, events->channels, *pid);
+    return error;
 }
 
 struct error *attachment_note_exec(struct attachment *attachment)

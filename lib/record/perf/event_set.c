@@ -47,6 +47,16 @@ struct error *event_set_add(struct event_set *set, struct open_event event)
     return NULL;
 }
 
+static struct error *connect_event(struct open_event *event)
+{
+    /* Newer kernels refuse an event whose task is gone, which has nothing to say anyway. */
+    if (ioctl(event->descriptor, PERF_EVENT_IOC_SET_OUTPUT, event->ring->descriptor) != 0 &&
+        errno != ENODEV)
+        return explain_perf_failure("connect an event to its buffer");
+    event->is_connected = true;
+    return NULL;
+}
+
 static struct error *add_on_every_cpu(struct event_set *set, const struct channel *channel,
                                       int32_t tid)
 {
@@ -57,7 +67,9 @@ static struct error *add_on_every_cpu(struct event_set *set, const struct channe
             event_set_open(set, channel ? channel->attr : sideband_attributes(), tid, ring->cpu);
         if (descriptor < 0)
             return errno == ESRCH ? NULL : explain_perf_failure("attach the probes");
-        TRY(event_set_add(set, (struct open_event){descriptor, channel, ring, false}));
+        TRY(event_set_add(set, (struct open_event){descriptor, channel, .ring = ring}));
+        if (!channel)
+            TRY(connect_event(ARRAY_LAST(&set->list)));
     }
     return NULL;
 }
@@ -70,17 +82,21 @@ struct error *event_set_add_thread(struct event_set *set, int32_t tid)
     return NULL;
 }
 
+void event_set_withdraw(struct event_set *set, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        struct open_event *event = &set->list.items[i];
+        close_pointee(&event->descriptor);
+        event->descriptor = -1;
+        event->is_withdrawn = true;
+    }
+}
+
 struct error *event_set_connect(struct event_set *set, enum lane lane)
 {
-    ARRAY_FOR_EACH(event, &set->list) {
-        if (event->ring->lane != lane || event->is_connected)
-            continue;
-        /* Newer kernels refuse an event whose task is gone, which has nothing to say anyway. */
-        if (ioctl(event->descriptor, PERF_EVENT_IOC_SET_OUTPUT, event->ring->descriptor) != 0 &&
-            errno != ENODEV)
-            return explain_perf_failure("connect an event to its buffer");
-        event->is_connected = true;
-    }
+    ARRAY_FOR_EACH(event, &set->list)
+        if (event->ring->lane == lane && !event->is_connected && !event->is_withdrawn)
+            TRY(connect_event(event));
     return NULL;
 }
 
@@ -92,7 +108,7 @@ void event_set_disable(struct event_set *set)
         struct {
             uint64_t hits, lost;
         } counts = {0};
-        if (!set->lacks_loss_counts)
+        if (!set->lacks_loss_counts && !event->is_withdrawn)
             set->lacks_loss_counts =
                 read(event->descriptor, &counts, sizeof counts) != sizeof counts;
         set->losses[event->ring->lane] += counts.lost;
@@ -119,7 +135,7 @@ bool event_set_is_alive(struct event_set *set)
     for (; set->ended < set->list.count; set->ended++) {
         const struct open_event *event = &set->list.items[set->ended];
         struct pollfd state = {.fd = event->descriptor};
-        if (!event->channel && poll(&state, 1, 0) <= 0)
+        if (!event->channel && !event->is_withdrawn && poll(&state, 1, 0) <= 0)
             return true;
     }
     return false;

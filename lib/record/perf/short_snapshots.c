@@ -116,7 +116,7 @@ static struct error *split_event(struct event_set *events, struct open_event ord
 
     struct error *error = NULL;
     for (size_t i = 0; i < count; i++) {
-        struct open_event event = {descriptors[i], ordinary.channel, ordinary.ring, false};
+        struct open_event event = {descriptors[i], ordinary.channel, .ring = ordinary.ring};
         if (is_split)
             error = error_first(error, event_set_add(events, event));
         else
@@ -150,6 +150,8 @@ size_t descriptors_for_short_snapshots(const struct event_set *events, size_t th
 {
     enum {
         MOST = 4096,
+        FOR_THREAD_AND_CPU = 4, /* on average, with those that are needed */
+        FEW_THREADS = 16,       /* so many get them whatever that average */
         KEPT_FOR_NEW_FILES = 1024
     };
     bool are_wanted = false;
@@ -158,7 +160,10 @@ size_t descriptors_for_short_snapshots(const struct event_set *events, size_t th
     size_t cpus = events->rings->list.count / LANE_COUNT;
     /* The descriptors below the rings' are the target's files, and each is opened twice more. */
     size_t files = 3 * (size_t)events->rings->list.items[0].descriptor + KEPT_FOR_NEW_FILES;
-    size_t needed = files + threads * cpus * (1 + events->channels->count);
+    size_t each = 1 + events->channels->count;
+    size_t needed = files + threads * cpus * each;
     size_t limit = (size_t)sysconf(_SC_OPEN_MAX);
-    return are_wanted && limit > needed ? MIN(limit - needed, MOST) : 0;
+    size_t fair = cpus * MAX(FEW_THREADS * MAX_SHORT_SNAPSHOTS,
+                             threads * (FOR_THREAD_AND_CPU - MIN(each, FOR_THREAD_AND_CPU)));
+    return are_wanted && limit > needed ? MIN(MIN(limit - needed, fair), MOST) : 0;
 }
