@@ -5,7 +5,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct parsing {
     const struct syntax *syntax;
@@ -55,6 +57,11 @@ void usage_check(const struct argp_state *state, struct error *error)
     if (error)
         argp_error(state, "%s", error->message);
     error_free(error);
+}
+
+bool can_say_now(void)
+{
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
 }
 
 void option_pid(const struct argp_state *state, const char *text, int32_t *pid)

@@ -14,6 +14,7 @@ enum exit_status {
 };
 
 /* argv[0] is "perf-leak COMMAND". */
+int run_hunt(int argc, char **argv);
 int run_scan(int argc, char **argv);
 int run_record(int argc, char **argv);
 int run_analyze(int argc, char **argv);
@@ -38,6 +39,8 @@ void parse_command_line(const struct syntax *syntax, int argc, char **argv, void
 /* One line on standard error, harmless whatever the arguments hold. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 void say_warnings(const struct warnings *warnings);
+/* False if the terminal is paused with Ctrl-S, which must not hold up a recording. */
+bool can_say_now(void);
 /* Prints and frees the error, if any, and gives the exit status for it. */
 int conclude(struct error *error);
 

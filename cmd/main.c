@@ -16,6 +16,7 @@ static const struct command {
     const char *summary;
     const char *synonym; /* what people who know other tools may type */
 } commands[] = {
+    {"hunt", run_hunt, "find the leak in a process or a service, in one step", "find"},
     {"watch", run_watch, "see what kind of thing is growing, without probes", "top"},
     {"scan", run_scan, "see what is in a heap, what is lost and what holds the rest", "inspect"},
     {"record", run_record, "trace the allocations of a process", "attach"},
@@ -35,6 +36,7 @@ static void print_usage(FILE *out)
           "  -V, --version   print the version\n"
           "\n"
           "Examples:\n"
+          "  sudo perf-leak hunt --pid 4242\n"
           "  perf-leak watch --pid 4242 --duration 1m\n"
           "  sudo perf-leak scan --pid 4242\n"
           "  sudo perf-leak record --pid 4242 --duration 40s\n"

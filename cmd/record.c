@@ -157,7 +157,7 @@ static const struct syntax syntax = {
 };
 
 /* Once the target is free, another signal may end a wait for a reader that has stalled. */
-static void release_signals(const struct recording *recording)
+static void release_signals(struct recording *recording)
 {
     release_ending_signals(recording->stop);
 }
@@ -178,7 +178,7 @@ static struct error *plan_and_record(struct arguments *arguments, struct child *
         .service = &arguments->service,
         .stop = signals,
         .options = arguments->recording,
-        .observer = {say_started, show_progress, warn_at_once, release_signals}};
+        .observer = {say_started, show_progress, warn_at_once, release_signals, NULL}};
     struct error *error = record(&recording);
     say_recording_outcome(&recording);
     warnings_deinit(&recording.warnings);

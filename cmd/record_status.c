@@ -3,13 +3,11 @@
 #include "base/io/ending.h"
 #include "base/text.h"
 #include "command.h"
+#include "report/words/hunt_words.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 #define REDRAW_TIME (500 * MILLISECOND)
-#define SECONDS_PER_EVENT 2.5e-6 /* what one probe hit costs the target, roughly */
-#define BAD_SHARE 0.25           /* of one CPU */
 
 static struct {
     struct recording_progress previous;
@@ -38,7 +36,7 @@ static void say_children_left_out(const struct service *service)
             children.count == 1 ? " is" : "ren are", children.count == 1 ? "it" : "them");
 }
 
-void say_started(const struct recording *recording)
+void say_started(struct recording *recording)
 {
     if (recording->pause > 0)
         say("held the process still for %s, because it was starting threads or children",
@@ -54,27 +52,22 @@ void say_started(const struct recording *recording)
             recording->child ? recording->child->pid : target->pid);
 }
 
-/* A terminal that is paused with Ctrl-S must not hold up the recording. */
-static bool can_write_now(void)
-{
-    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0;
-}
-
-void show_progress(const struct recording *recording)
+void show_progress(struct recording *recording)
 {
     const struct recording_progress *progress = &recording->progress;
     nanoseconds interval = progress->elapsed - status.previous.elapsed;
-    if (interval < REDRAW_TIME || !can_write_now())
+    if (interval < REDRAW_TIME || !can_say_now())
         return;
     uint64_t hits = progress->hits + progress->lost - status.previous.hits - status.previous.lost;
     double rate = (double)hits / to_seconds(interval);
     status.previous = *progress;
 
-    if (rate * SECONDS_PER_EVENT > BAD_SHARE && !status.has_warned) {
+    if (cost_is_high(progress->cost) && !status.has_warned) {
         erase_line();
-        say("warning: at %s events a second the probes slow the target badly, costing it about "
-            "%.0f%% of a CPU; keep the recording short",
-            format_count((uint64_t)rate).text, 100 * rate * SECONDS_PER_EVENT);
+        AUTO_FREE char *slower = describe_slowdown(progress->cost.slowdown);
+        say("warning: the probes slow the target badly: it is %s while traced%s; keep the "
+            "recording short",
+            slower, progress->cost.is_of_births ? ", as it starts many threads or processes" : "");
         status.has_warned = true;
     }
     if (isatty(STDERR_FILENO)) {

@@ -4,8 +4,8 @@
 #include "record/recorder.h"
 
 /* For a struct recording_observer. */
-void say_started(const struct recording *recording);
-void show_progress(const struct recording *recording);
+void say_started(struct recording *recording);
+void show_progress(struct recording *recording);
 void warn_at_once(const char *warning);
 
 void say_recording_outcome(struct recording *recording);

@@ -9,6 +9,7 @@
 #include "findings/rows.h"
 #include "findings/summary.h"
 #include "findings/suppressions.h"
+#include "process/proc.h"
 
 enum {
     MAX_TYPE_CANDIDATES = 4
@@ -143,8 +144,6 @@ enum sharing *finding_sharing(const struct findings *findings, const struct find
 
 /* Makes `members` anew, and numbers them. */
 void findings_list_members(struct findings *findings);
-
-typedef ARRAY(int32_t) pid_array;
 
 /* For each finding, the known pids that hold its blocks, in order. The caller frees them all. */
 pid_array *findings_list_pids(const struct findings *findings) NEVER_NULL;

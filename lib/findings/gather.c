@@ -10,6 +10,7 @@
 #include "findings/overview/hoard.h"
 #include "findings/overview/rss.h"
 #include "findings/periods.h"
+#include "findings/reach/between.h"
 #include "findings/reach/lost.h"
 #include "findings/reach/older.h"
 #include "findings/runtime.h"
@@ -191,6 +192,7 @@ static void apply_scan(struct findings *findings, const struct ledger *ledger,
     AUTO_FREE claim_array claims = claim_blocks(findings);
     attribute_older_blocks(findings, &claims, ledger->filter.has_size || ledger->filter.from > 0);
     judge_lost_blocks(findings, code);
+    judge_between_scans(findings);
 }
 
 /* docs/internals/verdicts.md explains these steps, in this order. */

@@ -141,12 +141,16 @@ struct error *while_holding(int32_t pid, nanoseconds patience, struct error *(*w
                         .context = context,
                         .obstacle = obstacle,
                         .lock = PTHREAD_MUTEX_INITIALIZER};
+    /* Two of our threads that wanted the same process would take each other for debuggers. */
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&one_at_a_time);
     pthread_t tracer;
     errno = pthread_create(&tracer, NULL, hold_and_work, &hold);
     if (errno == 0)
         wait_for_tracer(&hold, tracer);
     else
         hold.outcome = error_from_errno("cannot start a thread");
+    pthread_mutex_unlock(&one_at_a_time);
     number_set_deinit(&hold.seen);
     return hold.outcome;
 }

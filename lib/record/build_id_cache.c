@@ -1,6 +1,7 @@
 #include "record/build_id_cache.h"
 
 #include "base/io/file.h"
+#include "base/io/invoker.h"
 #include "base/span.h"
 #include "elf/elf_file.h"
 #include "elf/search.h"
@@ -51,7 +52,7 @@ static bool is_cached(const char *link, const struct build_id *id)
     return build_id_equal(&found, id);
 }
 
-struct error *cache_by_build_id(int descriptor, const char *path)
+static struct error *add_to_cache(int descriptor, const char *path)
 {
     struct build_id id = file_build_id(descriptor);
     AUTO_FREE char *cache = build_id_cache_folder();
@@ -72,6 +73,14 @@ struct error *cache_by_build_id(int descriptor, const char *path)
     unlink(link);
     return symlink(entry, link) == 0 || errno == EEXIST ? NULL
                                                         : error_from_errno("cannot make %s", link);
+}
+
+struct error *cache_by_build_id(int descriptor, const char *path)
+{
+    invoker_enter();
+    struct error *error = add_to_cache(descriptor, path);
+    invoker_leave();
+    return error;
 }
 
 void cache_modules_of_stacks(const struct stacks *stacks, const struct modules *modules,

@@ -23,6 +23,7 @@
 #define TICK (50 * MILLISECOND)
 #define DEBUGGER_POLL (200 * MILLISECOND)
 #define NEWCOMER_POLL (200 * MILLISECOND)
+#define COST_PERIOD (700 * MILLISECOND) /* CPU times are counted in ticks of 10 ms */
 #define LARGEST_BATCH MIB
 
 struct recorder {
@@ -41,6 +42,7 @@ struct recorder {
     struct sink sink;
     struct closing_scan scan;
     nanoseconds drained_until;
+    struct cost_reading last_cost;
     bool has_sink, has_scan;
     bool tasks_ended;
 };
@@ -80,7 +82,8 @@ static struct error *attach(struct recorder *recorder)
     struct recording *recording = recorder->recording;
     TRY(group_for_plan(recording->plan, GROUP_RECORDING, &recorder->group));
     TRY(open_rings(recorder));
-    cache_unreachable_files(recording->target);
+    if (recording->options.output)
+        cache_unreachable_files(recording->target);
     uprobes_sweep(NULL);
 
     AUTO_CLOSE int lock = uprobes_hold_off_sweeps();
@@ -199,12 +202,14 @@ static struct error *open_output(struct recorder *recorder)
     if (recording->options.scans) {
         TRY(closing_scan_start(&recorder->scan, recorder->attachment.pid,
                                recording->plan->allocator, recording->options.longest_scan_pause));
+        recorder->scan.wants_contents = recording->options.wants_contents;
         recorder->has_scan = true;
         tap = (struct sink_tap){traced_blocks_feed, &recorder->scan.blocks};
     }
     perf_write_header(&recorder->transcriber.writer);
-    TRY(sink_open(&recorder->sink, recording->options.output, recorder->backlog, tap,
-                  &recorder->transcriber.writer.bytes));
+    const int *copy = recording->options.copy;
+    TRY(sink_open(&recorder->sink, recording->options.output ?: "/dev/null", recorder->backlog, tap,
+                  copy ? *copy : -1, &recorder->transcriber.writer.bytes));
     recorder->has_sink = true;
     return NULL;
 }
@@ -242,6 +247,7 @@ static struct error *start(struct recorder *recorder)
     } else {
         write_rss_readings(&transcriber->writer, &transcriber->processes, transcriber->start);
     }
+    read_cpu_times(&recorder->last_cost, &transcriber->processes);
     recording->has_started = true;
     return NULL;
 }
@@ -256,7 +262,21 @@ static void update_progress(struct recorder *recorder, nanoseconds now)
         .hits = transcriber->hits,
         .lost = lost_releases + transcriber->lost[LANE_BULK],
         .lost_releases = lost_releases,
+        .cost = recorder->recording->progress.cost,
     };
+}
+
+static void update_cost(struct recorder *recorder)
+{
+    struct recording_progress *progress = &recorder->recording->progress;
+    const struct transcriber *transcriber = &recorder->transcriber;
+    size_t cpus = recorder->rings.list.count / LANE_COUNT;
+    struct cost_reading reading = {.hits = progress->hits + progress->lost,
+                                   .copied_events =
+                                       transcriber->births * cpus * (1 + recorder->channels.count)};
+    read_cpu_times(&reading, &transcriber->processes);
+    progress->cost = cost_between(&recorder->last_cost, &reading);
+    recorder->last_cost = reading;
 }
 
 static void tick(struct recorder *recorder, nanoseconds now, bool is_drained)
@@ -269,6 +289,8 @@ static void tick(struct recorder *recorder, nanoseconds now, bool is_drained)
         sink_submit(&recorder->sink, &recorder->transcriber.writer.bytes);
     }
     update_progress(recorder, now);
+    if (now >= recorder->last_cost.time + COST_PERIOD)
+        update_cost(recorder);
     recording->observer.progressed(recording);
     recorder->tasks_ended = !event_set_is_alive(&recorder->attachment.events);
 }
@@ -353,17 +375,13 @@ static void stop(struct recorder *recorder, nanoseconds time)
     check_for_debuggers(recorder);
 }
 
-static bool is_told_to_stop(const struct recorder *recorder)
-{
-    return poll(&(struct pollfd){.fd = recorder->recording->stop, .events = POLLIN}, 1, 0) > 0;
-}
-
 /* The trace ends at the instant when the last process is held, so that pause is not in it. */
 static void stop_with_images(struct recorder *recorder)
 {
     CLEANUP(restore_signal_mask) sigset_t mask = defer_suspension();
     struct closing_images *images = &recorder->scan.images;
-    closing_images_begin(images, &recorder->transcriber.processes, is_told_to_stop(recorder));
+    closing_images_begin(images, &recorder->transcriber.processes,
+                         is_readable_now(recorder->recording->stop));
     run(recorder, images->may_end, UINT64_MAX);
     /* Even if the output has failed: what is copied after the probes are off cannot be trusted. */
     TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = images->may_end, .events = POLLIN}, 1, -1));
@@ -377,7 +395,7 @@ static struct error *attach_and_run(struct recorder *recorder)
     if (recording->options.scans && !recording->plan->traces_heap)
         return error_new("--scan tests the heap's blocks, and these probes do not trace the heap");
     TRY(attach(recorder));
-    if (is_told_to_stop(recorder))
+    if (is_readable_now(recording->stop))
         return error_new("interrupted before recording began");
     TRY(start(recorder));
     nanoseconds duration = recording->options.duration ?: UINT64_MAX;
@@ -457,6 +475,8 @@ static void write_scans(struct recorder *recorder)
     AUTO_FREE byte_array scans = {0};
     recording->scan =
         closing_scan_finish(&recorder->scan, writer->samples, &scans, &recording->warnings);
+    if (recording->observer.scanned)
+        recording->observer.scanned(recording, &scans);
     perf_write_scans(writer, &scans);
     sink_submit(&recorder->sink, &writer->bytes);
 }
@@ -476,8 +496,9 @@ static struct error *finish_output(struct recorder *recorder)
     rings_close(&recorder->rings);
     if (!recorder->has_sink)
         return NULL;
-    cache_modules_of_stacks(&transcriber->unwinder.stacks, &transcriber->unwinder.modules,
-                            &recording->warnings);
+    if (recording->options.output)
+        cache_modules_of_stacks(&transcriber->unwinder.stacks, &transcriber->unwinder.modules,
+                                &recording->warnings);
     if (recorder->has_scan && recording->has_started)
         write_scans(recorder);
 

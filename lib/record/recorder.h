@@ -8,6 +8,7 @@
 #include "plan/target.h"
 #include "process/child.h"
 #include "process/service.h"
+#include "record/cost.h"
 #include "record/perf/channel.h"
 #include "record/scan/outcome.h"
 
@@ -19,7 +20,8 @@ enum {
 #define DEFAULT_LONGEST_PAUSE (2 * SECOND)
 
 struct recording_options {
-    const char *output;
+    const char *output;   /* NULL for no file, and no copies in the build-id cache */
+    const int *copy;      /* NULL, or a pipe that is given the recording too */
     nanoseconds duration; /* 0: until `stop`, or until every traced process has ended */
     enum call_graph call_graph;
     uint32_t stack_size;
@@ -27,12 +29,14 @@ struct recording_options {
     uint64_t buffer_size;           /* of each CPU's ring for allocations; 0 chooses one */
     bool scans;                     /* the processes at the end, for the trace to keep */
     nanoseconds longest_scan_pause; /* for each of them */
+    bool wants_contents;            /* in the scan's outcome */
 };
 
 struct recording_progress {
     nanoseconds elapsed;
     uint64_t events; /* the probes' hits and the readings of RSS */
     uint64_t hits, lost, lost_releases;
+    struct cost cost; /* in the last second or so */
     /* Known only at the end, when `events` becomes those that were written: */
     uint64_t bytes_written, unwritten_events;
 };
@@ -41,11 +45,13 @@ struct recording;
 
 /* None of these may block for long: the rings are filling. */
 struct recording_observer {
-    void (*started)(const struct recording *recording);
-    void (*progressed)(const struct recording *recording);
+    void (*started)(struct recording *recording);
+    void (*progressed)(struct recording *recording);
     void (*warned)(const char *warning); /* of what cannot wait for the end */
     /* Called once, whatever the outcome: the target is free, and only output is left to write. */
-    void (*detached)(const struct recording *recording);
+    void (*detached)(struct recording *recording);
+    /* Unless NULL, it may take its time after the closing scan, and add more for the trace. */
+    void (*scanned)(struct recording *recording, byte_array *encoded_scans);
 };
 
 struct recording {

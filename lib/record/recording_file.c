@@ -1,6 +1,7 @@
 #include "record/recording_file.h"
 
 #include "base/io/destination.h"
+#include "base/io/invoker.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,6 +35,8 @@ struct error *recording_file_open(struct recording_file *file, const char *path)
         /* Without a reader, opening a FIFO would block while the target pays for the probes. */
         file->descriptor = destination_open_through(path, false);
     }
+    if (file->descriptor >= 0 && file->name)
+        invoker_give(file->descriptor);
     if (file->descriptor >= 0)
         return NULL;
     struct error *error = error_from_errno("cannot write %s", path);

@@ -36,6 +36,8 @@ static void show_to_tap(const struct sink *sink, const byte_array *batch)
 {
     if (sink->tap.take)
         sink->tap.take(sink->tap.context, batch);
+    if (sink->copy >= 0)
+        write_fully(sink->copy, batch->items, batch->count);
 }
 
 /* Returns 0 or an errno. */
@@ -83,10 +85,11 @@ static void *write_until_closed(void *context)
 }
 
 struct error *sink_open(struct sink *sink, const char *path, uint64_t largest_backlog,
-                        struct sink_tap tap, byte_array *header)
+                        struct sink_tap tap, int copy, byte_array *header)
 {
     *sink = (struct sink){.path = path,
                           .tap = tap,
+                          .copy = copy,
                           .largest_backlog = largest_backlog,
                           .changed = PTHREAD_COND_INITIALIZER,
                           .bytes_written = header->count};

@@ -20,6 +20,7 @@ struct sink_tap {
 struct sink {
     const char *path;
     struct sink_tap tap;
+    int copy; /* a pipe that is given everything too, or -1 */
     struct recording_file file;
     uint64_t largest_backlog;
     pthread_t thread;
@@ -39,7 +40,7 @@ struct sink {
 
 /* `header` is written at once, and emptied. */
 struct error *sink_open(struct sink *sink, const char *path, uint64_t largest_backlog,
-                        struct sink_tap tap, byte_array *header) MUST_CHECK;
+                        struct sink_tap tap, int copy, byte_array *header) MUST_CHECK;
 /* Takes whole records, and empties `records`. */
 void sink_submit(struct sink *sink, byte_array *records);
 

@@ -112,7 +112,7 @@ static void transcribe_comm(struct transcriber *transcriber, struct stamp stamp,
 static void note_birth(struct transcriber *transcriber, const struct perf_task *task)
 {
     address_spaces_fork(&transcriber->unwinder.spaces, task->parent_pid, task->pid);
-    ++*(task->pid == task->parent_pid ? &transcriber->new_threads : &transcriber->new_processes);
+    transcriber->births++;
     if (transcriber->newcomers)
         newcomers_know(transcriber->newcomers, task->pid);
 }

@@ -14,8 +14,8 @@ struct transcriber {
 
     /* Samples outside these times are dropped, so all events begin and end at one instant. */
     nanoseconds start, stop;
-    uint64_t hits; /* of probes, written */
-    uint64_t new_threads, new_processes;
+    uint64_t hits;   /* of probes, written */
+    uint64_t births; /* of threads and processes */
     uint64_t lost[LANE_COUNT];
     uint64_t dropped[LANE_COUNT]; /* those of `lost` that the kernel delivered */
     bool saw_leader_exit;         /* of the target */

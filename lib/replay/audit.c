@@ -99,7 +99,8 @@ static struct error *refuse_empty(const struct replay *replay)
 static bool was_scanned(const struct replay *replay)
 {
     ARRAY_FOR_EACH(scan, &replay->scans)
-        if (!scan->failure && (replay->options.pid == 0 || replay->options.pid == scan->result.pid))
+        if (!scan->failure && is_closing_scan(scan) &&
+            (replay->options.pid == 0 || replay->options.pid == scan->result.pid))
             return true;
     return false;
 }

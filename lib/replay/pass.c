@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "heap/rewind.h"
+#include "process/proc.h"
 #include "replay/audit.h"
 #include "replay/binding.h"
 #include "scan/stored/encoding.h"
@@ -184,6 +185,17 @@ static void note_mapping(struct replay *replay, const struct map_record *map)
         replay->other_allocator = string_set_keep(&replay->names, name, strlen(name));
 }
 
+/* The path may lead nowhere: the file may be deleted, or in a container. */
+static void open_while_mapped(struct replay *replay, int32_t pid, const struct map_record *map)
+{
+    struct module *module = replay->modules.list.items[modules_intern_mapped(
+        &replay->modules, pid, map->path, &map->build_id, map->inode)];
+    struct proc_mapping mapping = {map->start, map->start + map->length, .inode = map->inode,
+                                   .path = map->path};
+    if (module->descriptor < 0)
+        module->descriptor = proc_open_mapped(proc_live_thread(pid), &mapping);
+}
+
 static void handle_sideband(struct replay *replay, const struct record *record)
 {
     bool ends_process = backtracer_follow(&replay->backtracer, record);
@@ -196,6 +208,8 @@ static void handle_sideband(struct replay *replay, const struct record *record)
     replay->saw_exit |= record->kind == RECORD_EXIT && record->tid == replay->first_pid;
     if (record->kind == RECORD_MAP)
         note_mapping(replay, (const struct map_record *)record->words);
+    if (record->kind == RECORD_MAP && replay->options.live.caught_up)
+        open_while_mapped(replay, record->pid, (const struct map_record *)record->words);
     if (record->kind == RECORD_EXEC || starts_process(record))
         process_of(replay, record->pid)->began_in_trace = record->kind == RECORD_EXEC;
     if (record->kind == RECORD_COMM || record->kind == RECORD_EXEC)
@@ -255,13 +269,20 @@ static void deliver(void *context, const struct record *record, uint64_t positio
         handle_sideband(replay, record);
 }
 
+static void catch_up(void *context)
+{
+    struct replay *replay = context;
+    replay->options.live.caught_up(replay->options.live.context, replay);
+}
+
 struct error *replay_run(struct replay *replay, const struct trace_source *source,
                          const struct replay_options *options)
 {
     *replay = (struct replay){.options = *options, .modules = {.symfs = options->symfs}};
     backtracer_init(&replay->backtracer, &replay->modules, &replay->stacks);
 
-    struct trace_consumer consumer = {replay, bind_event, deliver};
+    struct trace_consumer consumer = {replay, bind_event, deliver,
+                                      options->live.caught_up ? catch_up : NULL};
     TRY(trace_read(source, &consumer, &replay->trace, &replay->warnings));
     decode_scans(cursor_over(replay->trace.scans.items, replay->trace.scans.count), &replay->scans,
                  &replay->warnings);

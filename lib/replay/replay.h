@@ -13,6 +13,15 @@ enum window_end {
     WINDOW_TO_PEAK
 };
 
+struct replay;
+
+/* For a trace that is being recorded on this machine. All zeros is none. */
+struct live_replay {
+    /* Called between events, about when the recorder has written all that it had. */
+    void (*caught_up)(void *context, struct replay *replay);
+    void *context;
+};
+
 struct replay_options {
     int32_t pid; /* 0 for every process */
     struct block_filter filter;
@@ -22,6 +31,7 @@ struct replay_options {
     const char *resource;            /* NULL: the heap, or else the only one */
     bool takes_any_resource;         /* of several without a heap, instead of failing */
     const char *symfs;
+    struct live_replay live;
 };
 
 struct resource {

@@ -39,6 +39,9 @@ struct trace_consumer {
                             struct selection *selection);
     /* `position` is a sample's line in text, and its number from 1 in perf.data. */
     void (*deliver)(void *context, const struct record *record, uint64_t position);
+    /* Unless NULL, called after each round of perf.data, when all that can be delivered has been.
+     */
+    void (*end_round)(void *context);
 };
 
 /* What the trace says of itself. It is up to date for each record delivered. */
@@ -63,5 +66,6 @@ struct trace_source {
     size_t path_count;
     /* Called now and then, unless NULL. `total` is 0 for a stream of unknown length. */
     void (*progress)(uint64_t bytes_read, uint64_t total);
-    int stream; /* the descriptor that "-" reads */
+    int stream;       /* the descriptor that "-" reads */
+    const char *name; /* for messages; NULL to go by the paths */
 };

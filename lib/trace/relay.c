@@ -106,6 +106,14 @@ void relay_drain(struct relay *relay)
     deliver_batch(relay, &relay->filling);
 }
 
+void relay_end_round(struct relay *relay)
+{
+    if (!relay->consumer->end_round)
+        return;
+    relay_drain(relay);
+    relay->consumer->end_round(relay->consumer->context);
+}
+
 void relay_deinit(struct relay *relay)
 {
     relay_drain(relay);

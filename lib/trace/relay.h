@@ -40,3 +40,5 @@ struct record *relay_reserve(struct relay *relay, size_t words_size);
 void relay_commit(struct relay *relay, uint64_t position);
 /* Returns when all that was sent has been delivered. */
 void relay_drain(struct relay *relay);
+/* For a consumer that wants to know. */
+void relay_end_round(struct relay *relay);

@@ -13,7 +13,7 @@ static const char *display_name(const char *path)
 
 const char *trace_display_name(const struct trace_source *source)
 {
-    return display_name(source->paths[0]);
+    return source->name ?: display_name(source->paths[0]);
 }
 
 static uint64_t total_size(const struct trace_source *source)
@@ -55,7 +55,8 @@ struct error *trace_read(const struct trace_source *source, const struct trace_c
     error = error_first(input_take_error(&trace.input), error);
     input_close(&trace.input);
     free(trace.path);
-    return error_wrap(error, "%s", display_name(source->paths[trace.pieces_opened - 1]));
+    return error_wrap(error, "%s",
+                      source->name ?: display_name(source->paths[trace.pieces_opened - 1]));
 }
 
 void trace_facts_deinit(struct trace_facts *facts)

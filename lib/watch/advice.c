@@ -10,14 +10,14 @@ enum remedy {
     REMEDY_COUNT,
 };
 
-/* The process id goes between the two. */
+/* The options that name the target go between the two. */
 static const struct {
     const char *before, *after;
 } commands[REMEDY_COUNT] = {
-    [REMEDY_HEAP] = {"perf-leak record --pid ", ""},
-    [REMEDY_MAPPINGS] = {"perf-leak record --pid ", " --probes mmap"},
-    [REMEDY_DESCRIPTORS] = {"perf-leak record --pid ", " --probes fd"},
-    [REMEDY_BACKTRACE] = {"gdb -batch -ex 'backtrace 40' -p ", ""},
+    [REMEDY_HEAP] = {"perf-leak record ", ""},
+    [REMEDY_MAPPINGS] = {"perf-leak record ", " --probes mmap"},
+    [REMEDY_DESCRIPTORS] = {"perf-leak record ", " --probes fd"},
+    [REMEDY_BACKTRACE] = {"gdb -batch -ex 'backtrace 40' ", ""},
 };
 
 #define BIT(gauge) (1U << GAUGE_##gauge)
@@ -73,6 +73,16 @@ static unsigned gauges_on_course(const struct watch *watch, const struct trend *
     return gauges;
 }
 
+static char *name_target(const struct watch *watch, enum remedy remedy)
+{
+    if (remedy != REMEDY_BACKTRACE)
+        return watch->has_ended ? must_strdup("--pid PID")
+                                : service_options(watch->options.service);
+    return watch->has_ended || watch->members.seen > 1
+               ? must_strdup("-p PID")
+               : must_format("-p %d", first_watched(watch)->pid);
+}
+
 /* Lines for the shell, or NULL if no rule holds. */
 static char *list_commands(const struct watch *watch, unsigned rising)
 {
@@ -82,10 +92,10 @@ static char *list_commands(const struct watch *watch, unsigned rising)
         if (!holds(rising, rule->rising, rule->not_rising) || given[rule->remedy])
             continue;
         given[rule->remedy] = true;
-        AUTO_FREE char *pid =
-            watch->has_ended ? must_strdup("PID") : must_format("%d", watch->process.pid);
+        AUTO_FREE char *target = name_target(watch, rule->remedy);
         must_append(&lines, "", "  %s%s%s%s  # %s\n", geteuid() == 0 ? "" : "sudo ",
-                    commands[rule->remedy].before, pid, commands[rule->remedy].after, rule->reason);
+                    commands[rule->remedy].before, target, commands[rule->remedy].after,
+                    rule->reason);
     }
     return lines;
 }

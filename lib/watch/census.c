@@ -19,11 +19,23 @@ static char *name_of(const char *link, const char *protocol)
     return must_format("%s%s%.*s", protocol, *protocol ? " " : "", SPAN_ARGUMENTS(name));
 }
 
+static void add_name(struct census *census, const char *name, uint64_t count)
+{
+    *ARRAY_AT_GROWING(&census->counts, string_set_intern(&census->names, name, strlen(name))) +=
+        count;
+    census->total += count;
+}
+
 void census_add(struct census *census, const char *link, const char *protocol)
 {
     AUTO_FREE char *name = name_of(link, protocol);
-    ++*ARRAY_AT_GROWING(&census->counts, string_set_intern(&census->names, name, strlen(name)));
-    census->total++;
+    add_name(census, name, 1);
+}
+
+void census_add_all(struct census *census, const struct census *more)
+{
+    for (size_t id = 0; id < more->counts.count; id++)
+        add_name(census, more->names.strings.items[id].bytes, more->counts.items[id]);
 }
 
 void census_deinit(struct census *census)

@@ -12,6 +12,7 @@ struct census {
 
 /* `link` is as /proc/PID/fd has it. `protocol` is a socket's, or "". */
 void census_add(struct census *census, const char *link, const char *protocol);
+void census_add_all(struct census *census, const struct census *more);
 void census_deinit(struct census *census);
 
 struct pile {

@@ -179,6 +179,8 @@ static int read_any_task(int process, unsigned sources, struct gauge_reading *re
 struct error *watched_process_read(const struct watched_process *process, unsigned sources,
                                    struct gauge_reading *reading)
 {
+    if (process->folder < 0)
+        return NULL;
     int code = read_task(process->folder, sources, reading);
     if (means_gone(code))
         code = read_any_task(process->folder, sources, reading);
@@ -190,33 +192,16 @@ struct error *watched_process_read(const struct watched_process *process, unsign
     return error_from_errno("cannot read /proc/%d", process->pid);
 }
 
-static void add_identity_line(void *context, const char *line)
-{
-    struct watched_process *process = context;
-    if (starts_with(line, "Tgid:"))
-        process->pid = (int32_t)proc_find_number(line, "Tgid");
-    else if (starts_with(line, "Name:\t"))
-        snprintf(process->name, sizeof process->name, "%s", line + strlen("Name:\t"));
-}
-
-struct error *watched_process_open(struct watched_process *process, int32_t pid)
+void watched_process_open(struct watched_process *process, int32_t pid)
 {
     AUTO_FREE char *path = must_format("/proc/%d", pid);
     *process = (struct watched_process){.pid = pid, .folder = open(path, O_PATH | O_CLOEXEC)};
-    int code = process->folder < 0
-                   ? errno
-                   : proc_read_lines(process->folder, "status", add_identity_line, process);
-    if (means_gone(code))
-        return error_new("there is no process %d", pid);
-    errno = code;
-    if (code != 0)
-        return error_from_errno("cannot read %s", path);
-    if (process->pid != pid)
-        return error_new("%d is a thread of process %d; watch that", pid, process->pid);
-    return NULL;
+    AUTO_FREE char *name = proc_comm(pid);
+    snprintf(process->name, sizeof process->name, "%s", name);
 }
 
 void watched_process_close(struct watched_process *process)
 {
     close_pointee(&process->folder);
+    process->folder = -1;
 }

@@ -20,8 +20,15 @@ struct gauge_reading {
 /* Leaves it empty. */
 void gauge_reading_deinit(struct gauge_reading *reading);
 
-/* `process` needs watched_process_close whatever the outcome. */
-struct error *watched_process_open(struct watched_process *process, int32_t pid) MUST_CHECK;
+/* The part of `rss` that is not `file`, which anyone may read. */
+static inline uint64_t private_bytes(const struct gauge_reading *reading)
+{
+    return reading->values[GAUGE_RSS] -
+           MIN(reading->values[GAUGE_FILE], reading->values[GAUGE_RSS]);
+}
+
+/* One that is gone by now reads as ended. */
+void watched_process_open(struct watched_process *process, int32_t pid);
 void watched_process_close(struct watched_process *process);
 
 /* Leaves out a source that this user may not read. Never gives part of a dying process.

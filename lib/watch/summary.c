@@ -6,7 +6,8 @@
 #include <math.h>
 
 enum {
-    MAX_PILES = 6
+    MAX_PILES = 6,
+    MAX_GROWERS = 4
 };
 
 static struct short_text format_value(enum gauge gauge, uint64_t value)
@@ -107,14 +108,53 @@ static void write_piles(FILE *out, const struct watch *watch)
         write_pile(out, &rest);
 }
 
+static int64_t gain_of(const struct member *member)
+{
+    return member->has_ended ? 0 : (int64_t)(member->last_private - member->first_private);
+}
+
+static int compare_gains(const void *left, const void *right)
+{
+    return COMPARE(gain_of(right), gain_of(left));
+}
+
+static void write_growers(FILE *out, const struct members *members)
+{
+    AUTO_FREE ARRAY(struct member) growers = {0};
+    ARRAY_APPEND(&growers, members->list.items, members->list.count);
+    ARRAY_KEEP_IF(member, &growers, gain_of(member) > 0);
+    ARRAY_SORT(&growers, compare_gains);
+    AUTO_FREE char *line = NULL;
+    for (size_t i = 0; i < MIN(growers.count, MAX_GROWERS); i++) {
+        const struct member *member = &growers.items[i];
+        AUTO_FREE char *name = text_printable(member->process.name);
+        must_append(&line, ", ", "%s (%d) +%s", name, member->process.pid,
+                    format_bytes((double)gain_of(member)).text);
+    }
+    if (growers.count > MAX_GROWERS)
+        must_append(&line, " ", "and %zu more", growers.count - MAX_GROWERS);
+    if (line)
+        fprintf(out, "Private memory grew in %s.\n", line);
+}
+
+static void write_title(FILE *out, const struct watch *watch)
+{
+    AUTO_FREE char *name = text_printable(first_watched(watch)->name);
+    size_t more = watch->members.seen - 1;
+    uint64_t readings = watch->series[GAUGE_RSS].count;
+    fprintf(out, "%s (%d)", name, first_watched(watch)->pid);
+    if (more > 0)
+        fprintf(out, " and %s more process%s", format_count(more).text, more > 1 ? "es" : "");
+    if (watch->has_ended)
+        fputs(more > 0 ? " have ended" : " has ended", out);
+    fprintf(out, ": %s reading%s in %s\n", format_count(readings).text, plural(readings),
+            format_duration(watch->elapsed).text);
+}
+
 void write_watch_summary(FILE *out, const struct watch *watch)
 {
-    AUTO_FREE char *name = text_printable(watch->process.name);
-    uint64_t readings = watch->series[GAUGE_RSS].count;
-    fprintf(out, "%s (%d)%s: %s reading%s in %s\n", name, watch->process.pid,
-            watch->has_ended ? " has ended" : "", format_count(readings).text, plural(readings),
-            format_duration(watch->elapsed).text);
-    if (readings < 2) {
+    write_title(out, watch);
+    if (watch->series[GAUGE_RSS].count < 2) {
         fputs("A rate needs two. Watch for longer, or with a shorter --interval.\n", out);
         return;
     }
@@ -123,6 +163,8 @@ void write_watch_summary(FILE *out, const struct watch *watch)
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
         trends[gauge] = series_trend(&watch->series[gauge]);
     write_table(out, watch, trends);
+    if (watch->members.seen > 1)
+        write_growers(out, &watch->members);
     if (trends[GAUGE_DESCRIPTORS].per_second > 0 || trends[GAUGE_SOCKETS].per_second > 0)
         write_piles(out, watch);
     if (watch->series[GAUGE_HEAP].count == 0)

@@ -42,15 +42,18 @@ static struct error *check_first_reading(const struct watch *watch,
                                          const struct gauge_reading *reading)
 {
     const struct watch_options *options = &watch->options;
+    if (watch->members.list.count == 0)
+        return error_new("all the processes have ended");
     if (reading->sources == 0)
         return error_new("process %d has no memory to watch: it has ended, or is a kernel thread",
-                         options->pid);
+                         first_watched(watch)->pid);
     for (size_t i = 0; i < options->columns.count; i++) {
         const struct gauge_facts *facts = &gauge_facts[options->columns.items[i]];
         if (!(reading->sources & facts->source))
-            return error_new("no permission to read `%s` of process %d; run as its owner or as "
+            return error_new("no permission to read `%s` of process %d%s; run as its owner or as "
                              "root, or watch only rss, file, shared, swap, virtual and threads",
-                             facts->name, options->pid);
+                             facts->name, first_watched(watch)->pid,
+                             watch->members.seen > 1 ? " or another" : "");
     }
     return NULL;
 }
@@ -71,8 +74,7 @@ static void keep_reading(struct watch *watch, struct gauge_reading *reading)
     for (enum gauge gauge = GAUGE_RSS; gauge < GAUGE_COUNT; gauge++)
         if (reading->sources & gauge_facts[gauge].source)
             series_add(&watch->series[gauge], watch->elapsed, values[gauge]);
-    series_add(&watch->private_memory, watch->elapsed,
-               values[GAUGE_RSS] - MIN(values[GAUGE_FILE], values[GAUGE_RSS]));
+    series_add(&watch->private_memory, watch->elapsed, private_bytes(reading));
 }
 
 static struct error *take_reading(struct watch *watch, nanoseconds time, bool is_last)
@@ -80,8 +82,8 @@ static struct error *take_reading(struct watch *watch, nanoseconds time, bool is
     bool is_full = is_last || time >= watch->next_full_reading;
     nanoseconds used_before = time_by_clock(CLOCK_THREAD_CPUTIME_ID);
     CLEANUP(gauge_reading_deinit) struct gauge_reading reading = {0};
-    TRY(watched_process_read(&watch->process, is_full ? SOURCE_ALL : watch->options.columns.sources,
-                             &reading));
+    TRY(members_read(&watch->members, is_full ? SOURCE_ALL : watch->options.columns.sources,
+                     &reading));
     if (is_full)
         watch->next_full_reading =
             time + COSTLY_READING_SHARE * (time_by_clock(CLOCK_THREAD_CPUTIME_ID) - used_before);
@@ -111,10 +113,12 @@ static bool wait_until(nanoseconds deadline, int stop, int process_end)
 
 struct error *watch_run(struct watch *watch, const struct watch_options *options)
 {
-    *watch = (struct watch){.options = *options};
-    TRY(watched_process_open(&watch->process, options->pid));
-    /* Before Linux 5.3 there is none, and the end is noticed at the next reading. */
-    AUTO_CLOSE int process_end = (int)syscall(SYS_pidfd_open, options->pid, 0);
+    const struct service *service = options->service;
+    *watch = (struct watch){.options = *options, .members.service = service};
+    /* Before Linux 5.3, or of several processes, the end is noticed at the next reading. */
+    bool is_one = service->pids.count == 1 && !service_may_grow(service);
+    AUTO_CLOSE int process_end =
+        is_one ? (int)syscall(SYS_pidfd_open, service->pids.items[0], 0) : -1;
 
     nanoseconds started = time_now();
     nanoseconds end = options->duration ?: UINT64_MAX;
@@ -132,7 +136,7 @@ struct error *watch_run(struct watch *watch, const struct watch_options *options
 
 void watch_deinit(struct watch *watch)
 {
-    watched_process_close(&watch->process);
+    members_deinit(&watch->members);
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++)
         series_deinit(&watch->series[gauge]);
     series_deinit(&watch->private_memory);

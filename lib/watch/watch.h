@@ -1,15 +1,15 @@
-/* Streams a process's gauges as columns, and gathers their series on the way. */
+/* Streams a service's gauges as columns, and gathers their series on the way. */
 #pragma once
 
-#include "watch/gauge_reader.h"
+#include "watch/members.h"
 #include "watch/series.h"
 
 #include <stdio.h>
 
 struct watch_options {
-    int32_t pid;
+    const struct service *service; /* which is open */
     nanoseconds interval;
-    nanoseconds duration; /* 0: until the process ends, or `stop` says so */
+    nanoseconds duration; /* 0: until every process has ended, or `stop` says so */
     struct gauge_list columns;
     int stop; /* a descriptor that ends the watch by becoming readable, or -1 */
     FILE *out;
@@ -18,7 +18,7 @@ struct watch_options {
 
 struct watch {
     struct watch_options options;
-    struct watched_process process;
+    struct members members;
     struct series series[GAUGE_COUNT];    /* of every readable gauge, shown or not */
     struct series private_memory;         /* rss less file, which anyone may read */
     struct census fewest_open, last_open; /* the second is empty if the last had the fewest */
@@ -26,6 +26,12 @@ struct watch {
     nanoseconds next_full_reading;
     bool has_ended;
 };
+
+/* The one that stands for them all. */
+static inline const struct watched_process *first_watched(const struct watch *watch)
+{
+    return &watch->members.list.items[0].process;
+}
 
 /* `watch` needs watch_deinit whatever the outcome. */
 struct error *watch_run(struct watch *watch, const struct watch_options *options) MUST_CHECK;

@@ -185,7 +185,7 @@ def test_it_ends_with_the_process_even_unreaped(build, start):
     assert min(row["rss"] for row in watcher.rows) > 0
     assert "has ended" in perf_leak("watch", "--pid", target.pid, status=1).stderr
     target.wait()
-    assert "no process" in perf_leak("watch", "--pid", target.pid, status=1).stderr
+    assert "no such process" in perf_leak("watch", "--pid", target.pid, status=1).stderr
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -95,4 +96,9 @@ void allow_many_descriptors(void)
     rlim_t most = MAX(limit.rlim_max, USUAL_KERNEL_LIMIT);
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most}) != 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+bool is_readable_now(int descriptor)
+{
+    return poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, 0) > 0;
 }

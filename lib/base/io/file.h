@@ -18,6 +18,7 @@ struct error *read_file(const char *path, size_t limit, char **text, size_t *siz
 size_t write_fully(int descriptor, const void *bytes, size_t size);
 
 bool same_file(int descriptor, const char *path);
+bool is_readable_now(int descriptor);
 
 /* Raises the limit on open files as far as this user may. */
 void allow_many_descriptors(void);

@@ -2,6 +2,7 @@
 
 #include "base/io/destination.h"
 #include "base/io/file.h"
+#include "base/io/invoker.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -21,8 +22,10 @@ static int open_temporary(struct output *output)
 {
     output->temporary = must_format("%s.XXXXXX", output->path);
     int descriptor = mkostemp(output->temporary, O_CLOEXEC);
-    if (descriptor >= 0)
+    if (descriptor >= 0) {
         fchmod(descriptor, mode_for(output->path));
+        invoker_give(descriptor);
+    }
     return descriptor;
 }
 

@@ -9,6 +9,7 @@ enum rss_cause {
     RSS_TRACED,     /* the traced blocks can account for its growth */
     RSS_FREED,      /* only blocks that were freed since, or that replace older ones, can */
     RSS_OUTSIDE,    /* nothing that was traced can */
+    RSS_FILES,      /* nor can it, but scans show that it is in mapped files and shared memory */
     RSS_UNEXPLAINED /* some blocks were filtered out, so the cause is unknown */
 };
 
@@ -39,6 +40,12 @@ struct nameless_module {
 
 typedef ARRAY(struct nameless_module) nameless_array;
 
+/* Only a hunt knows it. */
+struct tracing_cost {
+    double slowdown; /* how many times as long the target's work took */
+    bool cut_tracing_short;
+};
+
 /* All zeros has nothing to add. */
 struct overview {
     int32_t target_pid; /* the process that was attached to or started; 0 if unknown */
@@ -46,6 +53,7 @@ struct overview {
     struct rss_trend rss;
     enum engine engine;
     bool heap_is_traced;
+    struct tracing_cost cost;
 
     /* These are about the leading findings: the first few leaks and suspects. */
     bool engine_allocates;   /* the first one's blocks, on the program's behalf */

@@ -92,9 +92,24 @@ static double replacing_older_blocks(const struct findings *findings)
     double bytes = 0;
     if (findings && findings->resource.has_sizes)
         ARRAY_FOR_EACH(finding, &findings->list)
-            if (finding->judgement.reason == REASON_REPLACING)
+            if (finding->judgement.reason == REASON_REPLACING ||
+                finding->judgement.reason == REASON_LEVEL_BETWEEN_SCANS)
                 bytes += footprint(holding_less(finding->held, finding->ended));
     return bytes;
+}
+
+/* The trace's readings cannot tell one kind of resident memory from another, but scans can. */
+static enum rss_cause find_cause_in_scans(const struct scan_change *change, double enough)
+{
+    const struct scan_result *after = &change->after.result;
+    if (change_interval(change) == 0)
+        return RSS_UNEXPLAINED;
+    double private = change_of_private_memory(change);
+    if (private < enough && change_of(change, after->resident_per_second) - private >= enough)
+        return RSS_FILES;
+    return change_of(change, after->free_per_second) >= fmax(enough, EXPLAINED_RSS_SHARE * private)
+               ? RSS_FREED
+               : RSS_UNEXPLAINED;
 }
 
 static enum rss_cause find_cause(const struct replay *replay, const struct findings *findings,
@@ -104,6 +119,10 @@ static enum rss_cause find_cause(const struct replay *replay, const struct findi
     struct traced traced = traced_until(replay, readings.last->time);
     if (traced.at_the_end - replacing_older_blocks(findings) >= enough)
         return RSS_TRACED;
+    enum rss_cause cause =
+        findings ? find_cause_in_scans(&findings->scan.change, enough) : RSS_UNEXPLAINED;
+    if (cause != RSS_UNEXPLAINED)
+        return cause;
     if (traced.at_most >= enough)
         return findings && findings->growth.freed_at_the_end > 0 ? RSS_TRACED : RSS_FREED;
     return replay->options.filter.has_size ? RSS_UNEXPLAINED : RSS_OUTSIDE;

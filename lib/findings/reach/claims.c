@@ -2,6 +2,19 @@
 
 #include "findings/verdict/thresholds.h"
 
+/* The scans are of whole processes, so they cannot speak of a part of the trace. */
+static void open_change(struct scan_summary *scan, const struct replay *replay)
+{
+    const struct replay_options *options = &replay->options;
+    if (options->filter.has_size || options->filter.from > 0)
+        return;
+    CLEANUP(number_set_deinit) struct number_set skipped = {0};
+    ARRAY_FOR_EACH(process, &replay->processes)
+        if (process->began_in_trace || (options->pid != 0 && process->pid != options->pid))
+            number_set_intern(&skipped, (uint32_t)process->pid);
+    compare_stored_scans(&replay->scans, &skipped, &scan->change);
+}
+
 void open_scans(struct findings *findings, const struct replay *replay)
 {
     struct scan_summary *scan = &findings->scan;
@@ -13,6 +26,7 @@ void open_scans(struct findings *findings, const struct replay *replay)
         return;
     scan->origin = replay->trace.first_time;
     merge_scans(&replay->scans, pid, &scan->merged);
+    open_change(scan, replay);
     ARRAY_FOR_EACH(stored, &replay->scans)
         if (stored->failure && (pid == 0 || stored->result.pid == pid) && scan->failures++ == 0)
             scan->first_failure = stored;
@@ -98,9 +112,19 @@ static bool may_be_freed(const struct findings *findings, struct holding lost)
            (lost.blocks <= findings->trace.doubtful_frees || findings->trace.may_lack_threads);
 }
 
+/* A group's sample says something of a site only if most of its blocks are like the site's. */
+static void choose_group(const struct scan_summary *scan, const struct claim *claim)
+{
+    const struct block_kind *kind = &scan->merged.kinds.items[claim->kind];
+    const struct scan_group *group = &scan->merged.result.groups.items[kind->group];
+    claim->row->reach.group =
+        2 * (kind->older + claim->held.blocks) > group->all.blocks ? group : NULL;
+}
+
 static void add_up_claims(const struct findings *findings, const claim_array *claims)
 {
     struct ballot ballot = {0};
+    const struct claim *largest = NULL;
     ARRAY_FOR_EACH(claim, claims) {
         if (!claim->row)
             break;
@@ -111,8 +135,11 @@ static void add_up_claims(const struct findings *findings, const claim_array *cl
             reach->lost = holding_plus(reach->lost, claim->held);
         else
             vote(&ballot, kind->owner, claim->held);
+        if (!largest || largest->row != claim->row || claim->held.bytes > largest->held.bytes)
+            largest = claim;
         if (claim != ARRAY_LAST(claims) && claim[1].row == claim->row)
             continue;
+        choose_group(&findings->scan, largest);
         elect(&ballot, &findings->scan, reach);
         if (reach->lost.blocks > 0 && may_be_freed(findings, reach->lost))
             *reach = (struct reach){0};

@@ -39,7 +39,7 @@ static void add_births(const struct findings *findings, struct lines *lines)
         struct line_losses *losses = losses_of(lines, row);
         losses->slices |=
             UINT64_C(1) << MIN(activity_clock(findings->activity, block->time) / width, SLICES - 1);
-        losses->is_seen_running |= !part->scan->is_at_exit;
+        losses->is_seen_running |= part->scan->moment != SCAN_AT_EXIT;
     }
 }
 

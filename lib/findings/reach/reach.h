@@ -2,7 +2,7 @@
 #pragma once
 
 #include "heap/history.h"
-#include "scan/stored/merge.h"
+#include "scan/stored/change.h"
 
 /* Of the unfreed blocks of a site or a finding. All zeros if they were not scanned. */
 struct reach {
@@ -12,9 +12,12 @@ struct reach {
     struct holding older; /* an inference: the older blocks that are like them, by usable size */
     struct holding older_lost; /* the lost part of those */
     bool keeps_losing;
+    const struct scan_group
+        *group;      /* that has most of its blocks, if they are most of that one's */
+    nanoseconds age; /* of the youngest process that holds them; 0 if unknown */
 };
 
-/* All but the holder, which cannot be added up. */
+/* All but the holder and the group, which cannot be added up. */
 static inline void reach_add(struct reach *sum, const struct reach *more)
 {
     sum->tested = holding_plus(sum->tested, more->tested);
@@ -22,6 +25,7 @@ static inline void reach_add(struct reach *sum, const struct reach *more)
     sum->older = holding_plus(sum->older, more->older);
     sum->older_lost = holding_plus(sum->older_lost, more->older_lost);
     sum->keeps_losing |= more->keeps_losing;
+    sum->age = MIN(sum->age, more->age);
 }
 
 /* Of the whole trace. All zeros if it has no scan. */
@@ -36,6 +40,9 @@ struct scan_summary {
     /* The older lost blocks that are like no finding's, and the group with most of them. */
     struct holding unmatched, unmatched_in_group;
     const struct scan_group *unmatched_group;
+
+    struct scan_change change;                            /* between the scans of a hunt */
+    ARRAY(const struct scan_holder *) holders_with_rates; /* for holder_between_scans */
 };
 
 static inline bool scan_summary_has_result(const struct scan_summary *scan)

@@ -122,6 +122,14 @@
 #define RARE_VARIANT_SHARE   0.05 /* of a kind's blocks: more that differ a little are something else */
 #define VARIED_KINDS         4    /* of blocks at a site: it makes others that the trace has not seen */
 
+/* What two scans show (reach/between.c) */
+#define LEVEL_SHARE          0.25 /* of the growth that the trace implies: less is none */
+#define TIGHT_LEVEL_SHARE    0.05 /* against a leak's evidence: noise could cancel it more loosely */
+#define STALLED_FACTOR       1.5  /* of what was traced: little more came in the long wait after it */
+#define COMPARED_SHARE       0.75 /* of a site's bytes must be in processes that were scanned twice */
+#define MAPPED_BLOCK_BYTES   (128 * KIB) /* from here on glibc may give a block whole pages */
+#define BATCH_AGE_SHARE      0.05 /* of a process's life: a leak would have begun before that */
+
 /* Whether the rises have a period (rhythm.c) */
 #define MIN_INTERVALS        3    /* two are often alike by chance */
 #define REGULAR_SHARE        0.75 /* of the intervals: the others are missed or late beats */

@@ -19,12 +19,14 @@ static const struct {
     [REASON_ONE_BURST] = {VERDICT_UNDECIDED, "one-burst"},
     [REASON_AWAITS_COLLECTOR] = {VERDICT_UNDECIDED, "awaits-collector"},
     [REASON_WARMING_UP] = {VERDICT_UNDECIDED, "warming-up"},
+    [REASON_UNCONFIRMED] = {VERDICT_UNDECIDED, "unconfirmed"},
     [REASON_SURVIVORS_PILE_UP] = {VERDICT_LEAK, "survivors-pile-up"},
     [REASON_FLOOR_RISES] = {VERDICT_LEAK, "floor-rises"},
     [REASON_BLOCK_GROWS] = {VERDICT_LEAK, "block-grows"},
     [REASON_UNREACHABLE] = {VERDICT_LEAK, "unreachable"},
     [REASON_TURNOVER] = {VERDICT_BOUNDED, "turnover"},
     [REASON_FILLED] = {VERDICT_BOUNDED, "filled"},
+    [REASON_LEVEL_BETWEEN_SCANS] = {VERDICT_BOUNDED, "level-between-scans"},
     [REASON_ONE_EPISODE] = {VERDICT_ONE_OFF, "one-episode"},
     [REASON_ONCE_A_PROCESS] = {VERDICT_ONE_OFF, "once-a-process"},
     [REASON_RUNTIME] = {VERDICT_ONE_OFF, "runtime"},
@@ -38,7 +40,8 @@ enum verdict verdict_of(enum reason reason)
 bool reason_explains_growth(enum reason reason)
 {
     return reason == REASON_LOSS || reason == REASON_REPLACING ||
-           reason == REASON_AWAITS_COLLECTOR || reason == REASON_WARMING_UP;
+           reason == REASON_AWAITS_COLLECTOR || reason == REASON_WARMING_UP ||
+           reason == REASON_UNCONFIRMED || reason == REASON_LEVEL_BETWEEN_SCANS;
 }
 
 const char *reason_name(enum reason reason)

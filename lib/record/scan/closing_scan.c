@@ -38,7 +38,8 @@ static bool has_most_of(const block_fates *fates, const struct block_table *trac
 static struct error *walk_or_test(const struct process_image *image, struct scan_request given,
                                   struct scan_result *result, block_fates *fates)
 {
-    struct error *error = scan_image(image, &(struct scan_request){0}, result, fates);
+    struct error *error = scan_image(
+        image, &(struct scan_request){.wants_contents = given.wants_contents}, result, fates);
     if (given.given->list.count == 0 || (!error && has_most_of(fates, given.given)))
         return error;
     error_free(error);
@@ -51,7 +52,7 @@ static struct error *scan_taken_image(struct closing_scan *scan, const struct cl
                                       struct stored_scan *stored)
 {
     const struct process_image *image = &taken->image;
-    nanoseconds first = scan->blocks.replay.trace.first_time;
+    nanoseconds first = scan->blocks.piped.replay.trace.first_time;
     struct in_image traced = {traced_blocks_of(&scan->blocks, taken->pid),
                               image->time - MIN(image->time, first)};
     CLEANUP(blocks_deinit) struct block_table table = {0};
@@ -59,7 +60,7 @@ static struct error *scan_taken_image(struct closing_scan *scan, const struct cl
 
     AUTO_FREE block_fates fates = {0};
     struct error *error = walk_or_test(
-        image, (struct scan_request){.given = &table, .given_allocator = scan->allocator},
+        image, (struct scan_request){NULL, scan->wants_contents, &table, scan->allocator},
         &stored->result, &fates);
     if (error && error->code == GRAPH_OTHER_ALLOCATOR) {
         error_free(error);
@@ -67,7 +68,7 @@ static struct error *scan_taken_image(struct closing_scan *scan, const struct cl
                          "holds none");
     }
     stored->time = image->time;
-    stored->is_at_exit = taken->is_at_exit;
+    stored->moment = taken->is_at_exit ? SCAN_AT_EXIT : SCAN_AT_END;
     stored_scan_take_fates(stored, &fates, is_in_image, &traced);
     return error;
 }
@@ -92,7 +93,15 @@ static void add_scan(struct composing *composing, struct stored_scan *stored)
 {
     struct scan_outcome *outcome = &composing->outcome;
     outcome->processes++;
-    outcome->pause = MAX(outcome->pause, stored->is_at_exit ? 0 : stored->result.pause);
+    outcome->pause = MAX(outcome->pause, stored->moment == SCAN_AT_EXIT ? 0 : stored->result.pause);
+    ARRAY_FOR_EACH(fate, &stored->fates)
+        outcome->lost_blocks += stored->kinds.items[fate->kind].is_lost;
+    for (uint32_t i = 0; i < stored->result.groups.count; i++) {
+        const char *sample = stored->result.groups.items[i].sample;
+        if (sample)
+            ARRAY_PUSH(&outcome->samples,
+                       (struct group_sample){stored->result.pid, i, must_strdup(sample)});
+    }
     encode_scan(stored, composing->bytes);
 }
 

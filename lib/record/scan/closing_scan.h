@@ -10,6 +10,7 @@
 struct closing_scan {
     int32_t target;
     const char *allocator; /* of the traced blocks */
+    bool wants_contents;   /* may be set after the start */
     struct closing_images images;
     struct traced_blocks blocks;
 };

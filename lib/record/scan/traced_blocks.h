@@ -2,16 +2,12 @@
  * written, so they are the very blocks that `analyze` will find. It keeps no stacks or accounts. */
 #pragma once
 
-#include "replay/replay.h"
-
-#include <pthread.h>
+#include "replay/piped.h"
 
 struct traced_blocks {
-    int ends[2]; /* of the pipe to the thread */
-    pthread_t thread;
+    struct piped_replay piped;
     uint64_t unchecked_bytes;
     bool ran_out_of_memory;
-    struct replay replay;
 };
 
 /* `blocks` must not move, and needs traced_blocks_deinit only if this succeeds. */

@@ -22,11 +22,13 @@ static char *describe_memory(const struct scan_result *result)
 {
     const struct scan_resident *resident = &result->resident;
     AUTO_FREE char *name = text_printable(result->process_name);
-    char *text = must_format("%s (%d)  %s %s: %s in use, %s free in the allocator, %s other.", name,
-                             result->pid, bytes(resident->total).text,
-                             result->is_from_core ? "in the core" : "resident",
-                             bytes(resident->in_use).text, bytes(resident->free).text,
-                             bytes(resident->stacks + resident->files + resident->other).text);
+    char *text = must_format("%s (%d)", name, result->pid);
+    if (result->more_processes > 0)
+        must_append(&text, " ", "and %zu more", result->more_processes);
+    must_append(&text, "  ", "%s %s: %s in use, %s free in the allocator, %s other.",
+                bytes(resident->total).text, result->is_from_core ? "in the core" : "resident",
+                bytes(resident->in_use).text, bytes(resident->free).text,
+                bytes(resident->stacks + resident->files + resident->other).text);
     if (!result->is_from_core)
         must_append(&text, "  ", "Paused %s", format_duration(result->pause).text);
     return text;
@@ -46,7 +48,7 @@ static char *describe_answer(const struct scan_result *result)
     return text;
 }
 
-static void note_growth(struct scan_headline *headline, const struct scan_result *result)
+char *describe_scan_growth(const struct scan_result *result)
 {
     char *text = must_format("Over %s: %s in use", format_duration(result->interval).text,
                              format_growth(result->in_use_per_second).text);
@@ -63,7 +65,7 @@ static void note_growth(struct scan_headline *headline, const struct scan_result
         must_append(&text, " ", "(%s)", parts);
     must_append(&text, ", ", "%s free, %s resident.", format_growth(result->free_per_second).text,
                 format_growth(result->resident_per_second).text);
-    ARRAY_PUSH(&headline->notes, text);
+    return text;
 }
 
 static bool is_notable(const struct scan_result *result, uint64_t part)
@@ -127,7 +129,7 @@ void scan_headline_init(struct scan_headline *headline, const struct scan_result
     if (result->is_partial)
         ADD_NOTE(headline, "This is not the whole picture: the warnings say what is missing.");
     if (result->interval > 0)
-        note_growth(headline, result);
+        ARRAY_PUSH(&headline->notes, describe_scan_growth(result));
     note_free_memory(headline, result);
     note_other_memory(headline, result);
     if (result->in_use.bytes > result->resident.in_use &&

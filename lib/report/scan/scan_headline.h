@@ -11,3 +11,6 @@ struct scan_headline {
 
 void scan_headline_init(struct scan_headline *headline, const struct scan_result *result);
 void scan_headline_deinit(struct scan_headline *headline);
+
+/* "Over 30.0 s: +160.4 KiB/s in use (...), ...", for a result with an interval. */
+char *describe_scan_growth(const struct scan_result *result) NEVER_NULL;

@@ -1,6 +1,7 @@
 #include "report/scan/scan_json.h"
 
 #include "report/json_value.h"
+#include "report/scan/scan_headline.h"
 #include "scan/result/growth.h"
 
 static json_t *value_of_type_source(const struct scan_group *group)
@@ -176,5 +177,20 @@ void write_scan_json(FILE *out, const struct scan_result *result, size_t top)
         write_json_table(out, table->key, &(struct listing){result, table, rows.items},
                          MIN(rows.count, top ?: SIZE_MAX), write_row);
     }
+    write_json_end(out, "warnings", value_of_warnings(result));
+}
+
+void write_untraced_json(FILE *out, const struct scan_result *result)
+{
+    CLEANUP(scan_headline_deinit) struct scan_headline headline;
+    scan_headline_init(&headline, result);
+    write_json_start(out);
+    write_json_member(out, "answer", value_of_text(headline.answer));
+    write_json_member(out, "trace", json_null());
+    write_json_member(out, "findings", json_array());
+    write_json_member(out, "scan", value_of_scan(result, 0));
+    write_json_member(
+        out, "notes",
+        value_of_texts((const char *const *)headline.notes.items, headline.notes.count));
     write_json_end(out, "warnings", value_of_warnings(result));
 }

@@ -9,3 +9,6 @@
 /* `top` limits each table, and 0 gives all its rows. */
 json_t *value_of_scan(const struct scan_result *result, size_t top);
 void write_scan_json(FILE *out, const struct scan_result *result, size_t top);
+
+/* For a hunt without a trace: the report's keys that a scan can fill. */
+void write_untraced_json(FILE *out, const struct scan_result *result);

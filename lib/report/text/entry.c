@@ -13,6 +13,7 @@ enum {
     MAX_NAMED_SITES = 3,
     MAX_LISTED_SITES = 6,
     MAX_CALLERS = 4,
+    MAX_NAMED_PIDS = 4,
     LEAST_STACK_LINES = 5, /* room for the wrappers, the function that allocates and its caller */
 };
 
@@ -100,6 +101,23 @@ static void write_figures(const struct entry_writer *writer, const struct findin
     fputc('\n', out);
 }
 
+static void add_processes(const struct findings *findings, const pid_array *pids, char **line)
+{
+    if (pids->count > 1)
+        must_append(line, "; ", "in %s processes: ", format_count(pids->count).text);
+    for (size_t i = 0; i < MIN(pids->count, MAX_NAMED_PIDS) && pids->count > 1; i++)
+        must_append(line, i > 0 ? ", " : "", "%d", pids->items[i]);
+    if (pids->count > MAX_NAMED_PIDS)
+        must_append(line, ", ", "...");
+    ARRAY_FOR_EACH(process, &findings->processes) {
+        if (pids->count != 1 || process->pid != pids->items[0])
+            continue;
+        AUTO_FREE char *name = text_printable(process->name ?: "process");
+        must_append(line, "; ", "in %s (%d)", name, process->pid);
+        return;
+    }
+}
+
 static void write_evidence(const struct entry_writer *writer, const struct finding *finding,
                            const struct site_description *description, const char *evidence)
 {
@@ -117,6 +135,8 @@ static void write_evidence(const struct entry_writer *writer, const struct findi
     if (finding->verdict == VERDICT_LEAK && !isnan(finding->bytes_per_cycle))
         must_append(&line, "; ", "%s a cycle",
                     format_amount(&writer->findings->resource, finding->bytes_per_cycle).text);
+    if (writer->pids && (finding->verdict == VERDICT_LEAK || finding->is_suspect))
+        add_processes(writer->findings, &writer->pids[row->finding], &line);
     fprintf(writer->out, INDENT "%s\n", line);
     AUTO_FREE char *reach = describe_reach(writer->findings, finding);
     if (reach)

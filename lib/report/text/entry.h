@@ -8,6 +8,7 @@ struct entry_writer {
     FILE *out;
     struct style style;
     const struct findings *findings;
+    const pid_array *pids; /* of each finding; NULL to leave them out */
 };
 
 static inline size_t brief_entry_lines(const struct findings *findings)

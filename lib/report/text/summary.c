@@ -185,14 +185,24 @@ static void write_other_resources(FILE *out, const struct findings *findings, si
         fprintf(out, "\n%sResource %s: %s%s\n", leaks > 0 ? style.alarm : "", name, answer,
                 style.plain);
         if (leaks > 0)
-            write_findings(&(struct entry_writer){out, style, other},
+            write_findings(&(struct entry_writer){out, style, other, NULL},
                            (struct layout){MIN(top ?: 1, leaks), leaks, OTHER_STACK_LINES});
     }
 }
 
+/* Whether the first line leaves open which process a finding is in. */
+static bool has_several_processes(const struct findings *findings)
+{
+    int32_t target = findings->overview.target_pid;
+    return findings->processes.count > 1 ||
+           (findings->processes.count == 1 && target && findings->processes.items[0].pid != target);
+}
+
 void write_summary(FILE *out, const struct findings *findings, size_t top)
 {
-    struct entry_writer writer = {out, style_for(out), findings};
+    AUTO_FREE pid_array *pids =
+        has_several_processes(findings) ? findings_list_pids(findings) : NULL;
+    struct entry_writer writer = {out, style_for(out), findings, pids};
     size_t used = write_headline(out, findings, &writer.style) + FOOTER_LINES;
     if (findings->overview.covers_all)
         used += findings->overview.others.count * OTHER_STACK_LINES;
@@ -203,4 +213,6 @@ void write_summary(FILE *out, const struct findings *findings, size_t top)
     fputc('\n', out);
     write_totals(out, findings);
     write_other_resources(out, findings, top);
+    for (size_t i = 0; pids && i < findings->list.count; i++)
+        ARRAY_FREE(&pids[i]);
 }

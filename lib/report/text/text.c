@@ -35,7 +35,7 @@ static struct error *write_timeline(FILE *out, const struct findings *findings,
 
 static void write_sites(FILE *out, const struct findings *findings, size_t rows)
 {
-    struct entry_writer writer = {out, style_for(out), findings};
+    struct entry_writer writer = {out, style_for(out), findings, NULL};
     for (size_t i = 0; i < rows; i++) {
         if (i > 0)
             fputc('\n', out);
@@ -45,7 +45,7 @@ static void write_sites(FILE *out, const struct findings *findings, size_t rows)
 
 static void write_findings(FILE *out, const struct findings *findings, size_t rows)
 {
-    struct entry_writer writer = {out, style_for(out), findings};
+    struct entry_writer writer = {out, style_for(out), findings, NULL};
     for (size_t i = 0; i < rows; i++) {
         if (i > 0)
             fputc('\n', out);

@@ -1,6 +1,7 @@
 #include "report/words/answer.h"
 
 #include "base/text.h"
+#include "findings/reach/between.h"
 #include "findings/verdict/thresholds.h"
 #include "report/words/amounts.h"
 #include "report/words/reach_words.h"
@@ -29,10 +30,33 @@ static bool another_leaks(const struct findings *findings)
     return false;
 }
 
-bool nothing_grows(const struct findings *findings)
+static bool no_blocks_grow(const struct findings *findings)
 {
     return !leaks(findings) && !has_suspects(findings) && !another_leaks(findings) &&
-           !rss_is_news(&findings->overview.rss);
+           !scans_show_growth(&findings->scan);
+}
+
+bool nothing_grows(const struct findings *findings)
+{
+    return no_blocks_grow(findings) && !rss_is_news(&findings->overview.rss);
+}
+
+/* Only whole scans on both sides of the trace can say so much. */
+static bool heap_is_cleared(const struct findings *findings)
+{
+    const struct scan_summary *scan = &findings->scan;
+    enum rss_cause cause = findings->overview.rss.cause;
+    return change_interval(&scan->change) > 0 && !scan->merged.result.is_partial &&
+           scan->failures == 0 && no_blocks_grow(findings) && !loss_is_news(findings) &&
+           (nothing_grows(findings) || cause == RSS_FILES || cause == RSS_FREED);
+}
+
+static char *describe_cleared_heap(const struct findings *findings)
+{
+    if (nothing_grows(findings))
+        return must_strdup("Nothing leaks.");
+    AUTO_FREE char *growth = describe_rss_growth(&findings->overview.rss, false);
+    return must_format("Nothing leaks in the heap. %s", growth);
 }
 
 static void add_rss_share(const struct findings *findings, char **details)
@@ -67,6 +91,8 @@ static char *describe_leaks(const struct findings *findings)
 
 static char *describe_no_leak(const struct findings *findings)
 {
+    if (heap_is_cleared(findings))
+        return describe_cleared_heap(findings);
     if (nothing_grows(findings) && (findings->sites.count > 0 || loss_is_news(findings)))
         return must_strdup("Nothing grows.");
     if (nothing_grows(findings))
@@ -79,6 +105,13 @@ static char *describe_no_leak(const struct findings *findings)
         AUTO_FREE char *name = text_printable(findings->resource.name);
         AUTO_FREE char *others = describe_other_leaks(findings);
         answer = must_format("No leak is certain in `%s`. %s", name, others);
+    } else if (scans_show_losses(&findings->scan)) {
+        answer = must_format(
+            "It goes on at %s, but the trace did not catch where.",
+            format_rate(&findings->resource, findings->scan.change.after.result.lost_per_second)
+                .text);
+    } else if (scans_show_growth(&findings->scan)) {
+        answer = must_strdup("Memory grew between the scans, but no leak is certain.");
     } else if (has_suspects(findings) || rss->cause != RSS_OUTSIDE) {
         answer = must_format("No %s is certain.", loss_is_news(findings) ? "growth" : "leak");
     }

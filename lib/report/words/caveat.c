@@ -34,7 +34,8 @@ char *advise_on_length(const struct findings *findings)
         return NULL;
     const struct finding *first = findings->list.items;
     nanoseconds active = activity_length(findings->activity);
-    nanoseconds length = findings->window.to - findings->window.from;
+    nanoseconds length =
+        MAX(findings->window.to - findings->window.from, change_interval(&findings->scan.change));
     bool has_collector = engine_collects_late(findings->overview.engine);
     const char *twin =
         has_collector ? "a filling cache or garbage that awaits collection" : "a filling cache";

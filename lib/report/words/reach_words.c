@@ -1,6 +1,7 @@
 #include "report/words/reach_words.h"
 
 #include "base/text.h"
+#include "findings/reach/between.h"
 #include "findings/verdict/thresholds.h"
 #include "report/scan/scan_words.h"
 
@@ -37,7 +38,12 @@ static void add_holder(const struct findings *findings, const struct reach *reac
     struct holding held = holding_less(reach->tested, reach->lost);
     bool has_all =
         (double)reach->with_holder.bytes >= (1 - STRAY_HOLDER_SHARE) * (double)held.bytes;
-    must_append(text, "; ", "%sheld by %s%s", subject, name, has_all ? "" : " and others");
+    must_append(text, "; ", "%sheld by %s", subject, name);
+    const struct scan_holder *later = holder_between_scans(&findings->scan, reach->holder);
+    if (later)
+        must_append(text, " ", "(%s between the scans)",
+                    format_growth(later->bytes_per_second).text);
+    must_append(text, "", "%s", has_all ? "" : " and others");
 }
 
 char *describe_reach(const struct findings *findings, const struct finding *finding)
@@ -53,6 +59,8 @@ char *describe_reach(const struct findings *findings, const struct finding *find
     if (reach->older.blocks > 0)
         must_append(&text, "; ", "%s like these were there before",
                     format_bytes((double)reach->older.bytes).text);
+    if (reach->group && reach->group->sample)
+        must_append(&text, "; ", "one holds \"%s\"", reach->group->sample);
     return text;
 }
 
@@ -60,7 +68,8 @@ char *describe_reach(const struct findings *findings, const struct finding *find
 bool loss_is_news(const struct findings *findings)
 {
     const struct scan_summary *scan = &findings->scan;
-    return scan->lost.blocks > scan->unmatched.blocks || scan->lost.bytes >= LARGE_BYTES;
+    return scan->lost.blocks > scan->unmatched.blocks || scan->lost.bytes >= LARGE_BYTES ||
+           (scan->lost.blocks > 0 && scans_show_losses(scan));
 }
 
 char *note_unmatched_loss(const struct findings *findings)
@@ -104,7 +113,7 @@ char *note_scan(const struct findings *findings)
     if (processes == 0)
         return NULL;
     char *note = processes > 1 ? must_format("The scan of %zu processes", processes)
-                 : scan->merged.parts.items[0].scan->is_at_exit
+                 : scan->merged.parts.items[0].scan->moment == SCAN_AT_EXIT
                      ? must_strdup("The scan at its exit")
                      : must_strdup("The scan");
     if (result->is_traced_only) {

@@ -14,11 +14,13 @@ char *describe_rss_growth(const struct rss_trend *rss, bool has_leaks)
         [RSS_TRACED] = "within what the traced blocks can account for",
         [RSS_FREED] = "though what the program holds did not grow to match",
         [RSS_OUTSIDE] = "outside what was traced",
+        [RSS_FILES] = "as more of its mapped files and shared memory came into use",
     };
     static const char *const rests[] = {
         [RSS_TRACED] = "other traced blocks can account for it",
         [RSS_FREED] = "what the program holds did not grow to match",
         [RSS_OUTSIDE] = "most is outside what was traced",
+        [RSS_FILES] = "most is in mapped files and shared memory",
     };
     char *text = must_format("RSS grew by %s in %s%s (%s/s", format_bytes(rss->grown).text,
                              rss->omits_start ? "the last " : "", format_duration(rss->span).text,

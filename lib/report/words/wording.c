@@ -85,6 +85,9 @@ static char *explain_doubt(const struct findings *findings, const struct finding
     case REASON_WARMING_UP:
         return must_strdup("grows, but in the way of a program that is warming up; record again "
                            "later, and for longer");
+    case REASON_UNCONFIRMED:
+        return must_format("grew while it was traced, but scans %s apart show no such growth",
+                           format_duration(change_interval(&findings->scan.change)).text);
     case REASON_AWAITS_COLLECTOR:
         return must_format(
             "grows, but may be garbage that awaits a collector: some was freed at %s",
@@ -109,6 +112,11 @@ static char *explain_level(const struct findings *findings, const struct finding
     case REASON_FILLED:
         return must_format("grew from %s to %s, then levelled off",
                            format_duration(climb->start).text, format_duration(climb->stop).text);
+    case REASON_LEVEL_BETWEEN_SCANS:
+        return must_format("scans %s apart show that such blocks %s",
+                           format_duration(change_interval(&findings->scan.change)).text,
+                           findings->scan.change.outlasts_trace ? "do not pile up"
+                                                                : "only replace older ones");
     case REASON_ONCE_A_PROCESS:
         return must_format("allocated once in each of %s processes",
                            format_count(row->processes).text);

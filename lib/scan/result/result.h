@@ -109,6 +109,7 @@ struct scan_resident {
 struct scan_result {
     int32_t pid;
     const char *process_name;
+    size_t more_processes; /* whose figures are added to this one's */
     const char *allocator; /* "glibc", "jemalloc"... */
     bool is_from_core;
     bool is_traced_only;  /* the heap was not walked: the blocks are those that were given */

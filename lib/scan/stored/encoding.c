@@ -187,8 +187,12 @@ static void transfer_scan(struct transfer *transfer, struct stored_scan *scan)
     if (scan->failure)
         return;
     NUMBER(scan->time, UINT64_MAX);
-    NUMBER(scan->is_at_exit, true);
+    NUMBER(scan->moment, SCAN_LATER);
     transfer_result(transfer, &scan->result);
+    if (!is_closing_scan(scan)) {
+        NUMBER(scan->age, UINT64_MAX);
+        return;
+    }
     ROWS(kind, &scan->kinds)
         transfer_kind(transfer, kind);
     uint64_t address = 0;
@@ -275,7 +279,7 @@ static struct error *decode_scan(struct cursor body, uint64_t *room, struct stor
     if (!has_room(&transfer, KIB + sizeof *scan) || cursor_left(&transfer.in) > 0)
         return error_new("it is damaged at its byte %td", transfer.in.at - body.at);
     clear_rates(&scan->result);
-    return tables_add_up(&scan->result) && kinds_add_up(scan)
+    return tables_add_up(&scan->result) && (!is_closing_scan(scan) || kinds_add_up(scan))
                ? NULL
                : error_new("it is damaged: its figures do not add up");
 }

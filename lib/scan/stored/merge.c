@@ -20,7 +20,7 @@ struct places {
 struct merger {
     struct merged_scan *merged;
     struct places groups, holders, losses;
-    struct number_set kind_keys;
+    struct number_set kind_keys, share_keys;
     struct string_set warnings;
 };
 
@@ -70,6 +70,11 @@ static char *key_of_group(const struct scan_group *group)
     return must_format("%" PRIu64 " %d %s", group->size, group->type_source, group->type ?: "");
 }
 
+char *key_of_holder(const struct scan_holder *holder)
+{
+    return must_format("%s\n%s", holder->name, holder->module ?: "");
+}
+
 static char *key_of_loss(const struct scan_result *result, const struct scan_loss *loss)
 {
     AUTO_FREE char *head = key_of_group(&result->groups.items[loss->path.steps[0].group]);
@@ -83,8 +88,7 @@ static void plan_places(struct merger *merger)
         ARRAY_FOR_EACH(group, &result->groups)
             places_add(&merger->groups, key_of_group(group), group->all.bytes);
         ARRAY_FOR_EACH(holder, &result->holders)
-            places_add(&merger->holders, must_format("%s\n%s", holder->name, holder->module ?: ""),
-                       holder->amount.bytes);
+            places_add(&merger->holders, key_of_holder(holder), holder->amount.bytes);
         ARRAY_FOR_EACH(loss, &result->losses)
             places_add(&merger->losses, key_of_loss(result, loss), loss->amount.bytes);
     }
@@ -151,6 +155,26 @@ static void add_owners(const struct merger *merger, const struct scan_result *re
     }
 }
 
+static void add_shares(struct merger *merger, const struct scan_result *result)
+{
+    ARRAY_FOR_EACH(own, &result->shares) {
+        struct scan_share share = {place_of(&merger->holders, own->holder),
+                                   place_of(&merger->groups, own->group), own->amount, NAN};
+        uint32_t id =
+            number_set_intern(&merger->share_keys, (uint64_t)share.holder << 32 | share.group);
+        struct scan_share *sum = ARRAY_AT_GROWING(&merger->merged->result.shares, id);
+        heap_amount_add(&share.amount, sum->amount);
+        *sum = share;
+    }
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+    const struct scan_share *a = left;
+    const struct scan_share *b = right;
+    return COMPARE(a->holder, b->holder) ?: COMPARE(a->group, b->group);
+}
+
 static void add_kinds(struct merger *merger, struct merged_part *part)
 {
     block_kinds *kinds = &merger->merged->kinds;
@@ -197,6 +221,7 @@ static void add_part(struct merger *merger, struct merged_part *part)
     add_totals(&merger->merged->result, result);
     add_groups(merger, result);
     add_owners(merger, result);
+    add_shares(merger, result);
     add_kinds(merger, part);
     add_warnings(merger, result);
     merger->groups.first += result->groups.count;
@@ -204,20 +229,21 @@ static void add_part(struct merger *merger, struct merged_part *part)
     merger->losses.first += result->losses.count;
 }
 
-void merge_scans(const stored_scans *scans, int32_t pid, struct merged_scan *merged)
+void merge_listed_scans(const scan_list *scans, struct merged_scan *merged)
 {
     *merged = (struct merged_scan){0};
     ARRAY_FOR_EACH(scan, scans)
-        if (!scan->failure && (pid == 0 || scan->result.pid == pid) &&
-            number_set_intern(&merged->pids, (uint32_t)scan->result.pid) == merged->parts.count)
-            ARRAY_PUSH(&merged->parts, (struct merged_part){scan, NULL});
+        if (number_set_intern(&merged->pids, (uint32_t)(*scan)->result.pid) == merged->parts.count)
+            ARRAY_PUSH(&merged->parts, (struct merged_part){*scan, NULL});
     if (merged->parts.count == 0)
         return;
 
     const struct scan_result *first = &merged->parts.items[0].scan->result;
     merged->result = (struct scan_result){.pid = first->pid,
                                           .process_name = first->process_name,
+                                          .more_processes = merged->parts.count - 1,
                                           .allocator = first->allocator,
+                                          .has_contents = first->has_contents,
                                           .in_use_per_second = NAN,
                                           .lost_per_second = NAN,
                                           .free_per_second = NAN,
@@ -226,11 +252,22 @@ void merge_scans(const stored_scans *scans, int32_t pid, struct merged_scan *mer
     plan_places(&merger);
     ARRAY_FOR_EACH(part, &merged->parts)
         add_part(&merger, part);
+    ARRAY_SORT(&merged->result.shares, compare_shares);
     places_deinit(&merger.groups);
     places_deinit(&merger.holders);
     places_deinit(&merger.losses);
     number_set_deinit(&merger.kind_keys);
+    number_set_deinit(&merger.share_keys);
     string_set_deinit(&merger.warnings);
+}
+
+void merge_scans(const stored_scans *scans, int32_t pid, struct merged_scan *merged)
+{
+    AUTO_FREE scan_list chosen = {0};
+    ARRAY_FOR_EACH(scan, scans)
+        if (!scan->failure && is_closing_scan(scan) && (pid == 0 || scan->result.pid == pid))
+            ARRAY_PUSH(&chosen, scan);
+    merge_listed_scans(&chosen, merged);
 }
 
 void merged_scan_deinit(struct merged_scan *merged)

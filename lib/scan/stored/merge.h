@@ -17,6 +17,14 @@ struct merged_scan {
     struct number_set pids; /* of the parts */
 };
 
-/* Merges those that did not fail: all of them if `pid` is 0, and else that process's. */
+typedef ARRAY(const struct stored_scan *) scan_list;
+
+/* Of two with one pid, the second is left out. */
+void merge_listed_scans(const scan_list *scans, struct merged_scan *merged);
+/* Merges the closing scans that did not fail: all of them if `pid` is 0, and else that process's.
+ */
 void merge_scans(const stored_scans *scans, int32_t pid, struct merged_scan *merged);
 void merged_scan_deinit(struct merged_scan *merged);
+
+/* Equal for the holders that are merged. The caller frees it. */
+char *key_of_holder(const struct scan_holder *holder) NEVER_NULL;

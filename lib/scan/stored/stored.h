@@ -20,11 +20,22 @@ struct traced_fate {
     uint32_t kind;
 };
 
+/* Recordings keep these numbers. */
+enum scan_moment {
+    SCAN_AT_END,  /* of the trace */
+    SCAN_AT_EXIT, /* of a command */
+    /* A hunt adds these two, which know nothing of the trace and have no kinds or fates. Of a heap
+     * that cannot be walked, they have only the resident memory. */
+    SCAN_BEFORE,
+    SCAN_LATER,
+};
+
 struct stored_scan {
     /* By the trace's clock. A block that is born by then, and still live at the end of the trace,
      * is the very block that the scan saw at its address. */
     nanoseconds time;
-    bool is_at_exit;
+    enum scan_moment moment;
+    nanoseconds age;     /* of the process; only a hunt's scans have it */
     const char *failure; /* NULL, or why there is nothing but the result's `pid` */
     struct scan_result result;
     block_kinds kinds;
@@ -34,6 +45,11 @@ struct stored_scan {
 typedef ARRAY(struct stored_scan) stored_scans;
 
 void stored_scan_deinit(struct stored_scan *scan);
+
+static inline bool is_closing_scan(const struct stored_scan *scan)
+{
+    return scan->moment <= SCAN_AT_EXIT;
+}
 
 /* Fills in `kinds` and `fates`. */
 void stored_scan_take_fates(struct stored_scan *scan, const block_fates *fates,

@@ -321,6 +321,7 @@ static struct error *handle_other(struct perf_decoder *decoder, struct raw_recor
         return NULL;
     case PERF_TYPE_FINISHED_ROUND:
         sorter_finish_round(&decoder->sorter);
+        relay_end_round(&decoder->trace->relay);
         return NULL;
     case PERF_RECORD_THROTTLE:
         decoder->was_throttled = true;

@@ -42,7 +42,7 @@ static struct outcome read_bytes(const char *bytes, size_t size)
     struct warnings warnings = {0};
     struct error *error = trace_read(
         &(struct trace_source){.paths = &(const char *){path}, .path_count = 1},
-        &(struct trace_consumer){&outcome, select_last_field, collect}, &facts, &warnings);
+        &(struct trace_consumer){&outcome, select_last_field, collect, NULL}, &facts, &warnings);
     outcome.failed = error != NULL;
     outcome.truncated = facts.truncated;
     outcome.warnings = warnings.messages.count;

@@ -17,8 +17,13 @@ static struct series series_of(const uint64_t values[READINGS])
     return series;
 }
 
-static char *summary_of(const struct watch *watch)
+static char *summary_of(const struct watch *gauges)
 {
+    struct member member = {.process.pid = 7};
+    struct watch whole = *gauges;
+    whole.options.service = &(struct service){.pids = {&member.process.pid, 1, 1}};
+    whole.members = (struct members){.list = {&member, 1, 1}, .seen = 1};
+    const struct watch *watch = &whole;
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
@@ -59,8 +64,7 @@ TEST(the_advice_agrees_with_every_table)
 static char *summary_of_shapes(const uint64_t *const shapes[GAUGE_COUNT + 1])
 {
     CLEANUP(watch_deinit)
-    struct watch watch = {.process.folder = -1,
-                          .private_memory = series_of(shapes[GAUGE_COUNT] ?: level)};
+    struct watch watch = {.private_memory = series_of(shapes[GAUGE_COUNT] ?: level)};
     for (enum gauge gauge = GAUGE_RSS; gauge < GAUGE_COUNT; gauge++)
         watch.series[gauge] = series_of(shapes[gauge] ?: level);
     return summary_of(&watch);
@@ -109,7 +113,7 @@ static void add_links(struct census *census, const char *const *links)
 
 TEST(piles_are_named_by_kind_path_or_folder)
 {
-    CLEANUP(watch_deinit) struct watch watch = {.process.folder = -1};
+    CLEANUP(watch_deinit) struct watch watch = {0};
     watch.series[GAUGE_RSS] = series_of(level);
     watch.series[GAUGE_DESCRIPTORS] = series_of(growing);
     add_links(&watch.fewest_open, (const char *[]){"/log/old", "pipe:[1]", "/dev/null", NULL});

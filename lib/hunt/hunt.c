@@ -1,0 +1,234 @@
+#include "hunt/hunt.h"
+
+#include "base/io/file.h"
+#include "findings/overview/survey.h"
+#include "findings/reach/between.h"
+#include "scan/stored/encoding.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#define LOOKING_PERIOD (250 * MILLISECOND)
+#define LOOKING_SHARE                                                          \
+    4 /* gathering the findings takes one part in so many of the time, at most \
+       */
+#define COSTLY_TRACE (1500 * MILLISECOND)
+#define STILL_AT_WORK_SHARE 0.5 /* of its pace while traced */
+
+static void enter_phase(struct hunt *hunt, enum hunt_phase phase)
+{
+    hunt->phase = phase;
+    hunt->observer.progressed(hunt);
+}
+
+static bool has_survivor(const struct hunt_scans *scans)
+{
+    ARRAY_FOR_EACH(scan, &scans->list)
+        if (proc_rss(scan->result.pid) > 0)
+            return true;
+    return false;
+}
+
+/* Returns false if it was cut short. */
+static bool wait_until(struct hunt *hunt, nanoseconds since_start)
+{
+    const nanoseconds end = saturating_add(hunt->scans.start, since_start);
+    for (nanoseconds now; (now = time_now()) < end;) {
+        enter_phase(hunt, HUNT_WAITING);
+        int timeout = (int)(MIN(end - now, LOOKING_PERIOD) / MILLISECOND) + 1;
+        if (poll(&(struct pollfd){hunt->interruption, POLLIN, 0}, 1, timeout) > 0 ||
+            !has_survivor(&hunt->scans))
+            return false;
+    }
+    return true;
+}
+
+static bool wait_and_scan(struct hunt *hunt, nanoseconds since_start)
+{
+    bool has_waited = wait_until(hunt, since_start);
+    enter_phase(hunt, HUNT_SCANNING);
+    hunt_scans_take_later(&hunt->scans);
+    return has_waited;
+}
+
+static bool goes_on_losing(const struct hunt_scans *scans)
+{
+    struct scan_summary summary = {0};
+    compare_stored_scans(&scans->list, &(struct number_set){0}, &summary.change);
+    bool loses = scans_show_losses(&summary);
+    scan_change_deinit(&summary.change);
+    return loses;
+}
+
+static void only_scan(struct hunt *hunt)
+{
+    if (!hunt_scans_have_heap(&hunt->scans) || is_readable_now(hunt->interruption))
+        return;
+    if (wait_and_scan(hunt, hunt->options.duration ?: SHORTEST_HUNT) && !hunt->options.duration &&
+        !goes_on_losing(&hunt->scans))
+        wait_and_scan(hunt, USUAL_HUNT);
+}
+
+static struct cost_reading read_scanned_processes(const struct hunt_scans *scans)
+{
+    CLEANUP(number_set_deinit) struct number_set pids = {0};
+    ARRAY_FOR_EACH(scan, &scans->list)
+        number_set_intern(&pids, (uint64_t)scan->result.pid);
+    struct cost_reading reading = {0};
+    read_cpu_times(&reading, &pids);
+    return reading;
+}
+
+/* A leak stops when the load does, and must not be acquitted for that. */
+static void lean_on_scans(struct hunt *hunt)
+{
+    struct cost_reading before = read_scanned_processes(&hunt->scans);
+    wait_and_scan(hunt, hunt->options.duration ?: USUAL_HUNT);
+    struct cost_reading after = read_scanned_processes(&hunt->scans);
+    if (cost_between(&before, &after).own_cpus >= STILL_AT_WORK_SHARE * hunt->own_cpus)
+        return;
+    hunt_scans_drop_later(&hunt->scans);
+    warnings_add(&hunt->recording.warnings,
+                 "the target's work died down after the tracing, so only the trace can be judged");
+}
+
+static bool needs_later_scans(const struct hunt *hunt)
+{
+    if (!hunt->cost.cut_tracing_short || is_readable_now(hunt->interruption))
+        return false;
+    return hunt->options.duration ? time_now() - hunt->scans.start < hunt->options.duration
+                                  : hunt->recording.scan.lost_blocks < FEW_SURVIVORS;
+}
+
+static void add_own_scans(struct recording *recording, byte_array *encoded)
+{
+    struct hunt *hunt = (struct hunt *)recording;
+    if (needs_later_scans(hunt))
+        lean_on_scans(hunt);
+    enter_phase(hunt, HUNT_CONCLUDING);
+    ARRAY_FOR_EACH(scan, &hunt->scans.list)
+        encode_scan(scan, encoded);
+}
+
+static void note_start(struct recording *recording)
+{
+    enter_phase((struct hunt *)recording, HUNT_TRACING);
+}
+
+static void note_detach(struct recording *recording)
+{
+    enter_phase((struct hunt *)recording, HUNT_CONCLUDING);
+}
+
+/* A command is the user's own experiment, and is traced whatever that costs it. */
+static void watch_cost(struct recording *recording)
+{
+    struct hunt *hunt = (struct hunt *)recording;
+    const struct recording_progress *progress = &recording->progress;
+    if (!hunt->cost.cut_tracing_short && cost_is_high(progress->cost)) {
+        hunt->cost.slowdown = progress->cost.slowdown;
+        hunt->own_cpus = progress->cost.own_cpus;
+        hunt->cost.cut_tracing_short =
+            progress->elapsed >= COSTLY_TRACE && !recording->child && !hunt->options.ignores_cost;
+        if (hunt->cost.cut_tracing_short)
+            eventfd_write(hunt->enough, 1);
+    }
+    hunt->observer.progressed(hunt);
+}
+
+/* On the replay's thread. */
+static void look_at_findings(void *context, struct replay *replay)
+{
+    struct hunt *hunt = context;
+    nanoseconds start = time_now();
+    bool may_stop = hunt->options.duration == 0;
+    if (start < hunt->next_look || replay->resources.count == 0 ||
+        !(may_stop || hunt->observer.found) || is_readable_now(hunt->recording.stop))
+        return;
+    replay->chosen = replay->heap ?: replay->resources.items[0];
+    CLEANUP(findings_deinit) struct findings findings;
+    findings_survey(&findings, replay, &(struct findings_options){.is_brief = true});
+    replay->chosen = NULL;
+    if (hunt->observer.found)
+        hunt->observer.found(&findings);
+    hunt->next_look = start + MAX(LOOKING_PERIOD, LOOKING_SHARE * (time_now() - start));
+    if (may_stop && answer_is_firm(&hunt->patience, &findings))
+        eventfd_write(hunt->enough, 1);
+}
+
+static int readable_with_either(int one, int other)
+{
+    int either = epoll_create1(EPOLL_CLOEXEC);
+    epoll_ctl(either, EPOLL_CTL_ADD, one, &(struct epoll_event){.events = EPOLLIN});
+    epoll_ctl(either, EPOLL_CTL_ADD, other, &(struct epoll_event){.events = EPOLLIN});
+    return either;
+}
+
+static void give_back_samples(struct hunt *hunt)
+{
+    ARRAY_FOR_EACH(scan, &hunt->piped.replay.scans)
+        ARRAY_FOR_EACH(sample, &hunt->recording.scan.samples)
+            if (is_closing_scan(scan) && scan->result.pid == sample->pid &&
+                sample->group < scan->result.groups.count)
+                scan->result.groups.items[sample->group].sample = sample->text;
+}
+
+static struct error *trace(struct hunt *hunt)
+{
+    struct recording *recording = &hunt->recording;
+    const struct hunt_options *options = &hunt->options;
+    AUTO_CLOSE int enough = hunt->enough = eventfd(0, EFD_CLOEXEC);
+    AUTO_CLOSE int stop = recording->stop = readable_with_either(enough, hunt->interruption);
+    if (enough < 0 || stop < 0)
+        return error_from_errno("cannot wait for signals");
+    TRY(piped_replay_start(
+        &hunt->piped,
+        &(struct replay_options){.takes_any_resource = true, .live = {look_at_findings, hunt}}));
+    recording->options = (struct recording_options){
+        .output = options->keep,
+        .copy = &hunt->piped.ends[1],
+        .duration = options->duration ?: LONGEST_HUNT,
+        .stack_size = DEFAULT_STACK_SIZE,
+        .longest_pause = options->max_pause,
+        .scans = recording->plan->traces_heap,
+        .longest_scan_pause = options->max_pause,
+        .wants_contents = options->wants_contents,
+    };
+    recording->observer = (struct recording_observer){note_start, watch_cost, hunt->observer.warned,
+                                                      note_detach, add_own_scans};
+    struct error *error = record(recording);
+    hunt->refusal = piped_replay_finish(&hunt->piped);
+    hunt->has_trace = recording->has_started;
+    give_back_samples(hunt);
+    return error;
+}
+
+void hunt_run(struct hunt *hunt)
+{
+    const struct recording *recording = &hunt->recording;
+    const struct plan *plan = recording->plan;
+    hunt->start = time_now();
+    hunt->patience.scans = &hunt->scans;
+    hunt->scans = (struct hunt_scans){hunt->options.max_pause, !plan || plan->may_walk_heap,
+                                      hunt->options.wants_contents, .stop = hunt->interruption};
+    if (!recording->child && (!plan || plan->traces_heap)) {
+        enter_phase(hunt, HUNT_SCANNING);
+        AUTO_FREE pid_array pids = target_pids(recording->target);
+        hunt_scans_take_first(&hunt->scans, &pids);
+    }
+    if (plan)
+        hunt->tracing_failure = trace(hunt);
+    if (!hunt->has_trace)
+        only_scan(hunt);
+}
+
+void hunt_deinit(struct hunt *hunt)
+{
+    replay_deinit(&hunt->piped.replay);
+    error_free(hunt->refusal);
+    error_free(hunt->tracing_failure);
+    hunt_scans_deinit(&hunt->scans);
+    scan_outcome_deinit(&hunt->recording.scan);
+    warnings_deinit(&hunt->recording.warnings);
+}

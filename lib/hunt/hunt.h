@@ -1,0 +1,60 @@
+/* One hunt: scans, a recording that stops once its answer is firm, and scans again. It does what
+ * it can where a step is impossible. Like a recording, it prints nothing and handles no signal. */
+#pragma once
+
+#include "hunt/patience.h"
+#include "record/recorder.h"
+#include "replay/piped.h"
+
+struct hunt_options {
+    nanoseconds duration; /* 0: until the answer is firm */
+    nanoseconds max_pause;
+    const char *keep; /* the trace's path, or NULL for no file */
+    bool wants_contents;
+    bool ignores_cost;
+};
+
+enum hunt_phase {
+    HUNT_SCANNING,
+    HUNT_TRACING,
+    HUNT_WAITING, /* for the later scans, without probes */
+    HUNT_CONCLUDING,
+};
+
+struct hunt;
+
+/* None of these may block for long. */
+struct hunt_observer {
+    /* At each new phase, and several times a second while it traces or waits. */
+    void (*progressed)(const struct hunt *hunt);
+    /* The findings so far, on another thread; may be NULL. */
+    void (*found)(const struct findings *findings);
+    void (*warned)(const char *warning);
+};
+
+/* Set the recording's target, plan, child and service, and the next three members. Without a
+ * plan it only scans. */
+struct hunt {
+    struct recording recording; /* first, for its observer */
+    int interruption;           /* a descriptor that ends the hunt by becoming readable */
+    struct hunt_options options;
+    struct hunt_observer observer;
+
+    enum hunt_phase phase;
+    nanoseconds start;
+    struct hunt_scans scans;
+    struct tracing_cost cost;
+    struct error *tracing_failure; /* why there is no trace, or why it ended early */
+    bool has_trace;                /* in `piped.replay`, whatever `refusal` says */
+    struct error *refusal;         /* of replay_run */
+    struct piped_replay piped;
+
+    int enough; /* an eventfd that ends the recording */
+    double own_cpus;
+    struct patience patience;
+    nanoseconds next_look;
+};
+
+/* `hunt` must not move, and needs hunt_deinit. */
+void hunt_run(struct hunt *hunt);
+void hunt_deinit(struct hunt *hunt);
