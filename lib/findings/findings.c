@@ -17,7 +17,6 @@ static void deinit_own(struct findings *findings)
     ARRAY_FREE(&findings->members);
     merged_scan_deinit(&findings->scan.merged);
     scan_change_deinit(&findings->scan.change);
-    ARRAY_FREE(&findings->scan.holders_with_rates);
 }
 
 void findings_deinit(struct findings *findings)

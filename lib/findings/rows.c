@@ -75,6 +75,13 @@ struct finding finding_of_row(const struct site_row **row)
     return finding;
 }
 
+/* More time cures neither missing frees nor processes that end. */
+bool time_may_decide(const struct finding *finding)
+{
+    return finding->is_suspect && finding->judgement.reason != REASON_LOSS &&
+           finding->judgement.reason != REASON_SHORT_PROCESSES;
+}
+
 struct history finding_history(const struct finding *finding)
 {
     AUTO_FREE ARRAY(const struct history *) histories = {0};

@@ -79,6 +79,8 @@ struct finding {
 
 /* The finding that the row would be by itself. It points to `row`. */
 struct finding finding_of_row(const struct site_row **row);
+/* Whether it is a suspect that a longer trace could clear or convict. */
+bool time_may_decide(const struct finding *finding);
 /* Adds a member's figures. */
 void finding_add(struct finding *finding, const struct site_row *row);
 /* What it held over time. The caller frees it with history_deinit. */

@@ -1,7 +1,6 @@
 #include "hunt/patience.h"
 
 #include "process/image/live.h"
-#include "report/words/answer.h"
 #include "report/words/engine_advice.h"
 #include "scan/graph/build.h"
 
@@ -92,6 +91,12 @@ static bool looks_lost_now(struct patience *patience, const struct findings *fin
     return is_any_mostly_lost(findings, heap, &graph.layout.blocks);
 }
 
+/* Whether blocks only replace older ones is for the scans to settle. */
+static bool is_worth_waiting_for(const struct finding *finding)
+{
+    return time_may_decide(finding) && finding->judgement.reason != REASON_REPLACING;
+}
+
 bool answer_is_firm(struct patience *patience, const struct findings *findings)
 {
     nanoseconds length = findings->window.to;
@@ -100,6 +105,10 @@ bool answer_is_firm(struct patience *patience, const struct findings *findings)
                (was_lost_before(patience->scans, findings) || looks_lost_now(patience, findings));
     if (length < USUAL_HUNT)
         return false;
-    return nothing_grows(findings) ||
-           (count_leaks(findings) > 0 && !engine_collects_late(findings->overview.engine));
+    if (count_leaks(findings) > 0)
+        return !engine_collects_late(findings->overview.engine);
+    ARRAY_FOR_EACH(finding, &findings->list)
+        if (is_worth_waiting_for(finding))
+            return false;
+    return true;
 }

@@ -87,9 +87,10 @@ static struct testimony hear_witnesses(const struct findings *findings, const si
 {
     const struct scan_change *change = &findings->scan.change;
     double by_size = is_unwalked ? change_of_private_memory(change) : gain_in_sizes_of(gains, row);
-    const struct scan_holder *holder = holder_between_scans(&findings->scan, row->reach.holder);
-    double by_holder =
-        holder && !is_unwalked ? change_of(change, holder->bytes_per_second) : by_size;
+    const struct scan_holder *holder = row->reach.holder;
+    double by_holder = holder && !isnan(holder->bytes_per_second) && !is_unwalked
+                           ? change_of(change, holder->bytes_per_second)
+                           : by_size;
     return (struct testimony){fmin(by_size, by_holder), fmax(by_size, by_holder)};
 }
 
@@ -133,18 +134,25 @@ static bool is_open_question(const struct site_row *row, struct pool_bytes bytes
            (double)bytes.compared >= COMPARED_SHARE * (double)bytes.held;
 }
 
-static void match_holders(struct scan_summary *scan)
+static void lend_rates(const struct scan_result *after, struct scan_result *closing)
 {
+    closing->interval = after->interval;
+    closing->resident_per_second = after->resident_per_second;
+    if (!after->is_traced_only) {
+        closing->in_use_per_second = after->in_use_per_second;
+        closing->lost_per_second = after->lost_per_second;
+        closing->free_per_second = after->free_per_second;
+    }
     CLEANUP(string_set_deinit) struct string_set keys = {0};
-    const struct scan_result *after = &scan->change.after.result;
     ARRAY_FOR_EACH(holder, &after->holders) {
         AUTO_FREE char *key = key_of_holder(holder);
         string_set_intern(&keys, key, strlen(key));
     }
-    ARRAY_FOR_EACH(holder, &scan->merged.result.holders) {
+    ARRAY_FOR_EACH(holder, &closing->holders) {
         AUTO_FREE char *key = key_of_holder(holder);
         uint32_t id = string_set_find(&keys, key, strlen(key));
-        ARRAY_PUSH(&scan->holders_with_rates, id == NO_ID ? NULL : &after->holders.items[id]);
+        if (id != NO_ID)
+            holder->bytes_per_second = after->holders.items[id].bytes_per_second;
     }
 }
 
@@ -153,7 +161,7 @@ void judge_between_scans(struct findings *findings)
     const struct scan_change *change = &findings->scan.change;
     if (change_interval(change) == 0)
         return;
-    match_holders(&findings->scan);
+    lend_rates(&change->after.result, &findings->scan.merged.result);
     AUTO_FREE size_gains gains = list_size_gains(change);
     AUTO_FREE struct pool_bytes *pools = must_alloc(findings->members.count + 1, sizeof *pools);
     ARRAY_FOR_EACH(heap, findings->heaps)
@@ -171,14 +179,6 @@ void judge_between_scans(struct findings *findings)
         else
             settle_by_enclosing_scans(*row, testimony, gained);
     }
-}
-
-const struct scan_holder *holder_between_scans(const struct scan_summary *scan,
-                                               const struct scan_holder *holder)
-{
-    return holder && scan->holders_with_rates.count > 0
-               ? scan->holders_with_rates.items[holder - scan->merged.result.holders.items]
-               : NULL;
 }
 
 bool scans_show_losses(const struct scan_summary *scan)

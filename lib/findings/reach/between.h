@@ -4,21 +4,24 @@
 
 #include "findings/findings.h"
 
-/* After the holders are known: decides again where the scans settle it, and gives each member the
- * age of its processes. */
+/* After the holders are known: decides again where the scans settle it. It also gives each member
+ * the age of its processes, and the closing scan the rates of its totals and holders. */
 void judge_between_scans(struct findings *findings);
 
 /* The most that glibc may give for a request of this size. */
 uint64_t largest_usable_size(uint64_t size);
 
-/* That holder of the closing scan, with its rate between the scans; NULL if it is unknown. */
-const struct scan_holder *holder_between_scans(const struct scan_summary *scan,
                                                const struct scan_holder *holder);
 
-/* Whether the scans show blocks being lost, or enough growth in use to matter. */
-bool scans_show_losses(const struct scan_summary *scan);
-bool scans_show_growth(const struct scan_summary *scan);
+                                               /* Whether the scans show blocks being lost, or
+                                                * enough growth in use to matter. */
+                                               bool
+                                               scans_show_losses(const struct scan_summary *scan);
+                                               bool
+                                               scans_show_growth(const struct scan_summary *scan);
 
-/* How long the finding's holder took to gather all that it has, if that is a mere moment in its
- * process's life; else 0. */
-nanoseconds time_of_batch(const struct finding *finding);
+                                               /* How long the finding's holder took to gather all
+                                                * that it has, if that is a mere moment in its
+                                                * process's life; else 0. */
+                                               nanoseconds
+                                               time_of_batch(const struct finding *finding);

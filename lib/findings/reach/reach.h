@@ -41,8 +41,7 @@ struct scan_summary {
     struct holding unmatched, unmatched_in_group;
     const struct scan_group *unmatched_group;
 
-    struct scan_change change;                            /* between the scans of a hunt */
-    ARRAY(const struct scan_holder *) holders_with_rates; /* for holder_between_scans */
+    struct scan_change change; /* between the scans of a hunt */
 };
 
 static inline bool scan_summary_has_result(const struct scan_summary *scan)

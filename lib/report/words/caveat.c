@@ -5,12 +5,10 @@
 
 #include <inttypes.h>
 
-/* More time cures neither missing frees nor processes that end. */
 static bool needs_more_time(const struct findings *findings)
 {
     ARRAY_FOR_EACH(finding, &findings->list)
-        if (finding->is_suspect && finding->judgement.reason != REASON_LOSS &&
-            finding->judgement.reason != REASON_SHORT_PROCESSES)
+        if (time_may_decide(finding))
             return true;
     return false;
 }

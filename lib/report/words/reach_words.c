@@ -5,6 +5,8 @@
 #include "findings/verdict/thresholds.h"
 #include "report/scan/scan_words.h"
 
+#include <math.h>
+
 static char *name_holder(const struct scan_summary *scan, const struct scan_holder *holder)
 {
     if (holder->kind == HOLDER_MEMORY && scan->merged.result.is_traced_only)
@@ -39,10 +41,9 @@ static void add_holder(const struct findings *findings, const struct reach *reac
     bool has_all =
         (double)reach->with_holder.bytes >= (1 - STRAY_HOLDER_SHARE) * (double)held.bytes;
     must_append(text, "; ", "%sheld by %s", subject, name);
-    const struct scan_holder *later = holder_between_scans(&findings->scan, reach->holder);
-    if (later)
+    if (!isnan(reach->holder->bytes_per_second))
         must_append(text, " ", "(%s between the scans)",
-                    format_growth(later->bytes_per_second).text);
+                    format_growth(reach->holder->bytes_per_second).text);
     must_append(text, "", "%s", has_all ? "" : " and others");
 }
 

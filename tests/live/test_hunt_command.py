@@ -1,0 +1,240 @@
+"""`hunt` on programs with known answers, and where it can do only a part of its work."""
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from support.command import PERF_LEAK, analyze, perf_leak
+from support.recording import assert_running, ready, state_of, wait_until
+from support.servers import open_folder
+from support.tracing import output_of
+
+pytestmark = pytest.mark.usefixtures("uprobes")
+MIB = 1 << 20
+
+
+def hunt(*arguments, **options):
+    return json.loads(perf_leak("hunt", "--format", "json", *arguments, **options).stdout)
+
+
+def leaks(report):
+    return [finding for finding in report["findings"] if finding["verdict"] == "leak"]
+
+
+@pytest.fixture
+def settled(build, start):
+    def start_and_wait(source, *arguments, **options):
+        process = start(build(f"hunts/{source}", "-O1"), *arguments, **options)
+        time.sleep(1)
+        return process
+    return start_and_wait
+
+
+def test_what_it_cost_before_we_came(build, start):
+    target = start(build("hunts/leaked_before_attach.c", "-O1"))
+    wait_until(lambda: int(Path(f"/proc/{target.pid}/statm").read_text().split()[1]) > 128000
+               and state_of(target.pid) == "S")
+    lines = perf_leak("hunt", "--pid", target.pid, "--max-pause", "1m").stdout.splitlines()
+    assert re.match(r"Leaking .* 5\d\d\.\d MiB is lost", lines[1]) and len(lines) <= 40
+    assert re.search(r"#1  leak .*\n +in load_plugin: .*\n +lost: .*; 5\d\d\.\d MiB like these were",
+                     "\n".join(lines))
+    assert os.listdir() == [], "no file is left, not even in the build-id cache"
+
+
+def test_a_lost_leak_ends_it_soon_and_the_kept_trace_gives_the_same_report(settled):
+    target = settled("cycle_and_map.cc")
+    report = hunt("--pid", target.pid, "--keep", "kept.data")
+    assert report["window"]["to"] < 20
+    lost, held = leaks(report)
+    assert lost["unreachable_bytes"] == approx(lost["bytes"], rel=0.05)
+    assert held["holder"] == "audit_log" and "between the scans" in held["reach"]
+    assert report["scan"]["growth"]["unreachable_bytes_per_second"] > 0
+    assert analyze("kept.data") == report
+
+
+def test_a_new_leak_is_found_lost_without_older_blocks_to_go_by(build, start):
+    target = ready(start(build("crowd.c"), 1, 1))
+    hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--force", "--format=json",
+                   stderr=subprocess.PIPE)
+    assert "hunting in process" in hunter.stderr.readline()
+    for _ in range(8):
+        print(file=target.stdin, flush=True)
+        target.stdout.readline()
+        time.sleep(0.2)
+    report = json.loads(hunter.communicate(timeout=200)[0])
+    assert report["window"]["to"] < 20 and leaks(report)[0]["unreachable_blocks"] > 1000
+
+
+def test_the_scans_settle_that_a_ring_only_replaces(settled):
+    report = hunt("--pid", settled("ring_beside_leak.c").pid, "--duration", "3s")
+    assert [finding["name"] for finding in leaks(report)] == ["lose"]
+    assert {(finding["verdict"], finding["reason"], finding["holder"])
+            for finding in report["findings"][1:]} == {("bounded", "level-between-scans", "ring")}
+
+
+def test_the_scans_settle_fragmentation(settled):
+    report = hunt("--pid", settled("fragmentation.c").pid, "--duration", "5s")
+    assert report["answer"].startswith("Nothing leaks in the heap. RSS grew by")
+    assert any("fragmentation" in note for note in report["notes"])
+
+
+@pytest.mark.parametrize("kind", ["ring", "list"])
+def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, kind):
+    target = ready(start(build("hunts/busy_cache.c", "-O1"), kind))
+    report = hunt("--pid", target.pid, "--duration", "15s", "--max-pause", "1m")
+    assert report["window"]["to"] < 8 and report["scan"]["growth"]["interval"] >= 14
+    assert any(re.search(r"times slower while traced, so tracing stopped after .* leaned on the scans",
+                         note) for note in report["notes"])
+    assert [(finding["name"], finding["holder"]) for finding in leaks(report)] == (
+        [("keep_in_list", "kept")] if kind == "list" else [])
+    assert report["answer"].startswith("Leaking" if kind == "list" else "Nothing leaks.")
+
+
+def test_a_leak_is_not_acquitted_because_its_load_stops(build, start):
+    target = ready(start(build("hunts/busy_cache.c", "-O1"), "list"))
+    hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--duration=20s", stderr=subprocess.PIPE)
+    assert "hunting in process" in hunter.stderr.readline()
+    time.sleep(3)
+    target.send_signal(signal.SIGSTOP)
+    text, said = hunter.communicate(timeout=200)
+    assert "\nLeaking " in text and "work died down" in said
+
+
+def test_starting_threads_is_a_cost_too(build, start):
+    target = ready(start(build("crowd.c"), 1, 1))
+    target.stdin.write("no leak\n" * 5000)
+    target.stdin.flush()
+    said = perf_leak("record", "--pid", target.pid, "--duration", "3s").stderr
+    assert re.search(r"slower while traced, as it starts many threads or processes", said)
+
+
+def test_ctrl_c_gives_the_report_so_far(build, start, settled):
+    target = settled("many_stacks.c")
+    hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--duration=1h", stderr=subprocess.PIPE)
+    assert "hunting in process" in hunter.stderr.readline()
+    time.sleep(2)
+    hunter.send_signal(signal.SIGINT)
+    assert "\nLeaking " in hunter.communicate(timeout=60)[0] and hunter.returncode == 0
+    assert_running(target)
+
+
+def test_no_memory_is_shown_or_kept_unless_asked_for(build, start):
+    target = start("jq", "--unbuffered", 'ltrimstr("x")')
+    target.stdin.write("1\n" * 500)
+    target.stdin.flush()
+    target.stdout.readline()
+    secret = "requires string inputs"
+    assert secret not in json.dumps(hunt("--pid", target.pid, "--duration", "0.2s"))
+    report = hunt("--pid", target.pid, "--duration", "0.2s", "--contents", "--keep", "kept.data")
+    assert secret in json.dumps(report) or report["scan"]["totals"]["unreachable_blocks"] == 0
+    assert secret.encode() not in Path("kept.data").read_bytes()
+
+
+def test_a_heap_that_is_too_large_for_the_pause_is_still_traced(settled):
+    report = hunt("--pid", settled("fragmentation.c").pid, "--duration", "1s", "--max-pause", "1ms")
+    assert report["scan"] is None and report["totals"]["allocations"] > 0
+    assert re.search(r"was not scanned: .*--max-pause allows", " ".join(report["notes"]))
+
+
+def test_without_ptrace_it_is_still_traced(settled, start):
+    target = settled("cycle_and_map.cc")
+    start("strace", "-o", "/dev/null", "-e", "trace=none", "-p", target.pid, stderr=subprocess.PIPE
+          ).stderr.readline()
+    report = hunt("--pid", target.pid, "--duration", "2s")
+    assert len(leaks(report)) == 2 and "a debugger is attached" in " ".join(report["notes"])
+
+
+def test_a_heap_that_cannot_be_walked_has_its_traced_blocks_tested(build, start):
+    target = start(build("hunts/prefork.c", "-O1", "-ljemalloc"))
+    time.sleep(0.5)
+    report = hunt("--pid", target.pid)
+    [finding] = leaks(report)
+    assert report["window"]["to"] < 20 and finding["unreachable_blocks"] > 0.9 * finding["blocks"]
+    assert "tested only the traced blocks" in " ".join(report["notes"])
+
+
+def test_without_uprobes_the_scans_give_the_answer(build, start):
+    with open_folder() as folder:
+        for program in PERF_LEAK, build("hunts/prefork.c", "-O1"):
+            shutil.copy(program, folder)
+        as_nobody = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
+        target = start(*as_nobody, folder / "prefork")
+        time.sleep(0.5)
+        command = (*as_nobody, "--inh-caps=+sys_ptrace", "--ambient-caps=+sys_ptrace",
+                   folder / "perf-leak", "hunt", "--pid", str(target.pid), "--fail-on", "leak")
+        text, report = (subprocess.run([*command, *more], capture_output=True, text=True, cwd=folder)
+                        for more in ([], ["--format=json"]))
+    assert text.returncode == 3 and "there is no trace, so no stacks: probes need root" in text.stderr
+    assert re.search(r"and 4 more .*\n.* is lost: nothing points to it", text.stdout)
+    report = json.loads(report.stdout)
+    assert report["trace"] is None and report["scan"]["losses"][0]["bytes_per_second"] > 0
+
+
+def test_under_sudo_the_files_are_the_users(settled):
+    with open_folder() as folder:
+        shutil.chown(folder, 65534)
+        perf_leak("hunt", "--pid", settled("many_stacks.c").pid, "--duration", "0.3s", "--keep",
+                  folder / "trace", "-o", folder / "report",
+                  env={**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65533",
+                       "PERF_BUILDID_DIR": str(folder / "cache")})
+        made = list(folder.rglob("*"))
+        assert {"trace", "report", "elf"} <= {path.name for path in made}
+        assert {(path.lstat().st_uid, path.lstat().st_gid) for path in made} == {(65534, 65533)}
+
+
+def test_a_program_that_was_deleted_keeps_its_names(build, start):
+    target = start(shutil.copy(build("hunts/prefork.c", "-O1"), "./gone"))
+    os.unlink("gone")
+    time.sleep(0.3)
+    assert leaks(hunt("--pid", target.pid, "--duration", "1s"))[0]["name"] == "serve"
+
+
+def test_a_command_is_hunted_to_its_end_and_keeps_off_the_report(build):
+    done = perf_leak("hunt", "--format=json", "--fail-on=unreachable", "--", build("crowd.c"), 1, 1,
+                     stdin="\n", status=3)
+    assert "ready" in done.stderr and "the command exited with status 0" in done.stderr
+    assert json.loads(done.stdout)["findings"][0]["unreachable_blocks"] == approx(1000, abs=5)
+
+
+def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+
+    def tmux(*arguments):
+        return output_of("tmux", "-S", "socket", "-f", "/dev/null", *arguments)
+
+    def screen():
+        return tmux("capture-pane", "-p", "-J", "-S", "-")
+
+    target = settled("cycle_and_map.cc")
+    tmux("new-session", "-d", "-x", 100, "-y", 30,
+         f"trap : INT; echo above; {PERF_LEAK} hunt -p {target.pid} --duration 5m; echo end $?; cat")
+    try:
+        live = r"above\n[\d.]+ s  tracing: .*\n +leak +[\d.]+ KiB/s .*\n +leak .*\n+$"
+        wait_until(lambda: re.match(live, screen()) and "in open_session" in screen())
+        for width in 30, 120:
+            tmux("resize-window", "-x", width, "-y", 20)
+            time.sleep(0.6)
+            wait_until(lambda: re.match(live, screen()))
+        tmux("send-keys", "C-c")
+        wait_until(lambda: "end 0" in screen())
+        assert re.match(r"above\ncycle_and_map \(\d+\) .*\nLeaking ", screen())
+    finally:
+        tmux("kill-server")
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    ([], "give either"), (["-p", os.getpid(), "--", "true"], "give either"),
+    (["-p", os.getpid(), "--keep", "-"], "--keep needs a file"),
+    (["-p", os.getpid(), "--keep", "x", "-o", "x"], "different files"),
+    (["-p", os.getpid(), "--format", "xml"], "no format"), (["-p", os.getpid(), "--duration", "0"], "at least 1ms"),
+])
+def test_wrong_usage(arguments, complaint):
+    assert complaint in perf_leak("hunt", *arguments, status=2).stderr

@@ -1,0 +1,72 @@
+"""One `hunt` on stock programs, given the pid that a user would give."""
+import re
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from support.command import perf_leak
+from support.servers import loaded_nginx, postgres, running
+from support.tracing import output_of
+
+pytestmark = pytest.mark.usefixtures("uprobes")
+
+
+def first_screen(pid, *arguments, leaks):
+    lines = perf_leak("hunt", "--pid", pid, "--fail-on", "leak", *arguments, timeout=300,
+                      status=3 if leaks else 0).stdout.splitlines()
+    assert len(lines) <= 40
+    return lines
+
+
+def first_finding(lines):
+    return re.search(r"^#1 .*?\n\n", "\n".join(lines), re.M | re.S)[0]
+
+
+def test_jq():
+    if not shutil.which("jq") or output_of("jq", "--version").strip() != "jq-1.6":
+        pytest.skip("the leak is jq 1.6's")
+    with running("jq", 'ltrimstr("x")', stdin=subprocess.PIPE) as jq, running(
+            "sh", "-c", "while seq 100; do sleep 0.05; done", stdout=jq.stdin):
+        time.sleep(1.5)
+        lines = first_screen(jq.pid, "--contents", leaks=True)
+    assert float(re.search(r"  ([\d.]+) s  ", lines[0])[1]) < 20, "a lost leak needs no long trace"
+    assert re.match(r"Leaking .* in 1 finding \(2 sites\).* is lost", lines[1])
+    assert re.search(r'under jq_next: .*\n +lost: .* there before; one holds "startswith\(\) req',
+                     first_finding(lines))
+
+
+def test_a_backend_that_prepares_statements_without_end():
+    feed = 'while echo "prepare s$((n += 1)) as select * from pg_class;"; do sleep 0.004; done'
+    with postgres() as server, running(*server.command("psql", "-q"),
+                                       stdin=subprocess.PIPE) as client, running(
+            "sh", "-c", feed, stdout=client.stdin):
+        time.sleep(2)
+        backend = server.run("psql", "-Atc", "select pid from pg_stat_activity where query like "
+                                             "'prepare%'").stdout.strip()
+        lines = first_screen(server.pid, "--duration", "8s", leaks=True)
+    assert lines[0].startswith(f"postgres ({server.pid}) and ") and lines[1].startswith("Leaking")
+    assert re.search(rf"under PrepareQuery: .*; in postgres \({backend}\)\n +held by ",
+                     first_finding(lines))
+
+
+def test_postgres_under_steady_load():
+    with postgres() as server:
+        assert server.run("pgbench", "--initialize").returncode == 0
+        with running(*server.command("pgbench", "-c", "3", "--rate", "200", "-T", "600"),
+                     stderr=subprocess.DEVNULL) as load:
+            time.sleep(3)
+            lines = first_screen(server.pid, leaks=False)
+            assert load.poll() is None
+    assert lines[1].startswith("Nothing leaks")
+
+
+def test_nginx_under_steady_load():
+    with loaded_nginx() as (master, client):
+        time.sleep(1)
+        lines = first_screen(master.pid, "--duration", "8s", leaks=False)
+        assert client.poll() is None
+    assert lines[0].startswith(f"nginx ({master.pid}) and ")
+    assert int(re.search(r"([\d,]+) events", lines[0])[1].replace(",", "")) > 5000
+    assert lines[1].startswith("Nothing leaks.")
