@@ -11,17 +11,10 @@ void judge_between_scans(struct findings *findings);
 /* The most that glibc may give for a request of this size. */
 uint64_t largest_usable_size(uint64_t size);
 
-                                               const struct scan_holder *holder);
+/* Whether the scans show blocks being lost, or enough growth in use to matter. */
+bool scans_show_losses(const struct scan_summary *scan);
+bool scans_show_growth(const struct scan_summary *scan);
 
-                                               /* Whether the scans show blocks being lost, or
-                                                * enough growth in use to matter. */
-                                               bool
-                                               scans_show_losses(const struct scan_summary *scan);
-                                               bool
-                                               scans_show_growth(const struct scan_summary *scan);
-
-                                               /* How long the finding's holder took to gather all
-                                                * that it has, if that is a mere moment in its
-                                                * process's life; else 0. */
-                                               nanoseconds
-                                               time_of_batch(const struct finding *finding);
+/* How long the finding's holder took to gather all that it has, if that is a mere moment in its
+ * process's life; else 0. */
+nanoseconds time_of_batch(const struct finding *finding);
