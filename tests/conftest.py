@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,13 @@ from support import tracing
 from support.browser import chromium
 from support.command import DATA
 from support.recording import begin, ready, wait_until
+
+
+def pytest_configure():
+    """A run in the background ignores these, and so would the programs that tests send them to."""
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
