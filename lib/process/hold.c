@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define REAPING_PERIOD (20 * MILLISECOND)
+/* WNOWAIT keeps a signal that the thread was about to take, to be delivered on release. */
+#define LOOK_AT_THREAD (WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL)
 
 struct hold {
     int32_t pid;
@@ -24,14 +26,11 @@ struct hold {
     int32_t seizing; /* the thread that it is attaching to, or 0 */
 };
 
-/* WNOWAIT leaves a signal that the thread was about to take in place, to be delivered on release.
- */
 static bool wait_until_stopped(const struct hold *hold, int32_t tid)
 {
-    const int options = WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL;
     for (;; usleep(50)) {
         siginfo_t status = {0};
-        if (waitid(P_PID, (id_t)tid, &status, options) != 0 || status.si_pid != 0)
+        if (waitid(P_PID, (id_t)tid, &status, LOOK_AT_THREAD) != 0 || status.si_pid != 0)
             return true;
         if (tid == hold->pid && proc_has_exited(tid)) /* not reported while other threads live */
             return true;
@@ -49,8 +48,7 @@ static void note_seizing(struct hold *hold, int32_t tid)
     pthread_mutex_unlock(&hold->lock);
 }
 
-/* Returns whether there were any. */
-static bool stop_new_threads(struct hold *hold)
+static void stop_new_threads(struct hold *hold)
 {
     size_t known = hold->seen.numbers.count;
     AUTO_FREE pid_array threads = proc_threads(hold->pid);
@@ -68,7 +66,21 @@ static bool stop_new_threads(struct hold *hold)
     for (size_t i = known; i < hold->seen.numbers.count && !*hold->obstacle; i++)
         if (!wait_until_stopped(hold, (int32_t)hold->seen.numbers.items[i]))
             *hold->obstacle = "one of its threads would not stop";
-    return hold->seen.numbers.count > known;
+}
+
+/* A listing breaks off at a thread that ends just then, so only the kernel's count is proof. */
+static bool holds_all_threads(const struct hold *hold)
+{
+    uint64_t still = 0;
+    bool has_leader = false;
+    ARRAY_FOR_EACH(tid, &hold->seen.numbers) {
+        siginfo_t status = {0};
+        waitid(P_PID, (id_t)*tid, &status, LOOK_AT_THREAD);
+        still += status.si_pid != 0;
+        has_leader |= status.si_pid == hold->pid;
+    }
+    still += !has_leader && proc_has_exited(hold->pid);
+    return proc_status_number(hold->pid, "Threads") <= still;
 }
 
 /* The tracer is a thread of its own, since its end releases even those that never stopped. */
@@ -76,9 +88,12 @@ static void *hold_and_work(void *context)
 {
     struct hold *hold = context;
     hold->tracer = gettid();
-    for (bool is_first = true; stop_new_threads(hold) && !*hold->obstacle; is_first = false)
-        if (!is_first && time_now() > hold->deadline)
+    for (stop_new_threads(hold); !*hold->obstacle && !holds_all_threads(hold); usleep(50)) {
+        if (time_now() > hold->deadline)
             *hold->obstacle = "it starts threads faster than they can be stopped";
+        else
+            stop_new_threads(hold);
+    }
     hold->outcome = hold->work(hold->context);
     return NULL;
 }

@@ -16,7 +16,9 @@ static bool is_open_array(struct shape *shape)
 bool shape_is_open_ended(struct shape *shape)
 {
     const field_array *fields = shape_fields(shape);
-    return fields->count > 0 && is_open_array(ARRAY_LAST(fields)->shape);
+    struct shape *last = fields->count > 0 ? ARRAY_LAST(fields)->shape : NULL;
+    /* clang only declares a class that another library defines, so its size is unknown. */
+    return last && (is_open_array(last) || last->kind == SHAPE_OPAQUE);
 }
 
 const struct field *field_at(struct shape *record, uint64_t offset)
