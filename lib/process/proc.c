@@ -202,6 +202,8 @@ enum stat_field {
     STAT_FLAGS = 9,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
+    STAT_CHILDRENS_USER_TIME = 16,
+    STAT_CHILDRENS_SYSTEM_TIME = 17,
     STAT_THREADS = 20,
     STAT_BIRTH = 22,
     STAT_STACK = 28,
@@ -221,8 +223,10 @@ static nanoseconds stat_time(const char *line, enum stat_field wanted)
 struct proc_stat proc_read_stat(int32_t pid)
 {
     AUTO_FREE char *line = read_kernel_file("/proc/%d/stat", pid);
-    return (struct proc_stat){(int32_t)stat_field(line, STAT_PARENT), stat_time(line, STAT_BIRTH),
-                              stat_time(line, STAT_USER_TIME), stat_time(line, STAT_SYSTEM_TIME)};
+    return (struct proc_stat){
+        (int32_t)stat_field(line, STAT_PARENT), stat_time(line, STAT_BIRTH),
+        stat_time(line, STAT_USER_TIME) + stat_time(line, STAT_CHILDRENS_USER_TIME),
+        stat_time(line, STAT_SYSTEM_TIME) + stat_time(line, STAT_CHILDRENS_SYSTEM_TIME)};
 }
 
 nanoseconds proc_thread_time(int32_t pid, int32_t tid)

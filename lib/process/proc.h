@@ -15,7 +15,8 @@ char *read_kernel_file(const char *path_format, ...) PRINTF_LIKE(1, 2) NEVER_NUL
 /* Fails unless it is the id of a process. The error's code is ESRCH if there is none. */
 struct error *proc_check_process(int32_t pid) MUST_CHECK;
 
-/* All zeros if it is gone. The times are of all its threads, and are counted in ticks of 10 ms. */
+/* All zeros if it is gone. The times are of all its threads and of the children that it has waited
+ * for, and are counted in ticks of 10 ms. */
 struct proc_stat {
     int32_t parent;
     nanoseconds birth; /* by CLOCK_BOOTTIME */

@@ -3,10 +3,11 @@
 #include "process/proc.h"
 
 #include <math.h>
-#include <stdio.h>
 
-#define SECONDS_PER_HIT 2.5e-6
-#define SECONDS_PER_COPIED_EVENT 15e-6
+#define HIT_FACTOR 1.2 /* of the usual call, which lacks the copy of the stack */
+#define ASSUMED_HIT 2.5e-6
+#define COPIED_EVENT 16e-6
+#define SHORTEST_TIME 0.01 /* that /proc can tell from none */
 #define HIGH_CPUS 0.2
 #define HIGH_SLOWDOWN 1.5
 
@@ -26,15 +27,13 @@ struct cost cost_between(const struct cost_reading *before, const struct cost_re
     double seconds = to_seconds(after->time - before->time);
     double user = fmax(to_seconds(after->user) - to_seconds(before->user), 0);
     double system = fmax(to_seconds(after->system) - to_seconds(before->system), 0);
-    double taken =
-        (double)(after->hits - before->hits) * SECONDS_PER_HIT +
-        (double)(after->copied_events - before->copied_events) * SECONDS_PER_COPIED_EVENT;
-    if (getenv("COST"))
-        fprintf(stderr, "s %.2f user %.2f sys %.2f hits %lu copied %lu\n", seconds, user, system,
-                after->hits - before->hits, after->copied_events - before->copied_events);
-    taken = fmin(taken, system);
-    double own = fmax(user + system - taken, 0.01);
-    return (struct cost){taken / seconds, own / seconds, 1 + taken / own, false};
+    double hit = after->usual_call > 0 ? HIT_FACTOR * to_seconds(after->usual_call) : ASSUMED_HIT;
+    double for_hits = (double)(after->hits - before->hits) * hit;
+    double for_births = (double)(after->copied_events - before->copied_events) * COPIED_EVENT;
+    /* All of it is spent in the kernel. */
+    double taken = fmin(for_hits + for_births, system);
+    double own = fmax(user + system - taken, SHORTEST_TIME);
+    return (struct cost){taken / seconds, own / seconds, 1 + taken / own, for_births > for_hits};
 }
 
 bool cost_is_high(struct cost cost)

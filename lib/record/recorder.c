@@ -270,10 +270,10 @@ static void update_cost(struct recorder *recorder)
 {
     struct recording_progress *progress = &recorder->recording->progress;
     const struct transcriber *transcriber = &recorder->transcriber;
-    size_t cpus = recorder->rings.list.count / LANE_COUNT;
     struct cost_reading reading = {.hits = progress->hits + progress->lost,
                                    .copied_events =
-                                       transcriber->births * cpus * (1 + recorder->channels.count)};
+                                       transcriber->births * recorder->attachment.most_events,
+                                   .usual_call = transcriber->gauge.usual_call};
     read_cpu_times(&reading, &transcriber->processes);
     progress->cost = cost_between(&recorder->last_cost, &reading);
     recorder->last_cost = reading;

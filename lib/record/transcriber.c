@@ -95,6 +95,7 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
     perf_write_sample(&transcriber->writer, tracepoint, &sample, stack);
     number_set_intern(&transcriber->processes, (uint64_t)sample.pid);
     transcriber->hits++;
+    hit_gauge_note(&transcriber->gauge, sample.tid, sample.time, channel->kind != CHANNEL_CALLS);
 }
 
 static void transcribe_comm(struct transcriber *transcriber, struct stamp stamp, uint16_t misc,

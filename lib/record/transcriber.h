@@ -2,6 +2,7 @@
  * where it lies and becomes a plain call chain, so no stack memory is ever copied or written. */
 #pragma once
 
+#include "record/cost.h"
 #include "record/live_unwinder.h"
 #include "record/newcomers.h"
 #include "record/perf/attachment.h"
@@ -16,6 +17,7 @@ struct transcriber {
     nanoseconds start, stop;
     uint64_t hits;   /* of probes, written */
     uint64_t births; /* of threads and processes */
+    struct hit_gauge gauge;
     uint64_t lost[LANE_COUNT];
     uint64_t dropped[LANE_COUNT]; /* those of `lost` that the kernel delivered */
     bool saw_leader_exit;         /* of the target */

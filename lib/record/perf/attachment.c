@@ -53,6 +53,7 @@ static struct error *open_on_all_threads(void *context)
         if (!attachment->awaits_exec)
             TRY(shorten_snapshots(events, first, opening->pid, threads.items[i].tid,
                                   &attachment->spare_descriptors));
+        attachment->most_events = MAX(attachment->most_events, events->list.count - first);
     }
     opening->end = events->list.count;
     opening->short_descriptors = spare_before - attachment->spare_descriptors;
@@ -139,6 +140,7 @@ struct error *attachment_note_exec(struct attachment *attachment)
         return NULL;
     TRY(shorten_snapshots(&attachment->events, 0, attachment->pid, attachment->pid,
                           &attachment->spare_descriptors));
+    attachment->most_events = attachment->events.list.count;
     return event_set_connect(&attachment->events, LANE_BULK);
 }
 

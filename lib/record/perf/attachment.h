@@ -18,6 +18,7 @@ struct attachment {
 
     struct anchors anchors;
     size_t spare_descriptors;   /* what short snapshots may still take */
+    size_t most_events;         /* that one thread has, and hands on to each that it starts */
     nanoseconds pause;          /* the longest that a process was held still */
     const char *unheld_because; /* if one should have been held and was not */
 };

@@ -7,7 +7,7 @@
 #include <math.h>
 
 #define NOTABLE_SLOWDOWN 1.2
-#define LARGEST_SLOWDOWN 10 /* beyond that, too little of the time is the target's own to tell */
+#define LARGEST_SLOWDOWN 5 /* beyond that, too little of the time is the target's own to tell */
 
 char *note_change(const struct findings *findings)
 {
@@ -41,7 +41,7 @@ char *note_batch(const struct findings *findings)
 
 char *describe_slowdown(double factor)
 {
-    if (factor > LARGEST_SLOWDOWN)
+    if (factor > LARGEST_SLOWDOWN + 0.5)
         return must_format("more than %d times slower", LARGEST_SLOWDOWN);
     return factor < 1.75 ? must_format("about %.0f%% slower", 10 * round(10 * (factor - 1)))
                          : must_format("about %.0f times slower", factor);
