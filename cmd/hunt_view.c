@@ -13,7 +13,9 @@
 
 #define REDRAW_TIME (200 * MILLISECOND)
 #define MOST_LEADS 5
-#define ERASE_DOWN "\r\033[J"
+/* Not from the first column: in the top row, tmux would take that for clearing the screen, and keep
+ * the view in its history. */
+#define ERASE_DOWN "\r \033[J\r"
 #define WRAP_OFF "\033[?7l"
 #define WRAP_ON "\033[?7h"
 
@@ -62,12 +64,13 @@ static void draw(const struct hunt *hunt)
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     AUTO_FREE char *status = describe_status(hunt);
-    AUTO_FREE char *text = must_format(ERASE_DOWN WRAP_OFF "%s", status);
+    /* A line that is too long leaves its last character at the edge, so that is a space. */
+    AUTO_FREE char *text = must_format(ERASE_DOWN WRAP_OFF "%s ", status);
     unsigned below = 0;
     for (struct span rest = span_of(view.leads ?: "");
          !span_is_empty(rest) && below + 1 < (size.ws_row ?: 24U); below++) {
         struct span line = span_take_until(&rest, '\n');
-        must_append(&text, "", "\r\n%.*s", SPAN_ARGUMENTS(line));
+        must_append(&text, "", "\r\n%.*s ", SPAN_ARGUMENTS(line));
     }
     if (below > 0)
         must_append(&text, "", "\033[%uA", below);

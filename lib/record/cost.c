@@ -8,6 +8,7 @@
 #define ASSUMED_HIT 2.5e-6
 #define COPIED_EVENT 16e-6
 #define SHORTEST_TIME 0.01 /* that /proc can tell from none */
+#define MISCOUNTED_SHARE 0.1
 #define HIGH_CPUS 0.2
 #define HIGH_SLOWDOWN 1.5
 
@@ -30,8 +31,8 @@ struct cost cost_between(const struct cost_reading *before, const struct cost_re
     double hit = after->usual_call > 0 ? HIT_FACTOR * to_seconds(after->usual_call) : ASSUMED_HIT;
     double for_hits = (double)(after->hits - before->hits) * hit;
     double for_births = (double)(after->copied_events - before->copied_events) * COPIED_EVENT;
-    /* All of it is spent in the kernel. */
-    double taken = fmin(for_hits + for_births, system);
+    /* It is all spent in the kernel, though the ticks put a part down to the user's code. */
+    double taken = fmin(for_hits + for_births, system + fmin(user, MISCOUNTED_SHARE * system));
     double own = fmax(user + system - taken, SHORTEST_TIME);
     return (struct cost){taken / seconds, own / seconds, 1 + taken / own, for_births > for_hits};
 }

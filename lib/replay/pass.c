@@ -190,10 +190,14 @@ static void open_while_mapped(struct replay *replay, int32_t pid, const struct m
 {
     struct module *module = replay->modules.list.items[modules_intern_mapped(
         &replay->modules, pid, map->path, &map->build_id, map->inode)];
-    struct proc_mapping mapping = {map->start, map->start + map->length, .inode = map->inode,
-                                   .path = map->path};
-    if (module->descriptor < 0)
-        module->descriptor = proc_open_mapped(proc_live_thread(pid), &mapping);
+    if (module->descriptor >= 0 || module->is_jit)
+        return;
+    int32_t tid = proc_live_thread(pid);
+    CLEANUP(proc_maps_deinit) struct proc_maps maps;
+    error_free(proc_read_maps(tid, &maps));
+    const struct proc_mapping *mapping = proc_mapping_at(&maps, map->start);
+    if (mapping && strcmp(mapping->path, map->path) == 0)
+        module->descriptor = proc_open_mapped(tid, mapping);
 }
 
 static void handle_sideband(struct replay *replay, const struct record *record)

@@ -217,7 +217,9 @@ def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
     tmux("new-session", "-d", "-x", 100, "-y", 30,
          f"trap : INT; echo above; {PERF_LEAK} hunt -p {target.pid} --duration 5m; echo end $?; cat")
     try:
-        live = r"above\n[\d.]+ s  tracing: .*\n +leak +[\d.]+ KiB/s .*\n +leak .*\n+$"
+        # As it narrows, tmux may move a line into its history, where nothing can erase it.
+        above = r"above\n(.* tracing: .*\n)?"
+        live = above + r"[\d.]+ s  tracing: .*\n +leak +[\d.]+ KiB/s .*\n +leak .*\n+$"
         wait_until(lambda: re.match(live, screen()) and "in open_session" in screen())
         for width in 30, 120:
             tmux("resize-window", "-x", width, "-y", 20)
@@ -225,7 +227,7 @@ def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
             wait_until(lambda: re.match(live, screen()))
         tmux("send-keys", "C-c")
         wait_until(lambda: "end 0" in screen())
-        assert re.match(r"above\ncycle_and_map \(\d+\) .*\nLeaking ", screen())
+        assert re.match(above + r"cycle_and_map \(\d+\) .*\nLeaking ", screen())
     finally:
         tmux("kill-server")
 

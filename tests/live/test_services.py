@@ -36,6 +36,8 @@ def unit():
     group = top / f"{tracing.GROUP}.service"
     (group / "workers").mkdir(parents=True)
     yield group
+    for pid in (group / "cgroup.procs").read_text().split():  # a shell's children outlive it
+        os.kill(int(pid), signal.SIGKILL)
     wait_until(lambda: "populated 0" in (group / "cgroup.events").read_text())
     (group / "workers").rmdir()
     group.rmdir()

@@ -88,9 +88,13 @@ static struct testimony hear_witnesses(const struct findings *findings, const si
     const struct scan_change *change = &findings->scan.change;
     double by_size = is_unwalked ? change_of_private_memory(change) : gain_in_sizes_of(gains, row);
     const struct scan_holder *holder = row->reach.holder;
-    double by_holder = holder && !isnan(holder->bytes_per_second) && !is_unwalked
-                           ? change_of(change, holder->bytes_per_second)
-                           : by_size;
+    if (!holder || isnan(holder->bytes_per_second) || is_unwalked)
+        return (struct testimony){by_size, by_size};
+    /* Large blocks may be taking the place of small ones. */
+    double by_all_sizes = gain_up_to(gains, UINT64_MAX);
+    if (fabs(by_all_sizes) < fabs(by_size))
+        by_size = by_all_sizes;
+    double by_holder = change_of(change, holder->bytes_per_second);
     return (struct testimony){fmin(by_size, by_holder), fmax(by_size, by_holder)};
 }
 

@@ -41,7 +41,7 @@ char *note_batch(const struct findings *findings)
 
 char *describe_slowdown(double factor)
 {
-    if (factor > LARGEST_SLOWDOWN + 0.5)
+    if (factor >= LARGEST_SLOWDOWN + 0.5)
         return must_format("more than %d times slower", LARGEST_SLOWDOWN);
     return factor < 1.75 ? must_format("about %.0f%% slower", 10 * round(10 * (factor - 1)))
                          : must_format("about %.0f times slower", factor);
