@@ -15,7 +15,7 @@ if not scdoc.found()
   warning('without scdoc, the manual pages are not built')
   subdir_done()
 endif
-foreach suffix : ['', '-analyze', '-diff', '-follow', '-probe', '-record', '-scan', '-watch']
+foreach suffix : ['', '-analyze', '-diff', '-follow', '-hunt', '-probe', '-record', '-scan', '-watch']
   custom_target(
     input: f'man/perf-leak@suffix@.1.scd',
     output: '@BASENAME@',

@@ -16,6 +16,7 @@ sys.path.append(str(ROOT / "tests/support"))  # not as a package, which needs py
 import perfdata  # noqa: E402
 import tracing  # noqa: E402
 
+PERF_LEAK = os.environ.get("PERF_LEAK", str(ROOT / "build/cmd/perf-leak"))
 LIVE_BLOCKS = 4096
 CHAIN = tuple(perfdata.CODE + 0x100 * level for level in range(1, 13))
 

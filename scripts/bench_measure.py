@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Iterable, Union
 
 Word = Union[str, int, Path]
+Row = tuple[str, object, object, str]  # the measure, ours, theirs, and how they compare
 
 
 @dataclass

@@ -3,13 +3,15 @@
 
 _perf_leak_options() {
     local probing='--probes --pair --mark --allocator --risk-crash --force'
+    local target='--pid --tree --cgroup'
     case $1 in
-    watch) echo --pid --interval --duration --fields ;;
+    hunt) echo "$target" --duration --max-pause --format --output --keep --contents --fail-on "$probing" ;;
+    watch) echo "$target" --interval --duration --fields ;;
     scan)
         echo --pid --core --interval --max-pause --symfs --format --top --contents --output --fail-on
         ;;
     record)
-        echo --pid --output --duration --scan --max-pause --call-graph --stack-size --buffer "$probing"
+        echo "$target" --output --duration --scan --max-pause --call-graph --stack-size --buffer "$probing"
         ;;
     analyze)
         echo --format --by --fields --top --output --from --to --pid --size --resource --cycles \
@@ -42,7 +44,7 @@ _perf_leak_add_item() {
 _perf_leak_value() {
     local current=$3 processes
     case $1:$2 in
-    analyze:--format) _perf_leak_add "$current" -W 'text json columns folded pprof html' ;;
+    analyze:--format | hunt:--format) _perf_leak_add "$current" -W 'text json columns folded pprof html' ;;
     diff:--format) _perf_leak_add "$current" -W 'text json' ;;
     scan:--format) _perf_leak_add "$current" -W 'text json columns' ;;
     scan:--fail-on) _perf_leak_add "$current" -W unreachable ;;
@@ -61,8 +63,8 @@ _perf_leak_value() {
     *:--call-graph) _perf_leak_add "$current" -W 'dwarf fp none' ;;
     *:--allocator) _perf_leak_add "$current" -W 'glibc musl jemalloc tcmalloc mimalloc' ;;
     *:--probes) _perf_leak_add_paths "$current" -f -W 'heap mmap fd' ;;
-    *:--symfs) _perf_leak_add_paths "$current" -d ;;
-    *:-o | *:--output | *:--exe | *:--core | *:--suppressions) _perf_leak_add_paths "$current" -f ;;
+    *:--symfs | *:--cgroup) _perf_leak_add_paths "$current" -d ;;
+    *:-o | *:--output | *:--keep | *:--exe | *:--core | *:--suppressions) _perf_leak_add_paths "$current" -f ;;
     *:-p | *:--pid)
         processes=(/proc/[0-9]*)
         _perf_leak_add "$current" -W "${processes[*]#/proc/}"
@@ -86,7 +88,7 @@ _perf_leak() {
     fi
 
     for ((at = 2; at < COMP_CWORD; at++)); do
-        [[ $command == record && ${COMP_WORDS[at]} == -- ]] || continue
+        [[ $command =~ ^(hunt|record)$ && ${COMP_WORDS[at]} == -- ]] || continue
         if ((at + 1 == COMP_CWORD)); then
             _perf_leak_add_paths "$current" -c
         else
@@ -98,7 +100,7 @@ _perf_leak() {
     if ((COMP_CWORD == 1)) && [[ $current == -* ]]; then
         _perf_leak_add "$current" -W '--help --version'
     elif ((COMP_CWORD == 1)) || [[ $command == help ]]; then
-        _perf_leak_add "$current" -W 'watch scan record analyze follow diff probe'
+        _perf_leak_add "$current" -W 'hunt watch scan record analyze follow diff probe'
     elif _perf_leak_value "$command" "$option" "$current"; then
         return
     elif [[ $current != -* && $command =~ ^(analyze|follow|diff)$ ]]; then

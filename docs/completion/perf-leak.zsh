@@ -13,9 +13,10 @@ _perf_leak_processes() {
 
 local curcontext=$curcontext state state_descr line
 local -A opt_args
-local -a commands probing reading options
+local -a commands target probing reading options
 
 commands=(
+    'hunt:find the leak in a process or a service, in one step'
     'watch:see what kind of thing is growing, without probes'
     'scan:see what is in a heap, what is lost and what holds the rest'
     'record:trace the allocations of a process'
@@ -33,6 +34,12 @@ _arguments -C \
 [[ $state == arguments ]] || return
 curcontext=${curcontext%:*:*}:perf-leak-$words[1]:
 
+target=(
+    '(--cgroup)*'{-p+,--pid=}'[a running process]:process:_perf_leak_processes'
+    '--tree[with the descendants that it has already]'
+    '(-p --pid)--cgroup=[a control group, a systemd unit or a container]:group:_files -/'
+)
+
 probing=(
     '*--probes=[use a probe set]:probe set:_alternative "sets\:built-in set\:(heap mmap fd)" "files\:file\:_files"'
     '*--pair=[count the handles that one function returns and another takes]:ACQUIRE\:RELEASE: '
@@ -48,9 +55,23 @@ reading=(
 )
 
 case $words[1] in
+hunt)
+    options=(
+        $target
+        '--duration=[go on for this long]:time: '
+        '--max-pause=[skip a scan that needs a longer pause]:time: '
+        '--format=[the kind of output]:format:(text json columns folded pprof html)'
+        '(-o --output)'{-o+,--output=}'[write the report to this file]:file:_files'
+        '--keep=[keep the trace in this file]:file:_files'
+        '--contents[show a sample of each finding, which may hold secrets]'
+        '--fail-on=[exit with status 3 on these]:conditions:_sequence compadd - leak loss unreachable'
+        $probing
+        '*::command:_normal'
+    )
+    ;;
 watch)
     options=(
-        '(-p --pid)'{-p+,--pid=}'[the process to watch]:process:_perf_leak_processes'
+        $target
         '--interval=[the time between readings]:time: '
         '--duration=[stop after this long]:time: '
         '--fields=[the columns]:fields:_sequence compadd - time rss heap anonymous file stack swap virtual mappings descriptors sockets threads shared'
@@ -72,7 +93,7 @@ scan)
     ;;
 record)
     options=(
-        '(-p --pid *)'{-p+,--pid=}'[attach to this process]:process:_perf_leak_processes'
+        $target
         '(-o --output)'{-o+,--output=}'[write the trace to this file]:file:_files'
         '--scan[at the end, find out which blocks are lost]'
         '--max-pause=[hold the target still for up to this long]:time: '

@@ -6,14 +6,16 @@ perf-leak-record - trace the allocations of a process
 
 # SYNOPSIS
 
-*perf-leak record* [_OPTION_...] *--pid* _N_
+*perf-leak record* [_OPTION_...] *--pid* _N_... [*--tree*]
+
+*perf-leak record* [_OPTION_...] *--cgroup* _PATH_|_UNIT_
 
 *perf-leak record* [_OPTION_...] *--* _COMMAND_ [_ARGUMENT_...]
 
 # DESCRIPTION
 
 Finds the allocator that the process uses, places probes on it, and traces the
-process with its threads and children. It stops after the duration, at Ctrl-C,
+process with its threads and new children. It stops after the duration, at Ctrl-C,
 or when they have all ended. The probes are then removed, and the process is
 left running. It needs root.
 
@@ -26,7 +28,14 @@ perf-leak's own, not the command's.
 # OPTIONS
 
 *-p*, *--pid* _N_
-	Attach to this running process.
+	Attach to this running process. May be repeated.
+
+*--tree*
+	Attach to the descendants that it has already, too.
+
+*--cgroup* _PATH_|_UNIT_
+	Attach to all processes of a control group, given by its path, a systemd
+	unit's name or a container's id. Those that join it later are traced too.
 
 *-o*, *--output* _FILE_
 	Write to _FILE_, or to standard output for *-*. The default is perf.data.
@@ -96,4 +105,5 @@ perf-leak record --pid 4242 -o - | perf-leak analyze
 
 # SEE ALSO
 
-*perf-leak*(1), *perf-leak-analyze*(1), *perf-leak-probe*(1), *perf-leak-scan*(1),*perf-leak-watch*(1)
+*perf-leak*(1), *perf-leak-hunt*(1), *perf-leak-analyze*(1), *perf-leak-probe*(1),
+*perf-leak-scan*(1), *perf-leak-watch*(1)

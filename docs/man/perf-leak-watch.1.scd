@@ -6,7 +6,9 @@ perf-leak-watch - see what kind of thing a process is accumulating
 
 # SYNOPSIS
 
-*perf-leak watch* *--pid* _N_ [*--interval* _TIME_] [*--duration* _TIME_] [*--fields* _LIST_]
+*perf-leak watch* *--pid* _N_... [*--tree*] [_OPTION_...]
+
+*perf-leak watch* *--cgroup* _PATH_|_UNIT_ [_OPTION_...]
 
 # DESCRIPTION
 
@@ -23,7 +25,15 @@ which paths piled up, and the command that would find the cause.
 # OPTIONS
 
 *-p*, *--pid* _N_
-	The process to watch.
+	The process to watch. May be repeated. The fields of several processes are
+	added up, and the watch lasts until all have ended.
+
+*--tree*
+	Watch its descendants too, as they come and go.
+
+*--cgroup* _PATH_|_UNIT_
+	Watch all processes of a control group, given by its path, a systemd unit's
+	name or a container's id.
 
 *--interval* _TIME_
 	The time between readings. The default is 1s.

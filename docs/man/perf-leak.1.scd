@@ -16,8 +16,8 @@ perf-leak traces a process's calls to its allocator with uprobes, and reports
 the backtraces whose memory keeps growing. The process needs no restart, no
 rebuild and no frame pointers.
 
-To find a leak, run *perf-leak record --pid* _N_ as root while the process
-grows, stop it with Ctrl-C, and run *perf-leak analyze*.
+To find a leak, run *perf-leak hunt --pid* _N_ as root while the process grows.
+The other commands do its steps one at a time.
 
 A _block_ is one allocation. It is _unfreed_ if it was allocated in the traced
 time and not released by its end. A _site_ is one backtrace, with all the blocks
@@ -25,6 +25,9 @@ that were allocated from it. A _finding_ is one thing to fix: the sites that gro
 for one cause. A _cycle_ is one unit of the program's work, such as a request.
 
 # COMMANDS
+
+*perf-leak-hunt*(1)
+	Find the leak in a process or a service, in one step.
 
 *perf-leak-watch*(1)
 	See what kind of thing is growing, without probes.
@@ -98,6 +101,7 @@ error.
 # EXAMPLES
 
 ```
+sudo perf-leak hunt --pid 4242
 perf-leak watch --pid 4242 --duration 1m
 sudo perf-leak scan --pid 4242
 sudo perf-leak record --pid 4242 --duration 40s

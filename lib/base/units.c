@@ -102,7 +102,9 @@ struct short_text format_duration(nanoseconds time)
         snprintf(result.text, sizeof result.text, "%.1f s", seconds);
     else if (seconds < 7200)
         snprintf(result.text, sizeof result.text, "%.1f min", seconds / 60);
-    else
+    else if (seconds < 2 * 86400)
         snprintf(result.text, sizeof result.text, "%.1f h", seconds / 3600);
+    else
+        snprintf(result.text, sizeof result.text, "%.1f days", seconds / 86400);
     return result;
 }

@@ -143,8 +143,11 @@ static void look_at_findings(void *context, struct replay *replay)
     struct hunt *hunt = context;
     nanoseconds start = time_now();
     bool may_stop = hunt->options.duration == 0;
-    if (start < hunt->next_look || replay->resources.count == 0 ||
-        !(may_stop || hunt->observer.found) || is_readable_now(hunt->recording.stop))
+    bool is_idle = replay->resources.count == 0;
+    if (is_idle && may_stop && replay->now >= USUAL_HUNT)
+        eventfd_write(hunt->enough, 1);
+    if (is_idle || start < hunt->next_look || !(may_stop || hunt->observer.found) ||
+        is_readable_now(hunt->recording.stop))
         return;
     replay->chosen = replay->heap ?: replay->resources.items[0];
     CLEANUP(findings_deinit) struct findings findings;

@@ -255,3 +255,64 @@ def test_the_sample_of_version_1():
     assert lost["unreachable_bytes"] > 0.95 * lost["bytes"] and lost["holder"] is None
     assert (held["unreachable_bytes"], held["holder"]) == (0, "audit_log")
     assert lost["older_bytes"] > 0 and held["older_bytes"] > 0
+
+
+def hunted(before, end, later=None, age=1000, others=(0, 0), **options):
+    """1,000 blocks are traced. The figures are the blocks of that size that `table` has in all at
+    each scan, and `others` those of another holder at the first scan and at the last."""
+    history = History()
+    traced = history.keep(1, 104, steadily(1000))
+
+    def own(time, moment, count, other):
+        kinds = [Blocks(104, "table", older=count), Blocks(104, "other", older=other, type="x")]
+        return scans.scan(700, time, kinds, moment=moment, age=age * SECOND, **options)
+
+    history.write(
+        scans.scan(700, END, [Blocks(104, "table", traced, end - 1000),
+                              Blocks(104, "other", older=others[1], type="x")], **options),
+        own(START, scans.BEFORE, before, others[0]),
+        *[own(START + 200 * SECOND, scans.LATER, later, others[1])] if later else [])
+    report = analyze("perf.data")
+    return report, by_size(report)[104]
+
+
+@pytest.mark.parametrize("counts, others, reason", [
+    ((50000, 51000), (0, 0), "survivors-pile-up"),
+    ((50000, 50010), (0, 0), "level-between-scans"),
+    ((50000, 50200), (0, 0), "survivors-pile-up"),  # noise may have hidden the rest
+    ((50000, 50000), (0, 1000), "survivors-pile-up"),  # the scan may have taken another path
+    ((50000, 51000, 70000), (0, 0), "survivors-pile-up"),
+    ((50000, 51000, 51100), (0, 0), "level-between-scans"),
+    ((50000, 51000, 54000), (0, 0), "unconfirmed"),
+    ((50000, 51000, 20000), (0, 0), "unconfirmed"),  # so large a change hides a small one
+])
+def test_the_scans_of_a_hunt_are_held_against_its_trace(counts, others, reason):
+    report, finding = hunted(*counts, others=others)
+    assert finding["reason"] == reason
+    assert report["answer"].startswith("Nothing leaks.") == (reason == "level-between-scans")
+    seconds = 200 if len(counts) == 3 else 10
+    gain = 104 * (counts[-1] - counts[0])
+    assert report["scan"]["growth"]["interval"] == seconds
+    assert [holder["bytes_per_second"] for holder in report["scan"]["holders"]
+            if holder["name"] == "table"] == [pytest.approx(gain / seconds)]
+
+
+@pytest.mark.parametrize("before, age, traced_only, is_batch", [
+    (500, 3 * 86400, False, True), (500, 100, False, False), (10**7, 3 * 86400, False, False),
+    (0, 3 * 86400, True, False)])
+def test_a_holder_that_is_young_in_an_old_process_is_probably_a_batch(before, age, traced_only,
+                                                                      is_batch):
+    report, _ = hunted(before, before + 1000, before + 20000, age=age, traced_only=traced_only)
+    notes = [note for note in report["notes"] if "probably a batch" in note]
+    assert len(notes) == is_batch
+    assert all(re.search(r"`table` gathered all .* last 15\.\d s .* is 3\.0 days old", note)
+               for note in notes)
+
+
+@pytest.mark.parametrize("holder, more, answer", [
+    ("table", 10, "Nothing leaks."), ("table", 10000, "Memory grew between the scans, but no leak"),
+    (LOST, 10, "10.2 KiB is lost: nothing points to it. More was lost between the scans")])
+def test_growth_that_only_the_scans_saw_is_told(holder, more, answer):
+    History().write(scans.scan(700, END, [Blocks(104, holder, older=90 + more)]),
+                    scans.scan(700, START, [Blocks(104, holder, older=90)], moment=scans.BEFORE))
+    assert analyze("perf.data")["answer"].startswith(answer)

@@ -45,7 +45,10 @@ def failure(pid, reason):
     return framed(numbers(pid) + optional(reason))
 
 
-def scan(pid, time, kinds, at_exit=False, traced_only=False):
+BEFORE, LATER = 2, 3  # the moments of a hunt's own scans
+
+
+def scan(pid, time, kinds, at_exit=False, traced_only=False, moment=0, age=0):
     """Each kind is a group of its own, and a loss of its own if it is lost."""
     lost = [kind for kind in kinds if kind.holder is LOST]
     holders = list(dict.fromkeys(kind.holder for kind in kinds if kind not in lost))
@@ -67,15 +70,16 @@ def scan(pid, time, kinds, at_exit=False, traced_only=False):
         return lost.index(kind) if kind in lost else holders.index(kind.holder)
 
     fates = sorted((address, index) for index, kind in enumerate(kinds) for address in kind.traced)
-    return framed(b"".join([
-        numbers(pid), optional(None), numbers(time, at_exit), optional("app"), optional("glibc"),
-        numbers(traced_only, False, 1000000, *[0] * 6), amount(kinds), amount(lost),
-        numbers(0, 0, 1), table(map(group, kinds)), table(map(holder, holders)),
-        table(map(loss, lost)), table([]),
+    of_trace = [
         table(numbers(kind in lost, index, owner(kind), kind.older)
               for index, kind in enumerate(kinds)),
         table(numbers(address - before, index) for (before, _), (address, index)
-              in zip(itertools.chain([(0, 0)], fates), fates))]))
+              in zip(itertools.chain([(0, 0)], fates), fates))]
+    return framed(b"".join([
+        numbers(pid), optional(None), numbers(time, moment or at_exit), optional("app"),
+        optional("glibc"), numbers(traced_only, False, 1000000, *[0] * 6), amount(kinds),
+        amount(lost), numbers(0, 0, 1), table(map(group, kinds)), table(map(holder, holders)),
+        table(map(loss, lost)), table([]), *([numbers(age)] if moment else of_trace)]))
 
 
 def records(data, piece=3000):

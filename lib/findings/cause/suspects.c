@@ -48,6 +48,9 @@ static bool is_suspect(const struct findings *findings, const struct finding *fi
     switch (finding->judgement.reason) {
     case REASON_NO_TIMES:
         return false;
+    case REASON_SHORT_PROCESSES: /* a hunt asks about the service, which outlives them */
+        return change_interval(&findings->scan.change) == 0 ||
+               2 * finding->ended.bytes < finding->held.bytes;
     case REASON_ONE_BURST:
         return is_large(findings, finding) || finding->held.blocks >= FEW_SURVIVORS;
     case REASON_TOO_FEW:

@@ -203,10 +203,12 @@ bool scans_show_growth(const struct scan_summary *scan)
            (change->outlasts_trace && outside >= UNEXPLAINED_RSS);
 }
 
-nanoseconds time_of_batch(const struct finding *finding)
+nanoseconds time_of_batch(const struct scan_summary *scan, const struct finding *finding)
 {
     const struct reach *reach = &finding->reach;
-    if (finding->verdict != VERDICT_LEAK || reach->keeps_losing || !reach->holder)
+    /* Without a walk, all that a holder is seen to have is new. */
+    if (finding->verdict != VERDICT_LEAK || reach->keeps_losing || !reach->holder ||
+        scan->merged.result.is_traced_only)
         return 0;
     double seconds = (double)reach->holder->amount.bytes / finding->bytes_per_second;
     return seconds > 0 && seconds <= BATCH_AGE_SHARE * to_seconds(reach->age)

@@ -17,4 +17,4 @@ bool scans_show_growth(const struct scan_summary *scan);
 
 /* How long the finding's holder took to gather all that it has, if that is a mere moment in its
  * process's life; else 0. */
-nanoseconds time_of_batch(const struct finding *finding);
+nanoseconds time_of_batch(const struct scan_summary *scan, const struct finding *finding);

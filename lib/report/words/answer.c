@@ -47,12 +47,15 @@ static bool heap_is_cleared(const struct findings *findings)
     const struct scan_summary *scan = &findings->scan;
     enum rss_cause cause = findings->overview.rss.cause;
     return change_interval(&scan->change) > 0 && !scan->merged.result.is_partial &&
-           scan->failures == 0 && no_blocks_grow(findings) && !loss_is_news(findings) &&
+           !scan->merged.result.is_traced_only && scan->failures == 0 && no_blocks_grow(findings) &&
+           !loss_is_news(findings) &&
            (nothing_grows(findings) || cause == RSS_FILES || cause == RSS_FREED);
 }
 
 static char *describe_cleared_heap(const struct findings *findings)
 {
+    if (nothing_grows(findings) && findings->totals.allocations == 0)
+        return must_strdup("Nothing leaks, but nothing was allocated either; was it at work?");
     if (nothing_grows(findings))
         return must_strdup("Nothing leaks.");
     AUTO_FREE char *growth = describe_rss_growth(&findings->overview.rss, false);
@@ -106,10 +109,7 @@ static char *describe_no_leak(const struct findings *findings)
         AUTO_FREE char *others = describe_other_leaks(findings);
         answer = must_format("No leak is certain in `%s`. %s", name, others);
     } else if (scans_show_losses(&findings->scan)) {
-        answer = must_format(
-            "It goes on at %s, but the trace did not catch where.",
-            format_rate(&findings->resource, findings->scan.change.after.result.lost_per_second)
-                .text);
+        answer = must_strdup("More was lost between the scans, but the trace did not catch where.");
     } else if (scans_show_growth(&findings->scan)) {
         answer = must_strdup("Memory grew between the scans, but no leak is certain.");
     } else if (has_suspects(findings) || rss->cause != RSS_OUTSIDE) {

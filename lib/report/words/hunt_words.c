@@ -26,7 +26,7 @@ char *note_batch(const struct findings *findings)
 {
     for (size_t i = 0; i < findings->growth.findings[VERDICT_LEAK]; i++) {
         const struct finding *finding = &findings->list.items[i];
-        nanoseconds time = time_of_batch(finding);
+        nanoseconds time = time_of_batch(&findings->scan, finding);
         if (time == 0)
             continue;
         AUTO_FREE char *name = describe_holder(finding->reach.holder);
