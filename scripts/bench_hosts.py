@@ -68,7 +68,7 @@ def hosts(inputs: Inputs) -> Iterator[Row]:
 
 def births(inputs: Inputs) -> Iterator[Row]:
     def microseconds(target: subprocess.Popen) -> float:
-        print("only start them\n" * 5, end="", file=target.stdin, flush=True)
+        print("no leak\n" * 5, end="", file=target.stdin, flush=True)
         return min(int(target.stdout.readline()) for _ in range(5)) / 1000
 
     with crowd(inputs, 1, 1) as target:

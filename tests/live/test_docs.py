@@ -30,7 +30,7 @@ STAND_INS = {
             argument.split("=") if argument.startswith("--duration=") else [argument])]
         if "--duration" in words:
             words[words.index("--duration") + 1] = "1s"
-        elif words[0] in ("watch", "record") and "--pid" in words:
+        elif words[0] in ("hunt", "watch", "record") and "--pid" in words:
             words[1:1] = ["--duration", "1s"]
     """,
     "sleep": 'words = [sys.argv[1] if sys.argv[1].startswith("0") else "1"]',

@@ -77,8 +77,9 @@ char *note_unmatched_loss(const struct findings *findings)
 {
     const struct scan_summary *scan = &findings->scan;
     const struct scan_group *group = scan->unmatched_group;
-    if (!group)
-        return NULL;
+    if (!group ||
+        (scan->unmatched.bytes < LARGE_BYTES && scan->unmatched.bytes < scan->lost.bytes / 100))
+        return NULL; /* beside a real leak, a few stray blocks are no news */
     char *note = must_format("Lost, older than the recording and like no finding: %s",
                              format_bytes((double)scan->unmatched.bytes).text);
     must_append(&note, "", "%s %s x %s",
