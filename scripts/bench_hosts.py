@@ -17,7 +17,8 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 
 @contextlib.contextmanager
 def crowd(inputs: Inputs, threads: int, processes: int) -> Iterator[subprocess.Popen]:
-    with subprocess.Popen([inputs.program("crowd"), str(threads), str(processes)], **PIPES) as target:
+    command = [inputs.program("crowd"), str(threads), str(processes)]
+    with subprocess.Popen(command, **PIPES) as target:
         target.stdout.readline()
         yield target
 
@@ -45,7 +46,8 @@ def count_events(pid: int) -> int:
 
 
 def ring_bytes(pid: int) -> int:
-    rings = re.findall(r"^(\w+)-(\w+) .*\[perf_event\]", Path(f"/proc/{pid}/maps").read_text(), re.M)
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    rings = re.findall(r"^(\w+)-(\w+) .*\[perf_event\]", maps, re.M)
     return sum(int(end, 16) - int(start, 16) for start, end in rings)
 
 

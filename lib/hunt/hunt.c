@@ -3,6 +3,7 @@
 #include "base/io/file.h"
 #include "findings/overview/survey.h"
 #include "findings/reach/between.h"
+#include "process/hold.h"
 #include "scan/stored/encoding.h"
 
 #include <poll.h>
@@ -181,6 +182,8 @@ static struct error *trace(struct hunt *hunt)
 {
     struct recording *recording = &hunt->recording;
     const struct hunt_options *options = &hunt->options;
+    /* The replay's thread may be holding the target at any moment. */
+    CLEANUP(restore_signal_mask) sigset_t mask = defer_suspension();
     AUTO_CLOSE int enough = hunt->enough = eventfd(0, EFD_CLOEXEC);
     AUTO_CLOSE int stop = recording->stop = readable_with_either(enough, hunt->interruption);
     if (enough < 0 || stop < 0)

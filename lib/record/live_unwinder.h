@@ -3,7 +3,7 @@
 #pragma once
 
 #include "process/proc.h"
-#include "record/tracepoint.h"
+#include "record/output/tracepoint.h"
 #include "trace/perf/sample.h"
 #include "unwind/unwinder.h"
 

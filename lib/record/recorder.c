@@ -1,16 +1,12 @@
 #include "record/recorder.h"
 
 #include "base/io/file.h"
-#include "plan/coverage.h"
 #include "process/hold.h"
-#include "process/target_end.h"
 #include "record/budget.h"
-#include "record/build_id_cache.h"
-#include "record/debuggers.h"
-#include "record/rss.h"
-#include "record/scan/closing_scan.h"
-#include "record/sink.h"
-#include "record/transcriber.h"
+#include "record/finishing.h"
+#include "record/joining.h"
+#include "record/output/build_id_cache.h"
+#include "record/output/rss.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -26,34 +22,13 @@
 #define COST_PERIOD (700 * MILLISECOND) /* CPU times are counted in ticks of 10 ms */
 #define LARGEST_BATCH MIB
 
-struct recorder {
-    struct recording *recording;
-    struct probe_group group;
-    channel_array channels;
-    struct tracepoints tracepoints;
-    struct rings rings;
-    struct attachment attachment;
-    struct transcriber transcriber;
-    struct newcomers newcomers;
-    struct debuggers debuggers;
-    struct target_end end;
-    pid_array pids; /* at the start */
-    uint64_t backlog, batch_size;
-    struct sink sink;
-    struct closing_scan scan;
-    nanoseconds drained_until;
-    struct cost_reading last_cost;
-    bool has_sink, has_scan;
-    bool tasks_ended;
-};
-
 /* Busy threads can fill a ring within one time slice. We work only in proportion to the target's
  * own calls, so this cannot starve it. */
-static void set_urgency(bool is_urgent)
+static void set_urgency(const struct recorder *recorder, bool is_urgent)
 {
     struct sched_param priority = {.sched_priority = is_urgent};
-    if (sched_setscheduler(0, is_urgent ? SCHED_FIFO : SCHED_OTHER, &priority) != 0 && is_urgent)
-        setpriority(PRIO_PROCESS, 0, -20);
+    if (sched_setscheduler(0, is_urgent ? SCHED_FIFO : SCHED_OTHER, &priority) != 0 || !is_urgent)
+        setpriority(PRIO_PROCESS, 0, is_urgent ? -20 : recorder->usual_niceness);
 }
 
 static struct error *open_rings(struct recorder *recorder)
@@ -97,93 +72,6 @@ static struct error *attach(struct recorder *recorder)
     return recorder->attachment.events.list.count > 0
                ? NULL
                : error_new("process %d has exited", recorder->attachment.pid);
-}
-
-/* A ring_visitor. The rings may hold more than the backlog has room for. */
-static bool take_record(void *context, const struct ring *ring,
-                        const struct perf_event_header *record)
-{
-    struct recorder *recorder = context;
-    transcribe(&recorder->transcriber, ring, record);
-    if (recorder->transcriber.writer.bytes.count < recorder->batch_size)
-        return true;
-    sink_submit(&recorder->sink, &recorder->transcriber.writer.bytes);
-    return sink_state(&recorder->sink) != SINK_BEHIND;
-}
-
-/* Returns false if some of it must wait. */
-static bool drain(struct recorder *recorder, nanoseconds limit)
-{
-    return sink_state(&recorder->sink) != SINK_BEHIND &&
-           rings_drain(&recorder->rings, limit, take_record, recorder);
-}
-
-/* What we know we missed goes into the trace too, or its report would look clean. */
-static void write_gap(struct recorder *recorder, enum gap gap, nanoseconds time)
-{
-    perf_write_own(&recorder->transcriber.writer, OWN_GAP, recorder->attachment.pid, time, gap);
-}
-
-static bool check_for_debugger(struct recorder *recorder, int32_t pid)
-{
-    AUTO_FREE char *warning = debuggers_check(&recorder->debuggers, pid);
-    if (warning)
-        recorder->recording->observer.warned(warning);
-    return warning != NULL;
-}
-
-static void check_for_debuggers(struct recorder *recorder)
-{
-    ARRAY_FOR_EACH(pid, &recorder->transcriber.unwinder.spaces.pids.numbers)
-        check_for_debugger(recorder, (int32_t)*pid);
-}
-
-/* Of processes that have just been attached to. The file may be cut short later. */
-static void report_first_gaps(struct recorder *recorder, const pid_array *pids, nanoseconds time)
-{
-    if (recorder->attachment.unheld_because) {
-        warnings_add(&recorder->recording->warnings,
-                     "the target could not be held still (%s); a thread born during the attach may "
-                     "be untraced, and what it frees would show as leaked",
-                     recorder->attachment.unheld_because);
-        write_gap(recorder, GAP_THREADS_NOT_HELD, time);
-        recorder->attachment.unheld_because = NULL;
-    }
-    ARRAY_FOR_EACH(pid, pids)
-        if (check_for_debugger(recorder, *pid))
-            write_gap(recorder, GAP_DEBUGGER_CAME_FIRST, time);
-}
-
-/* The kernel reports their new mappings already, so none can fall between it and /proc. */
-static struct error *connect_processes(struct recorder *recorder, const pid_array *pids)
-{
-    if (!recorder->recording->child)
-        ARRAY_FOR_EACH(pid, pids)
-            transcribe_existing(&recorder->transcriber, *pid);
-    TRY(event_set_connect(&recorder->attachment.events, LANE_RELEASES));
-    return event_set_connect(&recorder->attachment.events, LANE_BULK);
-}
-
-static void adopt_newcomers(struct recorder *recorder)
-{
-    struct transcriber *transcriber = &recorder->transcriber;
-    struct warnings *warnings = &recorder->recording->warnings;
-    if (transcriber->newcomers && transcriber->lost[LANE_SIDEBAND] > 0) {
-        warnings_add(warnings, "some births were lost, so processes that joined the service from "
-                               "outside after that were not traced");
-        transcriber->newcomers = NULL;
-    }
-    if (!transcriber->newcomers)
-        return;
-    AUTO_FREE pid_array pids = newcomers_find(transcriber->newcomers, warnings);
-    if (pids.count == 0)
-        return;
-    struct error *error =
-        attachment_add(&recorder->attachment, &pids) ?: connect_processes(recorder, &pids);
-    if (error)
-        warn_of_left_out(pids.items[0], error->message, warnings);
-    error_free(error);
-    report_first_gaps(recorder, &pids, recorder->drained_until);
 }
 
 static struct error *adapt_to_new_program(void *context)
@@ -232,7 +120,7 @@ static struct error *start(struct recorder *recorder)
     sigset_t mask = defer_suspension(); /* for the threads that it starts */
     TRY(open_output(recorder));
 
-    set_urgency(true);
+    set_urgency(recorder, true);
     TRY(connect_processes(recorder, &recorder->pids));
     if (!recording->child)
         TRY(recording_file_publish(&recorder->sink.file));
@@ -250,20 +138,6 @@ static struct error *start(struct recorder *recorder)
     read_cpu_times(&recorder->last_cost, &transcriber->processes);
     recording->has_started = true;
     return NULL;
-}
-
-static void update_progress(struct recorder *recorder, nanoseconds now)
-{
-    const struct transcriber *transcriber = &recorder->transcriber;
-    uint64_t lost_releases = transcriber->lost[LANE_SIDEBAND] + transcriber->lost[LANE_RELEASES];
-    recorder->recording->progress = (struct recording_progress){
-        .elapsed = now - transcriber->start,
-        .events = transcriber->writer.samples,
-        .hits = transcriber->hits,
-        .lost = lost_releases + transcriber->lost[LANE_BULK],
-        .lost_releases = lost_releases,
-        .cost = recorder->recording->progress.cost,
-    };
 }
 
 static void update_cost(struct recorder *recorder)
@@ -301,15 +175,6 @@ static void wait_for_work(const struct recorder *recorder, struct pollfd *watche
     nanoseconds now = time_now();
     struct timespec timeout = {.tv_nsec = until > now ? (long)(until - now) : 0};
     ppoll(watched, for_rings ? 1 + recorder->rings.list.count : 1, &timeout, NULL);
-}
-
-static void look_for_end(struct recorder *recorder)
-{
-    struct recording *recording = recorder->recording;
-    recording->target_has_ended = target_end_look(&recorder->end, recorder->tasks_ended);
-    recording->target_status = recorder->end.status;
-    if (recording->child && child_has_ended(recording->child))
-        recording->target_status = (uint32_t)recording->child->status;
 }
 
 /* With a great many processes, looking at them must not take up our time. */
@@ -410,7 +275,7 @@ static struct error *attach_and_run(struct recorder *recorder)
 
 static struct error *detach(struct recorder *recorder)
 {
-    set_urgency(false);
+    set_urgency(recorder, false);
     if (recorder->has_scan)
         closing_images_wait(&recorder->scan.images);
     attachment_let_go(&recorder->attachment);
@@ -421,111 +286,9 @@ static struct error *detach(struct recorder *recorder)
     return NULL;
 }
 
-static void drain_fully(struct recorder *recorder)
-{
-    while (!drain(recorder, UINT64_MAX))
-        sink_wait_while_behind(&recorder->sink);
-}
-
-/* A loss at the very end has no later record to report it. */
-static void collect_last_losses(struct recorder *recorder)
-{
-    struct transcriber *transcriber = &recorder->transcriber;
-    const struct event_set *events = &recorder->attachment.events;
-    if (events->lacks_loss_counts) {
-        rings_flush_losses(&recorder->rings);
-        drain_fully(recorder);
-        return;
-    }
-    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-        uint64_t reported = transcriber->lost[lane] - transcriber->dropped[lane];
-        if (events->losses[lane] > reported)
-            transcribe_loss(transcriber, lane, transcriber->stop, events->losses[lane] - reported);
-    }
-}
-
-static void report_last_gaps(struct recorder *recorder)
-{
-    struct recording *recording = recorder->recording;
-    struct transcriber *transcriber = &recorder->transcriber;
-    if (warn_of_unprobed_allocators(recording->target, recording->plan,
-                                    &transcriber->unwinder.modules, &recording->warnings))
-        write_gap(recorder, GAP_UNPROBED_ALLOCATOR, transcriber->stop);
-    if (recording->target_has_ended) {
-        look_for_end(recorder); /* by now its status may be known */
-        perf_write_own(&transcriber->writer, OWN_ENDING, recorder->attachment.pid,
-                       transcriber->stop, recording->target_status);
-    } else if (recorder->tasks_ended) {
-        warnings_add(&recording->warnings,
-                     "the kernel ended the tracing of process %d, as it does at the exec of a "
-                     "setuid program; attach again with --pid",
-                     recorder->attachment.pid);
-        write_gap(recorder, GAP_TRACING_ENDED, transcriber->stop);
-    }
-}
-
-/* The rest of the recording is written by now, so it survives whatever happens here. */
-static void write_scans(struct recorder *recorder)
-{
-    struct recording *recording = recorder->recording;
-    struct perf_writer *writer = &recorder->transcriber.writer;
-    sink_end_tap(&recorder->sink);
-    if (sink_state(&recorder->sink) == SINK_FAILED)
-        return;
-    AUTO_FREE byte_array scans = {0};
-    recording->scan =
-        closing_scan_finish(&recorder->scan, writer->samples, &scans, &recording->warnings);
-    if (recording->observer.scanned)
-        recording->observer.scanned(recording, &scans);
-    perf_write_scans(writer, &scans);
-    sink_submit(&recorder->sink, &writer->bytes);
-}
-
-/* A reader of the stream looks for names as soon as it ends, so the cache is filled first. */
-static struct error *finish_output(struct recorder *recorder)
-{
-    struct recording *recording = recorder->recording;
-    struct transcriber *transcriber = &recorder->transcriber;
-    if (recording->has_started) {
-        drain_fully(recorder);
-        collect_last_losses(recorder);
-        report_last_gaps(recorder);
-        sink_submit(&recorder->sink, &transcriber->writer.bytes);
-        update_progress(recorder, transcriber->stop);
-    }
-    rings_close(&recorder->rings);
-    if (!recorder->has_sink)
-        return NULL;
-    if (recording->options.output)
-        cache_modules_of_stacks(&transcriber->unwinder.stacks, &transcriber->unwinder.modules,
-                                &recording->warnings);
-    if (recorder->has_scan && recording->has_started)
-        write_scans(recorder);
-
-    struct error *error = sink_close(&recorder->sink);
-    struct recording_progress *progress = &recording->progress;
-    progress->bytes_written = recorder->sink.bytes_written;
-    progress->unwritten_events = progress->events - recorder->sink.samples_written;
-    progress->events = recorder->sink.samples_written;
-    return error;
-}
-
-static void list_processes(struct recorder *recorder)
-{
-    const struct recording *recording = recorder->recording;
-    recorder->pids = target_pids(recording->target);
-    if (recording->child)
-        recorder->pids.items[0] = recording->child->pid;
-    recorder->newcomers = (struct newcomers){recording->service, .plan = recording->plan};
-    ARRAY_FOR_EACH(pid, &recorder->pids)
-        newcomers_know(&recorder->newcomers, *pid);
-    ARRAY_FOR_EACH(pid, &recording->target->left_out)
-        newcomers_know(&recorder->newcomers, *pid);
-}
-
 struct error *record(struct recording *recording)
 {
-    struct recorder recorder = {.recording = recording};
+    struct recorder recorder = {recording, .usual_niceness = getpriority(PRIO_PROCESS, 0)};
     list_processes(&recorder);
     recorder.attachment = (struct attachment){
         .pid = recorder.pids.items[0],

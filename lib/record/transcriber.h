@@ -5,8 +5,8 @@
 #include "record/cost.h"
 #include "record/live_unwinder.h"
 #include "record/newcomers.h"
+#include "record/output/perf_writer.h"
 #include "record/perf/attachment.h"
-#include "record/perf_writer.h"
 #include "record/thread_table.h"
 
 struct transcriber {

@@ -316,3 +316,10 @@ def test_growth_that_only_the_scans_saw_is_told(holder, more, answer):
     History().write(scans.scan(700, END, [Blocks(104, holder, older=90 + more)]),
                     scans.scan(700, START, [Blocks(104, holder, older=90)], moment=scans.BEFORE))
     assert analyze("perf.data")["answer"].startswith(answer)
+
+
+def test_the_sample_of_a_hunt():
+    report = analyze(DATA / "recordings/record-hunt-v1.data")
+    leak, *rest = report["findings"]
+    assert (leak["verdict"], leak["smallest"], leak["largest"]) == ("leak", 11, 11)
+    assert {(row["reason"], row["holder"]) for row in rest} == {("level-between-scans", "ring")}

@@ -43,7 +43,7 @@ def test_what_it_cost_before_we_came(build, start):
                and state_of(target.pid) == "S")
     lines = perf_leak("hunt", "--pid", target.pid, "--max-pause", "1m").stdout.splitlines()
     assert re.match(r"Leaking .* 5\d\d\.\d MiB is lost", lines[1]) and len(lines) <= 40
-    assert re.search(r"#1  leak .*\n +in load_plugin: .*\n +lost: .*; 5\d\d\.\d MiB like these were",
+    assert re.search(r"#1  leak .*\n +in load_plugin: .*\n +lost: .*; 5\d\d\.\d MiB like these",
                      "\n".join(lines))
     assert os.listdir() == [], "no file is left, not even in the build-id cache"
 
@@ -90,7 +90,7 @@ def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, k
     target = ready(start(build("hunts/busy_cache.c", "-O1"), kind))
     report = hunt("--pid", target.pid, "--duration", "15s", "--max-pause", "1m")
     assert report["window"]["to"] < 8 and report["scan"]["growth"]["interval"] >= 14
-    assert any(re.search(r"times slower while traced, so tracing stopped after .* leaned on the scans",
+    assert any(re.search(r"slower while traced, so tracing stopped after .* leaned on the scans",
                          note) for note in report["notes"])
     assert [(finding["name"], finding["holder"]) for finding in leaks(report)] == (
         [("keep_in_list", "kept")] if kind == "list" else [])
@@ -169,9 +169,11 @@ def test_without_uprobes_the_scans_give_the_answer(build, start):
         time.sleep(0.5)
         command = (*as_nobody, "--inh-caps=+sys_ptrace", "--ambient-caps=+sys_ptrace",
                    folder / "perf-leak", "hunt", "--pid", str(target.pid), "--fail-on", "leak")
-        text, report = (subprocess.run([*command, *more], capture_output=True, text=True, cwd=folder)
-                        for more in ([], ["--format=json"]))
-    assert text.returncode == 3 and "there is no trace, so no stacks: probes need root" in text.stderr
+        text, report = (
+            subprocess.run([*command, *more], capture_output=True, text=True, cwd=folder)
+            for more in ([], ["--format=json"]))
+    assert text.returncode == 3
+    assert "there is no trace, so no stacks: probes need root" in text.stderr
     assert re.search(r"and 4 more .*\n.* is lost: nothing points to it", text.stdout)
     report = json.loads(report.stdout)
     assert report["trace"] is None and report["scan"]["losses"][0]["bytes_per_second"] > 0
@@ -215,7 +217,8 @@ def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
 
     target = settled("cycle_and_map.cc")
     tmux("new-session", "-d", "-x", 100, "-y", 30,
-         f"trap : INT; echo above; {PERF_LEAK} hunt -p {target.pid} --duration 5m; echo end $?; cat")
+         f"trap : INT; echo above; {PERF_LEAK} hunt -p {target.pid} --duration 5m; "
+         "echo end $?; cat")
     try:
         # As it narrows, tmux may move a line into its history, where nothing can erase it.
         above = r"above\n(.* tracing: .*\n)?"
@@ -236,7 +239,8 @@ def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
     ([], "give either"), (["-p", os.getpid(), "--", "true"], "give either"),
     (["-p", os.getpid(), "--keep", "-"], "--keep needs a file"),
     (["-p", os.getpid(), "--keep", "x", "-o", "x"], "different files"),
-    (["-p", os.getpid(), "--format", "xml"], "no format"), (["-p", os.getpid(), "--duration", "0"], "at least 1ms"),
+    (["-p", os.getpid(), "--format", "xml"], "no format"),
+    (["-p", os.getpid(), "--duration", "0"], "at least 1ms"),
 ])
 def test_wrong_usage(arguments, complaint):
     assert complaint in perf_leak("hunt", *arguments, status=2).stderr

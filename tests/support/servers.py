@@ -76,7 +76,7 @@ def postgres():
     with open_folder() as folder:
         server = Postgres(found[-1].parent, folder)
         shutil.chown(folder, "nobody")
-        subprocess.run([server.programs / "initdb", "--no-sync", "--locale=C", "-A", "trust", "data"],
+        subprocess.run([server.programs / "initdb", "-N", "--locale=C", "-A", "trust", "data"],
                        check=True, stdout=subprocess.DEVNULL, **server.as_owner)
         # A vacuum that a scan happened to meet would be one more thing that is undecided.
         with running(found[-1], "-D", "data", "-k", folder, "-h", "", "-F", "--autovacuum=off",

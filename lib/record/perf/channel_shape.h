@@ -9,7 +9,7 @@
  *             realloc  w0=%di  w1=%si      w2=-8(%di)  which=1
  *             malloc   w0=%di  w1=0        w2=0        which=2
  *
- * The file has the plan's events again, under their own names: see record/tracepoint.h. */
+ * The file has the plan's events again, under their own names: see record/output/tracepoint.h. */
 #pragma once
 
 #include "plan/plan.h"

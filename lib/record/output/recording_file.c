@@ -1,4 +1,4 @@
-#include "record/recording_file.h"
+#include "record/output/recording_file.h"
 
 #include "base/io/destination.h"
 #include "base/io/invoker.h"

@@ -1,4 +1,4 @@
-#include "record/build_id_cache.h"
+#include "record/output/build_id_cache.h"
 
 #include "base/io/file.h"
 #include "base/io/invoker.h"

@@ -1,4 +1,4 @@
-#include "record/rss.h"
+#include "record/output/rss.h"
 
 void write_rss_readings(struct perf_writer *writer, struct number_set *processes, nanoseconds time)
 {

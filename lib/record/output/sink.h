@@ -5,7 +5,7 @@
  * tells every reader that the recording is cut short. */
 #pragma once
 
-#include "record/recording_file.h"
+#include "record/output/recording_file.h"
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "record/tracepoint.h"
+#include "record/output/tracepoint.h"
 
 enum {
     FIRST_ID = 1000, /* any will do, since readers go by the file's own formats */

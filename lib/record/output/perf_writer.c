@@ -1,4 +1,4 @@
-#include "record/perf_writer.h"
+#include "record/output/perf_writer.h"
 
 #include <limits.h>
 #include <sys/mman.h>

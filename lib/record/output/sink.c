@@ -1,4 +1,4 @@
-#include "record/sink.h"
+#include "record/output/sink.h"
 
 #include "base/io/file.h"
 
