@@ -33,7 +33,7 @@ static void compare_with(const stored_scans *scans, enum scan_moment moment,
     AUTO_FREE scan_list lasts = index_by_pid(scans, moment, &pids);
     size_t count = 0;
     double seconds = 0;
-    for (size_t i = 0; i < firsts.count; i++) {
+    for (size_t i = 0; i < firsts.count && i < lasts.count; i++) {
         const struct stored_scan *first = firsts.items[i];
         const struct stored_scan *last = lasts.items[i];
         if (!first || !last || !can_follow(first, last) ||
