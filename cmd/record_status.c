@@ -30,7 +30,7 @@ static void say_children_left_out(const struct service *service)
     }
     ARRAY_FOR_EACH(pid, &service->pids)
         ARRAY_KEEP_IF(child, &children, *child != *pid);
-    ARRAY_KEEP_IF(child, &children, *child != getpid() && proc_rss(*child) > 0);
+    ARRAY_KEEP_IF(child, &children, *child != getpid() && proc_has_memory(*child));
     if (children.count > 0)
         say("its %zu child%s left out; --tree would trace %s too", children.count,
             children.count == 1 ? " is" : "ren are", children.count == 1 ? "it" : "them");

@@ -21,8 +21,9 @@ does what it can and says what is missing.
 
 It stops once the answer is firm: after about 3 seconds for a frequent leak
 whose blocks are lost, after 30 for what only grows or if nothing does, and after
-two minutes at most. Ctrl-C gives the report so far. On a terminal it shows the
-leading findings meanwhile.
+two minutes at most. A _COMMAND_ is followed to its end, within the same limit.
+Ctrl-C gives the report so far. On a terminal it shows the leading findings
+meanwhile.
 
 Each scan pauses a process while its memory is copied. If tracing slows the
 target badly, it stops after a second or two, and the hunt relies on a later scan.

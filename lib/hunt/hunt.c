@@ -26,7 +26,7 @@ static void enter_phase(struct hunt *hunt, enum hunt_phase phase)
 static bool has_survivor(const struct hunt_scans *scans)
 {
     ARRAY_FOR_EACH(scan, &scans->list)
-        if (proc_rss(scan->result.pid) > 0)
+        if (proc_has_memory(scan->result.pid))
             return true;
     return false;
 }
@@ -122,7 +122,14 @@ static void note_detach(struct recording *recording)
     enter_phase((struct hunt *)recording, HUNT_CONCLUDING);
 }
 
-/* A command is the user's own experiment, and is traced whatever that costs it. */
+/* A command is the user's own experiment, and is traced whatever that costs it. Without scans to
+ * lean on, a duration that the user gave can only be spent tracing. */
+static bool may_cut_tracing_short(const struct hunt *hunt)
+{
+    return !hunt->recording.child && !hunt->options.ignores_cost &&
+           (hunt->recording.options.scans || hunt->options.duration == 0);
+}
+
 static void watch_cost(struct recording *recording)
 {
     struct hunt *hunt = (struct hunt *)recording;
@@ -131,7 +138,7 @@ static void watch_cost(struct recording *recording)
         hunt->cost.slowdown = progress->cost.slowdown;
         hunt->own_cpus = progress->cost.own_cpus;
         hunt->cost.cut_tracing_short =
-            progress->elapsed >= COSTLY_TRACE && !recording->child && !hunt->options.ignores_cost;
+            progress->elapsed >= COSTLY_TRACE && may_cut_tracing_short(hunt);
         if (hunt->cost.cut_tracing_short)
             eventfd_write(hunt->enough, 1);
     }
@@ -143,7 +150,7 @@ static void look_at_findings(void *context, struct replay *replay)
 {
     struct hunt *hunt = context;
     nanoseconds start = time_now();
-    bool may_stop = hunt->options.duration == 0;
+    bool may_stop = hunt->options.duration == 0 && !hunt->recording.child;
     bool is_idle = replay->resources.count == 0;
     if (is_idle && may_stop && replay->now >= USUAL_HUNT)
         eventfd_write(hunt->enough, 1);

@@ -42,7 +42,7 @@ static const struct heap *choose_leaked_blocks(const struct findings *findings,
     const struct heap *fullest = NULL;
     ARRAY_FOR_EACH(heap, findings->heaps) {
         struct block_table table = {0};
-        if (!(*heap)->is_superseded && proc_rss((*heap)->pid) > 0)
+        if (!(*heap)->is_superseded && proc_has_memory((*heap)->pid))
             list_leaked_blocks(findings, *heap, &table);
         if (table.list.count > chosen->list.count) {
             blocks_deinit(chosen);

@@ -88,7 +88,10 @@ void hunt_scans_take_later(struct hunt_scans *scans)
             continue;
         struct stored_scan later =
             take(scans, first.result.pid, SCAN_LATER, !first.result.is_traced_only);
-        keep_if(scans, later, later.result.program_entry == first.result.program_entry);
+        /* One whose heap could not be walked again must be known to be missing. */
+        keep_if(scans, later,
+                later.result.is_traced_only ||
+                    later.result.program_entry == first.result.program_entry);
     }
 }
 

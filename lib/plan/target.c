@@ -13,17 +13,19 @@ void target_deinit(struct target *target)
     ARRAY_FREE_EACH(binary, &target->binaries, binary_destroy(*binary));
 }
 
-void warn_of_left_out(int32_t pid, const char *reason, struct warnings *warnings)
+bool warn_of_left_out(int32_t pid, const char *reason, struct warnings *warnings)
 {
     AUTO_FREE char *name = proc_comm(pid);
-    if (!proc_has_exited(proc_live_thread(pid)))
-        warnings_add(warnings, "%s (%d) is left out: %s", name, pid, reason);
+    if (!proc_has_memory(pid))
+        return false;
+    warnings_add(warnings, "%s (%d) is left out: %s", name, pid, reason);
+    return true;
 }
 
 void target_leave_out(struct target *member, const char *reason, struct warnings *warnings)
 {
-    warn_of_left_out(member->pid, reason, warnings);
-    ARRAY_PUSH(&member->whole->left_out, member->pid);
+    if (warn_of_left_out(member->pid, reason, warnings))
+        ARRAY_PUSH(&member->whole->left_out, member->pid);
     ARRAY_FREE(&member->binaries);
 }
 

@@ -33,8 +33,8 @@ void target_deinit(struct target *target);
 
 /* Frees a member, which the caller then takes off the list. */
 void target_leave_out(struct target *member, const char *reason, struct warnings *warnings);
-/* Unless it has ended, which is then the real reason. */
-void warn_of_left_out(int32_t pid, const char *reason, struct warnings *warnings);
+/* Returns false instead if it has ended, which is then the real reason. */
+bool warn_of_left_out(int32_t pid, const char *reason, struct warnings *warnings);
 /* Those of TARGET_FOR_EACH_PROCESS. */
 pid_array target_pids(const struct target *target);
 

@@ -182,6 +182,11 @@ static uint64_t resident_pages(int32_t tid)
     return number_after(statm, 1);
 }
 
+bool proc_has_memory(int32_t pid)
+{
+    return proc_status_number(proc_live_thread(pid), "VmSize") > 0;
+}
+
 uint64_t proc_rss(int32_t pid)
 {
     return (resident_pages(pid) ?: resident_pages(proc_live_thread(pid))) * host_page_size();

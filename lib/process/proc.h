@@ -48,6 +48,8 @@ bool proc_status_mentions(int32_t pid, const char *key, const char *word);
 bool proc_is_exiting(int32_t pid, uint32_t *status);
 /* What the machine could give without swapping; 0 if unknown. */
 uint64_t proc_available_memory(void);
+/* False if it has ended, or is a kernel thread. All of it may be swapped out. */
+bool proc_has_memory(int32_t pid);
 /* 0 if the process is gone. */
 uint64_t proc_rss(int32_t pid);
 /* The caller frees it; "" if the thread is gone. */

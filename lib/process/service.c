@@ -69,8 +69,9 @@ static void add_cgroup(struct number_set *members, const char *folder)
 pid_array service_list(const struct service *service)
 {
     CLEANUP(number_set_deinit) struct number_set members = {0};
-    ARRAY_FOR_EACH(pid, &service->pids)
-        number_set_intern(&members, (uint64_t)*pid);
+    for (size_t i = 0; i < service->births.count; i++)
+        if (proc_read_stat(service->pids.items[i]).birth == service->births.items[i])
+            number_set_intern(&members, (uint64_t)service->pids.items[i]);
     const size_t named = members.numbers.count;
     if (service->cgroup_folder)
         add_cgroup(&members, service->cgroup_folder);
@@ -80,7 +81,7 @@ pid_array service_list(const struct service *service)
     pid_array pids = {0};
     for (size_t i = 0; i < members.numbers.count; i++) {
         int32_t pid = (int32_t)members.numbers.items[i];
-        if (i < named || (proc_rss(pid) > 0 && !is_perf_leak(pid)))
+        if (i < named || (proc_has_memory(pid) && !is_perf_leak(pid)))
             ARRAY_PUSH(&pids, pid);
     }
     return pids;
@@ -107,6 +108,7 @@ struct error *service_open(struct service *service)
 {
     ARRAY_FOR_EACH(pid, &service->pids) {
         TRY(proc_check_process(*pid));
+        ARRAY_PUSH(&service->births, proc_read_stat(*pid).birth);
         if (is_hosts_init(*pid) && (service->takes_tree || service->pids.count > 1))
             return error_new("process 1 with its descendants " NEVER_THE_MACHINE);
     }
@@ -116,6 +118,7 @@ struct error *service_open(struct service *service)
 void service_deinit(struct service *service)
 {
     ARRAY_FREE(&service->pids);
+    ARRAY_FREE(&service->births);
     free(service->cgroup_folder);
 }
 

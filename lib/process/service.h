@@ -4,12 +4,13 @@
 
 #include "process/proc.h"
 
-/* Give either `pids` or `cgroup`, and leave the last member zero. */
+/* Give either `pids` or `cgroup`, and leave the last two members zero. */
 struct service {
     pid_array pids;
     bool takes_tree;
     const char *cgroup; /* a path, a systemd unit's name or a container's id */
     char *cgroup_folder;
+    ARRAY(nanoseconds) births; /* of `pids`, whose numbers may later be a stranger's */
 };
 
 /* Finds the control group. It fails for a thread's id, for a process or group that is not there,

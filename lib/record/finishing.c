@@ -33,6 +33,8 @@ static void report_last_gaps(struct recorder *recorder)
     if (warn_of_unprobed_allocators(recording->target, recording->plan,
                                     &transcriber->unwinder.modules, &recording->warnings))
         write_gap(recorder, GAP_UNPROBED_ALLOCATOR, transcriber->stop);
+    if (recorder->newcomers.has_left_out || recording->target->left_out.count > 0)
+        write_gap(recorder, GAP_PROCESS_LEFT_OUT, transcriber->stop);
     if (recording->target_has_ended) {
         look_for_end(recorder); /* by now its status may be known */
         perf_write_own(&transcriber->writer, OWN_ENDING, recorder->attachment.pid,

@@ -59,6 +59,7 @@ void adopt_newcomers(struct recorder *recorder)
         warnings_add(warnings, "some births were lost, so processes that joined the service from "
                                "outside after that were not traced");
         transcriber->newcomers = NULL;
+        recorder->newcomers.has_left_out = true;
     }
     if (!transcriber->newcomers)
         return;
@@ -67,8 +68,9 @@ void adopt_newcomers(struct recorder *recorder)
         return;
     struct error *error =
         attachment_add(&recorder->attachment, &pids) ?: connect_processes(recorder, &pids);
-    if (error)
-        warn_of_left_out(pids.items[0], error->message, warnings);
+    for (size_t i = 0; error && i < pids.count; i++)
+        recorder->newcomers.has_left_out |=
+            warn_of_left_out(pids.items[i], error->message, warnings);
     error_free(error);
     report_first_gaps(recorder, &pids, recorder->drained_until);
 }

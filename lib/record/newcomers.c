@@ -2,8 +2,12 @@
 
 #include "plan/hazards.h"
 
-static bool is_safe_to_trace(const struct plan *plan, int32_t pid, struct warnings *warnings)
+#include <errno.h>
+#include <signal.h>
+
+static bool is_safe_to_trace(struct newcomers *newcomers, int32_t pid, struct warnings *warnings)
 {
+    const struct plan *plan = newcomers->plan;
     CLEANUP(target_deinit) struct target target;
     struct error *error = target_from_pid(&target, pid);
     AUTO_FREE char *hazard =
@@ -11,7 +15,7 @@ static bool is_safe_to_trace(const struct plan *plan, int32_t pid, struct warnin
     if (hazard)
         error = refuse_or_warn(hazard, plan->risks_crash, warnings);
     if (error)
-        warn_of_left_out(pid, error->message, warnings);
+        newcomers->has_left_out |= warn_of_left_out(pid, error->message, warnings);
     bool is_safe = !error;
     error_free(error);
     return is_safe;
@@ -21,7 +25,7 @@ static bool is_safe_to_trace(const struct plan *plan, int32_t pid, struct warnin
 static void forget_the_ended(struct number_set *known)
 {
     for (size_t i = known->numbers.count; i-- > 0;)
-        if (proc_rss((int32_t)known->numbers.items[i]) == 0)
+        if (kill((pid_t)known->numbers.items[i], 0) != 0 && errno == ESRCH)
             number_set_remove(known, (uint32_t)i);
 }
 
@@ -31,7 +35,7 @@ pid_array newcomers_find(struct newcomers *newcomers, struct warnings *warnings)
     pid_array found = service_list(newcomers->service);
     ARRAY_KEEP_IF(pid, &found,
                   number_set_find(&newcomers->known, (uint64_t)*pid) == NO_ID &&
-                      proc_rss(*pid) > 0);
+                      proc_has_memory(*pid));
 
     CLEANUP(number_set_deinit) struct number_set before = newcomers->listed_once;
     newcomers->listed_once = (struct number_set){0};
@@ -41,7 +45,7 @@ pid_array newcomers_find(struct newcomers *newcomers, struct warnings *warnings)
 
     ARRAY_FOR_EACH(pid, &found)
         newcomers_know(newcomers, *pid);
-    ARRAY_KEEP_IF(pid, &found, is_safe_to_trace(newcomers->plan, *pid, warnings));
+    ARRAY_KEEP_IF(pid, &found, is_safe_to_trace(newcomers, *pid, warnings));
     return found;
 }
 

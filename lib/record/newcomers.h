@@ -15,6 +15,7 @@ struct newcomers {
     const struct plan *plan;
     struct number_set known; /* traced, or left out for good */
     struct number_set listed_once;
+    bool has_left_out; /* a process that still ran */
 };
 
 static inline void newcomers_know(struct newcomers *newcomers, int32_t pid)

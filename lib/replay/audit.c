@@ -280,6 +280,8 @@ static void warn_of_gaps(struct replay *replay)
         [GAP_TRACING_ENDED] = "the kernel ended the tracing while the process ran on",
         [GAP_DEBUGGER_CAME_FIRST] = "a debugger was attached before the probes; if it had a "
                                     "breakpoint on a traced function, calls may be missing",
+        [GAP_PROCESS_LEFT_OUT] = "a process of the service could not be traced, and its leaks are "
+                                 "not in this report",
         [GAP_COUNT] =
             "the recorder missed something, for a reason that only a newer perf-leak can explain",
     };

@@ -1,6 +1,7 @@
 #include "report/gate.h"
 
 #include "base/span.h"
+#include "findings/reach/between.h"
 
 struct error *gate_parse(struct gate *gate, const char *list)
 {
@@ -49,13 +50,18 @@ bool gate_fails(struct gate gate, const struct findings *findings,
 {
     const struct trace_summary *trace = &findings->trace;
     size_t leaks = findings->growth.sites[VERDICT_LEAK];
-    bool has_leaks = gate.fails_on_leak && leaks > 0;
+    /* What is suppressed is lost between the scans too. */
+    bool has_leaks = gate.fails_on_leak && (leaks > 0 || (findings->scan.unmatched.blocks > 0 &&
+                                                          findings->suppressed.sites == 0 &&
+                                                          scans_show_losses(&findings->scan)));
     const char *loss = trace->truncated       ? "the trace is cut short"
                        : trace->lost > 0      ? "events were lost"
                        : trace->is_incomplete ? "the trace is incomplete"
                                               : NULL;
     bool has_loss = gate.fails_on_loss && loss;
-    if (has_leaks)
+    if (has_leaks && leaks == 0)
+        say("--fail-on leak: more was lost between the scans");
+    else if (has_leaks)
         say("--fail-on leak: %zu site%s", leaks, leaks == 1 ? " leaks" : "s leak");
     if (has_loss)
         say("--fail-on loss: %s", loss);

@@ -14,7 +14,7 @@ static void add_new_ones(struct members *members)
         return;
     AUTO_FREE pid_array pids = service_list(members->service);
     ARRAY_FOR_EACH(pid, &pids) {
-        if (is_member(members, *pid) || (members->seen > 0 && proc_rss(*pid) == 0))
+        if (is_member(members, *pid) || (members->seen > 0 && !proc_has_memory(*pid)))
             continue;
         struct member member = {.first_private = UINT64_MAX};
         watched_process_open(&member.process, *pid);

@@ -316,6 +316,26 @@ def test_growth_that_only_the_scans_saw_is_told(holder, more, answer):
     History().write(scans.scan(700, END, [Blocks(104, holder, older=90 + more)]),
                     scans.scan(700, START, [Blocks(104, holder, older=90)], moment=scans.BEFORE))
     assert analyze("perf.data")["answer"].startswith(answer)
+    summary("--fail-on", "leak", status=3 if holder is LOST else 0)
+
+
+def test_one_more_lost_block_is_no_proof_but_forbids_an_acquittal():
+    History().write(scans.scan(700, END, [Blocks(104, LOST, older=3)]),
+                    scans.scan(700, START, [Blocks(104, LOST, older=2)], moment=scans.BEFORE))
+    assert "Nothing leaks" not in summary("--fail-on", "leak")
+
+
+@pytest.mark.parametrize("is_alive", [False, True])
+def test_a_process_that_lacks_its_later_scan_is_not_passed_over_in_silence(is_alive):
+    kinds = [Blocks(104, "table", older=90)]
+    History().write(
+        *(scans.scan(pid, time, kinds, moment=moment) for pid in (700, 701)
+          for time, moment in ((END, 0), (START, scans.BEFORE))),
+        scans.scan(700, 2 * END, kinds, moment=scans.LATER),
+        *[scans.scan(701, 2 * END, [], traced_only=True, moment=scans.LATER)] * is_alive)
+    text = summary()
+    assert ("Nothing leaks" in text) != is_alive
+    assert f"leaves out 1 {'whose heap could not be scanned' if is_alive else 'that ended'}" in text
 
 
 def test_the_sample_of_a_hunt():

@@ -205,6 +205,11 @@ def test_a_command_is_hunted_to_its_end_and_keeps_off_the_report(build):
     assert json.loads(done.stdout)["findings"][0]["unreachable_blocks"] == approx(1000, abs=5)
 
 
+def test_a_script_is_not_abandoned_when_its_child_leaks(build):
+    script = f"timeout 4 {build('hunts/cycle_and_map.cc', '-O1')}; exit 7"
+    assert "the command exited with status 7" in perf_leak("hunt", "--", "sh", "-c", script).stderr
+
+
 def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
     if not shutil.which("tmux"):
         pytest.skip("tmux is not installed")

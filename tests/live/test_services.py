@@ -118,7 +118,21 @@ def test_a_process_that_the_probes_could_harm_is_left_out(storm, start):
     said = recorder.stop()
     assert re.search(rf"idle \({harmed.pid}\) is left out: .* is written in Go", said)
     assert f"recording process {target.pid};" in said
-    assert own_sizes(unfreed_by_size(analyze("perf.data"))) == own_sizes(books)
+    report = analyze("perf.data")
+    assert own_sizes(unfreed_by_size(report)) == own_sizes(books)
+    assert "a process of the service could not be traced" in " ".join(report["warnings"])
+
+
+def test_a_stranger_that_gets_a_named_pid_is_left_alone(start):
+    """The two come and go in a pid namespace, where the next id can be chosen."""
+    script = f"""
+        sleep 600 & named=$!; sleep 600 & other=$!; sleep 0.1
+        {PERF_LEAK} watch -p $named -p $other --tree --fields threads --interval 0.1 --duration 2 &
+        watcher=$!; sleep 0.5; kill $named; wait $named; sleep 0.3
+        echo $((named - 1)) > /proc/sys/kernel/ns_last_pid; sleep 600 &
+        [ $! = $named ] && wait $watcher"""
+    counts = tracing.output_of("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
+    assert counts.split()[-1] == "1"
 
 
 # Only `watch` is given these, since it does no harm should a refusal ever fail.

@@ -188,8 +188,11 @@ void judge_between_scans(struct findings *findings)
 bool scans_show_losses(const struct scan_summary *scan)
 {
     const struct scan_result *before = &scan->change.before.result;
-    return !before->is_partial &&
-           scan->change.after.result.lost.blocks >= before->lost.blocks + MANY_OLDER_LOSSES;
+    struct heap_amount lost = scan->change.after.result.lost;
+    /* A stale pointer that is overwritten uncovers a small block or two that were lost long ago. */
+    return !before->is_partial && (lost.blocks >= before->lost.blocks + MANY_OLDER_LOSSES ||
+                                   (lost.blocks >= before->lost.blocks + LOSSES_AFTER_ATTACH &&
+                                    lost.bytes >= before->lost.bytes + UNCOVERED_BYTES));
 }
 
 bool scans_show_growth(const struct scan_summary *scan)

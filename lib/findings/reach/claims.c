@@ -12,6 +12,9 @@ static void open_change(struct scan_summary *scan, const struct replay *replay)
     ARRAY_FOR_EACH(process, &replay->processes)
         if (process->began_in_trace || (options->pid != 0 && process->pid != options->pid))
             number_set_intern(&skipped, (uint32_t)process->pid);
+    ARRAY_FOR_EACH(heap, &replay->chosen->ledger.heaps)
+        if ((*heap)->is_superseded) /* its pid was used again */
+            number_set_intern(&skipped, (uint32_t)(*heap)->pid);
     compare_stored_scans(&replay->scans, &skipped, &scan->change);
 }
 

@@ -129,6 +129,7 @@
 #define COMPARED_SHARE       0.75 /* of a site's bytes must be in processes that were scanned twice */
 #define MAPPED_BLOCK_BYTES   (128 * KIB) /* from here on glibc may give a block whole pages */
 #define BATCH_AGE_SHARE      0.05 /* of a process's life: a leak would have begun before that */
+#define UNCOVERED_BYTES      (4 * KIB) /* of more lost blocks: a stale pointer seldom hid as much */
 
 /* Whether the rises have a period (rhythm.c) */
 #define MIN_INTERVALS        3    /* two are often alike by chance */

@@ -15,11 +15,21 @@ char *note_change(const struct findings *findings)
     nanoseconds interval = change_interval(change);
     if (interval == 0)
         return NULL;
-    if (change->after.result.is_traced_only)
-        return must_format(
-            "Over %s: %s of private memory.", format_duration(interval).text,
-            format_growth(change_of_private_memory(change) / to_seconds(interval)).text);
-    return describe_scan_growth(&change->after.result);
+    char *note =
+        change->after.result.is_traced_only
+            ? must_format(
+                  "Over %s: %s of private memory.", format_duration(interval).text,
+                  format_growth(change_of_private_memory(change) / to_seconds(interval)).text)
+            : describe_scan_growth(&change->after.result);
+    AUTO_FREE char *missing = NULL;
+    if (change->ended > 0)
+        must_append(&missing, "", "%zu that ended", change->ended);
+    if (change->unscanned > 0)
+        must_append(&missing, ", and ", "%zu whose heap could not be scanned twice",
+                    change->unscanned);
+    if (missing)
+        must_append(&note, " ", "Of the processes, that leaves out %s.", missing);
+    return note;
 }
 
 char *note_batch(const struct findings *findings)

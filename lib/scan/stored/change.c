@@ -19,7 +19,7 @@ static scan_list index_by_pid(const stored_scans *scans, enum scan_moment moment
     ARRAY_FOR_EACH(scan, scans) {
         const struct stored_scan **slot =
             ARRAY_AT_GROWING(&list, number_set_intern(pids, (uint32_t)scan->result.pid));
-        if (scan->moment == moment && !scan->failure)
+        if (scan->moment == moment) /* one that failed has the moment of the end */
             *slot = scan;
     }
     return list;
@@ -31,14 +31,17 @@ static void compare_with(const stored_scans *scans, enum scan_moment moment,
     CLEANUP(number_set_deinit) struct number_set pids = {0};
     AUTO_FREE scan_list firsts = index_by_pid(scans, SCAN_BEFORE, &pids);
     AUTO_FREE scan_list lasts = index_by_pid(scans, moment, &pids);
-    size_t count = 0;
+    size_t count = change->ended = change->unscanned = 0;
     double seconds = 0;
     for (size_t i = 0; i < firsts.count && i < lasts.count; i++) {
         const struct stored_scan *first = firsts.items[i];
         const struct stored_scan *last = lasts.items[i];
-        if (!first || !last || !can_follow(first, last) ||
-            number_set_find(skipped, pids.numbers.items[i]) != NO_ID)
+        if (!first || number_set_find(skipped, pids.numbers.items[i]) != NO_ID)
             continue;
+        if (!last || !can_follow(first, last)) {
+            ++*(last ? &change->unscanned : &change->ended);
+            continue;
+        }
         firsts.items[count] = first;
         lasts.items[count++] = last;
         seconds += to_seconds(last->time - first->time);

@@ -7,6 +7,8 @@
 struct scan_change {
     struct merged_scan before, after; /* of the same processes; `after` has the rates */
     bool outlasts_trace;              /* the last scans were taken after a wait */
+    /* The processes that have a first scan and are left out all the same: */
+    size_t ended, unscanned;
 };
 
 /* `skipped` are the pids to leave out. */
