@@ -49,11 +49,11 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case OPTION_EXE:
     case OPTION_LIST:
     case OPTION_REMOVE:
+        if (key == 'p')
+            option_pid(state, value, &arguments->pid);
         if (arguments->action)
             argp_error(state, "only one of --pid, --exe, --list and --remove may be given");
         arguments->action = key;
-        if (key == 'p')
-            option_pid(state, value, &arguments->pid);
         arguments->executable = key == OPTION_EXE ? value : NULL;
         break;
     case OPTION_DRY_RUN:
