@@ -46,6 +46,9 @@ static void daemonize(void)
         }
         setsid();
     }
+#ifdef AWAITS_ANCHORS
+    usleep(100000);
+#endif
 }
 
 int main(int argc, char **argv)

@@ -12,7 +12,7 @@ import pytest
 from pytest import approx
 
 from support.command import PERF_LEAK, analyze, perf_leak
-from support.recording import assert_running, ready, state_of, wait_until
+from support.recording import assert_running, count_events, ready, state_of, wait_until
 from support.servers import open_folder
 from support.tracing import output_of
 
@@ -100,8 +100,8 @@ def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, k
 def test_a_leak_is_not_acquitted_because_its_load_stops(build, start):
     target = ready(start(build("hunts/busy_cache.c", "-O1"), "list"))
     hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--duration=20s", stderr=subprocess.PIPE)
-    assert "hunting in process" in hunter.stderr.readline()
-    time.sleep(3)
+    wait_until(lambda: count_events(hunter) > 0)
+    wait_until(lambda: count_events(hunter) == 0)
     target.send_signal(signal.SIGSTOP)
     text, said = hunter.communicate(timeout=200)
     assert "\nLeaking " in text and "work died down" in said
@@ -156,7 +156,9 @@ def test_a_heap_that_cannot_be_walked_has_its_traced_blocks_tested(build, start)
     time.sleep(0.5)
     report = hunt("--pid", target.pid)
     [finding] = leaks(report)
-    assert report["window"]["to"] < 20 and finding["unreachable_blocks"] > 0.9 * finding["blocks"]
+    # A worker's cache has up to 200 slots for a size, which keep the addresses that they gave out.
+    assert finding["unreachable_blocks"] >= max(finding["blocks"] - 4 * 200, 1)
+    assert report["window"]["to"] < 20
     assert "tested only the traced blocks" in " ".join(report["notes"])
 
 

@@ -62,7 +62,9 @@ def test_threads_born_during_and_after_the_attach(build, start, kernel, argument
 
 
 def test_children_execs_and_a_daemon(build, kernel):
-    books, said = record_command("--", build("family.c"), env={**os.environ, **kernel})
+    """Before Linux 6.12, a daemon is only sure to be traced once the recorder has heard of it."""
+    program = build("family.c", "-DAWAITS_ANCHORS") if kernel else build("family.c")
+    books, said = record_command("--", program, env={**os.environ, **kernel})
     report = assert_exact(books)
     assert report["totals"]["discarded_by_exec"] == 5
     assert report["trace"]["complete_stacks"] == 1
@@ -140,7 +142,7 @@ def test_threads_whose_births_were_lost_invent_no_leak(build, start):
 
 def test_a_shortage_of_descriptors_is_refused_or_owned_up_to(build, kernel):
     outcomes = set()
-    for limit in range(20 * os.cpu_count(), 100 * os.cpu_count(), 4):
+    for limit in range(16, 100 * os.cpu_count(), 4):
         if "enough" in outcomes:
             break
         done = subprocess.run(

@@ -9,7 +9,7 @@ import pytest
 
 from support import tracing
 from support.command import PERF_LEAK, analyze, perf_leak, unfreed_by_size
-from support.recording import Recorder, begin, do_work, own_sizes, ready, wait_until
+from support.recording import Recorder, begin, count_events, do_work, own_sizes, ready, wait_until
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 CPUS = os.cpu_count()
@@ -82,9 +82,9 @@ def test_a_group_is_traced_with_those_that_join_it_later(unit, storm, start):
     first = ready(start(*inside(unit), storm, 2, 3000))
     outsider = ready(start(storm, 2, 3000))
     recorder = Recorder(start, "--cgroup", tracing.GROUP)
-    events = count_events(recorder)
+    events = count_events(recorder.process)
     late = ready(start(*inside(unit / "workers"), storm, 2, 5000))
-    wait_until(lambda: count_events(recorder) > events)
+    wait_until(lambda: count_events(recorder.process) > events)
     perf_leak("watch", "--pid", late.pid, "--duration", "0.5s")  # while they are connected
     do_work(outsider)
     books = added_up(do_work(first), do_work(late))
@@ -96,11 +96,11 @@ def test_a_child_that_inherits_its_events_gets_no_second_set(unit, storm, start)
     shell = start(*inside(unit), "sh", "-c", f"echo ready; read line; {storm} 2 3000; :")
     ready(shell)
     recorder = Recorder(start, "--cgroup", unit)
-    events = count_events(recorder)
+    events = count_events(recorder.process)
     begin(shell)
     ready(shell)
     perf_leak("watch", "--pid", shell.pid, "--duration", "1s")  # for it to be listed many times
-    assert count_events(recorder) == events
+    assert count_events(recorder.process) == events
     books = do_work(shell)
     recorder.stop()
     report = analyze("perf.data")
@@ -181,21 +181,11 @@ def test_watch_follows_a_group_until_it_is_empty(unit, start):
     assert "and 1 more process have ended" in watcher.communicate(timeout=60)[1]
 
 
-def count_events(recorder):
-    links = []
-    for path in Path(f"/proc/{recorder.process.pid}/fd").iterdir():
-        try:
-            links.append(os.readlink(path))
-        except FileNotFoundError:
-            continue
-    return links.count("anon_inode:[perf_event]")
-
-
 def test_two_thousand_threads_take_four_descriptors_for_each_and_each_cpu(build, start):
     target = ready(start(build("crowd.c"), 2000, 1))
     recorder = Recorder(start, "--pid", target.pid, wrapper=(
         "prlimit", f"--nofile={10000 * CPUS}", "setpriv", "--bounding-set", "-sys_resource"))
-    assert count_events(recorder) <= 4 * 2000 * CPUS + 3 * CPUS  # the rest own the rings
+    assert count_events(recorder.process) <= 4 * 2000 * CPUS + 3 * CPUS  # the rest own the rings
     begin(target)
     target.stdout.readline()
     recorder.stop()

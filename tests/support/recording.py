@@ -1,4 +1,5 @@
 """Drives `perf-leak record` and the programs that keep their own books (programs/books.h)."""
+import os
 import signal
 import subprocess
 import time
@@ -50,6 +51,16 @@ def state_of(pid):
 
 def assert_running(process):
     assert process.poll() is None and state_of(process.pid) in "RSD"
+
+
+def count_events(process):
+    links = []
+    for path in Path(f"/proc/{process.pid}/fd").iterdir():
+        try:
+            links.append(os.readlink(path))
+        except FileNotFoundError:
+            continue
+    return links.count("anon_inode:[perf_event]")
 
 
 class Recorder:

@@ -305,9 +305,9 @@ static struct error *install_site(const struct plan *plan, const struct probe_gr
             group->name, is_kept ? event->name : channel.name, path, site->offset, fields));
     struct error *error = NULL;
     if (tracefs_dynevent_create(probe) != 0)
-        error = error_from_errno("the kernel refuses the probe %s at %s+0x%" PRIx64
-                                 " (Linux 5.4 or later is needed)",
-                                 event->name, site->binary->path, site->offset);
+        error = error_from_errno("the kernel refuses the probe %s at %s+0x%" PRIx64 "%s",
+                                 event->name, site->binary->path, site->offset,
+                                 errno == EMFILE ? "" : " (Linux 5.4 or later is needed)");
     tracefs_dynevent_free(probe);
     return error;
 }
