@@ -223,7 +223,8 @@ def test_a_thread_is_not_taken_for_its_process(build, start):
     target = start(build("accumulate.c"), "threads")
     step(target)
     [thread] = set(os.listdir(f"/proc/{target.pid}/task")) - {str(target.pid)}
-    assert f"thread of process {target.pid}" in perf_leak("watch", "-p", thread, status=1).stderr
+    said = perf_leak("watch", "-p", thread, status=1).stderr
+    assert f"{thread} is a thread; give the id of its process, {target.pid}" in said
 
 
 def test_a_hostile_name_stays_text(build, start, tmp_path):
@@ -232,7 +233,7 @@ def test_a_hostile_name_stays_text(build, start, tmp_path):
     target = start(program, "nothing")
     step(target)
     report = perf_leak("watch", "--pid", target.pid, "--duration", "1ms").stderr
-    assert report.startswith(rf"a\x1b[2J\xff\nb ({target.pid})")
+    assert report.startswith(rf"a\x1b[2J\xff\x0ab ({target.pid})")
 
 
 def test_feedgnuplot_plots_the_stream(build, start):

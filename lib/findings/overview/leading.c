@@ -25,12 +25,15 @@ static bool is_slab(const location_array *locations, uint64_t size)
     return false;
 }
 
-static void add_nameless(struct findings *findings, const struct location *location)
+static void add_nameless(struct findings *findings, const struct location *location, bool is_far)
 {
     struct module *module = symbolizer_module_of(findings->symbolizer, location->frame);
     /* A missing file has a warning of its own, and the C library is not where the bug is. */
     if (location->function || !module || module->path[0] != '/' || is_c_runtime(module->path) ||
         symbolizer_lacks_file(findings->symbolizer, location->frame))
+        return;
+    /* JIT code is the program itself, however many of its runtime's frames come first. */
+    if (is_far && !is_perf_map_path(module->path))
         return;
     ARRAY_FOR_EACH(known, &findings->overview.nameless)
         if (known->module == module)
@@ -56,8 +59,8 @@ static void inspect(struct findings *findings, size_t index)
     }
     if (overview->slab_rank == 0 && is_slab(&locations, row->largest))
         overview->slab_rank = index + 1;
-    for (size_t i = 0; i < MIN(locations.count, owner + LEADING_FRAMES); i++)
-        add_nameless(findings, &locations.items[i]);
+    for (size_t i = 0; i < locations.count; i++)
+        add_nameless(findings, &locations.items[i], i >= owner + LEADING_FRAMES);
 }
 
 void inspect_leading_findings(struct findings *findings)
