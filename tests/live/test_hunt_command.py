@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -14,10 +15,18 @@ from pytest import approx
 from support.command import PERF_LEAK, analyze, perf_leak
 from support.recording import assert_running, count_events, ready, state_of, wait_until
 from support.servers import open_folder
-from support.tracing import output_of
+from support.tracing import installed_probes, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 MIB = 1 << 20
+# strace would stop the target at each return probe, which pulls an operation's steps apart.
+IDLE_DEBUGGER = """
+import ctypes, os, sys
+PTRACE_SEIZE = 0x4206
+assert ctypes.CDLL(None).ptrace(PTRACE_SEIZE, int(sys.argv[1]), None, None) == 0
+print("ready", flush=True)
+os.wait()  # its parent cannot reap it before this
+"""
 
 
 def hunt(*arguments, **options):
@@ -145,9 +154,10 @@ def test_a_heap_that_is_too_large_for_the_pause_is_still_traced(settled):
 
 def test_without_ptrace_it_is_still_traced(settled, start):
     target = settled("cycle_and_map.cc")
-    start("strace", "-o", "/dev/null", "-e", "trace=none", "-p", target.pid, stderr=subprocess.PIPE
-          ).stderr.readline()
+    debugger = ready(start(sys.executable, "-c", IDLE_DEBUGGER, target.pid))
     report = hunt("--pid", target.pid, "--duration", "2s")
+    debugger.kill()
+    wait_until(lambda: installed_probes() == [])  # they outlast a debugger
     assert len(leaks(report)) == 2 and "a debugger is attached" in " ".join(report["notes"])
 
 
