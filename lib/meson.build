@@ -144,6 +144,7 @@ sources = files(
   'heap/ledger.c',
   'heap/lineage.c',
   'heap/older_frees.c',
+  'heap/outcome.c',
   'heap/pairing.c',
   'heap/ranges.c',
   'heap/rewind.c',

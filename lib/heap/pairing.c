@@ -1,25 +1,11 @@
 #include "heap/pairing.h"
 
 #include "heap/descriptors.h"
+#include "heap/outcome.h"
 #include "heap/ranges.h"
 
 enum {
     MAX_NESTING = 64,
-    REMAP_KEEPS_OLD = 4, /* MREMAP_DONTUNMAP */
-};
-
-struct call {
-    enum role role;
-    uint16_t function;
-    uint64_t handle, size, old_size, flags, header, stack_pointer, position;
-
-    bool holds_old;  /* `old` has left the heap until we know the outcome */
-    bool is_covered; /* an enclosing resize answers for the handle, or a close has released it */
-    struct block old;
-
-    bool has_stored, has_inner, inner_failed;
-    uint64_t stored;
-    uint64_t inner_address, inner_position; /* the last block that a nested call returned */
 };
 
 /* Enough of an event to tell that another probe has fired for the same call. */
@@ -235,131 +221,10 @@ static struct call *find_call(const struct thread_calls *thread, const struct ca
     return NULL;
 }
 
-/* The state of one return: `call` has just been popped from the thread's calls. */
-struct outcome {
-    struct ledger *ledger;
-    struct thread_calls *thread;
-    const struct call *call;
-    const struct call_event *event;
-};
-
-static struct call *enclosing_call(const struct outcome *outcome)
-{
-    return outcome->thread->calls.count > 0 ? ARRAY_LAST(&outcome->thread->calls) : NULL;
-}
-
-static void count_failure(const struct outcome *outcome)
-{
-    outcome->ledger->totals.failed_allocations += !outcome->call->inner_failed;
-    if (enclosing_call(outcome))
-        enclosing_call(outcome)->inner_failed = true;
-}
-
-static struct block new_block(const struct outcome *outcome, uint64_t address)
-{
-    const struct call_event *event = outcome->event;
-    return (struct block){address,         outcome->call->size, event->time,
-                          event->position, event->site,         event->tid};
-}
-
-/* An aligned allocator may return an address inside the block that it took from malloc. */
-static void retract_inner(const struct outcome *outcome, uint64_t address)
-{
-    const struct call *call = outcome->call;
-    struct block *inner =
-        call->has_inner ? heap_find(outcome->thread->heap, call->inner_address) : NULL;
-    if (inner && inner->position == call->inner_position &&
-        address - inner->address < MAX(inner->size, 1))
-        ledger_retract(outcome->ledger, outcome->thread->heap, inner, outcome->event->time);
-}
-
-static void count_unknown_free(const struct outcome *outcome)
-{
-    const struct call *call = outcome->call;
-    ledger_book_unknown_free(outcome->ledger, outcome->thread->heap,
-                             (struct unknown_free){call->handle, chunk_of_header(call->header),
-                                                   .time = outcome->event->time});
-}
-
-static void release_old(const struct outcome *outcome)
-{
-    const struct call *call = outcome->call;
-    if (call->holds_old)
-        ledger_book_free(outcome->ledger, outcome->thread->heap, &call->old, outcome->event->time);
-    else if (call->role == ROLE_RESIZE && !call->is_covered &&
-             call->handle != outcome->event->operands[OPERAND_FAILURE])
-        count_unknown_free(outcome);
-}
-
-static void acquire(const struct outcome *outcome, uint64_t address)
-{
-    retract_inner(outcome, address);
-    struct heap *heap = outcome->thread->heap;
-    if (outcome->call->holds_old) {
-        ledger_resize(outcome->ledger, heap, &outcome->call->old, new_block(outcome, address));
-    } else {
-        release_old(outcome);
-        ledger_allocate(outcome->ledger, heap, new_block(outcome, address));
-    }
-
-    struct call *enclosing = enclosing_call(outcome);
-    if (enclosing) {
-        enclosing->has_inner = true;
-        enclosing->inner_address = address;
-        enclosing->inner_position = outcome->event->position;
-    }
-}
-
-static void finish_without_block(const struct outcome *outcome)
-{
-    const struct call *call = outcome->call;
-    struct heap *heap = outcome->thread->heap;
-    if (call->size > 0)
-        count_failure(outcome);
-    if (call->size > 0 && call->holds_old && !heap_find(heap, call->old.address))
-        heap_insert(heap, &call->old);
-    else if (call->size == 0 || call->holds_old)
-        release_old(outcome); /* realloc(p, 0) frees */
-}
-
 static void count_untracked(struct pairing *pairing, uint16_t function)
 {
     pairing->ledger->totals.untracked_allocations++;
     ++*ARRAY_AT_GROWING(&pairing->untracked_by_function, function);
-}
-
-static void finish_store(struct pairing *pairing, const struct outcome *outcome)
-{
-    const struct call *call = outcome->call;
-    if ((uint32_t)outcome->event->operands[OPERAND_RESULT] != 0)
-        count_failure(outcome);
-    else if (call->has_stored && call->stored != 0)
-        acquire(outcome, call->stored);
-    else if (!call->has_stored && call->has_inner)
-        acquire(outcome, call->inner_address);
-    else if (!call->has_stored)
-        count_untracked(pairing, call->function);
-}
-
-static void finish_range_call(const struct outcome *outcome)
-{
-    const struct call *call = outcome->call;
-    const struct call_event *event = outcome->event;
-    uint64_t result = event->operands[OPERAND_RESULT];
-    if (call->role == ROLE_UNMAP ? (uint32_t)result != 0
-                                 : result == event->operands[OPERAND_FAILURE]) {
-        if (call->role != ROLE_UNMAP)
-            count_failure(outcome);
-        return;
-    }
-
-    uint64_t released = call->role == ROLE_UNMAP ? call->size : call->old_size;
-    if (call->role != ROLE_MAP && released > 0 && !(call->flags & REMAP_KEEPS_OLD) &&
-        !ranges_unmap(outcome->ledger, outcome->thread->heap, call->handle, released,
-                      call->position, event->time))
-        count_unknown_free(outcome);
-    if (call->role != ROLE_UNMAP)
-        ranges_map(outcome->ledger, outcome->thread->heap, new_block(outcome, result));
 }
 
 /* Only a number's first close can be that of a descriptor from before the trace. */
@@ -373,33 +238,7 @@ static void finish_close(struct pairing *pairing, const struct outcome *outcome)
     if (!call->is_covered && is_repeat)
         pairing->unseen_opens++;
     else if (!call->is_covered)
-        count_unknown_free(outcome);
-}
-
-static void finish_dup(const struct outcome *outcome)
-{
-    const struct call_event *event = outcome->event;
-    uint64_t result = event->operands[OPERAND_RESULT];
-    if ((int32_t)result < 0) {
-        count_failure(outcome);
-    } else if (result != outcome->call->handle) {
-        retract_inner(outcome, result);
-        descriptors_close(outcome->ledger, outcome->thread->heap, result, event->time);
-        acquire(outcome, result);
-    }
-}
-
-static void finish_pipe(const struct outcome *outcome)
-{
-    const uint64_t *operands = outcome->event->operands;
-    if ((uint32_t)operands[OPERAND_RESULT] != 0) {
-        count_failure(outcome);
-    } else if (!outcome->call->has_inner ||
-               outcome->call->inner_address != operands[OPERAND_SECOND_END]) {
-        /* Else an inner call made the pipe, and keeps it. */
-        acquire(outcome, operands[OPERAND_FIRST_END]);
-        acquire(outcome, operands[OPERAND_SECOND_END]);
-    }
+        outcome_book_unknown_free(outcome);
 }
 
 static void leave(struct pairing *pairing, struct thread_calls *thread,
@@ -415,21 +254,12 @@ static void leave(struct pairing *pairing, struct thread_calls *thread,
     abandon_down_to(ledger, thread, (size_t)(call - thread->calls.items) + 1, event->time);
     thread->calls.count--;
 
-    struct outcome outcome = {ledger, thread, call, event};
-    if (call->role == ROLE_STORE)
-        finish_store(pairing, &outcome);
-    else if (call->role == ROLE_CLOSE)
+    struct call *enclosing = thread->calls.count > 0 ? ARRAY_LAST(&thread->calls) : NULL;
+    struct outcome outcome = {ledger, thread->heap, call, enclosing, event};
+    if (call->role == ROLE_CLOSE)
         finish_close(pairing, &outcome);
-    else if (call->role == ROLE_DUP)
-        finish_dup(&outcome);
-    else if (call->role == ROLE_PIPE)
-        finish_pipe(&outcome);
-    else if (call->role != ROLE_ACQUIRE && call->role != ROLE_RESIZE)
-        finish_range_call(&outcome);
-    else if (event->operands[OPERAND_RESULT] != event->operands[OPERAND_FAILURE])
-        acquire(&outcome, event->operands[OPERAND_RESULT]);
-    else
-        finish_without_block(&outcome);
+    else if (!outcome_book(&outcome))
+        count_untracked(pairing, call->function);
 }
 
 static void note_store(const struct thread_calls *thread, const struct call_event *event)
