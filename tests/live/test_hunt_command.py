@@ -161,13 +161,16 @@ def test_without_ptrace_it_is_still_traced(settled, start):
     assert len(leaks(report)) == 2 and "a debugger is attached" in " ".join(report["notes"])
 
 
-def test_a_heap_that_cannot_be_walked_has_its_traced_blocks_tested(build, start):
-    target = start(build("hunts/prefork.c", "-O1", "-ljemalloc"))
+@pytest.mark.parametrize("tcache", ["true", "false"])
+def test_a_heap_that_cannot_be_walked_has_its_traced_blocks_tested(build, start, tcache):
+    target = start(build("hunts/prefork.c", "-O1", "-ljemalloc"),
+                   env={"MALLOC_CONF": f"tcache:{tcache}"})
     time.sleep(0.5)
     report = hunt("--pid", target.pid)
     [finding] = leaks(report)
     # A worker's cache has up to 200 slots for a size, which keep the addresses that they gave out.
     assert finding["unreachable_blocks"] >= max(finding["blocks"] - 4 * 200, 1)
+    assert tcache == "true" or finding["unreachable_blocks"] > 0.9 * finding["blocks"]
     assert report["window"]["to"] < 20
     assert "tested only the traced blocks" in " ".join(report["notes"])
 
