@@ -21,8 +21,10 @@ enum role {
                  /* The rest belong to no resource. */
     ROLE_MARK,   /* ends a cycle of the target's work */
     ROLE_RSS,    /* not a call: the recorder's reading of resident memory */
+    ROLE_EXTENT, /* nor this: likewise, of writable memory, whether it was touched or not */
     ROLE_GAP, /* nor this: the recorder knows that it missed something; the handle is an enum gap */
-    ROLE_EXIT, /* nor this: the target has ended; the handle is its status (base/io/ending.h) */
+    ROLE_EXIT,   /* nor this: the target has ended; the handle is its status (base/io/ending.h) */
+    ROLE_SAMPLE, /* nor this: one number of a struct sampling, which its function names */
     ROLE_COUNT,
 };
 
@@ -33,6 +35,8 @@ enum gap {
     GAP_TRACING_ENDED,
     GAP_DEBUGGER_CAME_FIRST,
     GAP_PROCESS_LEFT_OUT,
+    GAP_SAMPLES_DROPPED,
+    GAP_GATE_BYPASSED,
     GAP_COUNT,
 };
 
@@ -62,12 +66,18 @@ enum operand {
     OPERAND_STACK_POINTER, /* equal at entry and at the call's own exit */
     OPERAND_CALLER,        /* the return address */
     OPERAND_STACK_END,     /* why the recorder's unwinding ended: an enum stack_end */
-    OPERAND_HEADER, /* the word before a block that is released, where glibc keeps its size */
+    OPERAND_HEADER,    /* the word before a block that is released, where glibc keeps its size */
+    OPERAND_UNSAMPLED, /* a resize of a sampled block gave one that is not sampled */
     OPERAND_COUNT,
 };
 
 #define HEAP_RESOURCE "heap"
 #define DESCRIPTOR_RESOURCE "fd"
+
+/* The functions of ROLE_SAMPLE. */
+#define SAMPLE_INTERVAL "interval"
+#define SAMPLE_SMALLEST "smallest"
+#define SAMPLE_LARGEST "largest"
 
 /* What is acquired and released. */
 struct resource_kind {

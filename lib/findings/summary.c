@@ -20,7 +20,9 @@ struct trace_summary summarize_trace(const struct replay *replay)
         .is_incomplete = replay->gaps != 0 || trace->has_uncounted_loss,
         .doubtful_frees = MAX(lost_frees, replay->chosen->ledger.totals.missed_frees),
         .may_lack_threads =
-            replay->gaps & (1U << GAP_THREADS_NOT_HELD | 1U << GAP_DEBUGGER_CAME_FIRST),
+            replay->gaps &
+            (1U << GAP_THREADS_NOT_HELD | 1U << GAP_DEBUGGER_CAME_FIRST | 1U << GAP_GATE_BYPASSED),
+        .sampling = replay->chosen->ledger.sampling,
         .saw_start = replay->saw_start,
         .target_has_ended = replay->target_has_ended,
         .saw_end = replay->target_has_ended || replay->saw_exit,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/call.h"
-#include "base/units.h"
+#include "heap/sampling.h"
 
 struct trace_summary {
     uint64_t events;
@@ -14,6 +14,7 @@ struct trace_summary {
     bool is_incomplete;      /* something is missing that `lost` does not count */
     uint64_t doubtful_frees; /* that may have happened without the trace showing them */
     bool may_lack_threads;   /* and so any number of frees */
+    struct sampling sampling;
 
     bool saw_start, target_has_ended;
     bool saw_end;      /* of the target, whether or not the recorder gave its status */

@@ -1,9 +1,12 @@
 /* The accounts of one resource: every process's live blocks, and what each site and size has
- * allocated and still holds. Only ledger.h and rewind.h change them. */
+ * allocated and still holds. Only ledger.h and rewind.h change them.
+ *
+ * In a sampled trace the amounts are estimates: each block is booked as all that it stands for. */
 #pragma once
 
 #include "heap/activity.h"
 #include "heap/lineage.h"
+#include "heap/sampling.h"
 #include "heap/tally.h"
 
 enum {
@@ -28,8 +31,9 @@ struct site {
     uint64_t late_frees;         /* of blocks with a long life */
     nanoseconds last_late_birth; /* of the youngest of those */
     nanoseconds first_late_free, last_late_free;
-    uint64_t vacancies_taken; /* addresses that it got from older blocks */
-    struct history history;   /* of `held` less `ended` */
+    uint64_t vacancies_taken;        /* addresses that it got from older blocks */
+    struct history history;          /* of `held` less `ended` */
+    uint64_t samples, freed_samples; /* the blocks behind `allocations` and `frees` */
 };
 
 /* The key of a ledger's `late_frees`. */
@@ -86,11 +90,12 @@ struct ledger_observer {
     void (*notify)(void *context, const struct ledger *ledger, const struct change *change);
 };
 
-/* Set what is needed of the first three members and leave the rest zero. */
+/* Set what is needed of the first four members and leave the rest zero. */
 struct ledger {
     struct block_filter filter;
     struct ledger_observer observer;
     struct rewind *rewind; /* owned; see rewind.h */
+    struct sampling sampling;
 
     struct totals totals;
     struct history timeline;

@@ -109,6 +109,11 @@ static uint64_t *size_count_to_change(struct ledger *ledger, uint64_t size)
     return count_to_change(ledger, &ledger->allocations_of_size, size);
 }
 
+static inline struct holding amount_of(const struct ledger *ledger, const struct block *block)
+{
+    return stands_for(ledger->sampling.interval, block);
+}
+
 static inline void change_ended(struct ledger *ledger, struct site *site, struct holding change)
 {
     site->ended = holding_plus(site->ended, change);
@@ -145,7 +150,7 @@ void ledger_end_child(struct ledger *ledger, int32_t pid, nanoseconds time)
     heap->is_ended_child = true;
     HEAP_FOR_EACH_BLOCK(block, heap) {
         struct site *site = site_to_change(ledger, block->site);
-        change_ended(ledger, site, (struct holding){block->size, 1});
+        change_ended(ledger, site, amount_of(ledger, block));
         record_holding(ledger, site, time);
     }
     if (heap->table.count < FEW_TO_REPLACE)
@@ -186,14 +191,16 @@ static inline struct site *take_off_books(struct ledger *ledger, struct heap *he
     if (UNLIKELY(ledger->rewind))
         rewind_save_block(ledger, heap, block, 0);
     struct site *site = site_to_change(ledger, block->site);
-    change_holding(ledger, heap, site, -block->size, (uint64_t)-1);
+    struct holding amount = amount_of(ledger, block);
+    change_holding(ledger, heap, site, -amount.bytes, -amount.blocks);
     return site;
 }
 
 static inline void count_free(struct ledger *ledger, struct site *site, const struct block *block,
                               nanoseconds time)
 {
-    site->frees++;
+    site->frees += amount_of(ledger, block).blocks;
+    site->freed_samples++;
     if (time - block->time > site->longest_life) {
         nanoseconds life = activity_between(&ledger->activity, block->time, time);
         site->longest_life = MAX(site->longest_life, life);
@@ -227,7 +234,7 @@ void ledger_book_free(struct ledger *ledger, struct heap *heap, const struct blo
                       nanoseconds time)
 {
     if (book_release(ledger, heap, block, CHANGE_FREED, time))
-        ledger->totals.frees++;
+        ledger->totals.frees += amount_of(ledger, block).blocks;
 }
 
 void ledger_book_unknown_free(struct ledger *ledger, struct heap *heap, struct unknown_free freed)
@@ -275,15 +282,17 @@ static inline void put_on_books(struct ledger *ledger, const struct heap *heap,
 {
     (void)ARRAY_AT_GROWING(&ledger->sites, block->site);
     struct site *site = site_to_change(ledger, block->site);
-    site->allocations++;
-    site->allocated_bytes = saturating_add(site->allocated_bytes, block->size);
-    ledger->totals.allocations++;
+    struct holding amount = amount_of(ledger, block);
+    site->samples++;
+    site->allocations += amount.blocks;
+    site->allocated_bytes = saturating_add(site->allocated_bytes, amount.bytes);
+    ledger->totals.allocations += amount.blocks;
     ledger->latest_position = block->position;
-    ++*size_count_to_change(ledger, block->size);
+    *size_count_to_change(ledger, block->size) += amount.blocks;
     if (ledger->vacancies)
         site->vacancies_taken +=
             vacancies_take(ledger->vacancies, address_key(heap->pid, block->address), block->site);
-    change_holding(ledger, heap, site, block->size, 1);
+    change_holding(ledger, heap, site, amount.bytes, amount.blocks);
     record_holding(ledger, site, block->time);
 }
 
@@ -316,7 +325,7 @@ void ledger_resize(struct ledger *ledger, struct heap *heap, const struct block 
     note_peak(ledger);
     struct site *old_site = take_off_books(ledger, heap, old, block.time);
     count_free(ledger, old_site, old, block.time);
-    ledger->totals.frees++;
+    ledger->totals.frees += amount_of(ledger, old).blocks;
     put_on_books(ledger, heap, &block);
     if (old->site != block.site)
         record_holding(ledger, &ledger->sites.items[old->site], block.time);
@@ -330,11 +339,13 @@ void ledger_retract(struct ledger *ledger, struct heap *heap, struct block *bloc
     if (retracted.site == SITE_HIDDEN)
         return;
     struct site *site = take_off_books(ledger, heap, &retracted, time);
-    site->allocations--;
+    struct holding amount = amount_of(ledger, &retracted);
+    site->samples--;
+    site->allocations -= amount.blocks;
     if (site->allocated_bytes != UINT64_MAX)
-        site->allocated_bytes -= retracted.size;
-    ledger->totals.allocations--;
-    --*size_count_to_change(ledger, retracted.size);
+        site->allocated_bytes -= amount.bytes;
+    ledger->totals.allocations -= amount.blocks;
+    *size_count_to_change(ledger, retracted.size) -= amount.blocks;
     record_holding(ledger, site, time);
     lineages_forget(&ledger->lineages, &retracted);
     tell(ledger, (struct change){.kind = CHANGE_RETRACTED, .heap = heap, .old = &retracted});

@@ -153,9 +153,11 @@ bool outcome_book(const struct outcome *outcome)
         finish_pipe(outcome);
     else if (role != ROLE_ACQUIRE && role != ROLE_RESIZE)
         finish_range_call(outcome);
-    else if (operands[OPERAND_RESULT] != operands[OPERAND_FAILURE])
-        acquire(outcome, operands[OPERAND_RESULT]);
-    else
+    else if (operands[OPERAND_RESULT] == operands[OPERAND_FAILURE])
         finish_without_block(outcome);
+    else if (UNLIKELY(operands[OPERAND_UNSAMPLED]))
+        release_old(outcome);
+    else
+        acquire(outcome, operands[OPERAND_RESULT]);
     return true;
 }

@@ -19,6 +19,8 @@ static const char *const role_names[ROLE_COUNT] = {
     [ROLE_UNSEEN] = "unseen",
     [ROLE_MARK] = "mark",
     [ROLE_RSS] = "rss",
+    [ROLE_EXTENT] = "extent",
+    [ROLE_SAMPLE] = "sample",
     [ROLE_GAP] = "gap",
     [ROLE_EXIT] = "exit",
     [ROLE_DUP] = "dup",
@@ -48,6 +50,7 @@ static const char *const operand_names[OPERAND_COUNT][7] = {
     [OPERAND_CALLER] = {"caller"},
     [OPERAND_STACK_END] = {"stack_end"},
     [OPERAND_HEADER] = {"chunk"},
+    [OPERAND_UNSAMPLED] = {"unsampled"},
 };
 
 struct classic_function {

@@ -79,6 +79,13 @@ static char *explain_emptiness(const struct replay *replay)
             describe_ending(replay->target_has_ended ? replay->target_status : ENDING_UNKNOWN);
         return must_format("The process %s before any probe fired.", ending);
     }
+    if (replay->sampling.has_sizes)
+        return must_strdup(
+            "No block of the sizes given to --size was allocated; it takes the sizes "
+            "asked for, and `scan` shows them rounded up.");
+    if (replay->sampling.interval > 0)
+        return must_strdup("Too little was allocated for even one sample; give --sample fewer "
+                           "bytes, or record for longer.");
     if (replay->other_allocator)
         return must_format("The process has %s loaded; were the probes on libc instead?",
                            replay->other_allocator);
@@ -282,6 +289,12 @@ static void warn_of_gaps(struct replay *replay)
                                     "breakpoint on a traced function, calls may be missing",
         [GAP_PROCESS_LEFT_OUT] = "a process of the service could not be traced, and its leaks are "
                                  "not in this report",
+        [GAP_SAMPLES_DROPPED] =
+            "the sampler's table was full and blocks went untraced, so the "
+            "figures are too low; give --sample more bytes, or --size fewer sizes",
+        [GAP_GATE_BYPASSED] =
+            "another tool set a breakpoint on the allocator, and calls passed the "
+            "sampler by; blocks that were freed meanwhile show as leaked",
         [GAP_COUNT] =
             "the recorder missed something, for a reason that only a newer perf-leak can explain",
     };
@@ -331,6 +344,10 @@ struct error *audit_chosen(struct replay *replay)
 struct error *audit_replay(struct replay *replay)
 {
     warn_of_gaps(replay);
+    if (replay->has_late_sampling ||
+        (replay->sampling.interval > 0 && replay->heap && replay->heap->kind.has_ranges))
+        return error_new("it says that it is sampled, but not of its blocks before the first; "
+                         "were several traces joined?");
     struct error *refusal = choose_resource(replay);
     if (!replay->chosen)
         return refusal;

@@ -18,8 +18,10 @@ static struct resource *find_or_add_resource(struct replay *replay, const char *
     if (replay->options.window_end == WINDOW_TO_PEAK)
         resource->ledger.rewind = rewind_create();
     resource->pairing = (struct pairing){.ledger = &resource->ledger, .may_recurse = !is_heap};
-    if (is_heap)
+    if (is_heap) {
         replay->heap = resource;
+        resource->ledger.sampling = replay->sampling;
+    }
     return *ARRAY_PUSH(&replay->resources, resource);
 }
 

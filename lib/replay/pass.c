@@ -35,6 +35,14 @@ static void note_rss(struct replay *replay, int32_t pid, uint64_t bytes)
     history_record(&replay->rss, TIMELINE_POINTS, replay->now, replay->total_rss);
 }
 
+static void note_extent(struct replay *replay, int32_t pid, uint64_t bytes)
+{
+    struct process *process = process_of(replay, pid);
+    if (process->extent > 0)
+        replay->extent_growth += (double)bytes - (double)process->extent;
+    process->extent = bytes;
+}
+
 /* Work on one resource shows that the target is not idle, which matters to them all. */
 static void note_work(struct replay *replay)
 {
@@ -113,6 +121,8 @@ static void handle_sample(struct replay *replay, const struct record *sample, ui
         history_count(&replay->marks, TIMELINE_POINTS, replay->now);
     } else if (event.role == ROLE_RSS) {
         note_rss(replay, sample->pid, event.operands[OPERAND_SIZE]);
+    } else if (event.role == ROLE_EXTENT) {
+        note_extent(replay, sample->pid, event.operands[OPERAND_SIZE]);
     }
 }
 
@@ -227,13 +237,31 @@ static void handle_sideband(struct replay *replay, const struct record *record)
         name_process(replay, record->pid, record->pid, parent->name);
 }
 
+static void note_sampling(struct replay *replay, const char *setting, uint64_t value)
+{
+    struct sampling *sampling = &replay->sampling;
+    replay->has_late_sampling |= replay->heap && replay->heap->ledger.processes.count > 0;
+    if (replay->has_late_sampling)
+        return;
+    if (strcmp(setting, SAMPLE_INTERVAL) == 0) {
+        sampling->interval = MIN(value, LONGEST_INTERVAL);
+    } else {
+        sampling->has_sizes = true;
+        *(strcmp(setting, SAMPLE_SMALLEST) == 0 ? &sampling->smallest : &sampling->largest) = value;
+    }
+    if (replay->heap)
+        replay->heap->ledger.sampling = *sampling;
+}
+
 /* These are about the whole recording, wherever in it they stand. */
 static void note_recorders_word(struct replay *replay, const struct record *sample)
 {
-    enum role role = replay->bindings.items[sample->event].meaning.role;
-    if (role < ROLE_GAP || sample->value_count == 0)
+    const struct meaning *meaning = &replay->bindings.items[sample->event].meaning;
+    if (meaning->role < ROLE_GAP || sample->value_count == 0)
         return;
-    if (role == ROLE_GAP) {
+    if (meaning->role == ROLE_SAMPLE) {
+        note_sampling(replay, meaning->function, sample->words[0]);
+    } else if (meaning->role == ROLE_GAP) {
         replay->gaps |= 1U << MIN(sample->words[0], GAP_COUNT);
     } else {
         replay->target_has_ended = true;

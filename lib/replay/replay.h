@@ -56,6 +56,7 @@ struct process {
     int32_t first_tid; /* the thread that `name` belongs to */
     const char *name;
     uint64_t rss, first_rss; /* both 0 once it has ended */
+    uint64_t extent;         /* its last reading, or 0 */
     bool has_forked;
     bool began_in_trace; /* its program did, so it has no older blocks */
 };
@@ -102,7 +103,10 @@ struct replay {
      * their first readings. */
     struct history rss;
     struct holding total_rss;
-    stored_scans scans; /* of `record --scan`; they follow the last event */
+    double extent_growth;     /* since each process's first reading; only sampled traces have any */
+    struct sampling sampling; /* of the heap */
+    bool has_late_sampling;   /* it was told after blocks had been booked without it */
+    stored_scans scans;       /* of `record --scan`; they follow the last event */
 };
 
 void replay_deinit(struct replay *replay);
