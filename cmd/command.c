@@ -91,6 +91,16 @@ uint64_t option_positive(const struct argp_state *state, const char *option, con
     return number;
 }
 
+uint64_t option_size(const struct argp_state *state, const char *option, const char *text,
+                     uint64_t least, uint64_t most)
+{
+    uint64_t size = 0;
+    if (!parse_size(text, &size) || size < least || size > most)
+        argp_error(state, "%s needs a size from %s to %s, not `%s`", option,
+                   format_bytes((double)least).text, format_bytes((double)most).text, text);
+    return size;
+}
+
 nanoseconds option_time(const struct argp_state *state, const char *option, const char *text)
 {
     nanoseconds time = 0;

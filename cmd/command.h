@@ -50,6 +50,8 @@ void usage_check(const struct argp_state *state, struct error *error);
 void option_pid(const struct argp_state *state, const char *text, int32_t *pid);
 uint64_t option_number(const struct argp_state *state, const char *option, const char *text);
 uint64_t option_positive(const struct argp_state *state, const char *option, const char *text);
+uint64_t option_size(const struct argp_state *state, const char *option, const char *text,
+                     uint64_t least, uint64_t most);
 nanoseconds option_time(const struct argp_state *state, const char *option, const char *text);
 /* A time of at least a millisecond. */
 nanoseconds option_period(const struct argp_state *state, const char *option, const char *text);

@@ -6,6 +6,7 @@
 #include "hunt_view.h"
 #include "probe_options.h"
 #include "process/image/live.h"
+#include "sample_options.h"
 #include "signals.h"
 #include "target_options.h"
 
@@ -91,6 +92,7 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->service;
         state->child_inputs[1] = &arguments->probes;
+        state->child_inputs[2] = &arguments->probes.request;
         break;
     case ARGP_KEY_END:
         check_combination(state, arguments);
@@ -101,9 +103,12 @@ static void take_option(void *context, int key, char *value, struct argp_state *
 static const struct syntax syntax = {
     .options = options,
     .take = take_option,
-    .children = (const struct argp_child[]){{&target_options, 0, "Where to hunt:", 1},
-                                            {&probe_options, 0, "What to trace:", 4},
-                                            {0}},
+    .children =
+        (const struct argp_child[]){
+            {&target_options, 0, "Where to hunt:", 1},
+            {&probe_options, 0, "What to trace:", 4},
+            {&sample_options, 0, "For a busy target, at the price of patching its code:", 5},
+            {0}},
     .flags = ARGP_IN_ORDER,
     .operands = "--pid N\n--cgroup PATH|UNIT\n-- COMMAND...",
     .doc = "Find the leak in a process and all its descendants: scan, trace until the answer is "
@@ -120,7 +125,8 @@ static bool can_do_without_probes(const struct arguments *arguments)
 {
     const struct probe_request *request = &arguments->probes.request;
     return !arguments->command && request->sets.count == 0 && request->pairs.count == 0 &&
-           !request->mark && !request->allocator && can_report_scans_alone(&arguments->report);
+           !request->mark && !request->allocator && !sampling_is_on(&request->sampling) &&
+           can_report_scans_alone(&arguments->report);
 }
 
 /* The copies of the traced files must be where that user's own `analyze` looks for them. */
@@ -145,6 +151,7 @@ static struct error *plan_and_hunt(struct arguments *arguments, struct child *ch
         return no_probes;
     if (!no_probes)
         say_warnings(&plan.warnings);
+    announce_sampling(&arguments->probes.request);
 
     AUTO_CLOSE int signals = catch_ending_signals();
     CLEANUP(hunt_deinit)

@@ -18,6 +18,7 @@ perf_leak = executable(
   'record.c',
   'record_status.c',
   'scan.c',
+  'sample_options.c',
   'signals.c',
   'target_options.c',
   'watch.c',

@@ -1,6 +1,7 @@
 #include "base/io/file.h"
 #include "base/io/output.h"
 #include "command.h"
+#include "gate/removal.h"
 #include "probe_options.h"
 #include "record/perf_command.h"
 
@@ -94,6 +95,7 @@ static struct error *install(const struct arguments *arguments, FILE *out)
     }
 
     uprobes_sweep(NULL);
+    TRY(arguments->pid ? clear_gates_of(arguments->pid) : NULL);
     TRY(uprobes_install(&plan, &group));
     say("the probes are in group %s; they fit only this build of the files, and `perf-leak probe "
         "--remove` removes them",
@@ -105,10 +107,15 @@ static struct error *install(const struct arguments *arguments, FILE *out)
 
 static struct error *remove_all(void)
 {
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    size_t restored = sweep_gates(uprobes_owner(), &warnings);
+    say_warnings(&warnings);
+    if (restored > 0)
+        say("restored the code of %zu sampled process%s", restored, restored == 1 ? "" : "es");
     size_t removed;
     struct error *error = uprobes_remove_all(&removed);
     say("removed %zu probe%s", removed, plural(removed));
-    return error;
+    return error ?: warnings.messages.count > 0 ? error_new("not all code was restored") : NULL;
 }
 
 static struct error *act(const struct arguments *arguments, FILE *out)

@@ -4,6 +4,7 @@
 #include "probe_options.h"
 #include "process/image/live.h"
 #include "record_status.h"
+#include "sample_options.h"
 #include "signals.h"
 #include "target_options.h"
 
@@ -45,16 +46,6 @@ static const struct argp_option options[] = {
      0},
     {0},
 };
-
-static uint64_t option_size(const struct argp_state *state, const char *option, const char *text,
-                            uint64_t least, uint64_t most)
-{
-    uint64_t size = 0;
-    if (!parse_size(text, &size) || size < least || size > most)
-        argp_error(state, "%s needs a size from %s to %s, not `%s`", option,
-                   format_bytes((double)least).text, format_bytes((double)most).text, text);
-    return size;
-}
 
 static uint32_t option_stack_size(const struct argp_state *state, const char *text)
 {
@@ -132,6 +123,7 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->service;
         state->child_inputs[1] = &arguments->probes;
+        state->child_inputs[2] = &arguments->probes.request;
         break;
     case ARGP_KEY_END:
         check_combination(state, arguments);
@@ -142,9 +134,12 @@ static void take_option(void *context, int key, char *value, struct argp_state *
 static const struct syntax syntax = {
     .options = options,
     .take = take_option,
-    .children = (const struct argp_child[]){{&target_options, 0, "Whom to attach to:", 1},
-                                            {&probe_options, 0, "What to trace:", 4},
-                                            {0}},
+    .children =
+        (const struct argp_child[]){
+            {&target_options, 0, "Whom to attach to:", 1},
+            {&probe_options, 0, "What to trace:", 4},
+            {&sample_options, 0, "For a busy target, at the price of patching its code:", 5},
+            {0}},
     .flags = ARGP_IN_ORDER,
     .operands = "--pid N\n--cgroup PATH|UNIT\n-- COMMAND...",
     .doc = "Trace the allocations of a process, with its threads and children, until Ctrl-C or "
@@ -152,6 +147,7 @@ static const struct syntax syntax = {
            "\vExamples:\n"
            "  perf-leak record --pid 4711 --duration 30s --scan\n"
            "  perf-leak record --cgroup nginx.service --duration 30s\n"
+           "  perf-leak record --pid 4711 --sample 512K --duration 1h\n"
            "  perf-leak record --mark handle_request -- ./server --port 8080\n"
            "  perf-leak record --pid 4711 -o - | perf-leak analyze",
 };
@@ -169,6 +165,8 @@ static struct error *plan_and_record(struct arguments *arguments, struct child *
     TRY(find_target(&target, &arguments->service, arguments->command));
     CLEANUP(plan_deinit) struct plan plan;
     TRY(plan_aloud(&plan, &target, &arguments->probes.request));
+
+    announce_sampling(&arguments->probes.request);
 
     AUTO_CLOSE int signals = catch_ending_signals();
     struct recording recording = {

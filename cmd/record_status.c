@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "command.h"
 #include "report/words/hunt_words.h"
+#include "report/words/sampling_words.h"
 
 #include <unistd.h>
 
@@ -39,8 +40,10 @@ static void say_children_left_out(const struct service *service)
 void say_started(struct recording *recording)
 {
     if (recording->pause > 0)
-        say("held the process still for %s, because it was starting threads or children",
-            format_duration(recording->pause).text);
+        say("held the process still for %s, %s", format_duration(recording->pause).text,
+            sampling_is_on(&recording->plan->sampling)
+                ? "in order to patch it"
+                : "because it was starting threads or children");
     const struct target *target = recording->target;
     if (!recording->child && !service_may_grow(recording->service))
         say_children_left_out(recording->service);
@@ -65,9 +68,14 @@ void show_progress(struct recording *recording)
     if (cost_is_high(progress->cost) && !status.has_warned) {
         erase_line();
         AUTO_FREE char *slower = describe_slowdown(progress->cost.slowdown);
+        bool is_of_births = progress->cost.is_of_births;
+        const char *remedy = is_of_births || !recording->plan->traces_heap
+                                 ? NULL
+                                 : advise_on_cost(&recording->plan->sampling);
         say("warning: the probes slow the target badly: it is %s while traced%s; keep the "
-            "recording short",
-            slower, progress->cost.is_of_births ? ", as it starts many threads or processes" : "");
+            "recording short%s%s",
+            slower, is_of_births ? ", as it starts many threads or processes" : "",
+            remedy ? ", or " : "", remedy ?: "");
         status.has_warned = true;
     }
     if (isatty(STDERR_FILENO)) {
@@ -117,7 +125,9 @@ static void say_totals(const struct recording *recording)
             recording->output_fell_behind
                 ? "the output was not taken fast enough"
                 : "a larger --buffer or a smaller --stack-size would help");
-    if (progress->hits == 0)
+    if (progress->hits == 0 && sampling_is_on(&recording->plan->sampling))
+        say("warning: no block was chosen; `perf-leak analyze` says what to try");
+    else if (progress->hits == 0)
         say("warning: no probe fired%s", recording->target_has_ended
                                              ? " before the process ended"
                                              : "; was the process idle? If it grew all the same, "

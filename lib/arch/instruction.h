@@ -38,7 +38,12 @@ struct instruction {
      * bytes before it. Else NO_REGISTER. */
     unsigned int_source;
     bool is_int_in_memory;
+    /* Where its bytes hold the 32-bit distance from `next` to a memory operand; 0 if they do not.
+     */
+    uint8_t displacement_at;
     bool is_system_call;
+    bool is_nop;
+    bool overwrites; /* all of the one register in `written`, which it does not read */
     bool keeps_flags;
     bool branches_if_zero;
     bool is_emulated; /* a probe here costs a tenth of one that the kernel must single-step */

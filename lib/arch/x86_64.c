@@ -197,8 +197,36 @@ static uint32_t written_registers(csh capstone, const cs_insn *raw)
     return bits;
 }
 
+static uint8_t find_displacement(const cs_insn *raw)
+{
+    const cs_x86 *details = &raw->detail->x86;
+    for (unsigned i = 0; i < details->op_count; i++)
+        if (details->operands[i].type == X86_OP_MEM && details->operands[i].mem.base == X86_REG_RIP)
+            return details->encoding.modrm_offset + 1;
+    return 0;
+}
+
+static bool overwrites(const cs_insn *raw)
+{
+    const cs_x86_op *to = &raw->detail->x86.operands[0];
+    const cs_x86_op *from = to + 1;
+    if (raw->detail->x86.op_count != 2 || to->type != X86_OP_REG || to->size < sizeof(int32_t))
+        return false;
+    uint32_t read = from->type == X86_OP_REG   ? bit_of(from->reg)
+                    : from->type == X86_OP_MEM ? bit_of(from->mem.base) | bit_of(from->mem.index)
+                                               : 0;
+    if (raw->id == X86_INS_XOR)
+        return from->type == X86_OP_REG && from->reg == to->reg;
+    bool is_move = raw->id == X86_INS_MOV || raw->id == X86_INS_MOVABS || raw->id == X86_INS_LEA ||
+                   raw->id == X86_INS_MOVSXD || raw->id == X86_INS_MOVZX;
+    return is_move && !(read & bit_of(to->reg));
+}
+
 static void describe(csh capstone, const cs_insn *raw, struct instruction *instruction)
 {
+    instruction->is_nop = raw->id == X86_INS_NOP;
+    instruction->overwrites = overwrites(raw);
+    instruction->displacement_at = find_displacement(raw);
     instruction->written = written_registers(capstone, raw);
     instruction->is_emulated = is_emulated(raw);
     instruction->is_system_call = raw->id == X86_INS_SYSCALL;

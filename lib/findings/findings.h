@@ -62,6 +62,8 @@ struct growth {
     double rss_share;                         /* of that, what the leaks explain; may exceed 1 */
     nanoseconds rss_since;                    /* when those two are measured from */
     uint64_t freed_at_the_end; /* the bytes that were held until the program's last moments */
+    double
+        memory_bytes; /* the most by which it grew, if the trace lacks the frees of older blocks */
 };
 
 struct block_row {
@@ -150,6 +152,12 @@ pid_array *findings_list_pids(const struct findings *findings) NEVER_NULL;
 
 /* Every unfreed block, oldest first. The caller frees the array. */
 block_row_array findings_list_blocks(const struct findings *findings);
+
+static inline struct holding findings_amount_of(const struct findings *findings,
+                                                const struct block *block)
+{
+    return stands_for(findings->trace.sampling.interval, block);
+}
 
 static inline struct site_row *findings_site_of(const struct findings *findings,
                                                 const struct block *block)

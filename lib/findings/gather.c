@@ -14,6 +14,7 @@
 #include "findings/reach/lost.h"
 #include "findings/reach/older.h"
 #include "findings/runtime.h"
+#include "findings/sampled/samples.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -135,8 +136,7 @@ static void tally_block(struct findings *findings, struct number_set *sizes,
     struct size_row *size =
         ARRAY_AT_GROWING(&findings->sizes, number_set_intern(sizes, block->size));
     size->size = block->size;
-    size->held.bytes += block->size;
-    size->held.blocks++;
+    size->held = holding_plus(size->held, findings_amount_of(findings, block));
 
     struct site_row *site = &findings->sites.items[findings->row_of_stack.items[block->site]];
     site->smallest = MIN(site->smallest, block->size);
@@ -190,14 +190,18 @@ static void apply_scan(struct findings *findings, const struct ledger *ledger,
     if (!scan_summary_has_result(&findings->scan))
         return;
     AUTO_FREE claim_array claims = claim_blocks(findings);
-    attribute_older_blocks(findings, &claims, ledger->filter.has_size || ledger->filter.from > 0);
+    attribute_older_blocks(findings, &claims, findings->is_one_size || ledger->filter.from > 0);
+    if (ledger->sampling.interval > 0)
+        weigh_reach(findings);
     judge_lost_blocks(findings, code);
     judge_between_scans(findings);
 }
 
 /* docs/internals/verdicts.md explains these steps, in this order. */
-static void judge_and_group(struct findings *findings, const struct ledger *ledger, uint64_t cycles)
+static void judge_and_group(struct findings *findings, const struct replay *replay,
+                            const struct ledger *ledger, uint64_t cycles)
 {
+    findings->growth.memory_bytes = NAN;
     findings->growth.cycles = cycles ?: history_total(findings->marks);
     findings->growth.cycles_are_given = cycles > 0;
     CLEANUP(code_index_deinit) struct code_index code = {.symbolizer = findings->symbolizer};
@@ -205,8 +209,11 @@ static void judge_and_group(struct findings *findings, const struct ledger *ledg
     judge_rows(&judging, &findings->members, NULL);
     split_by_size(findings, &judging);
     pool_sites(findings, &judging, &code);
-    weigh_older_frees(findings, ledger);
+    if (!sampling_is_on(&ledger->sampling))
+        weigh_older_frees(findings, ledger);
     label_runtimes(findings);
+    if (sampling_is_on(&ledger->sampling))
+        allow_for_sampling(findings, replay);
     apply_scan(findings, ledger, &code);
     find_periods(findings);
     ARRAY_FOR_EACH(row, &findings->members)
@@ -219,7 +226,15 @@ static void judge_and_group(struct findings *findings, const struct ledger *ledg
     ARRAY_FOR_EACH(finding, &findings->list)
         find_holder(&findings->scan, finding);
     take_verdicts_of_parts(findings);
-    add_up_growth(findings);
+}
+
+static void judge_samples(struct findings *findings, const struct replay *replay, uint64_t cycles)
+{
+    const struct ledger *ledger = &replay->chosen->ledger;
+    struct ledger judged = count_samples(findings, ledger);
+    judge_and_group(findings, replay, &judged, cycles);
+    restore_counts(findings, ledger);
+    ARRAY_FREE(&judged.sites);
 }
 
 static void list_processes(struct findings *findings, const struct replay *replay)
@@ -267,7 +282,7 @@ void findings_gather(struct findings *findings, struct replay *replay,
         .trace = summarize_trace(replay),
         .window = {replay->options.filter.from, replay->now, end != WINDOW_TO_END,
                    end == WINDOW_TO_PEAK},
-        .is_one_size = replay->options.filter.has_size,
+        .is_one_size = replay->options.filter.has_size || ledger->sampling.has_sizes,
         .totals = ledger->totals,
         .activity = &ledger->activity,
         .timeline = &ledger->timeline,
@@ -291,7 +306,11 @@ void findings_gather(struct findings *findings, struct replay *replay,
     list_cleared_sites(findings, ledger);
     tally_blocks(findings, ledger);
     open_scans(findings, replay);
-    judge_and_group(findings, ledger, options->cycles);
+    if (ledger->sampling.interval > 0)
+        judge_samples(findings, replay, options->cycles);
+    else
+        judge_and_group(findings, replay, ledger, options->cycles);
+    add_up_growth(findings);
     compare_with_rss(findings);
     findings->growth.freed_at_the_end =
         findings->window.ends_early ? 0 : freed_at_the_end(findings);

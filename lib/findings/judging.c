@@ -112,7 +112,7 @@ static void add_birth(const struct hearing *hearing, const struct block *block)
     struct rise *rise = &survey->curve->rises[(clock - survey->first_old) / width];
     rise->first = rise->gain.blocks++ == 0 ? block->time : MIN(rise->first, block->time);
     rise->last = MAX(rise->last, block->time);
-    rise->gain.bytes += block->size;
+    rise->gain.bytes += findings_amount_of(hearing->judging->findings, block).bytes;
 }
 
 static void close_up(struct curve *curve)

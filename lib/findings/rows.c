@@ -33,6 +33,19 @@ void site_row_unsplit(struct site_row *row)
     row->split = NULL;
 }
 
+void share_out_counts(const struct site *whole, struct site_split *split)
+{
+    struct site *kept = &split->sites[PART_KEPT];
+    struct site *rest = &split->sites[PART_REST];
+    struct history history = rest->history;
+    kept->allocations = kept->held.blocks;
+    *rest = *whole;
+    rest->history.points = history.points;
+    rest->allocations -= kept->allocations;
+    rest->held = holding_less(whole->held, kept->held);
+    rest->ended = holding_less(whole->ended, kept->ended);
+}
+
 struct history site_history_while_alive(const struct site *site)
 {
     struct history view = site->history;
@@ -60,6 +73,7 @@ void finding_add(struct finding *finding, const struct site_row *row)
     }
     finding->held = holding_plus(finding->held, site->held);
     finding->ended = holding_plus(finding->ended, site->ended);
+    estimate_add(&finding->estimate, &row->estimate);
     finding->allocations += site->allocations;
     finding->frees += site->frees;
     finding->smallest = MIN(finding->smallest, row->smallest);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "findings/reach/reach.h"
+#include "findings/sampled/estimate.h"
 #include "findings/verdict/verdict.h"
 #include "stacks/stacks.h"
 
@@ -27,6 +28,7 @@ struct site_row {
     double period;       /* seconds from one rise of a leak to the next, if they are regular */
     const char *runtime; /* whose permanent block this is, such as "stdio buffer"; or NULL */
     struct reach reach;
+    struct estimate estimate;
 
     struct site_split *split; /* owned; NULL unless its parts are members in its place */
     bool is_part;
@@ -56,6 +58,8 @@ uint64_t site_row_class(const struct site_row *row);
 double losing_rate(const struct reach *reach, double bytes_per_second);
 void site_row_decide(struct site_row *row, enum reason reason);
 void site_row_unsplit(struct site_row *row);
+/* Given what the first part holds, makes the other counts of both. The frees are all the rest's. */
+void share_out_counts(const struct site *whole, struct site_split *split);
 
 /* A view of the site's history without the fall at the end of the children that held it. */
 struct history site_history_while_alive(const struct site *site);
@@ -75,7 +79,14 @@ struct finding {
     uint64_t allocations, frees, smallest, largest;
     double bytes_per_second, bytes_per_cycle, period; /* as for a site */
     struct reach reach;
+    struct estimate estimate;
 };
+
+/* Its unfreed blocks that are in the trace. */
+static inline uint64_t finding_traced_blocks(const struct finding *finding)
+{
+    return finding->estimate.samples ?: finding->held.blocks;
+}
 
 /* The finding that the row would be by itself. It points to `row`. */
 struct finding finding_of_row(const struct site_row **row);

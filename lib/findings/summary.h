@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/call.h"
-#include "heap/sampling.h"
+#include "base/sampling.h"
 
 struct trace_summary {
     uint64_t events;

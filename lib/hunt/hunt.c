@@ -136,6 +136,7 @@ static void watch_cost(struct recording *recording)
     const struct recording_progress *progress = &recording->progress;
     if (!hunt->cost.cut_tracing_short && cost_is_high(progress->cost)) {
         hunt->cost.slowdown = progress->cost.slowdown;
+        hunt->cost.is_of_births = progress->cost.is_of_births;
         hunt->own_cpus = progress->cost.own_cpus;
         hunt->cost.cut_tracing_short =
             progress->elapsed >= COSTLY_TRACE && may_cut_tracing_short(hunt);

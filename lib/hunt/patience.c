@@ -13,7 +13,7 @@ static size_t count_leaks(const struct findings *findings)
 
 static bool is_frequent(const struct finding *finding)
 {
-    return finding->verdict == VERDICT_LEAK && finding->held.blocks >= FEW_SURVIVORS;
+    return finding->verdict == VERDICT_LEAK && finding_traced_blocks(finding) >= FEW_SURVIVORS;
 }
 
 /* That spares the process a pause. */
@@ -105,6 +105,10 @@ bool answer_is_firm(struct patience *patience, const struct findings *findings)
                (was_lost_before(patience->scans, findings) || looks_lost_now(patience, findings));
     if (length < USUAL_HUNT)
         return false;
+    /* Samples of a slow leak take their time. */
+    if (findings->trace.sampling.interval > 0)
+        return count_leaks(findings) > 0 && is_frequent(findings->list.items) &&
+               !engine_collects_late(findings->overview.engine);
     if (count_leaks(findings) > 0)
         return !engine_collects_late(findings->overview.engine);
     ARRAY_FOR_EACH(finding, &findings->list)

@@ -148,18 +148,25 @@ const char *binary_interpreter(const struct binary *binary)
     return NULL;
 }
 
-bool binary_decode(const struct binary *binary, uint64_t address, struct instruction *instruction)
+const unsigned char *binary_bytes(const struct binary *binary, uint64_t address, unsigned flags,
+                                  size_t *size)
 {
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(binary->elf, i, &segment); i++) {
-        size_t size;
-        const char *code = segment.p_type == PT_LOAD && segment.p_flags & PF_X
-                               ? segment_bytes(binary, &segment, address - segment.p_vaddr, &size)
-                               : NULL;
-        if (code)
-            return disassemble(binary->disassembler, code, size, address, instruction);
+        const char *bytes = segment.p_type == PT_LOAD && (segment.p_flags & flags) == flags
+                                ? segment_bytes(binary, &segment, address - segment.p_vaddr, size)
+                                : NULL;
+        if (bytes)
+            return (const unsigned char *)bytes;
     }
-    return false;
+    return NULL;
+}
+
+bool binary_decode(const struct binary *binary, uint64_t address, struct instruction *instruction)
+{
+    size_t size;
+    const unsigned char *code = binary_bytes(binary, address, PF_X, &size);
+    return code && disassemble(binary->disassembler, code, size, address, instruction);
 }
 
 static const struct function_symbol *function_at(const struct binary *binary, uint64_t address)

@@ -44,6 +44,10 @@ bool binary_holds_text(const struct binary *binary, const char *text);
 /* The path of its dynamic linker, or NULL. */
 const char *binary_interpreter(const struct binary *binary);
 
+/* The file's bytes from this address to the end of their segment, or NULL. `flags` are those that
+ * the segment must have, such as PF_X. */
+const unsigned char *binary_bytes(const struct binary *binary, uint64_t address, unsigned flags,
+                                  size_t *size);
 bool binary_decode(const struct binary *binary, uint64_t address, struct instruction *instruction);
 /* Whether a symbol or CFI says where the function at this address ends. */
 bool binary_knows_extent(const struct binary *binary, uint64_t address);

@@ -55,14 +55,26 @@ static bool dies_of_seccomp(const struct target *target)
                                        : outcome == TRIAL_KILLED;
 }
 
-static bool dies_of_shadow_stack(const struct target *target)
+static bool uses_shadow_stack(const struct target *target)
 {
     /* glibc gives a program one only when this variable asks for it. */
     const char *tunables = getenv("GLIBC_TUNABLES") ?: "";
     bool asks = strstr(tunables, "SHSTK") && !strstr(tunables, "-SHSTK");
-    return !kernel_is_at_least("6.11") &&
-           (holds_for_any_thread(target->pid ?: getpid(), has_shadow_stack) ||
-            (!target->pid && asks));
+    return holds_for_any_thread(target->pid ?: getpid(), has_shadow_stack) ||
+           (!target->pid && asks);
+}
+
+struct error *check_for_gate_hazards(const struct target *target)
+{
+    ARRAY_FOR_EACH(binary, &target->binaries)
+        if (elf_is_go((*binary)->elf))
+            return error_new("%s is written in Go, whose runtime is not known to bear being "
+                             "sampled (" GO_ADVICE ")",
+                             (*binary)->path);
+    return uses_shadow_stack(target)
+               ? error_new("the target has a shadow stack, to which the sampler's calls could look "
+                           "like an attack; record it without sampling")
+               : NULL;
 }
 
 char *any_return_probe_hazard(const struct target *target)
@@ -73,7 +85,7 @@ char *any_return_probe_hazard(const struct target *target)
                                "meeting a return probe (" GO_ADVICE ")",
                                (*binary)->path);
 
-    if (dies_of_shadow_stack(target))
+    if (!kernel_is_at_least("6.11") && uses_shadow_stack(target))
         return must_strdup("the target has a shadow stack, and before Linux 6.11 a return probe "
                            "looks like an attack on it and kills the target");
     if (dies_of_seccomp(target))

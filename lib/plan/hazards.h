@@ -1,5 +1,5 @@
-/* A return probe replaces a return address on the target's stack. These are the known cases in
- * which that kills the target. */
+/* A return probe replaces a return address on the target's stack, and a sampler's gate adds one.
+ * These are the known cases in which that kills the target. */
 #pragma once
 
 #include "plan/flow.h"
@@ -7,6 +7,9 @@
 
 /* Why the target must have no return probes at all, or NULL. The caller frees it. */
 char *any_return_probe_hazard(const struct target *target);
+
+/* No option overrides these. */
+struct error *check_for_gate_hazards(const struct target *target) MUST_CHECK;
 
 /* Whether the function's own code raises an exception. */
 bool code_throws(const struct flow *flow);

@@ -8,6 +8,7 @@
  * All sites of an event read the same operands in the same order. */
 #pragma once
 
+#include "base/sampling.h"
 #include "plan/binary.h"
 #include "probeset/meaning.h"
 
@@ -44,9 +45,25 @@ struct probe_event {
     ARRAY(struct probe_site) sites;
 };
 
+/* A function of the heap in a sampling plan, which has no events for it: gate/ makes those. */
+struct gated_function {
+    char name[EVENT_NAME_SIZE];
+    const struct binary *binary;
+    uint64_t address;
+    uint64_t probed_at; /* where a plan that does not sample has its entry probe */
+    unsigned allocator; /* equal for the functions of one */
+    enum role role;
+    unsigned size, elements, pointer; /* argument positions, or 0; the handle or the out-pointer */
+    bool throws;
+};
+
+typedef ARRAY(struct probe_event) event_array;
+
 struct plan {
-    ARRAY(struct probe_event) events; /* those that release come first */
-    struct warnings notes;            /* what was chosen */
+    event_array events; /* those that release come first */
+    struct sampling sampling;
+    ARRAY(struct gated_function) gated;
+    struct warnings notes; /* what was chosen */
     struct warnings warnings;
     /* A constant: the name of the first that is traced, or NULL. Among several programs, one that
      * is not glibc's goes before that. */

@@ -7,6 +7,7 @@
 #include "plan/placement.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* One definition of the function, being planned. */
 struct job {
@@ -322,6 +323,37 @@ struct error *plan_function(struct plan *plan, const struct target *target,
         flow_deinit(&flows[i]);
     }
     return error;
+}
+
+struct error *plan_gated_function(struct plan *plan, const struct function_plan *wanted)
+{
+    const struct probe_function *function = wanted->function;
+    ARRAY_FOR_EACH(definition, &wanted->definitions) {
+        if (!wanted->is_known)
+            return error_new("%s has a %s that is not a known allocator's, so it cannot be sampled "
+                             "safely; if it only wraps another, name that with --allocator",
+                             definition->binary->path, function->name);
+        CLEANUP(flow_deinit) struct flow flow;
+        flow_explore(&flow, definition->binary, definition->address);
+        struct job job = {.set = wanted->set,
+                          .function = function,
+                          .binary = definition->binary,
+                          .start = definition->address,
+                          .flow = &flow};
+        struct gated_function gated = {.binary = job.binary,
+                                       .address = job.start,
+                                       .probed_at = find_entry(&job).address,
+                                       .allocator = wanted->allocator,
+                                       .role = function->role,
+                                       .size = function->arguments[OPERAND_SIZE],
+                                       .elements = function->arguments[OPERAND_ELEMENTS],
+                                       .pointer =
+                                           function->arguments[OPERAND_HANDLE] ?: function->out,
+                                       .throws = function->throws};
+        snprintf(gated.name, sizeof gated.name, "%s", function->name);
+        ARRAY_PUSH(&plan->gated, gated);
+    }
+    return NULL;
 }
 
 void plan_inline_closes(struct plan *plan, const struct function_plan *closer)

@@ -12,6 +12,7 @@ struct planner {
     struct target *target; /* the program at hand: one of its members, or itself */
     const struct probe_request *request;
     bool all_have_headers; /* the allocators so far */
+    unsigned allocators;   /* their number */
     ARRAY(struct probe_set *) sets;
     ARRAY(struct function_plan) functions;
 };
@@ -54,6 +55,7 @@ static struct error *locate_functions(struct planner *planner, const struct prob
                                                              &wanted->definitions);
         }
         wanted->is_known = are_known(&wanted->definitions, scope.allocator);
+        wanted->allocator = scope.allocator ? planner->allocators : 0;
         bool may_be_dropped = scope.allocator && !scope.allocator->provides_malloc;
         if (wanted->definitions.count == 0 && !function->is_optional && !may_be_dropped)
             return error_new("no function `%s%s` in %s%s; is it inlined, stripped, or in a library "
@@ -80,6 +82,7 @@ static struct error *locate_allocator(struct planner *planner, const struct prob
                                       const struct allocator *allocator)
 {
     note_allocator(planner->plan, allocator);
+    planner->allocators++;
     TRY(locate_functions(planner, heap,
                          (struct scope){allocator->provides_malloc ? NULL : allocator->binary,
                                         allocator->prefix, allocator}));
@@ -333,6 +336,15 @@ static void warn_of_double_roles(const struct planner *planner)
     }
 }
 
+static struct error *check_process(const struct planner *planner, const struct target *process)
+{
+    struct plan *plan = planner->plan;
+    if (sampling_is_on(&plan->sampling))
+        return check_for_gate_hazards(process);
+    AUTO_FREE char *hazard = plan_has_return_probes(plan) ? any_return_probe_hazard(process) : NULL;
+    return hazard ? refuse_or_warn(hazard, planner->request->risks_crash, &plan->warnings) : NULL;
+}
+
 /* Refuses only if no process is left. */
 static struct error *check_safety(const struct planner *planner)
 {
@@ -340,10 +352,7 @@ static struct error *check_safety(const struct planner *planner)
     struct warnings *warnings = &planner->plan->warnings;
     struct error *refusal = NULL;
     TARGET_FOR_EACH_PROCESS(process, whole) {
-        AUTO_FREE char *hazard =
-            plan_has_return_probes(planner->plan) ? any_return_probe_hazard(process) : NULL;
-        struct error *error =
-            hazard ? refuse_or_warn(hazard, planner->request->risks_crash, warnings) : NULL;
+        struct error *error = check_process(planner, process);
         if (error && process != whole)
             target_leave_out(process, error->message, warnings);
         refusal = error_first(refusal, error);
@@ -362,6 +371,10 @@ static struct error *make_plan(struct planner *planner)
     warn_of_double_roles(planner);
     drop_aliases(planner);
     ARRAY_FOR_EACH(wanted, &planner->functions) {
+        if (wanted->allocator && sampling_is_on(&planner->plan->sampling)) {
+            TRY(plan_gated_function(planner->plan, wanted));
+            continue;
+        }
         /* Allocators share their events, and so must read the same operands. */
         wanted->has_headers &= planner->all_have_headers;
         TRY(plan_function(planner->plan, planner->whole, wanted, planner->request->risks_crash));
@@ -374,7 +387,7 @@ static struct error *make_plan(struct planner *planner)
 struct error *plan_probes(struct plan *plan, struct target *target,
                           const struct probe_request *request)
 {
-    *plan = (struct plan){.risks_crash = request->risks_crash};
+    *plan = (struct plan){.risks_crash = request->risks_crash, .sampling = request->sampling};
     struct planner planner = {plan, target, .request = request, .all_have_headers = true};
     struct error *error = make_plan(&planner);
 
@@ -390,6 +403,7 @@ struct error *plan_probes(struct plan *plan, struct target *target,
 void plan_deinit(struct plan *plan)
 {
     ARRAY_FREE_EACH(event, &plan->events, ARRAY_FREE(&event->sites));
+    ARRAY_FREE(&plan->gated);
     warnings_deinit(&plan->notes);
     warnings_deinit(&plan->warnings);
 }

@@ -9,7 +9,8 @@ struct probe_request {
     ARRAY(const char *) pairs;
     const char *mark;
     const char *allocator;
-    bool risks_crash; /* go on where a return probe may kill the target */
+    bool risks_crash;         /* go on where a return probe may kill the target */
+    struct sampling sampling; /* goes with no sets or pairs but the heap */
 };
 
 /* `plan` needs plan_deinit whatever the outcome, and must not outlive the target. Members that it

@@ -2,6 +2,7 @@
 
 #include "base/io/ending.h"
 #include "base/io/file.h"
+#include "process/hold.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -70,8 +71,9 @@ struct error *child_release(struct child *child, struct error *(*at_exec)(void *
 {
     AUTO_CLOSE int channel = child->channel;
     child->channel = -1;
-    bool is_traced = at_exec && may_trace_any_program() &&
-                     ptrace(PTRACE_SEIZE, child->pid, NULL, (long)PTRACE_O_TRACEEXEC) == 0;
+    bool is_traced =
+        at_exec && may_trace_any_program() &&
+        ptrace(PTRACE_SEIZE, child->pid, NULL, TRACER_OPTIONS | PTRACE_O_TRACEEXEC) == 0;
     if (send(channel, "", 1, MSG_NOSIGNAL) != 1)
         return NULL;
     if (is_traced)

@@ -91,7 +91,7 @@ static bool wait_for_tracee(siginfo_t *stop)
 static struct error *trace_from_exec(void *context)
 {
     struct exit_watch *watch = context;
-    long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT;
+    long options = TRACER_OPTIONS | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT;
     watch->child->stays_traced = ptrace(PTRACE_SETOPTIONS, watch->child->pid, NULL, options) == 0;
     return watch->at_exec ? watch->at_exec(watch->exec_context) : NULL;
 }

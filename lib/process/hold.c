@@ -56,7 +56,7 @@ static void stop_new_threads(struct hold *hold)
         if (number_set_find(&hold->seen, (uint64_t)*tid) != NO_ID)
             continue;
         note_seizing(hold, *tid);
-        if (ptrace(PTRACE_SEIZE, *tid, NULL, NULL) == 0)
+        if (ptrace(PTRACE_SEIZE, *tid, NULL, TRACER_OPTIONS) == 0)
             ptrace(PTRACE_INTERRUPT, *tid, NULL, NULL);
         else if (errno != ESRCH && !proc_has_exited(*tid))
             *hold->obstacle = "ptrace is forbidden, or a debugger is attached";

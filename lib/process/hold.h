@@ -7,6 +7,10 @@
 #include "base/units.h"
 
 #include <signal.h>
+#include <sys/ptrace.h>
+
+/* For all our tracers. Without it, a stop at a system call becomes a fatal SIGTRAP if we die. */
+#define TRACER_OPTIONS ((long)PTRACE_O_TRACESYSGOOD)
 
 /* Runs `work` while every thread of the process is stopped, and returns its outcome. The work runs
  * on the tracer's thread, so it may read registers. If the process cannot be held within

@@ -2,6 +2,7 @@
 
 #include "plan/coverage.h"
 #include "record/output/build_id_cache.h"
+#include "record/sampler.h"
 
 static void drain_fully(struct recorder *recorder)
 {
@@ -33,6 +34,7 @@ static void report_last_gaps(struct recorder *recorder)
     if (warn_of_unprobed_allocators(recording->target, recording->plan,
                                     &transcriber->unwinder.modules, &recording->warnings))
         write_gap(recorder, GAP_UNPROBED_ALLOCATOR, transcriber->stop);
+    sampler_report(recorder);
     if (recorder->newcomers.has_left_out || recording->target->left_out.count > 0)
         write_gap(recorder, GAP_PROCESS_LEFT_OUT, transcriber->stop);
     if (recording->target_has_ended) {

@@ -1,5 +1,7 @@
 #include "record/joining.h"
 
+#include "record/sampler.h"
+
 void list_processes(struct recorder *recorder)
 {
     const struct recording *recording = recorder->recording;
@@ -64,6 +66,7 @@ void adopt_newcomers(struct recorder *recorder)
     if (!transcriber->newcomers)
         return;
     AUTO_FREE pid_array pids = newcomers_find(transcriber->newcomers, warnings);
+    sampler_admit(recorder, &pids);
     if (pids.count == 0)
         return;
     struct error *error =

@@ -1,12 +1,14 @@
 #include "record/recorder.h"
 
 #include "base/io/file.h"
+#include "gate/removal.h"
 #include "process/hold.h"
 #include "record/budget.h"
 #include "record/finishing.h"
 #include "record/joining.h"
 #include "record/output/build_id_cache.h"
 #include "record/output/rss.h"
+#include "record/sampler.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -52,6 +54,19 @@ static void cache_unreachable_files(const struct target *target)
             error_free(cache_by_build_id((*binary)->descriptor, (*binary)->path));
 }
 
+/* A recording that was killed leaves its probes defined, and if it sampled, its patches in place.
+ */
+static struct error *clear_leftovers(struct recorder *recorder)
+{
+    size_t probes = 0;
+    uprobes_sweep(&probes);
+    if (probes > 0)
+        sweep_gates(uprobes_owner(), &recorder->recording->warnings);
+    ARRAY_FOR_EACH(pid, &recorder->pids)
+        TRY(clear_gates_of(*pid));
+    return NULL;
+}
+
 static struct error *attach(struct recorder *recorder)
 {
     struct recording *recording = recorder->recording;
@@ -59,14 +74,16 @@ static struct error *attach(struct recorder *recorder)
     TRY(open_rings(recorder));
     if (recording->options.output)
         cache_unreachable_files(recording->target);
-    uprobes_sweep(NULL);
+    TRY(clear_leftovers(recorder));
+    TRY(sampler_prepare(recorder));
 
     AUTO_CLOSE int lock = uprobes_hold_off_sweeps();
-    TRY(uprobes_install(recording->plan, &recorder->group));
-    TRY(channels_load(&recorder->channels, recording->plan, &recorder->group,
-                      recording->options.call_graph, recording->options.stack_size));
-    tracepoints_init(&recorder->tracepoints, recording->plan, &recorder->group,
-                     &recorder->channels);
+    const struct plan *probes = &recorder->probes;
+    TRY(uprobes_install(probes, &recorder->group));
+    TRY(channels_load(&recorder->channels, probes, &recorder->group, recording->options.call_graph,
+                      recording->options.stack_size));
+    tracepoints_init(&recorder->tracepoints, probes, &recorder->group, &recorder->channels);
+    TRY(sampler_arm(recorder));
     TRY(attachment_add(&recorder->attachment, &recorder->pids));
     recording->pause = recorder->attachment.pause;
     return recorder->attachment.events.list.count > 0
@@ -78,6 +95,7 @@ static struct error *adapt_to_new_program(void *context)
 {
     struct recorder *recorder = context;
     TRY(attachment_note_exec(&recorder->attachment));
+    TRY(sampler_launch(recorder));
     /* That used up the wake-up for the program's mappings. */
     drain(recorder, time_now());
     return NULL;
@@ -105,11 +123,15 @@ static struct error *open_output(struct recorder *recorder)
 static struct error *release_child(struct recorder *recorder)
 {
     struct child *child = recorder->recording->child;
-    bool wants_stack_bounds = recorder->attachment.spare_descriptors > 0;
-    struct error *(*at_exec)(void *) = wants_stack_bounds ? adapt_to_new_program : NULL;
-    return recorder->has_scan
-               ? exit_watch_release(&recorder->scan.images.exit_watch, child, at_exec, recorder)
-               : child_release(child, at_exec, recorder);
+    bool has_gates = recorder->gates.list.count > 0;
+    bool wants_visit = has_gates || recorder->attachment.spare_descriptors > 0;
+    struct error *(*at_exec)(void *) = wants_visit ? adapt_to_new_program : NULL;
+    TRY(recorder->has_scan
+            ? exit_watch_release(&recorder->scan.images.exit_watch, child, at_exec, recorder)
+            : child_release(child, at_exec, recorder));
+    return has_gates && recorder->gates.armed.count == 0
+               ? error_new("the command cannot be sampled without ptrace, and runs on without")
+               : NULL;
 }
 
 static struct error *start(struct recorder *recorder)
@@ -125,6 +147,7 @@ static struct error *start(struct recorder *recorder)
     if (!recording->child)
         TRY(recording_file_publish(&recorder->sink.file));
     transcriber->start = time_now();
+    sampler_start(recorder);
     if (recording->plan->misses_allocator)
         write_gap(recorder, GAP_UNPROBED_ALLOCATOR, transcriber->start);
     report_first_gaps(recorder, &recorder->pids, transcriber->start);
@@ -215,6 +238,8 @@ static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadli
         }
         if (now >= next_check) {
             check_for_debuggers(recorder);
+            if (is_drained)
+                sampler_check(recorder, now);
             next_check = next_look(DEBUGGER_POLL, now);
         }
         if (now >= next_listing && is_drained) {
@@ -231,6 +256,7 @@ static void stop(struct recorder *recorder, nanoseconds time)
     event_set_disable(&recorder->attachment.events);
     drain(recorder, UINT64_MAX);
     write_rss_readings(&transcriber->writer, &transcriber->processes, time);
+    sampler_check(recorder, time);
     if (transcriber->saw_leader_exit || recorder->tasks_ended)
         look_for_end(recorder);
     if (recorder->attachment.anchors.ran_out_of_descriptors || descriptors_are_running_out())
@@ -278,6 +304,7 @@ static struct error *detach(struct recorder *recorder)
     set_urgency(recorder, false);
     if (recorder->has_scan)
         closing_images_wait(&recorder->scan.images);
+    sampler_remove(recorder);
     attachment_let_go(&recorder->attachment);
     struct error *error = recorder->group.name[0] ? uprobes_remove(recorder->group.name) : NULL;
     if (!error || error->code != EBUSY || !recorder->debuggers.had_keeper)
@@ -288,7 +315,8 @@ static struct error *detach(struct recorder *recorder)
 
 struct error *record(struct recording *recording)
 {
-    struct recorder recorder = {recording, .usual_niceness = getpriority(PRIO_PROCESS, 0)};
+    struct recorder recorder = {recording, *recording->plan,
+                                .usual_niceness = getpriority(PRIO_PROCESS, 0)};
     list_processes(&recorder);
     recorder.attachment = (struct attachment){
         .pid = recorder.pids.items[0],
@@ -317,5 +345,6 @@ struct error *record(struct recording *recording)
     transcriber_deinit(&recorder.transcriber);
     tracepoints_deinit(&recorder.tracepoints);
     ARRAY_FREE(&recorder.channels);
+    sampler_deinit(&recorder);
     return error;
 }

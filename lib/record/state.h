@@ -1,6 +1,7 @@
 /* What the phases of a recording share. */
 #pragma once
 
+#include "gate/gates.h"
 #include "process/target_end.h"
 #include "record/debuggers.h"
 #include "record/output/sink.h"
@@ -10,6 +11,7 @@
 
 struct recorder {
     struct recording *recording;
+    struct plan probes; /* a view of the recording's plan, but for a sampler's events */
     struct probe_group group;
     channel_array channels;
     struct tracepoints tracepoints;
@@ -28,6 +30,12 @@ struct recorder {
     int usual_niceness;
     bool has_sink, has_scan;
     bool tasks_ended;
+
+    /* For sampler.h: */
+    struct gates gates;
+    exec_array execs; /* not yet judged */
+    uint64_t lasting_execs, brief_execs;
+    bool saw_launch, saw_bypass;
 };
 
 /* Returns false if some of it must wait. */

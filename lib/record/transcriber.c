@@ -107,6 +107,8 @@ static void transcribe_comm(struct transcriber *transcriber, struct stamp stamp,
     thread_table_set(&transcriber->threads, stamp.tid, stamp.pid);
     if (is_exec)
         address_spaces_exec(&transcriber->unwinder.spaces, stamp.pid);
+    if (is_exec && transcriber->execs)
+        ARRAY_PUSH(transcriber->execs, (struct exec){stamp.pid, stamp.time});
     perf_write_comm(&transcriber->writer, stamp, cursor_string(&body), is_exec);
 }
 

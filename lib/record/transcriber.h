@@ -9,6 +9,13 @@
 #include "record/perf/attachment.h"
 #include "record/thread_table.h"
 
+struct exec {
+    int32_t pid;
+    nanoseconds time;
+};
+
+typedef ARRAY(struct exec) exec_array;
+
 struct transcriber {
     struct attachment *attachment;
     struct perf_writer writer;
@@ -24,6 +31,7 @@ struct transcriber {
     struct thread_table threads;
     struct number_set processes; /* those attached to or with samples, that may still live */
     struct newcomers *newcomers; /* is told of each birth, unless it is NULL */
+    exec_array *execs;           /* likewise, of each exec */
     struct live_unwinder unwinder;
 };
 

@@ -295,6 +295,8 @@ static void warn_of_gaps(struct replay *replay)
         [GAP_GATE_BYPASSED] =
             "another tool set a breakpoint on the allocator, and calls passed the "
             "sampler by; blocks that were freed meanwhile show as leaked",
+        [GAP_UNSEEN_CALLS] = "some blocks came from functions that cannot be sampled, such as "
+                             "mimalloc's strdup and mi_heap_malloc; leaks there go unseen",
         [GAP_COUNT] =
             "the recorder missed something, for a reason that only a newer perf-leak can explain",
     };

@@ -35,6 +35,25 @@ static json_t *describe_processes(const struct findings *findings)
     return list;
 }
 
+static json_t *describe_sizes(const struct sampling *sampling)
+{
+    return sampling->has_sizes ? OBJECT({"smallest", value_of_count(sampling->smallest)},
+                                        {"largest", value_of_count(sampling->largest)})
+                               : json_null();
+}
+
+/* Adds how sure its bytes are. */
+static json_t *with_interval(json_t *members, const struct findings *findings,
+                             const struct estimate *estimate, uint64_t bytes)
+{
+    bool is_sampled = findings->trace.sampling.interval > 0;
+    struct interval interval = estimate_interval(estimate, bytes);
+    json_object_set_new(members, "samples", value_of_known_count(is_sampled, estimate->samples));
+    json_object_set_new(members, "bytes_low", value_of_known_count(is_sampled, interval.low));
+    json_object_set_new(members, "bytes_high", value_of_known_count(is_sampled, interval.high));
+    return members;
+}
+
 static json_t *describe_trace(const struct findings *findings)
 {
     const struct trace_summary *trace = &findings->trace;
@@ -44,6 +63,9 @@ static json_t *describe_trace(const struct findings *findings)
         {"lost_events", value_of_known_count(trace->loss_is_known, trace->lost)},
         {"lost_frees", value_of_known_count(trace->loss_is_attributed, trace->lost_frees)},
         {"truncated", json_boolean(trace->truncated)},
+        {"sample_bytes",
+         value_of_known_count(trace->sampling.interval > 0, trace->sampling.interval)},
+        {"sizes", describe_sizes(&trace->sampling)},
         {"complete_stacks", value_of_real(findings->stacks.complete_share)},
         {"processes", describe_processes(findings)});
 }
@@ -201,8 +223,9 @@ static void write_site(FILE *out, void *context, size_t index)
     const struct site_row *row = &tables->findings->sites.items[index];
     CLEANUP(site_description_deinit) struct site_description description;
     findings_describe(tables->findings, row, &description);
-    write_with_frames(out, describe_site(tables->findings, row, &description), &tables->frames,
-                      &description.locations);
+    json_t *members = with_interval(describe_site(tables->findings, row, &description),
+                                    tables->findings, &row->estimate, row->site->held.bytes);
+    write_with_frames(out, members, &tables->frames, &description.locations);
 }
 
 static json_t *list_sites(const struct finding *finding)
@@ -229,11 +252,13 @@ static json_t *with_reach(json_t *members, const struct findings *findings,
     bool is_known = reach->tested.blocks > 0;
     bool has_holder = reach->holder && reach->holder->kind != HOLDER_UNKNOWN;
     AUTO_FREE char *words = describe_reach(findings, finding);
+    uint64_t lost_blocks = (uint64_t)((unsigned __int128)reach->lost.blocks * finding->held.blocks /
+                                      finding_traced_blocks(finding));
     json_object_update_new(
         members,
         OBJECT({"reach", value_of_text(words)},
                {"scanned_blocks", value_of_known_count(words, reach->tested.blocks)},
-               {"unreachable_blocks", value_of_known_count(is_known, reach->lost.blocks)},
+               {"unreachable_blocks", value_of_known_count(is_known, lost_blocks)},
                {"unreachable_bytes", value_of_known_count(is_known, reach->lost.bytes)},
                {"holder", value_of_text(has_holder ? reach->holder->name : NULL)},
                {"older_bytes",
@@ -275,6 +300,7 @@ static void write_finding(FILE *out, void *context, size_t index)
                              {"largest", value_of_count(finding->largest)},
                              {"bytes_per_second", value_of_real(finding->bytes_per_second)},
                              {"bytes_per_cycle", value_of_real(finding->bytes_per_cycle)});
+    with_interval(members, tables->findings, &finding->estimate, finding->held.bytes);
     write_with_frames(out, with_reach(members, tables->findings, finding),
                       finding->member_count == 1 ? &tables->frames : NULL, &description.locations);
 }

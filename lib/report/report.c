@@ -7,6 +7,7 @@
 #include "findings/overview/rss_trend.h"
 #include "findings/overview/survey.h"
 #include "report/words/rss_growth.h"
+#include "report/words/sampling_words.h"
 
 #include <unistd.h>
 
@@ -56,7 +57,7 @@ bool report_is_summary(const struct report_request *request)
 
 struct error *report_explain_refusal(struct error *refusal, struct replay *replay)
 {
-    if (!refusal || !replay->is_silent)
+    if (!refusal || !replay->is_silent || sampling_is_on(&replay->sampling))
         return refusal;
     struct rss_trend rss = measure_rss_trend(replay, NULL);
     if (rss.cause == RSS_LEVEL)
@@ -87,6 +88,10 @@ void report_gather(struct findings *findings, struct replay *replay,
         findings_survey(findings, replay, &options);
     else
         findings_gather(findings, replay, &options);
+    /* The other formats have no place of their own to say so. */
+    AUTO_FREE char *sampling = note_sampling(findings);
+    if (sampling && !format->has_headline && !report_is_summary(request))
+        warnings_add(&findings->warnings, "%s", sampling);
 }
 
 struct error *report_write(const struct findings *findings, const struct report_request *request)

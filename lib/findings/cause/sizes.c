@@ -95,11 +95,13 @@ static void start_parts(struct site_row *row)
     }
 }
 
-static void add_to_part(struct site_split *split, struct site_row *part, const struct heap *heap,
+static void add_to_part(const struct findings *findings, const struct heap *heap,
                         const struct block *block)
 {
+    struct site_split *split = findings_site_of(findings, block)->split;
+    struct site_row *part = findings_member_of(findings, block);
     struct site *site = &split->sites[part - split->rows];
-    struct holding one = {block->size, 1};
+    struct holding one = {findings_amount_of(findings, block).bytes, 1};
     part->smallest = MIN(part->smallest, block->size);
     part->largest = MAX(part->largest, block->size);
     site->held = holding_plus(site->held, one);
@@ -122,8 +124,7 @@ static void fill_parts(struct findings *findings)
             ARRAY_PUSH(&births, (struct birth){block->time, block, *heap});
     ARRAY_SORT(&births, compare_times);
     ARRAY_FOR_EACH(birth, &births)
-        add_to_part(findings_site_of(findings, birth->block)->split,
-                    findings_member_of(findings, birth->block), birth->heap, birth->block);
+        add_to_part(findings, birth->heap, birth->block);
 }
 
 static uint64_t less_or_none(uint64_t amount, uint64_t part)
@@ -131,20 +132,17 @@ static uint64_t less_or_none(uint64_t amount, uint64_t part)
     return amount - MIN(amount, part);
 }
 
-/* The frees are all the rest's. Both parts' curves follow the whole's down as children end. */
-static void finish_parts(const struct site *whole, struct site *kept, struct site *rest)
+/* Both parts' curves follow the whole's down as children end. */
+static void finish_parts(const struct site *whole, struct site_split *split)
 {
-    kept->allocations = kept->held.blocks;
-    *rest = *whole;
-    rest->allocations -= kept->allocations;
-    rest->held = holding_less(whole->held, kept->held);
-    rest->ended = holding_less(whole->ended, kept->ended);
+    struct site *kept = &split->sites[PART_KEPT];
+    struct site *rest = &split->sites[PART_REST];
+    share_out_counts(whole, split);
     if (kept->ended.blocks > 0)
         history_record(&kept->history, SITE_HISTORY_POINTS,
                        ARRAY_LAST(&whole->history.points)->time,
                        holding_less(kept->held, kept->ended));
 
-    rest->history.points = (__typeof__(rest->history.points)){0};
     ARRAY_FOR_EACH(point, &whole->history.points) {
         struct holding held = history_held_at(&kept->history, point->time);
         ARRAY_PUSH(&rest->history.points,
@@ -182,7 +180,7 @@ void split_by_size(struct findings *findings, const struct judging *judging)
         if (sites && sites[PART_REST].held.blocks == 0)
             site_row_unsplit(row); /* all that it holds is kept: nothing hides it */
         else if (sites)
-            finish_parts(row->site, &sites[PART_KEPT], &sites[PART_REST]);
+            finish_parts(row->site, row->split);
     }
     judge_parts(findings, judging);
     ARRAY_FOR_EACH(row, &findings->sites)

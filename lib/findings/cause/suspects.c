@@ -51,6 +51,8 @@ static bool is_suspect(const struct findings *findings, const struct finding *fi
     case REASON_SHORT_PROCESSES: /* a hunt asks about the service, which outlives them */
         return change_interval(&findings->scan.change) == 0 ||
                2 * finding->ended.bytes < finding->held.bytes;
+    case REASON_FEW_SAMPLES: /* a busy program always has a sample or two in flight */
+        return finding->estimate.samples > 1 || finding->frees == 0;
     case REASON_ONE_BURST:
         return is_large(findings, finding) || finding->held.blocks >= FEW_SURVIVORS;
     case REASON_TOO_FEW:

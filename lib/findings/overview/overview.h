@@ -42,7 +42,8 @@ typedef ARRAY(struct nameless_module) nameless_array;
 
 /* Only a hunt knows it. */
 struct tracing_cost {
-    double slowdown; /* how many times as long the target's work took */
+    double slowdown;   /* how many times as long the target's work took */
+    bool is_of_births; /* of threads and processes, more than of calls */
     bool cut_tracing_short;
 };
 

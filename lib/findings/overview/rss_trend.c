@@ -93,6 +93,7 @@ static double replacing_older_blocks(const struct findings *findings)
     if (findings && findings->resource.has_sizes)
         ARRAY_FOR_EACH(finding, &findings->list)
             if (finding->judgement.reason == REASON_REPLACING ||
+                finding->judgement.reason == REASON_MEMORY_IS_LEVEL ||
                 finding->judgement.reason == REASON_LEVEL_BETWEEN_SCANS)
                 bytes += footprint(holding_less(finding->held, finding->ended));
     return bytes;
@@ -123,6 +124,10 @@ static enum rss_cause find_cause(const struct replay *replay, const struct findi
         findings ? find_cause_in_scans(&findings->scan.change, enough) : RSS_UNEXPLAINED;
     if (cause != RSS_UNEXPLAINED)
         return cause;
+    /* The blocks that were not sampled may explain it. */
+    if (replay->sampling.has_sizes ||
+        UNSAMPLED_FACTOR * (double)replay->sampling.interval >= enough)
+        return RSS_UNEXPLAINED;
     if (traced.at_most >= enough)
         return findings && findings->growth.freed_at_the_end > 0 ? RSS_TRACED : RSS_FREED;
     return replay->options.filter.has_size ? RSS_UNEXPLAINED : RSS_OUTSIDE;

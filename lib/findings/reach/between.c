@@ -68,10 +68,11 @@ static void count_blocks(const struct findings *findings, const struct heap *hea
         if (findings->row_of_stack.items[block->site] == NO_ID)
             continue;
         struct site_row *row = findings_member_of(findings, block);
-        pools[row->pool].held += block->size;
+        uint64_t bytes = findings_amount_of(findings, block).bytes;
+        pools[row->pool].held += bytes;
         if (!first)
             continue;
-        pools[row->pool].compared += block->size;
+        pools[row->pool].compared += bytes;
         pools[row->pool].is_unwalked |= first->result.is_traced_only;
         row->reach.age = MIN(row->reach.age ?: UINT64_MAX, first->age);
     }

@@ -131,6 +131,13 @@
 #define BATCH_AGE_SHARE      0.05 /* of a process's life: a leak would have begun before that */
 #define UNCOVERED_BYTES      (4 * KIB) /* of more lost blocks: a stale pointer seldom hid as much */
 
+/* What samples can show (sampled/, overview/rss_trend.c) */
+#define FEW_SAMPLES          8    /* with fewer, the 95% interval spans more than a factor of 4 */
+#define NEARLY_EXACT_SHARE   0.1  /* of the bytes seen: with less unseen, the samples are the blocks */
+#define OUTGROWN_FACTOR      1.25 /* of memory's growth: a leak may fill some free space too */
+#define SURELY_OLDER_FACTOR  2    /* of the unsampled blocks: less that is older is lost in their noise */
+#define UNSAMPLED_FACTOR     5    /* of the interval: so many bytes have no sample once in 150 times */
+
 /* Whether the rises have a period (rhythm.c) */
 #define MIN_INTERVALS        3    /* two are often alike by chance */
 #define REGULAR_SHARE        0.75 /* of the intervals: the others are missed or late beats */

@@ -20,6 +20,8 @@ static const struct {
     [REASON_AWAITS_COLLECTOR] = {VERDICT_UNDECIDED, "awaits-collector"},
     [REASON_WARMING_UP] = {VERDICT_UNDECIDED, "warming-up"},
     [REASON_UNCONFIRMED] = {VERDICT_UNDECIDED, "unconfirmed"},
+    [REASON_FEW_SAMPLES] = {VERDICT_UNDECIDED, "few-samples"},
+    [REASON_MEMORY_IS_LEVEL] = {VERDICT_UNDECIDED, "memory-is-level"},
     [REASON_SURVIVORS_PILE_UP] = {VERDICT_LEAK, "survivors-pile-up"},
     [REASON_FLOOR_RISES] = {VERDICT_LEAK, "floor-rises"},
     [REASON_BLOCK_GROWS] = {VERDICT_LEAK, "block-grows"},
@@ -41,7 +43,8 @@ bool reason_explains_growth(enum reason reason)
 {
     return reason == REASON_LOSS || reason == REASON_REPLACING ||
            reason == REASON_AWAITS_COLLECTOR || reason == REASON_WARMING_UP ||
-           reason == REASON_UNCONFIRMED || reason == REASON_LEVEL_BETWEEN_SCANS;
+           reason == REASON_UNCONFIRMED || reason == REASON_LEVEL_BETWEEN_SCANS ||
+           reason == REASON_MEMORY_IS_LEVEL;
 }
 
 const char *reason_name(enum reason reason)

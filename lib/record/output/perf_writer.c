@@ -11,7 +11,11 @@ static const struct {
     const char *subject, *field;
 } own_events[OWN_EVENT_COUNT] = {[OWN_RSS] = {ROLE_RSS, "process", "size"},
                                  [OWN_GAP] = {ROLE_GAP, "recording", "reason"},
-                                 [OWN_ENDING] = {ROLE_EXIT, "process", "wait_status"}};
+                                 [OWN_ENDING] = {ROLE_EXIT, "process", "wait_status"},
+                                 [OWN_EXTENT] = {ROLE_EXTENT, "process", "size"},
+                                 [OWN_INTERVAL] = {ROLE_SAMPLE, SAMPLE_INTERVAL, "size"},
+                                 [OWN_SMALLEST] = {ROLE_SAMPLE, SAMPLE_SMALLEST, "size"},
+                                 [OWN_LARGEST] = {ROLE_SAMPLE, SAMPLE_LARGEST, "size"}};
 
 /* Ids have 16 bits, and those of the probes' events count up. */
 static int tracepoint_id_of(enum own_event event)

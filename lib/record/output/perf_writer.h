@@ -32,6 +32,10 @@ enum own_event {
     OWN_RSS,    /* in bytes */
     OWN_GAP,    /* an enum gap */
     OWN_ENDING, /* see base/io/ending.h */
+    OWN_EXTENT, /* in bytes; the rest are a struct sampling */
+    OWN_INTERVAL,
+    OWN_SMALLEST,
+    OWN_LARGEST,
     OWN_EVENT_COUNT
 };
 

@@ -20,7 +20,7 @@ enum {
 
 #define ANY_UPROBE (TRACEFS_DYNEVENT_UPROBE | TRACEFS_DYNEVENT_URETPROBE)
 
-static const char *group_prefix(void)
+const char *uprobes_owner(void)
 {
     const char *chosen = getenv("PERF_LEAK_GROUP");
     return chosen && *chosen ? chosen : "perfleak";
@@ -131,8 +131,8 @@ struct error *group_for_plan(const struct plan *plan, enum group_kind kind,
                              struct probe_group *group)
 {
     char prefix[MAX_PREFIX + 1];
-    make_identifier(group_prefix(), prefix, sizeof prefix);
-    if (strcmp(prefix, group_prefix()) != 0)
+    make_identifier(uprobes_owner(), prefix, sizeof prefix);
+    if (strcmp(prefix, uprobes_owner()) != 0)
         return error_new(
             "PERF_LEAK_GROUP must be a name of up to %d letters, digits and single underscores",
             MAX_PREFIX);
@@ -148,7 +148,7 @@ static bool is_own_group(const char *name, enum group_kind kind)
 {
     struct span rest = span_of(name);
     uint64_t hash;
-    return span_drop_prefix(&rest, group_prefix()) &&
+    return span_drop_prefix(&rest, uprobes_owner()) &&
            span_drop_prefix(&rest, (char[]){'_', (char)kind, '\0'}) &&
            span_length(rest) == HASH_DIGITS && span_take_hex(&rest, &hash) && span_is_empty(rest);
 }

@@ -24,6 +24,9 @@ struct probe_group {
     enum group_kind kind;
 };
 
+/* What our groups' names begin with. */
+const char *uprobes_owner(void);
+
 /* Fails, with the remedy, unless we may define uprobes here. */
 struct error *uprobes_check(void) MUST_CHECK;
 

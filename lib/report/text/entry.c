@@ -4,6 +4,7 @@
 #include "report/stack_text.h"
 #include "report/words/amounts.h"
 #include "report/words/reach_words.h"
+#include "report/words/sampling_words.h"
 #include "report/words/wording.h"
 
 #include <math.h>
@@ -138,6 +139,9 @@ static void write_evidence(const struct entry_writer *writer, const struct findi
     if (writer->pids && (finding->verdict == VERDICT_LEAK || finding->is_suspect))
         add_processes(writer->findings, &writer->pids[row->finding], &line);
     fprintf(writer->out, INDENT "%s\n", line);
+    AUTO_FREE char *estimate = describe_estimate(writer->findings, finding);
+    if (estimate)
+        fprintf(writer->out, INDENT "%s\n", estimate);
     AUTO_FREE char *reach = describe_reach(writer->findings, finding);
     if (reach)
         fprintf(writer->out, INDENT "%s\n", reach);

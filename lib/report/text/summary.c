@@ -74,7 +74,8 @@ static void write_totals(FILE *out, const struct findings *findings)
         fprintf(out, "Still mapped: %s in %s range%s, of %s mapped", held.text, blocks.text,
                 plural(totals->held.blocks), allocations.text);
     else
-        fprintf(out, "Unfreed: %s in %s block%s, of %s allocated", held.text, blocks.text,
+        fprintf(out, "Unfreed: %s%s in %s block%s, of %s allocated",
+                findings->trace.sampling.interval > 0 ? "about " : "", held.text, blocks.text,
                 plural(totals->held.blocks), allocations.text);
     if (totals->ended.blocks > 0)
         fprintf(out, "; %s of that ended with child processes",

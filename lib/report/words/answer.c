@@ -90,7 +90,7 @@ static char *describe_leaks(const struct findings *findings)
     add_rss_share(findings, &details);
     AUTO_FREE char *causes =
         count_findings("from", growth->findings[VERDICT_LEAK], growth->sites[VERDICT_LEAK]);
-    return must_format("Leaking %s %s%s%s.",
+    return must_format("Leaking %s%s %s%s%s.", findings->trace.sampling.interval ? "about " : "",
                        format_rate(&findings->resource, growth->bytes_per_second).text, causes,
                        details ? ": " : "", details ?: "");
 }
@@ -100,7 +100,11 @@ static char *describe_no_leak(const struct findings *findings)
     if (heap_is_cleared(findings))
         return describe_cleared_heap(findings);
     if (nothing_grows(findings) && (findings->sites.count > 0 || loss_is_news(findings)))
-        return must_strdup("Nothing grows.");
+        return must_strdup(sampling_is_on(&findings->trace.sampling)
+                               ? "Nothing that was traced grows."
+                               : "Nothing grows.");
+    if (nothing_grows(findings) && sampling_is_on(&findings->trace.sampling))
+        return must_strdup("Nothing that was traced is left unfreed.");
     if (nothing_grows(findings))
         return must_format("Nothing grows: %s.", findings->suppressed.held.blocks > 0
                                                      ? "all that is unfreed is suppressed"

@@ -10,6 +10,7 @@
 #include "report/words/name_advice.h"
 #include "report/words/reach_words.h"
 #include "report/words/rss_growth.h"
+#include "report/words/sampling_words.h"
 #include "report/words/stack_advice.h"
 #include "report/words/trust.h"
 
@@ -131,10 +132,10 @@ static char *note_stacks(const struct findings *findings)
 void headline_init(struct headline *headline, const struct findings *findings)
 {
     static char *(*const notes[])(const struct findings *) = {
-        note_window,      note_ending, note_batch,        note_cost,  note_unmatched_loss,
-        note_scan,        note_change, note_failed_scans, note_loss,  note_hoard,
-        note_other_leaks, note_rss,    note_next_step,    note_slabs, advise_on_length,
-        note_suppressed,  note_stacks, advise_on_names,
+        note_sampling, note_replacement,    note_window,      note_ending, note_batch,
+        note_cost,     note_unmatched_loss, note_scan,        note_change, note_failed_scans,
+        note_loss,     note_hoard,          note_other_leaks, note_rss,    note_next_step,
+        note_slabs,    advise_on_length,    note_suppressed,  note_stacks, advise_on_names,
     };
     *headline = (struct headline){.trust = describe_trust(findings),
                                   .answer = describe_answer(findings),

@@ -3,6 +3,7 @@
 #include "findings/reach/between.h"
 #include "report/scan/scan_headline.h"
 #include "report/scan/scan_words.h"
+#include "report/words/sampling_words.h"
 
 #include <math.h>
 
@@ -73,5 +74,8 @@ char *note_cost(const struct findings *findings)
                 findings->growth.findings[VERDICT_LEAK] > 0
                     ? "; at full speed it may leak that much faster"
                     : "");
+    if (!cost->is_of_births && findings->overview.heap_is_traced)
+        must_append(&note, " ", "To watch it for longer, %s.",
+                    advise_on_cost(&findings->trace.sampling));
     return note;
 }

@@ -80,7 +80,9 @@ char *note_unmatched_loss(const struct findings *findings)
     if (!group ||
         (scan->unmatched.bytes < LARGE_BYTES && scan->unmatched.bytes < scan->lost.bytes / 100))
         return NULL; /* beside a real leak, a few stray blocks are no news */
-    char *note = must_format("Lost, older than the recording and like no finding: %s",
+    char *note = must_format("Lost, %s and like no finding: %s",
+                             findings->trace.sampling.interval > 0 ? "never sampled"
+                                                                   : "older than the recording",
                              format_bytes((double)scan->unmatched.bytes).text);
     must_append(&note, "", "%s %s x %s",
                 scan->unmatched_in_group.blocks == scan->unmatched.blocks ? " in" : ", led by",

@@ -38,6 +38,8 @@ char *describe_trust(const struct findings *findings)
         must_append(&line, ", ", "%s LOST", format_count(trace->lost).text);
     else
         must_append(&line, ", ", "%s", trace->loss_is_known ? "none lost" : "loss unknown");
+    if (trace->sampling.interval > 0)
+        must_append(&line, ", ", "SAMPLED");
     if (trace->truncated)
         must_append(&line, ", ", "CUT SHORT");
     if (findings->trace.is_incomplete)

@@ -1,6 +1,7 @@
 #include "report/words/wording.h"
 
 #include "report/words/amounts.h"
+#include "report/words/sampling_words.h"
 
 static char *explain_rise(const struct findings *findings, const struct finding *finding)
 {
@@ -88,6 +89,14 @@ static char *explain_doubt(const struct findings *findings, const struct finding
     case REASON_UNCONFIRMED:
         return must_format("grew while it was traced, but scans %s apart show no such growth",
                            format_duration(change_interval(&findings->scan.change)).text);
+    case REASON_FEW_SAMPLES: {
+        AUTO_FREE char *remedy = advise_on_samples(findings);
+        return must_format("too few samples to tell; %s", remedy);
+    }
+    case REASON_MEMORY_IS_LEVEL:
+        return must_format("grows, but memory grew by only %s, so it may be replacing older "
+                           "blocks; record for longer",
+                           format_bytes(findings->growth.memory_bytes).text);
     case REASON_AWAITS_COLLECTOR:
         return must_format(
             "grows, but may be garbage that awaits a collector: some was freed at %s",

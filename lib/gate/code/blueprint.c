@@ -1,0 +1,168 @@
+#include "gate/code/blueprint.h"
+
+#include "base/text.h"
+#include "plan/placement.h"
+
+#include <inttypes.h>
+
+static bool has_name(const struct gated_function *function, const char *const *patterns)
+{
+    const struct binary *binary = function->binary;
+    size_t count = ARRAY_COUNT_UP_TO(&binary->functions, address, function->address);
+    for (; count > 0 && binary->functions.items[count - 1].address == function->address; count--)
+        if (matches_any(binary->functions.items[count - 1].name, patterns))
+            return true;
+    return false;
+}
+
+static bool leaves_function(const struct instruction *instruction)
+{
+    enum instruction_kind kind = instruction->kind;
+    return kind == INSTRUCTION_CALL || kind == INSTRUCTION_JUMP || kind == INSTRUCTION_BRANCH ||
+           kind == INSTRUCTION_SLOT_JUMP;
+}
+
+static bool calls_any(const struct gated_function *function, const char *const *patterns)
+{
+    CLEANUP(flow_deinit) struct flow flow;
+    flow_explore(&flow, function->binary, function->address);
+    ARRAY_FOR_EACH(node, &flow.nodes)
+        if (node->instruction.kind == INSTRUCTION_CALL &&
+            matches_any(binary_callee(function->binary, &node->instruction), patterns))
+            return true;
+    return false;
+}
+
+/* Whether it leads straight to an acquiring function of the plan, or back to its own entry. */
+static bool enters_a_gate(const struct plan *plan, const struct gated_function *function)
+{
+    const struct binary *binary = function->binary;
+    CLEANUP(flow_deinit) struct flow flow;
+    flow_explore_whole(&flow, binary, function->address);
+    ARRAY_FOR_EACH(node, &flow.nodes) {
+        uint64_t destination = node->instruction.destination;
+        if (!leaves_function(&node->instruction))
+            continue;
+        binary_resolve_slot(binary, destination, &destination);
+        uint64_t onward = follow_thunk(binary, destination);
+        ARRAY_FOR_EACH(other, &plan->gated)
+            if (other->binary == binary && other->role != ROLE_RELEASE &&
+                (other->address == destination || other->address == onward))
+                return true;
+    }
+    return false;
+}
+
+/* malloc can stand in for an allocator's own operator new. But a program that is linked with one
+ * may have another, which does who knows what. */
+static bool is_allocators_own(const struct gated_function *function)
+{
+    static const char *const libraries[] = {"libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
+    static const char *const names[] = {"tc_new*", "mi_new*", NULL};
+    static const char *const helpers[] = {"*handleOOM*", "*fallback_impl*", "mi_*try_new*", NULL};
+    return matches_any(path_basename(function->binary->path), libraries) ||
+           has_name(function, names) || calls_any(function, helpers);
+}
+
+static struct error *refuse(const struct gated_function *function, const char *reason)
+{
+    return error_new("%s at 0x%" PRIx64 " in %s cannot be sampled safely: %s; record without "
+                     "--sample and --size",
+                     function->name, function->address, function->binary->path, reason);
+}
+
+/* Another's operator new needs no gate, if it gets its memory through one. */
+static struct error *check_other_new(const struct plan *plan, const struct gated_function *function)
+{
+    static const char *const sources[] = {"*alloc*", "*memalign*", "_Zn*", NULL};
+    return enters_a_gate(plan, function) || calls_any(function, sources)
+               ? NULL
+               : refuse(function, "it is not known where it gets its memory");
+}
+
+static enum gate_entry choose_entry(const struct plan *plan, const struct gated_function *function)
+{
+    static const enum gate_entry of_role[ROLE_COUNT] = {
+        [ROLE_RELEASE] = ENTRY_RELEASE, [ROLE_ACQUIRE] = ENTRY_ACQUIRE, [ROLE_STORE] = ENTRY_STORE,
+        [ROLE_RESIZE] = ENTRY_RESIZE,   [ROLE_UNSEEN] = ENTRY_UNSEEN};
+    if (function->throws)
+        return ENTRY_NEW;
+    return meaning_is_frequent(function->name) && !enters_a_gate(plan, function)
+               ? ENTRY_ACQUIRE_ALONE
+               : of_role[function->role];
+}
+
+static struct blueprint *blueprint_for(blueprint_array *blueprints, const struct binary *binary)
+{
+    ARRAY_FOR_EACH(blueprint, blueprints)
+        if (blueprint->binary == binary)
+            return blueprint;
+    return ARRAY_PUSH(blueprints, (struct blueprint){.binary = binary});
+}
+
+static struct error *add_function(const struct plan *plan, const struct gated_function *function,
+                                  blueprint_array *blueprints)
+{
+    if (function->throws && !is_allocators_own(function))
+        return check_other_new(plan, function);
+    struct blueprint *blueprint = blueprint_for(blueprints, function->binary);
+    ARRAY_FOR_EACH(stub, &blueprint->stubs)
+        if (stub->function->address == function->address)
+            return refuse(function, "it has two roles");
+    if (blueprint->stubs.count == GATE_MAX_FUNCTIONS)
+        return refuse(function, "its file has too many such functions");
+    struct stub_plan stub = {function, find_detour(function), .entry = choose_entry(plan, function)};
+    if (stub.detour.form != DETOUR_NONE)
+        ARRAY_PUSH(&blueprint->stubs, stub);
+    /* One that is only watched for gets its block from another of those. */
+    return stub.detour.form != DETOUR_NONE || stub.entry == ENTRY_UNSEEN
+               ? NULL
+               : refuse(function, "its first instructions have no room for a jump");
+}
+
+static bool find_stub(const struct blueprint *blueprint, const char *name, unsigned allocator,
+                      size_t *index)
+{
+    for (*index = 0; *index < blueprint->stubs.count; ++*index) {
+        const struct gated_function *function = blueprint->stubs.items[*index].function;
+        if (function->allocator == allocator && strcmp(function->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct error *find_stand_in(const struct blueprint *blueprint, struct stub_plan *stub)
+{
+    static const char *const unlike_malloc[] = {"*size_returning*", "*hot_cold*", NULL};
+    const struct gated_function *function = stub->function;
+    if (has_name(function, unlike_malloc) ||
+        binary_holds_text(function->binary, "allocation/deallocation mismatch"))
+        return refuse(function, "this allocator tells its blocks from malloc's");
+    stub->is_aligned = has_name(function, (const char *[]){"*align*", NULL});
+    bool is_found =
+        stub->is_aligned
+            ? find_stub(blueprint, "memalign", function->allocator, &stub->stand_in) ||
+                  find_stub(blueprint, "aligned_alloc", function->allocator, &stub->stand_in)
+            : find_stub(blueprint, "malloc", function->allocator, &stub->stand_in);
+    return is_found ? NULL : refuse(function, "the linker left out the malloc that would serve it");
+}
+
+struct error *draw_blueprints(const struct plan *plan, blueprint_array *blueprints)
+{
+    *blueprints = (blueprint_array){0};
+    if (arch_host()->elf_machine != EM_X86_64)
+        return error_new("--sample and --size work only on x86-64");
+    ARRAY_FOR_EACH(function, &plan->gated)
+        TRY(add_function(plan, function, blueprints));
+    ARRAY_KEEP_IF(blueprint, blueprints, blueprint->stubs.count > 0);
+    ARRAY_FOR_EACH(blueprint, blueprints)
+        ARRAY_FOR_EACH(stub, &blueprint->stubs)
+            if (stub->entry == ENTRY_NEW)
+                TRY(find_stand_in(blueprint, stub));
+    return NULL;
+}
+
+void blueprints_deinit(blueprint_array *blueprints)
+{
+    ARRAY_FREE_EACH(blueprint, blueprints, ARRAY_FREE(&blueprint->stubs));
+}

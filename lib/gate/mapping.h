@@ -1,0 +1,16 @@
+/* Gets a gate's file and data into a held process. No function of the process is called for it, and
+ * nothing is ever unmapped again: a thread may be inside for as long as it likes. */
+#pragma once
+
+#include "gate/file.h"
+#include "gate/remote/held.h"
+
+/* Sets the place's `start` and `data`; its `bias` is given. `shared` is the descriptor of our own
+ * file, for a process that may open it, or -1 for a new one. Then `file` is set to that. */
+struct error *map_gate(struct held *held, const struct blueprint *blueprint, int shared,
+                       struct gate_place *place, int *file) MUST_CHECK;
+
+/* Forgets an earlier recording. It touches all that the table will need, so that RSS does not seem
+ * to grow during this one. */
+struct error *clear_gate_data(const struct held *held, uint64_t data, uint64_t table_size)
+    MUST_CHECK;

@@ -1,0 +1,200 @@
+#include "gate/remote/held.h"
+
+#include "base/io/file.h"
+#include "process/hold.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define RETRY_TIME (2 * SECOND)
+#define RETRY_PAUSE (5 * MILLISECOND)
+#define SHORT_TIMEOUT_MS 1000
+
+bool get_registers(int32_t tid, struct thread_registers *registers)
+{
+    struct iovec set = {registers, sizeof *registers};
+    return ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &set) == 0 &&
+           set.iov_len == sizeof *registers;
+}
+
+bool set_registers(int32_t tid, const struct thread_registers *registers)
+{
+    struct thread_registers copy = *registers;
+    return ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &(struct iovec){&copy, sizeof copy}) == 0;
+}
+
+int wait_for_stop(int32_t tid, nanoseconds deadline)
+{
+    for (;; usleep(5)) {
+        siginfo_t stop = {0};
+        if (waitid(P_PID, (id_t)tid, &stop, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0)
+            return -1;
+        if (stop.si_pid != 0)
+            return stop.si_code == CLD_TRAPPED ? stop.si_status : -1;
+        if (time_now() > deadline)
+            return -1;
+    }
+}
+
+bool held_read(const struct held *held, uint64_t address, void *into, size_t size)
+{
+    return pread(held->memory, into, size, (off_t)address) == (ssize_t)size;
+}
+
+struct error *held_write(const struct held *held, uint64_t address, const void *bytes, size_t size)
+{
+    errno = ESRCH;
+    return pwrite(held->memory, bytes, size, (off_t)address) == (ssize_t)size
+               ? NULL
+               : error_from_errno("its memory at 0x%" PRIx64 " cannot be written", address);
+}
+
+struct error *held_reread_maps(struct held *held)
+{
+    proc_maps_deinit(&held->maps);
+    return proc_read_maps(held->tid, &held->maps);
+}
+
+struct error *for_now(struct error *error)
+{
+    error->code = EAGAIN;
+    return error;
+}
+
+static bool is_short_or_none(const struct held *held, uint64_t timespec_address)
+{
+    struct timespec timeout = {0};
+    return timespec_address == 0 || (held_read(held, timespec_address, &timeout, sizeof timeout) &&
+                                     timeout.tv_sec * 1000 + timeout.tv_nsec / 1000000 <=
+                                         SHORT_TIMEOUT_MS);
+}
+
+/* A timeout starts again with its call. A socket's only detects failures, but a long timer that
+ * came late would be worse than EINTR, which programs with timers expect. */
+static bool may_start_again(const struct held *held, const struct thread_registers *registers)
+{
+    /* clang-format off */
+    enum { READ, WRITE, READV = 19, WRITEV, ACCEPT = 43, SENDTO, RECVFROM, SENDMSG, RECVMSG,
+           SEMOP = 65, SIGTIMEDWAIT = 128, IO_GETEVENTS = 208, SEMTIMEDOP = 220, EPOLL_WAIT = 232,
+           EPOLL_PWAIT = 281, ACCEPT4 = 288, EPOLL_PWAIT2 = 441 };
+    switch (registers->call) {
+    case READ: case WRITE: case READV: case WRITEV: case ACCEPT: case ACCEPT4:
+    case SENDTO: case RECVFROM: case SENDMSG: case RECVMSG: case SEMOP:
+        return true;
+    case EPOLL_WAIT: case EPOLL_PWAIT:
+        return (int32_t)registers->r10 <= SHORT_TIMEOUT_MS;
+    case EPOLL_PWAIT2: case SEMTIMEDOP:
+        return is_short_or_none(held, registers->r10);
+    case SIGTIMEDWAIT:
+        return is_short_or_none(held, registers->dx);
+    case IO_GETEVENTS:
+        return is_short_or_none(held, registers->r8);
+    default:
+        return false;
+    }
+    /* clang-format on */
+}
+
+/* The kernel starts most calls again after a stop, but fails these few with EINTR. With this
+ * result instead, they do so only if a signal's handler runs. */
+static void hide_interruption(const struct held *held, struct held_thread *thread)
+{
+    if ((int64_t)thread->registers.ax != -EINTR || !may_start_again(held, &thread->registers))
+        return;
+    thread->registers.ax = (uint64_t)-RESTART_UNLESS_HANDLED;
+    set_registers(thread->tid, &thread->registers);
+}
+
+static struct error *list_threads(struct held *held)
+{
+    AUTO_FREE pid_array tids = proc_threads(held->pid);
+    ARRAY_FOR_EACH(tid, &tids) {
+        struct held_thread *thread = ARRAY_PUSH(&held->threads, (struct held_thread){.tid = *tid});
+        if (!get_registers(*tid, &thread->registers))
+            return for_now(error_from_errno("the registers of thread %d cannot be read", *tid));
+        thread->has_signal = wait_for_stop(*tid, 0) >> 8 == 0;
+        hide_interruption(held, thread);
+    }
+    /* A listing breaks off at a thread that ends just then. */
+    return tids.count > 0 ? NULL : for_now(error_new("it has no threads"));
+}
+
+/* As between vfork and exec. Its threads would not be held. */
+static bool shares_memory(const struct held *held)
+{
+    AUTO_FREE pid_array relatives = proc_children(held->pid);
+    ARRAY_PUSH(&relatives, proc_read_stat(held->pid).parent);
+    ARRAY_FOR_EACH(other, &relatives)
+        if (*other > 0 && syscall(SYS_kcmp, held->tid, proc_live_thread(*other), KCMP_VM, 0, 0) == 0)
+            return true;
+    return false;
+}
+
+static struct error *open_held(struct held *held)
+{
+    AUTO_FREE char *path = must_format("/proc/%d/mem", held->tid);
+    held->memory = open(path, O_RDWR | O_CLOEXEC);
+    if (held->memory < 0)
+        return error_from_errno("cannot open %s", path);
+    TRY(list_threads(held));
+    TRY(held_reread_maps(held));
+    return shares_memory(held) ? for_now(error_new("it shares its memory with another process"))
+                               : NULL;
+}
+
+static struct error *work_on(int32_t pid, nanoseconds since, held_work *work, void *context)
+{
+    struct held held = {pid, proc_live_thread(pid), since, .memory = -1};
+    struct error *error = open_held(&held) ?: work(&held, context);
+    close_pointee(&held.memory);
+    proc_maps_deinit(&held.maps);
+    ARRAY_FREE(&held.threads);
+    return error;
+}
+
+struct error *change_stopped_process(int32_t pid, held_work *work, void *context)
+{
+    return work_on(pid, time_now(), work, context);
+}
+
+struct change {
+    int32_t pid;
+    held_work *work;
+    void *context;
+    nanoseconds started;
+    const char *obstacle;
+};
+
+static struct error *change_if_held(void *context)
+{
+    const struct change *change = context;
+    /* Another perf-leak may be holding it for a moment. */
+    return change->obstacle ? for_now(error_new("it cannot be held still: %s", change->obstacle))
+                            : work_on(change->pid, change->started, change->work, change->context);
+}
+
+struct error *change_process(int32_t pid, nanoseconds patience, held_work *work, void *context)
+{
+    for (nanoseconds deadline = time_now() + RETRY_TIME;;) {
+        struct change change = {pid, work, context, time_now(), NULL};
+        struct error *error = while_holding(pid, patience, change_if_held, &change, &change.obstacle);
+        if (error && !proc_has_memory(pid)) {
+            error_free(error);
+            error = error_new("it has exited");
+            error->code = ESRCH;
+        }
+        /* It runs for far longer than it is held. */
+        nanoseconds pause = RETRY_PAUSE + 4 * (time_now() - change.started);
+        if (!error || error->code != EAGAIN || time_now() + pause > deadline)
+            return error;
+        error_free(error);
+        usleep((useconds_t)(pause / 1000));
+    }
+}

@@ -1,0 +1,54 @@
+/* A process that is held still in order to be changed: its memory, and its threads' registers. */
+#pragma once
+
+#include "process/proc.h"
+
+/* In the order of NT_PRSTATUS on x86-64. */
+struct thread_registers {
+    uint64_t r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+    int64_t call; /* the system call that it is in, or -1 */
+    uint64_t ip, cs, flags, sp, ss, fs_base, gs_base, ds, es, fs, gs;
+};
+
+/* The kernel's own results for a call that it will start again, from ERESTARTSYS on. */
+enum {
+    RESTART_FIRST = 512,
+    RESTART_UNLESS_HANDLED = 514,
+    RESTART_BY_BLOCK = 516 /* with restart_syscall, which knows how much time is left */
+};
+
+struct held_thread {
+    int32_t tid;
+    struct thread_registers registers;
+    bool has_signal; /* it stopped on its way to take one */
+};
+
+struct held {
+    int32_t pid, tid; /* the second is of a living thread */
+    nanoseconds since;
+    int memory;
+    struct proc_maps maps;
+    ARRAY(struct held_thread) threads;
+};
+
+typedef struct error *held_work(struct held *held, void *context);
+
+/* Holds the process for `work`. If that fails with the code EAGAIN, the process runs on for a
+ * moment and is held again, for up to two seconds. The code is ESRCH if the process has gone. */
+struct error *change_process(int32_t pid, nanoseconds patience, held_work *work, void *context)
+    MUST_CHECK;
+/* For one that the calling thread has stopped itself, with PTRACE_INTERRUPT. */
+struct error *change_stopped_process(int32_t pid, held_work *work, void *context) MUST_CHECK;
+/* Gives it the code EAGAIN. */
+struct error *for_now(struct error *error) MUST_CHECK;
+
+bool held_read(const struct held *held, uint64_t address, void *into, size_t size);
+/* Within one page, it writes all or nothing, even if we are killed. */
+struct error *held_write(const struct held *held, uint64_t address, const void *bytes, size_t size)
+    MUST_CHECK;
+struct error *held_reread_maps(struct held *held) MUST_CHECK;
+
+bool get_registers(int32_t tid, struct thread_registers *registers);
+bool set_registers(int32_t tid, const struct thread_registers *registers);
+/* Returns waitid's si_status, and leaves the stop as it is. -1 if the thread ends or is late. */
+int wait_for_stop(int32_t tid, nanoseconds deadline);
