@@ -2,6 +2,7 @@
 #include "command.h"
 #include "read_trace.h"
 #include "report/text/block_log_text.h"
+#include "report/words/sampling_words.h"
 
 struct arguments {
     struct trace_source trace;
@@ -79,6 +80,10 @@ static struct error *print(struct block_log *log, struct replay *replay)
     /* Only now is it known which modules were needed. */
     modules_report_problems(&replay->modules, &replay->warnings);
     say_warnings(&replay->warnings);
+    if (sampling_is_on(&replay->chosen->ledger.sampling)) {
+        AUTO_FREE char *choice = describe_sampling(&replay->sampling);
+        say("warning: the trace has %s, and the counts are of those alone", choice);
+    }
     return error;
 }
 

@@ -154,6 +154,7 @@ sources = files(
   'replay/pass.c',
   'replay/piped.c',
   'replay/replay.c',
+  'findings/sampled/branches.c',
   'findings/sampled/estimate.c',
   'findings/sampled/samples.c',
   'findings/verdict/curve.c',

@@ -14,6 +14,7 @@
 #include "findings/reach/lost.h"
 #include "findings/reach/older.h"
 #include "findings/runtime.h"
+#include "findings/sampled/branches.h"
 #include "findings/sampled/samples.h"
 
 #include <inttypes.h>
@@ -208,6 +209,10 @@ static void judge_and_group(struct findings *findings, const struct replay *repl
     struct judging judging = judging_for(findings, ledger, cycles);
     judge_rows(&judging, &findings->members, NULL);
     split_by_size(findings, &judging);
+    if (sampling_is_on(&ledger->sampling))
+        estimate_members(findings);
+    if (ledger->sampling.interval > 0)
+        find_branches(findings);
     pool_sites(findings, &judging, &code);
     if (!sampling_is_on(&ledger->sampling))
         weigh_older_frees(findings, ledger);

@@ -19,6 +19,13 @@ double losing_rate(const struct reach *reach, double bytes_per_second)
                : -1;
 }
 
+bool site_row_has_old_survivor(const struct site_row *row, const struct activity *activity)
+{
+    nanoseconds horizon;
+    return verdict_horizon(row->site, activity, &horizon) &&
+           activity_clock(activity, row->first_birth) <= horizon;
+}
+
 void site_row_decide(struct site_row *row, enum reason reason)
 {
     row->judgement.reason = reason;

@@ -35,6 +35,7 @@ struct site_row {
     uint32_t member;      /* its index among the members */
     uint32_t pool;        /* equal for those that were judged together; below the members' count */
     uint32_t pooled_with; /* how many others those are */
+    uint32_t branch;      /* see sampled/branches.h; 0 if it has none */
     uint32_t finding;     /* its index in the list; for a split site, that of its first part */
 };
 
@@ -56,6 +57,8 @@ struct site_split {
 uint64_t site_row_class(const struct site_row *row);
 /* For ranking leaks: the part of a rate that is lost, or -1 unless blocks keep being lost. */
 double losing_rate(const struct reach *reach, double bytes_per_second);
+/* See verdict_horizon. */
+bool site_row_has_old_survivor(const struct site_row *row, const struct activity *activity);
 void site_row_decide(struct site_row *row, enum reason reason);
 void site_row_unsplit(struct site_row *row);
 /* Given what the first part holds, makes the other counts of both. The frees are all the rest's. */

@@ -70,7 +70,7 @@ static char *list_events(const struct trace_facts *trace)
 
 static char *explain_emptiness(const struct replay *replay)
 {
-    if (replay->resources.count == 0)
+    if (replay->resources.count == 0 && !sampling_is_on(&replay->sampling))
         return must_strdup(
             "Record with `perf-leak record`, or with the line that `perf-leak probe` prints.");
     /* The recorder finds the allocator itself, so its word on the end comes first. */

@@ -19,6 +19,7 @@ struct grouper {
 /* What a key is made of. */
 enum tie {
     TIE_POOL,
+    TIE_BRANCH,
     TIE_TWO_CALLERS,
     TIE_CALLER_AND_SIZE,
     TIE_LINE,
@@ -59,6 +60,8 @@ static void tie_near_stacks(struct grouper *grouper)
         struct near_code code = code_near(grouper->code, row->stack);
         if (row->pooled_with > 0)
             tie(grouper, row, TIE_POOL, row->pool);
+        if (row->branch)
+            tie(grouper, row, TIE_BRANCH, row->branch);
         tie(grouper, row, TIE_TWO_CALLERS, code.with_two_callers);
         if (has_one_size(grouper->findings, row))
             tie(grouper, row, TIE_CALLER_AND_SIZE, hash_mix(code.with_caller, row->smallest));

@@ -113,14 +113,18 @@ static bool is_loop(struct visit visit)
     return is_outermost || (name && is_named_like_a_loop(name));
 }
 
-/* One call through a pointer that leads to two functions is a table of handlers. */
+bool is_one_call_by_pointer(const struct findings *findings, const struct location *a,
+                            const struct location *b)
+{
+    const struct frame *frame = stacks_frame(findings->symbolizer->stacks, a->frame);
+    const struct module *module = symbolizer_module_of(findings->symbolizer, a->frame);
+    return a->frame == b->frame && module && !frame->is_from_text &&
+           module_calls_by_pointer(module, frame->offset);
+}
+
 static bool is_dispatch(const struct findings *findings, const struct step *a, const struct step *b)
 {
-    frame_id id = a->location->frame;
-    const struct frame *frame = stacks_frame(findings->symbolizer->stacks, id);
-    const struct module *module = symbolizer_module_of(findings->symbolizer, id);
-    return id == b->location->frame && a->callee != b->callee && module && !frame->is_from_text &&
-           module_calls_by_pointer(module, frame->offset);
+    return a->callee != b->callee && is_one_call_by_pointer(findings, a->location, b->location);
 }
 
 /* Returns whether it found a partner. Two are compared only at the innermost place they share. */

@@ -13,3 +13,7 @@ typedef ARRAY(struct finding_pair) finding_pair_array;
 
 /* Among the leading findings of the list. The caller frees the array. */
 finding_pair_array find_operations(const struct findings *findings);
+
+/* If two such calls lead to different functions, the caller has a table of handlers. */
+bool is_one_call_by_pointer(const struct findings *findings, const struct location *a,
+                            const struct location *b);

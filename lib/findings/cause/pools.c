@@ -5,6 +5,7 @@
 
 /* What the sites of a pool have in common. The less that is, the more evidence it takes. */
 enum bond {
+    SAME_BRANCH, /* only among samples, which no one line has enough of */
     SAME_LINE_AND_SIZE,
     SAME_LINE,
     SAME_CALLERS, /* tried where the line alone, which may be an unknown wrapper's, says nothing */
@@ -70,8 +71,10 @@ static int compare_relatives(const void *left, const void *right)
 static void add_relative(struct pooling *pooling, stack_id stack, uint64_t size,
                          const struct site *site, struct site_row *row)
 {
-    ARRAY_PUSH(&pooling->relatives, (struct relative){key_of(pooling, stack, size), site, row,
-                                                      pooling->relatives.count});
+    if (pooling->bond == SAME_BRANCH && !(row && row->branch))
+        return;
+    uint64_t key = pooling->bond == SAME_BRANCH ? row->branch : key_of(pooling, stack, size);
+    ARRAY_PUSH(&pooling->relatives, (struct relative){key, site, row, pooling->relatives.count});
 }
 
 static void list_relatives(struct pooling *pooling)
@@ -107,19 +110,16 @@ static bool stands_alone(const struct site_row *row)
 /* Through a looser bond, unrelated leaks would be taken for one. */
 static bool takes_leaks(const struct pooling *pooling)
 {
-    return pooling->bond == SAME_LINE_AND_SIZE || pooling->bond == SAME_CALLERS;
+    return pooling->bond <= SAME_LINE_AND_SIZE || pooling->bond == SAME_CALLERS;
 }
 
 static bool may_join(const struct pooling *pooling, const struct site_row *row)
 {
-    const struct activity *activity = pooling->findings->activity;
     if (is_leak(row))
         return row->judgement.reason == REASON_SURVIVORS_PILE_UP &&
                (takes_leaks(pooling) || !stands_alone(row));
-    nanoseconds horizon;
     return row->judgement.reason != REASON_REPLACING &&
-           verdict_horizon(row->site, activity, &horizon) &&
-           activity_clock(activity, row->first_birth) <= horizon;
+           site_row_has_old_survivor(row, pooling->findings->activity);
 }
 
 /* Two leaks of which one ends as the other begins would count twice. */
@@ -139,6 +139,9 @@ static bool has_handover(const site_row_array *rows)
 static bool belongs(const struct pooling *pooling, const struct pool *pool, const struct pace *pace,
                     const struct site_row *row)
 {
+    /* A few samples come when chance has it, and say nothing of a pace. */
+    if (pooling->bond == SAME_BRANCH && row->estimate.samples < FEW_SAMPLES)
+        return true;
     if (is_leak(row))
         return takes_leaks(pooling) || !pace_is_major(pace, row);
     /* Beside a leak, a small site of another size is more likely a bystander. */
@@ -206,8 +209,9 @@ static void form_pool(struct pooling *pooling, struct family family)
     pool.leaks = count_leaks(&pool.members);
     if (pool.members.count > MAX(pool.leaks, 1))
         admit_members(pooling, &pool);
-    if (pool.members.count < 2 || (pool.members.count == pool.leaks &&
-                                   !(takes_leaks(pooling) && has_handover(&pool.members)))) {
+    bool is_settled = pool.members.count == pool.leaks && pooling->bond != SAME_BRANCH &&
+                      !(takes_leaks(pooling) && has_handover(&pool.members));
+    if (pool.members.count < 2 || is_settled) {
         ARRAY_FREE(&pool.members);
         return;
     }
@@ -283,7 +287,7 @@ static bool is_convincing(const struct pooling *pooling, const struct pool *pool
     const struct climb *climb = &pool->row.judgement.climb;
     const struct activity *activity = pooling->findings->activity;
     bool has_lasted = climb->stop - climb->start >= LASTING_SPAN;
-    bool is_alike = pooling->bond == SAME_LINE_AND_SIZE ||
+    bool is_alike = pooling->bond <= SAME_LINE_AND_SIZE ||
                     (pooling->bond <= SAME_CALLERS && pool->members.count <= FEW_COPIES);
     if (pool->leaks > 0 && (takes_leaks(pooling) || !is_leak(&pool->row)))
         return is_leak(&pool->row);
@@ -355,7 +359,7 @@ void pool_sites(struct findings *findings, const struct judging *judging, struct
         (*member)->pool = (*member)->member;
     if (!findings->trace.has_times || findings->members.count == 0)
         return;
-    struct pooling pooling = {findings, judging, code, .bond = SAME_LINE_AND_SIZE};
+    struct pooling pooling = {findings, judging, code, .bond = SAME_BRANCH};
     for (; pooling.bond < BOND_COUNT; pooling.bond++) {
         form_pools(&pooling);
         if (pooling.pools.count > 0)

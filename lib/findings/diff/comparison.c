@@ -11,6 +11,18 @@ static bool leaks(const struct digest_site *site)
     return site && site->verdict == VERDICT_LEAK;
 }
 
+static double relative_variance(const struct digest_site *site)
+{
+    return site->samples > 0 ? 1 / (double)site->samples : 0;
+}
+
+/* Estimates differ by up to two sigmas besides. */
+static double least_real_change(const struct difference *pair)
+{
+    return REAL_CHANGE *
+           exp(2 * sqrt(relative_variance(pair->before) + relative_variance(pair->after)));
+}
+
 static enum outcome outcome_of_leak(const struct difference *pair, bool is_by_cycle)
 {
     if (!leaks(pair->before))
@@ -20,9 +32,10 @@ static enum outcome outcome_of_leak(const struct difference *pair, bool is_by_cy
                                                                         : OUTCOME_GONE;
     double before = is_by_cycle ? pair->before->bytes_per_cycle : pair->before->bytes_per_second;
     double after = is_by_cycle ? pair->after->bytes_per_cycle : pair->after->bytes_per_second;
-    return after > before * REAL_CHANGE   ? OUTCOME_FASTER
-           : before > after * REAL_CHANGE ? OUTCOME_SLOWER
-                                          : OUTCOME_SAME;
+    double change = least_real_change(pair);
+    return after > before * change   ? OUTCOME_FASTER
+           : before > after * change ? OUTCOME_SLOWER
+                                     : OUTCOME_SAME;
 }
 
 static double rate_of(const struct difference *pair)
@@ -90,6 +103,7 @@ static void add_leak(struct comparison *comparison, const struct digest_site **s
     struct digest_site *sum = &comparison->sums.items[*state - comparison->sums.items];
     sum->held.bytes = saturating_add(sum->held.bytes, leak->held.bytes);
     sum->held.blocks = saturating_add(sum->held.blocks, leak->held.blocks);
+    sum->samples = saturating_add(sum->samples, leak->samples);
     sum->bytes_per_second += leak->bytes_per_second;
     sum->bytes_per_cycle += leak->bytes_per_cycle;
 }

@@ -23,6 +23,12 @@ struct location digest_keep_location(struct digest *digest, struct location loca
     return location;
 }
 
+void digest_warn_of_sampling(struct digest *digest)
+{
+    warnings_add(&digest->warnings, "it is sampled, so a leak that it did not catch will look new "
+                                    "or gone, and a small change will not show");
+}
+
 void digest_join(struct digest *digest, uint32_t finding, uint32_t site)
 {
     struct digest_finding *group = &digest->findings.items[finding];
@@ -47,6 +53,7 @@ static void add_site(struct digest *digest, const struct findings *findings,
     struct digest_site site = {
         .verdict = row->verdict,
         .held = row->site->held,
+        .samples = findings->trace.sampling.interval > 0 ? row->estimate.samples : 0,
         .smallest = row->smallest,
         .largest = row->largest,
         .bytes_per_second = row->bytes_per_second,
@@ -70,6 +77,7 @@ static void add_finding(struct digest *digest, const struct findings *findings,
     struct digest_site whole = {
         .verdict = finding->verdict,
         .held = finding->held,
+        .samples = findings->trace.sampling.interval > 0 ? finding->estimate.samples : 0,
         .smallest = finding->smallest,
         .largest = finding->largest,
         .bytes_per_second = finding->bytes_per_second,
@@ -93,6 +101,8 @@ void digest_of_findings(struct digest *digest, const struct findings *findings)
     ARRAY_FOR_EACH(finding, &findings->list)
         add_finding(digest, findings, finding);
     warnings_add_all(&digest->warnings, &findings->warnings);
+    if (sampling_is_on(&findings->trace.sampling))
+        digest_warn_of_sampling(digest);
 }
 
 void digest_deinit(struct digest *digest)

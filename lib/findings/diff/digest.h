@@ -7,6 +7,7 @@ struct digest_site {
     char id[SITE_ID_SIZE];
     enum verdict verdict;
     struct holding held;
+    uint64_t samples; /* that `held` is estimated from, or 0 */
     uint64_t smallest, largest;
     double bytes_per_second, bytes_per_cycle;
     location_array locations; /* their strings are the digest's */
@@ -34,6 +35,8 @@ struct digest {
 /* Copies that last as long as the digest. */
 const char *digest_keep(struct digest *digest, const char *text);
 struct location digest_keep_location(struct digest *digest, struct location location);
+
+void digest_warn_of_sampling(struct digest *digest);
 
 /* Call it only when all sites are there, since the finding will point to one. */
 void digest_join(struct digest *digest, uint32_t finding, uint32_t site);

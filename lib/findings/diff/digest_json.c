@@ -97,6 +97,7 @@ static struct error *take_figures(const json_t *row, struct digest_site *site)
 {
     *site = (struct digest_site){
         .held = {count_at(row, "bytes"), count_at(row, "blocks")},
+        .samples = count_at(row, "samples"),
         .smallest = count_at(row, "smallest"),
         .largest = count_at(row, "largest"),
         .leak = NO_ID,
@@ -224,6 +225,9 @@ static struct error *read_report(struct report_reader *reader)
     if (reader->blocks < count_at(json_object_get(report, "totals"), "unfreed_blocks"))
         warnings_add(&digest->warnings, "it was cut by --top, so a site that it leaves out "
                                         "will look new or gone");
+    const json_t *trace = json_object_get(report, "trace");
+    if (count_at(trace, "sample_bytes") > 0 || json_is_object(json_object_get(trace, "sizes")))
+        digest_warn_of_sampling(digest);
     const json_t *warnings = json_object_get(report, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++)
         if (json_is_string(json_array_get(warnings, i)))

@@ -9,7 +9,8 @@ void estimate_add_block(struct estimate *estimate, uint64_t interval, uint64_t s
 {
     double weight = sample_weight(interval, size);
     double others = (weight - 1) * (double)size;
-    estimate_add(estimate, &(struct estimate){1, (double)size, others, others * weight * (double)size});
+    estimate_add(estimate,
+                 &(struct estimate){1, (double)size, others, others * weight * (double)size});
 }
 
 void estimate_add(struct estimate *sum, const struct estimate *more)
@@ -39,15 +40,19 @@ static uint64_t to_bytes(double bytes)
 
 /* Few samples are skewed, and a normal interval would too often end below the truth. So the others
  * are taken for a Poisson count of equal pieces with the same mean and variance, and get Jeffreys'
- * interval for that. */
+ * interval for that, which adds half a sample's worth. Since they are whole blocks, it also reaches
+ * half a block further each way. */
 struct interval estimate_interval(const struct estimate *estimate, uint64_t bytes)
 {
     if (estimate->others < 1)
         return (struct interval){bytes, bytes};
     double piece = estimate->variance / estimate->others;
-    double shape = estimate->others / piece + 0.5;
-    uint64_t low = to_bytes(estimate->seen + piece * gamma_quantile(shape, -SIGMAS));
-    uint64_t high = to_bytes(estimate->seen + piece * gamma_quantile(shape, SIGMAS));
+    double unseen_share = estimate->others / (estimate->seen + estimate->others);
+    double shape = estimate->others / piece + unseen_share / 2;
+    double half_block = piece * (1 - unseen_share) / 2;
+    uint64_t low =
+        to_bytes(estimate->seen + fmax(piece * gamma_quantile(shape, -SIGMAS) - half_block, 0));
+    uint64_t high = to_bytes(estimate->seen + piece * gamma_quantile(shape, SIGMAS) + half_block);
     return (struct interval){MIN(low, bytes), MAX(high, bytes)};
 }
 

@@ -26,7 +26,7 @@ struct ledger count_samples(struct findings *findings, const struct ledger *ledg
     return judged;
 }
 
-static void estimate_members(struct findings *findings)
+void estimate_members(struct findings *findings)
 {
     FOR_EACH_UNFREED(block, heap, findings) {
         uint64_t interval = findings->trace.sampling.interval;
@@ -37,23 +37,28 @@ static void estimate_members(struct findings *findings)
     }
 }
 
-/* A site that frees thousands of samples and keeps two may be leaking megabytes. */
-static bool has_old_survivor(const struct findings *findings, const struct site_row *row)
+/* A steady leak, too, may happen to have no sample for a while. */
+static bool may_rest_by_chance(const struct findings *findings, const struct site_row *row,
+                               uint64_t samples)
 {
-    nanoseconds horizon;
-    return verdict_horizon(row->site, findings->activity, &horizon) &&
-           activity_clock(findings->activity, row->first_birth) <= horizon;
+    const struct activity *activity = findings->activity;
+    double growing = (double)activity_clock(activity, row->judgement.climb.stop);
+    return samples < AMPLE_SAMPLES &&
+           pow(growing / (double)activity_length(activity), (double)samples) > RESTING_CHANCE;
 }
 
+/* A site that frees thousands of samples and keeps two old ones may be leaking megabytes. */
 static bool rests_on_too_few(const struct findings *findings, const struct site_row *row,
                              const struct estimate *pool)
 {
     if (estimate_is_nearly_exact(pool) || row->runtime || row->judgement.reason == REASON_NO_TIMES)
         return false;
     if (pool->samples >= FEW_SAMPLES)
-        return row->judgement.reason == REASON_TOO_FEW;
+        return row->judgement.reason == REASON_TOO_FEW ||
+               (row->judgement.reason == REASON_FILLED &&
+                may_rest_by_chance(findings, row, pool->samples));
     return row->site->frees < FEW_SAMPLES || row->verdict == VERDICT_LEAK ||
-           has_old_survivor(findings, row);
+           site_row_has_old_survivor(row, findings->activity);
 }
 
 /* Leaked blocks need not be touched, and an allocator may reserve more than it needs. */
@@ -77,7 +82,6 @@ static bool outgrows_memory(const struct findings *findings, const struct estima
 
 void allow_for_sampling(struct findings *findings, const struct replay *replay)
 {
-    estimate_members(findings);
     findings->growth.memory_bytes = measure_memory_growth(replay);
     struct pool_sum {
         struct estimate estimate;
@@ -90,7 +94,8 @@ void allow_for_sampling(struct findings *findings, const struct replay *replay)
     }
     ARRAY_FOR_EACH(row, &findings->members) {
         const struct pool_sum *pool = &pools[(*row)->pool];
-        if (findings->trace.sampling.interval > 0 && rests_on_too_few(findings, *row, &pool->estimate))
+        if (findings->trace.sampling.interval > 0 &&
+            rests_on_too_few(findings, *row, &pool->estimate))
             site_row_decide(*row, REASON_FEW_SAMPLES);
         else if ((*row)->verdict == VERDICT_LEAK &&
                  outgrows_memory(findings, &pool->estimate, pool->living_bytes))
@@ -136,7 +141,8 @@ static void restore_parts(struct findings *findings)
 {
     ARRAY_FOR_EACH(row, &findings->sites)
         if (row->split)
-            row->split->sites[PART_KEPT].held.blocks = row->split->sites[PART_KEPT].ended.blocks = 0;
+            row->split->sites[PART_KEPT].held.blocks = row->split->sites[PART_KEPT].ended.blocks =
+                0;
     FOR_EACH_UNFREED(block, heap, findings) {
         struct site_split *split = findings_site_of(findings, block)->split;
         if (!split || findings_member_of(findings, block) != &split->rows[PART_KEPT])

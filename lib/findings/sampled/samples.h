@@ -11,7 +11,8 @@
  * rows point into it until restore_counts. */
 struct ledger count_samples(struct findings *findings, const struct ledger *ledger);
 
-/* Gives each member its estimate, and takes back the verdicts that sampling leaves in doubt. */
+void estimate_members(struct findings *findings);
+/* Takes back the verdicts that sampling leaves in doubt. */
 void allow_for_sampling(struct findings *findings, const struct replay *replay);
 
 /* A scan tests only the samples, and takes all that they stand for to be older blocks. */

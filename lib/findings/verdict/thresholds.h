@@ -133,7 +133,11 @@
 
 /* What samples can show (sampled/, overview/rss_trend.c) */
 #define FEW_SAMPLES          8    /* with fewer, the 95% interval spans more than a factor of 4 */
+#define AMPLE_SAMPLES        64   /* with so many, chance does not make a steady curve level off */
+#define RESTING_CHANCE       1e-5 /* with fewer, a rest must be this unlikely for a leak */
 #define NEARLY_EXACT_SHARE   0.1  /* of the bytes seen: with less unseen, the samples are the blocks */
+#define MAIN_FORK_SHARE      0.8  /* of a function's samples: beside such a callee, the rest are strays */
+#define UNLIKE_FORKS_FACTOR  4    /* between the blocks of two sites: so few samples differ less by chance */
 #define OUTGROWN_FACTOR      1.25 /* of memory's growth: a leak may fill some free space too */
 #define SURELY_OLDER_FACTOR  2    /* of the unsampled blocks: less that is older is lost in their noise */
 #define UNSAMPLED_FACTOR     5    /* of the interval: so many bytes have no sample once in 150 times */

@@ -5,7 +5,7 @@
 #include "gate/code/runtime.h"
 
 enum {
-    GATE_MAX_FUNCTIONS = 120 /* their patches fit in the manifest's page */
+    GATE_MAX_FUNCTIONS = 100 /* their patches fit in the manifest's page */
 };
 
 struct stub_plan {

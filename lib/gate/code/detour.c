@@ -6,7 +6,8 @@ enum {
     /* By their DWARF numbers: %rax, %r10 and %r11, which hold nothing at a function's entry. */
     SCRATCH_REGISTERS = 1 << 0 | 1 << 10 | 1 << 11,
     OPCODE_POP_AFTER_PUSH = 8,
-    SHORT_JUMP_SIZE = 2,
+    SHORT_BRANCH_SIZE = 2,
+    ADDRESS_SIZE_PREFIX = 0x67, /* with which a linker pads the calls that it has made direct */
 };
 
 /* The instructions from the entry on that a call can reach in no other way. */
@@ -42,7 +43,7 @@ static bool can_be_moved(const struct instruction *step, const unsigned char *co
     case INSTRUCTION_BRANCH:
         return condition_of(code) >= 0;
     case INSTRUCTION_CALL:
-        return code[0] == OPCODE_CALL;
+        return code[code[0] == ADDRESS_SIZE_PREFIX] == OPCODE_CALL || step->displacement_at > 1;
     case INSTRUCTION_BLIND_JUMP:
     case INSTRUCTION_RETURN:
     case INSTRUCTION_TRAP:
@@ -67,7 +68,7 @@ static bool can_be_undone(const struct opening *opening, size_t index, uint32_t 
     case INSTRUCTION_PUSH:
         *free_registers |= step->source == NO_REGISTER ? 0 : 1U << step->source;
         return step->is_emulated; /* those have the register in their opcode */
-    case INSTRUCTION_BRANCH: /* free(NULL) may pass the gate by */
+    case INSTRUCTION_BRANCH:      /* free(NULL) may pass the gate by */
         return function->role == ROLE_RELEASE && function->pointer == 1 && step->branches_if_zero &&
                index > 0 && step[-1].kind == INSTRUCTION_TEST &&
                step[-1].source == arch_host()->arguments[0];
@@ -150,7 +151,7 @@ static struct opening read_opening(const struct gated_function *function)
 /* The processor ignores these before a jump. */
 static bool is_idle_prefix(unsigned char byte)
 {
-    return (byte & 0xf0) == 0x40 || byte == 0x64;
+    return (byte & 0xf0) == 0x40 || byte == 0x64 || byte == ADDRESS_SIZE_PREFIX;
 }
 
 static bool has_room_after_first_byte(const struct instruction *step, unsigned char first)
@@ -159,10 +160,10 @@ static bool has_room_after_first_byte(const struct instruction *step, unsigned c
            (is_idle_prefix(first) && size_of(step) > JUMP_SIZE);
 }
 
-static bool is_short_branch(const struct instruction *step)
+static bool is_branch(const struct instruction *step)
 {
-    return (step->kind == INSTRUCTION_JUMP || step->kind == INSTRUCTION_BRANCH) &&
-           size_of(step) == SHORT_JUMP_SIZE;
+    return step->kind == INSTRUCTION_BRANCH ||
+           (step->kind == INSTRUCTION_JUMP && size_of(step) == SHORT_BRANCH_SIZE);
 }
 
 /* Takes in the instructions under a jump at this address, unless that cannot be had safely. The
@@ -186,7 +187,7 @@ static struct detour detour_after(const struct opening *opening, size_t lead_in)
         detour.form = DETOUR_SAME_FIRST_BYTE;
     else if (make_room(opening, &detour, first->address))
         detour.form = detour.count == lead_in + 1 ? DETOUR_ONE_INSTRUCTION : DETOUR_SEVERAL;
-    else if (is_short_branch(first) && make_room(opening, &detour, first->next))
+    else if (is_branch(first) && make_room(opening, &detour, first->next))
         detour.form = DETOUR_AFTER_BRANCH;
     else
         detour.form = DETOUR_NONE;
@@ -201,9 +202,8 @@ struct detour find_detour(const struct gated_function *function)
          lead_in++) {
         struct detour detour = detour_after(&opening, lead_in);
         /* A write across two pages could be cut in two by our death. */
-        if (detour.form < best.form &&
-            detour_start(&detour) / ARCH_SMALLEST_PAGE ==
-                (detour_patch_end(&detour) - 1) / ARCH_SMALLEST_PAGE)
+        if (detour.form < best.form && detour_start(&detour) / ARCH_SMALLEST_PAGE ==
+                                           (detour_patch_end(&detour) - 1) / ARCH_SMALLEST_PAGE)
             best = detour;
     }
     return best;
@@ -225,16 +225,19 @@ bool detour_has_inside(const struct detour *detour)
 
 static bool stays_a_call(const struct detour *detour)
 {
-    return detour->steps[detour->lead_in].kind == INSTRUCTION_CALL;
+    return *detour_code(detour, detour_start(detour)) == OPCODE_CALL;
 }
 
 void emit_patch(struct assembler *code, const struct detour *detour, uint64_t stub)
 {
-    unsigned char first = *detour_code(detour, detour_start(detour));
-    if (detour->form == DETOUR_AFTER_BRANCH)
-        EMIT(code, first, 0);
-    else if (detour->form == DETOUR_SAME_FIRST_BYTE && is_idle_prefix(first))
-        EMIT(code, first);
+    const unsigned char *first = detour_code(detour, detour_start(detour));
+    bool is_short = size_of(&detour->steps[detour->lead_in]) == SHORT_BRANCH_SIZE;
+    if (detour->form == DETOUR_AFTER_BRANCH && is_short)
+        EMIT(code, first[0], 0);
+    else if (detour->form == DETOUR_AFTER_BRANCH)
+        EMIT(code, first[0], first[1], 0, 0, 0, 0);
+    else if (detour->form == DETOUR_SAME_FIRST_BYTE && is_idle_prefix(first[0]))
+        EMIT(code, first[0]);
     EMIT(code, stays_a_call(detour) ? OPCODE_CALL : OPCODE_JUMP);
     emit_distance(code, stub, 0);
 }
@@ -255,11 +258,17 @@ void emit_undoing(struct assembler *code, const struct detour *detour)
 }
 
 /* It returns into the function itself, where unwinders know their way. */
-static void emit_moved_call(struct assembler *code, uint64_t callee, uint64_t next)
+static void emit_moved_call(struct assembler *code, const struct instruction *call, uint64_t bias)
 {
+    uint64_t next = bias + call->next;
+    bool is_through_slot = call->displacement_at > 0;
     EMIT(code, 0xff, 0x35); /* push ...(%rip) */
-    emit_distance(code, here(code) + sizeof(int32_t) + JUMP_SIZE, 0);
-    emit_jump(code, callee);
+    emit_distance(code, here(code) + sizeof(int32_t) + JUMP_SIZE + is_through_slot, 0);
+    if (is_through_slot)
+        EMIT(code, 0xff, 0x25); /* jmp *...(%rip) */
+    else
+        EMIT(code, OPCODE_JUMP);
+    emit_distance(code, bias + call->destination, 0);
     emit_bytes(code, &next, sizeof next);
 }
 
@@ -267,7 +276,7 @@ static void emit_moved(struct assembler *code, const struct instruction *step,
                        const unsigned char *bytes, uint64_t bias)
 {
     if (step->kind == INSTRUCTION_CALL) {
-        emit_moved_call(code, bias + step->destination, bias + step->next);
+        emit_moved_call(code, step, bias);
     } else if (step->kind == INSTRUCTION_JUMP) {
         emit_jump(code, bias + step->destination);
     } else if (step->kind == INSTRUCTION_BRANCH) {

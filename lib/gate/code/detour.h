@@ -7,8 +7,8 @@
  *
  * The function's entry would be simpler, but that is where other tools put their uprobes. The
  * kernel takes the instruction under one from the file, and in the end writes its first byte back:
- * over our jump, that is a crash. So the jump lies beyond the entry, or else has the same first byte
- * as the one instruction that it replaces, which is safe wherever a breakpoint may come. */
+ * over our jump, that is a crash. So the jump lies beyond the entry, or else has the same first
+ * byte as the one instruction that it replaces, which is safe wherever a breakpoint may come. */
 #pragma once
 
 #include "gate/code/assembler.h"
@@ -16,7 +16,7 @@
 
 enum {
     DETOUR_MAX_STEPS = 16,
-    DETOUR_MAX_PATCH = 8
+    DETOUR_MAX_PATCH = 12
 };
 
 /* The better first. */
@@ -24,7 +24,8 @@ enum detour_form {
     DETOUR_SAME_FIRST_BYTE,
     DETOUR_ONE_INSTRUCTION,
     DETOUR_SEVERAL,
-    DETOUR_AFTER_BRANCH, /* a short branch keeps its first byte and leads on; the jump follows it */
+    DETOUR_AFTER_BRANCH, /* a branch keeps its opcode and leads on either way; the jump follows it
+                          */
     DETOUR_NONE
 };
 
