@@ -4,6 +4,7 @@
 #include "gate/removal.h"
 #include "probe_options.h"
 #include "record/perf_command.h"
+#include "record/sampling/leftovers.h"
 
 enum {
     OPTION_EXE = 256,
@@ -94,8 +95,10 @@ static struct error *install(const struct arguments *arguments, FILE *out)
         return NULL;
     }
 
-    uprobes_sweep(NULL);
-    TRY(arguments->pid ? clear_gates_of(arguments->pid) : NULL);
+    AUTO_FREE pid_array pids = target_pids(&target);
+    CLEANUP(warnings_deinit) struct warnings warnings = {0};
+    TRY(clear_leftovers(&pids, &warnings));
+    say_warnings(&warnings);
     TRY(uprobes_install(&plan, &group));
     say("the probes are in group %s; they fit only this build of the files, and `perf-leak probe "
         "--remove` removes them",

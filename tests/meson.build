@@ -12,6 +12,8 @@ foreach name : [
   'findings/cause/causes',
   'findings/gather',
   'findings/verdict/verdicts',
+  'gate/code/detour',
+  'gate/remote/seccomp',
   'heap/ledger',
   'heap/ranges',
   'plan/placement',

@@ -7,8 +7,14 @@ enum {
     R11 = 11
 };
 
-#define IN(name, number) {name, FROM_REGISTER, number, .bits = 64}
-#define CALLER {OPERAND_CALLER, FROM_STACK_SLOT, .bits = 64}
+#define IN(name, number)                        \
+    {                                           \
+        name, FROM_REGISTER, number, .bits = 64 \
+    }
+#define CALLER                                      \
+    {                                               \
+        OPERAND_CALLER, FROM_STACK_SLOT, .bits = 64 \
+    }
 
 static const struct {
     const char *function;
@@ -18,10 +24,15 @@ static const struct {
     struct probe_operand operands[3];
 } traps[TRAP_COUNT] = {
     [TRAP_RELEASE] = {"free", ROLE_RELEASE, PHASE_ENTRY, 1, {IN(OPERAND_HANDLE, R10)}},
-    [TRAP_RESIZE] = {"realloc", ROLE_RESIZE, PHASE_ENTRY, 2, {IN(OPERAND_HANDLE, R10), IN(OPERAND_SIZE, R11)}},
+    [TRAP_RESIZE] =
+        {"realloc", ROLE_RESIZE, PHASE_ENTRY, 2, {IN(OPERAND_HANDLE, R10), IN(OPERAND_SIZE, R11)}},
     [TRAP_ACQUIRE] = {"malloc", ROLE_ACQUIRE, PHASE_ENTRY, 1, {IN(OPERAND_SIZE, R11)}},
     [TRAP_ACQUIRED] = {"malloc", ROLE_ACQUIRE, PHASE_RETURN, 2, {IN(OPERAND_RESULT, R10), CALLER}},
-    [TRAP_RESIZED] = {"realloc", ROLE_RESIZE, PHASE_RETURN, 3, {IN(OPERAND_RESULT, RAX), IN(OPERAND_UNSAMPLED, R11), CALLER}},
+    [TRAP_RESIZED] = {"realloc",
+                      ROLE_RESIZE,
+                      PHASE_RETURN,
+                      3,
+                      {IN(OPERAND_RESULT, RAX), IN(OPERAND_UNSAMPLED, R11), CALLER}},
 };
 
 void add_gate_events(const struct gates *gates, event_array *events)

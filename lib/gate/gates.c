@@ -32,7 +32,6 @@ void gates_deinit(struct gates *gates)
         free(*gate);
     }
     ARRAY_FREE(&gates->list);
-    ARRAY_FREE(&gates->armed);
     blueprints_deinit(&gates->blueprints);
 }
 
@@ -129,6 +128,7 @@ static struct error *map_missing_gates(struct held *held, void *context)
     struct gates *gates = context;
     AUTO_FREE site_array sites = list_sites(gates, held->tid, &held->maps);
     TRY(check_process(held, &sites));
+    TRY(unmap_unfinished_gates(held));
     ARRAY_FOR_EACH(site, &sites) {
         if (find_own_gate(gates, &held->maps, site->blueprint))
             continue;
@@ -201,7 +201,7 @@ static struct error *arm_all(struct held *held, void *context)
         TRY(clear_gate_data(held, gate->manifest.data, gate_table_size(&gates->plan->sampling)));
         TRY(make_patches(held, &gate->manifest));
     }
-    ARRAY_PUSH(&gates->armed, held->pid);
+    gates->has_armed = true;
     return NULL;
 }
 
@@ -276,21 +276,21 @@ bool gates_have_flag(const struct gates *gates, unsigned setting)
     return false;
 }
 
-bool gates_are_bypassed(const struct gates *gates)
+bool gates_are_bypassed(const struct gates *gates, int32_t pid)
 {
-    ARRAY_FOR_EACH(pid, &gates->armed) {
-        AUTO_CLOSE int memory = proc_open(proc_live_thread(*pid), "mem");
-        ARRAY_FOR_EACH(gate, &gates->list)
-            if (count_patches(memory, &(*gate)->manifest).bypassed > 0)
-                return true;
-    }
+    AUTO_CLOSE int memory = proc_open(proc_live_thread(pid), "mem");
+    ARRAY_FOR_EACH(gate, &gates->list)
+        if (count_patches(memory, &(*gate)->manifest).bypassed > 0)
+            return true;
     return false;
 }
 
-void gates_remove(const struct gates *gates, struct warnings *warnings)
+bool gates_remove(const struct gates *gates, struct warnings *warnings)
 {
     AUTO_FREE ARRAY(int) files = {0};
     ARRAY_FOR_EACH(gate, &gates->list)
         ARRAY_PUSH(&files, (*gate)->file.descriptor);
+    size_t before = warnings->messages.count;
     remove_gates(files.items, files.count, warnings);
+    return warnings->messages.count == before;
 }

@@ -25,7 +25,7 @@ struct gates {
 
     blueprint_array blueprints;
     ARRAY(struct gate *) list; /* processes that have inherited one share it */
-    pid_array armed;
+    bool has_armed;
     nanoseconds longest_pause;
 };
 
@@ -46,8 +46,8 @@ struct error *gates_launch(struct gates *gates, int32_t pid) MUST_CHECK;
 void gates_set_open(const struct gates *gates, bool is_open);
 /* Whether any has this setting of layout.h. */
 bool gates_have_flag(const struct gates *gates, unsigned setting);
-/* Whether calls in some armed process no longer reach their gate. */
-bool gates_are_bypassed(const struct gates *gates);
+/* Whether somebody's breakpoint keeps calls in this process from reaching their gate. */
+bool gates_are_bypassed(const struct gates *gates, int32_t pid);
 
-/* Restores the code of every process that has one of them. */
-void gates_remove(const struct gates *gates, struct warnings *warnings);
+/* Restores the code of every process that has one of them. Returns false if it has had to warn. */
+bool gates_remove(const struct gates *gates, struct warnings *warnings);

@@ -1,5 +1,7 @@
 #include "gate/mapping.h"
 
+#include "base/io/file.h"
+#include "base/text.h"
 #include "gate/remote/errand.h"
 #include "gate/remote/room.h"
 
@@ -10,6 +12,7 @@
 enum {
     CALL_CLOSE = 3,
     CALL_MMAP = 9,
+    CALL_MUNMAP = 11,
     CALL_MADVISE = 28,
     CALL_OPENAT = 257,
     CALL_MEMFD_CREATE = 319,
@@ -17,11 +20,16 @@ enum {
 
 static struct errand_call call_for_file(bool is_ours)
 {
-    return is_ours ? (struct errand_call){"openat", CALL_OPENAT, 3,
+    return is_ours ? (struct errand_call){"openat",
+                                          CALL_OPENAT,
+                                          3,
                                           {(uint32_t)AT_FDCWD, ERRAND_TEXT, O_RDWR | O_CLOEXEC},
                                           .keeps_result = true}
-                   : (struct errand_call){"memfd_create", CALL_MEMFD_CREATE, 2,
-                                          {ERRAND_TEXT, MFD_CLOEXEC}, .keeps_result = true};
+                   : (struct errand_call){"memfd_create",
+                                          CALL_MEMFD_CREATE,
+                                          2,
+                                          {ERRAND_TEXT, MFD_CLOEXEC},
+                                          .keeps_result = true};
 }
 
 /* The code comes first, since that is what a security policy may refuse. */
@@ -37,11 +45,13 @@ static struct error *run_mapping_errand(struct held *held, size_t size, int shar
          .arguments = {place->start, GATE_RUNTIME, PROT_READ | PROT_WRITE,
                        MAP_SHARED | MAP_FIXED_NOREPLACE, ERRAND_KEPT, 0}},
         {"close", CALL_CLOSE, 1, {ERRAND_KEPT}, .cleans_up = true},
-        {"mmap", CALL_MMAP, 6,
+        {"mmap",
+         CALL_MMAP,
+         6,
          {0, DATA_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
           UINT32_MAX, 0},
          .keeps_result = true},
-        {"madvise", CALL_MADVISE, 3, .arguments = {ERRAND_KEPT, DATA_SIZE, MADV_WIPEONFORK}},
+        {"madvise", CALL_MADVISE, 3, .arguments = {ERRAND_KEPT, DATA_FILTER, MADV_WIPEONFORK}},
     };
     AUTO_FREE char *text =
         shared >= 0 ? must_format("/proc/%d/fd/%d", getpid(), shared) : must_strdup(GATE_FILE_NAME);
@@ -54,16 +64,87 @@ struct error *map_gate(struct held *held, const struct blueprint *blueprint, int
                        struct gate_place *place, int *file)
 {
     size_t size = gate_file_size(blueprint);
-    place->start =
-        find_room_near(&held->maps, place->bias + blueprint->stubs.items[0].function->address, size);
+    place->start = find_room_near(&held->maps,
+                                  place->bias + blueprint->stubs.items[0].function->address, size);
     AUTO_FREE byte_array trial = {0};
     TRY(build_gate_image(blueprint, *place, &trial, &(struct manifest){0}));
-    TRY(run_mapping_errand(held, size, shared, place));
+    struct error *error = run_mapping_errand(held, size, shared, place);
+    if (error && error->code == ERRAND_CALL_FAILED)
+        error_free(held_reread_maps(held) ?: unmap_unfinished_gates(held));
+    TRY(error);
     if (shared >= 0)
         return NULL;
     const struct proc_mapping *mapping = proc_mapping_at(&held->maps, place->start + GATE_RUNTIME);
     *file = mapping && is_gate_mapping(mapping) ? gate_file_open(held->tid, mapping) : -1;
     return *file >= 0 ? NULL : error_new("the sampler's file cannot be opened through /proc");
+}
+
+static bool is_unfinished(const struct held *held, const struct proc_mapping *mapping)
+{
+    AUTO_CLOSE int file = is_gate_mapping(mapping) ? gate_file_open(held->tid, mapping) : -1;
+    struct stat status;
+    return fstat(file, &status) == 0 &&
+           (uint64_t)status.st_size < GATE_RUNTIME + mapping->end - mapping->start &&
+           gate_file_lock(file);
+}
+
+static bool is_data_of_a_gate(const struct held *held, uint64_t data)
+{
+    ARRAY_FOR_EACH(mapping, &held->maps.mappings) {
+        AUTO_CLOSE int file = is_gate_mapping(mapping) ? gate_file_open(held->tid, mapping) : -1;
+        struct manifest manifest;
+        if (gate_file_read_manifest(file, &manifest) && manifest.data == data)
+            return true;
+    }
+    return false;
+}
+
+/* Nobody was told where the data is. But its slots are wiped on fork, and have a size all their
+ * own. */
+struct data_search {
+    const struct held *held;
+    uint64_t start, size, resident; /* of the mapping at hand */
+    uint64_t found;
+};
+
+static void look_for_data(void *context, const char *line)
+{
+    struct data_search *search = context;
+    struct proc_mapping mapping;
+    if (proc_parse_mapping(line, &mapping))
+        *search = (struct data_search){search->held, mapping.start, mapping.end - mapping.start, 0,
+                                       search->found};
+    search->resident += proc_find_number(line, "Rss") + proc_find_number(line, "Swap");
+    if (!starts_with(line, "VmFlags:") || !strstr(line, " wf") || search->size != DATA_FILTER ||
+        search->resident > 0)
+        return;
+    const struct proc_mapping *rest =
+        proc_mapping_at(&search->held->maps, search->start + DATA_FILTER);
+    if (rest && rest->inode == 0 && rest->end >= search->start + DATA_SIZE &&
+        !is_data_of_a_gate(search->held, search->start))
+        search->found = search->start;
+}
+
+static struct error *unmap_gate(struct held *held, const struct proc_mapping *code)
+{
+    const struct proc_mapping *settings = proc_mapping_at(&held->maps, code->start - GATE_RUNTIME);
+    uint64_t start = settings && settings->inode == code->inode ? settings->start : code->start;
+    struct data_search search = {.held = held};
+    AUTO_FREE char *smaps = must_format("/proc/%d/smaps", held->tid);
+    proc_read_lines(AT_FDCWD, smaps, look_for_data, &search);
+    struct errand_call calls[] = {
+        {"munmap", CALL_MUNMAP, 2, .arguments = {start, code->end - start}},
+        {"munmap", CALL_MUNMAP, 2, .arguments = {search.found, DATA_SIZE}}};
+    return run_errand(held, &(struct errand){calls, search.found ? 2 : 1, ""});
+}
+
+struct error *unmap_unfinished_gates(struct held *held)
+{
+    /* Backwards, since an errand reads the mappings again. */
+    for (size_t i = held->maps.mappings.count; i-- > 0;)
+        if (i < held->maps.mappings.count && is_unfinished(held, &held->maps.mappings.items[i]))
+            TRY(unmap_gate(held, &held->maps.mappings.items[i]));
+    return NULL;
 }
 
 /* Unless `touches`, a page that was never used stays so. */
@@ -81,7 +162,7 @@ static struct error *clear(const struct held *held, uint64_t start, uint64_t siz
 
 struct error *clear_gate_data(const struct held *held, uint64_t data, uint64_t table_size)
 {
-    const struct proc_mapping *mapping = proc_mapping_at(&held->maps, data);
+    const struct proc_mapping *mapping = proc_mapping_at(&held->maps, data + DATA_FILTER);
     if (!mapping || mapping->end < data + DATA_SIZE || mapping->inode != 0)
         return error_new("it has unmapped the sampler's data");
     TRY(clear(held, data, DATA_FILTER, false));

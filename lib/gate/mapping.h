@@ -1,5 +1,5 @@
-/* Gets a gate's file and data into a held process. No function of the process is called for it, and
- * nothing is ever unmapped again: a thread may be inside for as long as it likes. */
+/* Gets a gate's file and data into a held process. No function of the process is called for it. A
+ * gate that is whole is never unmapped again: a thread may be inside for as long as it likes. */
 #pragma once
 
 #include "gate/file.h"
@@ -9,6 +9,9 @@
  * file, for a process that may open it, or -1 for a new one. Then `file` is set to that. */
 struct error *map_gate(struct held *held, const struct blueprint *blueprint, int shared,
                        struct gate_place *place, int *file) MUST_CHECK;
+
+/* Unmaps what a run left that failed or was killed before it had filled its gate's file. */
+struct error *unmap_unfinished_gates(struct held *held) MUST_CHECK;
 
 /* Forgets an earlier recording. It touches all that the table will need, so that RSS does not seem
  * to grow during this one. */

@@ -1,5 +1,5 @@
-/* Makes and takes back the patches of a gate in one process. Any of them is safe without the others,
- * so it does not matter if we die in between. */
+/* Makes and takes back the patches of a gate in one process. Any of them is safe without the
+ * others, so it does not matter if we die in between. */
 #pragma once
 
 #include "gate/code/image.h"

@@ -82,7 +82,8 @@ static bool has_work(const struct removal *removal)
 
 static struct error *carry_out(int32_t pid, struct removal *removal)
 {
-    struct error *error = has_work(removal) ? change_process(pid, PATIENCE, restore, removal) : NULL;
+    struct error *error =
+        has_work(removal) ? change_process(pid, PATIENCE, restore, removal) : NULL;
     if (!error || error->code != ESRCH)
         return error_wrap(error, "the code of process %d cannot be restored", pid);
     error_free(error);
@@ -105,7 +106,8 @@ static size_t remove_in_one_round(struct selection selection, struct number_set 
         struct error *error = carry_out(*pid, &removal);
         if (error) {
             number_set_add(failed, (uint64_t)*pid);
-            warnings_add(warnings, "%s; it runs on safely, and `perf-leak probe --remove` tries again",
+            warnings_add(warnings,
+                         "%s; it runs on safely, and `perf-leak probe --remove` tries again",
                          error->message);
         }
         error_free(error);

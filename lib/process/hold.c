@@ -1,6 +1,7 @@
 #include "process/hold.h"
 
 #include "base/intern.h"
+#include "process/interruptions.h"
 #include "process/proc.h"
 
 #include <errno.h>
@@ -63,9 +64,13 @@ static void stop_new_threads(struct hold *hold)
     }
     note_seizing(hold, 0);
 
-    for (size_t i = known; i < hold->seen.numbers.count && !*hold->obstacle; i++)
-        if (!wait_until_stopped(hold, (int32_t)hold->seen.numbers.items[i]))
-            *hold->obstacle = "one of its threads would not stop";
+    for (size_t i = known; i < hold->seen.numbers.count; i++) {
+        int32_t tid = (int32_t)hold->seen.numbers.items[i];
+        if (wait_until_stopped(hold, tid))
+            hide_interruption(tid);
+        else
+            *hold->obstacle = *hold->obstacle ?: "one of its threads would not stop";
+    }
 }
 
 /* A listing breaks off at a thread that ends just then, so only the kernel's count is proof. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "gate/removal.h"
 #include "process/proc.h"
 
 #include <fcntl.h>
@@ -33,7 +34,7 @@ static void close_descriptors(bool of_events)
     }
 }
 
-static _Noreturn void keep_probes(const char *group, int32_t pid)
+static _Noreturn void keep_probes(const struct debuggers *debuggers, int32_t pid)
 {
     setsid();
     sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
@@ -45,8 +46,10 @@ static _Noreturn void keep_probes(const char *group, int32_t pid)
     while (tracer_of(pid) != 0)
         usleep(KEEPERS_POLL / 1000);
     close_descriptors(true);
-    /* This fails while the recorder or another keeper has them, and then the last one does it. */
-    error_free(uprobes_remove(group));
+    /* These fail while the recorder or another keeper has them, and then the last one does it. */
+    if (debuggers->has_patches)
+        error_free(clear_gates_of(pid));
+    error_free(uprobes_remove(debuggers->group));
     _exit(EXIT_SUCCESS);
 }
 
@@ -63,6 +66,17 @@ static bool is_kept(struct debuggers *debuggers, int32_t pid)
     return found;
 }
 
+static char *describe_patches_under(const char *name, int32_t tracer, int32_t pid, pid_t keeper)
+{
+    char *warning = must_format("%s (%d) is attached to process %d, whose code cannot be restored "
+                                "until it detaches",
+                                name, tracer, pid);
+    if (keeper > 0)
+        must_append(&warning, "; ", "process %d will see to that, even after this recording",
+                    keeper);
+    return warning;
+}
+
 char *debuggers_check(struct debuggers *debuggers, int32_t pid)
 {
     static const char *const set_no_breakpoints[] = {"strace", "perf-leak", NULL};
@@ -74,9 +88,11 @@ char *debuggers_check(struct debuggers *debuggers, int32_t pid)
 
     pid_t keeper = fork();
     if (keeper == 0)
-        keep_probes(debuggers->group, pid);
+        keep_probes(debuggers, pid);
     ARRAY_PUSH(&debuggers->keepers, (struct keeper){pid, keeper});
     debuggers->had_keeper |= keeper > 0;
+    if (debuggers->has_patches)
+        return describe_patches_under(name, tracer, pid, keeper);
 
     char *warning = must_format(
         "%s (%d) is attached to process %d. Its breakpoints on traced functions do not fire, and "

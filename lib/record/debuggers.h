@@ -7,7 +7,10 @@
  *     record: 55 -> cc    gdb saves cc    record ends: cc -> 55    gdb detaches: 55 -> cc
  *
  * So the probes must outlast the debugger. For each one that arrives we fork a keeper: a process
- * that holds the events open, however we ourselves end, until the debugger has left. */
+ * that holds the events open, however we ourselves end, until the debugger has left.
+ *
+ * A sampler's patches cannot be taken back under a debugger either, and the keeper does that too.
+ */
 #pragma once
 
 #include "record/perf/uprobes.h"
@@ -16,9 +19,10 @@ struct keeper {
     int32_t debugged, pid;
 };
 
-/* Set the first member and leave the rest zero. */
+/* Set the first two members and leave the rest zero. */
 struct debuggers {
     const char *group; /* of the probes */
+    bool has_patches;
     ARRAY(struct keeper) keepers;
     bool had_keeper; /* so it may be the one that removes the probes */
 };

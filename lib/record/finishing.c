@@ -2,7 +2,7 @@
 
 #include "plan/coverage.h"
 #include "record/output/build_id_cache.h"
-#include "record/sampler.h"
+#include "record/sampling/sampler.h"
 
 static void drain_fully(struct recorder *recorder)
 {

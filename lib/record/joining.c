@@ -1,6 +1,6 @@
 #include "record/joining.h"
 
-#include "record/sampler.h"
+#include "record/sampling/sampler.h"
 
 void list_processes(struct recorder *recorder)
 {

@@ -1,14 +1,14 @@
 #include "record/recorder.h"
 
 #include "base/io/file.h"
-#include "gate/removal.h"
 #include "process/hold.h"
 #include "record/budget.h"
 #include "record/finishing.h"
 #include "record/joining.h"
 #include "record/output/build_id_cache.h"
 #include "record/output/rss.h"
-#include "record/sampler.h"
+#include "record/sampling/leftovers.h"
+#include "record/sampling/sampler.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -54,19 +54,6 @@ static void cache_unreachable_files(const struct target *target)
             error_free(cache_by_build_id((*binary)->descriptor, (*binary)->path));
 }
 
-/* A recording that was killed leaves its probes defined, and if it sampled, its patches in place.
- */
-static struct error *clear_leftovers(struct recorder *recorder)
-{
-    size_t probes = 0;
-    uprobes_sweep(&probes);
-    if (probes > 0)
-        sweep_gates(uprobes_owner(), &recorder->recording->warnings);
-    ARRAY_FOR_EACH(pid, &recorder->pids)
-        TRY(clear_gates_of(*pid));
-    return NULL;
-}
-
 static struct error *attach(struct recorder *recorder)
 {
     struct recording *recording = recorder->recording;
@@ -74,7 +61,7 @@ static struct error *attach(struct recorder *recorder)
     TRY(open_rings(recorder));
     if (recording->options.output)
         cache_unreachable_files(recording->target);
-    TRY(clear_leftovers(recorder));
+    TRY(clear_leftovers(&recorder->pids, &recording->warnings));
     TRY(sampler_prepare(recorder));
 
     AUTO_CLOSE int lock = uprobes_hold_off_sweeps();
@@ -129,7 +116,7 @@ static struct error *release_child(struct recorder *recorder)
     TRY(recorder->has_scan
             ? exit_watch_release(&recorder->scan.images.exit_watch, child, at_exec, recorder)
             : child_release(child, at_exec, recorder));
-    return has_gates && recorder->gates.armed.count == 0
+    return has_gates && !recorder->gates.has_armed
                ? error_new("the command cannot be sampled without ptrace, and runs on without")
                : NULL;
 }
@@ -304,9 +291,10 @@ static struct error *detach(struct recorder *recorder)
     set_urgency(recorder, false);
     if (recorder->has_scan)
         closing_images_wait(&recorder->scan.images);
-    sampler_remove(recorder);
+    bool is_restored = sampler_remove(recorder);
     attachment_let_go(&recorder->attachment);
-    struct error *error = recorder->group.name[0] ? uprobes_remove(recorder->group.name) : NULL;
+    struct error *error =
+        recorder->group.name[0] && is_restored ? uprobes_remove(recorder->group.name) : NULL;
     if (!error || error->code != EBUSY || !recorder->debuggers.had_keeper)
         return error;
     error_free(error);
@@ -325,6 +313,7 @@ struct error *record(struct recording *recording)
         .events = {.channels = &recorder.channels, .rings = &recorder.rings},
     };
     recorder.debuggers.group = recorder.group.name;
+    recorder.debuggers.has_patches = sampling_is_on(&recording->plan->sampling);
     target_end_init(&recorder.end, recorder.attachment.pid);
     transcriber_init(&recorder.transcriber, &recorder.attachment, &recorder.tracepoints);
     if (!recording->child && service_may_grow(recording->service))

@@ -1,5 +1,7 @@
 /* Preloaded into perf-leak: kills it just after its Nth step that changes a process, where N is
- * $FATAL_STEP. Such a step is a write to a file or to memory, or a ptrace request that acts. */
+ * $FATAL_STEP. Such a step is a write to a file or to memory, or a ptrace request that acts.
+ * $FATAL_SIGNAL replaces SIGKILL, and with $FATAL_AT_STOP a thread that it has let run stops first.
+ */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -10,10 +12,8 @@
 static void take_step(void)
 {
     static int steps;
-    if (__atomic_add_fetch(&steps, 1, __ATOMIC_RELAXED) == atoi(getenv("FATAL_STEP"))) {
-        kill(getpid(), SIGKILL);
-        pause();
-    }
+    if (__atomic_add_fetch(&steps, 1, __ATOMIC_RELAXED) == atoi(getenv("FATAL_STEP")))
+        raise(atoi(getenv("FATAL_SIGNAL") ?: "9"));
 }
 
 long ptrace(enum __ptrace_request request, ...)

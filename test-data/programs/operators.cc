@@ -45,6 +45,19 @@ static bool is_refused()
     return false;
 }
 
+static long count_misaligned()
+{
+    long misaligned = 0;
+    void *empty[8];
+    for (auto &block : empty) {
+        block = keep(::operator new (0, std::align_val_t{64}));
+        misaligned += reinterpret_cast<uintptr_t>(block) % 64 != 0;
+    }
+    for (auto *block : empty)
+        ::operator delete (block, std::align_val_t{64});
+    return misaligned;
+}
+
 int main(int argc, char **)
 {
     begin();
@@ -56,5 +69,6 @@ int main(int argc, char **)
     for (size_t size : (size_t[]){10008, 10016, 10024, 10240, 10752, 300000})
         book_size(size, ROUNDS / 4);
     book("caught", caught);
+    book("misaligned", count_misaligned());
     finish();
 }

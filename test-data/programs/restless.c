@@ -262,7 +262,8 @@ static void *run_task(void *which)
 /* It lingers, so that a hold often finds a signal's frame on the stack. */
 static void take_signal(int number)
 {
-    wake_ups = wake_ups + (number == SIGUSR2);
+    if (number == SIGUSR2)
+        wake_ups = wake_ups + 1;
     for (volatile int i = 0; i < 20000;)
         i = i + 1;
 }

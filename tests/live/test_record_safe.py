@@ -134,10 +134,10 @@ def test_sigkill_while_the_target_is_held_lets_it_go(build, start):
 
 
 def test_a_quiet_target_is_never_interrupted(start):
-    """Stopping a process, however briefly, makes epoll_wait fail with EINTR."""
+    """Stopping a process, however briefly, makes a long timed epoll_wait fail with EINTR."""
     code = (
         "import ctypes; c = ctypes.CDLL(None); e = c.epoll_create1(0); print('ready', flush=1);"
-        "c.epoll_wait(e, ctypes.create_string_buffer(16), 1, -1)"
+        "c.epoll_wait(e, ctypes.create_string_buffer(16), 1, 3_600_000)"
     )
     target = ready(start("/usr/bin/python3", "-c", code))
     perf_leak("record", "--pid", target.pid, "--duration", "100ms")

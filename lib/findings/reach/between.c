@@ -51,6 +51,13 @@ uint64_t largest_usable_size(uint64_t size)
     return saturating_add(size, size >= MAPPED_BLOCK_BYTES ? 4 * KIB : 2 * BLOCK_OVERHEAD);
 }
 
+uint64_t smallest_request_for(uint64_t usable)
+{
+    if (usable < 2 * (uint64_t)BLOCK_OVERHEAD)
+        return 0;
+    return usable - (usable >= MAPPED_BLOCK_BYTES ? 4 * KIB + BLOCK_OVERHEAD : BLOCK_OVERHEAD - 1);
+}
+
 static double gain_in_sizes_of(const size_gains *gains, const struct site_row *row)
 {
     return gain_up_to(gains, largest_usable_size(row->largest)) -

@@ -10,6 +10,8 @@ void judge_between_scans(struct findings *findings);
 
 /* The most that glibc may give for a request of this size. */
 uint64_t largest_usable_size(uint64_t size);
+/* The least that is usually asked for to get a block of this usable size. */
+uint64_t smallest_request_for(uint64_t usable);
 
 /* Whether the scans show blocks being lost, or enough growth in use to matter. */
 bool scans_show_losses(const struct scan_summary *scan);

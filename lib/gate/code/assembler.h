@@ -12,6 +12,7 @@ enum {
     OPCODE_CALL = 0xe8,
     OPCODE_JUMP = 0xe9,
     OPCODE_BREAKPOINT = 0xcc,
+    THREAD_SEGMENT_PREFIX = 0x64, /* %fs: */
     JUMP_SIZE = 5,
 };
 

@@ -1,68 +1,8 @@
 #include "gate/code/blueprint.h"
 
-#include "base/text.h"
-#include "plan/placement.h"
+#include "gate/code/traits.h"
 
 #include <inttypes.h>
-
-static bool has_name(const struct gated_function *function, const char *const *patterns)
-{
-    const struct binary *binary = function->binary;
-    size_t count = ARRAY_COUNT_UP_TO(&binary->functions, address, function->address);
-    for (; count > 0 && binary->functions.items[count - 1].address == function->address; count--)
-        if (matches_any(binary->functions.items[count - 1].name, patterns))
-            return true;
-    return false;
-}
-
-static bool leaves_function(const struct instruction *instruction)
-{
-    enum instruction_kind kind = instruction->kind;
-    return kind == INSTRUCTION_CALL || kind == INSTRUCTION_JUMP || kind == INSTRUCTION_BRANCH ||
-           kind == INSTRUCTION_SLOT_JUMP;
-}
-
-static bool calls_any(const struct gated_function *function, const char *const *patterns)
-{
-    CLEANUP(flow_deinit) struct flow flow;
-    flow_explore(&flow, function->binary, function->address);
-    ARRAY_FOR_EACH(node, &flow.nodes)
-        if (node->instruction.kind == INSTRUCTION_CALL &&
-            matches_any(binary_callee(function->binary, &node->instruction), patterns))
-            return true;
-    return false;
-}
-
-/* Whether it leads straight to an acquiring function of the plan, or back to its own entry. */
-static bool enters_a_gate(const struct plan *plan, const struct gated_function *function)
-{
-    const struct binary *binary = function->binary;
-    CLEANUP(flow_deinit) struct flow flow;
-    flow_explore_whole(&flow, binary, function->address);
-    ARRAY_FOR_EACH(node, &flow.nodes) {
-        uint64_t destination = node->instruction.destination;
-        if (!leaves_function(&node->instruction))
-            continue;
-        binary_resolve_slot(binary, destination, &destination);
-        uint64_t onward = follow_thunk(binary, destination);
-        ARRAY_FOR_EACH(other, &plan->gated)
-            if (other->binary == binary && other->role != ROLE_RELEASE &&
-                (other->address == destination || other->address == onward))
-                return true;
-    }
-    return false;
-}
-
-/* malloc can stand in for an allocator's own operator new. But a program that is linked with one
- * may have another, which does who knows what. */
-static bool is_allocators_own(const struct gated_function *function)
-{
-    static const char *const libraries[] = {"libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
-    static const char *const names[] = {"tc_new*", "mi_new*", NULL};
-    static const char *const helpers[] = {"*handleOOM*", "*fallback_impl*", "mi_*try_new*", NULL};
-    return matches_any(path_basename(function->binary->path), libraries) ||
-           has_name(function, names) || calls_any(function, helpers);
-}
 
 static struct error *refuse(const struct gated_function *function, const char *reason)
 {
@@ -71,22 +11,16 @@ static struct error *refuse(const struct gated_function *function, const char *r
                      function->name, function->address, function->binary->path, reason);
 }
 
-/* Another's operator new needs no gate, if it gets its memory through one. */
-static struct error *check_other_new(const struct plan *plan, const struct gated_function *function)
-{
-    static const char *const sources[] = {"*alloc*", "*memalign*", "_Zn*", NULL};
-    return enters_a_gate(plan, function) || calls_any(function, sources)
-               ? NULL
-               : refuse(function, "it is not known where it gets its memory");
-}
-
 static enum gate_entry choose_entry(const struct plan *plan, const struct gated_function *function)
 {
-    static const enum gate_entry of_role[ROLE_COUNT] = {
-        [ROLE_RELEASE] = ENTRY_RELEASE, [ROLE_ACQUIRE] = ENTRY_ACQUIRE, [ROLE_STORE] = ENTRY_STORE,
-        [ROLE_RESIZE] = ENTRY_RESIZE,   [ROLE_UNSEEN] = ENTRY_UNSEEN};
+    static const enum gate_entry of_role[ROLE_COUNT] = {[ROLE_RELEASE] = ENTRY_RELEASE,
+                                                        [ROLE_ACQUIRE] = ENTRY_ACQUIRE,
+                                                        [ROLE_STORE] = ENTRY_STORE,
+                                                        [ROLE_RESIZE] = ENTRY_RESIZE,
+                                                        [ROLE_UNSEEN] = ENTRY_UNSEEN};
     if (function->throws)
-        return ENTRY_NEW;
+        return has_name(function, (const char *[]){"*align*", NULL}) ? ENTRY_NEW_ALIGNED
+                                                                     : ENTRY_NEW;
     return meaning_is_frequent(function->name) && !enters_a_gate(plan, function)
                ? ENTRY_ACQUIRE_ALONE
                : of_role[function->role];
@@ -104,14 +38,17 @@ static struct error *add_function(const struct plan *plan, const struct gated_fu
                                   blueprint_array *blueprints)
 {
     if (function->throws && !is_allocators_own(function))
-        return check_other_new(plan, function);
+        return allocates_through_gates(plan, function)
+                   ? NULL
+                   : refuse(function, "it is not known where it gets its memory");
     struct blueprint *blueprint = blueprint_for(blueprints, function->binary);
     ARRAY_FOR_EACH(stub, &blueprint->stubs)
         if (stub->function->address == function->address)
             return refuse(function, "it has two roles");
     if (blueprint->stubs.count == GATE_MAX_FUNCTIONS)
         return refuse(function, "its file has too many such functions");
-    struct stub_plan stub = {function, find_detour(function), .entry = choose_entry(plan, function)};
+    struct stub_plan stub = {function, find_detour(function),
+                             .entry = choose_entry(plan, function)};
     if (stub.detour.form != DETOUR_NONE)
         ARRAY_PUSH(&blueprint->stubs, stub);
     /* One that is only watched for gets its block from another of those. */
@@ -138,9 +75,8 @@ static struct error *find_stand_in(const struct blueprint *blueprint, struct stu
     if (has_name(function, unlike_malloc) ||
         binary_holds_text(function->binary, "allocation/deallocation mismatch"))
         return refuse(function, "this allocator tells its blocks from malloc's");
-    stub->is_aligned = has_name(function, (const char *[]){"*align*", NULL});
     bool is_found =
-        stub->is_aligned
+        stub->entry == ENTRY_NEW_ALIGNED
             ? find_stub(blueprint, "memalign", function->allocator, &stub->stand_in) ||
                   find_stub(blueprint, "aligned_alloc", function->allocator, &stub->stand_in)
             : find_stub(blueprint, "malloc", function->allocator, &stub->stand_in);
@@ -157,7 +93,7 @@ struct error *draw_blueprints(const struct plan *plan, blueprint_array *blueprin
     ARRAY_KEEP_IF(blueprint, blueprints, blueprint->stubs.count > 0);
     ARRAY_FOR_EACH(blueprint, blueprints)
         ARRAY_FOR_EACH(stub, &blueprint->stubs)
-            if (stub->entry == ENTRY_NEW)
+            if (stub->function->throws)
                 TRY(find_stand_in(blueprint, stub));
     return NULL;
 }

@@ -12,9 +12,7 @@ struct stub_plan {
     const struct gated_function *function;
     struct detour detour;
     enum gate_entry entry;
-    /* For ENTRY_NEW: */
-    size_t stand_in; /* the index of malloc or memalign */
-    bool is_aligned;
+    size_t stand_in; /* for operator new: the index of malloc or memalign */
 };
 
 struct blueprint {

@@ -1,6 +1,7 @@
 #include "gate/code/detour.h"
 
 #include "gate/code/jump_tables.h"
+#include "gate/code/prologue.h"
 
 enum {
     /* By their DWARF numbers: %rax, %r10 and %r11, which hold nothing at a function's entry. */
@@ -16,6 +17,7 @@ struct opening {
     struct detour all;
     size_t undoable; /* so many of them can be a lead-in */
     size_t padding;  /* dead bytes after the last */
+    uint64_t prologue_end;
 };
 
 static size_t size_of(const struct instruction *step)
@@ -145,13 +147,14 @@ static struct opening read_opening(const struct gated_function *function)
             break;
     }
     opening.undoable = count_undoable(&opening);
+    opening.prologue_end = find_prologue_end(function->binary, function->address);
     return opening;
 }
 
 /* The processor ignores these before a jump. */
 static bool is_idle_prefix(unsigned char byte)
 {
-    return (byte & 0xf0) == 0x40 || byte == 0x64 || byte == ADDRESS_SIZE_PREFIX;
+    return (byte & 0xf0) == 0x40 || byte == THREAD_SEGMENT_PREFIX || byte == ADDRESS_SIZE_PREFIX;
 }
 
 static bool has_room_after_first_byte(const struct instruction *step, unsigned char first)
@@ -167,14 +170,16 @@ static bool is_branch(const struct instruction *step)
 }
 
 /* Takes in the instructions under a jump at this address, unless that cannot be had safely. The
- * entry is where other tools probe, and `probed_at` where we do. */
+ * entry is where other tools probe, and `probed_at` where we do. A debugger puts back the byte that
+ * it found, so its breakpoint may lie on the jump's first. */
 static bool make_room(const struct opening *opening, struct detour *detour, uint64_t jump)
 {
     while (detour_end(detour) < jump + JUMP_SIZE && detour->count < opening->all.count)
         detour->count++;
     size_t padding = detour->count == opening->all.count ? opening->padding : 0;
     return detour_end(detour) + padding >= jump + JUMP_SIZE && jump != opening->function->address &&
-           opening->function->probed_at - jump >= JUMP_SIZE;
+           opening->function->probed_at - jump >= JUMP_SIZE &&
+           opening->prologue_end - (jump + 1) >= JUMP_SIZE - 1;
 }
 
 static struct detour detour_after(const struct opening *opening, size_t lead_in)
@@ -194,6 +199,15 @@ static struct detour detour_after(const struct opening *opening, size_t lead_in)
     return detour;
 }
 
+/* A write across two pages could be cut in two by our death. */
+static bool lies_in_one_page(const struct detour *detour)
+{
+    return detour_start(detour) / ARCH_SMALLEST_PAGE ==
+           (detour_patch_end(detour) - 1) / ARCH_SMALLEST_PAGE;
+}
+
+/* A short lead-in is quicker. But over several instructions the latest is best, as it is beyond the
+ * prologue, whose end a debugger may know from a file that we do not have. */
 struct detour find_detour(const struct gated_function *function)
 {
     struct opening opening = read_opening(function);
@@ -201,9 +215,9 @@ struct detour find_detour(const struct gated_function *function)
     for (size_t lead_in = 0; lead_in <= opening.undoable && lead_in < opening.all.count;
          lead_in++) {
         struct detour detour = detour_after(&opening, lead_in);
-        /* A write across two pages could be cut in two by our death. */
-        if (detour.form < best.form && detour_start(&detour) / ARCH_SMALLEST_PAGE ==
-                                           (detour_patch_end(&detour) - 1) / ARCH_SMALLEST_PAGE)
+        bool is_better =
+            detour.form < best.form || (detour.form == best.form && detour_has_inside(&detour));
+        if (is_better && lies_in_one_page(&detour))
             best = detour;
     }
     return best;

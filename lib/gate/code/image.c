@@ -17,7 +17,8 @@ _Static_assert(15 * DETOUR_MAX_STEPS + 24 <= STUB_SIZE - STUB_ONWARD, "room for 
 
 size_t gate_file_size(const struct blueprint *blueprint)
 {
-    return (GATE_STUBS + blueprint->stubs.count * STUB_SIZE + GATE_PAGE - 1) / GATE_PAGE * GATE_PAGE;
+    return (GATE_STUBS + blueprint->stubs.count * STUB_SIZE + GATE_PAGE - 1) / GATE_PAGE *
+           GATE_PAGE;
 }
 
 static uint64_t stub_address(struct gate_place place, size_t index)
@@ -55,8 +56,8 @@ static void emit_operands(struct assembler *code, const struct stub_plan *stub)
     if (function->pointer)
         emit_copy(code, stub->entry == ENTRY_RELEASE ? REG_10 : REG_AX,
                   argument(function->pointer));
-    if (stub->entry == ENTRY_NEW)
-        emit_constant(code, REG_AX, stub->is_aligned);
+    if (function->throws)
+        emit_constant(code, REG_AX, stub->entry == ENTRY_NEW_ALIGNED);
 }
 
 static void emit_stub(struct assembler *code, const struct stub_plan *stub, struct gate_place place)

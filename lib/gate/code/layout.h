@@ -6,9 +6,9 @@
  *     8 KiB   manifest    where its data is, and what was patched: all that cleaning up needs
  *     12 KiB  stubs       one for each function
  *
- * Its data is anonymous memory, which a forked child gets empty:
+ * Its data is anonymous memory:
  *
- *     slots     one for each thread, found by its thread pointer
+ *     slots     one for each thread, found by its thread pointer; a forked child's are all free
  *     filter    for each place of the table, how many of its blocks belong there
  *     table     the sampled blocks that are live, each within a window from its place */
 #pragma once
@@ -19,14 +19,14 @@
 #define GATE_STUBS (3 * GATE_PAGE)
 
 /* What is written while the target runs has a cache line to itself. */
-#define SETTING_MASK 0     /* the places of the table that are in use, less 1 */
-#define SETTING_SCALE 8    /* the mean interval times ln 2, with SCALE_BITS of fraction */
+#define SETTING_MASK 0  /* the places of the table that are in use, less 1 */
+#define SETTING_SCALE 8 /* the mean interval times ln 2, with SCALE_BITS of fraction */
 #define SETTING_SMALLEST 16
-#define SETTING_SPAN 24    /* the largest size that may be sampled, less the smallest */
-#define SETTING_SEED 64    /* each new thread of any process takes the next */
+#define SETTING_SPAN 24     /* the largest size that may be sampled, less the smallest */
+#define SETTING_SEED 64     /* each new thread of any process takes the next */
 #define SETTING_DROPPED 128 /* not 0 once a slot or a place in the table was lacking */
-#define SETTING_UNSEEN 136 /* not 0 once a function was called whose block cannot be traced */
-#define SETTING_OWNER 256  /* whose probe groups the last recording had */
+#define SETTING_UNSEEN 136  /* not 0 once a function was called whose block cannot be traced */
+#define SETTING_OWNER 256   /* whose probe groups the last recording had */
 #define SCALE_BITS 24
 
 #define MANIFEST_DATA 0

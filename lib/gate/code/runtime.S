@@ -140,7 +140,12 @@ gate_runtime:
     jmp .Lreport
 
 /* No exception can pass a frame of ours. So operator new is served by malloc, or by memalign if
- * %rax is not 0, whose stub's address lies before %r11. Only if that fails does it run itself. */
+ * %rax is not 0, whose stub's address lies before %r11. It runs itself only if that fails, or for
+ * no bytes, which memalign need not align. */
+.Lnew_aligned:
+    test %r10, %r10
+    jnz .Lnew
+    jmp *%r11
 .Lnew:
     open_frame
     mov %rdi, ARGUMENT(1)
@@ -376,7 +381,7 @@ gate_runtime:
 .endm
 
 gate_entries:
-    offsets .Lrelease, .Lacquire_alone, .Lacquire, .Lstore, .Lnew, .Lresize, .Lunseen
+    offsets .Lrelease, .Lacquire_alone, .Lacquire, .Lstore, .Lnew, .Lnew_aligned, .Lresize, .Lunseen
 gate_traps:
     offsets .Ltrap_release, .Ltrap_resize, .Ltrap_acquire, .Ltrap_acquired, .Ltrap_resized
 gate_runtime_size:

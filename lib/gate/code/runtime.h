@@ -11,6 +11,7 @@ enum gate_entry {
     ENTRY_ACQUIRE,
     ENTRY_STORE,
     ENTRY_NEW,
+    ENTRY_NEW_ALIGNED,
     ENTRY_RESIZE,
     ENTRY_UNSEEN,
     ENTRY_COUNT

@@ -1,5 +1,7 @@
 #include "gate/remote/borrowing.h"
 
+#include "base/io/file.h"
+#include "elf/elf_file.h"
 #include "process/hold.h"
 
 #define PATIENCE SECOND
@@ -11,15 +13,27 @@ enum {
     SYSTEM_CALL_STOP = SIGTRAP | 0x80,
 };
 
+/* By the section in which every library for them lists them. */
+static bool runs_code_with_sequences(const struct held *held, const struct held_thread *thread)
+{
+    const struct proc_mapping *mapping = proc_mapping_at(&held->maps, thread->registers.ip);
+    AUTO_CLOSE int file = mapping ? proc_open_mapped(held->tid, mapping) : -1;
+    CLEANUP(elf_end_pointee) Elf *elf = file >= 0 ? elf_open(file) : NULL;
+    return elf && elf_find_section(elf, "__rseq_cs");
+}
+
 /* The kernel aborts a restartable sequence only if it finds the thread still inside. */
 static bool may_be_in_sequence(const struct held *held, const struct held_thread *thread)
 {
     struct {
         uint64_t address, others[2];
     } area = {0};
+    if (thread->registers.call >= 0)
+        return false;
+    if (ptrace((enum __ptrace_request)GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area) < 0)
+        return runs_code_with_sequences(held, thread); /* before Linux 5.13 */
     uint64_t sequence = 0;
-    ptrace((enum __ptrace_request)GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area);
-    return thread->registers.call < 0 && area.address != 0 &&
+    return area.address != 0 &&
            held_read(held, area.address + sizeof(uint64_t), &sequence, sizeof sequence) &&
            sequence != 0;
 }

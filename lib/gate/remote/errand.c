@@ -123,8 +123,8 @@ static void emit_way_back(struct assembler *code, const struct borrowed *thread,
     const struct {
         enum reg name;
         uint64_t value;
-    } clobbered[] = {{REG_AX, then.ax}, {REG_BX, then.bx},  {REG_CX, then.cx}, {REG_DX, then.dx},
-                     {REG_SI, then.si}, {REG_DI, then.di},  {REG_8, then.r8},  {REG_9, then.r9},
+    } clobbered[] = {{REG_AX, then.ax},  {REG_BX, then.bx}, {REG_CX, then.cx}, {REG_DX, then.dx},
+                     {REG_SI, then.si},  {REG_DI, then.di}, {REG_8, then.r8},  {REG_9, then.r9},
                      {REG_10, then.r10}, {REG_11, then.r11}};
     for (size_t i = 0; i < COUNT_OF(clobbered); i++)
         emit_constant(code, clobbered[i].name, clobbered[i].value);
@@ -144,9 +144,12 @@ static void write_calls(struct program *program, const struct errand *errand, ui
 {
     *program = (struct program){.count = errand->count + 1, .code.origin = origin};
     memcpy(program->calls, errand->calls, errand->count * sizeof *errand->calls);
-    program->calls[errand->count] = (struct errand_call){
-        "rt_sigprocmask", CALL_SIGPROCMASK, 4, {SIG_SETMASK, origin + MASK_AT, 0, sizeof(uint64_t)},
-        .cleans_up = true};
+    program->calls[errand->count] =
+        (struct errand_call){"rt_sigprocmask",
+                             CALL_SIGPROCMASK,
+                             4,
+                             {SIG_SETMASK, origin + MASK_AT, 0, sizeof(uint64_t)},
+                             .cleans_up = true};
     for (size_t i = 0; i < program->count; i++) {
         program->starts[i] = here(&program->code);
         emit_call(&program->code, &program->calls[i]);
@@ -222,7 +225,7 @@ static struct error *collect_results(const struct program *program, const struct
         errno = (int)-program->calls[i].result;
         if (has_failed(program->calls[i].result)) {
             struct error *error = error_from_errno("its call of %s failed", errand->calls[i].name);
-            error->code = 0;
+            error->code = ERRAND_CALL_FAILED;
             return error;
         }
     }

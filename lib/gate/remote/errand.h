@@ -32,7 +32,11 @@ struct errand {
     const char *text;
 };
 
-/* Checks first that no seccomp filter objects. Fails if a call does. */
+enum {
+    ERRAND_CALL_FAILED = -1 /* an error's code: the thread is back, and some calls were made */
+};
+
+/* Checks first that no seccomp filter objects. If it succeeds, the mappings are read again. */
 struct error *run_errand(struct held *held, const struct errand *errand) MUST_CHECK;
 
 /* Erases the code of an errand whose recorder was killed, unless a thread still needs it. */

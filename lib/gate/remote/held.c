@@ -2,33 +2,18 @@
 
 #include "base/io/file.h"
 #include "process/hold.h"
+#include "process/interruptions.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/kcmp.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define RETRY_TIME (2 * SECOND)
 #define RETRY_PAUSE (5 * MILLISECOND)
-#define SHORT_TIMEOUT_MS 1000
-
-bool get_registers(int32_t tid, struct thread_registers *registers)
-{
-    struct iovec set = {registers, sizeof *registers};
-    return ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &set) == 0 &&
-           set.iov_len == sizeof *registers;
-}
-
-bool set_registers(int32_t tid, const struct thread_registers *registers)
-{
-    struct thread_registers copy = *registers;
-    return ptrace(PTRACE_SETREGSET, tid, (long)NT_PRSTATUS, &(struct iovec){&copy, sizeof copy}) == 0;
-}
 
 int wait_for_stop(int32_t tid, nanoseconds deadline)
 {
@@ -68,50 +53,6 @@ struct error *for_now(struct error *error)
     return error;
 }
 
-static bool is_short_or_none(const struct held *held, uint64_t timespec_address)
-{
-    struct timespec timeout = {0};
-    return timespec_address == 0 || (held_read(held, timespec_address, &timeout, sizeof timeout) &&
-                                     timeout.tv_sec * 1000 + timeout.tv_nsec / 1000000 <=
-                                         SHORT_TIMEOUT_MS);
-}
-
-/* A timeout starts again with its call. A socket's only detects failures, but a long timer that
- * came late would be worse than EINTR, which programs with timers expect. */
-static bool may_start_again(const struct held *held, const struct thread_registers *registers)
-{
-    /* clang-format off */
-    enum { READ, WRITE, READV = 19, WRITEV, ACCEPT = 43, SENDTO, RECVFROM, SENDMSG, RECVMSG,
-           SEMOP = 65, SIGTIMEDWAIT = 128, IO_GETEVENTS = 208, SEMTIMEDOP = 220, EPOLL_WAIT = 232,
-           EPOLL_PWAIT = 281, ACCEPT4 = 288, EPOLL_PWAIT2 = 441 };
-    switch (registers->call) {
-    case READ: case WRITE: case READV: case WRITEV: case ACCEPT: case ACCEPT4:
-    case SENDTO: case RECVFROM: case SENDMSG: case RECVMSG: case SEMOP:
-        return true;
-    case EPOLL_WAIT: case EPOLL_PWAIT:
-        return (int32_t)registers->r10 <= SHORT_TIMEOUT_MS;
-    case EPOLL_PWAIT2: case SEMTIMEDOP:
-        return is_short_or_none(held, registers->r10);
-    case SIGTIMEDWAIT:
-        return is_short_or_none(held, registers->dx);
-    case IO_GETEVENTS:
-        return is_short_or_none(held, registers->r8);
-    default:
-        return false;
-    }
-    /* clang-format on */
-}
-
-/* The kernel starts most calls again after a stop, but fails these few with EINTR. With this
- * result instead, they do so only if a signal's handler runs. */
-static void hide_interruption(const struct held *held, struct held_thread *thread)
-{
-    if ((int64_t)thread->registers.ax != -EINTR || !may_start_again(held, &thread->registers))
-        return;
-    thread->registers.ax = (uint64_t)-RESTART_UNLESS_HANDLED;
-    set_registers(thread->tid, &thread->registers);
-}
-
 static struct error *list_threads(struct held *held)
 {
     AUTO_FREE pid_array tids = proc_threads(held->pid);
@@ -120,9 +61,7 @@ static struct error *list_threads(struct held *held)
         if (!get_registers(*tid, &thread->registers))
             return for_now(error_from_errno("the registers of thread %d cannot be read", *tid));
         thread->has_signal = wait_for_stop(*tid, 0) >> 8 == 0;
-        hide_interruption(held, thread);
     }
-    /* A listing breaks off at a thread that ends just then. */
     return tids.count > 0 ? NULL : for_now(error_new("it has no threads"));
 }
 
@@ -132,7 +71,8 @@ static bool shares_memory(const struct held *held)
     AUTO_FREE pid_array relatives = proc_children(held->pid);
     ARRAY_PUSH(&relatives, proc_read_stat(held->pid).parent);
     ARRAY_FOR_EACH(other, &relatives)
-        if (*other > 0 && syscall(SYS_kcmp, held->tid, proc_live_thread(*other), KCMP_VM, 0, 0) == 0)
+        if (*other > 0 &&
+            syscall(SYS_kcmp, held->tid, proc_live_thread(*other), KCMP_VM, 0, 0) == 0)
             return true;
     return false;
 }
@@ -180,11 +120,22 @@ static struct error *change_if_held(void *context)
                             : work_on(change->pid, change->started, change->work, change->context);
 }
 
+static struct error *try_to_change(struct change *change, nanoseconds patience)
+{
+    int32_t tid = find_thread_in_transfer(change->pid);
+    if (tid)
+        return for_now(error_new("thread %d is waiting to finish a write, or a read with "
+                                 "MSG_WAITALL, which holding it could cut short",
+                                 tid));
+    change->started = time_now();
+    return while_holding(change->pid, patience, change_if_held, change, &change->obstacle);
+}
+
 struct error *change_process(int32_t pid, nanoseconds patience, held_work *work, void *context)
 {
     for (nanoseconds deadline = time_now() + RETRY_TIME;;) {
         struct change change = {pid, work, context, time_now(), NULL};
-        struct error *error = while_holding(pid, patience, change_if_held, &change, &change.obstacle);
+        struct error *error = try_to_change(&change, patience);
         if (error && !proc_has_memory(pid)) {
             error_free(error);
             error = error_new("it has exited");

@@ -2,20 +2,7 @@
 #pragma once
 
 #include "process/proc.h"
-
-/* In the order of NT_PRSTATUS on x86-64. */
-struct thread_registers {
-    uint64_t r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-    int64_t call; /* the system call that it is in, or -1 */
-    uint64_t ip, cs, flags, sp, ss, fs_base, gs_base, ds, es, fs, gs;
-};
-
-/* The kernel's own results for a call that it will start again, from ERESTARTSYS on. */
-enum {
-    RESTART_FIRST = 512,
-    RESTART_UNLESS_HANDLED = 514,
-    RESTART_BY_BLOCK = 516 /* with restart_syscall, which knows how much time is left */
-};
+#include "process/registers.h"
 
 struct held_thread {
     int32_t tid;
@@ -33,8 +20,9 @@ struct held {
 
 typedef struct error *held_work(struct held *held, void *context);
 
-/* Holds the process for `work`. If that fails with the code EAGAIN, the process runs on for a
- * moment and is held again, for up to two seconds. The code is ESRCH if the process has gone. */
+/* Holds the process for `work`, at a moment when that cuts no transfer short. If the work fails
+ * with the code EAGAIN, the process runs on for a moment and is held again, for up to two seconds.
+ * The code is ESRCH if the process has gone. */
 struct error *change_process(int32_t pid, nanoseconds patience, held_work *work, void *context)
     MUST_CHECK;
 /* For one that the calling thread has stopped itself, with PTRACE_INTERRUPT. */
@@ -48,7 +36,5 @@ struct error *held_write(const struct held *held, uint64_t address, const void *
     MUST_CHECK;
 struct error *held_reread_maps(struct held *held) MUST_CHECK;
 
-bool get_registers(int32_t tid, struct thread_registers *registers);
-bool set_registers(int32_t tid, const struct thread_registers *registers);
 /* Returns waitid's si_status, and leaves the stop as it is. -1 if the thread ends or is late. */
 int wait_for_stop(int32_t tid, nanoseconds deadline);

@@ -18,8 +18,8 @@ static bool is_code(const struct held *held, uint64_t address)
     return mapping && mapping->is_executable;
 }
 
-/* A frame that is left over counts too, which at worst costs another try. Adds the stacks that
- * were interrupted, if they are others. */
+/* A frame that is left over in an unused buffer counts too, which errs towards refusing. Adds the
+ * stacks that were interrupted, if they are others. */
 static void search_stack(const struct held *held, uint64_t top, address_array *places,
                          address_array *stacks)
 {

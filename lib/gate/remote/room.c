@@ -23,7 +23,8 @@ bool find_bias(int32_t tid, const struct proc_maps *maps, const struct binary *b
     if (!elf_address_to_offset(binary->elf, code, &offset))
         return false;
     ARRAY_FOR_EACH(mapping, &maps->mappings) {
-        if (mapping->is_executable && offset - mapping->file_offset < mapping->end - mapping->start &&
+        if (mapping->is_executable &&
+            offset - mapping->file_offset < mapping->end - mapping->start &&
             maps_file(tid, mapping, binary)) {
             *bias = mapping->start + (offset - mapping->file_offset) - code;
             return true;

@@ -47,7 +47,10 @@ static bool compute(uint32_t *a, unsigned operation, uint32_t b)
 static uint32_t steps_to_skip(struct sock_filter step, uint32_t a, uint32_t b)
 {
     unsigned test = BPF_OP(step.code);
-    bool holds = test == BPF_JEQ ? a == b : test == BPF_JGT ? a > b : test == BPF_JGE ? a >= b : a & b;
+    bool holds = test == BPF_JEQ   ? a == b
+                 : test == BPF_JGT ? a > b
+                 : test == BPF_JGE ? a >= b
+                                   : a & b;
     return test == BPF_JA ? step.k : holds ? step.jt : step.jf;
 }
 
@@ -76,7 +79,7 @@ uint32_t run_seccomp_filter(const struct sock_filter *filter, size_t length,
         struct sock_filter step = filter[next++];
         uint32_t operand = BPF_SRC(step.code) == BPF_X ? machine.x : step.k;
         if (BPF_CLASS(step.code) == BPF_RET)
-            return (BPF_RVAL(step.code) == BPF_A ? machine.a : step.k) & SECCOMP_RET_ACTION_FULL;
+            return BPF_RVAL(step.code) == BPF_A ? machine.a : step.k;
         if (BPF_CLASS(step.code) == BPF_JMP)
             next += steps_to_skip(step, machine.a, operand);
         else if (!execute(&machine, step, operand))
@@ -97,7 +100,8 @@ struct error *check_seccomp(int32_t tid, const struct seccomp_data *call, const 
             return NULL;
         if (length < 0)
             return error_from_errno("it has a seccomp filter, which cannot be read from here");
-        uint32_t action = run_seccomp_filter(filter, (size_t)length, call);
+        uint32_t action =
+            run_seccomp_filter(filter, (size_t)length, call) & SECCOMP_RET_ACTION_FULL;
         if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
             break;
     }

@@ -11,6 +11,6 @@ struct error *check_seccomp(int32_t tid, const struct seccomp_data *call, const 
 
 struct sock_filter;
 
-/* The action of one filter. What is not understood kills. */
+/* What one filter returns. What is not understood kills. */
 uint32_t run_seccomp_filter(const struct sock_filter *filter, size_t length,
                             const struct seccomp_data *call);

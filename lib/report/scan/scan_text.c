@@ -1,14 +1,17 @@
 #include "report/scan/scan_text.h"
 
 #include "base/text.h"
+#include "findings/reach/between.h"
 #include "report/scan/scan_headline.h"
 #include "report/scan/scan_words.h"
 #include "report/text/style.h"
 #include "scan/result/growth.h"
 
+#include <inttypes.h>
+
 enum {
     SCREEN_LINES = 40,
-    OTHER_LINES = 11, /* at most: empty ones, the table's head, what is left out, and the footer */
+    OTHER_LINES = 12, /* at most: empty ones, the table's head, what is left out, and the footer */
     GROUP_ROWS = 6,
     MOST_ENTRIES = 8,
     KINDS_SHOWN = 3,  /* of one holder */
@@ -240,6 +243,18 @@ static void write_groups(struct writer *writer, size_t top)
                 plural(rows.count - shown));
 }
 
+static void write_next_steps(FILE *out, const struct scan_result *result)
+{
+    fprintf(out, "To see which code allocates: perf-leak record --scan --pid %d\n", result->pid);
+    AUTO_FREE ranking rows = rank_groups(result);
+    if (rows.count == 0)
+        return;
+    uint64_t size = result->groups.items[rows.items[0].index].size;
+    fprintf(out,
+            "If it is busy, add --size %" PRIu64 "-%" PRIu64 " to trace only the first size.\n",
+            smallest_request_for(size), size);
+}
+
 static void write_footer(const struct writer *writer)
 {
     const struct scan_result *result = writer->result;
@@ -270,8 +285,7 @@ static void write_footer(const struct writer *writer)
         fputs("For names in place of offsets, install the debug symbols, or set DEBUGINFOD_URLS.\n",
               out);
     if (!result->is_from_core)
-        fprintf(out, "To see which code allocates: perf-leak record --scan --pid %d\n",
-                result->pid);
+        write_next_steps(out, result);
     else if (result->lost.blocks > 0)
         fputs(
             "A core lacks epoll's data and MADV_DONTDUMP memory: what only they hold looks lost.\n",

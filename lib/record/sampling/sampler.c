@@ -1,4 +1,4 @@
-#include "record/sampler.h"
+#include "record/sampling/sampler.h"
 
 #include "gate/events.h"
 
@@ -125,13 +125,21 @@ static void check_execs(struct recorder *recorder, nanoseconds until)
     ARRAY_KEEP_IF(exec, &recorder->execs, exec->time > until);
 }
 
+static bool is_any_bypassed(const struct recorder *recorder)
+{
+    ARRAY_FOR_EACH(pid, &recorder->transcriber.processes.numbers)
+        if (gates_are_bypassed(&recorder->gates, (int32_t)*pid))
+            return true;
+    return false;
+}
+
 void sampler_check(struct recorder *recorder, nanoseconds now)
 {
     if (!samples(recorder))
         return;
     write_extents(recorder, now);
     check_execs(recorder, now - LASTING_PROGRAM);
-    if (recorder->saw_bypass || !gates_are_bypassed(&recorder->gates))
+    if (recorder->saw_bypass || !is_any_bypassed(recorder))
         return;
     recorder->saw_bypass = true;
     write_gap(recorder, GAP_GATE_BYPASSED, now);
@@ -160,10 +168,10 @@ void sampler_report(struct recorder *recorder)
         write_gap(recorder, GAP_UNSEEN_CALLS, end);
 }
 
-void sampler_remove(struct recorder *recorder)
+bool sampler_remove(struct recorder *recorder)
 {
     gates_set_open(&recorder->gates, false);
-    gates_remove(&recorder->gates, &recorder->recording->warnings);
+    return gates_remove(&recorder->gates, &recorder->recording->warnings);
 }
 
 void sampler_deinit(struct recorder *recorder)

@@ -18,6 +18,6 @@ void sampler_start(struct recorder *recorder);
 /* Several times a second, when the rings are drained; and at the end. */
 void sampler_check(struct recorder *recorder, nanoseconds now);
 void sampler_report(struct recorder *recorder);
-/* Before the probes are removed. */
-void sampler_remove(struct recorder *recorder);
+/* Returns false if some code is still patched. The probes then stay, to tell the next run. */
+bool sampler_remove(struct recorder *recorder);
 void sampler_deinit(struct recorder *recorder);
