@@ -9,6 +9,7 @@
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define CLEANUP(function) __attribute__((cleanup(function), unused))
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

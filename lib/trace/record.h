@@ -57,6 +57,21 @@ static inline size_t record_stored_size(size_t words_size)
     return sizeof(struct record) + ((words_size + 7) & ~(size_t)7);
 }
 
+/* Records that lie end to end. */
+struct records {
+    const unsigned char *at, *end;
+};
+
+/* The first of them, which it drops; NULL if there is none. */
+static inline const struct record *records_take(struct records *records)
+{
+    if (records->at == records->end)
+        return NULL;
+    const struct record *record = (const struct record *)records->at;
+    records->at += record_stored_size(record->size);
+    return record;
+}
+
 static inline const void *record_stack(const struct record *record)
 {
     return record->words + record->value_count;

@@ -19,21 +19,22 @@ static void count_sample(struct trace_facts *facts, const struct record *record)
     facts->events.items[record->event].samples++;
 }
 
-static void deliver_batch(const struct relay *relay, byte_array *batch)
+static void deliver_batch(const struct relay *relay, struct batch *batch)
 {
+    if (batch->records.count == 0)
+        return;
     const struct trace_consumer consumer = *relay->consumer;
     struct trace_facts *facts = relay->facts;
-    const unsigned char *bytes = batch->items;
-    for (size_t at = 0, size = batch->count; at < size;) {
-        const uint64_t *position = (const uint64_t *)(bytes + at);
-        const struct record *record = (const struct record *)(position + 1);
-        if (record->kind == RECORD_SAMPLE)
+    const uint64_t *positions = batch->positions.count > 0 ? batch->positions.items : NULL;
+    struct records rest = {batch->records.items, batch->records.items + batch->records.count};
+    for (const struct record *record; (record = records_take(&rest));) {
+        bool is_sample = record->kind == RECORD_SAMPLE;
+        if (is_sample)
             count_sample(facts, record);
         consumer.deliver(consumer.context, record,
-                         *position == POSITION_BY_COUNT ? facts->samples : *position);
-        at += sizeof *position + record_stored_size(record->size);
+                         is_sample && positions ? *positions++ : facts->samples);
     }
-    batch->count = 0;
+    batch->records.count = batch->positions.count = 0;
 }
 
 static void *deliver_batches(void *argument)
@@ -72,8 +73,8 @@ static void hand_over(struct relay *relay)
         return;
     }
     wait_for_backlog(relay, RELAY_BATCHES - 1);
-    byte_array *slot = &relay->batches[relay->sent % RELAY_BATCHES];
-    byte_array spent = *slot;
+    struct batch *slot = &relay->batches[relay->sent % RELAY_BATCHES];
+    struct batch spent = *slot;
     *slot = relay->filling;
     relay->filling = spent;
 
@@ -85,18 +86,25 @@ static void hand_over(struct relay *relay)
 
 struct record *relay_reserve(struct relay *relay, size_t words_size)
 {
-    byte_array *batch = &relay->filling;
-    ARRAY_RESERVE(batch, batch->count + sizeof(uint64_t) + record_stored_size(words_size));
-    return (struct record *)(batch->items + batch->count + sizeof(uint64_t));
+    byte_array *bytes = &relay->filling.records;
+    ARRAY_RESERVE(bytes, bytes->count + record_stored_size(words_size));
+    return (struct record *)(bytes->items + bytes->count);
 }
 
 void relay_commit(struct relay *relay, uint64_t position)
 {
-    byte_array *batch = &relay->filling;
-    uint64_t *start = (uint64_t *)(batch->items + batch->count);
-    *start = position;
-    batch->count += sizeof position + record_stored_size(((struct record *)(start + 1))->size);
-    if (batch->count >= BATCH_SIZE)
+    byte_array *bytes = &relay->filling.records;
+    if (position != POSITION_BY_COUNT)
+        ARRAY_PUSH(&relay->filling.positions, position);
+    bytes->count += record_stored_size(((struct record *)(bytes->items + bytes->count))->size);
+    if (bytes->count >= BATCH_SIZE)
+        hand_over(relay);
+}
+
+void relay_send(struct relay *relay, struct records records)
+{
+    ARRAY_APPEND(&relay->filling.records, records.at, (size_t)(records.end - records.at));
+    if (relay->filling.records.count >= BATCH_SIZE)
         hand_over(relay);
 }
 
@@ -114,6 +122,12 @@ void relay_end_round(struct relay *relay)
     relay->consumer->end_round(relay->consumer->context);
 }
 
+static void batch_deinit(struct batch *batch)
+{
+    ARRAY_FREE(&batch->records);
+    ARRAY_FREE(&batch->positions);
+}
+
 void relay_deinit(struct relay *relay)
 {
     relay_drain(relay);
@@ -124,7 +138,7 @@ void relay_deinit(struct relay *relay)
     if (relay->has_thread)
         pthread_join(relay->thread, NULL);
 
-    ARRAY_FREE(&relay->filling);
+    batch_deinit(&relay->filling);
     for (size_t i = 0; i < RELAY_BATCHES; i++)
-        ARRAY_FREE(&relay->batches[i]);
+        batch_deinit(&relay->batches[i]);
 }

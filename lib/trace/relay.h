@@ -13,15 +13,20 @@ enum {
     RELAY_BATCHES = 8
 };
 
-/* The position of a sample that is known by its number. */
+/* The position of a sample that is known by its number, as all of a trace are or none. */
 #define POSITION_BY_COUNT 0
+
+struct batch {
+    byte_array records;
+    ARRAY(uint64_t) positions; /* of its samples; empty if they are known by their numbers */
+};
 
 struct relay {
     const struct trace_consumer *consumer;
     struct trace_facts *facts;
 
-    byte_array filling; /* each record follows its position */
-    byte_array batches[RELAY_BATCHES];
+    struct batch filling;
+    struct batch batches[RELAY_BATCHES];
     uint64_t sent, delivered; /* batches */
     bool has_thread, is_closing;
     pthread_t thread;
@@ -38,6 +43,8 @@ void relay_deinit(struct relay *relay);
  * move it. */
 struct record *relay_reserve(struct relay *relay, size_t words_size);
 void relay_commit(struct relay *relay, uint64_t position);
+/* Copies finished records, whose samples are known by their numbers. */
+void relay_send(struct relay *relay, struct records records);
 /* Returns when all that was sent has been delivered. */
 void relay_drain(struct relay *relay);
 /* For a consumer that wants to know. */

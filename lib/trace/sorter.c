@@ -52,16 +52,18 @@ static void leave_chunk(struct sorter *sorter, struct sorter_chunk *chunk)
     sorter->chunks_in_use--;
 }
 
-static void close_run(struct sorter *sorter)
+void sorter_close_run(struct sorter *sorter)
 {
     struct sorter_run *open = &sorter->open;
     if (open->at == open->end)
         return;
     open->time = ((const struct record *)open->at)->time;
+    open->last_time = sorter->last_added;
     open->chunk->runs++;
     ARRAY_PUSH(&sorter->heap, *open);
     sift_last_up(sorter);
     open->at = open->end;
+    open->last_sample_time = 0;
     open->arrival++;
 }
 
@@ -74,6 +76,27 @@ static const struct sorter_run *runner_up(const struct sorter *sorter)
     return &runs[sorter->heap.count > 2 && precedes(&runs[2], &runs[1]) ? 2 : 1];
 }
 
+/* Steps over the run's first record, and over those that follow it up to `limit`. */
+static void advance(struct sorter *sorter, struct sorter_run *run, nanoseconds limit)
+{
+    /* With one busy CPU most runs go whole, and need not be read. */
+    if (run->last_time <= limit && run->time >= sorter->newest_released) {
+        sorter->newest_released = MAX(sorter->newest_released, run->last_sample_time);
+        run->at = run->end;
+        return;
+    }
+    unsigned char *at = run->at;
+    do {
+        const struct record *record = (const struct record *)at;
+        if (record->kind == RECORD_SAMPLE && record->time < sorter->newest_released)
+            sorter->late_samples++;
+        else if (record->kind == RECORD_SAMPLE)
+            sorter->newest_released = record->time;
+        at += record_stored_size(record->size);
+    } while (at < run->end && ((const struct record *)at)->time <= limit);
+    run->at = at;
+}
+
 /* Releases the oldest record, and those that follow it in its run up to `limit` or another run. */
 static void release_stretch(struct sorter *sorter, nanoseconds limit)
 {
@@ -82,20 +105,11 @@ static void release_stretch(struct sorter *sorter, nanoseconds limit)
     if (rival)
         limit = MIN(limit, rival->time - (rival->arrival < run->arrival));
 
-    unsigned char *at = run->at; /* NOLINT(*.NullDereference): the heap is not empty */
-    do {
-        const struct record *record = (const struct record *)at;
-        if (record->kind == RECORD_SAMPLE && record->time < sorter->newest_released)
-            sorter->late_samples++;
-        else if (record->kind == RECORD_SAMPLE)
-            sorter->newest_released = record->time;
-        at += record_stored_size(record->size);
-        sorter->release(sorter->context, record);
-    } while (at < run->end && ((const struct record *)at)->time <= limit);
-
-    run->at = at;
-    if (at < run->end) {
-        run->time = ((const struct record *)at)->time;
+    const unsigned char *start = run->at; /* NOLINT(*.NullDereference): the heap is not empty */
+    advance(sorter, run, limit);
+    sorter->release(sorter->context, (struct records){start, run->at});
+    if (run->at < run->end) {
+        run->time = ((const struct record *)run->at)->time;
     } else {
         leave_chunk(sorter, run->chunk);
         *run = sorter->heap.items[--sorter->heap.count];
@@ -105,7 +119,7 @@ static void release_stretch(struct sorter *sorter, nanoseconds limit)
 
 void sorter_release_up_to(struct sorter *sorter, nanoseconds limit)
 {
-    close_run(sorter);
+    sorter_close_run(sorter);
     while (sorter->heap.count > 0 && sorter->heap.items[0].time <= limit)
         release_stretch(sorter, limit);
 }
@@ -116,9 +130,9 @@ static bool is_over_limit(const struct sorter *sorter)
            sorter->window_limit;
 }
 
-static void start_chunk(struct sorter *sorter)
+void sorter_start_chunk(struct sorter *sorter)
 {
-    close_run(sorter);
+    sorter_close_run(sorter);
     if (sorter->open.chunk)
         leave_chunk(sorter, sorter->open.chunk);
     while (sorter->heap.count > 0 && is_over_limit(sorter))
@@ -133,30 +147,7 @@ static void start_chunk(struct sorter *sorter)
     sorter->chunks_in_use++;
     sorter->open.chunk = chunk;
     sorter->open.at = sorter->open.end = chunk->bytes;
-}
-
-struct record *sorter_reserve(struct sorter *sorter, size_t words_size)
-{
-    const struct sorter_run *open = &sorter->open;
-    if (UNLIKELY(!open->chunk ||
-                 (size_t)(open->end - open->chunk->bytes) + record_stored_size(words_size) >
-                     CHUNK_SIZE))
-        start_chunk(sorter);
-    return (struct record *)open->end;
-}
-
-void sorter_commit(struct sorter *sorter)
-{
-    const struct record *record = (const struct record *)sorter->open.end;
-    if (UNLIKELY(record->time == 0)) {
-        sorter->release(sorter->context, record);
-        return;
-    }
-    if (UNLIKELY(record->time < sorter->last_added))
-        close_run(sorter);
-    sorter->last_added = record->time;
-    sorter->newest = MAX(sorter->newest, record->time);
-    sorter->open.end += record_stored_size(record->size);
+    sorter->room = CHUNK_SIZE;
 }
 
 void sorter_finish_round(struct sorter *sorter)
@@ -167,7 +158,7 @@ void sorter_finish_round(struct sorter *sorter)
 
 void sorter_discard(struct sorter *sorter)
 {
-    close_run(sorter);
+    sorter_close_run(sorter);
     ARRAY_FREE_EACH(run, &sorter->heap, leave_chunk(sorter, run->chunk));
 }
 

@@ -17,13 +17,14 @@ struct sorter_chunk;
 
 struct sorter_run {
     nanoseconds time; /* of the record at `at` */
+    nanoseconds last_time, last_sample_time;
     uint64_t arrival;
     unsigned char *at, *end;
     struct sorter_chunk *chunk;
 };
 
 struct sorter {
-    void (*release)(void *context, const struct record *record);
+    void (*release)(void *context, struct records records);
     void *context;
     size_t window_limit; /* in bytes; past it the oldest records go early */
 
@@ -31,6 +32,7 @@ struct sorter {
 
     ARRAY(struct sorter_run) heap;
     struct sorter_run open; /* the run being appended to, not yet in the heap */
+    size_t room;            /* after it in its chunk */
     struct sorter_chunk *spare_chunks;
     size_t chunks_in_use;
     nanoseconds last_added, newest, previous_round_newest, newest_released;
@@ -39,10 +41,38 @@ struct sorter {
 /* Set the first three members and leave the rest zero. */
 void sorter_deinit(struct sorter *sorter);
 
-/* Room to build a record with up to `words_size` bytes of words; sorter_commit adds it. A record
- * without a time is released at once. */
-struct record *sorter_reserve(struct sorter *sorter, size_t words_size);
-void sorter_commit(struct sorter *sorter);
+/* The rare parts of the next two. */
+void sorter_start_chunk(struct sorter *sorter);
+void sorter_close_run(struct sorter *sorter);
+
+/* Room to build a record with up to `words_size` bytes of words; sorter_commit adds it. */
+static inline struct record *sorter_reserve(struct sorter *sorter, size_t words_size)
+{
+    if (UNLIKELY(record_stored_size(words_size) > sorter->room))
+        sorter_start_chunk(sorter);
+    return (struct record *)sorter->open.end;
+}
+
+/* A record without a time is released at once. */
+static inline void sorter_commit(struct sorter *sorter, const struct record *record)
+{
+    struct sorter_run *open = &sorter->open;
+    const nanoseconds time = record->time;
+    const size_t size = record_stored_size(record->size);
+    const bool is_sample = record->kind == RECORD_SAMPLE;
+    if (UNLIKELY(time == 0)) {
+        sorter->release(sorter->context, (struct records){open->end, open->end + size});
+        return;
+    }
+    if (UNLIKELY(time < sorter->last_added))
+        sorter_close_run(sorter);
+    if (is_sample)
+        open->last_sample_time = time;
+    sorter->last_added = time;
+    sorter->newest = MAX(sorter->newest, time);
+    sorter->room -= size;
+    open->end += size;
+}
 
 void sorter_finish_round(struct sorter *sorter);
 void sorter_release_up_to(struct sorter *sorter, nanoseconds limit);

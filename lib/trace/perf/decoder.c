@@ -13,29 +13,40 @@ struct file_range {
     uint64_t offset, size;
 };
 
-static void release(void *context, const struct record *waiting)
+static void send_with_snapshot(struct trace_reader *trace, const struct record *waiting)
 {
-    struct trace_reader *trace = context;
-    struct record *record = relay_reserve(&trace->relay, waiting->size);
-    memcpy(record, waiting, sizeof *record + waiting->size);
-    if (UNLIKELY(record->stack_form == STACK_SNAPSHOT_IN_FILE)) {
-        struct file_range stack;
-        size_t kept = record->size - sizeof stack;
-        memcpy(&stack, (const char *)record->words + kept, sizeof stack);
-        record = relay_reserve(&trace->relay, kept + stack.size);
-        kept +=
-            input_copy_at(&trace->input, stack.offset, (char *)record->words + kept, stack.size);
-        record->size = (uint32_t)kept;
-        record->stack_form = STACK_SNAPSHOT;
-    }
+    struct file_range stack;
+    size_t kept = waiting->size - sizeof stack;
+    memcpy(&stack, (const char *)waiting->words + kept, sizeof stack);
+    struct record *record = relay_reserve(&trace->relay, kept + stack.size);
+    memcpy(record, waiting, sizeof *record + kept);
+    kept += input_copy_at(&trace->input, stack.offset, (char *)record->words + kept, stack.size);
+    record->size = (uint32_t)kept;
+    record->stack_form = STACK_SNAPSHOT;
     relay_commit(&trace->relay, POSITION_BY_COUNT);
 }
 
-struct perf_decoder perf_decoder_for(struct trace_reader *trace)
+static void release(void *context, struct records records)
 {
-    return (struct perf_decoder){
+    const struct perf_decoder *decoder = context;
+    struct trace_reader *trace = decoder->trace;
+    if (!decoder->has_snapshots_in_file) {
+        relay_send(&trace->relay, records);
+        return;
+    }
+    for (const struct record *record; (record = records_take(&records));) {
+        if (record->stack_form == STACK_SNAPSHOT_IN_FILE)
+            send_with_snapshot(trace, record);
+        else
+            relay_send(&trace->relay, (struct records){(const void *)record, records.at});
+    }
+}
+
+void perf_decoder_init(struct perf_decoder *decoder, struct trace_reader *trace)
+{
+    *decoder = (struct perf_decoder){
         .trace = trace,
-        .sorter = {.release = release, .context = trace, .window_limit = REORDER_WINDOW},
+        .sorter = {.release = release, .context = decoder, .window_limit = REORDER_WINDOW},
         .sample_id_index = -1,
     };
 }
@@ -73,7 +84,7 @@ struct error *perf_decoder_select(struct perf_decoder *decoder, struct perf_even
     return NULL;
 }
 
-static struct perf_event *event_of_sample(struct perf_decoder *decoder, struct cursor body)
+static inline struct perf_event *event_of_sample(struct perf_decoder *decoder, struct cursor body)
 {
     struct perf_metadata *metadata = &decoder->metadata;
     if (metadata->events.count <= 1)
@@ -116,10 +127,11 @@ static void append(struct record *record, const void *bytes, size_t size)
     record->size += (uint32_t)size;
 }
 
-static void append_snapshot(const struct trace_reader *trace, struct record *record,
+static void append_snapshot(struct perf_decoder *decoder, struct record *record,
                             struct snapshot_header header, struct cursor registers,
                             struct cursor stack)
 {
+    const struct trace_reader *trace = decoder->trace;
     append(record, &header, sizeof header);
     append(record, registers.at, cursor_left(&registers));
     struct file_range range = {.size = cursor_left(&stack)};
@@ -127,6 +139,7 @@ static void append_snapshot(const struct trace_reader *trace, struct record *rec
     if (range.size >= LARGE_SNAPSHOT && stays_open &&
         input_can_reread(&trace->input, stack.at, &range.offset)) {
         record->stack_form = STACK_SNAPSHOT_IN_FILE;
+        decoder->has_snapshots_in_file = true;
         append(record, &range, sizeof range);
     } else {
         record->stack_form = STACK_SNAPSHOT;
@@ -140,15 +153,14 @@ static inline void append_address(struct record *record, uint64_t address)
     append(record, &address, sizeof address);
 }
 
-__attribute__((always_inline)) static inline void append_stack(const struct perf_decoder *decoder,
-                                                               struct record *record,
-                                                               const struct perf_event_attr *attr,
-                                                               const struct perf_sample *sample)
+static ALWAYS_INLINE void append_stack(struct perf_decoder *decoder, struct record *record,
+                                       const struct perf_event_attr *attr,
+                                       const struct perf_sample *sample)
 {
     struct cursor chain = perf_user_chain(sample->chain);
     if (cursor_left(&sample->registers) > 0 && cursor_left(&sample->stack) > 0 &&
         !decoder->metadata.foreign_processor[0]) {
-        append_snapshot(decoder->trace, record,
+        append_snapshot(decoder, record,
                         (struct snapshot_header){attr->sample_regs_user, sample->stack_is_full},
                         sample->registers, sample->stack);
     } else if (cursor_left(&chain) > 0) {
@@ -160,9 +172,8 @@ __attribute__((always_inline)) static inline void append_stack(const struct perf
 }
 
 /* Inlined into both its callers, so that a plain sample never leaves the registers. */
-__attribute__((always_inline)) static inline bool add_sample(struct perf_decoder *decoder,
-                                                             const struct perf_event *event,
-                                                             struct perf_sample sample, size_t size)
+static ALWAYS_INLINE bool add_sample(struct perf_decoder *decoder, const struct perf_event *event,
+                                     struct perf_sample sample, size_t size)
 {
     unsigned count = event->selection.count;
     struct record *record = sorter_reserve(&decoder->sorter, (count + 1) * sizeof(uint64_t) + size);
@@ -184,21 +195,37 @@ __attribute__((always_inline)) static inline bool add_sample(struct perf_decoder
         append_address(record, sample.address);
     if (UNLIKELY(decoder->first_sample_time == 0))
         decoder->first_sample_time = sample.time;
-    sorter_commit(&decoder->sorter);
+    sorter_commit(&decoder->sorter, record);
     return true;
 }
 
 static bool parse_and_add(struct perf_decoder *decoder, const struct perf_event *event,
                           struct cursor body)
 {
-    if (event->plain.applies) {
-        struct perf_sample plain;
-        return perf_parse_plain_sample(&event->plain, body, &plain) &&
-               add_sample(decoder, event, plain, cursor_left(&body));
-    }
     struct perf_sample sample;
     return perf_parse_sample(&event->attr, cursor_over(body.at, cursor_left(&body)), &sample) &&
            add_sample(decoder, event, sample, cursor_left(&body));
+}
+
+/* A shortcut for nearly every record. It takes up to `count` plain samples, and returns how many.
+ * It stops at anything else, and at damage, without judging it. */
+static uint64_t add_plain_samples(struct perf_decoder *decoder, struct perf_stream *stream,
+                                  uint64_t count)
+{
+    struct cursor rest = perf_stream_at_hand(stream);
+    const unsigned char *start = rest.at;
+    uint64_t added = 0;
+    for (struct cursor body; added < count && perf_peek_sample(rest, &body); added++) {
+        const struct perf_event *event = event_of_sample(decoder, body);
+        struct perf_sample sample;
+        if (UNLIKELY(!event || !event->plain.applies ||
+                     !perf_parse_plain_sample(&event->plain, body, &sample) ||
+                     !add_sample(decoder, event, sample, cursor_left(&body))))
+            break;
+        rest.at = body.end;
+    }
+    perf_stream_skip(stream, (size_t)(rest.at - start));
+    return added;
 }
 
 static struct error *handle_sample(struct perf_decoder *decoder, struct cursor body,
@@ -293,7 +320,7 @@ static void handle_sideband(struct perf_decoder *decoder, struct raw_record *raw
         sorter_reserve(&decoder->sorter, sizeof(struct map_record) + raw->header.size);
     *record = (struct record){.time = trailer.time ?: decoder->piece_start};
     if (decode_sideband(decoder, event, raw, record))
-        sorter_commit(&decoder->sorter);
+        sorter_commit(&decoder->sorter, record);
     else if (raw->body.overrun)
         tally_add(&decoder->unreadable, offset);
 }
@@ -340,19 +367,14 @@ static struct error *handle_other(struct perf_decoder *decoder, struct raw_recor
 
 struct error *perf_decode(struct perf_decoder *decoder, struct perf_stream *stream, uint64_t count)
 {
-    for (; count > 0; count--) {
-        struct cursor body;
-        if (UNLIKELY(!perf_stream_take_sample(stream, &body))) {
-            struct raw_record raw;
-            if (!perf_stream_next(stream, &raw))
-                break;
-            if (raw.header.type != PERF_RECORD_SAMPLE) {
-                TRY(handle_other(decoder, &raw, stream->offset));
-                continue;
-            }
-            body = raw.body;
-        }
-        TRY(handle_sample(decoder, body, stream->offset));
+    for (struct raw_record raw; count > 0; count--) {
+        count -= add_plain_samples(decoder, stream, count - 1);
+        if (!perf_stream_next(stream, &raw))
+            break;
+        if (raw.header.type == PERF_RECORD_SAMPLE)
+            TRY(handle_sample(decoder, raw.body, stream->offset));
+        else
+            TRY(handle_other(decoder, &raw, stream->offset));
     }
     return NULL;
 }

@@ -11,7 +11,8 @@ struct perf_decoder {
     struct trace_reader *trace;
     struct perf_metadata metadata;
     struct sorter sorter;
-    int sample_id_index; /* -1 until it is known */
+    bool has_snapshots_in_file; /* some record in the sorter may be unfinished */
+    int sample_id_index;        /* -1 until it is known */
 
     nanoseconds piece_start;       /* stands in for the time of records that perf made up */
     nanoseconds first_sample_time; /* in the file's order, since it was last set to 0 */
@@ -21,7 +22,7 @@ struct perf_decoder {
     bool was_throttled, defers_chains;
 };
 
-struct perf_decoder perf_decoder_for(struct trace_reader *trace);
+void perf_decoder_init(struct perf_decoder *decoder, struct trace_reader *trace);
 void perf_decoder_deinit(struct perf_decoder *decoder);
 
 /* Decodes up to `count` records; fewer only if the stream ends, which sets its `has_ended`. */

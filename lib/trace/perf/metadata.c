@@ -35,6 +35,7 @@ struct error *perf_metadata_add_event(struct perf_metadata *metadata, struct cur
     if (metadata->ids_listed > MAX_IDS)
         return error_new("it declares more than %d event ids", MAX_IDS);
 
+    memset(metadata->recent_ids, 0, sizeof metadata->recent_ids); /* the events may move */
     uint16_t index = (uint16_t)metadata->events.count;
     struct perf_event *event = ARRAY_AT_GROWING(&metadata->events, index);
     cursor_read(&attr, &event->attr, MIN(cursor_left(&attr), sizeof event->attr));
@@ -42,6 +43,12 @@ struct error *perf_metadata_add_event(struct perf_metadata *metadata, struct cur
         *ARRAY_AT_GROWING(&metadata->event_of_id,
                           number_set_intern(&metadata->ids, cursor_u64(&ids))) = index;
     return NULL;
+}
+
+struct perf_event *perf_metadata_look_up_event(const struct perf_metadata *metadata, uint64_t id)
+{
+    uint32_t index = number_set_find(&metadata->ids, id);
+    return index == NO_ID ? NULL : &metadata->events.items[metadata->event_of_id.items[index]];
 }
 
 static void set_name(struct perf_event *event, struct cursor name)

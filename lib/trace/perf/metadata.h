@@ -24,11 +24,17 @@ struct perf_event {
     struct raw_field fields[RECORD_MAX_VALUES];
 };
 
+struct known_id {
+    uint64_t id;
+    struct perf_event *event; /* NULL in an empty entry */
+};
+
 struct perf_metadata {
     ARRAY(struct perf_event) events;
     struct number_set ids;
     ARRAY(uint16_t) event_of_id;
-    size_t ids_listed; /* repeats included */
+    struct known_id recent_ids[256]; /* by their low bits, since the kernel counts ids up */
+    size_t ids_listed;               /* repeats included */
     struct tep_handle *formats;
     struct string_set files;
     ARRAY(struct build_id) build_id_of_file;
@@ -51,11 +57,17 @@ struct error *perf_metadata_add_record(struct perf_metadata *metadata,
     MUST_CHECK;
 void perf_metadata_copy_build_ids(struct perf_metadata *metadata, const struct perf_metadata *from);
 
+/* NULL if no event has that id. */
+struct perf_event *perf_metadata_look_up_event(const struct perf_metadata *metadata, uint64_t id);
+
+/* The same, but cheap enough for every sample. */
 static inline struct perf_event *perf_metadata_find_event(struct perf_metadata *metadata,
                                                           uint64_t id)
 {
-    uint32_t index = number_set_find(&metadata->ids, id);
-    return index == NO_ID ? NULL : &metadata->events.items[metadata->event_of_id.items[index]];
+    struct known_id *known = &metadata->recent_ids[id % COUNT_OF(metadata->recent_ids)];
+    if (UNLIKELY(known->id != id || !known->event))
+        *known = (struct known_id){id, perf_metadata_look_up_event(metadata, id)};
+    return known->event;
 }
 
 /* Its size is 0 if none was recorded. */

@@ -133,7 +133,8 @@ struct error *read_perf_data(struct trace_reader *trace)
     trace->facts->has_pids = true;
     trace->facts->loss_is_known = true;
 
-    CLEANUP(perf_decoder_deinit) struct perf_decoder decoder = perf_decoder_for(trace);
+    CLEANUP(perf_decoder_deinit) struct perf_decoder decoder;
+    perf_decoder_init(&decoder, trace);
     struct perf_layout layout;
     TRY(perf_read_header(&trace->input, &decoder.metadata, &layout));
     TRY(read_records(&decoder, &layout));

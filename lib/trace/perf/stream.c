@@ -147,6 +147,26 @@ bool perf_stream_next(struct perf_stream *stream, struct raw_record *record)
     }
 }
 
+struct cursor perf_stream_at_hand(const struct perf_stream *stream)
+{
+    if (stream->zstd) {
+        struct cursor unpacked = cursor_over(stream->unpacked.items, stream->unpacked.count);
+        cursor_skip(&unpacked, stream->unpacked_at);
+        return unpacked;
+    }
+    const struct byte_input *input = stream->input;
+    uint64_t left = stream->data_end - MIN(input_offset(input), stream->data_end);
+    return cursor_over(input->at, MIN((size_t)(input->end - input->at), left));
+}
+
+void perf_stream_skip(struct perf_stream *stream, size_t size)
+{
+    if (stream->zstd)
+        stream->unpacked_at += size;
+    else
+        stream->input->at += size;
+}
+
 void perf_stream_deinit(struct perf_stream *stream)
 {
     codec_destroy(stream->zstd);

@@ -32,22 +32,21 @@ struct raw_record {
 bool perf_stream_next(struct perf_stream *stream, struct raw_record *record);
 void perf_stream_deinit(struct perf_stream *stream);
 
-/* A shortcut for nearly every record: takes the next one if it is a plain sample that is at hand.
- */
-static inline bool perf_stream_take_sample(struct perf_stream *stream, struct cursor *body)
+/* The bytes that come next and need no reading or unpacking; they may end inside a record. The
+ * caller may take whole samples from them, and skip those. */
+struct cursor perf_stream_at_hand(const struct perf_stream *stream);
+void perf_stream_skip(struct perf_stream *stream, size_t size);
+
+/* Whether the bytes begin with a whole sample. */
+static inline bool perf_peek_sample(struct cursor bytes, struct cursor *body)
 {
-    struct byte_input *input = stream->input;
     struct perf_event_header header;
-    size_t available = (size_t)(input->end - input->at);
-    if (stream->zstd || available < sizeof header)
+    if (UNLIKELY(cursor_left(&bytes) < sizeof header))
         return false;
-    memcpy(&header, input->at, sizeof header);
-    uint64_t offset = input_offset(input);
-    if (header.type != PERF_RECORD_SAMPLE || header.size < sizeof header ||
-        header.size > available || offset + header.size > stream->data_end)
+    memcpy(&header, bytes.at, sizeof header);
+    if (UNLIKELY(header.type != PERF_RECORD_SAMPLE || header.size < sizeof header ||
+                 header.size > cursor_left(&bytes)))
         return false;
-    stream->offset = offset;
-    *body = (struct cursor){input->at + sizeof header, input->at + header.size, false};
-    input->at += header.size;
+    *body = (struct cursor){bytes.at + sizeof header, bytes.at + header.size, false};
     return true;
 }

@@ -12,11 +12,13 @@ struct bench {
     uint64_t added;
 };
 
-static void collect(void *context, const struct record *record)
+static void collect(void *context, struct records records)
 {
     struct bench *bench = context;
-    assert_int_equal(record->words[record->size / sizeof(uint64_t) - 1], record->words[0]);
-    ARRAY_PUSH(&bench->released, (struct seen){record->time, record->words[0]});
+    for (const struct record *record; (record = records_take(&records));) {
+        assert_int_equal(record->words[record->size / sizeof(uint64_t) - 1], record->words[0]);
+        ARRAY_PUSH(&bench->released, (struct seen){record->time, record->words[0]});
+    }
 }
 
 static void start(struct bench *bench, size_t window_limit)
@@ -36,7 +38,7 @@ static void add_sized(struct bench *bench, nanoseconds time, size_t words)
     struct record *record = sorter_reserve(&bench->sorter, words * sizeof(uint64_t));
     *record = (struct record){.time = time, .size = (uint32_t)(words * sizeof(uint64_t))};
     record->words[0] = record->words[words - 1] = bench->added++;
-    sorter_commit(&bench->sorter);
+    sorter_commit(&bench->sorter, record);
 }
 
 /* Each digit is a record's time, and `|` ends a round. */
