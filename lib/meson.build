@@ -153,6 +153,7 @@ sources = files(
   'replay/audit.c',
   'replay/backtracer.c',
   'replay/binding.c',
+  'replay/chain_cache.c',
   'replay/pass.c',
   'replay/piped.c',
   'replay/replay.c',

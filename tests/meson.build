@@ -21,6 +21,7 @@ foreach name : [
   'record/budget',
   'record/perf/short_snapshots',
   'record/thread_table',
+  'replay/backtracer',
   'report/html/thinning',
   'scan/graph/graph',
   'scan/heap/blocks',

@@ -6,9 +6,10 @@ void address_spaces_deinit(struct address_spaces *all)
     number_set_deinit(&all->pids);
 }
 
-struct address_space *address_space_of(struct address_spaces *all, int32_t pid)
+struct address_space *address_space_look_up(struct address_spaces *all, int32_t pid)
 {
-    return ARRAY_AT_GROWING(&all->spaces, number_set_intern(&all->pids, (uint32_t)pid));
+    all->latest = number_set_intern(&all->pids, (uint32_t)pid);
+    return ARRAY_AT_GROWING(&all->spaces, all->latest);
 }
 
 void address_spaces_map(struct address_spaces *all, int32_t pid, struct mapping mapping)

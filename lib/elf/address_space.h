@@ -22,12 +22,20 @@ struct address_spaces {
     struct number_set pids;
     ARRAY(struct address_space) spaces;
     uint32_t last_version;
+    uint32_t latest; /* the index that was looked up last; it may be another's by now */
 };
 
 void address_spaces_deinit(struct address_spaces *all);
 
+struct address_space *address_space_look_up(struct address_spaces *all, int32_t pid);
+
 /* Valid until the next call on `all`. */
-struct address_space *address_space_of(struct address_spaces *all, int32_t pid);
+static inline struct address_space *address_space_of(struct address_spaces *all, int32_t pid)
+{
+    if (all->latest < all->spaces.count && all->pids.numbers.items[all->latest] == (uint32_t)pid)
+        return &all->spaces.items[all->latest];
+    return address_space_look_up(all, pid);
+}
 
 void address_spaces_map(struct address_spaces *all, int32_t pid, struct mapping mapping);
 /* For a new thread, `child` is `parent`. */

@@ -1,5 +1,6 @@
 #include "replay/backtracer.h"
 
+#include "replay/chain_cache.h"
 #include "trace/script/frame.h"
 
 /* Garbage frames make texts without number, so the cache starts again when it is this large. */
@@ -8,6 +9,7 @@
 void backtracer_init(struct backtracer *backtracer, struct modules *modules, struct stacks *stacks)
 {
     *backtracer = (struct backtracer){.modules = modules, .stacks = stacks};
+    backtracer->chains = must_alloc(1, sizeof *backtracer->chains);
     unwinder_init(&backtracer->unwinder, modules, stacks);
 }
 
@@ -15,6 +17,7 @@ void backtracer_deinit(struct backtracer *backtracer)
 {
     unwinder_deinit(&backtracer->unwinder);
     address_spaces_deinit(&backtracer->spaces);
+    chain_cache_destroy(backtracer->chains);
     string_set_deinit(&backtracer->texts);
     ARRAY_FREE(&backtracer->stack_of_text);
     number_set_deinit(&backtracer->threads);
@@ -153,6 +156,24 @@ static stack_id intern_text(struct backtracer *backtracer, const struct record *
     return known->stack;
 }
 
+/* `end` matters only to a new stack, so it is no part of the cache's key. */
+static stack_id intern_addresses(struct backtracer *backtracer, int32_t pid,
+                                 const uint64_t *addresses, size_t depth, enum stack_end end)
+{
+    const struct address_space *space = address_space_of(&backtracer->spaces, pid);
+    struct chain chain = {addresses, depth, space->version};
+    struct cached_chain *cached = depth > 0 && depth <= CHAIN_CACHE_MAX_DEPTH
+                                      ? chain_cache_place(backtracer->chains, chain)
+                                      : NULL;
+    if (cached && cached_chain_is(cached, chain))
+        return cached->stack;
+    const struct walk *walk = unwind_chain(&backtracer->unwinder, space, addresses, depth);
+    stack_id stack = intern_walk(backtracer, walk, 0, end);
+    if (cached)
+        cached_chain_set(cached, chain, stack);
+    return stack;
+}
+
 static stack_id intern_chain(struct backtracer *backtracer, const struct record *sample,
                              struct stack_hints hints)
 {
@@ -168,9 +189,8 @@ static stack_id intern_chain(struct backtracer *backtracer, const struct record 
         chain = memcpy(patched, chain, count * sizeof *chain);
         patched[0] = hints.caller;
     }
-    const struct address_space *space = address_space_of(&backtracer->spaces, sample->pid);
-    return intern_walk(backtracer, unwind_chain(&backtracer->unwinder, space, chain, count), 0,
-                       sample->stack_form == STACK_CHAIN ? hints.end : STACK_END_NOT_RECORDED);
+    return intern_addresses(backtracer, sample->pid, chain, count,
+                            sample->stack_form == STACK_CHAIN ? hints.end : STACK_END_NOT_RECORDED);
 }
 
 static void note_extent(struct backtracer *backtracer, int32_t tid, const struct walk *walk)

@@ -16,12 +16,15 @@ struct text_stack {
     uint64_t caller; /* the hint that it was made with */
 };
 
+struct chain_cache;
+
 struct backtracer {
     struct modules *modules;
     struct stacks *stacks;
     struct address_spaces spaces;
     struct unwinder unwinder;
 
+    struct chain_cache *chains;
     struct string_set texts; /* recent stacks in text form, which need not be parsed again */
     ARRAY(struct text_stack) stack_of_text;
 
