@@ -6,18 +6,18 @@
 #include <string.h>
 
 enum {
-    FIRST_SLOT_COUNT = 16
+    FIRST_SLOT_COUNT = 16,
+    FEWEST_DENSE_SLOTS = 1 << 15
 };
 
-static void place(struct table *table, struct table_slot slot)
+/* In a table that fits the processor's cache, most of the time goes to the mispredicted branches
+ * of collisions, so it is kept sparse. In a larger one, memory matters more. */
+static uint32_t room_in(size_t slot_count)
 {
-    uint32_t at = slot.hash & table->mask;
-    while (table->slots[at].id != NO_ID)
-        at = (at + 1) & table->mask;
-    table->slots[at] = slot;
+    return (uint32_t)(slot_count < FEWEST_DENSE_SLOTS ? slot_count / 4 : slot_count / 8 * 5);
 }
 
-static void grow(struct table *table)
+void table_grow(struct table *table)
 {
     struct table_slot *old = table->slots;
     size_t old_count = old ? (size_t)table->mask + 1 : 0;
@@ -26,37 +26,11 @@ static void grow(struct table *table)
     table->slots = must_resize(NULL, new_count, sizeof *table->slots);
     memset(table->slots, 0xff, new_count * sizeof *table->slots);
     table->mask = (uint32_t)(new_count - 1);
+    table->room = room_in(new_count);
     for (size_t i = 0; i < old_count; i++)
         if (old[i].id != NO_ID)
-            place(table, old[i]);
+            table_place(table, old[i]);
     free(old);
-}
-
-void table_insert(struct table *table, uint32_t hash, uint32_t id)
-{
-    if (table->count >= table->mask / 8 * 5)
-        grow(table);
-    place(table, (struct table_slot){hash, id});
-    table->count++;
-}
-
-void table_remove(struct table *table, uint32_t hash, uint32_t id)
-{
-    struct table_slot *slots = table->slots;
-    uint32_t mask = table->mask;
-    uint32_t hole = hash & mask;
-    while (slots[hole].id != id)
-        hole = (hole + 1) & mask;
-
-    /* Close the hole rather than mark it: the ledger removes as often as it inserts. */
-    for (uint32_t at = (hole + 1) & mask; slots[at].id != NO_ID; at = (at + 1) & mask) {
-        if (((at - slots[at].hash) & mask) >= ((at - hole) & mask)) {
-            slots[hole] = slots[at];
-            hole = at;
-        }
-    }
-    slots[hole].id = NO_ID;
-    table->count--;
 }
 
 void table_deinit(struct table *table)

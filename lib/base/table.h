@@ -15,12 +15,48 @@ struct table_slot {
 struct table {
     struct table_slot *slots;
     uint32_t mask, count;
+    uint32_t room; /* the count at which it grows */
 };
 
-void table_insert(struct table *table, uint32_t hash, uint32_t id);
-/* The pair must be present. */
-void table_remove(struct table *table, uint32_t hash, uint32_t id);
 void table_deinit(struct table *table);
+
+void table_grow(struct table *table);
+
+static inline void table_place(struct table *table, struct table_slot slot)
+{
+    uint32_t at = slot.hash & table->mask;
+    while (table->slots[at].id != NO_ID)
+        at = (at + 1) & table->mask;
+    table->slots[at] = slot;
+}
+
+static inline void table_insert(struct table *table, uint32_t hash, uint32_t id)
+{
+    if (UNLIKELY(table->count >= table->room))
+        table_grow(table);
+    table_place(table, (struct table_slot){hash, id});
+    table->count++;
+}
+
+/* The pair must be present. */
+static inline void table_remove(struct table *table, uint32_t hash, uint32_t id)
+{
+    struct table_slot *slots = table->slots;
+    uint32_t mask = table->mask;
+    uint32_t hole = hash & mask;
+    while (slots[hole].id != id)
+        hole = (hole + 1) & mask;
+
+    /* Close the hole rather than mark it: the ledger removes as often as it inserts. */
+    for (uint32_t at = (hole + 1) & mask; slots[at].id != NO_ID; at = (at + 1) & mask) {
+        if (((at - slots[at].hash) & mask) >= ((at - hole) & mask)) {
+            slots[hole] = slots[at];
+            hole = at;
+        }
+    }
+    slots[hole].id = NO_ID;
+    table->count--;
+}
 
 static inline uint32_t table_next_match(const struct table *table, uint32_t hash, uint32_t *at)
 {

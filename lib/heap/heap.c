@@ -1,29 +1,5 @@
 #include "heap/heap.h"
 
-void heap_insert(struct heap *heap, const struct block *block)
-{
-    size_t slot = heap->slots.count;
-    if (heap->first_vacant > 0) {
-        slot = heap->first_vacant - 1;
-        heap->first_vacant = heap->slots.items[slot].address;
-        heap->slots.items[slot] = *block;
-    } else {
-        ARRAY_PUSH(&heap->slots, *block);
-    }
-    table_insert(&heap->table, hash_number(block->address), (uint32_t)slot);
-}
-
-struct block heap_remove(struct heap *heap, struct block *block)
-{
-    struct block removed = *block;
-    uint32_t slot = (uint32_t)(block - heap->slots.items);
-    table_remove(&heap->table, hash_number(block->address), slot);
-    block->site = NO_STACK;
-    block->address = heap->first_vacant;
-    heap->first_vacant = slot + 1;
-    return removed;
-}
-
 void heap_clear(struct heap *heap)
 {
     ARRAY_FREE(&heap->slots);

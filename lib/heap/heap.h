@@ -39,9 +39,40 @@ static inline struct block *heap_find(const struct heap *heap, uint64_t address)
 }
 
 /* The address must not be held already. */
-void heap_insert(struct heap *heap, const struct block *block);
+static inline void heap_insert(struct heap *heap, const struct block *block)
+{
+    size_t slot = heap->slots.count;
+    if (heap->first_vacant > 0) {
+        slot = heap->first_vacant - 1;
+        heap->first_vacant = heap->slots.items[slot].address;
+        heap->slots.items[slot] = *block;
+    } else {
+        ARRAY_PUSH(&heap->slots, *block);
+    }
+    table_insert(&heap->table, hash_number(block->address), (uint32_t)slot);
+}
+
 /* `block` is what heap_find returned. */
-struct block heap_remove(struct heap *heap, struct block *block);
+static inline struct block heap_remove(struct heap *heap, struct block *block)
+{
+    struct block removed = *block;
+    uint32_t slot = (uint32_t)(block - heap->slots.items);
+    table_remove(&heap->table, hash_number(block->address), slot);
+    block->site = NO_STACK;
+    block->address = heap->first_vacant;
+    heap->first_vacant = slot + 1;
+    return removed;
+}
+
+/* Finds and removes; false if the address is not held. */
+static inline bool heap_take(struct heap *heap, uint64_t address, struct block *taken)
+{
+    struct block *found = heap_find(heap, address);
+    if (found)
+        *taken = heap_remove(heap, found);
+    return found;
+}
+
 void heap_clear(struct heap *heap);
 /* Gives back the room of the blocks that are gone. */
 void heap_shrink(struct heap *heap);
