@@ -79,10 +79,17 @@ bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Most patterns fail at their first character, for which fnmatch is a long way round. */
+static bool may_match(const char *text, const char *pattern)
+{
+    return *pattern == *text || *pattern == '*' || *pattern == '?' || *pattern == '[' ||
+           *pattern == '\\';
+}
+
 bool matches_any(const char *text, const char *const *patterns)
 {
     for (; *patterns; patterns++)
-        if (fnmatch(*patterns, text, 0) == 0)
+        if (may_match(text, *patterns) && fnmatch(*patterns, text, 0) == 0)
             return true;
     return false;
 }

@@ -55,6 +55,16 @@ TEST(names_are_made_harmless)
     assert_becomes(text_shell_quoted, "it's $HOME", "'it'\\''s $HOME'");
 }
 
+TEST(a_pattern_may_begin_with_anything)
+{
+    static const char *const patterns[] = {"new", "n*", "*w", "?ew", "[mn]ew", "\\new"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        const char *const list[] = {"", "other", patterns[i], NULL};
+        assert_true(matches_any("new", list));
+        assert_false(matches_any("delete", list));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -62,6 +72,7 @@ int main(void)
         cmocka_unit_test(numbers_and_sizes),
         cmocka_unit_test(figures_for_people),
         cmocka_unit_test(names_are_made_harmless),
+        cmocka_unit_test(a_pattern_may_begin_with_anything),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
