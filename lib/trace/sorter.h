@@ -16,8 +16,9 @@ enum {
 struct sorter_chunk;
 
 struct sorter_run {
-    nanoseconds time; /* of the record at `at` */
-    nanoseconds last_time, last_sample_time;
+    nanoseconds time;             /* of the record at `at` */
+    nanoseconds last_time;        /* of its last record, once it is closed */
+    nanoseconds last_sample_time; /* 0 if it has no sample */
     uint64_t arrival;
     unsigned char *at, *end;
     struct sorter_chunk *chunk;
