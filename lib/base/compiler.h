@@ -9,8 +9,13 @@
 #define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define CLEANUP(function) __attribute__((cleanup(function), unused))
-#define ALWAYS_INLINE __attribute__((always_inline)) inline
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+/* For a function that most events pass through: it takes in all that it calls in its file, except
+ * what is OUT_OF_LINE. That is for the rarer paths, which would crowd the common one. */
+#define FLATTEN __attribute__((flatten))
+#define OUT_OF_LINE __attribute__((noinline))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -59,9 +59,13 @@ static inline nanoseconds activity_between(const struct activity *activity, nano
     return to > from ? activity_clock(activity, to) - activity_clock(activity, from) : 0;
 }
 
+/* The clock at `last`, by when every pause is over. */
 static inline nanoseconds activity_length(const struct activity *activity)
 {
-    return activity_clock(activity, activity->last);
+    nanoseconds length = activity->last - activity->first;
+    for (size_t i = 0; i < ACTIVITY_PAUSES - 1; i++)
+        length -= activity->pauses[i].length - activity->pauses[ACTIVITY_PAUSES - 1].length;
+    return length;
 }
 
 void activity_deinit(struct activity *activity);

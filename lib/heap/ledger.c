@@ -166,7 +166,8 @@ static bool is_older_block(const struct ledger *ledger, struct unknown_free free
     return freed.time >= filter->from && !freed.is_repeat && !is_other_size;
 }
 
-static void note_older_free(struct ledger *ledger, struct heap *heap, struct unknown_free freed)
+OUT_OF_LINE static void note_older_free(struct ledger *ledger, struct heap *heap,
+                                        struct unknown_free freed)
 {
     if (!is_older_block(ledger, freed))
         return;
@@ -230,8 +231,8 @@ static inline bool book_release(struct ledger *ledger, struct heap *heap, const 
     return true;
 }
 
-void ledger_book_free(struct ledger *ledger, struct heap *heap, const struct block *block,
-                      nanoseconds time)
+FLATTEN void ledger_book_free(struct ledger *ledger, struct heap *heap, const struct block *block,
+                              nanoseconds time)
 {
     if (book_release(ledger, heap, block, CHANGE_FREED, time))
         ledger->totals.frees += amount_of(ledger, block).blocks;
@@ -254,7 +255,8 @@ void ledger_retract_unknown_frees(struct ledger *ledger, struct heap *heap, uint
         older_frees_retract(&heap->older_frees, last.chunk, last.time);
 }
 
-static void retire(struct ledger *ledger, struct heap *heap, struct block *stale, nanoseconds time)
+OUT_OF_LINE static void retire(struct ledger *ledger, struct heap *heap, struct block *stale,
+                               nanoseconds time)
 {
     struct block block = heap_remove(heap, stale);
     if (book_release(ledger, heap, &block, CHANGE_REPLACED, time))
@@ -305,7 +307,7 @@ static inline void book_allocation(struct ledger *ledger, struct heap *heap,
     tell(ledger, (struct change){.kind = CHANGE_ALLOCATED, .heap = heap, .block = block});
 }
 
-void ledger_allocate(struct ledger *ledger, struct heap *heap, struct block block)
+FLATTEN void ledger_allocate(struct ledger *ledger, struct heap *heap, struct block block)
 {
     admit(ledger, heap, &block);
     book_allocation(ledger, heap, &block);

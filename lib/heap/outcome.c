@@ -141,7 +141,7 @@ static void finish_pipe(const struct outcome *outcome)
     }
 }
 
-bool outcome_book(const struct outcome *outcome)
+FLATTEN bool outcome_book(const struct outcome *outcome)
 {
     const enum role role = outcome->call->role;
     const uint64_t *operands = outcome->event->operands;

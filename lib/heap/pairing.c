@@ -36,8 +36,8 @@ void pairing_deinit(struct pairing *pairing)
 }
 
 /* The outcome is unknown. Assume that it released what it was given: never invent a leak. */
-static void abandon(struct ledger *ledger, struct heap *heap, const struct call *call,
-                    nanoseconds time)
+OUT_OF_LINE static void abandon(struct ledger *ledger, struct heap *heap, const struct call *call,
+                                nanoseconds time)
 {
     ledger->totals.unpaired_entries++;
     if (call->holds_old)
@@ -54,7 +54,8 @@ static void abandon_down_to(struct ledger *ledger, struct thread_calls *thread, 
         abandon(ledger, thread->heap, &thread->calls.items[--thread->calls.count], time);
 }
 
-static void end_thread(struct ledger *ledger, struct thread_calls *thread, nanoseconds time)
+OUT_OF_LINE static void end_thread(struct ledger *ledger, struct thread_calls *thread,
+                                   nanoseconds time)
 {
     abandon_down_to(ledger, thread, 0, time);
     ARRAY_FREE(&thread->calls);
@@ -71,7 +72,7 @@ static struct thread_calls *find_thread(const struct pairing *pairing, int32_t t
     return id == NO_ID ? NULL : pairing->threads.items[id];
 }
 
-static struct thread_calls *add_thread(struct pairing *pairing, int32_t tid)
+OUT_OF_LINE static struct thread_calls *add_thread(struct pairing *pairing, int32_t tid)
 {
     if (!pairing->recent_frees) {
         pairing->recent_frees = must_alloc(1, sizeof *pairing->recent_frees);
@@ -129,25 +130,33 @@ static bool is_being_resized(const struct thread_calls *thread, uint64_t handle)
     return false;
 }
 
+OUT_OF_LINE static void release_unknown(struct pairing *pairing, struct thread_calls *thread,
+                                        const struct call_event *event, bool may_be_echo)
+{
+    uint64_t handle = event->operands[OPERAND_HANDLE];
+    bool is_repeat = recent_frees_note(pairing->recent_frees, event->pid, handle);
+    if (may_be_echo || is_being_resized(thread, handle))
+        return;
+    struct unknown_free freed = {handle, chunk_of_header(event->operands[OPERAND_HEADER]),
+                                 event->time, is_repeat};
+    ledger_book_unknown_free(pairing->ledger, thread->heap, freed);
+    if (event->time >= pairing->ledger->filter.from)
+        last_frees_add(&thread->last_frees, freed);
+}
+
 /* An echo finds its block gone. If the block is there, the address has been handed out again. */
 static void release(struct pairing *pairing, struct thread_calls *thread,
                     const struct call_event *event, bool may_be_echo)
 {
-    struct ledger *ledger = pairing->ledger;
     uint64_t handle = event->operands[OPERAND_HANDLE];
     if (handle == event->operands[OPERAND_FAILURE])
         return;
-    bool is_repeat = recent_frees_note(pairing->recent_frees, event->pid, handle);
-    struct block *found = heap_find(thread->heap, handle);
-    if (found) {
-        struct block block = heap_remove(thread->heap, found);
-        ledger_book_free(ledger, thread->heap, &block, event->time);
-    } else if (!may_be_echo && !is_being_resized(thread, handle)) {
-        struct unknown_free freed = {handle, chunk_of_header(event->operands[OPERAND_HEADER]),
-                                     event->time, is_repeat};
-        ledger_book_unknown_free(ledger, thread->heap, freed);
-        if (event->time >= ledger->filter.from)
-            last_frees_add(&thread->last_frees, freed);
+    struct block block;
+    if (heap_take(thread->heap, handle, &block)) {
+        recent_frees_add(pairing->recent_frees, event->pid, handle);
+        ledger_book_free(pairing->ledger, thread->heap, &block, event->time);
+    } else {
+        release_unknown(pairing, thread, event, may_be_echo);
     }
 }
 
@@ -182,7 +191,7 @@ static void enter(struct pairing *pairing, struct thread_calls *thread,
 
     thread->last_frees = (struct last_frees){0};
     if (event->role == ROLE_RESIZE)
-        recent_frees_note(pairing->recent_frees, event->pid, operands[OPERAND_HANDLE]);
+        recent_frees_add(pairing->recent_frees, event->pid, operands[OPERAND_HANDLE]);
 
     ARRAY_RESERVE(&thread->calls, thread->calls.count + 1);
     struct call *call = &thread->calls.items[thread->calls.count++];
@@ -194,16 +203,13 @@ static void enter(struct pairing *pairing, struct thread_calls *thread,
     call->header = operands[OPERAND_HEADER];
     call->stack_pointer = operands[OPERAND_STACK_POINTER];
     call->position = event->position;
-    call->holds_old = call->has_stored = call->has_inner = call->inner_failed = false;
+    call->has_stored = call->has_inner = call->inner_failed = false;
     if (__builtin_mul_overflow(operands[OPERAND_SIZE], operands[OPERAND_ELEMENTS], &call->size))
         call->size = UINT64_MAX;
 
-    struct block *old = event->role == ROLE_RESIZE ? heap_find(thread->heap, call->handle) : NULL;
-    call->is_covered = is_covered && !old;
-    if (old) {
-        call->old = heap_remove(thread->heap, old);
-        call->holds_old = true;
-    }
+    call->holds_old =
+        event->role == ROLE_RESIZE && heap_take(thread->heap, call->handle, &call->old);
+    call->is_covered = is_covered && !call->holds_old;
     if (UNLIKELY(event->role == ROLE_CLOSE))
         call->is_covered =
             descriptors_close(pairing->ledger, thread->heap, call->handle, event->time);
@@ -221,14 +227,14 @@ static struct call *find_call(const struct thread_calls *thread, const struct ca
     return NULL;
 }
 
-static void count_untracked(struct pairing *pairing, uint16_t function)
+OUT_OF_LINE static void count_untracked(struct pairing *pairing, uint16_t function)
 {
     pairing->ledger->totals.untracked_allocations++;
     ++*ARRAY_AT_GROWING(&pairing->untracked_by_function, function);
 }
 
 /* Only a number's first close can be that of a descriptor from before the trace. */
-static void finish_close(struct pairing *pairing, const struct outcome *outcome)
+OUT_OF_LINE static void finish_close(struct pairing *pairing, const struct outcome *outcome)
 {
     const struct call *call = outcome->call;
     bool has_closed = (uint32_t)outcome->event->operands[OPERAND_RESULT] == 0;
@@ -278,7 +284,7 @@ static bool is_selected(const uint64_t *operands)
            operands[OPERAND_SELECTOR] == operands[OPERAND_OTHER_CHOICE];
 }
 
-void pairing_handle(struct pairing *pairing, const struct call_event *event)
+FLATTEN void pairing_handle(struct pairing *pairing, const struct call_event *event)
 {
     if (UNLIKELY(!is_selected(event->operands)))
         return;

@@ -15,20 +15,26 @@
 #include "heap/older_frees.h"
 
 enum {
-    RECENT_PER_SET = 8
+    RECENT_PER_SET = 8,
+    RECENT_MAX_WAITING = 32
 };
 
 /* The addresses that were freed lately. One is forgotten only after so many newer ones have hashed
  * to its set, so a chance collision does not change a count. */
 struct recent_frees {
     uint64_t sets[1 << 13][RECENT_PER_SET]; /* each has its newest first */
+    uint64_t waiting[RECENT_MAX_WAITING];   /* newer than all in the sets, oldest first */
+    size_t waiting_count;
 };
 
-/* Adds the address, and returns whether it was there. */
-static inline bool recent_frees_note(struct recent_frees *recent, int32_t pid, uint64_t address)
+static inline uint64_t *recent_frees_set(struct recent_frees *recent, uint64_t key)
 {
-    uint64_t key = address_key(pid, address);
-    uint64_t *set = recent->sets[hash_number(key) % COUNT_OF(recent->sets)];
+    return recent->sets[hash_number(key) % COUNT_OF(recent->sets)];
+}
+
+/* Returns whether the key was there. */
+static inline bool recent_frees_put_first(uint64_t *set, uint64_t key)
+{
     uint64_t newer = key;
     for (size_t i = 0; i < RECENT_PER_SET; i++) {
         uint64_t older = set[i];
@@ -38,6 +44,32 @@ static inline bool recent_frees_note(struct recent_frees *recent, int32_t pid, u
         newer = older;
     }
     return false;
+}
+
+static inline void recent_frees_settle(struct recent_frees *recent)
+{
+    for (size_t i = 0, count = recent->waiting_count; i < count; i++)
+        recent_frees_put_first(recent_frees_set(recent, recent->waiting[i]), recent->waiting[i]);
+    recent->waiting_count = 0;
+}
+
+/* Adds the address. Its set is seldom in the processor's cache, so it waits while that is fetched.
+ */
+static inline void recent_frees_add(struct recent_frees *recent, int32_t pid, uint64_t address)
+{
+    if (UNLIKELY(recent->waiting_count == RECENT_MAX_WAITING))
+        recent_frees_settle(recent);
+    uint64_t key = address_key(pid, address);
+    __builtin_prefetch(recent_frees_set(recent, key), 1);
+    recent->waiting[recent->waiting_count++] = key;
+}
+
+/* Adds the address, and returns whether it was there. */
+static inline bool recent_frees_note(struct recent_frees *recent, int32_t pid, uint64_t address)
+{
+    recent_frees_settle(recent);
+    uint64_t key = address_key(pid, address);
+    return recent_frees_put_first(recent_frees_set(recent, key), key);
 }
 
 /* A thread's frees of unknown blocks since it last allocated. */

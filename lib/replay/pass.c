@@ -44,7 +44,7 @@ static void note_extent(struct replay *replay, int32_t pid, uint64_t bytes)
 }
 
 /* Work on one resource shows that the target is not idle, which matters to them all. */
-static void note_work(struct replay *replay)
+static inline void note_work(struct replay *replay)
 {
     if (replay->now >= replay->options.filter.from)
         ARRAY_FOR_EACH(resource, &replay->resources)
@@ -84,28 +84,34 @@ static void recognize_failure(const struct binding *binding, struct call_event *
         *value = 0;
 }
 
+/* Every sample of a type sets the same members, so the type's one event serves them all. */
+static struct call_event *fill_event(struct binding *binding, const struct record *sample,
+                                     nanoseconds time, uint64_t position)
+{
+    struct call_event *event = &binding->blank_event;
+    event->pid = sample->pid;
+    event->tid = sample->tid;
+    event->time = time;
+    event->position = position;
+    for (unsigned i = 0, count = sample->value_count; i < count; i++)
+        event->operands[binding->operands[i]] = sample->words[i];
+    return event;
+}
+
 static void handle_sample(struct replay *replay, const struct record *sample, uint64_t position)
 {
-    const struct binding *binding = &replay->bindings.items[sample->event];
+    struct binding *binding = &replay->bindings.items[sample->event];
     replay->now = replay_duration(replay);
     if (replay->options.pid != 0 && sample->pid != replay->options.pid &&
         sample->pid != UNKNOWN_PID)
         return;
 
-    /* Copied, because GCC zeroes a structure of this size with a slow `rep stos`. */
-    struct call_event event = binding->blank_event;
-    event.pid = sample->pid;
-    event.tid = sample->tid;
-    event.time = replay->now;
-    event.position = position;
-    for (unsigned i = 0; i < sample->value_count; i++)
-        event.operands[binding->operands[i]] = sample->words[i];
-
+    struct call_event *event = fill_event(binding, sample, replay->now, position);
     if (binding->resource) {
-        recognize_failure(binding, &event);
-        if (event.phase == PHASE_RETURN && role_acquires(event.role)) {
+        recognize_failure(binding, event);
+        if (event->phase == PHASE_RETURN && role_acquires(event->role)) {
             note_work(replay);
-            event.site = site_of(replay, binding->resource, sample, event.operands);
+            event->site = site_of(replay, binding->resource, sample, event->operands);
         }
         if (binding->resource == replay->heap && binding->meaning.is_free &&
             sample->stack_form == STACK_ADDRESS) {
@@ -114,15 +120,15 @@ static void handle_sample(struct replay *replay, const struct record *sample, ui
         }
         replay->sample = sample;
         replay->position = position;
-        pairing_handle(&binding->resource->pairing, &event);
+        pairing_handle(&binding->resource->pairing, event);
         replay->sample = NULL;
-    } else if (event.role == ROLE_MARK && replay->now >= replay->options.filter.from) {
+    } else if (event->role == ROLE_MARK && replay->now >= replay->options.filter.from) {
         note_work(replay);
         history_count(&replay->marks, TIMELINE_POINTS, replay->now);
-    } else if (event.role == ROLE_RSS) {
-        note_rss(replay, sample->pid, event.operands[OPERAND_SIZE]);
-    } else if (event.role == ROLE_EXTENT) {
-        note_extent(replay, sample->pid, event.operands[OPERAND_SIZE]);
+    } else if (event->role == ROLE_RSS) {
+        note_rss(replay, sample->pid, event->operands[OPERAND_SIZE]);
+    } else if (event->role == ROLE_EXTENT) {
+        note_extent(replay, sample->pid, event->operands[OPERAND_SIZE]);
     }
 }
 
@@ -210,7 +216,7 @@ static void open_while_mapped(struct replay *replay, int32_t pid, const struct m
         module->descriptor = proc_open_mapped(tid, mapping);
 }
 
-static void handle_sideband(struct replay *replay, const struct record *record)
+OUT_OF_LINE static void handle_sideband(struct replay *replay, const struct record *record)
 {
     bool ends_process = backtracer_follow(&replay->backtracer, record);
     ARRAY_FOR_EACH(resource, &replay->resources)
@@ -237,7 +243,7 @@ static void handle_sideband(struct replay *replay, const struct record *record)
         name_process(replay, record->pid, record->pid, parent->name);
 }
 
-static void note_sampling(struct replay *replay, const char *setting, uint64_t value)
+OUT_OF_LINE static void note_sampling(struct replay *replay, const char *setting, uint64_t value)
 {
     struct sampling *sampling = &replay->sampling;
     replay->has_late_sampling |= replay->heap && replay->heap->ledger.processes.count > 0;

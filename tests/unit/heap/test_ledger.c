@@ -404,12 +404,42 @@ TEST(a_recent_free_is_not_forgotten_by_chance)
     }
 }
 
+TEST(a_free_that_waits_is_remembered_all_the_same)
+{
+    AUTO_FREE struct recent_frees *at_once = must_alloc(1, sizeof *at_once);
+    AUTO_FREE struct recent_frees *later = must_alloc(1, sizeof *later);
+    uint64_t seed = 1;
+    for (int i = 0; i < 500000; i++) {
+        uint64_t address = 16 * (1 + random_below(&seed, i % 2 ? 50 : 200000));
+        bool is_repeat = recent_frees_note(at_once, 1, address);
+        if (random_below(&seed, RECENT_MAX_WAITING) > 0)
+            recent_frees_add(later, 1, address);
+        else
+            assert_int_equal(recent_frees_note(later, 1, address), is_repeat);
+    }
+}
+
+TEST(the_active_length_is_the_clock_at_the_end)
+{
+    for (uint64_t trial = 0; trial < 100; trial++) {
+        uint64_t seed = trial;
+        CLEANUP(activity_deinit) struct activity activity = {0};
+        for (nanoseconds time = trial; activity.count < 50;
+             time += random_below(&seed, 1 + trial)) {
+            assert_int_equal(activity_length(&activity), activity_clock(&activity, activity.last));
+            activity_note(&activity, time);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_ledger_agrees_with_what_happened),
         cmocka_unit_test(rewinding_gives_the_blocks_of_the_peak),
         cmocka_unit_test(a_recent_free_is_not_forgotten_by_chance),
+        cmocka_unit_test(a_free_that_waits_is_remembered_all_the_same),
+        cmocka_unit_test(the_active_length_is_the_clock_at_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
