@@ -56,7 +56,8 @@ static inline bool perf_parse_plain_sample(const struct perf_plain_layout *layou
     const unsigned char *head = cursor_take(&body, layout->head_size, 1);
     if (!head)
         return false;
-    struct cursor fixed = cursor_over(head + layout->address_offset, 3 * sizeof(uint64_t));
+    head += layout->address_offset;
+    struct cursor fixed = {head, head + 3 * sizeof(uint64_t), false};
     *sample = (struct perf_sample){.address = cursor_u64(&fixed)};
     sample->pid = (int32_t)cursor_u32(&fixed);
     sample->tid = (int32_t)cursor_u32(&fixed);
