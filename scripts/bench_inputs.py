@@ -44,7 +44,7 @@ class Inputs:
         return path
 
     def program(self, name: str) -> Path:
-        return self.get(name, lambda path: tracing.output_of(
+        return self.get(Path(name).name, lambda path: tracing.output_of(
             "gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-pthread", "-o", path,
             ROOT / f"test-data/programs/{name}.c"))
 

@@ -3,15 +3,19 @@
 
 _perf_leak_options() {
     local probing='--probes --pair --mark --allocator --risk-crash --force'
-    local target='--pid --tree --cgroup'
+    local target='--pid --tree --cgroup' sampling='--sample --size'
     case $1 in
-    hunt) echo "$target" --duration --max-pause --format --output --keep --contents --fail-on "$probing" ;;
+    hunt)
+        echo "$target" --duration --max-pause --format --output --keep --contents --fail-on \
+            "$sampling" "$probing"
+        ;;
     watch) echo "$target" --interval --duration --fields ;;
     scan)
         echo --pid --core --interval --max-pause --symfs --format --top --contents --output --fail-on
         ;;
     record)
-        echo "$target" --output --duration --scan --max-pause --call-graph --stack-size --buffer "$probing"
+        echo "$target" --output --duration --scan --max-pause --call-graph --stack-size --buffer \
+            "$sampling" "$probing"
         ;;
     analyze)
         echo --format --by --fields --top --output --from --to --pid --size --resource --cycles \
@@ -70,7 +74,7 @@ _perf_leak_value() {
         _perf_leak_add "$current" -W "${processes[*]#/proc/}"
         ;;
     *:--interval | *:--duration | *:--max-pause | *:--from | *:--top | *:--size | *:--cycles) ;;
-    *:--address | *:--site | *:--pair | *:--mark | *:--stack-size | *:--buffer) ;;
+    *:--address | *:--site | *:--pair | *:--mark | *:--stack-size | *:--buffer | *:--sample) ;;
     *) return 1 ;;
     esac
     return 0

@@ -13,7 +13,7 @@ _perf_leak_processes() {
 
 local curcontext=$curcontext state state_descr line
 local -A opt_args
-local -a commands target probing reading options
+local -a commands target sampling probing reading options
 
 commands=(
     'hunt:find the leak in a process or a service, in one step'
@@ -38,6 +38,11 @@ target=(
     '(--cgroup)*'{-p+,--pid=}'[a running process]:process:_perf_leak_processes'
     '--tree[with the descendants that it has already]'
     '(-p --pid)--cgroup=[a control group, a systemd unit or a container]:group:_files -/'
+)
+
+sampling=(
+    '(--size)--sample=[patch the allocator, and trace one allocation in so many bytes]:bytes: '
+    '(--sample)--size=[patch the allocator, and trace only blocks of these sizes]:N or MIN-MAX: '
 )
 
 probing=(
@@ -65,6 +70,7 @@ hunt)
         '--keep=[keep the trace in this file]:file:_files'
         '--contents[show a sample of each finding, which may hold secrets]'
         '--fail-on=[exit with status 3 on these]:conditions:_sequence compadd - leak loss unreachable'
+        $sampling
         $probing
         '*::command:_normal'
     )
@@ -101,6 +107,7 @@ record)
         '--call-graph=[how to get stacks]:method:(dwarf fp none)'
         '--stack-size=[how much of the stack to look at]:bytes: '
         '--buffer=[the kernel buffer for each CPU]:bytes: '
+        $sampling
         $probing
         '*::command:_normal'
     )

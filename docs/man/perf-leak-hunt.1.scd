@@ -48,6 +48,15 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 *--max-pause* _TIME_
 	Skip a scan that would pause a process for longer. The default is 1s.
 
+*--sample* _BYTES_
+	Trace on average one allocation in so many bytes, such as 512K, and estimate
+	the rest. This costs a busy process little, but changes its allocator's code
+	until the hunt ends. Only on x86-64.
+
+*--size* _N_|_MIN_-_MAX_
+	Trace every block of these sizes, and no other. It changes the allocator's
+	code as *--sample* does.
+
 *--format* _FORMAT_
 	*text* (the default), *json*, *columns*, *folded*, *pprof* or *html*.
 
@@ -90,6 +99,7 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 sudo perf-leak hunt --pid 4242
 sudo perf-leak hunt --cgroup nginx.service --format html -o leak.html
 sudo perf-leak hunt --pid 4242 --duration 10m --keep leak.data
+sudo perf-leak hunt --pid 4242 --duration 1h --sample 512K
 sudo perf-leak hunt --fail-on leak,unreachable -- ./run-tests
 ```
 

@@ -31,7 +31,8 @@ command to record together with other events, or with perf's own options.
 	List the probes that perf-leak has installed.
 
 *--remove*
-	Remove those probes, and no others.
+	Remove those probes, and no others. Also restore the code of any process
+	whose *--sample* or *--size* recorder was killed.
 
 *--dry-run*
 	Print the probes instead of installing them.

@@ -50,6 +50,16 @@ perf-leak's own, not the command's.
 	the trace, without any bytes of that memory. If the scan cannot be done,
 	perf-leak says why and keeps the recording.
 
+*--sample* _BYTES_
+	Trace on average one allocation in so many bytes, such as 512K, and the frees
+	of those blocks. Reports then give estimates, with 95% intervals. This costs a
+	busy process little, but changes its allocator's code until the recording
+	ends. Only on x86-64.
+
+*--size* _N_|_MIN_-_MAX_
+	Trace every block of these sizes, and no other. It changes the allocator's
+	code as *--sample* does.
+
 *--call-graph* *dwarf*|*fp*|*none*
 	How to get stacks. *dwarf*, the default, needs no frame pointers. *fp* is
 	cheaper, and right only if all the code has them.
@@ -97,6 +107,7 @@ perf-leak's own, not the command's.
 ```
 perf-leak record --pid 4242 --duration 30s
 perf-leak record --pid 4242 --duration 5s --scan
+perf-leak record --pid 4242 --duration 1h --sample 512K
 perf-leak record --mark handle_request -- ./server --port 8080
 perf-leak record --pid 4242 --probes fd
 perf-leak record --pid 4242 --pair fopen:fclose
