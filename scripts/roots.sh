@@ -21,16 +21,54 @@ native_root() {
     bootstrap "$roots/$1" "$1" --variant=apt --include=mount && echo "$roots/$1"
 }
 
-# arm64_root JOB...: prints a folder with the files of those jobs' packages, for this machine's
-# release. No program of theirs is run, so they are not configured.
+# packages_of JOB: the first choice in each of its lines.
+packages_of() {
+    # shellcheck disable=SC2154
+    awk -v job="$1" '$1 == job { print $2 }' "$root/scripts/packages.txt"
+}
+
+# arm64_root PACKAGE...: prints a folder with their files, for this machine's release. No program
+# of theirs is run, so they are not configured. Links are made relative, for the cross linker.
 arm64_root() {
-    local suite packages folder
+    local suite folder
     # shellcheck disable=SC1091
     suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
-    packages=$(awk -v jobs=" $* " 'index(jobs, " " $1 " ") && NF { print $2 }' "$root/scripts/packages.txt")
-    folder=$roots/$suite-arm64-$(cksum <<<"$packages" | cut -d ' ' -f 1)
-    bootstrap "$folder" "$suite" --variant=extract --architectures=arm64 --include="$packages" \
-        --hook-dir=/usr/share/mmdebstrap/hooks/merged-usr --skip=check/qemu && echo "$folder"
+    folder=$roots/$suite-arm64-$(cksum <<<"$*" | cut -d ' ' -f 1)
+    # shellcheck disable=SC2016
+    bootstrap "$folder" "$suite" --variant=extract --architectures=arm64 --include="$*" \
+        --setup-hook=/usr/share/mmdebstrap/hooks/merged-usr/setup00.sh --skip=check/qemu \
+        --extract-hook='find "$1/usr/lib" -type l -lname "/*" -printf "%l\0%p\0" |
+            xargs -0 -r -n 2 sh -c "ln -sfrn \"$1\$0\" \"\$1\""' && echo "$folder"
+}
+
+# build_arm64 FOLDER [MESON OPTION...]: as `build`, with the cross compiler.
+build_arm64() {
+    local libraries sysroot folder=$1
+    shift
+    install_packages build cross
+    mapfile -t libraries < <(packages_of build | grep -e '-dev$')
+    sysroot=$(arm64_root "${libraries[@]}" libcmocka-dev)
+    if [[ -f $root/$folder/build.ninja ]]; then
+        build "$folder" "$@"
+        return
+    fi
+    mkdir -p "$root/$folder"
+    cat >"$root/$folder/cross.ini" <<END
+[binaries]
+c = ['aarch64-linux-gnu-gcc', '--sysroot=$sysroot', '-B$sysroot/usr/lib/aarch64-linux-gnu']
+ar = 'aarch64-linux-gnu-ar'
+strip = 'aarch64-linux-gnu-strip'
+pkgconfig = 'pkg-config'
+[properties]
+sys_root = '$sysroot'
+pkg_config_libdir = '$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$sysroot/usr/share/pkgconfig'
+[host_machine]
+system = 'linux'
+cpu_family = 'aarch64'
+cpu = 'aarch64'
+endian = 'little'
+END
+    build "$folder" --cross-file "$root/$folder/cross.ini" "$@"
 }
 
 # in_root FOLDER COMMAND...: runs it there, in the project's folder, with mounts of its own.

@@ -11,6 +11,10 @@
  * index. So it is safe whatever its data holds, and whether or not a recorder is listening. */
 #include "gate/code/layout.h"
 
+    .section .rodata
+    .balign 64
+    .globl gate_runtime, gate_runtime_size, gate_entries, gate_traps
+
 #ifdef __x86_64__
 
 #define SETTING(offset) (.Lstart - GATE_RUNTIME + (offset))(%rip)
@@ -70,9 +74,6 @@
     and SETTING(SETTING_MASK), \place
 .endm
 
-    .section .rodata
-    .balign 64
-    .globl gate_runtime, gate_runtime_size, gate_entries, gate_traps
 gate_runtime:
 .Lstart:
 
@@ -386,6 +387,15 @@ gate_traps:
     offsets .Ltrap_release, .Ltrap_resize, .Ltrap_acquire, .Ltrap_acquired, .Ltrap_resized
 gate_runtime_size:
     .long .Lend - .Lstart
+
+#else
+
+/* Never read: draw_blueprints refuses other processors. */
+gate_runtime:
+gate_entries:
+gate_traps:
+gate_runtime_size:
+    .long 0
 
 #endif
 
