@@ -41,12 +41,33 @@ arm64_root() {
             xargs -0 -r -n 2 sh -c "ln -sfrn \"$1\$0\" \"\$1\""' && echo "$folder"
 }
 
+libraries_to_build() {
+    packages_of build | grep -e '-dev$'
+}
+
+# arm64_guest: prints the root of a machine that can run the live tests. What its packages' scripts
+# would have done, and the tests need, is done here.
+arm64_guest() {
+    local packages folder
+    mapfile -t packages < <(packages_of guest && libraries_to_build)
+    folder=$(arm64_root "${packages[@]}")
+    if [[ ! -e $folder/etc/passwd ]]; then
+        as_root /usr/bin/python3 -m compileall -qq -j 0 -s "$folder" -p / "$folder"/usr/lib/python3* || true
+        as_root ln -sf gcc "$folder/usr/bin/cc"
+        as_root ln -sf mawk "$folder/usr/bin/awk"
+        as_root cp "$folder/usr/share/base-passwd/group.master" "$folder/etc/group"
+        as_root cp "$folder/usr/share/base-passwd/passwd.master" "$folder/etc/passwd"
+    fi
+    as_root mkdir -p "$folder"/{proc,sys,dev,tmp} "$folder$root"
+    echo "$folder"
+}
+
 # build_arm64 FOLDER [MESON OPTION...]: as `build`, with the cross compiler.
 build_arm64() {
     local libraries sysroot folder=$1
     shift
     install_packages build cross
-    mapfile -t libraries < <(packages_of build | grep -e '-dev$')
+    mapfile -t libraries < <(libraries_to_build)
     sysroot=$(arm64_root "${libraries[@]}" libcmocka-dev)
     if [[ -f $root/$folder/build.ninja ]]; then
         build "$folder" "$@"

@@ -1,12 +1,13 @@
 #include "arch/arch.h"
 
+#include "arch/arm64.h"
 #include "arch/x86_64.h"
 
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
-static const struct arch *const known[] = {&arch_x86_64, NULL};
+static const struct arch *const known[] = {&arch_x86_64, &arch_arm64, NULL};
 
 const struct arch *const arch_assumed = &arch_x86_64;
 
@@ -37,6 +38,11 @@ uint32_t host_page_size(void)
     return (uint32_t)getpagesize();
 }
 
+bool is_page_size(uint64_t size)
+{
+    return __builtin_popcountll(size) == 1 && size >= ARCH_SMALLEST_PAGE && size <= 1 << 20;
+}
+
 void arch_unpack_registers(const struct arch *arch, uint64_t perf_mask, const void *words,
                            struct registers *registers)
 {
@@ -48,15 +54,22 @@ void arch_unpack_registers(const struct arch *arch, uint64_t perf_mask, const vo
         size_t index = (size_t)__builtin_popcountll(perf_mask & (bit - 1));
         memcpy(&registers->values[number], (const char *)words + index * sizeof(uint64_t),
                sizeof(uint64_t));
-        registers->known |= 1U << number;
+        registers->known |= REGISTER_BIT(number);
     }
 }
 
-uint64_t arch_perf_mask(const struct arch *arch, uint32_t registers)
+uint64_t arch_perf_mask(const struct arch *arch, register_set registers)
 {
     uint64_t mask = 0;
     for (unsigned number = 0; number < arch->register_count; number++)
         if (registers >> number & 1)
             mask |= UINT64_C(1) << arch->registers[number].perf_bit;
     return mask;
+}
+
+uint64_t arch_code_mask(const struct arch *arch, uint64_t end_of_code)
+{
+    return arch->signs_return_addresses && end_of_code > 1
+               ? UINT64_MAX >> __builtin_clzll(end_of_code - 1)
+               : UINT64_MAX;
 }

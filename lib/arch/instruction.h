@@ -8,7 +8,7 @@ enum instruction_kind {
     INSTRUCTION_OTHER,      /* clobbers `written`, and does who knows what else */
     INSTRUCTION_COMPUTE,    /* clobbers `written` and perhaps the flags, and nothing else */
     INSTRUCTION_COPY,       /* target = source + offset */
-    INSTRUCTION_LOAD,       /* target = *(source + offset) */
+    INSTRUCTION_LOAD,       /* target = *(source + offset); target may be NO_REGISTER */
     INSTRUCTION_STORE,      /* *(target + offset) = source, which may be NO_REGISTER */
     INSTRUCTION_PUSH,       /* of source, likewise */
     INSTRUCTION_POP,        /* into target */
@@ -16,7 +16,7 @@ enum instruction_kind {
     INSTRUCTION_TEST,       /* compares source with zero */
     INSTRUCTION_CALL,       /* of `destination`, or through the slot there; 0 if it is computed */
     INSTRUCTION_JUMP,       /* to `destination` */
-    INSTRUCTION_BRANCH,     /* likewise, on a condition */
+    INSTRUCTION_BRANCH,     /* likewise, on a condition: of source, or else of the flags */
     INSTRUCTION_SLOT_JUMP,  /* to the address stored at `destination`, as in a PLT */
     INSTRUCTION_BLIND_JUMP, /* to a computed address */
     INSTRUCTION_RETURN,
@@ -33,7 +33,12 @@ struct instruction {
     unsigned target, source;
     int64_t offset;
     uint64_t destination;
-    uint32_t written; /* one bit for each register */
+    register_set written;
+    /* Of a load or store: the register for the next word, what is added to the base register
+     * afterwards, and how many bytes a store may change. */
+    unsigned second;
+    int64_t base_step;
+    unsigned width;
     /* If it only copies an int into a register: the register that has it, or that points `offset`
      * bytes before it. Else NO_REGISTER. */
     unsigned int_source;
@@ -46,12 +51,17 @@ struct instruction {
     bool overwrites; /* all of the one register in `written`, which it does not read */
     bool keeps_flags;
     bool branches_if_zero;
+    bool uses_return_address; /* perhaps, in the link register */
     bool is_emulated; /* a probe here costs a tenth of one that the kernel must single-step */
+    bool refuses_probes;
 };
 
-struct disassembler;
-
-struct disassembler *disassembler_create(const struct arch *arch);
-void disassembler_destroy(struct disassembler *disassembler);
-bool disassemble(struct disassembler *disassembler, const void *code, size_t size, uint64_t address,
-                 struct instruction *instruction);
+static inline struct instruction instruction_at(uint64_t address)
+{
+    return (struct instruction){.address = address,
+                                .target = NO_REGISTER,
+                                .source = NO_REGISTER,
+                                .second = NO_REGISTER,
+                                .int_source = NO_REGISTER,
+                                .width = sizeof(uint64_t)};
+}

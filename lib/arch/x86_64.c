@@ -40,10 +40,10 @@ static unsigned find_register(unsigned name, size_t spellings)
     return NO_REGISTER;
 }
 
-static uint32_t bit_of(unsigned name)
+static register_set bit_of(unsigned name)
 {
     unsigned number = find_register(name, COUNT_OF(register_names[0]));
-    return number == NO_REGISTER ? 0 : 1U << number;
+    return number == NO_REGISTER ? 0 : REGISTER_BIT(number);
 }
 
 static unsigned whole_register(const cs_x86_op *operand)
@@ -177,23 +177,23 @@ static enum instruction_kind classify(csh capstone, const cs_insn *raw,
 }
 
 /* capstone's tables miss some writes, so the first operand always counts as written. */
-static uint32_t written_registers(csh capstone, const cs_insn *raw)
+static register_set written_registers(csh capstone, const cs_insn *raw)
 {
     cs_regs read;
     cs_regs written;
     uint8_t read_count = 0;
     uint8_t written_count = 0;
     if (cs_regs_access(capstone, raw, read, &read_count, written, &written_count) != CS_ERR_OK)
-        return UINT32_MAX;
+        return ~(register_set)0;
 
     const cs_x86 *details = &raw->detail->x86;
-    uint32_t bits = details->op_count > 0 && details->operands[0].type == X86_OP_REG
-                        ? bit_of(details->operands[0].reg)
-                        : 0;
+    register_set bits = details->op_count > 0 && details->operands[0].type == X86_OP_REG
+                            ? bit_of(details->operands[0].reg)
+                            : 0;
     for (unsigned i = 0; i < written_count; i++)
         bits |= bit_of(written[i]);
     if (raw->id == X86_INS_SYSCALL || raw->id == X86_INS_CMPXCHG)
-        bits |= 1U << RAX | 1U << RCX | 1U << R11;
+        bits |= REGISTER_BIT(RAX) | REGISTER_BIT(RCX) | REGISTER_BIT(R11);
     return bits;
 }
 
@@ -212,9 +212,10 @@ static bool overwrites(const cs_insn *raw)
     const cs_x86_op *from = to + 1;
     if (raw->detail->x86.op_count != 2 || to->type != X86_OP_REG || to->size < sizeof(int32_t))
         return false;
-    uint32_t read = from->type == X86_OP_REG   ? bit_of(from->reg)
-                    : from->type == X86_OP_MEM ? bit_of(from->mem.base) | bit_of(from->mem.index)
-                                               : 0;
+    register_set read = from->type == X86_OP_REG ? bit_of(from->reg)
+                        : from->type == X86_OP_MEM
+                            ? bit_of(from->mem.base) | bit_of(from->mem.index)
+                            : 0;
     if (raw->id == X86_INS_XOR)
         return from->type == X86_OP_REG && from->reg == to->reg;
     bool is_move = raw->id == X86_INS_MOV || raw->id == X86_INS_MOVABS || raw->id == X86_INS_LEA ||
@@ -230,8 +231,23 @@ static void describe(csh capstone, const cs_insn *raw, struct instruction *instr
     instruction->written = written_registers(capstone, raw);
     instruction->is_emulated = is_emulated(raw);
     instruction->is_system_call = raw->id == X86_INS_SYSCALL;
-    instruction->int_source = NO_REGISTER;
     instruction->kind = classify(capstone, raw, instruction);
+}
+
+/* Only the one thread that plans may call this. */
+static bool decode(const unsigned char *code, size_t size, struct instruction *instruction)
+{
+    static csh capstone;
+    static cs_insn *raw;
+    if (!raw && cs_open(CS_ARCH_X86, CS_MODE_64, &capstone) == CS_ERR_OK) {
+        cs_option(capstone, CS_OPT_DETAIL, CS_OPT_ON);
+        raw = cs_malloc(capstone);
+    }
+    instruction->next = instruction->address;
+    if (!raw || !cs_disasm_iter(capstone, &code, &size, &instruction->next, raw))
+        return false;
+    describe(capstone, raw, instruction);
+    return true;
 }
 
 /* Of `call r/m`, FF /2, or 0 for another instruction. Reads three bytes. */
@@ -275,11 +291,10 @@ const struct arch arch_x86_64 = {
     .got_relocation = R_X86_64_GLOB_DAT,
     .tls_module_relocation = R_X86_64_DTPMOD64,
     .tls_offset_relocation = R_X86_64_TPOFF64,
-    .thread_vector_offset = 8,
+    .tls_descriptor_relocation = R_X86_64_TLSDESC,
+    .thread_layout = {.control_block_size = 2304, .vector_offset = 8, .distance_to_frames = 2560},
 
-    .page_size = 4096,
     .trampoline_page = 0x7fffffffe000,
-    .end_of_stacks = 0x7ffffffff000,
 
     .register_count = RIP + 1,
     /* clang-format off */
@@ -292,6 +307,7 @@ const struct arch arch_x86_64 = {
     },
     /* clang-format on */
     .instruction_pointer = RIP,
+    .return_address = RIP,
     .stack_pointer = RSP,
     .frame_pointer = RBP,
     .result = RAX,
@@ -300,7 +316,8 @@ const struct arch arch_x86_64 = {
     .names_close_size = 5,
     .argument_count = 6,
     .arguments = {RDI, RSI, RDX, RCX, R8, R9},
-    .callee_saved = 1U << RBX | 1U << RBP | 1U << R12 | 1U << R13 | 1U << R14 | 1U << R15,
+    .callee_saved = REGISTER_BIT(RBX) | REGISTER_BIT(RBP) | REGISTER_BIT(R12) | REGISTER_BIT(R13) |
+                    REGISTER_BIT(R14) | REGISTER_BIT(R15),
 
     .with_frame_pointer = {RBP, .cfa_offset = 16, .saved_count = 2, {RBP, RIP}, {-16, -8}},
     .at_ret = {RSP, .cfa_offset = 8, .saved_count = 1, {RIP}, {-8}},
@@ -317,7 +334,5 @@ const struct arch arch_x86_64 = {
 
     .ends_call = ends_call,
     .is_fixed_call = is_fixed_call,
-    .capstone_arch = CS_ARCH_X86,
-    .capstone_mode = CS_MODE_64,
-    .describe = describe,
+    .decode = decode,
 };

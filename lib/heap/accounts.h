@@ -96,6 +96,7 @@ struct ledger {
     struct ledger_observer observer;
     struct rewind *rewind; /* owned; see rewind.h */
     struct sampling sampling;
+    uint32_t page_size; /* to which address ranges are rounded up */
 
     struct totals totals;
     struct history timeline;

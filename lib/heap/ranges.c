@@ -1,10 +1,8 @@
 #include "heap/ranges.h"
 
-#include "arch/arch.h"
-
-static uint64_t end_of(uint64_t start, uint64_t length)
+static uint64_t end_of(const struct ledger *ledger, uint64_t start, uint64_t length)
 {
-    uint64_t within_page = arch_assumed->page_size - 1;
+    uint64_t within_page = ledger->page_size - 1;
     return saturating_add(start, saturating_add(length, within_page) & ~within_page);
 }
 
@@ -51,7 +49,7 @@ static void cut_out(struct ledger *ledger, struct heap *heap, struct block *foun
 bool ranges_unmap(struct ledger *ledger, struct heap *heap, uint64_t start, uint64_t length,
                   uint64_t position, nanoseconds time)
 {
-    uint64_t end = end_of(start, length);
+    uint64_t end = end_of(ledger, start, length);
     bool found_any = false;
     for (uint64_t below = end; below > start && count_from(heap, below) < heap->ranges.count;) {
         below = ~heap->ranges.items[count_from(heap, below)].inverted_start;
@@ -67,7 +65,7 @@ bool ranges_unmap(struct ledger *ledger, struct heap *heap, uint64_t start, uint
 
 void ranges_map(struct ledger *ledger, struct heap *heap, struct block block)
 {
-    block.size = end_of(block.address, block.size) - block.address;
+    block.size = end_of(ledger, block.address, block.size) - block.address;
     if (block.size == 0)
         return;
     ranges_unmap(ledger, heap, block.address, block.size, UINT64_MAX, block.time);

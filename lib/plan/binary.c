@@ -55,7 +55,6 @@ struct binary *binary_create(const char *path, int descriptor)
     }
     ARRAY_SORT(&binary->functions, compare_functions);
     binary->cfi = dwarf_getcfi_elf(binary->elf);
-    binary->disassembler = disassembler_create(arch_host());
     return binary;
 }
 
@@ -66,7 +65,6 @@ void binary_destroy(struct binary *binary)
     modules_deinit(&binary->debug_files);
     ARRAY_FREE(&binary->functions);
     ARRAY_FREE(&binary->names);
-    disassembler_destroy(binary->disassembler);
     dwarf_cfi_end(binary->cfi);
     elf_end(binary->elf);
     close(binary->descriptor);
@@ -166,7 +164,8 @@ bool binary_decode(const struct binary *binary, uint64_t address, struct instruc
 {
     size_t size;
     const unsigned char *code = binary_bytes(binary, address, PF_X, &size);
-    return code && disassemble(binary->disassembler, code, size, address, instruction);
+    *instruction = instruction_at(address);
+    return code && arch_host()->decode(code, size, instruction);
 }
 
 static const struct function_symbol *function_at(const struct binary *binary, uint64_t address)

@@ -21,7 +21,6 @@ struct binary {
     struct stat status;
     Elf *elf;
     Dwarf_CFI *cfi;
-    struct disassembler *disassembler;
     ARRAY(struct function_symbol) functions; /* by address */
     ARRAY(const char *) names;               /* of all that it defines or imports */
     bool has_symbol_table;                   /* it is not stripped */

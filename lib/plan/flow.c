@@ -59,22 +59,34 @@ static struct value load(const struct flow_state *state, struct value address)
     return unknown;
 }
 
-static void store(struct flow_state *state, struct value address, struct value value)
+static void forget_spills(struct flow_state *state, struct value address, unsigned width)
 {
-    if (address.kind != VALUE_STACK)
-        return;
-    struct spill *vacant = NULL;
-    for (struct spill *spill = state->spills; spill < state->spills + FLOW_MAX_SPILLS; spill++) {
-        if (llabs(spill->place - address.number) < WORD)
+    for (struct spill *spill = state->spills; spill < state->spills + FLOW_MAX_SPILLS; spill++)
+        if (address.kind == VALUE_STACK && spill->place > address.number - WORD &&
+            spill->place < address.number + width)
             spill->value = unknown;
-        if (spill->value.kind == VALUE_UNKNOWN)
-            vacant = spill;
-    }
-    if (vacant && value.kind == VALUE_ARGUMENT)
-        *vacant = (struct spill){address.number, value};
 }
 
-static void clobber(struct flow_state *state, uint32_t registers)
+static void store(struct flow_state *state, struct value address, struct value value)
+{
+    forget_spills(state, address, WORD);
+    if (address.kind != VALUE_STACK || value.kind != VALUE_ARGUMENT)
+        return;
+    for (struct spill *spill = state->spills; spill < state->spills + FLOW_MAX_SPILLS; spill++) {
+        if (spill->value.kind == VALUE_UNKNOWN) {
+            *spill = (struct spill){address.number, value};
+            return;
+        }
+    }
+}
+
+static void assign(struct flow_state *state, unsigned number, struct value value)
+{
+    if (number != NO_REGISTER)
+        state->registers[number] = value;
+}
+
+static void clobber(struct flow_state *state, register_set registers)
 {
     for (unsigned number = 0; number < ARCH_MAX_REGISTERS; number++)
         if (registers >> number & 1)
@@ -86,8 +98,30 @@ static void pop(struct flow_state *state, unsigned target)
     unsigned top = arch_host()->stack_pointer;
     struct value popped = load(state, state->registers[top]);
     state->registers[top] = value_of(state, top, WORD);
-    if (target != NO_REGISTER)
-        state->registers[target] = popped;
+    assign(state, target, popped);
+}
+
+static void step_load(struct flow_state *state, const struct instruction *step)
+{
+    struct value first = load(state, value_of(state, step->source, step->offset));
+    struct value second = load(state, value_of(state, step->source, step->offset + WORD));
+    struct value base = value_of(state, step->source, step->base_step);
+    clobber(state, step->written);
+    if (step->base_step != 0)
+        assign(state, step->source, base);
+    assign(state, step->target, first);
+    assign(state, step->second, second);
+}
+
+static void step_store(struct flow_state *state, const struct instruction *step)
+{
+    struct value address = value_of(state, step->target, step->offset);
+    forget_spills(state, address, step->width);
+    store(state, address, value_of(state, step->source, 0));
+    if (step->second != NO_REGISTER)
+        store(state, value_of(state, step->target, step->offset + WORD),
+              value_of(state, step->second, 0));
+    assign(state, step->target, value_of(state, step->target, step->base_step));
 }
 
 void flow_step(struct flow_state *state, const struct instruction *instruction)
@@ -100,12 +134,10 @@ void flow_step(struct flow_state *state, const struct instruction *instruction)
             value_of(state, instruction->source, instruction->offset);
         break;
     case INSTRUCTION_LOAD:
-        state->registers[instruction->target] =
-            load(state, value_of(state, instruction->source, instruction->offset));
+        step_load(state, instruction);
         break;
     case INSTRUCTION_STORE:
-        store(state, value_of(state, instruction->target, instruction->offset),
-              value_of(state, instruction->source, 0));
+        step_store(state, instruction);
         break;
     case INSTRUCTION_PUSH:
         store(state, value_of(state, top, -WORD), value_of(state, instruction->source, 0));
@@ -119,7 +151,7 @@ void flow_step(struct flow_state *state, const struct instruction *instruction)
         pop(state, instruction->target);
         break;
     case INSTRUCTION_CALL:
-        clobber(state, ~(arch->callee_saved | 1U << top));
+        clobber(state, ~(arch->callee_saved | REGISTER_BIT(top)));
         break;
     default:
         clobber(state, instruction->written);

@@ -12,8 +12,14 @@ static bool meets_needs(const struct flow_state *state, struct entry_needs needs
 static bool is_harmless(const struct instruction *instruction)
 {
     enum instruction_kind kind = instruction->kind;
-    return kind == INSTRUCTION_COMPUTE || kind == INSTRUCTION_COPY || kind == INSTRUCTION_LOAD ||
-           kind == INSTRUCTION_TEST;
+    return !instruction->uses_return_address &&
+           (kind == INSTRUCTION_COMPUTE || kind == INSTRUCTION_COPY || kind == INSTRUCTION_LOAD ||
+            kind == INSTRUCTION_TEST);
+}
+
+static bool is_about_null(const struct flow_node *node, struct entry_needs needs)
+{
+    return flow_holds_argument(&node->state, node->instruction.source, needs.skippable_null);
 }
 
 struct entry_place place_entry(const struct binary *binary, const struct flow *flow, uint64_t start,
@@ -32,12 +38,12 @@ struct entry_place place_entry(const struct binary *binary, const struct flow *f
         if (instruction->is_emulated)
             best = (struct entry_place){address, node->state};
         /* Beyond free's test for NULL there may be a place that such calls never reach. */
-        bool skips_null = instruction->branches_if_zero && flags_tell_null;
+        bool skips_null =
+            instruction->branches_if_zero &&
+            (instruction->source == NO_REGISTER ? flags_tell_null : is_about_null(node, needs));
         if (!skips_null && !is_harmless(instruction))
             return best;
-        bool tests_null =
-            instruction->kind == INSTRUCTION_TEST &&
-            flow_holds_argument(&node->state, instruction->source, needs.skippable_null);
+        bool tests_null = instruction->kind == INSTRUCTION_TEST && is_about_null(node, needs);
         flags_tell_null = tests_null || (flags_tell_null && instruction->keeps_flags);
         address = instruction->next;
     }

@@ -170,7 +170,9 @@ static void add_return(const struct job *job, uint64_t address)
     if (job->function->role == ROLE_PIPE)
         add_ends(&site, find_out_pointer(job, address));
     add_common_operands(&site, job, PHASE_RETURN);
-    if (job->uses_exits)
+    if (job->uses_exits && arch_link_register(arch_host()))
+        add_operand(&site, job, OPERAND_CALLER, FROM_REGISTER, arch_host()->return_address);
+    else if (job->uses_exits)
         add_operand(&site, job, OPERAND_CALLER, FROM_STACK_SLOT, 0);
     add_site(job, PHASE_RETURN, address, site);
 }
@@ -283,9 +285,10 @@ static struct error *plan_definition(struct job job, struct definition definitio
 {
     CLEANUP(flow_deinit) struct flow flow;
     flow_explore(&flow, definition.binary, definition.address);
-    if (flow.nodes.count == 0)
-        return error_new("%s in %s does not start with an instruction that can be decoded",
-                         job.function->name, definition.binary->path);
+    if (flow.nodes.count == 0 || flow.nodes.items[0].instruction.refuses_probes)
+        return error_new(
+            "%s in %s does not start with an instruction that can be decoded and probed",
+            job.function->name, definition.binary->path);
     job.binary = definition.binary;
     job.start = definition.address;
     job.flow = &flow;

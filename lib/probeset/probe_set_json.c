@@ -118,6 +118,8 @@ static struct error *read_condition(json_t *when, unsigned *taken, struct probe_
     TRY(check_keys(when, (const char *[]){"argument", "in", NULL}));
     TRY(read_position(when, "argument", taken, &function->arguments[OPERAND_SELECTOR]));
     const json_t *list = json_object_get(when, "in");
+    if (json_is_object(list) && !(list = json_object_get(list, arch_host()->uname)))
+        return error_new("\"in\" has no list for this processor, \"%s\"", arch_host()->uname);
     size_t count = json_array_size(list);
     for (size_t i = 0; i < COUNT_OF(function->choices); i++) {
         const json_t *value = json_array_get(list, i < count ? i : 0);

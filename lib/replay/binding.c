@@ -15,6 +15,7 @@ static struct resource *find_or_add_resource(struct replay *replay, const char *
                                             is_heap, has_ranges, false};
     resource->ledger.filter = replay->options.filter;
     resource->ledger.observer = replay->options.observer;
+    resource->ledger.page_size = replay->trace.page_size;
     if (replay->options.window_end == WINDOW_TO_PEAK)
         resource->ledger.rewind = rewind_create();
     resource->pairing = (struct pairing){.ledger = &resource->ledger, .may_recurse = !is_heap};

@@ -58,6 +58,7 @@ struct trace_facts {
     bool has_uncounted_loss; /* events are missing that are not in `lost` */
     byte_array scans;        /* what `record --scan` added, still encoded; whole only at the end */
     const struct arch *arch; /* of the recording machine, or else the assumed one */
+    uint32_t page_size;      /* likewise */
     char foreign_processor[PROCESSOR_NAME_SIZE]; /* its name if it is unknown to us; else "" */
 };
 

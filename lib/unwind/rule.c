@@ -1,5 +1,6 @@
 #include "unwind/rule.h"
 
+#include "base/units.h"
 #include "elf/call_sites.h"
 #include "elf/elf_file.h"
 #include "elf/loader.h"
@@ -95,13 +96,13 @@ static enum rule_kind classify(const struct arch *arch, struct rule *rule, Dwarf
 {
     struct register_rule return_address;
     struct expression cfa;
-    if (dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame) !=
-            (int)arch->instruction_pointer ||
-        !read_register_rule(frame, arch->instruction_pointer, &return_address))
+    if (dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame) != (int)arch->return_address ||
+        !read_register_rule(frame, arch->return_address, &return_address))
         return RULE_NO_CFI;
     if (return_address.is_undefined)
         return RULE_OUTERMOST;
-    if (return_address.expression.count == 0 || !read_cfa_rule(frame, &cfa))
+    bool is_nowhere = return_address.expression.count == 0 && !arch_link_register(arch);
+    if (is_nowhere || !read_cfa_rule(frame, &cfa))
         return RULE_NO_CFI;
     return reduce_to_offsets(arch, &rule->layout, frame, cfa) ? RULE_OFFSETS : RULE_EXPRESSIONS;
 }
@@ -136,6 +137,44 @@ void rule_deinit(struct rule *rule)
     free(rule->expressions);
 }
 
+/* libdw calls some untouched callee-saved registers undefined; they are unchanged. */
+static void keep_callers_registers(struct snapshot *snapshot, uint64_t cfa)
+{
+    const struct arch *arch = snapshot->arch;
+    snapshot->registers.known &= arch->callee_saved | arch_link_register(arch);
+    snapshot->registers.known |= REGISTER_BIT(arch->stack_pointer);
+    snapshot->registers.values[arch->stack_pointer] = cfa;
+}
+
+/* The call has overwritten the caller's own link register. */
+static enum stack_end take_return_address(struct snapshot *snapshot)
+{
+    const struct arch *arch = snapshot->arch;
+    struct registers *registers = &snapshot->registers;
+    if (UNLIKELY(!(registers->known >> arch->return_address & 1)))
+        return STACK_END_NO_RULES;
+    registers->values[arch->instruction_pointer] =
+        registers->values[arch->return_address] & snapshot->code_mask;
+    registers->known &= ~arch_link_register(arch);
+    return STACK_GOES_ON;
+}
+
+/* After a guess the stack pointer may be unknown, but the frame pointer leads to where the function
+ * saved its caller's. Returns 0 if there is no telling. */
+static uint64_t find_cfa(const struct frame_layout *layout, const struct snapshot *snapshot)
+{
+    const struct arch *arch = snapshot->arch;
+    const struct registers *registers = &snapshot->registers;
+    if (registers->known >> layout->cfa_register & 1)
+        return registers->values[layout->cfa_register] + (uint64_t)(int64_t)layout->cfa_offset;
+    for (unsigned i = 0; i < layout->saved_count && layout->cfa_register == arch->stack_pointer;
+         i++)
+        if (layout->saved_registers[i] == arch->frame_pointer)
+            return registers->values[arch->frame_pointer] -
+                   (uint64_t)(int64_t)layout->saved_offsets[i];
+    return 0;
+}
+
 /* A layout counts from the CFA, which stays put while the function pushes and pops. On x86-64,
  * after `push %rbx; push %r12`, it is "CFA = SP + 24, IP at CFA - 8, rbx at CFA - 16, r12 at
  * CFA - 24", as on the left:
@@ -154,15 +193,12 @@ static enum stack_end apply_offsets(const struct frame_layout *layout, struct sn
 {
     const struct arch *arch = snapshot->arch;
     struct registers *registers = &snapshot->registers;
-    if (UNLIKELY(!(registers->known >> layout->cfa_register & 1)))
-        return STACK_END_NO_RULES;
     uint64_t stack_pointer = registers->values[arch->stack_pointer];
-    uint64_t cfa = registers->values[layout->cfa_register] + (uint64_t)(int64_t)layout->cfa_offset;
-    if (UNLIKELY(cfa <= stack_pointer))
+    uint64_t cfa = find_cfa(layout, snapshot);
+    if (UNLIKELY(cfa < saturating_add(stack_pointer, (uint64_t)arch->at_ret.cfa_offset)))
         return STACK_END_NO_RULES;
 
-    /* libdw calls some untouched callee-saved registers undefined; they are unchanged. */
-    registers->known &= arch->callee_saved | 1U << arch->stack_pointer;
+    keep_callers_registers(snapshot, cfa);
     for (unsigned i = 0; i < layout->saved_count; i++) {
         unsigned number = layout->saved_registers[i];
         uint64_t slot = cfa + (uint64_t)(int64_t)layout->saved_offsets[i];
@@ -171,10 +207,9 @@ static enum stack_end apply_offsets(const struct frame_layout *layout, struct sn
         enum stack_end end = snapshot_read(snapshot, slot, &registers->values[number]);
         if (UNLIKELY(end != STACK_GOES_ON))
             return end;
-        registers->known |= 1U << number;
+        registers->known |= REGISTER_BIT(number);
     }
-    registers->values[arch->stack_pointer] = cfa;
-    return STACK_GOES_ON;
+    return take_return_address(snapshot);
 }
 
 static enum stack_end apply_expressions(Dwarf_Frame *frame, struct snapshot *snapshot)
@@ -190,21 +225,46 @@ static enum stack_end apply_expressions(Dwarf_Frame *frame, struct snapshot *sna
         return end;
 
     struct registers *registers = &snapshot->registers;
-    registers->known &= arch->callee_saved | 1U << arch->stack_pointer;
-    registers->values[arch->stack_pointer] = cfa;
+    keep_callers_registers(snapshot, cfa);
     for (unsigned number = 0; number < arch->register_count; number++) {
         struct register_rule saved;
         if (!read_register_rule(frame, number, &saved) || saved.expression.count == 0)
             continue;
         end = evaluate_location(&callee, cfa, saved.expression, &registers->values[number]);
         if (end == STACK_GOES_ON)
-            registers->known |= 1U << number;
-        else if (number == arch->instruction_pointer || number == arch->stack_pointer)
+            registers->known |= REGISTER_BIT(number);
+        else if (number == arch->return_address || number == arch->stack_pointer)
             return end;
         else
-            registers->known &= ~(1U << number);
+            registers->known &= ~REGISTER_BIT(number);
     }
-    return STACK_GOES_ON;
+    return take_return_address(snapshot);
+}
+
+/* The kernel's frame is known by a frame record above it, which repeats two of its registers. That
+ * needs neither the code, which is the recording kernel's own, nor CFI, of which there is none. */
+static bool leave_signal_frame(struct snapshot *snapshot)
+{
+    const struct arch *arch = snapshot->arch;
+    const uint64_t *values = snapshot->registers.values;
+    const uint64_t saved = values[arch->stack_pointer] + arch->signal_registers_offset;
+    const uint64_t record = values[arch->frame_pointer];
+    const uint64_t word = sizeof(uint64_t);
+    struct registers found = {.known = REGISTER_BIT(arch->register_count) - 1};
+    uint64_t frame = 0;
+    uint64_t link = 0;
+    if (!arch->signal_registers_offset || record < saved + arch->register_count * word ||
+        snapshot_read(snapshot, record, &frame) != STACK_GOES_ON ||
+        snapshot_read(snapshot, record + word, &link) != STACK_GOES_ON)
+        return false;
+    for (unsigned number = 0; number < arch->register_count; number++)
+        snapshot_read(snapshot, saved + number * word, &found.values[number]);
+    if (link == 0 || frame != found.values[arch->frame_pointer] ||
+        link != found.values[arch->return_address])
+        return false;
+    snapshot->registers = found;
+    snapshot->is_exact = true;
+    return true;
 }
 
 /* Nothing says that the register is a frame pointer, or what became of the others. */
@@ -215,25 +275,28 @@ static enum stack_end follow_frame_pointer(struct snapshot *snapshot)
     uint64_t frame = registers->values[arch->frame_pointer];
     if (frame < registers->values[arch->stack_pointer] || frame % sizeof(uint64_t) != 0)
         return STACK_END_NO_RULES;
-    registers->known &= 1U << arch->frame_pointer | 1U << arch->stack_pointer;
+    registers->known &= REGISTER_BIT(arch->frame_pointer);
     enum stack_end end = apply_offsets(&arch->with_frame_pointer, snapshot);
+    if (arch->has_floating_frame_records)
+        registers->known &= ~REGISTER_BIT(arch->stack_pointer);
     bool leads_nowhere = end == STACK_GOES_ON && registers->values[arch->instruction_pointer] == 0;
     return leads_nowhere || end == STACK_END_OTHER_STACK ? STACK_END_NO_RULES : end;
 }
 
 enum stack_end rule_apply(const struct rule *rule, struct snapshot *snapshot)
 {
+    snapshot->is_exact = rule->is_signal_frame;
     switch (rule->kind) {
     case RULE_OFFSETS:
         return apply_offsets(&rule->layout, snapshot);
     case RULE_EXPRESSIONS:
         return apply_expressions(rule->expressions, snapshot);
     case RULE_FRAME_POINTER:
-        return follow_frame_pointer(snapshot);
+        return leave_signal_frame(snapshot) ? STACK_GOES_ON : follow_frame_pointer(snapshot);
     case RULE_OUTERMOST:
         return STACK_END_COMPLETE;
     case RULE_NO_FILE:
-        return STACK_END_NO_FILE;
+        return leave_signal_frame(snapshot) ? STACK_GOES_ON : STACK_END_NO_FILE;
     default:
         return STACK_END_NO_RULES;
     }

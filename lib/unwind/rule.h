@@ -29,5 +29,5 @@ void rule_decode(struct rule *rule, const struct arch *arch, struct module *modu
                  uint64_t file_offset);
 void rule_deinit(struct rule *rule);
 
-/* On success the snapshot's registers are the caller's. */
+/* On success the snapshot's registers, and its `is_exact`, are the caller's. */
 enum stack_end rule_apply(const struct rule *rule, struct snapshot *snapshot);

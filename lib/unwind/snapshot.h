@@ -11,6 +11,8 @@ struct snapshot {
     uint64_t start; /* the address of the first of `bytes` */
     const unsigned char *bytes;
     size_t size;
+    uint64_t code_mask; /* see arch_code_mask */
+    bool is_exact; /* the thread was stopped at that instruction; else it is a return address */
 };
 
 static inline enum stack_end snapshot_read(const struct snapshot *snapshot, uint64_t address,

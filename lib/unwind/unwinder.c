@@ -136,7 +136,7 @@ static const struct rule *rule_of(struct unwinder *unwinder, frame_id id)
 }
 
 static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct address_space *space,
-                                    struct snapshot *snapshot, bool is_exact, bool is_at_ret)
+                                    struct snapshot *snapshot, bool is_at_ret)
 {
     struct walk *walk = unwinder->walk;
     const struct arch *arch = unwinder->arch;
@@ -145,7 +145,7 @@ static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct addr
         uint64_t address = snapshot->registers.values[arch->instruction_pointer];
         if (address == 0)
             return STACK_END_COMPLETE;
-        enum stack_end end = add_frame(unwinder, space, address, is_exact);
+        enum stack_end end = add_frame(unwinder, space, address, snapshot->is_exact);
         if (end != STACK_GOES_ON)
             return was_guess && end == STACK_END_LEFT_CODE ? STACK_END_NO_RULES : end;
 
@@ -155,7 +155,6 @@ static enum stack_end walk_snapshot(struct unwinder *unwinder, const struct addr
         end = rule_apply(rule, snapshot);
         if (end != STACK_GOES_ON)
             return end;
-        is_exact = rule->is_signal_frame;
         was_guess = rule->kind == RULE_FRAME_POINTER;
     }
 }
@@ -165,13 +164,18 @@ const struct walk *unwind_snapshot(struct unwinder *unwinder, const struct addre
                                    struct stack_copy stack)
 {
     const struct arch *arch = unwinder->arch;
-    const uint32_t needed = 1U << arch->instruction_pointer | 1U << arch->stack_pointer;
-    struct snapshot snapshot = {arch, registers, registers.values[arch->stack_pointer], stack.bytes,
-                                stack.size};
+    const register_set needed =
+        REGISTER_BIT(arch->instruction_pointer) | REGISTER_BIT(arch->stack_pointer);
+    const uint64_t end_of_code = space->mappings.count > 0 ? ARRAY_LAST(&space->mappings)->end : 0;
+    if (!is_exact) /* a call has just used it */
+        registers.known &= ~arch_link_register(arch);
+    struct snapshot snapshot = {arch,        registers,  registers.values[arch->stack_pointer],
+                                stack.bytes, stack.size, arch_code_mask(arch, end_of_code),
+                                is_exact};
     struct walk *walk = unwinder->walk;
     walk->depth = 0;
     walk->end = (registers.known & needed) == needed
-                    ? walk_snapshot(unwinder, space, &snapshot, is_exact, stack.is_at_ret)
+                    ? walk_snapshot(unwinder, space, &snapshot, stack.is_at_ret)
                     : STACK_END_NOT_RECORDED;
     /* A probe cannot take a page fault, so the copy stops early at a page that was never touched,
      * such as the middle of a large local buffer. A larger snapshot would stop there too. */

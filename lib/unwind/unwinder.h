@@ -41,7 +41,7 @@ struct stack_copy {
     const void *bytes;
     size_t size;
     bool is_full;   /* it is as large as was asked for */
-    bool is_at_ret; /* it was taken at a `ret` instruction, so it begins with the return address */
+    bool is_at_ret; /* it was taken at a `ret` instruction, where no frame is left */
 };
 
 /* The instruction pointer is a return address, as it is in a return probe, unless `is_exact`. */

@@ -62,7 +62,7 @@ static bool moves_stack(const struct instruction *step)
 }
 
 /* Whether the call is as good as new once the stack and the pushed registers are put back. */
-static bool can_be_undone(const struct opening *opening, size_t index, uint32_t *free_registers)
+static bool can_be_undone(const struct opening *opening, size_t index, register_set *free_registers)
 {
     const struct instruction *step = &opening->all.steps[index];
     const struct gated_function *function = opening->function;
@@ -85,18 +85,18 @@ static bool can_be_undone(const struct opening *opening, size_t index, uint32_t 
 }
 
 /* What the first instruction to do anything overwrites without reading it held no argument. */
-static uint32_t registers_dead_at_entry(const struct detour *all)
+static register_set registers_dead_at_entry(const struct detour *all)
 {
     const struct instruction *step = all->steps;
     while (step < all->steps + all->count - 1 && step->kind == INSTRUCTION_COMPUTE &&
            step->written == 0)
         step++;
-    return step->overwrites ? step->written & ~(1U << arch_host()->stack_pointer) : 0;
+    return step->overwrites ? step->written & ~REGISTER_BIT(arch_host()->stack_pointer) : 0;
 }
 
 static size_t count_undoable(const struct opening *opening)
 {
-    uint32_t free_registers = SCRATCH_REGISTERS | registers_dead_at_entry(&opening->all);
+    register_set free_registers = SCRATCH_REGISTERS | registers_dead_at_entry(&opening->all);
     size_t count = 0;
     while (count < opening->all.count && can_be_undone(opening, count, &free_registers))
         count++;

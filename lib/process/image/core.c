@@ -71,7 +71,7 @@ static struct error *read_header(struct core *core, Elf64_Ehdr *header)
     if (header->e_phentsize != sizeof(Elf64_Phdr))
         return error_new("damaged: the header at byte 0 gives a segment's entry %u bytes",
                          header->e_phentsize);
-    core->image->page_size = core->image->arch->page_size;
+    core->image->page_size = ARCH_SMALLEST_PAGE;
     return NULL;
 }
 

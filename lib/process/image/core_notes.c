@@ -22,10 +22,12 @@ static bool read_status(struct cursor note, struct process_image *image)
     struct image_thread thread = {.tid = id_at(note, STATUS_TID)};
     cursor_skip(&note, STATUS_REGISTERS);
     struct cursor general = cursor_slice(&note, image->arch->thread_state.general_size);
-    if (!general.overrun)
-        thread_add_registers(ARRAY_PUSH(&image->threads, thread), image->arch, NT_PRSTATUS,
-                             general);
-    return !general.overrun;
+    if (general.overrun)
+        return false;
+    thread_add_registers(&thread, image->arch, NT_PRSTATUS, general);
+    thread_check_system_call(&thread, image->arch, 0); /* a core has no code */
+    ARRAY_PUSH(&image->threads, thread);
+    return true;
 }
 
 static bool read_process(struct cursor note, struct process_image *image)

@@ -1,5 +1,6 @@
 #include "process/image/image.h"
 
+#include "arch/arch.h"
 #include "base/io/file.h"
 
 #include <elf.h>
@@ -50,7 +51,7 @@ void region_add_extent(struct image_region *region, uint64_t start, uint64_t end
 static void take_register(struct register_place place, unsigned note, struct cursor set,
                           uint64_t *value)
 {
-    if (place.note == note)
+    if (place.note == note && note != 0)
         *value = cursor_u64_at(set, place.word * sizeof(uint64_t));
 }
 
@@ -61,6 +62,7 @@ void thread_add_registers(struct image_thread *thread, const struct arch *arch, 
     take_register(state->stack_pointer, note, set, &thread->stack_pointer);
     take_register(state->frame_pointer, note, set, &thread->frame_pointer);
     take_register(state->instruction_pointer, note, set, &thread->instruction_pointer);
+    take_register(state->link_register, note, set, &thread->link_register);
     take_register(state->thread_pointer, note, set, &thread->thread_pointer);
     take_register(state->system_call, note, set, &thread->system_call);
     for (size_t i = 0; i < COUNT_OF(state->notes); i++) {
@@ -70,6 +72,13 @@ void thread_add_registers(struct image_thread *thread, const struct arch *arch, 
                 ARRAY_PUSH(&thread->registers, word);
         }
     }
+}
+
+void thread_check_system_call(struct image_thread *thread, const struct arch *arch, uint64_t code)
+{
+    const uint32_t call = arch->thread_state.system_call_instruction;
+    if (call != 0 && (uint32_t)code != call && code >> 32 != call)
+        thread->system_call = UINT64_MAX;
 }
 
 uint64_t auxv_value(struct cursor auxv, uint64_t wanted)
@@ -87,7 +96,7 @@ void image_take_auxv(struct process_image *image, struct cursor auxv)
     image->program_entry = auxv_value(auxv, AT_ENTRY);
     image->loader_base = auxv_value(auxv, AT_BASE);
     uint64_t size = auxv_value(auxv, AT_PAGESZ);
-    if (__builtin_popcountll(size) == 1 && size >= ARCH_SMALLEST_PAGE && size <= MIB)
+    if (is_page_size(size))
         image->page_size = size;
 }
 

@@ -59,7 +59,7 @@ struct image_region {
 struct image_thread {
     int32_t tid;
     char *name; /* a core has only the process's */
-    uint64_t stack_pointer, frame_pointer, instruction_pointer, thread_pointer;
+    uint64_t stack_pointer, frame_pointer, instruction_pointer, link_register, thread_pointer;
     uint64_t system_call; /* the one that it is in or just back from, or else UINT64_MAX */
     word_array registers; /* the words of the general and vector registers, save zeros */
 };
@@ -107,6 +107,9 @@ void region_add_extent(struct image_region *region, uint64_t start, uint64_t end
 /* Takes one of the sets in the processor's `thread_state`, and ignores any other. */
 void thread_add_registers(struct image_thread *thread, const struct arch *arch, unsigned note,
                           struct cursor set);
+/* Forgets its `system_call` if that is a mere register's value. `code` is the four bytes on either
+ * side of its instruction pointer. */
+void thread_check_system_call(struct image_thread *thread, const struct arch *arch, uint64_t code);
 /* 0 if the auxiliary vector has no such entry. */
 uint64_t auxv_value(struct cursor auxv, uint64_t wanted);
 /* Takes `program_entry`, `loader_base` and `page_size` from the auxiliary vector. */

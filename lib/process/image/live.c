@@ -189,6 +189,11 @@ static int read_thread(struct process_image *image, int32_t tid, void *buffer)
         else if (i == 0)
             return proc_has_exited(tid) ? 0 : EAGAIN;
     }
+    if (state->system_call_instruction) {
+        uint64_t before = thread.instruction_pointer - sizeof state->system_call_instruction;
+        thread_check_system_call(&thread, image->arch,
+                                 (uint64_t)ptrace(PTRACE_PEEKTEXT, tid, before, NULL));
+    }
     if (thread.instruction_pointer != 0)
         ARRAY_PUSH(&image->threads, thread);
     else /* an io_uring's worker, which never leaves the kernel */

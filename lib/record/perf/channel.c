@@ -13,7 +13,8 @@ static void ask_for_stack(struct perf_event_attr *attr, enum call_graph call_gra
         const struct arch *arch = arch_host();
         /* No other register means anything to a caller at a return. */
         attr->sample_regs_user = arch_perf_mask(
-            arch, arch->callee_saved | 1U << arch->stack_pointer | 1U << arch->instruction_pointer);
+            arch, arch->callee_saved | arch_link_register(arch) |
+                      REGISTER_BIT(arch->stack_pointer) | REGISTER_BIT(arch->instruction_pointer));
         attr->sample_stack_user = stack_size;
     }
 }

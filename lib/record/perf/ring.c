@@ -52,6 +52,7 @@ struct error *explain_perf_failure(const char *what)
 
 static struct error *open_ring(struct rings *rings, uint32_t cpu, enum lane lane, uint64_t size)
 {
+    size = MAX(size, host_page_size());
     struct perf_event_attr attr = ring_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.comm = true; /* for rings_flush_losses */
     attr.watermark = true;

@@ -29,6 +29,12 @@ static uint64_t readable_until(int32_t pid, uint64_t start, uint64_t end)
     return page;
 }
 
+/* Addresses end at a power of two, or a page short of it. */
+static bool ends_address_space(uint64_t end)
+{
+    return __builtin_popcountll(align_up(end, 2 * (uint64_t)host_page_size())) == 1;
+}
+
 /* This and find_thread_stack return false if the bounds cannot be known, or are of no use. */
 static bool find_main_stack(int32_t pid, struct stack_bounds *bounds)
 {
@@ -42,7 +48,7 @@ static bool find_main_stack(int32_t pid, struct stack_bounds *bounds)
     const struct proc_mapping *stack = proc_mapping_at(&maps, base);
     /* Without address randomization the kernel stops the copy there by itself, and the next program
      * that the process runs would have its stack in the same place with another base. */
-    if (!stack || stack->end == arch_host()->end_of_stacks)
+    if (!stack || ends_address_space(stack->end))
         return false;
     uint64_t end = readable_until(pid, base, MIN(stack->end, base + LONGEST_STEP));
     *bounds = (struct stack_bounds){.shallowest = base, .base = base, .end = end};
@@ -50,21 +56,20 @@ static bool find_main_stack(int32_t pid, struct stack_bounds *bounds)
 }
 
 /* glibc puts a thread's descriptor at the end of its stack, with the thread-local variables below
- * it, and tells the kernel of a list inside the descriptor. A filter needs the kernel's own id. */
+ * or above it, and tells the kernel of a list inside the descriptor. A filter needs the kernel's
+ * own id. */
 static bool find_thread_stack(int32_t tid, struct stack_bounds *bounds)
 {
-    enum {
-        USUAL_DISTANCE_TO_FRAMES = 2560
-    };
     uint64_t list;
     size_t length;
     if (!proc_is_in_first_pid_namespace() ||
         syscall(SYS_get_robust_list, tid, &list, &length) != 0 || list == 0)
         return false;
-    *bounds = (struct stack_bounds){.shallowest = list - USUAL_DISTANCE_TO_FRAMES,
-                                    .base = list,
-                                    .end = end_of_page(list),
-                                    .only_thread = tid};
+    *bounds =
+        (struct stack_bounds){.shallowest = list - arch_host()->thread_layout.distance_to_frames,
+                              .base = list,
+                              .end = end_of_page(list),
+                              .only_thread = tid};
     return true;
 }
 

@@ -6,16 +6,6 @@
 
 #define WORD_SIZE UINT64_C(8)
 
-static inline uint64_t align_down(uint64_t address, uint64_t alignment)
-{
-    return address & ~(alignment - 1);
-}
-
-static inline uint64_t align_up(uint64_t address, uint64_t alignment)
-{
-    return align_down(address + alignment - 1, alignment);
-}
-
 /* Whole words that the image has a copy of. */
 struct stretch {
     uint64_t start, end;

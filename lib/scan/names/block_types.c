@@ -176,7 +176,7 @@ struct slot block_slot(const struct block_type *type, uint64_t offset)
     return slot_at(type->shape, type->repeats ? offset % MAX(type->shape->size, 1) : offset);
 }
 
-static enum fit fit_of(struct shape *shape, uint64_t size)
+static enum fit fit_of(struct shape *shape, uint64_t size, uint64_t page_size)
 {
     if (shape->kind == SHAPE_OPAQUE)
         return shape->name ? FIT_ONE : FIT_NONE;
@@ -184,7 +184,7 @@ static enum fit fit_of(struct shape *shape, uint64_t size)
         return FIT_NONE;
     if (shape->kind < SHAPE_RECORD)
         return shape->size > 1 ? FIT_ARRAY : FIT_NONE; /* a `char *` may lead to anything */
-    uint64_t slack = size >= OWN_MAPPING ? ARCH_SMALLEST_PAGE : MOST_SLACK;
+    uint64_t slack = size >= OWN_MAPPING ? page_size : MOST_SLACK;
     if (size - shape->size < slack || shape_is_open_ended(shape))
         return FIT_ONE;
     if (shape->size == 0)
@@ -213,7 +213,7 @@ uint32_t type_by_pointer(struct block_types *types, uint32_t so_far, const struc
 {
     if (types->list.items[so_far].source == TYPE_BY_VTABLE)
         return so_far;
-    enum fit fit = fit_of(pointee, block->size);
+    enum fit fit = fit_of(pointee, block->size, types->files->image->page_size);
     if (fit == FIT_NONE)
         return so_far;
     /* A struct's pointer also serves for arrays of it, and for larger structs that start with it.

@@ -108,16 +108,27 @@ static const struct code_place *place_at(struct frame_cache *cache,
     return place;
 }
 
+static uint64_t end_of_code(const struct process_image *image)
+{
+    size_t count = image->regions.count;
+    while (count > 0 && !image->regions.items[count - 1].is_executable)
+        count--;
+    return count > 0 ? image->regions.items[count - 1].end : 0;
+}
+
 static struct snapshot snapshot_of(const struct process_image *image,
                                    const struct image_thread *thread)
 {
     const struct arch *arch = image->arch;
-    struct snapshot snapshot = {.arch = arch};
+    struct snapshot snapshot = {
+        .arch = arch, .code_mask = arch_code_mask(arch, end_of_code(image)), .is_exact = true};
+    snapshot.registers.values[arch->return_address] = thread->link_register;
     snapshot.registers.values[arch->instruction_pointer] = thread->instruction_pointer;
     snapshot.registers.values[arch->stack_pointer] = thread->stack_pointer;
     snapshot.registers.values[arch->frame_pointer] = thread->frame_pointer;
-    snapshot.registers.known =
-        1U << arch->instruction_pointer | 1U << arch->stack_pointer | 1U << arch->frame_pointer;
+    snapshot.registers.known = REGISTER_BIT(arch->instruction_pointer) |
+                               REGISTER_BIT(arch->stack_pointer) |
+                               REGISTER_BIT(arch->frame_pointer) | arch_link_register(arch);
     const struct image_region *region = image_region_at(image, thread->stack_pointer);
     snapshot.start = thread->stack_pointer;
     snapshot.bytes =
@@ -139,14 +150,12 @@ void find_locals(struct frame_cache *cache, const struct mapped_files *files,
     const struct arch *arch = files->image->arch;
     struct snapshot snapshot = snapshot_of(files->image, thread);
     locals->count = 0;
-    bool is_exact = true; /* else it is a return address, which is past its call */
     for (int depth = 0; depth < MAX_FRAMES; depth++) {
         struct registers own = snapshot.registers;
         const struct code_place *place =
-            place_at(cache, files, own.values[arch->instruction_pointer] - !is_exact);
+            place_at(cache, files, own.values[arch->instruction_pointer] - !snapshot.is_exact);
         if (rule_apply(&place->rule, &snapshot) != STACK_GOES_ON)
             break;
-        is_exact = place->rule.is_signal_frame;
         if (place->locals.count == 0 ||
             (place->base != BASE_IS_CFA && !(own.known >> place->base & 1)))
             continue;

@@ -25,7 +25,7 @@ static bool distance_by_number(const struct process_image *image, uint64_t numbe
     uint64_t thread_pointer = image->threads.items[0].thread_pointer;
     uint64_t vector;
     uint64_t block;
-    if (!image_word(image, thread_pointer + image->arch->thread_vector_offset, &vector) ||
+    if (!image_word(image, thread_pointer + image->arch->thread_layout.vector_offset, &vector) ||
         !image_word(image, vector + number * VECTOR_ENTRY_SIZE, &block))
         return false;
     *distance = block - thread_pointer;
@@ -33,7 +33,7 @@ static bool distance_by_number(const struct process_image *image, uint64_t numbe
 }
 
 /* The loader has left the module's number, or a variable's distance, where the code looks for it.
- */
+ * A descriptor has the distance in its second word, or an address if the block is not static. */
 static bool distance_by_relocation(const struct process_image *image,
                                    const struct mapped_file *file, const GElf_Rela *relocation,
                                    Elf_Data *symbols, uint64_t *distance)
@@ -42,13 +42,17 @@ static bool distance_by_relocation(const struct process_image *image,
     int index = (int)GELF_R_SYM(relocation->r_info);
     GElf_Sym symbol = {0};
     uint64_t value;
-    if ((type != image->arch->tls_module_relocation &&
+    bool is_descriptor = type == image->arch->tls_descriptor_relocation;
+    uint64_t place = file->bias + relocation->r_offset + is_descriptor * sizeof value;
+    if ((!is_descriptor && type != image->arch->tls_module_relocation &&
          type != image->arch->tls_offset_relocation) ||
         (index != 0 && (!gelf_getsym(symbols, index, &symbol) || symbol.st_shndx == SHN_UNDEF)) ||
-        !image_word(image, file->bias + relocation->r_offset, &value))
+        !image_word(image, place, &value))
         return false;
     if (type == image->arch->tls_module_relocation)
         return distance_by_number(image, value, distance);
+    if (is_descriptor && image_region_at(image, value)) /* of the module's number */
+        return image_word(image, value, &value) && distance_by_number(image, value, distance);
     *distance = value - symbol.st_value - (uint64_t)relocation->r_addend;
     return true;
 }
@@ -58,12 +62,15 @@ static bool find_distance(const struct mapped_files *files, const struct mapped_
 {
     if (file == mapped_file_before(files, files->image->program_entry))
         return distance_by_number(files->image, PROGRAM_NUMBER, distance);
-    Elf_Data *relocations = elf_getdata(elf_find_section(file->module->elf, ".rela.dyn"), NULL);
+    static const char *const sections[] = {".rela.dyn", ".rela.plt"};
     Elf_Data *symbols = elf_getdata(elf_find_section(file->module->elf, ".dynsym"), NULL);
-    GElf_Rela relocation;
-    for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)
-        if (distance_by_relocation(files->image, file, &relocation, symbols, distance))
-            return true;
+    for (size_t k = 0; k < COUNT_OF(sections); k++) {
+        Elf_Data *relocations = elf_getdata(elf_find_section(file->module->elf, sections[k]), NULL);
+        GElf_Rela relocation;
+        for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)
+            if (distance_by_relocation(files->image, file, &relocation, symbols, distance))
+                return true;
+    }
     return false;
 }
 

@@ -74,6 +74,7 @@ struct error *perf_decoder_select(struct perf_decoder *decoder, struct perf_even
     struct raw_field places[TRACE_MAX_FIELDS];
 
     facts->arch = decoder->metadata.arch ?: facts->arch;
+    facts->page_size = perf_metadata_page_size(&decoder->metadata);
     TRY(perf_metadata_describe(&decoder->metadata, event, type, places));
     TRY(consumer->select(consumer->context, index, type, &event->selection));
     for (unsigned i = 0; i < event->selection.count; i++)

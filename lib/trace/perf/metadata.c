@@ -106,6 +106,11 @@ struct build_id perf_metadata_find_build_id(const struct perf_metadata *metadata
     return file == NO_ID ? (struct build_id){0} : metadata->build_id_of_file.items[file];
 }
 
+uint32_t perf_metadata_page_size(const struct perf_metadata *metadata)
+{
+    return (uint32_t)MAX(tep_get_page_size(metadata->formats), ARCH_SMALLEST_PAGE);
+}
+
 static void add_processor(struct perf_metadata *metadata, struct cursor content)
 {
     cursor_u32(&content); /* the length */

@@ -70,6 +70,9 @@ static inline struct perf_event *perf_metadata_find_event(struct perf_metadata *
     return known->event;
 }
 
+/* Of the recording machine; the smallest, if the trace does not say. */
+uint32_t perf_metadata_page_size(const struct perf_metadata *metadata);
+
 /* Its size is 0 if none was recorded. */
 struct build_id perf_metadata_find_build_id(const struct perf_metadata *metadata, const char *path);
 

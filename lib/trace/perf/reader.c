@@ -45,9 +45,9 @@ static void warn_of_oddities(const struct perf_decoder *decoder)
             "the kernel throttled the recording, so an unknown number of events is missing");
     if (decoder->metadata.foreign_processor[0])
         warnings_add(warnings,
-                     "it was recorded on %s, and perf-leak knows only the registers of %s"
+                     "it was recorded on %s, whose registers perf-leak does not know"
                      ": the counts hold, but stack snapshots are not unwound",
-                     decoder->metadata.foreign_processor, arch_assumed->name);
+                     decoder->metadata.foreign_processor);
     if (decoder->defers_chains)
         warnings_add(warnings, "the call chains were deferred, and only each allocator's caller is "
                                "shown; record without `defer`");

@@ -1,5 +1,6 @@
 #include "trace/perf/tracing_data.h"
 
+#include "arch/arch.h"
 #include "base/span.h"
 #include "trace/consumer.h"
 #include "trace/perf/format.h"
@@ -111,7 +112,8 @@ struct error *tracing_data_parse(struct cursor data, struct tep_handle *formats)
     cursor_u8(&data);     /* byte order, the same as the file's */
     tep_set_loglevel(TEP_LOG_NONE);
     tep_set_long_size(formats, cursor_u8(&data));
-    cursor_u32(&data); /* page size */
+    uint32_t page_size = cursor_u32(&data);
+    tep_set_page_size(formats, is_page_size(page_size) ? (int)page_size : ARCH_SMALLEST_PAGE);
     for (int i = 0; i < 2; i++) {
         cursor_string(&data); /* "header_page", "header_event" */
         take_file(&data);

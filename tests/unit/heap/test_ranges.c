@@ -1,5 +1,4 @@
 /* Address ranges, against a model that keeps the owner of every page. */
-#include "arch/arch.h"
 #include "heap/ranges.h"
 #include "heap/rewind.h"
 #include "unit.h"
@@ -12,6 +11,7 @@ enum {
 };
 
 #define BASE UINT64_C(0x7f0000000000)
+#define PAGE UINT64_C(16384)
 
 /* The position of the mapping that owns each page, or 0. */
 struct pages {
@@ -22,7 +22,7 @@ static struct holding count_held(const struct pages *pages)
 {
     struct holding held = {0};
     for (size_t i = 0; i < PAGES; i++) {
-        held.bytes += pages->owners[i] ? arch_assumed->page_size : 0;
+        held.bytes += pages->owners[i] ? PAGE : 0;
         held.blocks += pages->owners[i] && (i == 0 || pages->owners[i - 1] != pages->owners[i]);
     }
     return held;
@@ -35,18 +35,16 @@ static void assert_same(const struct ledger *ledger, const struct pages *pages)
     uint64_t by_size[PAGES + 1] = {0};
     HEAP_FOR_EACH_BLOCK(block, ledger->heaps.items[0]) {
         by_site[block->site] += block->size;
-        by_size[block->size / arch_assumed->page_size]++;
-        for (uint64_t at = block->address; at < block->address + block->size;
-             at += arch_assumed->page_size) {
-            assert_int_equal(seen.owners[(at - BASE) / arch_assumed->page_size], 0);
-            seen.owners[(at - BASE) / arch_assumed->page_size] = block->position;
+        by_size[block->size / PAGE]++;
+        for (uint64_t at = block->address; at < block->address + block->size; at += PAGE) {
+            assert_int_equal(seen.owners[(at - BASE) / PAGE], 0);
+            seen.owners[(at - BASE) / PAGE] = block->position;
         }
     }
     assert_memory_equal(&seen, pages, sizeof seen);
     assert_int_equal(ledger->totals.allocations - ledger->totals.frees, count_held(pages).blocks);
     for (uint64_t count = 1; count <= PAGES; count++)
-        assert_true(tally_get(&ledger->allocations_of_size, count * arch_assumed->page_size) >=
-                    by_size[count]);
+        assert_true(tally_get(&ledger->allocations_of_size, count * PAGE) >= by_size[count]);
     assert_int_equal(ledger->totals.held.bytes, count_held(pages).bytes);
     assert_int_equal(ledger->totals.held.blocks, count_held(pages).blocks);
     for (size_t i = 0; i < ledger->sites.count; i++)
@@ -58,8 +56,8 @@ static void take_step(struct ledger *ledger, struct pages *pages, uint64_t *seed
     uint64_t first = random_below(seed, PAGES);
     uint64_t longest = random_below(seed, 2) ? 4 : 30;
     uint64_t count = 1 + random_below(seed, MIN(PAGES - first, longest));
-    uint64_t start = BASE + first * arch_assumed->page_size;
-    uint64_t length = count * arch_assumed->page_size - random_below(seed, arch_assumed->page_size);
+    uint64_t start = BASE + first * PAGE;
+    uint64_t length = count * PAGE - random_below(seed, PAGE);
     struct heap *heap = ledger_heap(ledger, 1);
     if (random_below(seed, 2)) {
         ranges_map(ledger, heap,
@@ -85,7 +83,7 @@ TEST(ranges_agree_with_pages_at_each_step_and_at_the_peak)
 {
     for (uint64_t run = 0; run < RUNS; run++) {
         uint64_t seed = run;
-        struct ledger ledger = {.rewind = rewind_create()};
+        struct ledger ledger = {.page_size = PAGE, .rewind = rewind_create()};
         struct pages pages = {{0}};
         struct pages at_peak = pages;
         for (uint64_t position = 1; position <= STEPS; position++) {
@@ -103,13 +101,13 @@ TEST(ranges_agree_with_pages_at_each_step_and_at_the_peak)
 
 TEST(a_length_cannot_wrap_round_the_address_space)
 {
-    struct ledger ledger = {0};
+    struct ledger ledger = {.page_size = PAGE};
     struct heap *heap = ledger_heap(&ledger, 1);
-    ranges_map(&ledger, heap, (struct block){.address = arch_assumed->page_size, .size = 1});
+    ranges_map(&ledger, heap, (struct block){.address = PAGE, .size = 1});
     ranges_map(&ledger, heap, (struct block){.address = BASE, .size = 1});
     assert_true(ranges_unmap(&ledger, heap, BASE, UINT64_MAX, 1, 1));
-    assert_int_equal(ledger.totals.held.bytes, arch_assumed->page_size);
-    assert_non_null(heap_find(heap, arch_assumed->page_size));
+    assert_int_equal(ledger.totals.held.bytes, PAGE);
+    assert_non_null(heap_find(heap, PAGE));
     ledger_deinit(&ledger);
 }
 

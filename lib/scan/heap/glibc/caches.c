@@ -126,8 +126,8 @@ static bool take_threads_caches(struct lists *lists)
     const struct process_image *image = lists->walk->image;
     bool has_stranger = false;
     ARRAY_FOR_EACH(thread, &image->threads) {
-        struct address_range tls = find_thread_areas(image, thread).tls;
-        FOR_EACH_STRETCH(data, image, tls.start, MIN(tls.end, thread->thread_pointer))
+        struct address_range tls = find_thread_areas(image, thread).variables;
+        FOR_EACH_STRETCH(data, image, tls.start, tls.end)
             for (size_t i = 0; i < stretch_count(&data); i++)
                 if (walk_arena_at(lists->walk, data.words[i]))
                     has_stranger |= take_cache_near(lists, data.start + i * WORD_SIZE);

@@ -52,7 +52,7 @@ static void report_differences(const struct walk *walk)
 {
     struct heap_layout *layout = walk->layout;
     const uint64_t busy = count_busy_threads(walk->image);
-    const uint64_t slack = ARCH_SMALLEST_PAGE + busy * LARGEST_HEAP;
+    const uint64_t slack = walk->image->page_size + busy * LARGEST_HEAP;
     const uint64_t mapped = walk->knows_mapped ? walk->mapped_count : layout->mapped_blocks;
     uint64_t booked = 0;
     ARRAY_FOR_EACH(arena, &walk->arenas)

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "arch/table.h"
+
+extern const struct arch arch_arm64;
