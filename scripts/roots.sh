@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced after common.sh: the roots of other Debian systems, to build against or to test in. Each
 # is made once, and kept until its folder is deleted. Making or entering one needs root.
+shopt -s inherit_errexit
 roots=${PERF_LEAK_ROOTS:-/var/tmp/perf-leak-roots}
 
 # bootstrap FOLDER SUITE [MMDEBSTRAP OPTION...]: a folder that exists is whole.
@@ -12,7 +13,7 @@ bootstrap() {
     echo "making $folder" >&2
     as_root mkdir -p "$roots"
     as_root rm -rf --one-file-system "$folder.unfinished"
-    as_root mmdebstrap --quiet "$@" "$suite" "$folder.unfinished" </dev/null >&2
+    as_root mmdebstrap --quiet "$@" "$suite" "$folder.unfinished" </dev/null >&2 || return
     as_root mv "$folder.unfinished" "$folder"
 }
 

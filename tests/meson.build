@@ -5,14 +5,15 @@ endif
 
 # unit/ mirrors lib/: PART/NAME is unit/PART/test_NAME.c.
 fs = import('fs')
-foreach name : [
+only_here = host_machine.cpu_family() == 'x86_64' ? ['gate/code/detour'] : []
+foreach name : only_here + [
+  'arch/arm64_decoder',
   'base/containers',
   'base/text',
   'elf/address_space',
   'findings/cause/causes',
   'findings/gather',
   'findings/verdict/verdicts',
-  'gate/code/detour',
   'gate/remote/seccomp',
   'heap/ledger',
   'heap/ranges',
@@ -30,6 +31,7 @@ foreach name : [
   'trace/script/script',
   'trace/sorter',
   'unwind/walker',
+  'watch/arenas',
   'watch/series',
   'watch/summary',
 ]

@@ -1,5 +1,6 @@
 #include "heap/pairing.h"
 
+#include "arch/table.h"
 #include "heap/descriptors.h"
 #include "heap/outcome.h"
 #include "heap/ranges.h"
@@ -103,7 +104,8 @@ static struct thread_calls *thread_of(struct pairing *pairing, const struct call
     return thread;
 }
 
-/* Two probes on one function, or a sized delete that goes on to free. */
+/* Two probes on one function, or a sized delete that goes on to free, or a free that starts again.
+ */
 static bool is_echo(struct thread_calls *thread, const struct call_event *event)
 {
     const uint64_t *operands = event->operands;
@@ -115,11 +117,11 @@ static bool is_echo(struct thread_calls *thread, const struct call_event *event)
         .value = event->phase == PHASE_ENTRY ? operands[OPERAND_HANDLE] + operands[OPERAND_SIZE]
                                              : operands[OPERAND_RESULT],
     };
-    if (now.kind == thread->last.kind && now.source != thread->last.source &&
-        now.value == thread->last.value)
-        return true;
-    thread->last = now;
-    return false;
+    bool echoes = now.kind == thread->last.kind && now.source != thread->last.source &&
+                  now.value == thread->last.value;
+    if (!echoes || event->role == ROLE_RELEASE)
+        thread->last = now;
+    return echoes;
 }
 
 static bool is_being_resized(const struct thread_calls *thread, uint64_t handle)
@@ -247,6 +249,18 @@ OUT_OF_LINE static void finish_close(struct pairing *pairing, const struct outco
         outcome_book_unknown_free(outcome);
 }
 
+/* A function whose `ret` instructions are probed has jumped to one with a return probe, which has
+ * put the start of a page in place of the caller. That one's return follows, with the true stack.
+ */
+static bool has_handed_over(const struct thread_calls *thread, const struct call *call,
+                            const struct call_event *event)
+{
+    const struct call *inner = ARRAY_LAST(&thread->calls);
+    uint64_t caller = event->operands[OPERAND_CALLER];
+    return inner == call + 1 && inner->stack_pointer == 0 && call->role == ROLE_ACQUIRE &&
+           caller != 0 && caller % ARCH_SMALLEST_PAGE == 0;
+}
+
 static void leave(struct pairing *pairing, struct thread_calls *thread,
                   const struct call_event *event)
 {
@@ -257,7 +271,12 @@ static void leave(struct pairing *pairing, struct thread_calls *thread,
         ledger->totals.unpaired_returns += event->operands[OPERAND_STACK_POINTER] == 0;
         return;
     }
-    abandon_down_to(ledger, thread, (size_t)(call - thread->calls.items) + 1, event->time);
+    size_t depth = (size_t)(call - thread->calls.items);
+    if (UNLIKELY(has_handed_over(thread, call, event))) {
+        ARRAY_SPLICE(&thread->calls, depth, 1, 0);
+        return;
+    }
+    abandon_down_to(ledger, thread, depth + 1, event->time);
     thread->calls.count--;
 
     struct call *enclosing = thread->calls.count > 0 ? ARRAY_LAST(&thread->calls) : NULL;

@@ -207,8 +207,23 @@ bool flow_jump_destination(const struct binary *binary, const struct instruction
     return jump->kind == INSTRUCTION_JUMP || jump->kind == INSTRUCTION_BRANCH;
 }
 
-static void visit(struct flow *flow, struct flow_node node)
+static bool is_tail_call_of_entry(const struct flow *flow, const struct flow_node *node)
 {
+    uint64_t destination;
+    return node->instruction.kind != INSTRUCTION_BRANCH && flow_is_at_entry_depth(&node->state) &&
+           flow_jump_destination(flow->binary, &node->instruction, &destination) &&
+           destination == flow->nodes.items[0].instruction.address;
+}
+
+static void visit(struct flow *flow, uint32_t id)
+{
+    struct flow_node node = flow->nodes.items[id];
+    /* The new call has arguments of its own, so nothing that is known at the entry is given up. */
+    flow->nodes.items[id].calls_again = is_tail_call_of_entry(flow, &node);
+    if (flow->nodes.items[id].calls_again) {
+        flow->nodes.items[0].is_jumped_to = true;
+        return;
+    }
     const struct instruction *instruction = &node.instruction;
     enum instruction_kind kind = instruction->kind;
     flow_step(&node.state, instruction);
@@ -230,7 +245,7 @@ static void visit(struct flow *flow, struct flow_node node)
 static void run(struct flow *flow)
 {
     while (flow->pending.count > 0)
-        visit(flow, flow->nodes.items[flow->pending.items[--flow->pending.count]]);
+        visit(flow, flow->pending.items[--flow->pending.count]);
     ARRAY_FREE(&flow->pending);
 }
 

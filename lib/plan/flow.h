@@ -40,6 +40,7 @@ struct flow_node {
     struct instruction instruction;
     struct flow_state state; /* what holds before it on every path */
     bool is_jumped_to;
+    bool calls_again; /* it is a tail call of the function itself */
 };
 
 struct flow {

@@ -185,10 +185,23 @@ static void add_store(const struct job *job, const struct instruction *store)
     add_site(job, PHASE_OUT, store->address, site);
 }
 
+/* glibc's free starts again once it has made the thread's cache. An event of another name between
+ * the two entries lets the pairing tell that from a second call. */
+static void add_restarts(struct job job)
+{
+    AUTO_FREE char *name = must_format("%s_again", job.name);
+    job.name = name;
+    ARRAY_FOR_EACH(node, &job.flow->nodes)
+        if (node->calls_again)
+            add_entry(&job, &(struct entry_place){node->instruction.address, flow_entry_state()});
+}
+
 static void add_events(const struct job *job)
 {
     struct entry_place entry = find_entry(job);
     add_entry(job, &entry);
+    if (job->function->role == ROLE_RELEASE)
+        add_restarts(*job);
     if (role_has_return(job->function->role) && !job->uses_exits)
         add_return(job, entry.address);
     ARRAY_FOR_EACH(node, &job->whole->nodes)

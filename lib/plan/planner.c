@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "plan/allocator.h"
+#include "plan/entry_points.h"
 #include "plan/hazards.h"
 #include "plan/placement.h"
 #include "plan/plan_function.h"
@@ -118,6 +119,9 @@ static struct error *locate_heap(struct planner *planner, const struct probe_set
     size_t first = planner->functions.count;
     ARRAY_FOR_EACH(allocator, &allocators)
         TRY(locate_allocator(planner, heap, allocator));
+    ARRAY_FOR_EACH(allocator, &allocators)
+        warn_of_unknown_entry_points(allocator, planner->functions.items + first,
+                                     planner->functions.count - first, &planner->plan->warnings);
     const struct allocator *main = allocators.items;
     planner->all_have_headers &= allocators.count == 1 && main->has_headers;
     for (size_t i = first; i < planner->functions.count; i++)
@@ -295,6 +299,22 @@ static bool jumps_to_another_unseen(const struct planner *planner,
     return false;
 }
 
+static bool leads_to_another(const struct planner *planner, const struct function_plan *wanted,
+                             struct definition place)
+{
+    enum {
+        MAX_THUNKS = 4
+    };
+    struct definition onward = place;
+    for (int i = 0; i < MAX_THUNKS; i++) {
+        onward.address = follow_thunk(place.binary, onward.address);
+        if (onward.address != place.address &&
+            is_covered(planner, planner->functions.count, wanted, onward))
+            return true;
+    }
+    return false;
+}
+
 /* Many names share one address, or merely jump to another that is probed. */
 static void drop_aliases(struct planner *planner)
 {
@@ -302,11 +322,9 @@ static void drop_aliases(struct planner *planner)
         struct function_plan *wanted = &planner->functions.items[index];
         for (size_t i = wanted->definitions.count; i-- > 0;) {
             struct definition place = wanted->definitions.items[i];
-            struct definition onward = {place.binary, follow_thunk(place.binary, place.address)};
             if (is_covered(planner, index, wanted, place) ||
                 jumps_to_another_unseen(planner, wanted, place) ||
-                (onward.address != place.address &&
-                 is_covered(planner, planner->functions.count, wanted, onward)))
+                leads_to_another(planner, wanted, place))
                 ARRAY_SPLICE(&wanted->definitions, i, 1, 0);
         }
     }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "process/proc.h"
+#include "watch/arenas.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,9 +12,6 @@
 #include <stdio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-
-/* glibc gives each further thread's arena address space in aligned pieces of this size. */
-#define ARENA_SIZE (64 * MIB)
 
 static void add_status_line(void *context, const char *line)
 {
@@ -40,32 +38,15 @@ static int read_status(int task, struct gauge_reading *reading)
 
 struct smaps_tally {
     uint64_t *values;
-    enum gauge kind; /* of the mapping being read */
-    /* If that mapping may be the used part of an arena: where it ends, and what it holds. */
-    uint64_t arena_used_end, arena_bytes;
+    enum gauge kind;    /* of the mapping being read */
+    uint64_t anonymous; /* likewise */
+    struct arena_tally arenas;
 };
 
-static void count_as_arena(struct smaps_tally *tally)
-{
-    tally->values[GAUGE_ANONYMOUS] -= tally->arena_bytes;
-    tally->values[GAUGE_HEAP] += tally->arena_bytes;
-}
-
-/* An arena shows as an aligned mapping whose reserve follows it, inaccessible, up to the next
- * boundary. */
 static void begin_mapping(struct smaps_tally *tally, const struct proc_mapping *mapping)
 {
-    uint64_t start = mapping->start;
     struct span path = span_of(mapping->path);
-    bool is_unnamed = span_is_empty(path) || span_starts_with(path, "[anon:");
-    if (is_unnamed && start == tally->arena_used_end && span_equals(mapping->permissions, "---p") &&
-        start % ARENA_SIZE != 0 && mapping->end >= start - start % ARENA_SIZE + ARENA_SIZE)
-        count_as_arena(tally);
-    bool may_be_arena =
-        is_unnamed && start % ARENA_SIZE == 0 && span_equals(mapping->permissions, "rw-p");
-    tally->arena_used_end = may_be_arena ? mapping->end : 0;
-    tally->arena_bytes = 0;
-
+    arenas_begin_mapping(&tally->arenas, mapping);
     if (span_equals(path, "[heap]"))
         tally->kind = GAUGE_HEAP;
     else
@@ -78,13 +59,10 @@ static void add_mapping_line(void *context, const char *line)
     struct smaps_tally *tally = context;
     struct proc_mapping mapping;
     if (starts_with(line, "Anonymous:")) {
-        tally->arena_bytes = proc_find_number(line, "Anonymous");
-        tally->values[tally->kind] += tally->arena_bytes;
+        tally->anonymous = proc_find_number(line, "Anonymous");
+        tally->values[tally->kind] += tally->anonymous;
     } else if (starts_with(line, "VmFlags:")) {
-        /* A full arena has no reserve left to be known by, but glibc made it MAP_NORESERVE. */
-        uint64_t end = tally->arena_used_end;
-        if (end > 0 && end % ARENA_SIZE == 0 && strstr(line, " nr"))
-            count_as_arena(tally);
+        arenas_describe_mapping(&tally->arenas, tally->anonymous, strstr(line, " nr"));
     } else if (proc_parse_mapping(line, &mapping)) {
         begin_mapping(tally, &mapping);
     }
@@ -92,9 +70,12 @@ static void add_mapping_line(void *context, const char *line)
 
 static int read_mappings(int task, struct gauge_reading *reading)
 {
-    return proc_read_lines(
-        task, "smaps", add_mapping_line,
-        &(struct smaps_tally){.values = reading->values, .kind = GAUGE_ANONYMOUS});
+    struct smaps_tally tally = {.values = reading->values, .kind = GAUGE_ANONYMOUS};
+    int code = proc_read_lines(task, "smaps", add_mapping_line, &tally);
+    uint64_t in_arenas = arenas_finish(&tally.arenas);
+    reading->values[GAUGE_ANONYMOUS] -= in_arenas;
+    reading->values[GAUGE_HEAP] += in_arenas;
+    return code;
 }
 
 /* Reads only the link, and a socket's protocol: to stat a file could wait on its server. */

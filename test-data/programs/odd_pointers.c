@@ -68,20 +68,42 @@ static void *keep_in_memory(void *unused)
                              .sigev_value.sival_ptr = (void *)POINTER(timer)};
     timer_create(CLOCK_MONOTONIC, &event, &(timer_t){0});
 
-    uintptr_t *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    pages[600] = POINTER(mapping);
+    const size_t page = (size_t)getpagesize();
+    uintptr_t *pages =
+        mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pages[page / sizeof *pages + 88] = POINTER(mapping);
     pages[1] = POINTER(read_only);
-    mprotect(pages, 4096, PROT_READ);
+    mprotect(pages, page, PROT_READ);
     return unused;
 }
 
-/* Calls pause for ever after these instructions, which find a negated pointer in r15. */
+/* PARK sleeps for ever after its instructions, which find the pointer in a register. */
+#ifdef __aarch64__
+#define PARK(place, instructions)                                                             \
+    __asm__ volatile("ldr x28, %1; neg x28, x28;" instructions ";"                            \
+                     "2: ldaxr w0, %0; add w0, w0, 1; stlxr w1, w0, %0; cbnz w1, 2b;"         \
+                     "1: mov x0, 0; mov x1, 0; mov x2, 0; mov x3, 0; mov x8, 73; svc 0; b 1b" \
+                     : "+Q"(parked)                                                           \
+                     : "m"(negated[AT_##place])                                               \
+                     : "x28", "x0", "x1", "x2", "x3", "x8", "memory")
+#define TO_VECTOR "fmov d9, x28; mov x28, 0"
+#define TO_RED_ZONE "str x28, [sp]; mov x28, 0" /* there is none: this is the last live word */
+#define TO_DEAD_FRAME "str x28, [sp, -8]; mov x28, 0"
+#define TO_FRAME "ldr x28, %1; neg x28, x28; str x28, %0; mov x28, 0"
+#define SCRATCH "x28"
+#else
 #define PARK(place, instructions)                                               \
     __asm__ volatile("mov %1, %%r15; neg %%r15;" instructions "; lock incl %0;" \
                      "1: mov $34, %%eax; syscall; jmp 1b"                       \
                      : "+m"(parked)                                             \
                      : "m"(negated[AT_##place])                                 \
                      : "r15", "rax", "rcx", "r11", "memory")
+#define TO_VECTOR "movq %%r15, %%xmm9; xor %%r15d, %%r15d"
+#define TO_RED_ZONE "mov %%r15, -128(%%rsp); xor %%r15d, %%r15d"
+#define TO_DEAD_FRAME "mov %%r15, -136(%%rsp); xor %%r15d, %%r15d"
+#define TO_FRAME "mov %1, %%r15; neg %%r15; mov %%r15, %0; xor %%r15d, %%r15d"
+#define SCRATCH "r15"
+#endif
 
 static void park_in_handler(int signal)
 {
@@ -94,10 +116,7 @@ static void park_in_handler(int signal)
 __attribute__((noipa)) static void be_interrupted(void)
 {
     volatile uintptr_t frame[1024];
-    __asm__ volatile("mov %1, %%r15; neg %%r15; mov %%r15, %0; xor %%r15d, %%r15d"
-                     : "=m"(frame[0])
-                     : "m"(negated[AT_below_signal_stack])
-                     : "r15");
+    __asm__ volatile(TO_FRAME : "=m"(frame[0]) : "m"(negated[AT_below_signal_stack]) : SCRATCH);
     raise(SIGUSR1);
     frame[1] = 0;
 }
@@ -117,11 +136,11 @@ static void *keep_in_thread(void *place)
     case AT_general_register:
         PARK(general_register, "nop");
     case AT_vector_register:
-        PARK(vector_register, "movq %%r15, %%xmm9; xor %%r15d, %%r15d");
+        PARK(vector_register, TO_VECTOR);
     case AT_red_zone:
-        PARK(red_zone, "mov %%r15, -128(%%rsp); xor %%r15d, %%r15d");
+        PARK(red_zone, TO_RED_ZONE);
     case AT_dead_frame:
-        PARK(dead_frame, "mov %%r15, -136(%%rsp); xor %%r15d, %%r15d");
+        PARK(dead_frame, TO_DEAD_FRAME);
     default:
         sigaltstack(&(stack_t){signal_stack, 0, sizeof signal_stack}, NULL);
         sigaction(SIGUSR1,

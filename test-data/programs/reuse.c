@@ -35,10 +35,16 @@ static __attribute__((noipa)) void lose(void)
     }
 }
 
+#ifdef __aarch64__
+#define SAVED_REGISTER "x28"
+#else
+#define SAVED_REGISTER "r15"
+#endif
+
 /* Its block is known only to a register. */
 static void *sleep_with_block(void *unused)
 {
-    register void *block __asm__("r15") = malloc(KEPT_SIZE + 16);
+    register void *block __asm__(SAVED_REGISTER) = malloc(KEPT_SIZE + 16);
     char below[4096];
     for (;; pause()) {
         explicit_bzero(below, sizeof below);

@@ -15,6 +15,15 @@ static __attribute__((noinline)) void beside_secret(void)
 /* Calls malloc from 1 KiB below a page boundary, with all the pages above it present. */
 static __attribute__((noinline)) void below_page_boundary(void)
 {
+#ifdef __aarch64__
+    memset(keep(alloca(196608)), 1, 196608);
+    __asm__ volatile("mov x19, sp; add x0, sp, 65536; and x0, x0, -65536; sub sp, x0, 1024;"
+                     "mov x0, 77; bl malloc; mov sp, x19"
+                     :
+                     :
+                     : "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x19", "x30",
+                       "memory");
+#else
     memset(keep(alloca(16384)), 1, 16384);
     __asm__ volatile("mov %%rsp, %%rbx; and $-4096, %%rsp; sub $1024, %%rsp;"
                      "mov $77, %%edi; call malloc@PLT; mov %%rbx, %%rsp"
@@ -22,6 +31,7 @@ static __attribute__((noinline)) void below_page_boundary(void)
                      :
                      : "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11",
                        "memory");
+#endif
 }
 
 static __attribute__((noinline)) void in_coroutine(void)

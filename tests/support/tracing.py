@@ -11,11 +11,13 @@ UPROBE_EVENTS = TRACEFS / "uprobe_events"
 # Every group that this run makes, through perf-leak or by hand, starts with this.
 GROUP = f"pltest{os.getpid()}"
 
+IS_ARM64 = os.uname().machine == "aarch64"
+FIRST, SECOND = ("%x0", "%x1") if IS_ARM64 else ("%di", "%si")
 CLASSIC_FIELDS = {
-    "malloc": "bytes=%di",
-    "calloc": "n=%di elem_size=%si",
-    "realloc": "oldmem=%di bytes=%si",
-    "free": "mem=%di",
+    "malloc": f"bytes={FIRST}",
+    "calloc": f"n={FIRST} elem_size={SECOND}",
+    "realloc": f"oldmem={FIRST} bytes={SECOND}",
+    "free": f"mem={FIRST}",
 }
 
 

@@ -8,6 +8,11 @@
 
 #include <cmocka.h>
 
+/* cmocka 2 has this name, and deprecates the older. */
+#ifndef assert_uint_in_range
+#define assert_uint_in_range assert_in_range
+#endif
+
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
 /* From 0 to `limit` - 1. */

@@ -7,13 +7,32 @@
 
 #define FUNCTION(name, body) \
     __asm__(".text; .type " #name ", @function\n" #name ": " body "\n.size " #name ", . - " #name)
-#define ADDRESS_OF(label)                                      \
-    ({                                                         \
-        uint64_t address_;                                     \
-        __asm__("lea " #label "(%%rip), %0" : "=r"(address_)); \
-        address_ - load_bias();                                \
+#define ADDRESS_OF(label)                               \
+    ({                                                  \
+        uint64_t address_;                              \
+        __asm__(TAKE_ADDRESS(#label) : "=r"(address_)); \
+        address_ - load_bias();                         \
     })
 
+#ifdef __aarch64__
+#define TAKE_ADDRESS(label) "adr %0, " label
+#define EMULATED "adr x9, .; "
+FUNCTION(like_free, "hint 34; null_test: cbz x0, 1f; after_test: " EMULATED "str x0, [x9]; 1: ret");
+FUNCTION(moves_argument, "mov x3, x0; add x0, x0, 1; moved: b like_free");
+FUNCTION(loses_argument, "add x0, x0, 8; " EMULATED "ret");
+FUNCTION(makes_frame, "sub sp, sp, 16; framed: " EMULATED "str x0, [sp], 16; ret");
+FUNCTION(loops_back, "mov x2, 0; 1: cmp x2, x1; b.ne 1b; ret");
+FUNCTION(publishes, "str x0, [x1]; " EMULATED "ret");
+FUNCTION(tests_another, "cmp x1, 0; other_test: b.eq 1f; " EMULATED "1: ret");
+FUNCTION(spills_pointer,
+         "stp x30, x0, [sp, -32]!; nop; bl like_free; str x1, [x0]; ldp x30, x3, [sp];"
+         "str x0, [x3, 8]; the_store: str x0, [x3]; add sp, sp, 32; ret");
+FUNCTION(never_returns, "cmp x0, 0; b.eq 1f; the_exit: ret; 1: bl like_free");
+__asm__("ret");
+FUNCTION(jumps_blindly, "br x1");
+FUNCTION(uses_return_address, "hint 25; " EMULATED "hint 29; ret"); /* signs it, and checks it */
+#else
+#define TAKE_ADDRESS(label) "lea " label "(%%rip), %0"
 FUNCTION(like_free,
          "endbr64; test %rdi, %rdi; null_test: je 1f; after_test: push %rbx; pop %rbx; 1: ret");
 FUNCTION(moves_argument, "mov %rdi, %rcx; lea 1(%rdi), %rdi; moved: jmp like_free");
@@ -29,6 +48,8 @@ FUNCTION(never_returns, "test %rdi, %rdi; je 1f; the_exit: ret; 1: call like_fre
 /* Padding that would put a decoder out of step, and so a probe inside an instruction. */
 __asm__(".byte 0; movabs $0xc3c3c3c3c3c3c3c3, %rax");
 FUNCTION(jumps_blindly, "jmp *%rsi");
+FUNCTION(uses_return_address, "pop %rax; push %rax; ret");
+#endif
 
 static struct binary *self;
 
@@ -57,7 +78,7 @@ TEST(the_first_emulated_instruction_is_chosen)
     ASSERT_PLACED(makes_frame, framed, .needs_entry_depth = false);
     ASSERT_PLACED(moves_argument, moved, .needs_entry_depth = true);
     struct entry_place moved = place(ADDRESS_OF(moves_argument), (struct entry_needs){0});
-    assert_int_equal(flow_find_argument(&moved.state, 1), arch_host()->arguments[3] /* %rcx */);
+    assert_int_equal(flow_find_argument(&moved.state, 1), arch_host()->arguments[3]);
 }
 
 TEST(the_start_is_kept_where_a_later_place_would_differ)
@@ -65,6 +86,7 @@ TEST(the_start_is_kept_where_a_later_place_would_differ)
     ASSERT_PLACED(loses_argument, loses_argument, .needs_entry_depth = false);
     ASSERT_PLACED(makes_frame, makes_frame, .needs_entry_depth = true);
     ASSERT_PLACED(loops_back, loops_back, .needs_entry_depth = false);
+    ASSERT_PLACED(uses_return_address, uses_return_address, .needs_entry_depth = true);
     ASSERT_PLACED(publishes, publishes, .needs_entry_depth = false);
 }
 

@@ -27,7 +27,7 @@ static void start(struct bench *bench, size_t window_limit)
         .sorter = {.release = collect, .context = bench, .window_limit = window_limit}};
 }
 
-static void stop(struct bench *bench)
+static void tear_down(struct bench *bench)
 {
     sorter_deinit(&bench->sorter);
     ARRAY_FREE(&bench->released);
@@ -71,7 +71,7 @@ TEST(a_round_releases_up_to_the_newest_time_of_the_one_before)
             released[j] = (char)('0' + bench.released.items[j].time);
         assert_string_equal(released, cases[i].released);
         assert_int_equal(bench.sorter.late_samples, cases[i].late);
-        stop(&bench);
+        tear_down(&bench);
     }
 }
 
@@ -84,7 +84,7 @@ TEST(what_is_discarded_is_never_released)
     sorter_discard(&bench.sorter);
     sorter_release_up_to(&bench.sorter, UINT64_MAX);
     assert_int_equal(bench.released.count, 2);
-    stop(&bench);
+    tear_down(&bench);
 }
 
 static void check_sorted(const struct bench *bench)
@@ -117,7 +117,7 @@ TEST(rings_merge_in_order_and_ties_keep_their_arrival)
         assert_true(bench.released.count > bench.added / 2);
         sorter_release_up_to(&bench.sorter, UINT64_MAX);
         check_sorted(&bench);
-        stop(&bench);
+        tear_down(&bench);
     }
 }
 
@@ -131,7 +131,7 @@ TEST(without_rounds_the_window_is_capped)
     }
     sorter_release_up_to(&bench.sorter, UINT64_MAX);
     check_sorted(&bench);
-    stop(&bench);
+    tear_down(&bench);
 }
 
 int main(void)

@@ -1,7 +1,7 @@
 /* Steps a child through its work one instruction at a time, and at each compares the unwinder with
  * libdw's own walker. That reaches every row of CFI on the way: prologues, epilogues, PLT entries,
  * lazy binding, the vdso and signal trampolines. */
-#include "unit.h"
+#include "stopped.h"
 
 #include "base/io/file.h"
 #include "unwind/unwinder.h"
@@ -12,8 +12,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/auxv.h>
-#include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -112,14 +110,10 @@ static int expect_frame(Dwfl_Frame *frame, void *context)
 
 static const struct walk *walk_child(struct child *child, size_t snapshot_size)
 {
-    struct user_regs_struct user;
-    assert_int_equal(ptrace(PTRACE_GETREGS, child->pid, NULL, &user), 0);
-    struct registers registers = {{user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi,
-                                   user.rbp, user.rsp, user.r8, user.r9, user.r10, user.r11,
-                                   user.r12, user.r13, user.r14, user.r15, user.rip},
-                                  (1U << arch_host()->register_count) - 1};
+    struct registers registers = registers_of(child->pid);
     static unsigned char stack[SNAPSHOT_SIZE];
-    ssize_t size = pread(child->memory, stack, snapshot_size, (off_t)user.rsp);
+    ssize_t size = pread(child->memory, stack, snapshot_size,
+                         (off_t)registers.values[arch_host()->stack_pointer]);
     assert_true(size > 0);
     return unwind_snapshot(
         &child->unwinder, address_space_of(&child->spaces, child->pid), registers, true,
@@ -161,7 +155,7 @@ static void compare_walks(struct child *child)
     memcpy(whole, walk->addresses, depth * sizeof *whole);
     walk = walk_child(child, 200);
     assert_int_equal(walk->end, STACK_END_SNAPSHOT);
-    assert_in_range(walk->depth, 1, depth - 1);
+    assert_uint_in_range(walk->depth, 1, depth - 1);
     assert_memory_equal(walk->addresses, whole, walk->depth * sizeof *whole);
 }
 

@@ -69,7 +69,7 @@ TEST(a_slow_leak_shows_under_noise_after_a_week)
                    4096 * MIB + 100 * second + random_below(&seed, 8 * MIB));
     assert_int_equal(series_trend(&series).course, COURSE_GROWING);
     assert_float_equal((float)series_trend(&series).per_second, 100, 0.1F);
-    assert_in_range(series.history.points.count, 3, 256);
+    assert_uint_in_range(series.history.points.count, 3, 256);
 }
 
 int main(void)

@@ -18,7 +18,7 @@ TEST(what_is_rare_in_series_size_or_time_is_kept)
         ARRAY_PUSH(&points, (struct scatter_point){second * 100000000, 32, 0});
 
     thin_points(&points, 1000);
-    assert_in_range(points.count, 900, 1000);
+    assert_uint_in_range(points.count, 900, 1000);
     assert_int_equal(count_if(&points, 5000, 0), 10);
     assert_int_equal(count_if(&points, 32, 1), 11);
     assert_int_equal(points.items[points.count - 20].x, 100000000);
@@ -40,7 +40,7 @@ TEST(the_limit_and_the_order_hold_and_no_series_vanishes)
                                               (uint32_t)(i % series_count)});
 
         thin_points(&points, limit);
-        assert_in_range(points.count, count <= limit ? count : limit / 2, MIN(count, limit));
+        assert_uint_in_range(points.count, count <= limit ? count : limit / 2, MIN(count, limit));
         uint64_t seen = 0;
         for (size_t i = 0; i < points.count; i++) {
             assert_true(i == 0 || points.items[i - 1].x < points.items[i].x);
@@ -67,8 +67,8 @@ TEST(steady_series_get_no_false_period_and_the_largest_the_most_points)
     ARRAY_FOR_EACH(point, &points)
         in_bin[point->x * BINS / LENGTH]++;
     for (size_t bin = 0; bin < BINS; bin++)
-        assert_in_range(in_bin[bin], points.count / BINS / 2, points.count / BINS * 3 / 2);
-    assert_in_range(count_if(&points, 32, 0), 500, 2500);
+        assert_uint_in_range(in_bin[bin], points.count / BINS / 2, points.count / BINS * 3 / 2);
+    assert_uint_in_range(count_if(&points, 32, 0), 500, 2500);
     ARRAY_FREE(&points);
 }
 

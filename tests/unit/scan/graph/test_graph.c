@@ -79,7 +79,7 @@ static void assert_links_lead_back(const struct model *model, const struct heap_
         }
         const uint64_t *parent = block->follows_root ? graph->roots.items[link.parent].words
                                                      : &model->words[(link.parent + 1) * STRIDE];
-        assert_in_range(parent[link.word], block->start, block_end(block) - 1);
+        assert_uint_in_range(parent[link.word], block->start, block_end(block) - 1);
         assert_true(block->follows_root || places[link.parent] > first);
     }
 }

@@ -1,6 +1,6 @@
 /* Steps a real thread through malloc, free and realloc, and scans it at every instruction that it
  * comes to. test_stepping PROGRAM [VISITS [SEED]] scans each that many times. */
-#include "unit.h"
+#include "stopped.h"
 
 #include "base/table.h"
 #include "process/image/live.h"
@@ -14,7 +14,6 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,11 +70,9 @@ static void seize(struct worker worker)
 
 static uint64_t step(struct worker worker)
 {
-    struct user_regs_struct registers;
     assert_int_equal(ptrace(PTRACE_SINGLESTEP, worker.tid, NULL, NULL), 0);
     assert_int_equal(waitpid(worker.tid, NULL, __WALL), worker.tid);
-    assert_int_equal(ptrace(PTRACE_GETREGS, worker.tid, NULL, &registers), 0);
-    return registers.rip;
+    return registers_of(worker.tid).values[arch_host()->instruction_pointer];
 }
 
 static bool scans_right(pid_t pid, uint64_t instruction)

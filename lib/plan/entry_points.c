@@ -1,0 +1,55 @@
+#include "plan/entry_points.h"
+
+#include "base/text.h"
+#include "plan/placement.h"
+
+enum {
+    MAX_NAMED = 8
+};
+
+static const char *const may_take_or_release[] = {
+    "mi_*alloc*", "mi_*free*", "mi_*new*",    "mi_*dup*",  "tc_*alloc*", "tc_*free*", "tc_new*",
+    "tc_delete*", "*allocx*",  "free_*sized", "_Zn[wa]m*", "_Zd[la]Pv*", NULL};
+
+static const char *const need_no_probe[] = {
+    /* These only ask or set something, make a heap, or construct in place. */
+    "*_size", "*_stats", "*[nsx]allocx*", "*_new_mode", "mi_register_*", "mi_heap_new*",
+    "mi_subproc_new", "_Zn[wa]mPv", "_Zd[la]PvS_",
+    /* These do their work through a function that is traced. */
+    "mi_aligned_*", "mi_memalign", "mi_posix_memalign", "mi_valloc", "mi_pvalloc", "mi_reallocarr",
+    "mi_new_realloc*", "mi_mbsdup", "mi_wcsdup", "mi_*dupenv_s", "mi_heap_*alloc_aligned*", NULL};
+
+static bool is_planned(const struct binary *binary, uint64_t address,
+                       const struct function_plan *planned, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        ARRAY_FOR_EACH(definition, &planned[i].definitions)
+            if (definition->binary == binary && definition->address == address)
+                return true;
+    return false;
+}
+
+void warn_of_unknown_entry_points(const struct allocator *allocator,
+                                  const struct function_plan *planned, size_t count,
+                                  struct warnings *warnings)
+{
+    const struct binary *binary = allocator->binary;
+    if (!allocator->is_known || !allocator->extra_sets[0])
+        return;
+    AUTO_FREE char *names = NULL;
+    size_t unknown = 0;
+    ARRAY_FOR_EACH(function, &binary->functions) {
+        if (function->is_exported && matches_any(function->name, may_take_or_release) &&
+            !matches_any(function->name, need_no_probe) &&
+            !is_planned(binary, function->address, planned, count) &&
+            !is_planned(binary, follow_thunk(binary, function->address), planned, count) &&
+            unknown++ < MAX_NAMED)
+            must_append(&names, ", ", "%s", function->name);
+    }
+    if (unknown > 0)
+        warnings_add(warnings,
+                     "%s exports %s%s, which perf-leak does not know; if the program calls %s, "
+                     "blocks may be missed, or look leaked though they were freed",
+                     binary->path, names, unknown > MAX_NAMED ? " and more" : "",
+                     unknown > 1 ? "them" : "it");
+}
