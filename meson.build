@@ -22,7 +22,7 @@ add_project_arguments(
   language: 'c',
 )
 
-libraries = [cc.find_library('m'), cc.find_library('iberty'), dependency('threads')]
+libraries = [cc.find_library('m', static: false), cc.find_library('iberty'), dependency('threads')]
 libraries += dependency('libtracefs', version: '>= 1.4', include_type: 'system')
 foreach name : ['libtraceevent', 'libdw', 'libelf', 'jansson', 'libzstd', 'zlib', 'liblzma', 'capstone']
   libraries += dependency(name, include_type: 'system')

@@ -2,8 +2,7 @@ configuration = configuration_data()
 configuration.set_quoted('PERF_LEAK_VERSION', meson.project_version())
 configure_file(output: 'config.h', configuration: configuration)
 
-perf_leak = executable(
-  'perf-leak',
+commands = files(
   'analyze.c',
   'command.c',
   'diff.c',
@@ -22,6 +21,15 @@ perf_leak = executable(
   'signals.c',
   'target_options.c',
   'watch.c',
-  dependencies: core,
-  install: true,
 )
+perf_leak = executable('perf-leak', commands, dependencies: core, install: true)
+
+if get_option('self_contained')
+  executable(
+    'perf-leak-self-contained',
+    'self_contained.c',
+    objects: perf_leak.extract_all_objects(recursive: false),
+    dependencies: core,
+    link_args: ['-static-pie', '-Wl,--wrap=dlopen,--wrap=__libc_dlopen_mode'],
+  )
+endif

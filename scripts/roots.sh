@@ -17,6 +17,11 @@ bootstrap() {
     as_root mv "$folder.unfinished" "$folder"
 }
 
+own_release() {
+    # shellcheck disable=SC1091
+    (. /etc/os-release && echo "${VERSION_CODENAME-}")
+}
+
 # native_root SUITE: prints the folder of a small system that has apt.
 native_root() {
     bootstrap "$roots/$1" "$1" --variant=apt --include=mount && echo "$roots/$1"
@@ -32,8 +37,7 @@ packages_of() {
 # of theirs is run, so they are not configured. Links are made relative, for the cross linker.
 arm64_root() {
     local suite folder
-    # shellcheck disable=SC1091
-    suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
+    suite=$(own_release)
     folder=$roots/$suite-arm64-$(cksum <<<"$*" | cut -d ' ' -f 1)
     # shellcheck disable=SC2016
     bootstrap "$folder" "$suite" --variant=extract --architectures=arm64 --include="$*" \
@@ -44,6 +48,7 @@ arm64_root() {
 
 libraries_to_build() {
     packages_of build | grep -e '-dev$'
+    packages_of package
 }
 
 # arm64_guest: prints the root of a machine that can run the live tests. What its packages' scripts

@@ -25,6 +25,7 @@
 #define LIBRARY_FUNCTION(name) ((__typeof__(name) *)dlsym(library, #name))
 
 static void *library;
+static bool is_unavailable;
 static debuginfod_reporter *report;
 static nanoseconds waited;
 
@@ -136,12 +137,17 @@ static void drop_silent_servers(void)
 int debuginfod_fetch(enum served_file kind, const struct build_id *id, const char *module)
 {
     const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
-    if (!servers || !*servers || id->size == 0)
+    if (!servers || !*servers || id->size == 0 || is_unavailable)
         return -1;
     library = library ?: dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
     /* The youngest of the functions that we use. */
-    if (!library || !LIBRARY_FUNCTION(debuginfod_get_url))
+    if (!library || !LIBRARY_FUNCTION(debuginfod_get_url)) {
+        is_unavailable = true;
+        if (report)
+            report("DEBUGINFOD_URLS is ignored, because " DEBUGINFOD_SONAME " is missing or too "
+                   "old, or this is the one-file build; names and lines may be missing");
         return -1;
+    }
 
     struct request request = {kind, id, module, .patience = LONGEST_SILENCE};
     int descriptor = ask(&request);

@@ -267,11 +267,15 @@ static bool leave_signal_frame(struct snapshot *snapshot)
     return true;
 }
 
-/* Nothing says that the register is a frame pointer, or what became of the others. */
+/* Nothing says that the register is a frame pointer, or what became of the others. Code that was
+ * interrupted may have no frame, as in a PLT. If it has, its link register leads back into itself.
+ */
 static enum stack_end follow_frame_pointer(struct snapshot *snapshot)
 {
     const struct arch *arch = snapshot->arch;
     struct registers *registers = &snapshot->registers;
+    if (registers->known & arch_link_register(arch))
+        return apply_offsets(&arch->at_ret, snapshot);
     uint64_t frame = registers->values[arch->frame_pointer];
     if (frame < registers->values[arch->stack_pointer] || frame % sizeof(uint64_t) != 0)
         return STACK_END_NO_RULES;

@@ -3,9 +3,8 @@ import json
 import os
 
 from support.attaching import library
-from support.command import analyze, perf_leak, unfreed_by_size
+from support.command import analyze, functions, perf_leak, unfreed_by_size
 from support.recording import assert_exact, record_attached
-from support.stacks import functions
 from support.tracing import output_of
 
 # By mimalloc's header. S is the size, and P a block that the call takes over.

@@ -44,7 +44,8 @@ static void explain_end(struct byte_input *input)
     if (input->encoded->damage)
         input->damage = must_strdup(input->encoded->damage);
     else if (status == CODEC_UNAVAILABLE)
-        input->error = error_new("it is %s, which this system cannot convert", name);
+        input->error =
+            error_new("it is %s, which cannot be converted here; save it as UTF-8", name);
     else if (status == CODEC_WINDOW_TOO_LARGE)
         input->error = error_new("its %s window is larger than 128 MiB; unpack it first", name);
     else if (status != CODEC_BOUNDARY)

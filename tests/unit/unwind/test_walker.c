@@ -125,6 +125,15 @@ static bool is_signal_frame(const struct child *child, frame_id frame)
     return child->unwinder.rule_of_frame.items[frame].is_signal_frame;
 }
 
+/* arm64's PLT and signal trampoline have no CFI, and libdw's guesses there go astray. */
+static void trust_only_cfi(const struct child *child, const struct walk *walk,
+                           struct expected *expected)
+{
+    for (size_t i = 0; i + 1 < walk->depth; i++)
+        if (child->unwinder.rule_of_frame.items[walk->frames[i]].kind == RULE_FRAME_POINTER)
+            expected->depth = MIN(expected->depth, i + 1);
+}
+
 static void compare_walks(struct child *child)
 {
     struct expected expected = {0};
@@ -132,10 +141,11 @@ static void compare_walks(struct child *child)
      * whose frame is based on rbx. Its frames up to there still count. */
     dwfl_getthread_frames(child->oracle, child->pid, expect_frame, &expected);
     assert_true(expected.depth > 0);
+    const struct walk *walk = walk_child(child, SNAPSHOT_SIZE);
+    trust_only_cfi(child, walk, &expected);
     uint64_t entry = getauxval(AT_ENTRY);
     bool is_whole = expected.addresses[expected.depth - 1] - entry < ENTRY_CODE_SIZE;
     child->whole_comparisons += is_whole;
-    const struct walk *walk = walk_child(child, SNAPSHOT_SIZE);
     if (walk->end != STACK_END_COMPLETE || walk->depth < expected.depth ||
         (is_whole && walk->depth > expected.depth))
         fail_msg(
