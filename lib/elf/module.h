@@ -65,6 +65,18 @@ module_id modules_intern_mapped(struct modules *modules, int32_t pid, const char
                                 const struct build_id *build_id, uint64_t inode);
 bool is_perf_map_path(const char *path);
 
+/* Else it is an address in memory, which is all that some traces have of a frame. */
+static inline bool is_file_offset(uint64_t number)
+{
+    return number <= UINT32_MAX;
+}
+
+/* Whether a frame in that module, which may be NULL, has such an address in place of its offset. */
+static inline bool is_absolute_in_file(const char *path, uint64_t offset)
+{
+    return !is_file_offset(offset) && path && path[0] == '/' && !is_perf_map_path(path);
+}
+
 /* A later problem is the more precise one, and replaces the earlier. */
 void module_set_problem(struct module *module, const char *format, ...) PRINTF_LIKE(2, 3);
 /* One warning for each module that was needed and could not be had or checked. */

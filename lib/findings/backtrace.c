@@ -57,7 +57,7 @@ uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, stack_id id)
             /* Generated code has no lasting address. */
             fingerprint.hash =
                 mix_text(fingerprint.hash, symbolizer_quick_name(symbolizer, stack.frames[i]));
-        } else if (frame->offset > UINT32_MAX) {
+        } else if (!is_file_offset(frame->offset)) {
             /* Of an absolute address, only the place within its page survives randomization. */
             fingerprint.hash = hash_mix(mix_text(fingerprint.hash, frame->function),
                                         frame->offset % ARCH_SMALLEST_PAGE);
@@ -70,11 +70,29 @@ uint64_t backtrace_fingerprint(struct symbolizer *symbolizer, stack_id id)
     return hash_mix(fingerprint.hash, fingerprint.count == 2 ? fingerprint.previous_offset : 0);
 }
 
+static bool is_unnamed_text_in_libc(struct symbolizer *symbolizer, frame_id id)
+{
+    const struct frame *frame = stacks_frame(symbolizer->stacks, id);
+    const struct module *module = symbolizer_module_of(symbolizer, id);
+    return frame->is_from_text && !frame->function && module && is_c_runtime(module->path);
+}
+
+/* Without libc's debug file, start_thread and clone have no names. Its callbacks, such as qsort's,
+ * have more frames or a name above them. */
+static bool ends_like_a_thread(struct symbolizer *symbolizer, struct stack stack)
+{
+    size_t unnamed = 0;
+    while (unnamed < stack.depth &&
+           is_unnamed_text_in_libc(symbolizer, stack.frames[stack.depth - 1 - unnamed]))
+        unnamed++;
+    return stack.end == STACK_END_UNKNOWN && unnamed == 2 && stack.depth > 2;
+}
+
 enum stack_end backtrace_end(struct symbolizer *symbolizer, stack_id id)
 {
     struct stack stack = stacks_get(symbolizer->stacks, id);
-    if (stack.end == STACK_END_COMPLETE)
-        return stack.end;
+    if (stack.end == STACK_END_COMPLETE || ends_like_a_thread(symbolizer, stack))
+        return STACK_END_COMPLETE;
     bool lacks_file = false;
     for (size_t back = 1; back <= MIN(stack.depth, MAX_START_UP_FRAMES); back++) {
         if (symbolizer_is_outermost(symbolizer, stack.frames[stack.depth - back]))

@@ -346,6 +346,11 @@ struct error *audit_chosen(struct replay *replay)
 struct error *audit_replay(struct replay *replay)
 {
     warn_of_gaps(replay);
+    if (replay->backtracer.lacks_offsets)
+        warnings_add(&replay->warnings,
+                     "this perf prints addresses, not offsets, so frames without a name show only "
+                     "their last digits; analyze the perf.data, or print it with `%s`",
+                     "perf script -F +ip,+sym,+symoff,+dso,+dsoff");
     if (replay->has_late_sampling ||
         (replay->sampling.interval > 0 && replay->heap && replay->heap->kind.has_ranges))
         return error_new("it says that it is sampled, but not of its blocks before the first; "

@@ -64,13 +64,43 @@ static bool is_held_by_next(const struct script_frame *frame, struct span follow
            next.address == frame->address;
 }
 
+/* Those that one stack's text gives. */
+struct load_biases {
+    uint64_t items[16];
+    size_t count;
+};
+
+static struct load_biases find_load_biases(struct span text)
+{
+    struct load_biases biases = {0};
+    for (struct script_frame frame;
+         biases.count < COUNT_OF(biases.items) && script_next_frame(&text, &frame);) {
+        size_t i = 0;
+        while (i < biases.count && biases.items[i] != frame.load_bias)
+            i++;
+        if (i == biases.count && frame.load_bias != 0)
+            biases.items[biases.count++] = frame.load_bias;
+    }
+    return biases;
+}
+
+/* An inlined call has no module, and so no offset of its own. It is in the nearest module below. */
+static uint64_t offset_in_module(const struct script_frame *frame, const struct load_biases *biases)
+{
+    uint64_t bias = frame->load_bias;
+    for (size_t i = 0; i < biases->count && span_is_empty(frame->module) && frame->is_inlined; i++)
+        if (biases->items[i] <= frame->address && is_file_offset(frame->address - biases->items[i]))
+            bias = MAX(bias, biases->items[i]);
+    return frame->address - bias;
+}
+
 static frame_id intern_text_frame(struct backtracer *backtracer, const struct script_frame *parsed,
-                                  struct span following, bool is_stepped_back)
+                                  struct span following, uint64_t offset)
 {
     struct span module = module_of_text_frame(*parsed, following);
     AUTO_FREE char *path = span_copy(module);
     struct frame frame = {
-        .offset = parsed->address - (parsed->address > 0 && !is_stepped_back),
+        .offset = offset,
         .function =
             stacks_keep_name(backtracer->stacks, parsed->symbol.at, span_length(parsed->symbol)),
         .file = stacks_keep_name(backtracer->stacks, parsed->file.at, span_length(parsed->file)),
@@ -79,6 +109,7 @@ static frame_id intern_text_frame(struct backtracer *backtracer, const struct sc
         .is_from_text = true,
         .is_inlined = is_held_by_next(parsed, following),
     };
+    backtracer->lacks_offsets |= !frame.function && is_absolute_in_file(path, offset);
     return stacks_intern_frame(backtracer->stacks, &frame);
 }
 
@@ -110,6 +141,7 @@ static const struct walk *walk_text(struct backtracer *backtracer, struct span t
         walk->frames[walk->depth++] = stacks_intern_frame(
             backtracer->stacks, &(struct frame){.offset = caller - 1, .module = NO_MODULE});
     bool is_stepped_back = caller && distance_before(text, caller) == 1;
+    const struct load_biases biases = find_load_biases(text);
 
     for (struct script_frame frame;
          walk->end == STACK_END_UNKNOWN && script_next_frame(&text, &frame);) {
@@ -121,8 +153,9 @@ static const struct walk *walk_text(struct backtracer *backtracer, struct span t
         else if (frame.is_unmapped && walk->depth > 0)
             walk->end = STACK_END_LEFT_CODE;
         else
-            walk->frames[walk->depth++] =
-                intern_text_frame(backtracer, &frame, text, is_stepped_back);
+            walk->frames[walk->depth++] = intern_text_frame(
+                backtracer, &frame, text,
+                offset_in_module(&frame, &biases) - (frame.address > 0 && !is_stepped_back));
     }
     return walk;
 }

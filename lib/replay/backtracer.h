@@ -28,6 +28,7 @@ struct backtracer {
     struct string_set texts; /* recent stacks in text form, which need not be parsed again */
     ARRAY(struct text_stack) stack_of_text;
 
+    bool lacks_offsets;      /* text had a frame with a module, but no name and no offset in it */
     size_t largest_snapshot; /* 0 if the trace has none */
     struct number_set threads;
     ARRAY(struct stack_extent) extents;

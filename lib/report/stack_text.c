@@ -10,6 +10,9 @@ static char *module_and_offset(const struct location *location)
 {
     if (!location->module)
         return must_format("0x%" PRIx64, location->offset);
+    if (is_absolute_in_file(location->module, location->offset))
+        return must_format("%s+0x...%03" PRIx64, path_basename(location->module),
+                           location->offset % ARCH_SMALLEST_PAGE);
     return must_format("%s+0x%" PRIx64, path_basename(location->module), location->offset);
 }
 

@@ -234,7 +234,9 @@ static void resolve(struct symbolizer *symbolizer, frame_id id, bool wants_lines
     struct place place;
     bool is_jit = false;
     bool starts_context = false;
-    uint64_t start = location.offset;
+    uint64_t start = is_absolute_in_file(location.module, location.offset)
+                         ? location.offset % ARCH_SMALLEST_PAGE
+                         : location.offset;
     if (find_place(symbolizer, stacks_frame(symbolizer->stacks, id), &place)) {
         is_jit = place.module->is_jit;
         starts_context = !is_jit && module_starts_context(place.module, location.offset);

@@ -123,7 +123,7 @@ def test_what_spoils_the_answer_is_warned_of(options, records, words):
 
 
 @pytest.mark.parametrize("form", ["file", "pipe"])
-@pytest.mark.parametrize("processor", ["x86_64", "aarch64", "i686"])
+@pytest.mark.parametrize("processor", ["x86_64", "aarch64", "riscv64", "i686"])
 def test_another_processors_registers_are_not_read(form, processor):
     perf = PerfData(pd.USUAL | pd.REGS_USER | pd.STACK_USER)
     name = struct.pack("<I", 64) + processor.encode().ljust(64, b"\0")
@@ -131,7 +131,7 @@ def test_another_processors_registers_are_not_read(form, processor):
     trace = write(perf.file(records, {6: name}) if form == "file"
                   else perf.pipe([pd.record(80, pd.padded(pd.words(6) + name)), *records]))
     report = analyze(trace)
-    is_foreign = processor != "x86_64"
+    is_foreign = processor not in ("x86_64", "aarch64")
     assert unfreed_by_size(report) == {48: 1}
     assert any(f"recorded on {processor}" in text for text in report["warnings"]) == is_foreign
     assert any("on that machine" in note for note in report["notes"]) == is_foreign

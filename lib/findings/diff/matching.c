@@ -1,5 +1,6 @@
 #include "findings/diff/matching.h"
 
+#include "arch/table.h"
 #include "base/text.h"
 
 enum {
@@ -10,13 +11,15 @@ enum likeness {
     BY_ID = 1,
     BY_NAMES = 2,
     BY_NEAR_NAMES = 4,
-    BY_SIZE = 8
+    BY_SIZE = 8,
+    BY_PLACES_IN_PAGES = 16
 };
 
-/* From the surest to the loosest. A rebuild changes ids; an edit changes callers as well. */
+/* From the surest to the loosest. Text with absolute addresses has other ids, and often other
+ * names, than its perf.data. A rebuild changes ids too; an edit changes callers as well. */
 static const unsigned rounds[] = {
-    BY_ID | BY_NAMES | BY_SIZE, BY_ID | BY_NAMES, BY_NAMES | BY_SIZE, BY_ID | BY_SIZE, BY_NAMES,
-    BY_NEAR_NAMES | BY_SIZE,
+    BY_ID | BY_NAMES | BY_SIZE,   BY_ID | BY_NAMES, BY_NAMES | BY_SIZE,      BY_ID | BY_SIZE,
+    BY_PLACES_IN_PAGES | BY_SIZE, BY_NAMES,         BY_NEAR_NAMES | BY_SIZE,
 };
 
 struct candidate {
@@ -48,14 +51,32 @@ static uint64_t hash_names(const struct digest_site *site, bool only_near)
     return hash;
 }
 
+/* perf's text may be off by one from the second frame on, so the frames after that count by their
+ * distances. Returns false if there are too few to be sure. */
+static bool hash_places_in_pages(const struct digest_site *site, uint64_t *hash)
+{
+    size_t count = 0;
+    uint64_t previous = 0;
+    ARRAY_FOR_EACH(location, &site->locations) {
+        if (location->is_inlined)
+            continue;
+        if (count++ != 1)
+            *hash = hash_mix(*hash, (location->offset - previous) % ARCH_SMALLEST_PAGE);
+        previous = location->offset;
+    }
+    return count > 2;
+}
+
 /* False if too little is known of the site to match it so loosely. */
 static bool make_key(const struct digest_site *site, unsigned likeness, uint64_t *key)
 {
     bool has_name = site->locations.count > 0 && site->locations.items[site->owner].function;
     uint64_t size = (likeness & BY_SIZE) && site->smallest == site->largest ? site->smallest : 0;
+    *key = hash_mix(0, size);
+    if (likeness & BY_PLACES_IN_PAGES)
+        return hash_places_in_pages(site, key);
     if (!(likeness & BY_ID) && !has_name && (size == 0 || (likeness & BY_NEAR_NAMES)))
         return false;
-    *key = hash_mix(0, size);
     if (likeness & BY_ID)
         *key = hash_mix(*key, hash_bytes(site->id, MIN(strlen(site->id), 8)));
     if (likeness & BY_NAMES)

@@ -1,5 +1,7 @@
 #include "trace/script/frame.h"
 
+#include "arch/table.h"
+
 /* Takes "(...)" off the end if it stands apart; a C++ parameter list does not. */
 static bool take_parenthesized(struct span *text, struct span *inside)
 {
@@ -19,7 +21,7 @@ static bool take_parenthesized(struct span *text, struct span *inside)
     return false;
 }
 
-static void take_symbol_offset(struct span *symbol, uint64_t *offset)
+static void take_offset(struct span *symbol, uint64_t *offset)
 {
     const char *plus = memrchr(symbol->at, '+', span_length(*symbol));
     if (!plus)
@@ -27,6 +29,18 @@ static void take_symbol_offset(struct span *symbol, uint64_t *offset)
     struct span digits = {plus, symbol->end};
     if (span_drop_prefix(&digits, "+0x") && span_take_hex(&digits, offset) && span_is_empty(digits))
         symbol->end = plus;
+}
+
+/* A file's name may end in "+0x10" too, but not in a number that agrees with the address. */
+static void take_module_offset(struct span *module, struct script_frame *frame)
+{
+    struct span name = *module;
+    uint64_t offset = 0;
+    take_offset(&name, &offset);
+    if (name.end != module->end && (frame->address - offset) % ARCH_SMALLEST_PAGE == 0) {
+        frame->load_bias = frame->address - offset;
+        *module = name;
+    }
 }
 
 static struct span unless_unknown(struct span name)
@@ -48,7 +62,8 @@ bool script_parse_frame(struct span line, struct script_frame *frame)
         frame->is_inlined = true;
         module = nothing;
     }
-    take_symbol_offset(&line, &frame->symbol_offset);
+    take_module_offset(&module, frame);
+    take_offset(&line, &frame->symbol_offset);
     frame->symbol = unless_unknown(line);
     frame->module = unless_unknown(module);
     frame->is_unmapped = span_is_empty(frame->symbol) && span_equals(module, "[unknown]");

@@ -1,8 +1,9 @@
 /* The frame lines of `perf script` text:
  *
- *     address [symbol[+0xoffset]] [(module) | (inlined)]
+ *     address [symbol[+0xoffset]] [(module[+0xoffset]) | (inlined)]
  *       [file:line [(inlined)]]
- */
+ *
+ * The address is an offset in the module's file, but since perf 6.12 it is the one in memory. */
 #pragma once
 
 #include "base/span.h"
@@ -12,6 +13,7 @@ struct script_frame {
     uint64_t address;
     struct span symbol, module, file;
     uint64_t symbol_offset;
+    uint64_t load_bias; /* from the offset in the module to the address, by `-F +dsoff` */
     uint32_t line;
     bool is_inlined;
     bool is_unmapped; /* perf knew neither its symbol nor its module */
