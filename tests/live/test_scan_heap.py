@@ -84,9 +84,10 @@ def test_however_malloc_is_tuned(known_heap, setting):
     assert_as_booked(Scan(*live(heap)), heap.books)
 
 
-def test_a_core_of_another_glibc():
-    Path("core").write_bytes(gzip.decompress((DATA / "cores/glibc-2.41.core.gz").read_bytes()))
-    books = parse_books((DATA / "cores/glibc-2.41.books").read_text().splitlines())
+@pytest.mark.parametrize("system", ["glibc-2.41", "arm64"])
+def test_a_core_of_another_system(system):
+    Path("core").write_bytes(gzip.decompress((DATA / f"cores/{system}.core.gz").read_bytes()))
+    books = parse_books((DATA / f"cores/{system}.books").read_text().splitlines())
     scan = Scan("--core", "core", "--symfs", ".")
     assert_as_booked(scan, books, warnings=1)
     assert "some variables and types have no names" in scan.report["warnings"][0]

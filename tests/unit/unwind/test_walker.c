@@ -269,8 +269,13 @@ TEST(realigned_stack_in_a_signal_handler)
     assert_true(compare_every_step(take_signal, "test_unwind_walker") > 20);
 }
 
-int main(void)
+int main(__attribute__((unused)) int argc, __attribute__((unused)) char **argv)
 {
+#ifdef __aarch64__
+    /* The CFI of glibc's lazy binding is wrong there, by the 16 bytes that the PLT pushes. */
+    if (!getenv("LD_BIND_NOW") && setenv("LD_BIND_NOW", "1", true) == 0)
+        execv("/proc/self/exe", argv);
+#endif
     unsetenv("DEBUGINFOD_URLS");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(callbacks_from_libc),
