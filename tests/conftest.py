@@ -66,8 +66,9 @@ def build(tmp_path_factory):
             path = DATA / "programs" / source
             program = tmp_path_factory.mktemp("program") / path.stem
             default = "g++" if path.suffix == ".cc" else "gcc"
+            signing = ["-mbranch-protection=standard"] * tracing.IS_ARM64
             tracing.output_of(compiler or default, "-O2", "-g", "-pthread", "-D_GNU_SOURCE",
-                              path, "-o", program, *flags)
+                              *signing, path, "-o", program, *flags)
             built[key] = program
         return built[key]
 

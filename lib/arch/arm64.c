@@ -68,6 +68,7 @@ const struct arch arch_arm64 = {
     .has_floating_frame_records = true,
     .at_ret = {ARM64_SP},
     .signal_registers_offset = 312,
+    .signal_return_instruction = 0xd2801168, /* mov x8, #139 */
     .thread_state = {.notes = {NT_PRSTATUS, NT_PRFPREG, NT_ARM_TLS},
                      .general_size = 34 * sizeof(uint64_t),
                      .stack_pointer = {NT_PRSTATUS, ARM64_SP},

@@ -90,6 +90,7 @@ struct arch {
     /* Unless 0, a signal handler returns to code without CFI, and all the interrupted registers are
      * then this far above the stack pointer. */
     unsigned signal_registers_offset;
+    uint32_t signal_return_instruction; /* the first of that code */
     struct thread_state thread_state;
 
     /* Whether code[last] can be the last byte of a call. The byte after it must exist. */

@@ -38,9 +38,20 @@ enum planting {
     PLANTED_FOR_CONTEXT
 };
 
+static bool starts_signal_return(const struct module *module, uint64_t offset)
+{
+    const uint32_t wanted = module->arch->signal_return_instruction;
+    size_t size = 0;
+    const char *file = elf_rawfile(module->elf, &size);
+    return wanted && file && offset < size && size - offset >= sizeof wanted &&
+           memcmp(file + offset, &wanted, sizeof wanted) == 0;
+}
+
 /* The kernel and makecontext plant return addresses that no call made: the starts of functions. */
 static enum planting planting_after(const struct module *module, uint64_t offset)
 {
+    if (starts_signal_return(module, offset + 1))
+        return PLANTED_FOR_SIGNAL;
     uint64_t address = 0;
     AUTO_FREE Dwarf_Frame *row = row_at(module, offset + 1, &address);
     Dwarf_Addr start;

@@ -133,7 +133,8 @@ def test_the_sites_of_one_operation_are_judged_together():
     run = SampledRun(seed=2)
     run.churn()
     for offset, part in enumerate(("new_user", "copy_name", "new_buffer", "add_to_index")):
-        run.samples += [(2 + 15 * turn + 3.7 * offset, 100, (part, "add_user", "serve", "main"), None)
+        run.samples += [(2 + 15 * turn + 3.7 * offset, 100,
+                         (part, "add_user", "serve", "main"), None)
                         for turn in range(4)]
     run.samples.append((20, 100, ("open_log", "serve", "main"), None))
     first, *others = analyze(stdin=run.text())["findings"]
@@ -145,7 +146,8 @@ def test_leaks_that_meet_only_in_the_loop_stay_apart():
     run = SampledRun(seed=2)
     for name in "one", "other":
         run.stream((name, "main"), [200], 40 * run.interval // 200)
-    assert {finding["name"] for finding in analyze(stdin=run.text())["findings"]} == {"one", "other"}
+    findings = analyze(stdin=run.text())["findings"]
+    assert {finding["name"] for finding in findings} == {"one", "other"}
 
 
 def test_a_resize_to_a_block_that_is_not_sampled_ends_the_old_one():

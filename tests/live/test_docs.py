@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from support.command import PERF_LEAK, ROOT, perf_leak
-from support.tracing import output_of
+from support.tracing import need_leaking_jq
 
 BLOCK = re.compile(r"^( *<!-- not run: \S.*? -->\n+)?( *)```(\S*)\n((?s:.*?))^\2```$", re.MULTILINE)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if page.exists()]
@@ -88,8 +88,8 @@ def search_path(tmp_path_factory):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)], ids=name_of)
 def test_the_commands_run(perf, search_path, tmp_path_factory, page):
-    if page.name == "walkthrough.md" and output_of("jq", "--version").strip() != "jq-1.6":
-        pytest.skip("the walkthrough hunts a leak of jq 1.6")
+    if page.name == "walkthrough.md":
+        need_leaking_jq()
     log = tmp_path_factory.mktemp("log") / "log"
     with shell(LEAKING_JQ, stdout=subprocess.PIPE) as starter, log.open("w") as output:
         pid = starter.stdout.readline().strip()

@@ -15,7 +15,7 @@ from pytest import approx
 from support.command import PERF_LEAK, analyze, perf_leak
 from support.recording import assert_running, count_events, ready, state_of, wait_until
 from support.servers import open_folder
-from support.tracing import installed_probes, output_of
+from support.tracing import installed_probes, need_leaking_jq, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 MIB = 1 << 20
@@ -135,6 +135,7 @@ def test_ctrl_c_gives_the_report_so_far(build, start, settled):
 
 
 def test_no_memory_is_shown_or_kept_unless_asked_for(build, start):
+    need_leaking_jq()
     target = start("jq", "--unbuffered", 'ltrimstr("x")')
     target.stdin.write("1\n" * 500)
     target.stdin.flush()

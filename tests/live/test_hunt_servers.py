@@ -1,6 +1,5 @@
 """One `hunt` on stock programs, given the pid that a user would give."""
 import re
-import shutil
 import subprocess
 import time
 
@@ -8,7 +7,7 @@ import pytest
 
 from support.command import perf_leak
 from support.servers import loaded_nginx, postgres, running
-from support.tracing import output_of
+from support.tracing import need_leaking_jq
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 
@@ -25,8 +24,7 @@ def first_finding(lines):
 
 
 def test_jq():
-    if not shutil.which("jq") or output_of("jq", "--version").strip() != "jq-1.6":
-        pytest.skip("the leak is jq 1.6's")
+    need_leaking_jq()
     with running("jq", 'ltrimstr("x")', stdin=subprocess.PIPE) as jq, running(
             "sh", "-c", "while seq 100; do sleep 0.05; done", stdout=jq.stdin):
         time.sleep(1.5)

@@ -55,7 +55,7 @@ def test_one_file_records_in_an_empty_root_and_the_trace_goes_home(dist, build, 
     shutil.copytree("host/.debug", "home/.debug", symlinks=True)
     shutil.copy("host/perf.data", "home")
     shutil.rmtree("host")
-    here = run(dist / "perf-leak", "analyze", "home/perf.data", "--symfs", "home", "--format", "json")
+    here = run(dist / "perf-leak", "analyze", "home/perf.data", "--symfs=home", "--format=json")
     assert_whole_and_named(json.loads(here.stdout), recorded.stdout)
 
 

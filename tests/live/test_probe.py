@@ -11,7 +11,7 @@ import pytest
 from support import tracing
 from support.command import PERF_LEAK, analyze, functions, perf_leak, site_in, unfreed_by_size
 from support.recording import assert_exact, do_work, parse_books, ready, state_of, wait_until
-from support.tracing import installed_probes, output_of
+from support.tracing import installed_probes, need_leaking_jq, output_of
 
 
 @pytest.fixture(autouse=True)
@@ -58,8 +58,7 @@ def test_a_program_that_is_yet_to_start(build, perf):
 
 
 def test_the_jq_leak(start, perf):
-    if output_of("jq", "--version").strip() != "jq-1.6":
-        pytest.skip("jq is not 1.6, which has the leak")
+    need_leaking_jq()
     jq = start("jq", "--unbuffered", 'ltrimstr("x")')
 
     def feed(lines):

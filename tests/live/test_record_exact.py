@@ -121,7 +121,7 @@ def test_overload_is_counted_and_spares_the_frees(build, start, perf, kernel):
     report = analyze("perf.data")
     assert report["trace"]["lost_events"] > 0 and report["trace"]["lost_frees"] == 0
     assert f"{report['trace']['lost_events']:,} lost" in said and "no free was lost" in said
-    frees_of_null = output_of("perf", "script", "-F", "event,trace").count("mem=0x0\n")
+    frees_of_null = output_of("perf", "script", "-F", "event,trace").split().count("mem=0x0")
     assert hits_and_losses(report) == 2 * books["allocations"] + pairs + frees_of_null
     assert set(unfreed_by_size(report)) <= {STORM_LEAK}
 

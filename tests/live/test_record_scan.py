@@ -1,6 +1,5 @@
 """`record --scan` on real probes. programs/reuse.c loses 200 blocks, amid passing ones."""
 import os
-import shutil
 import signal
 import subprocess
 import time
@@ -11,7 +10,7 @@ import pytest
 from support.command import DATA, PERF_LEAK, analyze, perf_leak
 from support.recording import (Recorder, assert_running, do_work, ready, record_attached, state_of,
                                wait_until)
-from support.tracing import output_of
+from support.tracing import need_leaking_jq, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 
@@ -178,8 +177,7 @@ def test_suppressed_sites_and_their_older_blocks_pass_the_gate(build, start):
 
 
 def test_jqs_leak_is_lost():
-    if output_of(shutil.which("jq"), "--version").strip() != "jq-1.6":
-        pytest.skip("only jq 1.6 has the leak")
+    need_leaking_jq()
     lines = "".join(f"{number}\n" for number in range(1000))
     subprocess.run([PERF_LEAK, "record", *SCAN, "--", "jq", 'ltrimstr("x")'], input=lines,
                    capture_output=True, text=True, check=True)

@@ -10,12 +10,13 @@ from support.command import analyze, functions, perf_leak, site_in, unfreed_by_s
 from support.recording import (Recorder, assert_exact, do_work, ready, record_attached,
                                record_command, wait_until)
 from support.servers import loaded_nginx
-from support.tracing import output_of
+from support.tracing import not_on_arm64, output_of
 
-pytestmark = pytest.mark.usefixtures("uprobes")
+pytestmark = [pytest.mark.usefixtures("uprobes"), not_on_arm64("there is no sampling")]
 
 OWN_SIZES = ("--size", "10000-1M")
-LIBRARIES = {"jemalloc": "libjemalloc", "tcmalloc": "libtcmalloc_minimal", "mimalloc": "libmimalloc"}
+LIBRARIES = {"jemalloc": "libjemalloc", "tcmalloc": "libtcmalloc_minimal",
+             "mimalloc": "libmimalloc"}
 LINKINGS = {
     "glibc": ("gcc",),
     "static glibc": ("gcc", "-static"),
@@ -50,9 +51,10 @@ def test_a_command_is_sampled_from_its_start(link):
 
 
 def test_no_other_size_is_traced(build, start):
-    books, _ = record_attached(start, start(build("every_call.c"), 2, 3000), "--size", "10008-10016")
+    target = start(build("every_call.c"), 2, 3000)
+    books, _ = record_attached(start, target, "--size", "10008-10016")
     report = analyze("perf.data")
-    assert unfreed_by_size(report) == {size: books[size] for size in (10008, 10016) if size in books}
+    assert unfreed_by_size(report) == {size: books[size] for size in books.keys() & {10008, 10016}}
     assert report["totals"]["missed_frees"] == 0 and report["trace"]["sample_bytes"] is None
 
 
@@ -82,7 +84,8 @@ def test_new_and_delete_and_bad_alloc(build, start, allocator, call_graph):
     throws = allocator != "mimalloc"  # Debian builds it as C, and then it aborts instead
     flags = ["-l:libjemalloc_pic.a"] * (allocator == "static jemalloc")
     target = start(build("operators.cc", "-fno-omit-frame-pointer", *flags), *["throw"] * throws,
-                   env={"LD_PRELOAD": library(LIBRARIES[allocator])} if allocator in LIBRARIES else {})
+                   env={"LD_PRELOAD": library(LIBRARIES[allocator])}
+                   if allocator in LIBRARIES else {})
     books, _ = record_attached(start, target, *OWN_SIZES, "--call-graph", call_graph)
     assert books["caught"] == 40 * throws and books["misaligned"] == 0
     report = assert_exact(books)
@@ -123,13 +126,15 @@ def test_children_are_sampled_and_an_exec_is_reported(build, start):
 
 
 def test_forked_children_have_luck_of_their_own(start):
-    code = ("import ctypes, os; c = ctypes.CDLL(None); print('ready', flush=1); input(); c.malloc(1)\n"
+    code = ("import ctypes, os; c = ctypes.CDLL(None); print('ready', flush=1); input()\n"
+            "c.malloc(1)\n"
             "for _ in range(40):\n"
             "    if os.fork() == 0: c.malloc(700_008); os._exit(0)\n"
             "    os.wait()\n"
             "print('done', flush=1); input()")
     record_attached(start, start("/usr/bin/python3", "-c", code), "--sample", "1M")
-    [site] = [site for site in analyze("perf.data")["leaks_by_backtrace"] if site["largest"] == 700008]
+    [site] = [site for site in analyze("perf.data")["leaks_by_backtrace"]
+              if site["largest"] == 700008]
     assert 4 <= site["samples"] <= 36
 
 
@@ -137,7 +142,8 @@ def test_a_hunt_proves_the_leak_of_a_busy_program(build, start):
     target = start(build("hunts/busy.c"), stdout=subprocess.DEVNULL)
     print(10**11, file=target.stdin, flush=True)
     wait_until(lambda: int(open(f"/proc/{target.pid}/statm").read().split()[1]) > 500)
-    report = json.loads(perf_leak("hunt", "-p", target.pid, "--sample=128K", "--format=json").stdout)
+    hunted = perf_leak("hunt", "-p", target.pid, "--sample=128K", "--format=json")
+    report = json.loads(hunted.stdout)
     first = report["findings"][0]
     assert (first["name"], first["verdict"]) == ("lose", "leak")
     assert first["unreachable_bytes"] > 0.8 * first["bytes"]
@@ -164,7 +170,8 @@ def test_the_size_that_a_scan_finds_leads_to_its_stack(build, start):
 
 def test_a_prefork_service(start):
     with loaded_nginx() as (master, client):
-        wait_until(lambda: len(open(f"/proc/{master.pid}/task/{master.pid}/children").read().split()) == 2)
+        children = f"/proc/{master.pid}/task/{master.pid}/children"
+        wait_until(lambda: len(open(children).read().split()) == 2)
         perf_leak("record", "-p", master.pid, "--tree", "--sample=16K", "--duration=2s")
         report = analyze("perf.data")
         assert report["totals"]["allocations"] > 0 and report["growth"]["leaks"] == 0
@@ -191,7 +198,8 @@ def test_redis_keeping_scripts_under_load(build, start):
     assert client.poll() is None
 
 
-@pytest.mark.parametrize("options", ["--sample 0", "--sample 2G", "--size 9-8", "--size 8-", "--size x",
+@pytest.mark.parametrize("options", ["--sample 0", "--sample 2G", "--size 9-8", "--size 8-",
+                                     "--size x",
                                      "--sample 1K --size 8", "--sample 1K --probes mmap",
                                      "--pair a:b --size 8"])
 @pytest.mark.parametrize("command", ["record", "hunt"])

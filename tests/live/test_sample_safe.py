@@ -12,7 +12,7 @@ from support.command import PERF_LEAK, analyze, perf_leak
 from support.recording import (Recorder, assert_exact, begin, do_work, parse_books, ready,
                                record_attached, state_of, wait_until)
 
-pytestmark = pytest.mark.usefixtures("uprobes")
+pytestmark = [pytest.mark.usefixtures("uprobes"), tracing.not_on_arm64("there is no sampling")]
 
 SAMPLE = ("--sample", "512K")
 SIZE = ("--size", "10000-1M")
@@ -60,7 +60,8 @@ def test_a_whole_recording_interrupts_no_call(restless, main_thread):
 
 
 @pytest.mark.parametrize("main_thread, options", [("compute", {}), ("read", {"FATAL_AT_STOP": "1"}),
-                                                  ("sleep", {}), ("suspend", {"FATAL_AT_STOP": "1"})])
+                                                  ("sleep", {}),
+                                                  ("suspend", {"FATAL_AT_STOP": "1"})])
 def test_a_kill_after_each_step_of_the_errand(restless, killing, main_thread, options):
     """An errand takes 19 steps, and the file that is then filled two more."""
     for step in range(1, 24):
@@ -201,7 +202,7 @@ def test_uprobes_at_the_entries_come_and_go(build, start, perf):
     recorder = Recorder(start, "--pid", target.pid, *SIZE)
     with tracing.classic_probes() as events:
         counter = start("perf", "stat", "-e", ",".join(events), "-p", target.pid, "-o", "counts")
-        wait_until(lambda: len(patched_offsets(target.pid)) > 0 and entry_has_breakpoint(target.pid))
+        wait_until(lambda: patched_offsets(target.pid) and entry_has_breakpoint(target.pid))
         books = do_work(target)
         counter.send_signal(signal.SIGINT)
         counter.wait()
@@ -232,7 +233,8 @@ def test_a_debugger_that_outlasts_the_recording(storm, start, allocator):
     recorder = Recorder(start, "--pid", target.pid, *SAMPLE)
     debugger = attach_gdb(start, target, "set breakpoint always-inserted on", "break *malloc")
     said = recorder.stop()
-    assert "cannot be restored" in said and ("pass the sampler by" in said) == (allocator != "glibc")
+    assert "cannot be restored" in said
+    assert ("pass the sampler by" in said) == (allocator != "glibc")
     debugger.communicate("detach\nquit\n")
     wait_until(lambda: changed_code(target.pid) == [] and tracing.installed_probes() == [])
     assert do_work(target)
@@ -251,7 +253,8 @@ def test_no_jump_covers_the_end_of_a_prologue(build, start):
     recorder = Recorder(start, "--pid", target.pid, *SAMPLE)
     debugger = attach_gdb(start, target, "break calloc")
     begin(target)
-    assert "Breakpoint 1" in debugger.communicate("continue\ndetach\nquit\n")[0].split("Continuing")[1]
+    printed, _ = debugger.communicate("continue\ndetach\nquit\n")
+    assert "Breakpoint 1" in printed.split("Continuing")[1]
     assert parse_books(target.stdout)
     recorder.stop()
 
@@ -261,7 +264,8 @@ def test_what_is_not_known_to_be_safe_is_refused(build, storm, start):
     tracing.output_of("objcopy", "--add-section", ".go.buildinfo=note", storm, "gopher")
     assert_refused(ready(start("./gopher", 1, 10)), "written in Go")
     assert_refused(ready(start(build("own_allocator.cc"))), "not a known allocator's")
-    assert_refused(ready(start(storm, 1, 10, env={"LD_PRELOAD": library("libtcmalloc_minimal_debug")})),
+    debugging = {"LD_PRELOAD": library("libtcmalloc_minimal_debug")}
+    assert_refused(ready(start(storm, 1, 10, env=debugging)),
                    "cannot be sampled safely")
     said = perf_leak("record", *SAMPLE, "--force", "--", storm, status=1,
                      env={**os.environ, "GLIBC_TUNABLES": "glibc.cpu.hwcaps=SHSTK"}).stderr

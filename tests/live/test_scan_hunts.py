@@ -1,7 +1,6 @@
 """`scan` on programs with known answers, live and from a core. Each one's first comment has its
 answer. A stale pointer on a stack may hold on to the latest few of the lost blocks."""
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ from pytest import approx
 from support.command import DATA, perf_leak
 from support.recording import ready, state_of, wait_until
 from support.scan_reports import Scan, core, first_screen, live, needs_ptrace, offset_of, steps
-from support.tracing import output_of
+from support.tracing import need_leaking_jq, output_of
 
 pytestmark = needs_ptrace
 MIB = 1 << 20
@@ -30,8 +29,7 @@ def grown_to(process, size):
 
 @both_ways
 def test_jqs_leak_is_lost(start, source):
-    if not shutil.which("jq") or output_of("jq", "--version").strip() != "jq-1.6":
-        pytest.skip("the leak is jq 1.6's")
+    need_leaking_jq()
     jq = start("jq", "--unbuffered", 'ltrimstr("x")')
     jq.stdin.write("1\n" * 10000)
     jq.stdin.flush()

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from support.command import PERF_LEAK, analyze, perf_leak
-from support.tracing import output_of
+from support.tracing import need_leaking_jq, output_of
 
 LINES = 400
 
@@ -42,9 +42,7 @@ def leaks(report):
 
 
 def test_jq_leaks_76_bytes_a_line_with_one_filter_and_nothing_with_another(uprobes, start):
-    need("jq")
-    if output_of("jq", "--version").strip() != "jq-1.6":
-        pytest.skip("the leak is jq 1.6's")
+    need_leaking_jq()
     drive(start, "leaky.data", ["jq", "--unbuffered", 'ltrimstr("x")'], "1")
     drive(start, "clean.data", ["jq", "--unbuffered", "tostring"], "1")
 

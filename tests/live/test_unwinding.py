@@ -7,9 +7,10 @@ import pytest
 
 from support.command import analyze, functions, perf_leak
 from support.stacks import marked_line, printed_stack, record, site_in_trace, site_of_size
-from support.tracing import output_of
+from support.tracing import IS_ARM64, need_leaking_jq, not_on_arm64, output_of
 
 pytestmark = pytest.mark.usefixtures("perf")
+needs_perfs_unwinder = not_on_arm64("perf's own unwinder stops at a signed return address")
 
 SHAPES = {
     1001: ["leak", "plain", "main"],
@@ -78,14 +79,14 @@ def test_jq_agrees_with_perf_script_and_names_its_leak():
     for site in ours:
         assert theirs[site["id"]]["bytes"] == site["bytes"]
 
-    if output_of("jq", "--version").strip() != "jq-1.6":
-        pytest.skip("only jq 1.6 has the leak")
+    need_leaking_jq()
     site = site_of_size(report, 24)
     assert (site["name"], site["blocks"], site["complete"]) == ("jv_invalid_with_msg", 50, True)
     wanted = ["jv_mem_alloc", "jv_invalid_with_msg", "jq_next", "__libc_start_main"]
     assert [name for name in functions(site) if name in wanted] == wanted
 
 
+@needs_perfs_unwinder
 def test_addresses_are_those_of_perf_script(build):
     record("trace", build("stack_shapes.c"), call_graph="dwarf,32768")
     report = analyze("trace")
@@ -102,6 +103,7 @@ def test_addresses_are_those_of_perf_script(build):
         assert sum(map(abs, steps[1:])) <= (size == 1002)
 
 
+@needs_perfs_unwinder
 @pytest.mark.parametrize("call_graph", ["dwarf,32768", "fp"])
 @pytest.mark.parametrize("flags", [(), ("-no-pie", "-fno-pie")], ids=["pie", "no-pie"])
 def test_ids_are_the_same_in_another_run_and_in_text(build, call_graph, flags):
@@ -135,7 +137,9 @@ def test_a_stack_taken_inside_the_function_starts_at_its_caller(build, call_grap
     text = output_of("perf", "script", "-i", "trace", "-F", "+pid,+ip,+sym,+symoff,+dso")
     assert "caller=" in text
     [from_text] = analyze(stdin=text)["leaks_by_backtrace"]
-    if call_graph == "fp":
+    if IS_ARM64:
+        assert functions(from_text)[0] == "keep_token"
+    elif call_graph == "fp":
         # The chain skips the caller, of which the text then has only the address.
         assert functions(from_text)[:2] == [None, "main"]
     else:
@@ -168,6 +172,7 @@ def test_a_constructor_before_main_has_a_whole_stack(build):
     assert (site["name"], site["stack_end"]) == ("first", "complete")
 
 
+@not_on_arm64("a large frame has its return address at the near end")
 def test_the_advised_snapshot_size_is_enough_and_no_more(build):
     program = build("stack_shapes.c")
     record("small", program, call_graph="dwarf,8192")
@@ -221,7 +226,7 @@ def test_code_without_unwind_information_is_walked_by_its_frame_pointers(build):
 def test_generated_code_is_named_by_its_perf_map(build):
     pid, page = record("trace", build("stack_oddities.c")).split()
     perf_map = Path(f"/tmp/perf-{pid}.map")
-    perf_map.write_text(f"{int(page, 16) + 2:x} 6 stale\nnonsense\n{page} 8 JS:*render app.js:7\n")
+    perf_map.write_text(f"{int(page, 16) + 2:x} a stale\nnonsense\n{page} c JS:*render app.js:7\n")
     try:
         site = site_in_trace("trace", 2001)
         assert functions(site)[:3] == ["JS:*render app.js:7", "run_generated_code", "main"]
