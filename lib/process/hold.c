@@ -103,16 +103,25 @@ static void *hold_and_work(void *context)
     return NULL;
 }
 
+/* A wait for a tracee's end takes its stop too, with any signal that it was about to get. */
+static void reap_if_ended(int32_t tid)
+{
+    siginfo_t status = {0};
+    waitid(P_PID, (id_t)tid, &status, LOOK_AT_THREAD);
+    if (status.si_code == CLD_EXITED || status.si_code == CLD_KILLED ||
+        status.si_code == CLD_DUMPED)
+        waitid(P_PID, (id_t)tid, &status, WEXITED | WNOHANG | __WALL);
+}
+
 /* A thread that calls exec kills the others and waits until their tracer has reaped them, while
  * attaching to it waits for the exec. Only a third thread can end that deadlock. */
 static void reap_for_tracer(struct hold *hold)
 {
     pthread_mutex_lock(&hold->lock);
-    siginfo_t status;
     if (hold->seizing)
         ARRAY_FOR_EACH(tid, &hold->seen.numbers)
             if (*tid != (uint64_t)hold->pid)
-                waitid(P_PID, (id_t)*tid, &status, WEXITED | WNOHANG | __WALL);
+                reap_if_ended((int32_t)*tid);
     pthread_mutex_unlock(&hold->lock);
 }
 

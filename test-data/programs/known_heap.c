@@ -183,7 +183,11 @@ static void write_after_free(void)
 static void strange_cache(void)
 {
     void **stranger = KEEP(malloc(5000));
-    for (void **word = (void **)pthread_self() - 32; word < (void **)pthread_self(); word++)
+    void **thread_pointer = __builtin_thread_pointer();
+#ifdef __aarch64__
+    thread_pointer += 32; /* the variables are above it */
+#endif
+    for (void **word = thread_pointer - 32; word < thread_pointer; word++)
         if (*word > (void *)held && *word < sbrk(0) && ((size_t *)*word)[-1] == 0x291)
             *word = memset(*word, 0, 640) ? stranger : NULL;
 }

@@ -16,7 +16,7 @@ import pytest
 
 from support.command import IS_SANITIZED, PERF_LEAK, perf_leak
 from support.recording import assert_running, begin, ready, state_of, wait_until
-from support.tracing import output_of
+from support.tracing import IS_ARM64, output_of
 
 LOST = {1000: 25}
 KEPT_SIZE = 2008
@@ -81,7 +81,7 @@ def test_nothing_is_written_or_run_and_the_hold_ends_before_the_work(target):
         "rt_sigqueueinfo,pidfd_send_signal,exit,clone,clone3")
     assert done.returncode == 0, done.stderr
     assert set(re.findall(r"ptrace\(PTRACE_(\w+)", calls)) == {
-        "SEIZE", "INTERRUPT", "GETREGSET", "GETEVENTMSG"}
+        "SEIZE", "INTERRUPT", "GETREGSET", "GETEVENTMSG", *["PEEKTEXT"] * IS_ARM64}
     assert {int(tid) for tid in re.findall(r"PTRACE_INTERRUPT, (\d+)", calls)} == set(
         threads_of(process))
     assert set(re.findall(rf'"/proc/{process.pid}/[^"]*", (O_[A-Z]+)', calls)) == {"O_RDONLY"}
@@ -150,6 +150,13 @@ def test_a_long_pause_is_refused_with_its_estimate_before_anything_is_held(targe
     assert done.returncode == 1 and "ptrace" not in calls
     assert re.search(rf"copying 128\.\d MiB would pause process {process.pid} for about "
                      r"[\d.]+ m?s, and --max-pause allows 1", done.stderr)
+
+
+def test_threads_that_are_seized_slowly_are_all_held(target):
+    process = target("calls")
+    done, _ = scan_under_strace(process, "-e", "inject=ptrace:delay_exit=15ms:when=1..14",
+                                arguments=("--max-pause", "10s"))
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_copy_that_overruns_the_limit_is_given_up(target):
