@@ -97,6 +97,7 @@ def start():
     yield start_process
     for process in started:
         process.kill()
+    for process in reversed(started):  # a debugger comes after its target, and must let go first
         process.wait()
 
 

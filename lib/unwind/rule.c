@@ -274,7 +274,9 @@ static enum stack_end follow_frame_pointer(struct snapshot *snapshot)
 {
     const struct arch *arch = snapshot->arch;
     struct registers *registers = &snapshot->registers;
-    if (registers->known & arch_link_register(arch))
+    bool is_just_back =
+        registers->values[arch->instruction_pointer] - registers->values[arch->return_address] < 8;
+    if (registers->known & arch_link_register(arch) && !is_just_back)
         return apply_offsets(&arch->at_ret, snapshot);
     uint64_t frame = registers->values[arch->frame_pointer];
     if (frame < registers->values[arch->stack_pointer] || frame % sizeof(uint64_t) != 0)
