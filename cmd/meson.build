@@ -24,10 +24,11 @@ commands = files(
 )
 perf_leak = executable('perf-leak', commands, dependencies: core, install: true)
 
+refusals = static_library('self_contained', 'self_contained.c') # always built, for the linters
 if get_option('self_contained')
   executable(
     'perf-leak-self-contained',
-    'self_contained.c',
+    link_whole: refusals,
     objects: perf_leak.extract_all_objects(recursive: false),
     dependencies: core,
     link_args: ['-static-pie', '-Wl,--wrap=dlopen,--wrap=__libc_dlopen_mode'],

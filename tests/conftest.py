@@ -66,7 +66,8 @@ def build(tmp_path_factory):
             path = DATA / "programs" / source
             program = tmp_path_factory.mktemp("program") / path.stem
             default = "g++" if path.suffix == ".cc" else "gcc"
-            signing = ["-mbranch-protection=standard"] * tracing.IS_ARM64
+            # Debian's musl cannot link libgcc's atomics.
+            signing = ["-mbranch-protection=standard", "-mno-outline-atomics"] * tracing.IS_ARM64
             tracing.output_of(compiler or default, "-O2", "-g", "-pthread", "-D_GNU_SOURCE",
                               *signing, path, "-o", program, *flags)
             built[key] = program

@@ -66,7 +66,7 @@ const struct arch arch_arm64 = {
     .with_frame_pointer =
         {ARM64_FP, .cfa_offset = 16, .saved_count = 2, {ARM64_FP, ARM64_LR}, {-16, -8}},
     .has_floating_frame_records = true,
-    .at_ret = {ARM64_SP},
+    .at_ret = {ARM64_SP, .cfa_offset = 0},
     .signal_registers_offset = 312,
     .signal_return_instruction = 0xd2801168, /* mov x8, #139 */
     .thread_state = {.notes = {NT_PRSTATUS, NT_PRFPREG, NT_ARM_TLS},

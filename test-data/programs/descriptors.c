@@ -20,6 +20,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#ifdef __aarch64__ /* where a pipe's ends cannot be seen */
+#define pipe2(ends, flags) socketpair(AF_UNIX, SOCK_STREAM | (flags), 0, ends)
+#define pipe(ends) pipe2(ends, 0)
+#endif
+
 #define APART __attribute__((noipa))
 
 static int older[4], listener;

@@ -9,7 +9,7 @@ import pytest
 
 from support.command import DATA, analyze, functions, perf_leak, unfreed_by_size
 from support.recording import Recorder, assert_exact, record_attached, record_command, wait_until
-from support.tracing import output_of
+from support.tracing import not_on_arm64, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 
@@ -113,6 +113,7 @@ def test_the_choice_can_be_overridden(build, start):
     assert "no allocator `mimalloc`" in refusal and "jemalloc in" in refusal
 
 
+@not_on_arm64("tcmalloc cannot be loaded late")
 def test_an_allocator_that_is_loaded_but_not_used(start):
     code = f"import ctypes; ctypes.CDLL({library('tcmalloc')!r}); print('ready', flush=1); input()"
     target = start("/usr/bin/python3", "-c", code)

@@ -9,6 +9,7 @@ import pytest
 
 from support.command import analyze, functions, perf_leak
 from support.recording import Recorder, do_work, ready, wait_until
+from support.tracing import IS_ARM64
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 FLAGS = ("-D_FORTIFY_SOURCE=2", "-fexceptions", "-w")
@@ -25,7 +26,8 @@ def record(start, target, work):
     recorder = Recorder(start, "--pid", target.pid, "--probes", "fd")
     work()
     gained = open_in(target) - before
-    assert "warning" not in recorder.stop()
+    said = recorder.stop()
+    assert said.count("warning") == said.count("the returns of pipe") == 2 * IS_ARM64
     return analyze("perf.data", "--pid", target.pid), gained
 
 

@@ -103,5 +103,5 @@ def test_a_free_that_starts_again_keeps_its_cheap_probe(build):
     [offset] = [line.split()[1].split(":")[1] for line in planned if f"/free {program}" in line]
     code = output_of("objdump", "-d", f"--start-address={offset}",
                      f"--stop-address={int(offset, 16) + 6}", "--no-show-raw-insn", program)
-    first = next(line for line in code.splitlines() if line.startswith("  "))
+    first = next(line for line in code.splitlines() if line.strip().startswith(offset[2:] + ":"))
     assert first.split()[1] in ("je", "jne", "cbz", "cbnz", "adrp")
