@@ -13,6 +13,7 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,6 +22,7 @@
 #define LONGEST_SILENCE (6 * SECOND)
 #define ROLL_CALL_SILENCE (SECOND / 2)
 #define UNNOTICED_WAIT (SECOND / 2) /* of all requests together */
+#define WATCHING_PERIOD (100 * MILLISECOND)
 
 #define LIBRARY_FUNCTION(name) ((__typeof__(name) *)dlsym(library, #name))
 
@@ -34,8 +36,11 @@ struct request {
     const struct build_id *id;
     const char *module; /* NULL once the request has been reported, or if it is not to be */
     nanoseconds patience, start, last_progress;
+    _Atomic nanoseconds last_call_back;
     long received;
     bool met_silence;
+    debuginfod_client *client;
+    int result;
 };
 
 void debuginfod_report_to(debuginfod_reporter *reporter)
@@ -48,11 +53,7 @@ static int watch_progress(debuginfod_client *client, long received, long total)
 {
     (void)total;
     struct request *request = LIBRARY_FUNCTION(debuginfod_get_user_data)(client);
-    if (request->module && report && waited + (time_now() - request->start) > UNNOTICED_WAIT) {
-        report("asking debuginfod for %s%s",
-               request->kind == SERVED_DEBUG_FILE ? "the debug file of " : "", request->module);
-        request->module = NULL;
-    }
+    request->last_call_back = time_now();
 
     /* Until a server begins to send, the number merely counts these calls. */
     if (LIBRARY_FUNCTION(debuginfod_get_url)(client) && received != request->received) {
@@ -82,19 +83,53 @@ static void erase_false_refusal(const struct request *request)
     }
 }
 
+static void *find_file(void *context)
+{
+    struct request *request = context;
+    request->result =
+        (request->kind == SERVED_BINARY ? LIBRARY_FUNCTION(debuginfod_find_executable)
+                                        : LIBRARY_FUNCTION(debuginfod_find_debuginfo))(
+            request->client, request->id->bytes, request->id->size, NULL);
+    LIBRARY_FUNCTION(debuginfod_end)(request->client);
+    return NULL;
+}
+
+static void report_waiting(struct request *request)
+{
+    if (request->module && report && waited + (time_now() - request->start) > UNNOTICED_WAIT) {
+        report("asking debuginfod for %s%s",
+               request->kind == SERVED_DEBUG_FILE ? "the debug file of " : "", request->module);
+        request->module = NULL;
+    }
+}
+
+/* Newer releases do not call back until a server answers, so their thread has to be ended. */
+static void wait_for_finder(struct request *request, pthread_t finder)
+{
+    for (;; report_waiting(request)) {
+        nanoseconds until = time_by_clock(CLOCK_REALTIME) + WATCHING_PERIOD;
+        struct timespec limit = {(time_t)(until / SECOND), (long)(until % SECOND)};
+        if (pthread_timedjoin_np(finder, NULL, &limit) != ETIMEDOUT)
+            return;
+        if (request->last_call_back + request->patience + SECOND < time_now())
+            pthread_cancel(finder);
+    }
+}
+
 static int ask(struct request *request)
 {
-    debuginfod_client *client = LIBRARY_FUNCTION(debuginfod_begin)();
-    if (!client)
+    request->client = LIBRARY_FUNCTION(debuginfod_begin)();
+    if (!request->client)
         return -1;
-    LIBRARY_FUNCTION(debuginfod_set_user_data)(client, request);
-    LIBRARY_FUNCTION(debuginfod_set_progressfn)(client, watch_progress);
-    request->start = request->last_progress = time_now();
-    int result = (request->kind == SERVED_BINARY ? LIBRARY_FUNCTION(debuginfod_find_executable)
-                                                 : LIBRARY_FUNCTION(debuginfod_find_debuginfo))(
-        client, request->id->bytes, request->id->size, NULL);
-    LIBRARY_FUNCTION(debuginfod_end)(client);
+    LIBRARY_FUNCTION(debuginfod_set_user_data)(request->client, request);
+    LIBRARY_FUNCTION(debuginfod_set_progressfn)(request->client, watch_progress);
+    request->last_call_back = request->start = request->last_progress = time_now();
+    request->result = -ETIME;
+    pthread_t finder;
+    if (pthread_create(&finder, NULL, find_file, request) == 0)
+        wait_for_finder(request, finder);
     waited += time_now() - request->start;
+    int result = request->result;
     request->met_silence |= result == -ETIME; /* DEBUGINFOD_TIMEOUT may be shorter than ours */
     if (result < 0 && request->met_silence)
         erase_false_refusal(request);

@@ -17,7 +17,7 @@ static const char *const need_no_probe[] = {
     "mi_subproc_new", "_Zn[wa]mPv", "_Zd[la]PvS_",
     /* These do their work through a function that is traced. */
     "mi_aligned_*", "mi_memalign", "mi_posix_memalign", "mi_valloc", "mi_pvalloc", "mi_reallocarr",
-    "mi_new_realloc*", "mi_mbsdup", "mi_wcsdup", "mi_*dupenv_s", NULL};
+    "mi_new_realloc*", "mi_heap_try_new", "mi_mbsdup", "mi_wcsdup", "mi_*dupenv_s", NULL};
 
 static bool is_planned(const struct binary *binary, uint64_t address,
                        const struct function_plan *planned, size_t count)

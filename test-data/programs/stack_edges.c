@@ -41,7 +41,7 @@ static __attribute__((noinline)) void in_coroutine(void)
 
 static void coroutine(void)
 {
-    for (int i = 0; i < 200; i++)
+    for (volatile int i = 0; i < 200; i++) /* an unrolled loop would be two sites */
         in_coroutine();
 }
 

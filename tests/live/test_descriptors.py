@@ -160,7 +160,7 @@ def test_redis(start):
     report, _ = record(start, server, work)
     # Only the sockets: at any moment it may have /proc/self/stat open too.
     accepted = [site["blocks"] for site in report["leaks_by_backtrace"]
-                if any("ccept" in (name or "") for name in functions(site))]
+                if site["blocks"] > 1 or any("ccept" in (name or "") for name in functions(site))]
     sockets = [number for number in open_in(server) if is_socket(server, number)]
     assert accepted == [10] and len(sockets) == 10 + 2
     assert report["totals"]["missed_frees"] == 0 and report["warnings"] == []

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from support.attaching import library
 from support.command import DATA, analyze, perf_leak, unfreed_by_size
 from support.recording import assert_exact, record_attached, record_command
 from support.tracing import output_of
@@ -29,7 +30,7 @@ def rust_program(allocator):
         make_jemalloc("_rjem_")
         linking = ("-L.", "-lstatic=je", "-lm")
     else:
-        linking = ("-C", "link-arg=-lc", "-C", f"link-arg={installed('libmimalloc.so.2')}")
+        linking = ("-C", "link-arg=-lc", "-C", f"link-arg={library('libmimalloc')}")
     output_of("/usr/bin/rustc", "-O", "--cfg", allocator, DATA / "programs/global_allocator.rs",
               "-o", "app", *linking)
     dropped = set(JEMALLOC_NAMES) - {"malloc", "sdallocx", "malloc_conf"}

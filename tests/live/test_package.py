@@ -49,7 +49,7 @@ def test_one_file_records_in_an_empty_root_and_the_trace_goes_home(dist, build, 
               "sh", "/perf-leak")
     recorded = run(*inside, "record", "--", "/daemon", PERF_BUILDID_DIR="/.debug",
                    DEBUGINFOD_URLS="file:///nothing", SUDO_UID="65534", SUDO_GID="65534", HOME="/")
-    there = run(*inside, "analyze", "--format", "json", DEBUGINFOD_URLS="file:///nothing")
+    there = run(*inside, "analyze", "perf.data", "--format=json", DEBUGINFOD_URLS="file:///nothing")
     assert_whole_and_named(json.loads(there.stdout), recorded.stdout)
 
     shutil.copytree("host/.debug", "home/.debug", symlinks=True)
@@ -64,12 +64,12 @@ def test_one_file_does_without_what_it_cannot_load(dist, build, uprobes):
     one_file = dist / "perf-leak"
     asking = {"DEBUGINFOD_URLS": f"file://{os.getcwd()}/nothing"}
     recorded = run(one_file, "record", "--", "./daemon", **asking, SUDO_UID="4321", SUDO_GID="1")
-    analyzed = run(one_file, "analyze", "--format", "json", **asking)
+    analyzed = run(one_file, "analyze", "perf.data", "--format", "json", **asking)
     assert_whole_and_named(json.loads(analyzed.stdout), recorded.stdout)
 
     shutil.rmtree(".debug")
     os.remove(program)
-    said = run(one_file, "analyze", **asking).stderr
+    said = run(one_file, "analyze", "perf.data", **asking).stderr
     assert said.count("DEBUGINFOD_URLS is ignored") == 1
 
     Path("wide.txt").write_text(gzip.decompress(JQ_TRACE.read_bytes()).decode(), encoding="utf-16")

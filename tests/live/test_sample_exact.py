@@ -180,6 +180,9 @@ def test_a_prefork_service(start):
 
 
 def test_redis_keeping_scripts_under_load(build, start):
+    version = output_of("redis-server", "--version").split("v=")[1].split(".")[:2]
+    if list(map(int, version)) >= [7, 4]:
+        pytest.skip("since 7.4 Redis evicts the scripts of EVAL")
     server = start("redis-server", "--port", 0, "--unixsocket", "socket", "--save", "",
                    stdout=subprocess.DEVNULL)
     wait_until(lambda: os.path.exists("socket"))

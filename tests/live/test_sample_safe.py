@@ -227,14 +227,16 @@ def attach_gdb(start, target, *commands):
 
 @pytest.mark.parametrize("allocator", ["glibc", "libtcmalloc_minimal"])
 def test_a_debugger_that_outlasts_the_recording(storm, start, allocator):
-    """In tcmalloc its breakpoint lies on the jump itself."""
+    """In a tcmalloc without landing pads, its breakpoint lies on the jump itself."""
+    is_on_jump = allocator != "glibc" and "endbr64" not in tracing.output_of(
+        "objdump", "-d", "-j", "google_malloc", library(allocator))
     target = ready(start(storm, 1, 20, env={} if allocator == "glibc"
                          else {"LD_PRELOAD": library(allocator)}))
     recorder = Recorder(start, "--pid", target.pid, *SAMPLE)
     debugger = attach_gdb(start, target, "set breakpoint always-inserted on", "break *malloc")
     said = recorder.stop()
     assert "cannot be restored" in said
-    assert ("pass the sampler by" in said) == (allocator != "glibc")
+    assert ("pass the sampler by" in said) == is_on_jump
     debugger.communicate("detach\nquit\n")
     wait_until(lambda: changed_code(target.pid) == [] and tracing.installed_probes() == [])
     assert do_work(target)

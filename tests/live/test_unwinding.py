@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from support.command import analyze, functions, perf_leak
-from support.stacks import marked_line, printed_stack, record, site_in_trace, site_of_size
+from support.stacks import (marked_line, printed_stack, record, site_in_trace, site_of_size,
+                            text_with_offsets)
 from support.tracing import IS_ARM64, need_leaking_jq, not_on_arm64, output_of
 
 pytestmark = pytest.mark.usefixtures("perf")
@@ -72,7 +73,7 @@ def test_jq_agrees_with_perf_script_and_names_its_leak():
            options=["-m", "128M"])
     report = analyze("trace")
     assert report["trace"]["lost_events"] == 0
-    text = output_of("perf", "script", "-i", "trace", "--no-inline")
+    text = text_with_offsets("trace", "--no-inline")
     theirs = {site["id"]: site for site in analyze(stdin=text)["leaks_by_backtrace"]}
     ours = [site for site in report["leaks_by_backtrace"] if site["complete"]]
     assert ours
@@ -90,7 +91,8 @@ def test_jq_agrees_with_perf_script_and_names_its_leak():
 def test_addresses_are_those_of_perf_script(build):
     record("trace", build("stack_shapes.c"), call_graph="dwarf,32768")
     report = analyze("trace")
-    text = output_of("perf", "script", "-i", "trace", "--no-inline")
+    text = re.sub(r"(?m)^\s+\w+ (.*)\+0x(\w+)\)$", r"\t\2 \1)",
+                  text_with_offsets("trace", "--no-inline"))
     for size in SHAPES:
         chain = re.search(rf"bytes={size:#x}\b.*?malloc_ret:[^\n]*\n(.*?)\n\n", text, re.DOTALL)[1]
         theirs = re.findall(r"^\s+(\w+) .*\((/.*)\)$", chain, re.MULTILINE)
@@ -110,9 +112,8 @@ def test_ids_are_the_same_in_another_run_and_in_text(build, call_graph, flags):
     program = build("stack_shapes.c", "-fno-omit-frame-pointer", *flags)
     record("first", program, call_graph=call_graph)
     record("second", program, call_graph=call_graph)
-    fields = ["-F", "+pid,+ip,+sym,+symoff,+dso"]
     reports = [analyze("first"), analyze("second")] + [
-        analyze(stdin=output_of("perf", "script", "-i", "second", *fields, *options))
+        analyze(stdin=text_with_offsets("second", *options))
         for options in ([], ["--no-inline"])]
     sizes = [size for size in SHAPES if size != 1002]
     first, *others = [[site_of_size(report, size)["id"] for size in sizes] for report in reports]
@@ -134,7 +135,7 @@ def test_a_stack_taken_inside_the_function_starts_at_its_caller(build, call_grap
     [site] = analyze("trace")["leaks_by_backtrace"]
     assert (functions(site)[:2], site["complete"]) == (["keep_token", "main"], True)
 
-    text = output_of("perf", "script", "-i", "trace", "-F", "+pid,+ip,+sym,+symoff,+dso")
+    text = text_with_offsets("trace")
     assert "caller=" in text
     [from_text] = analyze(stdin=text)["leaks_by_backtrace"]
     if IS_ARM64:

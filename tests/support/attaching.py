@@ -21,7 +21,7 @@ def library(name):
 def linkings():
     """By name: the compiler, and its flags. Debian's mimalloc aborts instead of throwing."""
     cxx = ("-std=c++17", "-Wl,--no-as-needed")
-    return {
+    all_of_them = {
         "glibc": ("g++", *cxx, "-DTHROWS", "-DCHILD_ALLOCATES"),
         "static glibc": ("gcc", "-static", "-DCHILD_ALLOCATES"),
         "musl": ("musl-gcc", "-DCHILD_ALLOCATES"),
@@ -31,6 +31,9 @@ def linkings():
         "tcmalloc": ("g++", *cxx, "-DTHROWS", library("libtcmalloc_minimal")),
         "mimalloc": ("g++", *cxx, library("libmimalloc")),
     }
+    if os.path.realpath(library("libmimalloc")).endswith(".so.3.0"):
+        del all_of_them["mimalloc"]  # restless.c finds its heap corrupt, with nothing attached
+    return all_of_them
 
 
 def mappings(pid):

@@ -14,6 +14,13 @@ def record(trace, *command, call_graph="dwarf", options=(), cache=False):
                                  *options, "-e", ",".join(events), "--", *command)
 
 
+def text_with_offsets(trace, *options):
+    """Since perf 6.12 the frames' offsets are a field of their own."""
+    version = list(map(int, re.findall(r"\d+", tracing.output_of("perf", "version"))[:2]))
+    fields = "+pid,+ip,+sym,+symoff,+dso" + ",+dsoff" * (version >= [6, 12])
+    return tracing.output_of("perf", "script", "-i", trace, "-F", fields, *options)
+
+
 def site_of_size(report, size):
     [site] = [site for site in report["leaks_by_backtrace"]
               if site["bytes"] == size * site["blocks"]]
