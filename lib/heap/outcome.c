@@ -128,17 +128,20 @@ static void finish_dup(const struct outcome *outcome)
     }
 }
 
-static void finish_pipe(const struct outcome *outcome)
+static bool finish_pipe(const struct outcome *outcome)
 {
     const uint64_t *operands = outcome->event->operands;
     if ((uint32_t)operands[OPERAND_RESULT] != 0) {
         count_failure(outcome);
+    } else if ((int32_t)operands[OPERAND_FIRST_END] < 0) {
+        return outcome->call->has_inner;
     } else if (!outcome->call->has_inner ||
                outcome->call->inner_address != operands[OPERAND_SECOND_END]) {
         /* Else an inner call made the pipe, and keeps it. */
         acquire(outcome, operands[OPERAND_FIRST_END]);
         acquire(outcome, operands[OPERAND_SECOND_END]);
     }
+    return true;
 }
 
 FLATTEN bool outcome_book(const struct outcome *outcome)
@@ -147,10 +150,10 @@ FLATTEN bool outcome_book(const struct outcome *outcome)
     const uint64_t *operands = outcome->event->operands;
     if (role == ROLE_STORE)
         return finish_store(outcome);
+    if (role == ROLE_PIPE)
+        return finish_pipe(outcome);
     if (role == ROLE_DUP)
         finish_dup(outcome);
-    else if (role == ROLE_PIPE)
-        finish_pipe(outcome);
     else if (role != ROLE_ACQUIRE && role != ROLE_RESIZE)
         finish_range_call(outcome);
     else if (operands[OPERAND_RESULT] == operands[OPERAND_FAILURE])

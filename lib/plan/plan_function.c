@@ -155,12 +155,17 @@ static unsigned find_out_pointer(const struct job *job, uint64_t address)
                        : flow_find_argument(&job->flow->nodes.items[id].state, job->function->out);
 }
 
-/* The kernel stores a pipe's ends, so they can only be read afterwards. */
+/* The kernel stores a pipe's ends, so they can only be read afterwards. They are -1 at an exit that
+ * has lost the pointer, as one that reports a failure may. */
 static void add_ends(struct probe_site *site, unsigned pointer)
 {
     for (unsigned end = 0; end < 2; end++)
-        site->operands[site->operand_count++] = (struct probe_operand){
-            OPERAND_FIRST_END + end, FROM_MEMORY, pointer, 32, true, (int)(end * sizeof(int32_t))};
+        site->operands[site->operand_count++] =
+            pointer == NO_REGISTER
+                ? (struct probe_operand){OPERAND_FIRST_END + end, FROM_CONSTANT, -1, 32, true, 0}
+                : (struct probe_operand){
+                      OPERAND_FIRST_END + end,     FROM_MEMORY, pointer, 32, true,
+                      (int)(end * sizeof(int32_t))};
 }
 
 static void add_return(const struct job *job, uint64_t address)
@@ -225,9 +230,9 @@ static bool shows_results(const struct job *job)
     if (job->function->role != ROLE_PIPE)
         return !job->uses_exits || has_exit(job->whole);
     ARRAY_FOR_EACH(node, &job->whole->nodes)
-        if (is_exit(node) && find_out_pointer(job, node->instruction.address) == NO_REGISTER)
-            return false;
-    return job->uses_exits && has_exit(job->whole);
+        if (is_exit(node) && find_out_pointer(job, node->instruction.address) != NO_REGISTER)
+            return job->uses_exits;
+    return false;
 }
 
 /* The one rule for every function. A return probe is cheaper, but probes on the `ret` instructions

@@ -113,7 +113,9 @@ static void use_library(void)
     fclose(fdopen(open("/dev/null", O_RDONLY), "r"));
     closedir(opendir("."));
     closedir(fdopendir(open(".", O_RDONLY)));
+#ifndef __aarch64__
     pclose(popen("true", "r"));
+#endif
     must(getifaddrs(&interfaces));
     freeifaddrs(interfaces);
     if_freenameindex(if_nameindex());

@@ -5,11 +5,12 @@
 #include <sys/mman.h>
 
 enum {
-    PAGE = 4096,
     PAGES = 512,
     STEPS = 600,
     LARGE_BLOCK = 64 << 20
 };
+
+#define PAGE ((uint32_t)getpagesize())
 
 static char is_mapped[PAGES];
 
