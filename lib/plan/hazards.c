@@ -1,5 +1,6 @@
 #include "plan/hazards.h"
 
+#include "base/io/file.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
 #include "plan/allocator.h"
@@ -7,6 +8,7 @@
 #include "process/proc.h"
 
 #include <linux/seccomp.h>
+#include <sys/auxv.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -29,6 +31,24 @@ static bool has_filter(int32_t tid)
 static bool has_shadow_stack(int32_t tid)
 {
     return proc_status_mentions(tid, "x86_Thread_features", "shstk");
+}
+
+static void note_shadow_mapping(void *found, const char *line)
+{
+    *(bool *)found |= starts_with(line, "VmFlags:") && strstr(line, " ss ");
+}
+
+/* arm64's shadow stack shows only as a mapping, and is worth seeking only where there can be one.
+ */
+static bool has_guarded_control_stack(int32_t pid)
+{
+    const unsigned long capability = 1UL << 32;
+    bool found = false;
+    if (arch_host()->elf_machine == EM_AARCH64 && getauxval(AT_HWCAP) & capability) {
+        AUTO_CLOSE int task = proc_open(pid, ".");
+        proc_read_lines(task, "smaps", note_shadow_mapping, &found);
+    }
+    return found;
 }
 
 static bool holds_for_any_thread(int32_t pid, bool (*holds)(int32_t tid))
@@ -66,6 +86,8 @@ static bool uses_shadow_stack(const struct target *target)
 
 struct error *check_for_gate_hazards(const struct target *target)
 {
+    if (arch_host()->elf_machine != EM_X86_64)
+        return error_new("--sample and --size work only on x86-64");
     ARRAY_FOR_EACH(binary, &target->binaries)
         if (elf_is_go((*binary)->elf))
             return error_new("%s is written in Go, whose runtime is not known to bear being "
@@ -88,6 +110,11 @@ char *any_return_probe_hazard(const struct target *target)
     if (!kernel_is_at_least("6.11") && uses_shadow_stack(target))
         return must_strdup("the target has a shadow stack, and before Linux 6.11 a return probe "
                            "looks like an attack on it and kills the target");
+    bool asks_for_guard = !target->pid && strstr(getenv("GLIBC_TUNABLES") ?: "", "aarch64_gcs");
+    if (!kernel_is_at_least("6.18") &&
+        (asks_for_guard || has_guarded_control_stack(target->pid ?: getpid())))
+        return must_strdup("the target has a guarded control stack, and before Linux 6.18 a return "
+                           "probe looks like an attack on it and kills the target");
     if (dies_of_seccomp(target))
         return must_strdup("the target runs under a seccomp filter, and on this kernel a return "
                            "probe makes a system call that the filter may kill it for");

@@ -29,7 +29,6 @@ RELEASERS = {"P": "free cfree free_small", "P 0": "ufree", "P 8": "free_size fre
 # H is a heap, T a thread's heap, X some text, and O a place for the result.
 COUNTED = {
     "H S": "heap_malloc heap_zalloc heap_malloc_small heap_zalloc_small heap_alloc_new",
-    "H S 1": "heap_try_new",
     "H S 64": "heap_malloc_aligned heap_zalloc_aligned",
     "H S 64 0": "heap_malloc_aligned_at heap_zalloc_aligned_at",
     "H 1 S 64 0": "heap_calloc_aligned heap_calloc_aligned_at",

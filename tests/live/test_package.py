@@ -34,9 +34,11 @@ def run(*command, status=0, **environment):
 
 
 def assert_whole_and_named(report, recorded):
-    assert own_sizes(unfreed_by_size(report)) == own_sizes(parse_books(recorded.splitlines())) != {}
-    assert all("one_round" in functions(site) for site in report["leaks_by_backtrace"]
-               if site["bytes"] >= 10000)
+    """libstdc++ has one large block of its own."""
+    books = own_sizes(parse_books(recorded.splitlines()))
+    assert books and books.items() <= unfreed_by_size(report).items()
+    assert sum(site["blocks"] for site in report["leaks_by_backtrace"]
+               if site["complete"] and "one_round" in functions(site)) == sum(books.values())
 
 
 def test_one_file_records_in_an_empty_root_and_the_trace_goes_home(dist, build, uprobes):

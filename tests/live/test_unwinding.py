@@ -91,7 +91,7 @@ def test_jq_agrees_with_perf_script_and_names_its_leak():
 def test_addresses_are_those_of_perf_script(build):
     record("trace", build("stack_shapes.c"), call_graph="dwarf,32768")
     report = analyze("trace")
-    text = re.sub(r"(?m)^\s+\w+ (.*)\+0x(\w+)\)$", r"\t\2 \1)",
+    text = re.sub(r"(?m)^\t *\w+ (.*)\+0x(\w+)\)$", r"\t\2 \1)",
                   text_with_offsets("trace", "--no-inline"))
     for size in SHAPES:
         chain = re.search(rf"bytes={size:#x}\b.*?malloc_ret:[^\n]*\n(.*?)\n\n", text, re.DOTALL)[1]

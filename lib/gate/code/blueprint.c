@@ -86,8 +86,6 @@ static struct error *find_stand_in(const struct blueprint *blueprint, struct stu
 struct error *draw_blueprints(const struct plan *plan, blueprint_array *blueprints)
 {
     *blueprints = (blueprint_array){0};
-    if (arch_host()->elf_machine != EM_X86_64)
-        return error_new("--sample and --size work only on x86-64");
     ARRAY_FOR_EACH(function, &plan->gated)
         TRY(add_function(plan, function, blueprints));
     ARRAY_KEEP_IF(blueprint, blueprints, blueprint->stubs.count > 0);
