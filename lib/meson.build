@@ -159,6 +159,7 @@ sources = files(
   'replay/pass.c',
   'replay/piped.c',
   'replay/replay.c',
+  'replay/text_walk.c',
   'findings/sampled/branches.c',
   'findings/sampled/estimate.c',
   'findings/sampled/samples.c',

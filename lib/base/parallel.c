@@ -1,6 +1,6 @@
 #include "base/parallel.h"
 
-#include <pthread.h>
+#include <errno.h>
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -40,4 +40,11 @@ void run_in_parallel(size_t count, void (*job)(void *context, size_t index), voi
     take_jobs(&jobs);
     while (started > 0)
         pthread_join(helpers[--started], NULL);
+}
+
+bool join_within(pthread_t thread, nanoseconds patience)
+{
+    nanoseconds until = time_by_clock(CLOCK_REALTIME) + patience;
+    struct timespec limit = {(time_t)(until / SECOND), (long)(until % SECOND)};
+    return pthread_timedjoin_np(thread, NULL, &limit) != ETIMEDOUT;
 }

@@ -2,7 +2,13 @@
 #pragma once
 
 #include "base/compiler.h"
+#include "base/units.h"
+
+#include <pthread.h>
 
 /* Calls `job` once for each index below `count`, and returns when all are done. The caller's thread
  * takes part, so the work is done even if no other can be started. */
 void run_in_parallel(size_t count, void (*job)(void *context, size_t index), void *context);
+
+/* Returns false if the thread is still running after that long. */
+bool join_within(pthread_t thread, nanoseconds patience);

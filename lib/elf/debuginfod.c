@@ -6,6 +6,7 @@
 #include "elf/debuginfod.h"
 
 #include "base/io/file.h"
+#include "base/parallel.h"
 #include "base/span.h"
 #include "base/table.h"
 #include "base/units.h"
@@ -13,7 +14,6 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -106,11 +106,8 @@ static void report_waiting(struct request *request)
 /* Newer releases do not call back until a server answers, so their thread has to be ended. */
 static void wait_for_finder(struct request *request, pthread_t finder)
 {
-    for (;; report_waiting(request)) {
-        nanoseconds until = time_by_clock(CLOCK_REALTIME) + WATCHING_PERIOD;
-        struct timespec limit = {(time_t)(until / SECOND), (long)(until % SECOND)};
-        if (pthread_timedjoin_np(finder, NULL, &limit) != ETIMEDOUT)
-            return;
+    while (!join_within(finder, WATCHING_PERIOD)) {
+        report_waiting(request);
         if (request->last_call_back + request->patience + SECOND < time_now())
             pthread_cancel(finder);
     }

@@ -1,6 +1,7 @@
 #include "process/hold.h"
 
 #include "base/intern.h"
+#include "base/parallel.h"
 #include "process/interruptions.h"
 #include "process/proc.h"
 
@@ -133,12 +134,8 @@ void wait_until_tracees_are_free(int32_t joined_tracer)
 
 static void wait_for_tracer(struct hold *hold, pthread_t tracer)
 {
-    for (;; reap_for_tracer(hold)) {
-        nanoseconds until = time_by_clock(CLOCK_REALTIME) + REAPING_PERIOD;
-        struct timespec limit = {(time_t)(until / SECOND), (long)(until % SECOND)};
-        if (pthread_timedjoin_np(tracer, NULL, &limit) != ETIMEDOUT)
-            break;
-    }
+    while (!join_within(tracer, REAPING_PERIOD))
+        reap_for_tracer(hold);
     wait_until_tracees_are_free(hold->tracer);
 }
 

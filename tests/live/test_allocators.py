@@ -223,7 +223,8 @@ def test_mappings_alone_include_the_allocators(build, start):
     books, _ = record_attached(start, start(build("mappings.c")), "--probes", "mmap")
     report = analyze("perf.data")
     assert report["resource"] == "mmap"
-    assert report["totals"]["unfreed_bytes"] == books["mapped"] + LARGE_BLOCK + os.sysconf("SC_PAGESIZE")
+    page = os.sysconf("SC_PAGESIZE")
+    assert report["totals"]["unfreed_bytes"] == books["mapped"] + LARGE_BLOCK + page
 
 
 HANDLE_PROBES = (
