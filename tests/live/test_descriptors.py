@@ -9,7 +9,7 @@ import pytest
 
 from support.command import analyze, functions, perf_leak
 from support.recording import Recorder, do_work, ready, wait_until
-from support.tracing import IS_ARM64
+from support.tracing import IS_ARM64, not_on_arm64
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 FLAGS = ("-D_FORTIFY_SOURCE=2", "-fexceptions", "-w")
@@ -115,6 +115,7 @@ def ask(target, line):
     assert target.stdout.readline() == "done\n"
 
 
+@not_on_arm64("its pipes cannot be seen")
 def test_python(start):
     target = start(sys.executable, "-uc", "import sys\nfor line in sys.stdin: exec(line)")
     ask(target, "kept = []; print('done')")
@@ -127,6 +128,7 @@ def test_python(start):
     assert_exact(report, len(gained))
 
 
+@not_on_arm64("its pipes cannot be seen")
 def test_bash(start):
     target = start("bash")
     ask(target, "echo done")
