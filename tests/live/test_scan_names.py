@@ -10,7 +10,7 @@ from support import hostile
 from support.command import DATA, IS_SANITIZED, peak_memory
 from support.recording import ready
 from support.scan_reports import Scan, core, first_screen, live, needs_ptrace, offset_of, steps
-from support.tracing import output_of
+from support.tracing import IS_ARM64, output_of
 
 pytestmark = needs_ptrace
 LIBRARY = DATA / "programs/named/library.c"
@@ -36,7 +36,8 @@ def check_c_types(scan):
                                                             ("query", "text", 200)]
     assert steps(scan.holder("server.stats.latest")["path"]) == [(None, "order", 1),
                                                                  ("label", "text", 1)]
-    assert scan.blocks_of("struct client", "pointer") == 200 + 5 + 6
+    # On arm64, gcc's DWARF does not say where thread-local variables are.
+    assert scan.blocks_of("struct client", "pointer") == 200 + (0 if IS_ARM64 else 5 + 6)
     assert scan.blocks_of("struct note", "pointer") == 100
     assert scan.holder("remember::memo")["blocks"] == 13
 
