@@ -11,41 +11,51 @@ struct first_page {
     unsigned char rest[ARCH_SMALLEST_PAGE - sizeof(Elf64_Ehdr)];
 };
 
-/* How much memory the module that begins with this region takes, with its bss; 0 if unknown. */
-static uint64_t module_size(const struct process_image *image, const struct image_region *region)
+/* From the first writable segment of the module that begins with this region, to the end of its
+ * bss. It ends at 0 if that is unknown. */
+static struct address_range module_data(const struct process_image *image,
+                                        const struct image_region *region)
 {
     struct first_page page;
     if ((!image_read(image, region->start, &page, sizeof page) &&
          pread(region->file->descriptor, &page, sizeof page, 0) != sizeof page) ||
         memcmp(page.header.e_ident, ELFMAG, SELFMAG) != 0)
-        return 0;
+        return (struct address_range){0};
     struct cursor table = cursor_over(&page, sizeof page);
     cursor_skip(&table, page.header.e_phoff);
     uint64_t low = UINT64_MAX;
+    uint64_t writable = UINT64_MAX;
     uint64_t high = 0;
     for (unsigned i = 0; i < page.header.e_phnum && !table.overrun; i++) {
         Elf64_Phdr segment;
         cursor_read(&table, &segment, sizeof segment);
         if (segment.p_type == PT_LOAD) {
             low = MIN(low, align_down(segment.p_vaddr, ARCH_SMALLEST_PAGE));
+            writable = segment.p_flags & PF_W ? MIN(writable, segment.p_vaddr) : writable;
             high = MAX(high, segment.p_vaddr + segment.p_memsz);
         }
     }
-    return high > low ? align_up(high - low, WORD_SIZE) : 0;
+    if (high <= low)
+        return (struct address_range){0};
+    return (struct address_range){saturating_add(region->start, writable - low),
+                                  saturating_add(region->start, align_up(high - low, WORD_SIZE))};
 }
 
 /* The kernel merges a bss with whatever is mapped after it, so only the file tells where it ends.
- */
+ * Before the data there may be a hole, aligned for larger pages, in which others map memory. */
 static void add_modules(const struct process_image *image, area_array *areas)
 {
     struct area module = {.kind = ROOT_MODULE, .thread = NO_THREAD};
+    struct address_range data = {0};
     ARRAY_FOR_EACH(region, &image->regions) {
         bool is_inside = region->start < module.end && region->file == module.file;
         if (region->file && region->file_offset == 0 && !region->is_shared && !is_inside) {
             module.file = region->file;
-            module.end = saturating_add(region->start, module_size(image, region));
+            data = module_data(image, region);
+            module.end = data.end;
         }
-        if (region->start < module.end && (!region->file || region->file == module.file))
+        if (region->start < module.end &&
+            (region->file ? region->file == module.file : region->end > data.start))
             ARRAY_PUSH(areas, (struct area){region->start, MIN(region->end, module.end),
                                             ROOT_MODULE, NO_THREAD, module.file, false});
     }
