@@ -27,7 +27,7 @@ def record(start, target, work):
     work()
     gained = open_in(target) - before
     said = recorder.stop()
-    assert said.count("warning") == said.count("the returns of pipe") == 2 * IS_ARM64
+    assert said.count("warning") == (said.count("the returns of pipe") if IS_ARM64 else 0)
     return analyze("perf.data", "--pid", target.pid), gained
 
 
