@@ -187,7 +187,7 @@ def test_redis_keeping_scripts_under_load(build, start):
                    stdout=subprocess.DEVNULL)
     wait_until(lambda: os.path.exists("socket"))
     client = start(build("redis_load.c"), "socket", "scripts")
-    recorder = Recorder(start, "--pid", server.pid, "--sample", "64K")
+    recorder = Recorder(start, "--pid", server.pid, "--sample", "16K")
 
     def count_scripts():
         info = output_of("redis-cli", "-s", "socket", "info", "memory")
@@ -196,8 +196,13 @@ def test_redis_keeping_scripts_under_load(build, start):
     enough = count_scripts() + 8000
     wait_until(lambda: count_scripts() > enough, seconds=200)
     recorder.stop()
-    first = analyze("perf.data")["findings"][0]
-    assert first["verdict"] == "leak" and "luaCreateFunction" in functions(first)
+    report = analyze("perf.data")
+    first = report["findings"][0]
+    sites = [site for site in report["leaks_by_backtrace"] if site["finding"] == first["id"]]
+    # luaCreateFunction makes the script, and its caller the script's name. Both are kept, and the
+    # samples decide whether they are one finding.
+    assert first["verdict"] == "leak" and "evalGenericCommand" in functions(first)
+    assert any("luaCreateFunction" in functions(site) for site in sites)
     assert client.poll() is None
 
 
