@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.command import DATA
-from support.recording import parse_books, ready
+from support.recording import parse_books, ready, wait_until
 from support.scan_reports import Scan, core, live, needs_ptrace
 
 pytestmark = needs_ptrace
@@ -114,6 +114,15 @@ def test_a_pointer_in_an_odd_place_holds_its_block(build, start, how, flags):
     places = {place for place, size in sizes.items() if lost[size]}
     assert places == ({"dead_frame"} if how == "keep" else set(sizes))
     assert lost.total() == len(places)
+
+
+@pytest.mark.parametrize("rest, stray", [(400, 0), (16, 0), (400, 2)])
+def test_a_chunk_that_is_half_split_is_no_damage(build, start, rest, stray):
+    process = ready(start(build("half_split.c"), rest, stray))
+    wait_until(lambda: int(Path(f"/proc/{process.pid}/stat").read_text().split()[13]) > 2)  # spins
+    scan = Scan(*live(process))
+    assert scan.report["warnings"] == []
+    assert count_by_size(scan, "unreachable_blocks") == {5000: 1}
 
 
 def test_threads_that_never_rest_lose_nothing_more(build, start):

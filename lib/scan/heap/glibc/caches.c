@@ -2,11 +2,15 @@
  * word is mixed with its own address. A fast bin's links are to chunks, and a cache's to blocks. */
 #include "scan/heap/glibc/caches.h"
 
+#include "scan/heap/glibc/transit.h"
 #include "scan/heap/threads.h"
 
 #define SMALL_BIN_COUNT 64
 #define MAX_CACHE_BINS 76
-#define NEAR_ARENA_WORDS 3   /* a thread's pointers to its cache and its arena are neighbours */
+#define NEAR_ARENA_WORDS 3 /* a thread's pointers to its cache and its arena are neighbours */
+#define MAX_HIDDEN_CHUNKS                                                                       \
+    4096                     /* on one list: they are not marked, so nothing else ends a circle \
+                              */
 #define IS_CACHED BLOCK_HELD /* a mark that lasts only until the block is removed */
 
 /* A cache is a block with a count for each list, and then their heads. */
@@ -24,30 +28,43 @@ struct lists {
     uint64_t mixed_links, plain_links; /* one release has only one kind */
 };
 
-static uint32_t unmarked_block(const struct lists *lists, uint64_t start, unsigned bin)
+static bool belongs_in(unsigned bin, uint64_t chunk_size)
 {
-    uint32_t index = blocks_find_start(&lists->walk->layout->blocks, start);
-    if (index == NO_BLOCK || lists->blocks[index].state == IS_CACHED)
-        return NO_BLOCK;
-    uint64_t size = lists->blocks[index].size + WORD_SIZE;
     uint64_t wanted = MIN_CHUNK + MIN(bin, SMALL_BIN_COUNT) * CHUNK_ALIGNMENT;
-    return size == wanted || (bin >= SMALL_BIN_COUNT && size > wanted) ? index : NO_BLOCK;
+    return chunk_size == wanted || (bin >= SMALL_BIN_COUNT && chunk_size > wanted);
+}
+
+/* Around a chunk that a thread is splitting, the walk may have taken several for one. The others
+ * are hidden: no block starts with them. */
+static bool may_be_listed(const struct lists *lists, uint64_t start, unsigned bin)
+{
+    struct walk *walk = lists->walk;
+    const uint32_t index = blocks_find_start(&walk->layout->blocks, start);
+    if (index == NO_BLOCK)
+        return start % CHUNK_ALIGNMENT == 0 && is_in_transit(walk, start) &&
+               belongs_in(bin, size_in(chunk_head(walk, start - CHUNK_HEADER)));
+    return lists->blocks[index].state != IS_CACHED &&
+           belongs_in(bin, lists->blocks[index].size + WORD_SIZE);
 }
 
 /* Marks the list's blocks, and says whether it ends well. `offset` leads from a link to its block.
  */
 static bool follow(struct lists *lists, uint64_t link, uint64_t offset, unsigned bin)
 {
-    while (link != 0) {
+    for (unsigned hidden = 0; link != 0;) {
         const uint64_t start = link + offset;
-        const uint32_t index = unmarked_block(lists, start, bin);
-        if (index == NO_BLOCK)
+        if (!may_be_listed(lists, start, bin) || hidden == MAX_HIDDEN_CHUNKS)
             return false;
-        lists->blocks[index].state = IS_CACHED;
-        ARRAY_PUSH(&lists->found, index);
+        const uint32_t index = blocks_find_start(&lists->walk->layout->blocks, start);
+        if (index == NO_BLOCK) {
+            hidden++;
+        } else {
+            lists->blocks[index].state = IS_CACHED;
+            ARRAY_PUSH(&lists->found, index);
+        }
         link = read_word(&lists->walk->reader, start);
         uint64_t unmixed = link ^ start >> 12;
-        if (unmixed == 0 || unmarked_block(lists, unmixed + offset, bin) != NO_BLOCK) {
+        if (unmixed == 0 || may_be_listed(lists, unmixed + offset, bin)) {
             link = unmixed;
             lists->mixed_links++;
         } else {
@@ -55,6 +72,11 @@ static bool follow(struct lists *lists, uint64_t link, uint64_t offset, unsigned
         }
     }
     return true;
+}
+
+static uint64_t links_followed(const struct lists *lists)
+{
+    return lists->mixed_links + lists->plain_links;
 }
 
 static const struct cache_format *format_of(const struct scan_block *block)
@@ -79,12 +101,12 @@ static bool follow_cache(struct lists *lists, uint64_t start, const struct cache
     const uint64_t plain_before = lists->plain_links;
     bool counts_agree = true;
     for (unsigned bin = 0; bin < format->bin_count; bin++) {
-        const size_t before = lists->found.count;
+        const uint64_t before = links_followed(lists);
         if (!follow(lists, heads[bin], 0, bin))
             return false;
         uint16_t count = 0;
         memcpy(&count, counts + bin * format->count_size, format->count_size);
-        counts_agree &= count + 1U - (lists->found.count - before) <= 2;
+        counts_agree &= count + 1U - (links_followed(lists) - before) <= 2;
     }
     return counts_agree || lists->plain_links == plain_before;
 }

@@ -109,7 +109,8 @@ static struct split find_split(const struct chain *chain, uint64_t chunk, uint64
     for (size_t i = 0; i < MIN(registers->count, MAX_SEARCHED_REGISTERS); i++) {
         const uint64_t head = registers->items[i];
         const uint64_t end = rest + size_in(head);
-        if (!fits(chain, rest, head) || !is_plausible(chain, end))
+        /* memalign gives back a rest that is less than a chunk, where it can join the next one. */
+        if (!(fits(chain, rest, head) || head == CHUNK_HEADER) || !is_plausible(chain, end))
             continue;
         const uint64_t free_from = end - read_word(&walk->reader, end);
         if (!(chunk_head(walk, end) & PREVIOUS_IN_USE) && chunk <= free_from && free_from < rest)
@@ -134,12 +135,19 @@ static bool is_unfinished(const struct chain *chain, uint64_t chunk)
             chunk_head(chain->walk, chunk + size) & PREVIOUS_IN_USE);
 }
 
+static const struct held_word *word_at_work(const struct chain *chain, uint64_t chunk)
+{
+    const struct held_word *word = word_in_hand(chain->walk, chunk, chunk);
+    return word && word->is_at_work ? word : NULL;
+}
+
 /* If a thread may be splitting `rest` off the chunk, takes that and returns where to go on; else 0.
  * Old headers can fake any of the evidence, so all that a wrong guess could touch is in transit. */
 static uint64_t take_split(struct chain *chain, uint64_t chunk, uint64_t rest)
 {
-    const struct held_word *word = chain->word = word_in_hand(chain->walk, rest, UINT64_MAX);
-    if (!word || word->value != rest || !word->is_at_work)
+    chain->word = word_in_hand(chain->walk, rest, UINT64_MAX);
+    const struct held_word *word = word_at_work(chain, rest) ?: word_at_work(chain, chunk);
+    if (!word)
         return 0;
     const struct image_thread *thread = &chain->walk->image->threads.items[word->thread];
     const struct split split = find_split(chain, chunk, rest, &thread->registers);

@@ -51,6 +51,14 @@ void add_in_transit(struct walk *walk, uint64_t start, uint64_t end, uint32_t th
                (struct blocks_in_transit){start + CHUNK_HEADER, end + CHUNK_HEADER, thread});
 }
 
+bool is_in_transit(const struct walk *walk, uint64_t block)
+{
+    ARRAY_FOR_EACH(range, &walk->layout->in_transit)
+        if (range->start <= block && block < range->end)
+            return true;
+    return false;
+}
+
 static uint32_t block_of_chunk(const struct walk *walk, uint64_t chunk)
 {
     return blocks_find_start(&walk->layout->blocks, chunk + CHUNK_HEADER);

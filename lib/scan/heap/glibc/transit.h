@@ -13,5 +13,7 @@ const struct held_word *word_in_hand(const struct walk *walk, uint64_t low, uint
 /* The thread holds the blocks of the chunks that start in this range. */
 void add_in_transit(struct walk *walk, uint64_t start, uint64_t end, uint32_t thread);
 
+bool is_in_transit(const struct walk *walk, uint64_t block);
+
 /* Adds what the words in hand lead to, once the table of blocks is complete. */
 void find_blocks_in_transit(struct walk *walk);
