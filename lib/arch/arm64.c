@@ -40,6 +40,7 @@ const struct arch arch_arm64 = {
                       .distance_to_frames = 256},
 
     .trampoline_page = 0xfffffffff000,
+    .shadow_stacks_since = "6.18",
 
     .register_count = ARM64_PC + 1,
     /* clang-format off */

@@ -69,6 +69,7 @@ struct arch {
     struct thread_layout thread_layout;
 
     uint64_t trampoline_page; /* what a pending return probe usually leaves as a return address */
+    const char *shadow_stacks_since; /* the first Linux whose return probes allow for one */
 
     unsigned register_count, argument_count;
     struct {

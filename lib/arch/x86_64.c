@@ -295,6 +295,7 @@ const struct arch arch_x86_64 = {
     .thread_layout = {.control_block_size = 2304, .vector_offset = 8, .distance_to_frames = 2560},
 
     .trampoline_page = 0x7fffffffe000,
+    .shadow_stacks_since = "6.11",
 
     .register_count = RIP + 1,
     /* clang-format off */

@@ -251,7 +251,7 @@ OUT_OF_LINE static void finish_close(struct pairing *pairing, const struct outco
 
 /* A function whose `ret` instructions are probed has jumped to one with a return probe, which has
  * put the start of a page in place of the caller. That one's return follows, with the true stack.
- */
+ * A real caller may start a page too, but then the inner call is open only if events were lost. */
 static bool has_handed_over(const struct thread_calls *thread, const struct call *call,
                             const struct call_event *event)
 {

@@ -22,10 +22,11 @@ static const char *const need_no_probe[] = {
 static bool is_planned(const struct binary *binary, uint64_t address,
                        const struct function_plan *planned, size_t count)
 {
+    const uint64_t behind_thunk = follow_thunk(binary, address);
     for (size_t i = 0; i < count; i++)
-        ARRAY_FOR_EACH(definition, &planned[i].definitions)
-            if (definition->binary == binary && definition->address == address)
-                return true;
+        if (is_defined_at(&planned[i], binary, address) ||
+            is_defined_at(&planned[i], binary, behind_thunk))
+            return true;
     return false;
 }
 
@@ -41,9 +42,7 @@ void warn_of_unknown_entry_points(const struct allocator *allocator,
     ARRAY_FOR_EACH(function, &binary->functions) {
         if (function->is_exported && matches_any(function->name, may_take_or_release) &&
             !matches_any(function->name, need_no_probe) &&
-            !is_planned(binary, function->address, planned, count) &&
-            !is_planned(binary, follow_thunk(binary, function->address), planned, count) &&
-            unknown++ < MAX_NAMED)
+            !is_planned(binary, function->address, planned, count) && unknown++ < MAX_NAMED)
             must_append(&names, ", ", "%s", function->name);
     }
     if (unknown > 0)

@@ -79,8 +79,10 @@ static bool uses_shadow_stack(const struct target *target)
 {
     /* glibc gives a program one only when this variable asks for it. */
     const char *tunables = getenv("GLIBC_TUNABLES") ?: "";
-    bool asks = strstr(tunables, "SHSTK") && !strstr(tunables, "-SHSTK");
-    return holds_for_any_thread(target->pid ?: getpid(), has_shadow_stack) ||
+    bool asks = (strstr(tunables, "SHSTK") && !strstr(tunables, "-SHSTK")) ||
+                strstr(tunables, "aarch64_gcs");
+    const int32_t pid = target->pid ?: getpid();
+    return holds_for_any_thread(pid, has_shadow_stack) || has_guarded_control_stack(pid) ||
            (!target->pid && asks);
 }
 
@@ -107,14 +109,11 @@ char *any_return_probe_hazard(const struct target *target)
                                "meeting a return probe (" GO_ADVICE ")",
                                (*binary)->path);
 
-    if (!kernel_is_at_least("6.11") && uses_shadow_stack(target))
-        return must_strdup("the target has a shadow stack, and before Linux 6.11 a return probe "
-                           "looks like an attack on it and kills the target");
-    bool asks_for_guard = !target->pid && strstr(getenv("GLIBC_TUNABLES") ?: "", "aarch64_gcs");
-    if (!kernel_is_at_least("6.18") &&
-        (asks_for_guard || has_guarded_control_stack(target->pid ?: getpid())))
-        return must_strdup("the target has a guarded control stack, and before Linux 6.18 a return "
-                           "probe looks like an attack on it and kills the target");
+    const char *safe_since = arch_host()->shadow_stacks_since;
+    if (!kernel_is_at_least(safe_since) && uses_shadow_stack(target))
+        return must_format("the target has a shadow stack, and before Linux %s a return probe "
+                           "looks like an attack on it and kills the target",
+                           safe_since);
     if (dies_of_seccomp(target))
         return must_strdup("the target runs under a seccomp filter, and on this kernel a return "
                            "probe makes a system call that the filter may kill it for");

@@ -9,6 +9,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+bool is_defined_at(const struct function_plan *function, const struct binary *binary,
+                   uint64_t address)
+{
+    ARRAY_FOR_EACH(definition, &function->definitions)
+        if (definition->binary == binary && definition->address == address)
+            return true;
+    return false;
+}
+
 /* One definition of the function, being planned. */
 struct job {
     struct plan *plan;

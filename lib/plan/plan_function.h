@@ -15,6 +15,9 @@ struct function_plan {
     unsigned allocator; /* which of the heap's, from 1; else 0 */
 };
 
+bool is_defined_at(const struct function_plan *function, const struct binary *binary,
+                   uint64_t address);
+
 struct error *plan_function(struct plan *plan, const struct target *target,
                             const struct function_plan *wanted, bool risks_crash) MUST_CHECK;
 /* In place of plan_function, for the heap of a sampling plan. */

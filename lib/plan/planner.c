@@ -276,10 +276,8 @@ static bool is_covered(const struct planner *planner, size_t count,
 {
     for (size_t i = 0; i < count; i++) {
         const struct function_plan *other = &planner->functions.items[i];
-        ARRAY_FOR_EACH(definition, &other->definitions)
-            if (definition->binary == place.binary && definition->address == place.address &&
-                does_the_same(other, wanted))
-                return true;
+        if (is_defined_at(other, place.binary, place.address) && does_the_same(other, wanted))
+            return true;
     }
     return false;
 }

@@ -1,5 +1,4 @@
 """Allocators other than glibc's, however they are linked, and resources other than the heap."""
-import glob
 import os
 import re
 import socket
@@ -7,28 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from support.attaching import LIBRARIES, library, preloading
 from support.command import DATA, analyze, functions, perf_leak, unfreed_by_size
 from support.recording import Recorder, assert_exact, record_attached, record_command, wait_until
 from support.tracing import not_on_arm64, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
-
-LIBRARIES = {
-    "jemalloc": "libjemalloc",
-    "tcmalloc": "libtcmalloc_minimal",
-    "mimalloc": "libmimalloc",
-}
-
-
-def library(allocator):
-    return sorted(
-        glob.glob(f"/usr/lib*/**/{LIBRARIES[allocator]}.so.*")
-        + glob.glob(f"/usr/lib64/{LIBRARIES[allocator]}.so.*")
-    )[0]
-
-
-def preloading(allocator):
-    return {"LD_PRELOAD": library(allocator)} if allocator in LIBRARIES else {}
 
 
 def assert_every_call_is_exact(start, target, allocator):

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.attaching import changed_code, library
+from support.attaching import LIBRARIES, changed_code, library, preloading
 from support.command import analyze, functions, perf_leak, site_in, unfreed_by_size
 from support.recording import (Recorder, assert_exact, do_work, ready, record_attached,
                                record_command, wait_until)
@@ -15,8 +15,6 @@ from support.tracing import not_on_arm64, output_of
 pytestmark = [pytest.mark.usefixtures("uprobes"), not_on_arm64("there is no sampling")]
 
 OWN_SIZES = ("--size", "10000-1M")
-LIBRARIES = {"jemalloc": "libjemalloc", "tcmalloc": "libtcmalloc_minimal",
-             "mimalloc": "libmimalloc"}
 LINKINGS = {
     "glibc": ("gcc",),
     "static glibc": ("gcc", "-static"),
@@ -31,7 +29,7 @@ LINKINGS = {
 @pytest.fixture(params=LINKINGS)
 def link(request, build):
     compiler, *flags = LINKINGS[request.param]
-    flags = [library(LIBRARIES[request.param]) if flag == "LIBRARY" else flag for flag in flags]
+    flags = [library(request.param) if flag == "LIBRARY" else flag for flag in flags]
     return lambda source: build(source, *flags, compiler=compiler)
 
 
@@ -84,8 +82,7 @@ def test_new_and_delete_and_bad_alloc(build, start, allocator, call_graph):
     throws = allocator != "mimalloc"  # Debian builds it as C, and then it aborts instead
     flags = ["-l:libjemalloc_pic.a"] * (allocator == "static jemalloc")
     target = start(build("operators.cc", "-fno-omit-frame-pointer", *flags), *["throw"] * throws,
-                   env={"LD_PRELOAD": library(LIBRARIES[allocator])}
-                   if allocator in LIBRARIES else {})
+                   env=preloading(allocator))
     books, _ = record_attached(start, target, *OWN_SIZES, "--call-graph", call_graph)
     assert books["caught"] == 40 * throws and books["misaligned"] == 0
     report = assert_exact(books)

@@ -10,12 +10,20 @@ from pathlib import Path
 
 from support.command import PERF_LEAK, perf_leak
 
+LIBRARIES = {"jemalloc": "libjemalloc", "tcmalloc": "libtcmalloc_minimal",
+             "mimalloc": "libmimalloc"}
 MAIN_THREADS = ["allocate", "compute", "read", "sleep", "epoll", "suspend"]
 CHOICES = [("--sample", "512K"), ("--sample", "16K"), ("--size", "100")]
 
 
 def library(name):
+    """The path of a shared library, given by its own name or by that of its allocator."""
+    name = LIBRARIES.get(name, name)
     return sorted(glob.glob(f"/usr/lib*/**/{name}.so.*") + glob.glob(f"/usr/lib64/{name}.so.*"))[0]
+
+
+def preloading(allocator):
+    return {"LD_PRELOAD": library(allocator)} if allocator in LIBRARIES else {}
 
 
 def linkings():

@@ -17,8 +17,7 @@ _Static_assert(15 * DETOUR_MAX_STEPS + 24 <= STUB_SIZE - STUB_ONWARD, "room for 
 
 size_t gate_file_size(const struct blueprint *blueprint)
 {
-    return (GATE_STUBS + blueprint->stubs.count * STUB_SIZE + GATE_PAGE - 1) / GATE_PAGE *
-           GATE_PAGE;
+    return align_up(GATE_STUBS + blueprint->stubs.count * STUB_SIZE, GATE_PAGE);
 }
 
 static uint64_t stub_address(struct gate_place place, size_t index)

@@ -390,7 +390,7 @@ gate_runtime_size:
 
 #else
 
-/* Never read: draw_blueprints refuses other processors. */
+/* Never read: check_for_gate_hazards refuses other processors. */
 gate_runtime:
 gate_entries:
 gate_traps:
