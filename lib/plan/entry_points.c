@@ -11,13 +11,16 @@ static const char *const may_take_or_release[] = {
     "mi_*alloc*", "mi_*free*", "mi_*new*",    "mi_*dup*",  "tc_*alloc*", "tc_*free*", "tc_new*",
     "tc_delete*", "*allocx*",  "free_*sized", "_Zn[wa]m*", "_Zd[la]Pv*", NULL};
 
-static const char *const need_no_probe[] = {
-    /* These only ask or set something, make a heap, or construct in place. */
-    "*_size", "*_stats", "*[nsx]allocx*", "*_new_mode", "mi_register_*", "mi_heap_new*",
-    "mi_subproc_new", "_Zn[wa]mPv", "_Zd[la]PvS_",
-    /* These do their work through a function that is traced. */
-    "mi_aligned_*", "mi_memalign", "mi_posix_memalign", "mi_valloc", "mi_pvalloc", "mi_reallocarr",
-    "mi_new_realloc*", "mi_heap_try_new", "mi_mbsdup", "mi_wcsdup", "mi_*dupenv_s", NULL};
+/* These only ask or set something, make a heap or a profiler, construct in place, or do nothing. */
+static const char *const need_no_probe[] = {"*_size",         "*_stats",          "*[nsx]allocx*",
+                                            "*_new_mode",     "mi_register_*",    "mi_heap_new*",
+                                            "mi_subproc_new", "mi_*profiler_new", "_Zn[wa]mPv",
+                                            "_Zd[la]PvS_",    "mi_wdupenv_s",     NULL};
+
+/* These do their work through a function that is traced, unless the compiler has inlined that. */
+static const char *const delegate[] = {
+    "mi_aligned_*", "mi_reallocarr", "mi_new_realloc*", "mi_heap_try_new",
+    "mi_mbsdup",    "mi_wcsdup",     "mi_dupenv_s",     NULL};
 
 static bool is_planned(const struct binary *binary, uint64_t address,
                        const struct function_plan *planned, size_t count)
@@ -30,6 +33,34 @@ static bool is_planned(const struct binary *binary, uint64_t address,
     return false;
 }
 
+static bool uses_planned(const struct binary *binary, uint64_t address,
+                         const struct function_plan *planned, size_t count)
+{
+    CLEANUP(flow_deinit) struct flow flow;
+    flow_explore(&flow, binary, address);
+    ARRAY_FOR_EACH(node, &flow.nodes) {
+        const struct function_symbol *callee =
+            node->instruction.kind == INSTRUCTION_CALL
+                ? binary_find_function(binary, binary_callee(binary, &node->instruction))
+                : NULL;
+        if (is_planned(binary, callee ? callee->address : node->instruction.address, planned,
+                       count))
+            return true;
+    }
+    return false;
+}
+
+static bool is_unknown(const struct binary *binary, const struct function_symbol *function,
+                       const struct function_plan *planned, size_t count)
+{
+    if (!function->is_exported || !matches_any(function->name, may_take_or_release) ||
+        matches_any(function->name, need_no_probe))
+        return false;
+    return matches_any(function->name, delegate)
+               ? !uses_planned(binary, function->address, planned, count)
+               : !is_planned(binary, function->address, planned, count);
+}
+
 void warn_of_unknown_entry_points(const struct allocator *allocator,
                                   const struct function_plan *planned, size_t count,
                                   struct warnings *warnings)
@@ -39,12 +70,9 @@ void warn_of_unknown_entry_points(const struct allocator *allocator,
         return;
     AUTO_FREE char *names = NULL;
     size_t unknown = 0;
-    ARRAY_FOR_EACH(function, &binary->functions) {
-        if (function->is_exported && matches_any(function->name, may_take_or_release) &&
-            !matches_any(function->name, need_no_probe) &&
-            !is_planned(binary, function->address, planned, count) && unknown++ < MAX_NAMED)
+    ARRAY_FOR_EACH(function, &binary->functions)
+        if (is_unknown(binary, function, planned, count) && unknown++ < MAX_NAMED)
             must_append(&names, ", ", "%s", function->name);
-    }
     if (unknown > 0)
         warnings_add(warnings,
                      "%s exports %s%s, which perf-leak does not know; if the program calls %s, "

@@ -370,11 +370,13 @@ struct error *plan_gated_function(struct plan *plan, const struct function_plan 
                           .binary = definition->binary,
                           .start = definition->address,
                           .flow = &flow};
+        /* The gate takes sizes only from arguments. */
+        const enum role role = function->fixed_size ? ROLE_UNSEEN : function->role;
         struct gated_function gated = {.binary = job.binary,
                                        .address = job.start,
                                        .probed_at = find_entry(&job).address,
                                        .allocator = wanted->allocator,
-                                       .role = function->role,
+                                       .role = role,
                                        .size = function->arguments[OPERAND_SIZE],
                                        .elements = function->arguments[OPERAND_ELEMENTS],
                                        .pointer =

@@ -56,6 +56,19 @@ ENTRY void mi_free_novel(void *block)
     keep(block);
 }
 
+/* Two that need no probe as long as they call mi_malloc. One does. */
+ENTRY void *mi_mbsdup(void)
+{
+    return pool + (used += 16) - 16;
+}
+
+ENTRY void *mi_wcsdup(void)
+{
+    char *text = mi_malloc(16);
+    *text = 0;
+    return text;
+}
+
 int main(void)
 {
     begin();

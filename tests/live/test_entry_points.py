@@ -7,25 +7,34 @@ from support.command import analyze, functions, perf_leak, unfreed_by_size
 from support.recording import assert_exact, record_attached
 from support.tracing import output_of
 
-# By mimalloc's header. S is the size, and P a block that the call takes over.
+# By mimalloc's header. S is the size, W the size in words, and P a block that the call takes over.
 TAKERS = {
-    "S": "malloc zalloc malloc_small zalloc_small valloc new new_nothrow",
-    "S 0": "umalloc umalloc_small",
+    "S": "malloc zalloc malloc_small zalloc_small valloc pvalloc new new_nothrow",
+    "W": "wmalloc_small wzalloc_small",
+    "S 0": "umalloc umalloc_small uzalloc uzalloc_small",
     "1 S": "calloc mallocn new_n",
     "1 S 0": "ucalloc",
     "S 64": "malloc_aligned zalloc_aligned new_aligned new_aligned_nothrow",
     "S 64 0": "malloc_aligned_at zalloc_aligned_at umalloc_aligned uzalloc_aligned",
     "64 S": "memalign aligned_alloc",
+    "O 64 S": "posix_memalign",
     "1 S 64": "calloc_aligned",
     "P S": "realloc reallocf rezalloc new_realloc",
     "P S 0 0": "urealloc",
+    "P S 64 0 0": "urealloc_aligned",
+    "P 8 S 64 0": "rezalloc_sized rezalloc_aligned_sized rezalloc_aligned_at_sized",
+    "P 0 1 S 64 0": "recalloc_sized recalloc_aligned_sized recalloc_aligned_at_sized",
     "P S 64": "realloc_aligned rezalloc_aligned",
     "P 1 S": "reallocn recalloc reallocarray new_reallocn",
     "P 1 S 64": "recalloc_aligned aligned_recalloc",
     "P 1 S 64 0": "recalloc_aligned_at aligned_offset_recalloc",
 }
-RELEASERS = {"P": "free cfree free_small", "P 0": "ufree", "P 8": "free_size free_aligned",
-             "P 8 8": "free_size_aligned"}
+RELEASERS = {
+    "P": "free cfree free_small free_small_nonnull free_small_local free_small_local_nonnull",
+    "P 0": "ufree",
+    "P 8": "free_size free_sized free_aligned",
+    "P 8 8": "free_size_aligned free_sized_aligned free_aligned_sized",
+}
 # H is a heap, T a thread's heap, X some text, and O a place for the result.
 COUNTED = {
     "H S": "heap_malloc heap_zalloc heap_malloc_small heap_zalloc_small heap_alloc_new",
@@ -34,7 +43,10 @@ COUNTED = {
     "H 1 S 64 0": "heap_calloc_aligned heap_calloc_aligned_at",
     "H 0 S 64 0": "heap_realloc_aligned heap_rezalloc_aligned heap_rezalloc_aligned_at",
     "H 0 1 S 64 0": "heap_recalloc_aligned heap_recalloc_aligned_at",
+    "H 0 0 S 64 0": "heap_rezalloc_sized heap_rezalloc_aligned_sized",
     "T S": "theap_malloc theap_zalloc theap_malloc_small",
+    "T W": "theap_wmalloc_small theap_wzalloc_small",
+    "T 0 S 64": "theap_realloc theap_realloc_aligned",
     "X": "strdup mbsdup wcsdup",
     "O 0 X": "dupenv_s",
     "O 1 S": "reallocarr",
@@ -50,7 +62,7 @@ CALLER = """if True:
 
     values = {"H": lambda: heap, "T": lambda: call("theap_get_default"), "S": lambda: word(size),
               "P": lambda: call("malloc", word(8)), "X": lambda: b"HOME" + bytes(8),
-              "O": lambda: ctypes.byref(word())}
+              "O": lambda: ctypes.byref(word()), "W": lambda: word(size // 8)}
     heap = call("heap_new")
     print("ready", flush=True), input()
     for size, name, form in json.loads(sys.argv[2]):
@@ -64,7 +76,7 @@ def calls_of(table):
     """Those that this release has, each with a size of its own."""
     symbols = output_of("nm", "-D", "--defined-only", MIMALLOC).split()
     named = [(name, form) for form, names in table.items() for name in names.split()]
-    return [(601 + 2 * index, name, form) for index, (name, form) in enumerate(named)
+    return [(600 + 8 * index, name, form) for index, (name, form) in enumerate(named)
             if "mi_" + name in symbols]
 
 
@@ -94,7 +106,7 @@ def test_tail_calls_lose_no_stack_and_repeat_no_free(build, start, uprobes):
     report = assert_exact(books)
     assert report["totals"]["frees"] == 100 and report["totals"]["unknown_frees"] == 0
     assert [functions(site)[0] for site in report["leaks_by_backtrace"]] == ["main", "main"]
-    assert f"{program} exports mi_free_novel, which perf-leak does not know" in said
+    assert f"{program} exports mi_free_novel, mi_mbsdup, which perf-leak does not know" in said
 
 
 def test_a_free_that_starts_again_keeps_its_cheap_probe(build):
