@@ -73,12 +73,6 @@ static char *explain_emptiness(const struct replay *replay)
     if (replay->resources.count == 0 && !sampling_is_on(&replay->sampling))
         return must_strdup(
             "Record with `perf-leak record`, or with the line that `perf-leak probe` prints.");
-    /* The recorder finds the allocator itself, so its word on the end comes first. */
-    if (replay->target_has_ended || (replay->saw_exit && !replay->other_allocator)) {
-        AUTO_FREE char *ending =
-            describe_ending(replay->target_has_ended ? replay->target_status : ENDING_UNKNOWN);
-        return must_format("The process %s before any probe fired.", ending);
-    }
     if (replay->sampling.has_sizes)
         return must_strdup(
             "No block of the sizes given to --size was allocated; it takes the sizes "
@@ -86,6 +80,12 @@ static char *explain_emptiness(const struct replay *replay)
     if (replay->sampling.interval > 0)
         return must_strdup("Too little was allocated for even one sample; give --sample fewer "
                            "bytes, or record for longer.");
+    /* The recorder finds the allocator itself, so its word on the end comes first. */
+    if (replay->target_has_ended || (replay->saw_exit && !replay->other_allocator)) {
+        AUTO_FREE char *ending =
+            describe_ending(replay->target_has_ended ? replay->target_status : ENDING_UNKNOWN);
+        return must_format("The process %s before any probe fired.", ending);
+    }
     if (replay->other_allocator)
         return must_format("The process has %s loaded; were the probes on libc instead?",
                            replay->other_allocator);

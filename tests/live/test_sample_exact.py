@@ -115,6 +115,13 @@ def test_what_cannot_be_sampled_is_reported(start):
     assert any("cannot be sampled" in warning for warning in analyze("perf.data")["warnings"])
 
 
+@pytest.mark.parametrize("option, advice", [("--sample=1G", "give --sample fewer bytes"),
+                                            ("--size=12345", "No block of the sizes given")])
+def test_a_command_that_ends_without_a_sample_gets_advice(option, advice):
+    assert "says what to try" in perf_leak("record", option, "--", "true").stderr
+    assert advice in perf_leak("analyze", "perf.data", status=1).stderr
+
+
 def test_children_are_sampled_and_an_exec_is_reported(build, start):
     books, said = record_attached(start, start(build("family.c")), *OWN_SIZES)
     report = analyze("perf.data")
