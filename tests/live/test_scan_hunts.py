@@ -1,6 +1,7 @@
 """`scan` on programs with known answers, live and from a core. Each one's first comment has its
 answer. A stale pointer on a stack may hold on to the latest few of the lost blocks."""
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from support.tracing import need_leaking_jq, output_of
 
 pytestmark = needs_ptrace
 MIB = 1 << 20
+CLOCK_NANOSLEEP = ("230", "115")  # on x86-64 and on arm64
 both_ways = pytest.mark.parametrize("source", [live, core])
 
 
@@ -24,6 +26,18 @@ def heap_size(process):
 
 def grown_to(process, size):
     wait_until(lambda: heap_size(process) >= size and state_of(process.pid) == "S")
+    return process
+
+
+def stopped_between_turns(process):
+    """In the middle of a turn its thread holds blocks that are about to be lost."""
+    def is_stopped_in_its_sleep():
+        process.send_signal(signal.SIGCONT)
+        wait_until(lambda: state_of(process.pid) == "S")
+        process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state_of(process.pid) == "T")
+        return Path(f"/proc/{process.pid}/syscall").read_text().split()[0] in CLOCK_NANOSLEEP
+    wait_until(is_stopped_in_its_sleep)
     return process
 
 
@@ -85,7 +99,7 @@ def check_cycles(scan):
 
 @both_ways
 def test_a_lost_cycle_is_told_from_a_growing_map(cycle_and_map, start, source):
-    target = source(grown_to(start(cycle_and_map), 500_000))
+    target = source(stopped_between_turns(grown_to(start(cycle_and_map), 500_000)))
     scan = Scan(*target)
     count = check_cycles(scan)
     log = scan.holder("audit_log")
@@ -100,7 +114,8 @@ def test_a_lost_cycle_is_told_from_a_growing_map(cycle_and_map, start, source):
 
 @both_ways
 def test_also_in_a_stripped_file(cycle_and_map, start, source):
-    scan = Scan(*source(grown_to(start(stripped(cycle_and_map)), 500_000)))
+    process = grown_to(start(stripped(cycle_and_map)), 500_000)
+    scan = Scan(*source(stopped_between_turns(process)))
     count = check_cycles(scan)
     root_of_tree = offset_of(cycle_and_map, "audit_log") + 16
     assert scan.holder(f"bare+{root_of_tree:#x}")["blocks"] == approx(2 * count, abs=8)
