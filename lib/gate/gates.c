@@ -258,7 +258,8 @@ struct error *gates_launch(struct gates *gates, int32_t pid)
     while ((is_running = run_to_system_call(pid, deadline)) && !has_all_it_needs(gates, pid))
         continue;
     if (!is_running || !run_to_plain_stop(pid, deadline))
-        return error_new("it did not load the allocator that was expected");
+        return error_new("it did not load the expected allocator%s",
+                         time_now() >= deadline ? " in time" : "");
     return change_stopped_process(pid, map_and_arm, gates);
 }
 

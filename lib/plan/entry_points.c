@@ -11,16 +11,19 @@ static const char *const may_take_or_release[] = {
     "mi_*alloc*", "mi_*free*", "mi_*new*",    "mi_*dup*",  "tc_*alloc*", "tc_*free*", "tc_new*",
     "tc_delete*", "*allocx*",  "free_*sized", "_Zn[wa]m*", "_Zd[la]Pv*", NULL};
 
-/* These only ask or set something, make a heap or a profiler, construct in place, or do nothing. */
-static const char *const need_no_probe[] = {"*_size",         "*_stats",          "*[nsx]allocx*",
-                                            "*_new_mode",     "mi_register_*",    "mi_heap_new*",
-                                            "mi_subproc_new", "mi_*profiler_new", "_Zn[wa]mPv",
-                                            "_Zd[la]PvS_",    "mi_wdupenv_s",     NULL};
+/* These only ask or set something, make a heap or a profiler, construct in place, do nothing, or
+ * serve an operator new that is out of memory. */
+/* clang-format off */
+static const char *const need_no_probe[] = {
+    "*_size", "*_stats", "*[nsx]allocx*", "*_new_mode", "mi_register_*", "mi_heap_new*",
+    "mi_subproc_new", "mi_*profiler_new", "_Zn[wa]mPv", "_Zd[la]PvS_", "mi_wdupenv_s",
+    "mi_heap_try_new", NULL};
 
 /* These do their work through a function that is traced, unless the compiler has inlined that. */
 static const char *const delegate[] = {
-    "mi_aligned_*", "mi_reallocarr", "mi_new_realloc*", "mi_heap_try_new",
-    "mi_mbsdup",    "mi_wcsdup",     "mi_dupenv_s",     NULL};
+    "mi_aligned_*", "mi_reallocarr", "mi_new_realloc*", "mi_mbsdup", "mi_wcsdup", "mi_dupenv_s",
+    NULL};
+/* clang-format on */
 
 static bool is_planned(const struct binary *binary, uint64_t address,
                        const struct function_plan *planned, size_t count)
