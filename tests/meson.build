@@ -26,6 +26,8 @@ foreach name : only_here + [
   'report/html/thinning',
   'scan/graph/graph',
   'scan/heap/blocks',
+  'scan/names/spans',
+  'scan/result/growth',
   'symbols/names',
   'trace/damage',
   'trace/script/script',

@@ -36,8 +36,9 @@ static void add_unnamed(const struct holders *holders, const struct root *root,
         if (symbol || pointer.is_weak)
             continue;
         uint64_t size = holders->graph->layout.blocks.list.items[pointer.target].size;
-        ARRAY_PUSH(unnamed, (struct unnamed_pointer){pointer.at,
-                                                     types[pointer.target] ?: hash_number(size)});
+        uint32_t type = types[pointer.target];
+        ARRAY_PUSH(unnamed, (struct unnamed_pointer){pointer.at, type ?: hash_number(size),
+                                                     type ? 0 : size});
     }
 }
 

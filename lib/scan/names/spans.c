@@ -8,6 +8,7 @@ enum {
     SURE_TABLE = 512,   /* no stretch of single variables is this long, whatever they point to */
     LEAST_REPEATS = 8,  /* in a table, of each kind of target on average */
     NEIGHBOURHOOD = 16, /* pointers */
+    SPARE_BYTES = 16,   /* malloc adds them to a block where they are too few for another */
 };
 
 static void add_span(range_array *spans, const struct unnamed_pointer *first,
@@ -17,12 +18,19 @@ static void add_span(range_array *spans, const struct unnamed_pointer *first,
         ARRAY_PUSH(spans, (struct address_range){first->at, last->at + WORD_SIZE});
 }
 
+static bool are_alike(const struct unnamed_pointer *a, const struct unnamed_pointer *b)
+{
+    uint64_t smaller = MIN(a->untyped_size, b->untyped_size);
+    return a->kind == b->kind ||
+           (smaller > 0 && MAX(a->untyped_size, b->untyped_size) == smaller + SPARE_BYTES);
+}
+
 /* The head and tail of a list, or the root and the ends of a tree. */
 static void add_neighbours(const struct unnamed_pointer *first, const struct unnamed_pointer *end,
                            range_array *spans)
 {
     for (const struct unnamed_pointer *last = first; first < end; first = ++last) {
-        while (last + 1 < end && last[1].kind == first->kind && last[1].at == last->at + WORD_SIZE)
+        while (last + 1 < end && are_alike(&last[1], first) && last[1].at == last->at + WORD_SIZE)
             last++;
         add_span(spans, first, last);
     }

@@ -6,7 +6,8 @@
 
 struct unnamed_pointer {
     uint64_t at;
-    uint32_t kind; /* equal for targets that are alike */
+    uint32_t kind;         /* equal for targets that are alike */
+    uint64_t untyped_size; /* of a target that is known only by that; else 0 */
 };
 
 typedef ARRAY(struct unnamed_pointer) unnamed_pointers;

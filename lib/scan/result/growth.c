@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 enum {
-    MINOR_KIND = 30 /* so many times lighter than the heaviest */
+    MINOR_KIND = 30, /* so many times lighter than the heaviest */
+    MAX_HEIRS = 64,  /* of one holder: a trace could claim that each overlaps all others */
 };
 
 static double rate(const struct scan_result *later, uint64_t before, uint64_t after)
@@ -54,7 +55,7 @@ static uint32_t share_id(struct matching *matching, uint32_t holder, const struc
     return id_of(matching, "share %u %u", holder, group_id(matching, group));
 }
 
-/* A variable is known by its place, since one without a name may be taken for a longer stretch of
+/* A variable is known by its place, since one without a name may be taken for another stretch of
  * its module the second time. Any other holder is known by its name. */
 struct place {
     uint32_t space, holder;
@@ -86,42 +87,72 @@ static int compare_overlapping(const void *left, const void *right)
     return COMPARE(a->space, b->space) ?: (a->start >= b->end) - (a->end <= b->start);
 }
 
-/* For each earlier holder, the later one that it is part of, or NO_ID. */
-static uint32_t *match_holders(struct matching *matching, const struct scan_result *earlier,
-                               const struct scan_result *later)
+static place_array sorted_places(struct matching *matching, const struct scan_result *result)
 {
-    AUTO_FREE place_array places = {0};
-    ARRAY_RESERVE(&places, later->holders.count + 1);
-    for (uint32_t i = 0; i < later->holders.count; i++)
-        ARRAY_PUSH(&places, place_of(matching, later, i));
+    place_array places = {0};
+    ARRAY_RESERVE(&places, result->holders.count + 1);
+    for (uint32_t i = 0; i < result->holders.count; i++)
+        ARRAY_PUSH(&places, place_of(matching, result, i));
     ARRAY_SORT(&places, compare_places);
+    return places;
+}
 
-    uint32_t *matches = must_alloc(earlier->holders.count + 1, sizeof *matches);
-    for (uint32_t i = 0; i < earlier->holders.count; i++) {
-        struct place wanted = place_of(matching, earlier, i);
-        const struct place *found =
-            bsearch(&wanted, places.items, places.count, sizeof wanted, compare_overlapping);
-        matches[i] = found ? found->holder : NO_ID;
+/* The later holders that an earlier one has become. */
+struct heirs {
+    const struct place *items;
+    size_t count;
+};
+
+static struct heirs find_heirs(const place_array *places, struct place wanted)
+{
+    const struct place *first =
+        bsearch(&wanted, places->items, places->count, sizeof wanted, compare_overlapping);
+    if (!first)
+        return (struct heirs){0};
+    const struct place *last = first;
+    while (last - first < MAX_HEIRS && first > places->items &&
+           compare_overlapping(&wanted, first - 1) == 0)
+        first--;
+    while (last - first < MAX_HEIRS && last < ARRAY_LAST(places) &&
+           compare_overlapping(&wanted, last + 1) == 0)
+        last++;
+    return (struct heirs){first, (size_t)(last - first) + 1};
+}
+
+/* Divides the earlier bytes of a holder, or of its share in a group, as its heirs' bytes are
+ * divided. Otherwise one of them would seem to grow by what another seems to lose. */
+static void bequeath(struct matching *matching, const struct scan_result *later, struct heirs heirs,
+                     const struct scan_group *group, uint64_t bytes)
+{
+    double total = 0;
+    ARRAY_FOR_EACH(heir, &heirs)
+        total += (double)later->holders.items[heir->holder].amount.bytes;
+    ARRAY_FOR_EACH(heir, &heirs) {
+        double own = (double)later->holders.items[heir->holder].amount.bytes;
+        uint32_t id = group ? share_id(matching, heir->holder, group)
+                            : id_of(matching, "holder %u", heir->holder);
+        *earlier_bytes(matching, id) +=
+            own == total ? bytes : (uint64_t)((double)bytes * own / total);
     }
-    return matches;
 }
 
 static void note_earlier(struct matching *matching, const struct scan_result *earlier,
                          const struct scan_result *later)
 {
-    AUTO_FREE uint32_t *matches = match_holders(matching, earlier, later);
     ARRAY_FOR_EACH(group, &earlier->groups)
         *earlier_bytes(matching, group_id(matching, group)) += group->all.bytes;
     ARRAY_FOR_EACH(loss, &earlier->losses)
         *earlier_bytes(matching, loss_id(matching, earlier, loss)) += loss->amount.bytes;
-    for (size_t i = 0; i < earlier->holders.count; i++)
-        *earlier_bytes(matching, id_of(matching, "holder %u", matches[i])) +=
-            earlier->holders.items[i].amount.bytes;
-    ARRAY_FOR_EACH(share, &earlier->shares) {
-        uint32_t id =
-            share_id(matching, matches[share->holder], &earlier->groups.items[share->group]);
-        *earlier_bytes(matching, id) += share->amount.bytes;
+
+    AUTO_FREE place_array places = sorted_places(matching, later);
+    AUTO_FREE struct heirs *heirs = must_alloc(earlier->holders.count + 1, sizeof *heirs);
+    for (uint32_t i = 0; i < earlier->holders.count; i++) {
+        heirs[i] = find_heirs(&places, place_of(matching, earlier, i));
+        bequeath(matching, later, heirs[i], NULL, earlier->holders.items[i].amount.bytes);
     }
+    ARRAY_FOR_EACH(share, &earlier->shares)
+        bequeath(matching, later, heirs[share->holder], &earlier->groups.items[share->group],
+                 share->amount.bytes);
 }
 
 static void set_rates(struct matching *matching, struct scan_result *later)
