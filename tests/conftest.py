@@ -29,6 +29,9 @@ def own_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "exitcode=99:verify_asan_link_order=0")
     monkeypatch.setenv("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
     monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
+    yield
+    for core in tmp_path.glob("core.*"):  # together they would fill a small /tmp
+        core.unlink()
 
 
 def cannot_trace(reason):

@@ -70,8 +70,6 @@ def test_what_was_lost_before_anybody_looked(build, start, source):
     lines = first_screen(*target, "--contents")
     assert re.match(r"5\d\d\.\d MiB is lost|499\.9 MiB is lost", lines[1])
     assert re.match(r'#1 +lost .* x 65,544 B text\n +"plugin-config:  plugin', "\n".join(lines[3:]))
-    for path in Path().glob("core.*"):
-        path.unlink()
 
 
 @pytest.fixture
