@@ -1,6 +1,7 @@
 """The project builds from its released sources, and what it installs works on its own."""
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -33,3 +34,9 @@ def test_a_release_archive_builds_and_installs(tmp_path):
     planned = output_of(command, "probe", "--exe", "true", "--dry-run", stdin=subprocess.DEVNULL)
     assert "/malloc_ret " in planned
     assert not list(prefix.rglob("*.h")) and not list(prefix.rglob("*.a"))
+
+
+def test_the_benchmark_starts_with_the_standard_library_alone():
+    done = subprocess.run([sys.executable, "-B", "-S", ROOT / "scripts/bench", "--help"],
+                          capture_output=True, text=True)
+    assert done.returncode == 0 and "usage" in done.stdout, done.stderr

@@ -9,7 +9,8 @@ import pytest
 from support.attaching import LIBRARIES, library, preloading
 from support.command import DATA, analyze, functions, perf_leak, unfreed_by_size
 from support.recording import Recorder, assert_exact, record_attached, record_command, wait_until
-from support.tracing import not_on_arm64, output_of
+from support.skips import not_on_arm64
+from support.tracing import output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 

@@ -9,7 +9,8 @@ import pytest
 
 from support.command import analyze, functions, perf_leak
 from support.recording import Recorder, do_work, ready, wait_until
-from support.tracing import IS_ARM64, not_on_arm64
+from support.skips import not_on_arm64
+from support.tracing import IS_ARM64
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 FLAGS = ("-D_FORTIFY_SOURCE=2", "-fexceptions", "-w")

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from support.command import PERF_LEAK, ROOT, perf_leak
-from support.tracing import need_leaking_jq
+from support.skips import need_leaking_jq
 
 BLOCK = re.compile(r"^( *<!-- not run: \S.*? -->\n+)?( *)```(\S*)\n((?s:.*?))^\2```$", re.MULTILINE)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if page.exists()]

@@ -15,7 +15,8 @@ from pytest import approx
 from support.command import PERF_LEAK, analyze, perf_leak
 from support.recording import assert_running, count_events, ready, state_of, wait_until
 from support.servers import open_folder
-from support.tracing import installed_probes, need_leaking_jq, output_of
+from support.skips import need_leaking_jq
+from support.tracing import installed_probes, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 MIB = 1 << 20

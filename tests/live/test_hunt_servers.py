@@ -7,7 +7,7 @@ import pytest
 
 from support.command import perf_leak
 from support.servers import loaded_nginx, postgres, running
-from support.tracing import need_leaking_jq
+from support.skips import need_leaking_jq
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 

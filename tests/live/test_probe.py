@@ -11,7 +11,8 @@ import pytest
 from support import tracing
 from support.command import PERF_LEAK, analyze, functions, perf_leak, site_in, unfreed_by_size
 from support.recording import assert_exact, do_work, parse_books, ready, state_of, wait_until
-from support.tracing import installed_probes, need_leaking_jq, output_of
+from support.skips import need_leaking_jq
+from support.tracing import installed_probes, output_of
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,8 @@ import pytest
 from support.command import DATA, PERF_LEAK, analyze, perf_leak
 from support.recording import (Recorder, assert_running, do_work, ready, record_attached, state_of,
                                wait_until)
-from support.tracing import need_leaking_jq, output_of
+from support.skips import need_leaking_jq
+from support.tracing import output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 

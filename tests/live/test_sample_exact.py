@@ -10,7 +10,8 @@ from support.command import analyze, functions, perf_leak, site_in, unfreed_by_s
 from support.recording import (Recorder, assert_exact, do_work, ready, record_attached,
                                record_command, wait_until)
 from support.servers import loaded_nginx
-from support.tracing import not_on_arm64, output_of
+from support.skips import not_on_arm64
+from support.tracing import output_of
 
 pytestmark = [pytest.mark.usefixtures("uprobes"), not_on_arm64("there is no sampling")]
 

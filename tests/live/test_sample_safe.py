@@ -11,8 +11,9 @@ from support.attaching import Restless, changed_code, count_gates, library
 from support.command import PERF_LEAK, analyze, perf_leak
 from support.recording import (Recorder, assert_exact, begin, do_work, parse_books, ready,
                                record_attached, state_of, wait_until)
+from support.skips import not_on_arm64
 
-pytestmark = [pytest.mark.usefixtures("uprobes"), tracing.not_on_arm64("there is no sampling")]
+pytestmark = [pytest.mark.usefixtures("uprobes"), not_on_arm64("there is no sampling")]
 
 SAMPLE = ("--sample", "512K")
 SIZE = ("--size", "10000-1M")

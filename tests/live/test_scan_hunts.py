@@ -10,7 +10,8 @@ from pytest import approx
 from support.command import DATA, perf_leak
 from support.recording import ready, state_of, wait_until
 from support.scan_reports import Scan, core, first_screen, live, needs_ptrace, offset_of, steps
-from support.tracing import need_leaking_jq, output_of
+from support.skips import need_leaking_jq
+from support.tracing import output_of
 
 pytestmark = needs_ptrace
 MIB = 1 << 20

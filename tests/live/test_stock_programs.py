@@ -9,7 +9,8 @@ import pytest
 from pytest import approx
 
 from support.command import PERF_LEAK, analyze, perf_leak
-from support.tracing import need_leaking_jq, output_of
+from support.skips import need_leaking_jq
+from support.tracing import output_of
 
 LINES = 400
 

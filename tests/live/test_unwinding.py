@@ -8,7 +8,8 @@ import pytest
 from support.command import analyze, functions, perf_leak
 from support.stacks import (marked_line, printed_stack, record, site_in_trace, site_of_size,
                             text_with_offsets)
-from support.tracing import IS_ARM64, need_leaking_jq, not_on_arm64, output_of
+from support.skips import need_leaking_jq, not_on_arm64
+from support.tracing import IS_ARM64, output_of
 
 pytestmark = pytest.mark.usefixtures("perf")
 needs_perfs_unwinder = not_on_arm64("perf's own unwinder stops at a signed return address")

@@ -2,11 +2,8 @@
 import contextlib
 import functools
 import os
-import shutil
 import subprocess
 from pathlib import Path
-
-import pytest
 
 TRACEFS = Path("/sys/kernel/tracing")
 UPROBE_EVENTS = TRACEFS / "uprobe_events"
@@ -22,10 +19,6 @@ CLASSIC_FIELDS = {
     "realloc": f"oldmem={FIRST} bytes={SECOND}",
     "free": f"mem={FIRST}",
 }
-
-
-def not_on_arm64(reason):
-    return pytest.mark.skipif(IS_ARM64, reason=f"on arm64, {reason}")
 
 
 @functools.cache
@@ -63,11 +56,6 @@ def output_of(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-def need_leaking_jq():
-    if not shutil.which("jq") or output_of("jq", "--version").strip() != "jq-1.6":
-        pytest.skip("only jq 1.6 has the leak")
 
 
 def libc_path():
