@@ -45,8 +45,7 @@ static struct load_biases find_load_biases(struct span text)
 }
 
 /* An inlined call has no module, and so no offset of its own. It is taken to be in the nearest one
- * below. If its own has no other frame here, only the site's id suffers: its name is in the text.
- */
+ * below. If its own has no other frame here, only the site's id suffers: the text has its name. */
 static uint64_t offset_in_module(const struct script_frame *frame, const struct load_biases *biases)
 {
     uint64_t bias = frame->load_bias;

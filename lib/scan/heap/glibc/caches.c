@@ -7,10 +7,8 @@
 
 #define SMALL_BIN_COUNT 64
 #define MAX_CACHE_BINS 76
-#define NEAR_ARENA_WORDS 3 /* a thread's pointers to its cache and its arena are neighbours */
-#define MAX_HIDDEN_CHUNKS                                                                       \
-    4096                     /* on one list: they are not marked, so nothing else ends a circle \
-                              */
+#define MAX_HIDDEN 4096      /* chunks of one list: having no mark, they could go round */
+#define NEAR_ARENA_WORDS 3   /* a thread's pointers to its cache and its arena are neighbours */
 #define IS_CACHED BLOCK_HELD /* a mark that lasts only until the block is removed */
 
 /* A cache is a block with a count for each list, and then their heads. */
@@ -41,8 +39,9 @@ static bool may_be_listed(const struct lists *lists, uint64_t start, unsigned bi
     struct walk *walk = lists->walk;
     const uint32_t index = blocks_find_start(&walk->layout->blocks, start);
     if (index == NO_BLOCK)
-        return start % CHUNK_ALIGNMENT == 0 && is_in_transit(walk, start) &&
-               belongs_in(bin, size_in(chunk_head(walk, start - CHUNK_HEADER)));
+        return start % CHUNK_ALIGNMENT == 0 &&
+               belongs_in(bin, size_in(chunk_head(walk, start - CHUNK_HEADER))) &&
+               is_in_transit(walk, start);
     return lists->blocks[index].state != IS_CACHED &&
            belongs_in(bin, lists->blocks[index].size + WORD_SIZE);
 }
@@ -53,7 +52,7 @@ static bool follow(struct lists *lists, uint64_t link, uint64_t offset, unsigned
 {
     for (unsigned hidden = 0; link != 0;) {
         const uint64_t start = link + offset;
-        if (!may_be_listed(lists, start, bin) || hidden == MAX_HIDDEN_CHUNKS)
+        if (!may_be_listed(lists, start, bin) || hidden == MAX_HIDDEN)
             return false;
         const uint32_t index = blocks_find_start(&lists->walk->layout->blocks, start);
         if (index == NO_BLOCK) {
