@@ -24,7 +24,7 @@ add_project_arguments(
 
 libraries = [cc.find_library('m', static: false), cc.find_library('iberty'), dependency('threads')]
 libraries += dependency('libtracefs', version: '>= 1.4', include_type: 'system')
-foreach name : ['libtraceevent', 'libdw', 'libelf', 'jansson', 'libzstd', 'zlib', 'liblzma', 'capstone']
+foreach name : ['libtraceevent', 'libdw', 'libelf', 'jansson', 'libzstd', 'zlib', 'liblzma', 'capstone', 'libbpf']
   libraries += dependency(name, include_type: 'system')
 endforeach
 # Only its header: the library is loaded when it is needed.

@@ -80,7 +80,11 @@ const struct arch arch_arm64 = {
                      .system_call = {NT_PRSTATUS, 8},
                      .system_call_instruction = ARM64_SYSTEM_CALL,
                      /* mmap, mprotect, munmap, brk, mremap, madvise */
-                     .memory_calls = {222, 226, 215, 214, 216, 233}},
+                     .memory_calls = {222, 226, 215, 214, 216, 233},
+                     .breakpoint_size = 4,
+                     .epoll_calls = {22, 22, 441}},
+    .task_layout = {34 * sizeof(uint64_t), "thread.uw.tp_value", "thread.uw.fpsimd_state.vregs",
+                    8 * 16, 8 * 16},
 
     .ends_call = ends_call,
     .is_fixed_call = is_fixed_call,

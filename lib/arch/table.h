@@ -49,6 +49,15 @@ struct thread_state {
     uint32_t system_call_instruction;
     unsigned memory_calls[6]; /* the system calls by which malloc takes and returns it */
     unsigned red_zone;        /* bytes below the stack pointer that may be in use */
+    unsigned breakpoint_size; /* as perf_event_open wants it for an instruction */
+    unsigned epoll_calls[3];  /* those that wait for its events */
+};
+
+/* Where the kernel keeps the registers of a thread that is asleep. */
+struct task_layout {
+    unsigned general_size;                 /* of what its `pt_regs` share with NT_PRSTATUS */
+    const char *thread_pointer, *vectors; /* members of its `task_struct` */
+    unsigned first_vector, vectors_size;   /* in bytes, of those that a call preserves */
 };
 
 /* What the C library keeps on either side of the thread pointer. */
@@ -93,6 +102,7 @@ struct arch {
     unsigned signal_registers_offset;
     uint32_t signal_return_instruction; /* the first of that code */
     struct thread_state thread_state;
+    struct task_layout task_layout;
 
     /* Whether code[last] can be the last byte of a call. The byte after it must exist. */
     bool (*ends_call)(const unsigned char *code, size_t last);

@@ -116,7 +116,7 @@ static struct error *check_process(const struct held *held, const site_array *si
     if (sites->count == 0)
         return error_new("it does not run its allocator's code from that file");
     ARRAY_FOR_EACH(thread, &held->threads)
-        if (thread->registers.fs_base == 0)
+        if (!thread->is_asleep && thread->registers.fs_base == 0)
             return for_now(error_new("thread %d has no thread pointer", thread->tid));
     ARRAY_FOR_EACH(site, sites)
         TRY(check_untouched(held->memory, site->blueprint, site->bias));
@@ -157,9 +157,9 @@ static struct error *work_and_time(struct held *held, void *context)
     return error;
 }
 
-static struct error *change(struct gates *gates, int32_t pid, held_work *work)
+static struct error *change(struct gates *gates, int32_t pid, enum change way, held_work *work)
 {
-    return change_process(pid, gates->patience, work_and_time, &(struct timed_work){gates, work});
+    return change_process(pid, gates->patience, way, work_and_time, &(struct timed_work){gates, work});
 }
 
 struct error *gates_map(struct gates *gates, int32_t pid)
@@ -176,7 +176,7 @@ struct error *gates_map(struct gates *gates, int32_t pid)
         has_all &= gate != NULL;
         TRY(gate ? prepare(gates, gate) : NULL);
     }
-    return has_all ? NULL : change(gates, pid, map_missing_gates);
+    return has_all ? NULL : change(gates, pid, CHANGE_BY_ERRAND, map_missing_gates);
 }
 
 static bool is_armed(int memory, const struct gate *gate)
@@ -207,7 +207,7 @@ static struct error *arm_all(struct held *held, void *context)
 
 struct error *gates_arm(struct gates *gates, int32_t pid)
 {
-    return change(gates, pid, arm_all);
+    return change(gates, pid, CHANGE_BY_WRITING, arm_all);
 }
 
 /* The kernel reads the probes' instructions from it before the rest can be known. */

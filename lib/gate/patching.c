@@ -68,7 +68,7 @@ struct error *make_patches(const struct held *held, const struct manifest *manif
     TRY(check_nobody_is_inside(held, manifest));
     for (const struct patch *patch = manifest->patches; patch < manifest->patches + manifest->count;
          patch++)
-        TRY(held_write(held, patch->address, patch->patched, patch->size));
+        TRY(held_check(held) ?: held_write(held, patch->address, patch->patched, patch->size));
     return NULL;
 }
 
@@ -81,7 +81,7 @@ struct error *take_back_patches(const struct held *held, const struct manifest *
     TRY(check_nobody_is_inside(held, &made));
     for (const struct patch *patch = made.patches; patch < made.patches + made.count; patch++) {
         size_t kept = find_patch(held->memory, patch) > 0;
-        TRY(held_write(held, patch->address + kept, patch->original + kept, patch->size - kept));
+        TRY(held_check(held) ?: held_write(held, patch->address + kept, patch->original + kept, patch->size - kept));
     }
     return NULL;
 }

@@ -83,7 +83,7 @@ static bool has_work(const struct removal *removal)
 static struct error *carry_out(int32_t pid, struct removal *removal)
 {
     struct error *error =
-        has_work(removal) ? change_process(pid, PATIENCE, restore, removal) : NULL;
+        has_work(removal) ? change_process(pid, PATIENCE, CHANGE_BY_WRITING, restore, removal) : NULL;
     if (!error || error->code != ESRCH)
         return error_wrap(error, "the code of process %d cannot be restored", pid);
     error_free(error);

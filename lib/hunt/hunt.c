@@ -3,7 +3,7 @@
 #include "base/io/file.h"
 #include "findings/overview/survey.h"
 #include "findings/reach/between.h"
-#include "process/hold.h"
+#include "process/hold/hold.h"
 #include "scan/stored/encoding.h"
 
 #include <poll.h>

@@ -2,7 +2,7 @@
 
 #include "base/io/ending.h"
 #include "base/io/file.h"
-#include "process/hold.h"
+#include "process/hold/hold.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -1,7 +1,7 @@
 #include "process/exit_watch.h"
 
 #include "base/units.h"
-#include "process/hold.h"
+#include "process/hold/hold.h"
 #include "process/proc.h"
 
 #include <errno.h>
@@ -67,6 +67,9 @@ static bool answer_stop(const struct exit_watch *watch, int32_t tid, int status)
             return false;
         }
     }
+    /* Only because it is traced does a signal that it ignores wake it. */
+    if (event == 0)
+        hide_interruption(tid);
     /* An exec may have changed the thread's id, and ptrace refuses it until the stop is taken. */
     if (event == PTRACE_EVENT_EXEC)
         waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -56,8 +57,7 @@ int proc_list_numbers(int folder, const char *name, pid_array *numbers)
     return 0;
 }
 
-/* Empty if there is no such line. */
-static struct span find_value(const char *text, const char *key)
+struct span proc_find_value(const char *text, const char *key)
 {
     for (struct span lines = span_of(text); !span_is_empty(lines);) {
         struct span line = span_take_until(&lines, '\n');
@@ -69,17 +69,35 @@ static struct span find_value(const char *text, const char *key)
 
 uint64_t proc_find_number(const char *text, const char *key)
 {
-    struct span value = find_value(text, key);
+    struct span value = proc_find_value(text, key);
     uint64_t number;
     return span_take_decimal(&value, &number) ? number * (span_ends_with(value, "kB") ? KIB : 1)
                                               : 0;
 }
 
+uint64_t proc_find_signals(const char *text, const char *key)
+{
+    uint64_t set = 0;
+    struct span value = proc_find_value(text, key);
+    span_take_hex(&value, &set);
+    return set;
+}
+
+char *proc_thread_status(int32_t tid)
+{
+    return read_kernel_file("/proc/%d/status", tid);
+}
+
+bool proc_status_is_ended(const char *status)
+{
+    struct span state = proc_find_value(status, "State");
+    return !*status || span_starts_with(state, "Z") || span_starts_with(state, "X");
+}
+
 bool proc_has_exited(int32_t tid)
 {
-    AUTO_FREE char *status = read_kernel_file("/proc/%d/status", tid);
-    struct span state = find_value(status, "State");
-    return !*status || span_starts_with(state, "Z") || span_starts_with(state, "X");
+    AUTO_FREE char *status = proc_thread_status(tid);
+    return proc_status_is_ended(status);
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -149,13 +167,13 @@ bool proc_is_in_first_pid_namespace(void)
 
 bool proc_status_mentions(int32_t pid, const char *key, const char *word)
 {
-    AUTO_FREE char *status = read_kernel_file("/proc/%d/status", pid);
-    return span_find(find_value(status, key), word);
+    AUTO_FREE char *status = proc_thread_status(pid);
+    return span_find(proc_find_value(status, key), word);
 }
 
 uint64_t proc_status_number(int32_t pid, const char *key)
 {
-    AUTO_FREE char *status = read_kernel_file("/proc/%d/status", pid);
+    AUTO_FREE char *status = proc_thread_status(pid);
     return proc_find_number(status, key);
 }
 
@@ -180,6 +198,13 @@ static uint64_t resident_pages(int32_t tid)
 {
     AUTO_FREE char *statm = read_kernel_file("/proc/%d/statm", tid);
     return number_after(statm, 1);
+}
+
+bool proc_is_killed(int32_t pid)
+{
+    AUTO_FREE char *status = proc_thread_status(pid);
+    return proc_find_signals(status, "ShdPnd") & UINT64_C(1) << (SIGKILL - 1) ||
+           !proc_has_memory(pid);
 }
 
 bool proc_has_memory(int32_t pid)
@@ -244,6 +269,15 @@ uint64_t proc_stack_base(int32_t pid)
 {
     AUTO_FREE char *line = read_kernel_file("/proc/%d/stat", pid);
     return stat_field(line, STAT_STACK);
+}
+
+bool proc_is_kernel_worker(int32_t tid)
+{
+    enum {
+        FLAG_IO_WORKER = 0x10 /* before there were such threads, it marked a virtual CPU */
+    };
+    AUTO_FREE char *line = read_kernel_file("/proc/%d/task/%d/stat", tid, tid);
+    return strstr(line, " (iou-") && stat_field(line, STAT_FLAGS) & FLAG_IO_WORKER;
 }
 
 bool proc_is_exiting(int32_t pid, uint32_t *status)

@@ -33,12 +33,17 @@ pid_array proc_children(int32_t pid);
 /* Its threads and its children. */
 pid_array proc_family(int32_t pid);
 bool proc_has_exited(int32_t tid);
+/* Whether it is one of an io_uring's, which never leave the kernel. */
+bool proc_is_kernel_worker(int32_t tid);
 /* A thread through which the process's memory can be seen: the leader, unless it has exited. */
 int32_t proc_live_thread(int32_t pid);
 
 /* Whether this program sees the kernel's own process ids. */
 bool proc_is_in_first_pid_namespace(void);
 
+/* The text of the status file, which the caller frees; "" if the thread is gone. */
+char *proc_thread_status(int32_t tid);
+bool proc_status_is_ended(const char *status);
 /* The number after "KEY:" in the status file; 0 if there is none. */
 uint64_t proc_status_number(int32_t pid, const char *key);
 /* Whether the rest of that line holds the word. */
@@ -50,6 +55,8 @@ bool proc_is_exiting(int32_t pid, uint32_t *status);
 uint64_t proc_available_memory(void);
 /* False if it has ended, or is a kernel thread. All of it may be swapped out. */
 bool proc_has_memory(int32_t pid);
+/* Whether it has ended, or has been sent SIGKILL. */
+bool proc_is_killed(int32_t pid);
 /* 0 if the process is gone. */
 uint64_t proc_rss(int32_t pid);
 /* The caller frees it; "" if the thread is gone. */
@@ -87,7 +94,11 @@ typedef void proc_line_handler(void *context, const char *line);
 int proc_read_lines(int folder, const char *name, proc_line_handler *handle, void *context);
 /* Adds the entries of a folder such as "task" or "fd". */
 int proc_list_numbers(int folder, const char *name, pid_array *numbers);
+/* What follows "KEY:" on its line in `text`; empty if there is no such line. */
+struct span proc_find_value(const char *text, const char *key);
 /* Of the line "KEY:  1680 kB" in `text`, or 0. A size comes in bytes. */
 uint64_t proc_find_number(const char *text, const char *key);
+/* Likewise for a set of signals, whose lowest bit is for signal 1. */
+uint64_t proc_find_signals(const char *text, const char *key);
 /* A line of maps, or one that begins an entry of smaps. `mapping` points into it. */
 bool proc_parse_mapping(const char *text, struct proc_mapping *mapping);

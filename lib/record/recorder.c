@@ -1,7 +1,7 @@
 #include "record/recorder.h"
 
 #include "base/io/file.h"
-#include "process/hold.h"
+#include "process/hold/hold.h"
 #include "record/budget.h"
 #include "record/finishing.h"
 #include "record/joining.h"

@@ -2,7 +2,6 @@
 
 #include "base/io/file.h"
 #include "elf/elf_file.h"
-#include "process/hold.h"
 
 #define PATIENCE SECOND
 
@@ -14,7 +13,7 @@ enum {
 };
 
 /* By the section in which every library for them lists them. */
-static bool runs_code_with_sequences(const struct held *held, const struct held_thread *thread)
+static bool runs_code_with_sequences(const struct held *held, const struct resting_thread *thread)
 {
     const struct proc_mapping *mapping = proc_mapping_at(&held->maps, thread->registers.ip);
     AUTO_CLOSE int file = mapping ? proc_open_mapped(held->tid, mapping) : -1;
@@ -23,7 +22,7 @@ static bool runs_code_with_sequences(const struct held *held, const struct held_
 }
 
 /* The kernel aborts a restartable sequence only if it finds the thread still inside. */
-static bool may_be_in_sequence(const struct held *held, const struct held_thread *thread)
+static bool may_be_in_sequence(const struct held *held, const struct resting_thread *thread)
 {
     struct {
         uint64_t address, others[2];
@@ -46,14 +45,14 @@ static bool diverts_its_calls(int32_t tid)
     return settings[0] != 0;
 }
 
-static bool is_fit(const struct held *held, const struct held_thread *thread)
+static bool is_fit(const struct held *held, const struct resting_thread *thread)
 {
-    return !thread->has_signal && !may_be_in_sequence(held, thread) &&
+    return !thread->is_asleep && !thread->has_signal && !may_be_in_sequence(held, thread) &&
            !diverts_its_calls(thread->tid);
 }
 
 /* Some filters are only for the threads that handle strangers' data. */
-static bool is_better(const struct held_thread *thread, const struct held_thread *best)
+static bool is_better(const struct resting_thread *thread, const struct resting_thread *best)
 {
     return !best || (proc_status_number(best->tid, "Seccomp") != 0 &&
                      proc_status_number(thread->tid, "Seccomp") == 0);
@@ -61,12 +60,12 @@ static bool is_better(const struct held_thread *thread, const struct held_thread
 
 struct error *choose_thread(const struct held *held, struct borrowed *thread)
 {
-    const struct held_thread *best = NULL;
+    const struct resting_thread *best = NULL;
     ARRAY_FOR_EACH(candidate, &held->threads)
         if (is_better(candidate, best) && is_fit(held, candidate))
             best = candidate;
     if (!best)
-        return for_now(error_new("none of its threads is ever free to make a system call"));
+        return for_now(error_new("none of its threads is free to make a system call: a stop could cut short what they wait for; try again while it is at work"));
     *thread = (struct borrowed){best->tid, best->registers, 0};
     return ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof thread->mask, &thread->mask) == 0
                ? NULL

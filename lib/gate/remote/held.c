@@ -1,8 +1,6 @@
 #include "gate/remote/held.h"
 
 #include "base/io/file.h"
-#include "process/hold.h"
-#include "process/interruptions.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -53,16 +51,34 @@ struct error *for_now(struct error *error)
     return error;
 }
 
+struct error *held_check(const struct held *held)
+{
+    return held->hold && hold_count(held->hold, THREAD_WATCHED) > 0 &&
+                   !hold_has_lasted(held->hold, time_now())
+               ? for_now(error_new("one of its threads keeps waking, and cannot be stopped safely"))
+               : NULL;
+}
+
+static struct error *add_thread(struct held *held, const struct held_thread *thread)
+{
+    struct resting_thread *own = ARRAY_PUSH(
+        &held->threads,
+        (struct resting_thread){thread->tid,
+                                {.ip = thread->call.return_address, .sp = thread->call.stack_pointer},
+                                is_asleep(thread),
+                                thread->has_signal});
+    return own->is_asleep || get_registers(own->tid, &own->registers)
+               ? NULL
+               : for_now(error_from_errno("the registers of thread %d cannot be read", own->tid));
+}
+
 static struct error *list_threads(struct held *held)
 {
-    AUTO_FREE pid_array tids = proc_threads(held->pid);
-    ARRAY_FOR_EACH(tid, &tids) {
-        struct held_thread *thread = ARRAY_PUSH(&held->threads, (struct held_thread){.tid = *tid});
-        if (!get_registers(*tid, &thread->registers))
-            return for_now(error_from_errno("the registers of thread %d cannot be read", *tid));
-        thread->has_signal = wait_for_stop(*tid, 0) >> 8 == 0;
-    }
-    return tids.count > 0 ? NULL : for_now(error_new("it has no threads"));
+    if (!held->hold)
+        return add_thread(held, &(struct held_thread){held->pid, .state = THREAD_STOPPED});
+    ARRAY_FOR_EACH(thread, &held->hold->threads)
+        TRY(thread->state != THREAD_ABSENT ? add_thread(held, thread) : NULL);
+    return held->threads.count > 0 ? NULL : for_now(error_new("it has no threads"));
 }
 
 /* As between vfork and exec. Its threads would not be held. */
@@ -89,9 +105,9 @@ static struct error *open_held(struct held *held)
                                : NULL;
 }
 
-static struct error *work_on(int32_t pid, nanoseconds since, held_work *work, void *context)
+static struct error *work_on(int32_t pid, struct hold *hold, held_work *work, void *context)
 {
-    struct held held = {pid, proc_live_thread(pid), since, .memory = -1};
+    struct held held = {pid, proc_live_thread(pid), hold ? hold->since : time_now(), hold, .memory = -1};
     struct error *error = open_held(&held) ?: work(&held, context);
     close_pointee(&held.memory);
     proc_maps_deinit(&held.maps);
@@ -101,48 +117,41 @@ static struct error *work_on(int32_t pid, nanoseconds since, held_work *work, vo
 
 struct error *change_stopped_process(int32_t pid, held_work *work, void *context)
 {
-    return work_on(pid, time_now(), work, context);
+    return work_on(pid, NULL, work, context);
 }
 
-struct change {
+struct attempt {
     int32_t pid;
     held_work *work;
     void *context;
-    nanoseconds started;
-    const char *obstacle;
+    nanoseconds held_since;
 };
 
-static struct error *change_if_held(void *context)
+static struct error *change_if_held(struct hold *hold, void *context)
 {
-    const struct change *change = context;
+    struct attempt *attempt = context;
+    attempt->held_since = hold->since;
     /* Another perf-leak may be holding it for a moment. */
-    return change->obstacle ? for_now(error_new("it cannot be held still: %s", change->obstacle))
-                            : work_on(change->pid, change->started, change->work, change->context);
+    return hold->unheld_because
+               ? for_now(error_new("it cannot be held still: %s", hold->unheld_because))
+               : work_on(attempt->pid, hold, attempt->work, attempt->context);
 }
 
-static struct error *try_to_change(struct change *change, nanoseconds patience)
-{
-    int32_t tid = find_thread_in_transfer(change->pid);
-    if (tid)
-        return for_now(error_new("thread %d is waiting to finish a write, or a read with "
-                                 "MSG_WAITALL, which holding it could cut short",
-                                 tid));
-    change->started = time_now();
-    return while_holding(change->pid, patience, change_if_held, change, &change->obstacle);
-}
-
-struct error *change_process(int32_t pid, nanoseconds patience, held_work *work, void *context)
+struct error *change_process(int32_t pid, nanoseconds patience, enum change change, held_work *work,
+                             void *context)
 {
     for (nanoseconds deadline = time_now() + RETRY_TIME;;) {
-        struct change change = {pid, work, context, time_now(), NULL};
-        struct error *error = try_to_change(&change, patience);
+        struct attempt attempt = {pid, work, context, time_now()};
+        struct error *error = while_holding(
+            &(struct hold_request){pid, patience, change_if_held, &attempt, .guards_all = true,
+                                   .needs_thread = change == CHANGE_BY_ERRAND});
         if (error && !proc_has_memory(pid)) {
             error_free(error);
             error = error_new("it has exited");
             error->code = ESRCH;
         }
         /* It runs for far longer than it is held. */
-        nanoseconds pause = RETRY_PAUSE + 4 * (time_now() - change.started);
+        nanoseconds pause = RETRY_PAUSE + 4 * (time_now() - attempt.held_since);
         if (!error || error->code != EAGAIN || time_now() + pause > deadline)
             return error;
         error_free(error);

@@ -16,7 +16,7 @@
 #define SAMPLE_ROUNDS 3
 
 struct copy {
-    int32_t tid;
+    const struct survey *survey;
     int memory;
     nanoseconds deadline;
     struct piece *pieces;
@@ -31,6 +31,30 @@ static unsigned char *place_of(const struct process_image *image, const struct p
     return (unsigned char *)region->bytes + (piece->start - region->start);
 }
 
+/* Its last page may reach past the file's end, and has zeros there. */
+static ssize_t read_from_file(const struct copy *copy, const struct piece *piece, unsigned char *into)
+{
+    const struct image_region *region = &copy->image->regions.items[piece->region];
+    ssize_t size = pread(copy->survey->files.items[piece->region], into, piece->size,
+                         (off_t)(region->file_offset + piece->start - region->start));
+    if (size < 0)
+        return size;
+    memset(into + size, 0, piece->size - (size_t)size);
+    return piece->size;
+}
+
+static ssize_t read_piece(const struct copy *copy, const struct piece *piece, unsigned char *into)
+{
+    if (piece->source == PIECE_IS_IN_FILE)
+        return read_from_file(copy, piece, into);
+    struct iovec ours = {into, piece->size};
+    struct iovec theirs = {(void *)piece->start, piece->size}; /* NOLINT(*-int-to-ptr) */
+    if (piece->source == PIECE_IS_PLAIN &&
+        process_vm_readv(copy->survey->tid, &ours, 1, &theirs, 1, 0) == piece->size)
+        return piece->size;
+    return pread(copy->memory, into, piece->size, (off_t)piece->start);
+}
+
 static void copy_piece(void *context, size_t index)
 {
     struct copy *copy = context;
@@ -42,11 +66,7 @@ static void copy_piece(void *context, size_t index)
 
     unsigned char *into =
         copy->scratch ? copy->scratch + index * MAX_PIECE : place_of(copy->image, piece);
-    struct iovec ours = {into, piece->size};
-    struct iovec theirs = {(void *)piece->start, piece->size}; /* NOLINT(*-int-to-ptr) */
-    ssize_t size = piece->needs_care ? 0 : process_vm_readv(copy->tid, &ours, 1, &theirs, 1, 0);
-    if (size != piece->size)
-        size = pread(copy->memory, into, piece->size, (off_t)piece->start);
+    ssize_t size = read_piece(copy, piece, into);
     if (size == 0)
         copy->failure = ESRCH;
     piece->copied = (uint32_t)MAX(size, 0);
@@ -54,19 +74,23 @@ static void copy_piece(void *context, size_t index)
 
 static int copy_pieces(struct copy *copy, size_t count)
 {
-    AUTO_CLOSE int memory = proc_open(copy->tid, "mem");
+    AUTO_CLOSE int memory = proc_open(copy->survey->tid, "mem");
     if (memory < 0)
         return errno;
     copy->memory = memory;
     run_in_parallel(count, copy_piece, copy);
+    /* Some kernels let only the tracing thread read what the process itself may not. */
+    for (size_t i = 0; i < count; i++)
+        if (copy->pieces[i].copied < copy->pieces[i].size)
+            copy_piece(copy, i);
     return copy->failure;
 }
 
-nanoseconds copy_estimate(const struct survey *survey)
+nanoseconds copy_estimate(const struct survey *survey, const struct process_image *image)
 {
     struct process_image owner = {0};
     struct piece sample[SAMPLE_PIECES];
-    struct copy copy = {.tid = survey->tid, .deadline = UINT64_MAX, .pieces = sample};
+    struct copy copy = {survey, .deadline = UINT64_MAX, .pieces = sample, .image = image};
     /* The sample is at most a quarter of the whole, so it fits wherever the copy does. */
     size_t count = MIN(SAMPLE_PIECES, survey->bytes / MAX_PIECE / 4);
     copy.scratch = count > 0 ? image_reserve(&owner, count * MAX_PIECE) : NULL;
@@ -148,6 +172,9 @@ static void touch_piece(void *context, size_t index)
     volatile unsigned char *bytes = place_of(copy->image, piece);
     for (size_t at = 0; at < piece->size; at += copy->image->page_size)
         bytes[at] = 0;
+    /* So that the hold need not wait for a disk. */
+    if (piece->source == PIECE_IS_IN_FILE)
+        read_from_file(copy, piece, place_of(copy->image, piece));
 }
 
 int copy_prepare(struct survey *survey, struct process_image *image, mirror_array *mirrors)
@@ -160,7 +187,7 @@ int copy_prepare(struct survey *survey, struct process_image *image, mirror_arra
     if (code)
         return code;
     ask_for_huge_pages(survey, image);
-    struct copy copy = {.pieces = survey->pieces.items, .image = image};
+    struct copy copy = {survey, .pieces = survey->pieces.items, .image = image};
     run_in_parallel(survey->pieces.count, touch_piece, &copy);
     return 0;
 }
@@ -168,7 +195,7 @@ int copy_prepare(struct survey *survey, struct process_image *image, mirror_arra
 int copy_memory(struct survey *survey, struct process_image *image, const mirror_array *mirrors,
                 uint64_t *unread)
 {
-    struct copy copy = {.tid = survey->tid,
+    struct copy copy = {survey,
                         .deadline = survey->deadline,
                         .pieces = survey->pieces.items,
                         .image = image};

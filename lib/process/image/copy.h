@@ -15,7 +15,7 @@ struct mirror {
 typedef ARRAY(struct mirror) mirror_array; /* sorted and disjoint */
 
 /* How long the copy would take, by trying a sample on the running process. */
-nanoseconds copy_estimate(const struct survey *survey);
+nanoseconds copy_estimate(const struct survey *survey, const struct process_image *image);
 
 /* These two return 0, ENOMEM, ETIME or another errno. The mirrors belong to the image. */
 int copy_prepare(struct survey *survey, struct process_image *image, mirror_array *mirrors);

@@ -14,12 +14,30 @@ static void free_file(struct image_file *file)
     free(file);
 }
 
+void image_drop_threads(struct process_image *image)
+{
+    ARRAY_FREE_EACH(thread, &image->threads, (free(thread->name), ARRAY_FREE(&thread->registers)));
+}
+
+void image_add_kernel_word(struct process_image *image, uint64_t value, const char *keeper)
+{
+    if (value != 0)
+        ARRAY_PUSH(&image->kernel_words, (struct kernel_word){value, keeper});
+}
+
+void image_add_unread_words(struct process_image *image, uint64_t count, const char *cause)
+{
+    if (count > 0)
+        ARRAY_PUSH(&image->unread_words, (struct unread_words){MIN(count, ANY_NUMBER), cause});
+}
+
 void image_deinit(struct process_image *image)
 {
     ARRAY_FREE_EACH(region, &image->regions, (free(region->label), ARRAY_FREE(&region->extents)));
     ARRAY_FREE_EACH(file, &image->files, free_file(*file));
-    ARRAY_FREE_EACH(thread, &image->threads, (free(thread->name), ARRAY_FREE(&thread->registers)));
+    image_drop_threads(image);
     ARRAY_FREE(&image->kernel_words);
+    ARRAY_FREE(&image->unread_words);
     /* NOLINTNEXTLINE(*-int-to-ptr) */
     ARRAY_FREE_EACH(own, &image->storage, munmap((void *)own->start, own->end - own->start));
     warnings_deinit(&image->warnings);

@@ -67,7 +67,15 @@ struct image_thread {
 /* A value that the process left with the kernel and can get back, so perhaps its only pointer. */
 struct kernel_word {
     uint64_t value;
-    const char *keeper; /* a constant: "epoll", "timer" or "io_uring" */
+    const char *keeper; /* a constant, such as "epoll" or "timer" */
+};
+
+#define ANY_NUMBER UINT64_C(0xffffffff)
+
+/* Values that the process has, but that cannot be read. Each may be the only pointer to a block. */
+struct unread_words {
+    uint64_t count;    /* at most */
+    const char *cause; /* a constant */
 };
 
 struct process_image {
@@ -86,6 +94,8 @@ struct process_image {
     ARRAY(struct image_file *) files;
     ARRAY(struct image_thread) threads; /* at least one */
     ARRAY(struct kernel_word) kernel_words;
+    ARRAY(struct unread_words) unread_words;
+    bool has_signal_stacks; /* among the kernel's words, if its threads have any */
 
     /* Memory or registers are missing, so a block that nothing points to is not proven lost. */
     bool is_partial;
@@ -102,6 +112,10 @@ void image_deinit(struct process_image *image);
 
 /* The one entry for that file. */
 struct image_file *image_intern_file(struct process_image *image, const char *path, uint64_t inode);
+void image_drop_threads(struct process_image *image);
+/* These two pass over 0. */
+void image_add_kernel_word(struct process_image *image, uint64_t value, const char *keeper);
+void image_add_unread_words(struct process_image *image, uint64_t count, const char *cause);
 /* Extents must be added in order. */
 void region_add_extent(struct image_region *region, uint64_t start, uint64_t end);
 /* Takes one of the sets in the processor's `thread_state`, and ignores any other. */

@@ -1,11 +1,16 @@
 #include "process/image/kernel_words.h"
 
 #include "base/io/file.h"
+#include "base/text.h"
 #include "process/proc.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define RING "anon_inode:[io_uring]"
+#define PENDING_REQUESTS "the kernel does not show what pending requests for I/O point to"
+#define AIO_EVENT_SIZE 32
 
 /* A kind of line in a file of /proc: the value follows the marker. */
 struct source {
@@ -24,8 +29,8 @@ static void add_words(struct process_image *image, const char *text, const struc
         span_drop_prefix(&rest, source->marker);
         rest = span_trim(rest);
         uint64_t value;
-        if (source->take(&rest, &value) && value != 0)
-            ARRAY_PUSH(&image->kernel_words, (struct kernel_word){value, source->keeper});
+        if (source->take(&rest, &value))
+            image_add_kernel_word(image, value, source->keeper);
     }
 }
 
@@ -34,9 +39,35 @@ static bool link_is(const char *link, ssize_t length, const char *name)
     return length > 0 && span_equals((struct span){link, link + length}, name);
 }
 
-bool read_kernel_words(int32_t tid, struct process_image *image)
+/* A request that completes many times spoils the difference, and is one of those that poll. The
+ * queue of completions is made to have room for all that are pending. */
+static uint64_t count_pending_requests(const char *text)
 {
-    image->kernel_words.count = 0;
+    uint64_t polling = 0;
+    for (const char *at = strstr(text, "PollList:"); at && (at = strstr(at + 1, " op=")); polling++)
+        continue;
+    if (span_is_empty(proc_find_value(text, "CqTail"))) /* the ring was busy, or the kernel is old */
+        return ANY_NUMBER;
+    int32_t unanswered = (int32_t)(proc_find_number(text, "SqHead") - proc_find_number(text, "CqTail"));
+    uint64_t mask = 0;
+    struct span value = proc_find_value(text, "CqMask");
+    span_take_number(&value, &mask);
+    return unanswered == 0 && polling == 0 ? 0 : polling + MAX((uint64_t)MAX(unanswered, 0), mask + 1);
+}
+
+static void add_mapped_queues(struct process_image *image, bool has_ring_descriptor)
+{
+    ARRAY_FOR_EACH(region, &image->regions) {
+        if (region->file && starts_with(region->file->path, "/[aio]"))
+            image_add_unread_words(image, 2 * (region->end - region->start) / AIO_EVENT_SIZE,
+                                   PENDING_REQUESTS);
+        if (region->file && strcmp(region->file->path, RING) == 0 && !has_ring_descriptor)
+            image_add_unread_words(image, ANY_NUMBER, PENDING_REQUESTS);
+    }
+}
+
+void read_kernel_words(int32_t tid, struct process_image *image)
+{
     AUTO_FREE char *timers = read_kernel_file("/proc/%d/timers", tid);
     add_words(image, timers, &timer_value);
 
@@ -49,14 +80,17 @@ bool read_kernel_words(int32_t tid, struct process_image *image)
         char link[32];
         snprintf(name, sizeof name, "%d", *descriptor);
         ssize_t length = readlinkat(folder, name, link, sizeof link);
-        bool is_ring = link_is(link, length, "anon_inode:[io_uring]");
+        bool is_ring = link_is(link, length, RING);
         if (!is_ring && !link_is(link, length, "anon_inode:[eventpoll]"))
             continue;
         AUTO_FREE char *text = read_kernel_file("/proc/%d/fdinfo/%s", tid, name);
         add_words(image, text, is_ring ? &ring_request : &epoll_data);
-        if (is_ring)
+        if (is_ring) {
             add_words(image, text, &ring_buffer);
+            /* Each has its buffer, and the value by which the program knows it. */
+            image_add_unread_words(image, 2 * count_pending_requests(text), PENDING_REQUESTS);
+        }
         has_ring |= is_ring;
     }
-    return has_ring;
+    add_mapped_queues(image, has_ring);
 }

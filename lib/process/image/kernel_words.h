@@ -3,6 +3,5 @@
 
 #include "process/image/image.h"
 
-/* Replaces the image's `kernel_words`. Returns whether the process has an io_uring, whose pending
- * requests hold values that cannot be seen. */
-bool read_kernel_words(int32_t tid, struct process_image *image);
+/* Adds to the image's `kernel_words` and `unread_words`. It must have its regions. */
+void read_kernel_words(int32_t tid, struct process_image *image);

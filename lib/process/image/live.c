@@ -6,18 +6,20 @@
 #include "base/io/file.h"
 #include "elf/elf_file.h"
 #include "process/cgroup.h"
-#include "process/hold.h"
+#include "process/hold/hold.h"
+#include "process/hold/task_records.h"
 #include "process/image/copy.h"
 #include "process/image/kernel_words.h"
+#include "process/image/threads.h"
 #include "process/proc.h"
 
 #include <errno.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
-#define PAUSE_FOR_THREAD (MILLISECOND / 20) /* to stop it, read its registers and let it go */
-#define MAX_REGISTER_SET (64 * KIB)
+#define PAUSE_FOR_THREAD (MILLISECOND / 8) /* to stop it, read its registers and let it go */
+#define LONGEST_STOPPING (5 * SECOND)
+#define MOST_COPIES 6
+#define ROOM_FOR_RECORDS (16 * MIB)
 #define SPARE_MEMORY (8 * MIB)
 
 struct taking {
@@ -28,9 +30,10 @@ struct taking {
     piece_array prepared; /* those of the rehearsal, which have their memory already */
     uint64_t room;        /* the memory that was to be had at the start */
     nanoseconds estimate;
-    const char *obstacle;
+    bool uses_records;
+    nanoseconds held_since;
+    const char *unheld_because; /* so the copy is of a process that ran meanwhile */
     uint64_t unread_bytes;
-    bool has_ring;
 };
 
 static struct error *refuse(enum image_refusal code, struct error *error)
@@ -123,8 +126,9 @@ static struct error *check_room(const struct taking *taking)
 static int survey_process(struct taking *taking)
 {
     taking->survey.tid = proc_live_thread(taking->image->pid);
-    taking->has_ring = read_kernel_words(taking->survey.tid, taking->image);
-    return survey_memory(&taking->survey, taking->image);
+    int code = survey_memory(&taking->survey, taking->image);
+    read_kernel_words(taking->survey.tid, taking->image);
+    return code;
 }
 
 static struct error *rehearse(struct taking *taking)
@@ -142,7 +146,7 @@ static struct error *rehearse(struct taking *taking)
     taking->estimate = time_by_clock(CLOCK_THREAD_CPUTIME_ID) - start;
     TRY(check_room(taking));
     taking->estimate +=
-        copy_estimate(&taking->survey) + proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
+        copy_estimate(&taking->survey, taking->image) + proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
     if (taking->estimate <= taking->request.max_pause)
         return NULL;
     return refuse(IMAGE_PAUSE_TOO_LONG,
@@ -177,40 +181,6 @@ static void open_modules(const struct taking *taking)
     }
 }
 
-static int read_thread(struct process_image *image, int32_t tid, void *buffer)
-{
-    const struct thread_state *state = &image->arch->thread_state;
-    struct image_thread thread = {.tid = tid};
-    for (size_t i = 0; i < COUNT_OF(state->notes); i++) {
-        struct iovec set = {buffer, MAX_REGISTER_SET};
-        if (ptrace(PTRACE_GETREGSET, tid, (uintptr_t)state->notes[i], &set) == 0)
-            thread_add_registers(&thread, image->arch, state->notes[i],
-                                 cursor_over(buffer, set.iov_len));
-        else if (i == 0)
-            return proc_has_exited(tid) ? 0 : EAGAIN;
-    }
-    if (state->system_call_instruction) {
-        uint64_t before = thread.instruction_pointer - sizeof state->system_call_instruction;
-        thread_check_system_call(&thread, image->arch,
-                                 (uint64_t)ptrace(PTRACE_PEEKTEXT, tid, before, NULL));
-    }
-    if (thread.instruction_pointer != 0)
-        ARRAY_PUSH(&image->threads, thread);
-    else /* an io_uring's worker, which never leaves the kernel */
-        ARRAY_FREE(&thread.registers);
-    return 0;
-}
-
-static int read_threads(struct process_image *image)
-{
-    AUTO_FREE pid_array threads = proc_threads(image->pid);
-    AUTO_FREE void *buffer = must_alloc(1, MAX_REGISTER_SET);
-    int code = 0;
-    ARRAY_FOR_EACH(tid, &threads)
-        code = code ?: read_thread(image, *tid, buffer);
-    return code ?: image->threads.count == 0 ? ESRCH : 0;
-}
-
 static void read_auxv(struct process_image *image, int32_t tid)
 {
     AUTO_CLOSE int descriptor = proc_open(tid, "auxv");
@@ -219,28 +189,74 @@ static void read_auxv(struct process_image *image, int32_t tid)
     image_take_auxv(image, cursor_over(words, (size_t)MAX(size, 0)));
 }
 
-static struct error *copy_held_process(void *context)
+static struct error *copy_once(struct taking *taking, const struct hold *hold)
 {
-    struct taking *taking = context;
     struct process_image *image = taking->image;
-    int code = taking->obstacle ? EAGAIN : read_threads(image);
+    image->kernel_words.count = image->unread_words.count = taking->unread_bytes = 0;
+    const char *obstacle = hold ? hold->obstacle : NULL;
+    int code = obstacle ? EAGAIN : read_threads(hold, taking->uses_records, image);
     if (code == EAGAIN)
         return refuse(IMAGE_CANNOT_HOLD,
                       error_new("cannot hold process %d still: %s", image->pid,
-                                taking->obstacle ?: "it is ending, or starting another program"));
-    image->time = time_now();
-    if (taking->request.when_held)
-        taking->request.when_held(taking->request.context);
+                                obstacle ?: "it is ending, or starting another program"));
     TRY(explain(taking, code ?: survey_process(taking)));
     TRY(check_room(taking));
     read_auxv(image, taking->survey.tid);
     TRY(explain(taking,
                 copy_memory(&taking->survey, image, &taking->mirrors, &taking->unread_bytes)));
     /* The kernel takes away the memory of a process that it has killed, even while we read it. */
-    unsigned long message;
-    return explain(taking, ptrace(PTRACE_GETEVENTMSG, image->threads.items[0].tid, NULL, &message)
-                               ? ESRCH
-                               : 0);
+    return explain(taking, proc_is_killed(image->pid) ? ESRCH : 0);
+}
+
+static void tell_time(const struct taking *taking)
+{
+    if (taking->request.when_dated)
+        taking->request.when_dated(taking->request.context, taking->image->time);
+}
+
+/* A thread that was left asleep may wake and move a pointer. The copy is then made again, while
+ * there is time. */
+static struct error *copy_held_process(struct hold *hold, void *context)
+{
+    struct taking *taking = context;
+    taking->held_since = hold->since;
+    const nanoseconds deadline = saturating_add(hold->since, taking->request.max_pause);
+    taking->survey.deadline = deadline;
+    const bool is_final = hold_count(hold, THREAD_WATCHED) == 0;
+    const int most_copies = is_final && taking->request.when_dated ? 1 : MOST_COPIES;
+    for (int copies = 1;; copies++) {
+        const nanoseconds start = time_now();
+        taking->image->time = start;
+        if (is_final)
+            tell_time(taking);
+        TRY(copy_once(taking, hold));
+        const nanoseconds needed = 3 * (time_now() - start) / 2;
+        taking->unheld_because = hold->unheld_because;
+        if (hold->unheld_because ||
+            hold_has_lasted(hold, MIN(deadline, time_now() + LONGEST_STOPPING)))
+            break;
+        taking->unheld_because =
+            hold->unheld_because ?: "a thread that a stop would disturb woke during the copy";
+        if (hold->unheld_because || copies == most_copies || time_now() + needed > deadline)
+            break;
+    }
+    if (!is_final)
+        tell_time(taking);
+    return NULL;
+}
+
+static struct error *hold_and_copy(struct taking *taking)
+{
+    const struct image_request *request = &taking->request;
+    if (request->is_held) {
+        taking->image->time = time_now();
+        taking->survey.deadline = saturating_add(time_now(), request->max_pause);
+        return copy_once(taking, NULL);
+    }
+    const nanoseconds spare = request->max_pause - taking->estimate;
+    return while_holding(&(struct hold_request){request->pid, MIN(spare / 2, LONGEST_STOPPING),
+                                                copy_held_process, taking,
+                                                .may_leave_any = taking->uses_records});
 }
 
 static void note_missing(struct process_image *image, uint64_t bytes, const char *why)
@@ -264,29 +280,29 @@ static void finish(const struct taking *taking)
     note_missing(image, taking->survey.omits_shared ? taking->survey.shared_bytes : 0,
                  "it is shared, and would take more than --max-pause or the free memory allows");
     note_missing(image, taking->unread_bytes, "the kernel refused it");
-    if (taking->has_ring)
-        warnings_add(&image->warnings, "the process uses io_uring: a block that only a pending "
-                                       "request points to may look lost");
+    note_missing(image, taking->survey.unopened_bytes,
+                 "it is shared and not mapped in, and reading it otherwise takes root");
+    if (taking->unheld_because)
+        warnings_add(&image->warnings,
+                     "the process was read while it ran, so the figures are estimates and no "
+                     "block is proven lost: %s",
+                     taking->unheld_because);
+    image->is_partial |= taking->unheld_because != NULL;
 }
 
 static struct error *take(struct taking *taking)
 {
     struct process_image *image = taking->image;
-    const struct image_request *request = &taking->request;
-    nanoseconds called = time_now();
     TRY(identify(taking));
+    taking->uses_records = taking->room > ROOM_FOR_RECORDS && task_records_are_readable();
     TRY(rehearse_until_it_fits(taking));
     volunteer_for_oom_killer();
     open_modules(taking); /* now too, since the process may end as soon as it is let go */
     TRY(explain(taking, copy_prepare(&taking->survey, image, &taking->mirrors)));
     ARRAY_APPEND(&taking->prepared, taking->survey.pieces.items, taking->survey.pieces.count);
 
-    nanoseconds start = time_now();
-    taking->survey.deadline = saturating_add(start, taking->request.max_pause);
-    TRY(request->is_held ? copy_held_process(taking)
-                         : while_holding(image->pid, request->max_pause, copy_held_process, taking,
-                                         &taking->obstacle));
-    image->pause = time_now() - (request->is_held ? called : start);
+    TRY(hold_and_copy(taking));
+    image->pause = time_now() - taking->held_since;
     finish(taking);
     return NULL;
 }
@@ -295,9 +311,9 @@ struct error *take_image(const struct image_request *request, struct process_ima
 {
     *image = (struct process_image){
         .arch = arch_host(), .page_size = host_page_size(), .pid = request->pid};
-    struct taking taking = {.image = image, .request = *request, .room = memory_room()};
+    struct taking taking = {.image = image, .request = *request, .room = memory_room(), .held_since = time_now()};
     struct error *error = take(&taking);
-    ARRAY_FREE(&taking.survey.pieces);
+    survey_deinit(&taking.survey);
     ARRAY_FREE(&taking.prepared);
     ARRAY_FREE(&taking.mirrors);
     if (error)

@@ -18,8 +18,8 @@ struct image_request {
     int32_t pid;
     nanoseconds max_pause;
     bool is_held; /* the calling thread traces all its threads, and they are stopped */
-    /* Unless NULL, it is called once all are stopped and the image has its `time`. */
-    void (*when_held)(void *context);
+    /* Unless NULL, it is called during the hold, as soon as the image's `time` is certain. */
+    void (*when_dated)(void *context, nanoseconds time);
     void *context;
 };
 

@@ -54,7 +54,7 @@ static void add_page(piece_array *pieces, struct piece page)
 {
     struct piece *last = pieces->count > 0 ? ARRAY_LAST(pieces) : NULL;
     if (last && last->region == page.region && last->start + last->size == page.start &&
-        last->needs_care == page.needs_care && last->size < MAX_PIECE)
+        last->source == page.source && last->size < MAX_PIECE)
         last->size += page.size;
     else
         ARRAY_PUSH(pieces, page);
@@ -77,7 +77,7 @@ int pagemap_add_pieces(struct pagemap *pagemap, const struct image_region *regio
         for (size_t i = 0; i < count; i++, at += page_size) {
             bool is_plain = region->is_readable && entries[i] & (ENTRY_EXCLUSIVE | ENTRY_FILE);
             if (is_wanted(region, entries[i]))
-                add_page(pieces, (struct piece){at, (uint32_t)page_size, index, !is_plain, 0});
+                add_page(pieces, (struct piece){at, (uint32_t)page_size, index, is_plain ? PIECE_IS_PLAIN : PIECE_NEEDS_CARE, 0});
         }
         if (at < region->end && !(entries[count - 1] & (ENTRY_PRESENT | ENTRY_SWAPPED)))
             at = skip_hole(pagemap, at, region->end);

@@ -5,14 +5,20 @@
 
 #define MAX_PIECE (2 * MIB)
 
+enum piece_source {
+    PIECE_IS_PLAIN,
+    /* process_vm_readv pins what it reads, and pinning a page that a fork left shared gives the
+     * target a copy of its own. /proc/PID/mem is slower, but leaves such a page as it is. */
+    PIECE_NEEDS_CARE,
+    PIECE_IS_IN_FILE, /* of a shared mapping, and not mapped in */
+};
+
 /* Neighbouring pages that one call can copy. */
 struct piece {
     uint64_t start;
     uint32_t size;
     uint32_t region;
-    /* process_vm_readv pins what it reads, and pinning a page that a fork left shared gives the
-     * target a copy of its own. /proc/PID/mem is slower, but leaves such a page as it is. */
-    bool needs_care;
+    enum piece_source source;
     uint32_t copied; /* bytes, once it has been tried */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "base/text.h"
+#include "process/image/shared_file.h"
 #include "process/proc.h"
 
 #include <errno.h>
@@ -13,6 +14,7 @@
 struct usage {
     uint64_t written; /* resident, and no file's */
     uint64_t swapped;
+    bool may_write; /* it can have been writable, whatever it is now */
 };
 
 struct listing {
@@ -79,36 +81,56 @@ static void take_line(void *context, const char *line)
             proc_find_number(line, "Shared_Hugetlb") + proc_find_number(line, "Private_Hugetlb");
         region->resident += size;
         usage->written += size;
-    } else if (starts_with(line, "VmFlags:") && is_device(region, line)) {
-        region->rest = REST_DEVICE;
+    } else if (starts_with(line, "VmFlags:")) {
+        region->rest = is_device(region, line) ? REST_DEVICE : region->rest;
+        usage->may_write = strstr(line, " mw");
     }
 }
 
 /* Whether to look for its pages. It also notes what will be missing. */
-static bool choose(struct survey *survey, struct image_region *region, struct usage usage)
+static bool choose_shared(struct survey *survey, struct image_region *region, int *file)
 {
-    if (region->rest == REST_DEVICE || (region->is_shared && !region->is_writable))
+    const uint64_t absent = region->end - region->start - MIN(region->resident, region->end - region->start);
+    uint64_t stored = 0;
+    if (absent > 0 && region->rest == REST_IN_FILE && region->file->path[0] == '/' &&
+        !starts_with(region->file->path, "/[aio]")) {
+        *file = open_shared_file(survey->tid, region, &stored);
+        survey->unopened_bytes += *file < 0 ? absent : 0;
+    }
+    stored = MAX(stored, region->resident);
+    if (stored < LARGE_SHARED)
+        return stored > 0 || region->end - region->start < LARGE_SHARED;
+    survey->shared_bytes += stored;
+    if (survey->omits_shared)
+        region->rest = REST_MISSING;
+    return !survey->omits_shared;
+}
+
+static bool choose(struct survey *survey, struct image_region *region, struct usage usage, int *file)
+{
+    if (region->rest == REST_DEVICE || (region->is_shared && !usage.may_write))
         return false;
     survey->swapped_bytes += usage.swapped;
     if (usage.swapped > 0)
         region->rest = REST_MISSING;
-    if (region->is_shared && region->resident >= LARGE_SHARED) {
-        survey->shared_bytes += region->resident;
-        if (survey->omits_shared) {
-            region->rest = REST_MISSING;
-            return false;
-        }
-    }
+    if (region->is_shared)
+        return choose_shared(survey, region, file);
     /* smaps may not count a page that is being moved, so only a region too large to search is
      * taken at its word. */
-    return region->end - region->start < LARGE_SHARED ||
-           (region->is_shared ? region->resident : usage.written) > 0;
+    return region->end - region->start < LARGE_SHARED || usage.written > 0;
+}
+
+void survey_deinit(struct survey *survey)
+{
+    ARRAY_FREE(&survey->pieces);
+    ARRAY_FREE_EACH(file, &survey->files, close_pointee(file));
 }
 
 int survey_memory(struct survey *survey, struct process_image *image)
 {
-    ARRAY_FREE_EACH(region, &image->regions, free(region->label));
-    survey->pieces.count = survey->bytes = survey->swapped_bytes = survey->shared_bytes = 0;
+    ARRAY_FREE_EACH(region, &image->regions, (free(region->label), ARRAY_FREE(&region->extents)));
+    survey_deinit(survey);
+    survey->bytes = survey->swapped_bytes = survey->shared_bytes = survey->unopened_bytes = 0;
     image->rss = 0;
 
     AUTO_CLOSE int descriptor = proc_open(survey->tid, "pagemap");
@@ -121,8 +143,13 @@ int survey_memory(struct survey *survey, struct process_image *image)
     for (uint32_t i = 0; i < listing.usages.count && code == 0; i++) {
         struct image_region *region = &image->regions.items[i];
         image->rss += region->resident;
-        if (choose(survey, region, listing.usages.items[i]))
-            code = pagemap_add_pieces(&pagemap, region, i, &survey->pieces);
+        int *file = ARRAY_PUSH(&survey->files, -1);
+        if (!choose(survey, region, listing.usages.items[i], file))
+            continue;
+        const size_t first = survey->pieces.count;
+        code = pagemap_add_pieces(&pagemap, region, i, &survey->pieces);
+        if (*file >= 0)
+            add_pieces_of_file(*file, image, i, first, &survey->pieces);
     }
     ARRAY_FREE(&listing.usages);
     ARRAY_FOR_EACH(piece, &survey->pieces)

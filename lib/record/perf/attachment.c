@@ -1,6 +1,6 @@
 #include "record/perf/attachment.h"
 
-#include "process/hold.h"
+#include "process/hold/hold.h"
 #include "record/perf/short_snapshots.h"
 
 #include <unistd.h>
@@ -39,9 +39,8 @@ static thread_loads list_threads(int32_t pid)
 }
 
 /* The busiest threads come first, since there may not be short snapshots for all. */
-static struct error *open_on_all_threads(void *context)
+static struct error *open_on_all_threads(struct opening *opening)
 {
-    struct opening *opening = context;
     struct attachment *attachment = opening->attachment;
     struct event_set *events = &attachment->events;
     const size_t spare_before = attachment->spare_descriptors;
@@ -79,18 +78,34 @@ static struct error *open_while_running(struct opening *opening)
     return NULL;
 }
 
+/* A thread that was left asleep may wake and start another, which then needs events too. */
+static struct error *reopen(struct hold *hold, void *context)
+{
+    struct opening *opening = context;
+    struct attachment *attachment = opening->attachment;
+    bool is_whole = false;
+    do {
+        find_newcomers(opening);
+        event_set_withdraw(&attachment->events, opening->first, opening->end);
+        attachment->spare_descriptors += opening->short_descriptors;
+        TRY(open_on_all_threads(opening));
+        is_whole = !hold->unheld_because &&
+                   (hold_has_lasted(hold, hold->since + PATIENCE) || !find_newcomers(opening));
+    } while (!is_whole && !hold->unheld_because);
+    attachment->pause = MAX(attachment->pause, time_now() - hold->since);
+    if (!is_whole && !attachment->unheld_because)
+        attachment->unheld_because = hold->unheld_because;
+    return NULL;
+}
+
 static struct error *reopen_while_holding(struct opening *opening)
 {
     struct attachment *attachment = opening->attachment;
-    const char *obstacle = "that would take longer than --max-pause allows";
-    if (opening->is_quick) {
-        event_set_withdraw(&attachment->events, opening->first, opening->end);
-        attachment->spare_descriptors += opening->short_descriptors;
-        nanoseconds started = time_now();
-        TRY(while_holding(opening->pid, PATIENCE, open_on_all_threads, opening, &obstacle));
-        attachment->pause = MAX(attachment->pause, time_now() - started);
-    }
-    attachment->unheld_because = attachment->unheld_because ?: obstacle;
+    if (opening->is_quick)
+        return while_holding(&(struct hold_request){
+            opening->pid, MIN(PATIENCE, attachment->longest_pause), reopen, .context = opening});
+    attachment->unheld_because =
+        attachment->unheld_because ?: "that would take longer than --max-pause allows";
     return NULL;
 }
 

@@ -11,12 +11,12 @@
     (10 * SECOND) /* all processes pay for the probes until the last is held \
                    */
 
-static void let_trace_end(void *context)
+static void let_trace_end(void *context, nanoseconds time)
 {
     struct closing_images *images = context;
     if (images->last_instant != 0)
         return;
-    images->last_instant = time_now();
+    images->last_instant = time;
     eventfd_write(images->may_end, 1);
 }
 
@@ -48,7 +48,7 @@ static void *take_wanted(void *context)
     ARRAY_FOR_EACH(pid, &images->wanted) {
         bool is_last = pid == ARRAY_LAST(&images->wanted);
         if (time_now() < deadline)
-            take(images, (struct image_request){*pid, .when_held = is_last ? let_trace_end : NULL,
+            take(images, (struct image_request){*pid, .when_dated = is_last ? let_trace_end : NULL,
                                                 .context = images});
         else
             ARRAY_PUSH(&images->list,
@@ -56,7 +56,7 @@ static void *take_wanted(void *context)
                            *pid, .error = error_new("copying the other processes took over %s",
                                                     format_duration(LONGEST_OVERRUN).text)});
     }
-    let_trace_end(images);
+    let_trace_end(images, time_now());
     return NULL;
 }
 

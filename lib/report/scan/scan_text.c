@@ -101,7 +101,7 @@ static char *describe_place(const struct scan_result *result, const struct scan_
         [HOLDER_THREAD] = "on the stack or in registers",
         [HOLDER_KERNEL] = "only the kernel has the pointers",
         [HOLDER_MEMORY] = "outside the heap, where runtimes keep their objects",
-        [HOLDER_UNKNOWN] = "no pointer was found, but some memory could not be searched",
+        [HOLDER_UNKNOWN] = "no pointer was found, but not all of them could be read",
     };
     AUTO_FREE char *text = NULL;
     if (holder->detail)

@@ -1,5 +1,6 @@
 #include "scan/graph/build.h"
 
+#include "scan/graph/doubt.h"
 #include "scan/graph/lost.h"
 #include "scan/graph/mark.h"
 #include "scan/graph/other_allocator.h"
@@ -14,11 +15,10 @@
 static void mark_unproven(struct heap_graph *graph)
 {
     struct block_table *table = &graph->layout.blocks;
-    uint32_t ordered = graph->held_count;
     for (uint32_t i = 0; i < table->list.count; i++) {
         if (table->list.items[i].state == BLOCK_UNSEEN) {
             table->list.items[i].state = BLOCK_UNPROVEN;
-            graph->order[ordered++] = i;
+            graph->order[graph->held_count + graph->unproven_count++] = i;
         }
     }
 }
@@ -36,10 +36,12 @@ static void mark(struct heap_graph *graph)
 
     find_roots(graph->image, &graph->layout, &graph->roots);
     mark_held(graph);
-    if (graph->image->is_partial || graph->layout.is_in_doubt)
+    if (graph->image->is_partial || graph->layout.is_in_doubt) {
         mark_unproven(graph);
-    else
+    } else {
         mark_lost(graph);
+        allow_for_unread_words(graph);
+    }
 }
 
 /* Refuses a heap that is not glibc's. A process can also have both, and then gets a warning. */

@@ -1,15 +1,16 @@
 /* It goes from good evidence to poor, so that a block's path is the most believable one: plain
  * pointers from each kind of root in turn, then weak pointers and blocks in transit, and last
- * pointers that are not aligned. */
+ * disguised ones. */
 #include "scan/graph/mark.h"
 
-#include "scan/graph/unaligned.h"
+#include "scan/graph/disguised.h"
 
 static void follow_roots(struct search *search)
 {
     const root_array *roots = &search->graph->roots;
     for (uint32_t i = 0; i < roots->count; i++) {
-        search_root(search, i);
+        if (!roots->items[i].is_dead)
+            search_root(search, i, 0);
         if (i + 1 == roots->count || roots->items[i + 1].kind != roots->items[i].kind)
             search_finish(search);
     }
@@ -35,7 +36,7 @@ void mark_held(struct heap_graph *graph)
     follow_roots(&search);
     see_blocks_in_transit(&search);
     search_weakly_seen(&search);
-    follow_unaligned_pointers(&search);
+    follow_disguised_pointers(&search);
     graph->held_count = search.queued;
     ARRAY_FREE(&search.weakly_seen);
 }

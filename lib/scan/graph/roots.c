@@ -13,7 +13,7 @@ static void add_memory(struct finder *finder, const struct area *area, uint64_t 
     FOR_EACH_STRETCH(part, finder->image, start, end)
         ARRAY_PUSH(&finder->kinds[area->kind],
                    (struct root){area->kind, area->thread, area->file, NULL, part.start, part.words,
-                                 stretch_count(&part)});
+                                 stretch_count(&part), area->is_dead});
 }
 
 /* A word that a block only begins or ends in stays a root. */
@@ -51,8 +51,7 @@ static void add_all_memory(struct finder *finder)
     ARRAY_FOR_EACH(area, &areas) {
         other.end = area->start;
         add_area(finder, &other);
-        if (!area->is_dead)
-            add_area(finder, area);
+        add_area(finder, area);
         other.start = area->end;
     }
     other.end = UINT64_MAX;

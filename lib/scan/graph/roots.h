@@ -1,5 +1,5 @@
 /* Roots are where a search for pointers starts: registers, what the kernel keeps, and all memory
- * that is not the allocator's, save the dead ends of stacks. */
+ * that is not the allocator's. */
 #pragma once
 
 #include "scan/graph/areas.h"
@@ -12,6 +12,7 @@ struct root {
     uint64_t start;                /* the address of words[0]; 0 for registers and the kernel */
     const uint64_t *words;
     size_t count;
+    bool is_dead; /* the end of a stack: no root, unless a saved stack pointer leads there */
 };
 
 /* Sorted by kind, then by address. One stack or module may be several roots. */

@@ -10,8 +10,8 @@ void search_init(struct search *search, struct heap_graph *graph, enum search_mo
                               .blocks = graph->layout.blocks.list.items,
                               .mode = mode,
                               .state = state,
-                              .queued = graph->held_count,
-                              .searched = graph->held_count,
+                              .queued = graph->held_count + graph->unproven_count,
+                              .searched = graph->held_count + graph->unproven_count,
                               .reader.image = graph->image};
 }
 
@@ -87,10 +87,10 @@ static void search_words(struct search *search, const uint64_t *words, size_t co
     }
 }
 
-void search_root(struct search *search, uint32_t root)
+void search_root(struct search *search, uint32_t root, size_t first_word)
 {
     const struct root *own = &search->graph->roots.items[root];
-    search_words(search, own->words, own->count, root, 0, true);
+    search_words(search, own->words + first_word, own->count - first_word, root, first_word, true);
 }
 
 void search_block(struct search *search, uint32_t block)

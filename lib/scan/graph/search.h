@@ -32,12 +32,12 @@ struct search {
     struct candidate batch[SEARCH_BATCH];
 };
 
-/* It goes on after the blocks that are held. Free `weakly_seen` after SEARCH_ALL. */
+/* It goes on after the blocks that are held or unproven. Free `weakly_seen` after SEARCH_ALL. */
 void search_init(struct search *search, struct heap_graph *graph, enum search_mode mode,
                  enum block_state state);
 
 /* These three may leave work for search_finish. */
-void search_root(struct search *search, uint32_t root);
+void search_root(struct search *search, uint32_t root, size_t first_word);
 void search_block(struct search *search, uint32_t block);
 void search_enqueue(struct search *search, uint32_t block);
 void search_finish(struct search *search);

@@ -1,4 +1,4 @@
-#include "process/registers.h"
+#include "process/hold/registers.h"
 
 #include "arch/arch.h"
 

@@ -4,6 +4,10 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/ptrace.h>
+
+/* For all our tracers. Without it, a stop at a system call becomes a fatal SIGTRAP if we die. */
+#define TRACER_OPTIONS ((long)PTRACE_O_TRACESYSGOOD)
 
 /* In the order of NT_PRSTATUS. */
 struct thread_registers {

@@ -1,0 +1,11 @@
+/* Shrinks the claim of loss where some of the process's pointers could not be read.
+ *
+ * Each of them can keep one structure alive, and nothing says which. So for so many pointers, that
+ * many of the largest structures of each size of head are not called lost. What remains is then
+ * lost at the least, size by size. */
+#pragma once
+
+#include "scan/graph/graph.h"
+
+/* For a graph whose blocks are all marked. If it changes any, it adds a warning. */
+void allow_for_unread_words(struct heap_graph *graph);
