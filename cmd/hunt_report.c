@@ -67,7 +67,7 @@ static struct error *report_scans(struct hunt *hunt, const struct report_request
                                   struct gate gate, bool *fails)
 {
     const char *reason = hunt->tracing_failure->message;
-    const char *obstacle = hunt->scans.obstacle;
+    const char *obstacle = hunt->scans.missing.count > 0 ? hunt->scans.missing.items->reason : NULL;
     if (!hunt_scans_have_heap(&hunt->scans) && obstacle)
         return error_new("cannot trace: %s. Nor scan: %s", reason, obstacle);
     if (!hunt_scans_have_heap(&hunt->scans) || !can_report_scans_alone(request))

@@ -1,6 +1,7 @@
 #include "command.h"
 #include "config.h"
 #include "elf/debuginfod.h"
+#include "process/room.h"
 
 #include <fcntl.h>
 #include <jansson.h>
@@ -122,6 +123,7 @@ static int run(int argc, char **argv)
     AUTO_FREE char *name = must_format("perf-leak %s", command->name);
     argv[0] = name;
     argp_err_exit_status = STATUS_USAGE;
+    guard_memory();
     return command->run(argc, argv);
 }
 

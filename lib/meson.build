@@ -67,6 +67,7 @@ sources = files(
   'process/child.c',
   'process/exit_watch.c',
   'process/proc.c',
+  'process/room.c',
   'process/service.c',
   'process/target_end.c',
   'process/hold/calls.c',

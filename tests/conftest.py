@@ -1,15 +1,14 @@
 import os
-import re
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support import tracing
 from support.browser import chromium
+from support.cgroups import MemoryGroup
 from support.command import DATA
-from support.recording import begin, ready, wait_until
+from support.recording import begin, ready
 
 
 def pytest_configure():
@@ -88,6 +87,16 @@ def kernel(request, build):
 
 
 @pytest.fixture
+def without(build, monkeypatch):
+    """without("bpf,perf") takes those from all that the test starts afterwards."""
+    def take_away(features):
+        monkeypatch.setenv("LD_PRELOAD", str(build("lesser_kernel.c", "-shared", "-fPIC")))
+        monkeypatch.setenv("WITHOUT", features)
+
+    return take_away
+
+
+@pytest.fixture
 def start():
     """Like subprocess.Popen with text pipes; the processes end with the test."""
     started = []
@@ -126,22 +135,13 @@ def endless(storm, start):
 
 
 @pytest.fixture
-def small_cgroup():
-    """A group of 96 MiB inside our own; yields the words that run a command in it."""
-    membership = Path("/proc/self/cgroup").read_text()
-    old = re.search(r":memory:(.*)", membership)
-    parent = f"memory{old[1]}" if old else "." + re.search(r"^0::(.*)", membership, re.M)[1]
-    group = Path("/sys/fs/cgroup", parent, tracing.GROUP)
-    limit = group / ("memory.limit_in_bytes" if old else "memory.max")
-    try:
-        group.mkdir()
-    except OSError as error:
-        pytest.skip(f"no control group can be made: {error}")
-    try:
-        if not limit.exists():
-            pytest.skip("our control group does not hand down the memory controller")
-        limit.write_text(str(96 << 20))
-        yield "sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh"
-    finally:
-        wait_until(lambda: not (group / "cgroup.procs").read_text())
-        group.rmdir()
+def cgroup():
+    with MemoryGroup() as group:
+        yield group
+
+
+@pytest.fixture
+def small_cgroup(cgroup):
+    """The words that run a command in a group of 96 MiB."""
+    cgroup.set_limit(96 << 20)
+    return cgroup.wrapper

@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #define SAMPLED_HEAP (16384 * MIB) /* that the table has room for */
-#define SMALLEST_TABLE (UINT64_C(1) << 15)
+#define USUAL_TABLE (UINT64_C(1) << 15)
+#define SMALLEST_TABLE (UINT64_C(1) << 12)
+#define USUAL_SLOTS (256 * KIB) /* a page for each thread, and those of the patched code */
 #define HUGE_SIZE (UINT64_C(1) << 63) /* no allocation of it succeeds */
 
 bool is_gate_mapping(const struct proc_mapping *mapping)
@@ -67,12 +69,19 @@ struct error *gate_file_write(int file, const byte_array *image)
     return write_at(file, image->items, image->count, GATE_RUNTIME);
 }
 
-uint64_t gate_table_size(const struct sampling *sampling)
+uint64_t gate_data_size(uint64_t table_size)
 {
-    uint64_t size = SMALLEST_TABLE;
+    return USUAL_SLOTS + table_size * (1 + sizeof(uint64_t));
+}
+
+uint64_t gate_table_size(const struct sampling *sampling, uint64_t room)
+{
+    uint64_t size = USUAL_TABLE;
     while (size < UINT64_C(1) << TABLE_BITS && size * sampling->interval < SAMPLED_HEAP)
         size *= 2;
-    return size;
+    while (size >= SMALLEST_TABLE && gate_data_size(size) > room)
+        size /= 2;
+    return size >= SMALLEST_TABLE ? size : 0;
 }
 
 /* Only one byte differs, so a thread sees either value. */
@@ -81,10 +90,10 @@ static uint64_t smallest_size(const struct sampling *sampling, bool is_open)
     return (sampling->smallest & ~HUGE_SIZE) | (is_open ? 0 : HUGE_SIZE);
 }
 
-struct error *gate_file_prepare(int file, const struct sampling *sampling, const char *owner)
+struct error *gate_file_prepare(int file, const struct sampling *sampling, uint64_t table_size, const char *owner)
 {
     uint64_t words[(SETTING_OWNER + GATE_OWNER_SIZE) / 8] = {
-        [SETTING_MASK / 8] = gate_table_size(sampling) - 1,
+        [SETTING_MASK / 8] = table_size - 1,
         [SETTING_SCALE / 8] = (uint64_t)ldexp((double)sampling->interval * M_LN2, SCALE_BITS),
         [SETTING_SMALLEST / 8] = smallest_size(sampling, false),
         [SETTING_SPAN / 8] =

@@ -26,11 +26,13 @@ bool gate_file_holds(int file, const byte_array *image);
 struct error *gate_file_write(int file, const byte_array *image) MUST_CHECK;
 
 /* Leaves the gate shut: it samples nothing until gate_file_set_open. */
-struct error *gate_file_prepare(int file, const struct sampling *sampling, const char *owner)
+struct error *gate_file_prepare(int file, const struct sampling *sampling, uint64_t table_size, const char *owner)
     MUST_CHECK;
 void gate_file_set_open(int file, const struct sampling *sampling, bool is_open);
 uint64_t gate_file_setting(int file, unsigned offset);
 bool gate_file_has_owner(int file, const char *owner);
 
-/* How many places of the table such a recording uses; a power of two. */
-uint64_t gate_table_size(const struct sampling *sampling);
+/* How many places of the table such a recording uses, if its data may take `room` bytes: a power of
+ * two, or 0 if too few fit. */
+uint64_t gate_table_size(const struct sampling *sampling, uint64_t room);
+uint64_t gate_data_size(uint64_t table_size);

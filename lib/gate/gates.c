@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #define STARTUP_TIME (10 * SECOND)
+#define SHARE_OF_ROOM 4 /* a child that it forks will come to need as much again */
 
 /* An allocator of one process. */
 struct site {
@@ -19,9 +20,19 @@ struct site {
 
 typedef ARRAY(struct site) site_array;
 
+static struct error *lack_of_room(const struct gates *gates)
+{
+    return error_new("a process has only %s of memory left before its limit, and sampling could get "
+                     "it killed; raise the limit, or do without --sample and --size",
+                     format_bytes((double)gates->room).text);
+}
+
 struct error *gates_init(struct gates *gates)
 {
-    return draw_blueprints(gates->plan, &gates->blueprints);
+    TRY(draw_blueprints(gates->plan, &gates->blueprints));
+    gates->table_size = gate_table_size(&gates->plan->sampling,
+                                        gates->room / SHARE_OF_ROOM / MAX(gates->blueprints.count, 1));
+    return gates->table_size > 0 ? NULL : lack_of_room(gates);
 }
 
 void gates_deinit(struct gates *gates)
@@ -101,7 +112,7 @@ static struct gate *take_over_gate(struct gates *gates, int32_t tid, const struc
 
 static struct error *prepare(const struct gates *gates, const struct gate *gate)
 {
-    return gate_file_prepare(gate->file.descriptor, &gates->plan->sampling, gates->owner);
+    return gate_file_prepare(gate->file.descriptor, &gates->plan->sampling, gates->table_size, gates->owner);
 }
 
 static struct error *fill(struct gate *gate, struct gate_place place)
@@ -128,6 +139,10 @@ static struct error *map_missing_gates(struct held *held, void *context)
     struct gates *gates = context;
     AUTO_FREE site_array sites = list_sites(gates, held->tid, &held->maps);
     TRY(check_process(held, &sites));
+    /* After mlockall, a mapping is resident as a whole. */
+    if (proc_status_number(held->tid, "VmLck") > 0 &&
+        gates->room / SHARE_OF_ROOM < sites.count * DATA_SIZE)
+        return lack_of_room(gates);
     TRY(unmap_unfinished_gates(held));
     ARRAY_FOR_EACH(site, &sites) {
         if (find_own_gate(gates, &held->maps, site->blueprint))
@@ -157,7 +172,7 @@ static struct error *work_and_time(struct held *held, void *context)
     return error;
 }
 
-static struct error *change(struct gates *gates, int32_t pid, enum change way, held_work *work)
+static struct error *change(struct gates *gates, int32_t pid, enum way_of_change way, held_work *work)
 {
     return change_process(pid, gates->patience, way, work_and_time, &(struct timed_work){gates, work});
 }
@@ -198,7 +213,7 @@ static struct error *arm_all(struct held *held, void *context)
         TRY(check_process(held, &sites));
     ARRAY_FOR_EACH(site, &sites) {
         const struct gate *gate = find_own_gate(gates, &held->maps, site->blueprint);
-        TRY(clear_gate_data(held, gate->manifest.data, gate_table_size(&gates->plan->sampling)));
+        TRY(clear_gate_data(held, gate->manifest.data, gates->table_size));
         TRY(make_patches(held, &gate->manifest));
     }
     gates->has_armed = true;

@@ -17,13 +17,15 @@ struct gate {
     struct manifest manifest;
 };
 
-/* Set the first three members and leave the rest zero. */
+/* Set the first four members and leave the rest zero. */
 struct gates {
     const struct plan *plan;
     const char *owner;    /* see sweep_gates */
     nanoseconds patience; /* for a process to stop */
+    uint64_t room;        /* how much more memory each process can be charged with */
 
     blueprint_array blueprints;
+    uint64_t table_size; /* how many places of the table are in use */
     ARRAY(struct gate *) list; /* processes that have inherited one share it */
     bool has_armed;
     nanoseconds longest_pause;

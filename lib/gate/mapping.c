@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "gate/remote/errand.h"
 #include "gate/remote/room.h"
+#include "process/image/pagemap.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -52,11 +53,15 @@ static struct error *run_mapping_errand(struct held *held, size_t size, int shar
           UINT32_MAX, 0},
          .keeps_result = true},
         {"madvise", CALL_MADVISE, 3, .arguments = {ERRAND_KEPT, DATA_FILTER, MADV_WIPEONFORK}},
+        {"madvise", CALL_MADVISE, 3, .arguments = {ERRAND_KEPT, DATA_SIZE, MADV_NOHUGEPAGE}},
     };
+    /* With those, the first use of a page would take hundreds. */
+    AUTO_FREE char *huge_pages = read_kernel_file("/sys/kernel/mm/transparent_hugepage/enabled");
+    const size_t count = COUNT_OF(calls) - !strstr(huge_pages, "[always]");
     AUTO_FREE char *text =
         shared >= 0 ? must_format("/proc/%d/fd/%d", getpid(), shared) : must_strdup(GATE_FILE_NAME);
-    TRY(run_errand(held, &(struct errand){calls, COUNT_OF(calls), text}));
-    place->data = (uint64_t)calls[COUNT_OF(calls) - 2].result;
+    TRY(run_errand(held, &(struct errand){calls, count, text}));
+    place->data = (uint64_t)calls[COUNT_OF(calls) - 3].result;
     return NULL;
 }
 
@@ -147,6 +152,50 @@ struct error *unmap_unfinished_gates(struct held *held)
     return NULL;
 }
 
+static uint64_t count_resident_bytes(int32_t tid, uint64_t data)
+{
+    uint64_t entries[DATA_SIZE / GATE_PAGE];
+    AUTO_CLOSE int pagemap = proc_open(tid, "pagemap");
+    if (pread(pagemap, entries, sizeof entries, (off_t)(data / GATE_PAGE * sizeof *entries)) !=
+        sizeof entries)
+        return 0;
+    uint64_t pages = 0;
+    /* A slot that was only read is the kernel's page of zeros, which is nobody's alone. */
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        pages += entries[i] & ENTRY_PRESENT && (entries[i] & ENTRY_EXCLUSIVE || i >= DATA_FILTER / GATE_PAGE);
+    return pages * GATE_PAGE;
+}
+
+uint64_t gates_resident_bytes(int32_t pid)
+{
+    const int32_t tid = proc_live_thread(pid);
+    CLEANUP(proc_maps_deinit) struct proc_maps maps;
+    error_free(proc_read_maps(tid, &maps));
+    uint64_t bytes = 0;
+    ARRAY_FOR_EACH(mapping, &maps.mappings) {
+        AUTO_CLOSE int file = is_gate_mapping(mapping) ? gate_file_open(tid, mapping) : -1;
+        struct manifest manifest;
+        if (file >= 0 && gate_file_read_manifest(file, &manifest))
+            bytes += count_resident_bytes(tid, manifest.data);
+    }
+    return bytes;
+}
+
+static struct error *check_data(const struct held *held, uint64_t data)
+{
+    const struct proc_mapping *mapping = proc_mapping_at(&held->maps, data + DATA_FILTER);
+    return mapping && mapping->end >= data + DATA_SIZE && mapping->inode == 0
+               ? NULL
+               : error_new("it has unmapped the sampler's data");
+}
+
+struct error *give_back_gate_data(struct held *held, uint64_t data)
+{
+    TRY(check_data(held, data));
+    struct errand_call call = {"madvise", CALL_MADVISE, 3, .arguments = {data, DATA_SIZE, MADV_DONTNEED}};
+    return run_errand(held, &(struct errand){&call, 1, ""});
+}
+
 /* Unless `touches`, a page that was never used stays so. */
 static struct error *clear(const struct held *held, uint64_t start, uint64_t size, bool touches)
 {
@@ -162,9 +211,7 @@ static struct error *clear(const struct held *held, uint64_t start, uint64_t siz
 
 struct error *clear_gate_data(const struct held *held, uint64_t data, uint64_t table_size)
 {
-    const struct proc_mapping *mapping = proc_mapping_at(&held->maps, data + DATA_FILTER);
-    if (!mapping || mapping->end < data + DATA_SIZE || mapping->inode != 0)
-        return error_new("it has unmapped the sampler's data");
+    TRY(check_data(held, data));
     TRY(clear(held, data, DATA_FILTER, false));
     TRY(clear(held, data + DATA_FILTER, table_size, true));
     return clear(held, data + DATA_TABLE, (table_size + WINDOW) * sizeof(uint64_t), true);

@@ -17,3 +17,8 @@ struct error *unmap_unfinished_gates(struct held *held) MUST_CHECK;
  * to grow during this one. */
 struct error *clear_gate_data(const struct held *held, uint64_t data, uint64_t table_size)
     MUST_CHECK;
+/* For a gate that no patch leads to any more. A thread that is still inside finds zeros. */
+struct error *give_back_gate_data(struct held *held, uint64_t data) MUST_CHECK;
+
+/* How much of a process's RSS is the data of gates, and so not its own. */
+uint64_t gates_resident_bytes(int32_t pid);

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/io/file.h"
+#include "gate/mapping.h"
 #include "gate/patching.h"
 #include "gate/remote/errand.h"
 
@@ -9,6 +10,8 @@
 #include <fcntl.h>
 
 #define PATIENCE (3 * SECOND)
+#define SHORT_PATIENCE (250 * MILLISECOND)
+#define WORTH_AN_ERRAND (512 * KIB)
 
 enum {
     MOST_ROUNDS = 20 /* a process may fork a patched child just before it is restored */
@@ -75,6 +78,14 @@ static struct error *restore(struct held *held, void *context)
     return removal->has_errand ? erase_old_errands(held) : NULL;
 }
 
+static struct error *give_back_data(struct held *held, void *context)
+{
+    const struct removal *removal = context;
+    ARRAY_FOR_EACH(manifest, &removal->manifests)
+        error_free(give_back_gate_data(held, manifest->data));
+    return NULL;
+}
+
 static bool has_work(const struct removal *removal)
 {
     return removal->manifests.count > 0 || removal->has_errand;
@@ -84,6 +95,8 @@ static struct error *carry_out(int32_t pid, struct removal *removal)
 {
     struct error *error =
         has_work(removal) ? change_process(pid, PATIENCE, CHANGE_BY_WRITING, restore, removal) : NULL;
+    if (!error && has_work(removal) && gates_resident_bytes(pid) >= WORTH_AN_ERRAND)
+        error_free(change_process(pid, SHORT_PATIENCE, CHANGE_BY_ERRAND, give_back_data, removal));
     if (!error || error->code != ESRCH)
         return error_wrap(error, "the code of process %d cannot be restored", pid);
     error_free(error);

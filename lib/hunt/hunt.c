@@ -4,7 +4,6 @@
 #include "findings/overview/survey.h"
 #include "findings/reach/between.h"
 #include "process/hold/hold.h"
-#include "scan/stored/encoding.h"
 
 #include <poll.h>
 #include <sys/epoll.h>
@@ -108,8 +107,7 @@ static void add_own_scans(struct recording *recording, byte_array *encoded)
     if (needs_later_scans(hunt))
         lean_on_scans(hunt);
     enter_phase(hunt, HUNT_CONCLUDING);
-    ARRAY_FOR_EACH(scan, &hunt->scans.list)
-        encode_scan(scan, encoded);
+    hunt_scans_encode(&hunt->scans, encoded);
 }
 
 static void note_start(struct recording *recording)

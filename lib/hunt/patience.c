@@ -81,14 +81,12 @@ static bool looks_lost_now(struct patience *patience, const struct findings *fin
     patience->tested_leaks = count_leaks(findings);
 
     CLEANUP(image_deinit) struct process_image image = {0};
-    struct error *error = image_of_process(heap->pid, patience->scans->max_pause, &image);
-    if (error) {
-        error_free(error);
-        return false;
-    }
-    CLEANUP(graph_deinit) struct heap_graph graph;
-    graph_of_blocks(&image, &table, &graph);
-    return is_any_mostly_lost(findings, heap, &graph.layout.blocks);
+    CLEANUP(graph_deinit) struct heap_graph graph = {0};
+    struct error *error = image_of_process(heap->pid, patience->scans->max_pause, &image)
+                              ?: graph_of_blocks(&image, &table, &graph);
+    bool is_lost = !error && is_any_mostly_lost(findings, heap, &graph.layout.blocks);
+    error_free(error);
+    return is_lost;
 }
 
 /* Whether blocks only replace older ones is for the scans to settle. */

@@ -2,11 +2,17 @@
 
 #include "base/io/file.h"
 #include "findings/reach/between.h"
+#include "gate/mapping.h"
 #include "process/image/live.h"
 #include "scan/result/scan.h"
+#include "scan/stored/encoding.h"
+
+#include <poll.h>
 
 /* Among hundreds of workers, the largest say enough. */
 #define LONGEST_ROUND (10 * SECOND)
+#define RETRYING_TIME (5 * SECOND)
+#define RETRY_PERIOD_MS 250
 
 static struct scan_result read_resident_memory(int32_t pid)
 {
@@ -19,19 +25,38 @@ static struct scan_result read_resident_memory(int32_t pid)
                                 .resident = {other + files, .files = files, .other = other}};
 }
 
+static void note_missing(struct hunt_scans *scans, int32_t pid, enum scan_moment moment,
+                         const char *cause)
+{
+    ARRAY_PUSH(&scans->missing,
+               (struct missing_scan){pid, must_format("%s, %s", moment == SCAN_BEFORE ? "at the start" : "at the end", cause)});
+}
+
+/* Another tool may be holding the process for a moment. */
+static struct error *walk(const struct hunt_scans *scans, int32_t pid, struct scan_result *result)
+{
+    const struct scan_request request = {.wants_contents = scans->wants_contents};
+    for (;;) {
+        struct error *error = scan_process(pid, scans->max_pause, &request, result);
+        if (!error || error->code != IMAGE_CANNOT_HOLD || time_now() > scans->last_retry ||
+            poll(&(struct pollfd){scans->stop, POLLIN, 0}, 1, RETRY_PERIOD_MS) > 0)
+            return error;
+        error_free(error);
+    }
+}
+
 /* If the heap cannot be walked, the result has only the resident memory. */
 static struct stored_scan take(struct hunt_scans *scans, int32_t pid, enum scan_moment moment,
                                bool walks)
 {
     struct stored_scan scan = {.moment = moment};
-    struct scan_request request = {.wants_contents = scans->wants_contents};
-    struct error *error =
-        walks ? scan_process(pid, scans->max_pause, &request, &scan.result) : NULL;
-    if (error && error->code != IMAGE_PROCESS_GONE && !scans->obstacle)
-        scans->obstacle = must_strdup(error->message);
+    struct error *error = walks ? walk(scans, pid, &scan.result) : NULL;
+    if (error && error->code != IMAGE_PROCESS_GONE)
+        note_missing(scans, pid, moment, error->message);
     if (error || !walks)
         scan.result = read_resident_memory(pid);
     error_free(error);
+    scan_result_leave_out(&scan.result, gates_resident_bytes(pid));
     scan.time = scan.result.time;
     scan.age = time_by_clock(CLOCK_BOOTTIME) - proc_read_stat(pid).birth;
     return scan;
@@ -64,10 +89,13 @@ void hunt_scans_take_first(struct hunt_scans *scans, const pid_array *pids)
                    (struct sized_process){pid == pids->items ? UINT64_MAX : proc_rss(*pid), *pid});
     ARRAY_SORT(&processes, compare_sizes);
     scans->start = time_now();
+    scans->last_retry = scans->start + RETRYING_TIME;
     ARRAY_FOR_EACH(process, &processes) {
-        keep_if(scans, take(scans, process->pid, SCAN_BEFORE, scans->may_walk), true);
-        if (time_now() - scans->start > LONGEST_ROUND || is_readable_now(scans->stop))
-            break;
+        if (process == processes.items ||
+            (time_now() - scans->start < LONGEST_ROUND && !is_readable_now(scans->stop)))
+            keep_if(scans, take(scans, process->pid, SCAN_BEFORE, scans->may_walk), true);
+        else if (scans->may_walk)
+            note_missing(scans, process->pid, SCAN_BEFORE, "larger processes took all the time");
     }
     scans->first_count = scans->list.count;
 }
@@ -82,6 +110,7 @@ static bool still_runs(const struct stored_scan *first)
 void hunt_scans_take_later(struct hunt_scans *scans)
 {
     hunt_scans_drop_later(scans);
+    scans->last_retry = time_now() + RETRYING_TIME;
     for (size_t i = 0; i < scans->first_count; i++) {
         const struct stored_scan first = scans->list.items[i];
         if (!still_runs(&first))
@@ -104,7 +133,16 @@ void hunt_scans_drop_later(struct hunt_scans *scans)
 void hunt_scans_deinit(struct hunt_scans *scans)
 {
     ARRAY_FREE_EACH(scan, &scans->list, stored_scan_deinit(scan));
-    free(scans->obstacle);
+    ARRAY_FREE_EACH(missing, &scans->missing, free(missing->reason));
+}
+
+void hunt_scans_encode(const struct hunt_scans *scans, byte_array *encoded)
+{
+    ARRAY_FOR_EACH(scan, &scans->list)
+        encode_scan(scan, encoded);
+    ARRAY_FOR_EACH(missing, &scans->missing)
+        encode_scan(&(struct stored_scan){.failure = missing->reason, .result.pid = missing->pid},
+                    encoded);
 }
 
 bool hunt_scans_have_heap(const struct hunt_scans *scans)

@@ -5,6 +5,11 @@
 #include "process/proc.h"
 #include "scan/stored/stored.h"
 
+struct missing_scan {
+    int32_t pid;
+    char *reason;
+};
+
 /* Set the first four members and leave the rest zero. */
 struct hunt_scans {
     nanoseconds max_pause;
@@ -14,8 +19,8 @@ struct hunt_scans {
 
     stored_scans list;
     size_t first_count;
-    nanoseconds start;
-    char *obstacle; /* why the first heap that could not be walked was not; or NULL */
+    nanoseconds start, last_retry;
+    ARRAY(struct missing_scan) missing;
 };
 
 void hunt_scans_take_first(struct hunt_scans *scans, const pid_array *pids);
@@ -23,6 +28,9 @@ void hunt_scans_take_first(struct hunt_scans *scans, const pid_array *pids);
 void hunt_scans_take_later(struct hunt_scans *scans);
 void hunt_scans_drop_later(struct hunt_scans *scans);
 void hunt_scans_deinit(struct hunt_scans *scans);
+
+/* Those that are missing too, so that the report cannot take their silence for an acquittal. */
+void hunt_scans_encode(const struct hunt_scans *scans, byte_array *encoded);
 
 /* Whether any heap was walked. */
 bool hunt_scans_have_heap(const struct hunt_scans *scans);

@@ -1,9 +1,8 @@
 #include "process/cgroup.h"
 
-#include "base/io/file.h"
 #include "process/proc.h"
 
-#include <fcntl.h>
+#define NO_LIMIT (UINT64_C(1) << 62) /* the older hierarchy has a huge number for that */
 
 struct hierarchy {
     const char *folder; /* under the root */
@@ -18,29 +17,34 @@ static const struct hierarchy version_1 = {"/memory",
 static const struct hierarchy version_2 = {
     "", {"memory.max", "memory.high"}, "memory.current", {"\nactive_file ", "\ninactive_file "}};
 
-/* The number after `label` in the group's file, or `otherwise`, as for "max". */
-static uint64_t read_number(const char *group, const char *name, const char *label,
-                            uint64_t otherwise)
+/* The number after `label` in the text, or `otherwise`, as for "max". */
+static uint64_t find_number(const char *text, const char *label, uint64_t otherwise)
 {
-    AUTO_FREE char *text = read_kernel_file("%s/%s", group, name);
     const char *found = strstr(text, label);
     struct span rest = span_of(found ? found + strlen(label) : "");
     uint64_t number;
     return span_take_decimal(&rest, &number) ? number : otherwise;
 }
 
+static uint64_t read_number(const char *group, const char *name, uint64_t otherwise)
+{
+    AUTO_FREE char *text = read_kernel_file("%s/%s", group, name);
+    return find_number(text, "", otherwise);
+}
+
 static uint64_t room_in(const struct hierarchy *hierarchy, const char *group)
 {
-    uint64_t limit = UINT64_MAX;
-    uint64_t page_cache = 0;
-    for (size_t i = 0; i < 2; i++) {
-        uint64_t one = read_number(group, hierarchy->limits[i], "", UINT64_MAX);
-        limit = MIN(limit, one);
-        page_cache += read_number(group, "memory.stat", hierarchy->page_cache[i], 0);
-    }
-    uint64_t used = read_number(group, hierarchy->usage, "", 0);
+    const uint64_t limits[] = {read_number(group, hierarchy->limits[0], NO_LIMIT),
+                               read_number(group, hierarchy->limits[1], NO_LIMIT)};
+    const uint64_t limit = MIN(limits[0], limits[1]);
+    if (limit >= NO_LIMIT)
+        return UINT64_MAX;
+    AUTO_FREE char *counts = read_kernel_file("%s/memory.stat", group);
+    const uint64_t page_cache = find_number(counts, hierarchy->page_cache[0], 0) +
+                                find_number(counts, hierarchy->page_cache[1], 0);
+    uint64_t used = read_number(group, hierarchy->usage, 0);
     used -= MIN(used, page_cache);
-    return limit == UINT64_MAX ? limit : limit - MIN(limit, used);
+    return limit - MIN(limit, used);
 }
 
 /* In a container the path may be the host's, and the group itself is then mounted as the root. */
@@ -71,18 +75,4 @@ uint64_t cgroup_memory_room(const char *membership, const char *root)
         least = MIN(least, room);
     }
     return least;
-}
-
-uint64_t memory_room(void)
-{
-    AUTO_FREE char *membership = read_kernel_file("/proc/self/cgroup");
-    uint64_t in_cgroup = cgroup_memory_room(membership, "/sys/fs/cgroup");
-    uint64_t on_machine = proc_available_memory() ?: UINT64_MAX;
-    return MIN(in_cgroup, on_machine);
-}
-
-void volunteer_for_oom_killer(void)
-{
-    AUTO_CLOSE int descriptor = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    write_fully(descriptor, "1000", 4);
 }

@@ -6,9 +6,3 @@
  * somebody, page cache aside; UINT64_MAX without a limit. `membership` is the text of
  * /proc/PID/cgroup, and `root` is where the hierarchies are mounted. */
 uint64_t cgroup_memory_room(const char *membership, const char *root);
-
-/* How much more this program may take: the less of that and of what the machine has available. */
-uint64_t memory_room(void);
-
-/* If others take the memory that we counted on, the kernel shall kill us and not the target. */
-void volunteer_for_oom_killer(void);

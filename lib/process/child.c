@@ -2,7 +2,8 @@
 
 #include "base/io/ending.h"
 #include "base/io/file.h"
-#include "process/hold/hold.h"
+#include "process/hold/registers.h"
+#include "process/room.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -15,6 +16,7 @@
 static _Noreturn void wait_and_exec(int channel, char *const *command, bool keeps_off_stdout)
 {
     char go;
+    leave_memory_guard();
     if (keeps_off_stdout)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {

@@ -88,16 +88,11 @@ char *proc_thread_status(int32_t tid)
     return read_kernel_file("/proc/%d/status", tid);
 }
 
-bool proc_status_is_ended(const char *status)
-{
-    struct span state = proc_find_value(status, "State");
-    return !*status || span_starts_with(state, "Z") || span_starts_with(state, "X");
-}
-
 bool proc_has_exited(int32_t tid)
 {
     AUTO_FREE char *status = proc_thread_status(tid);
-    return proc_status_is_ended(status);
+    struct span state = proc_find_value(status, "State");
+    return !*status || span_starts_with(state, "Z") || span_starts_with(state, "X");
 }
 
 static int compare_pids(const void *left, const void *right)

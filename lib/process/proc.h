@@ -43,7 +43,6 @@ bool proc_is_in_first_pid_namespace(void);
 
 /* The text of the status file, which the caller frees; "" if the thread is gone. */
 char *proc_thread_status(int32_t tid);
-bool proc_status_is_ended(const char *status);
 /* The number after "KEY:" in the status file; 0 if there is none. */
 uint64_t proc_status_number(int32_t pid, const char *key);
 /* Whether the rest of that line holds the word. */

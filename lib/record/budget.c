@@ -1,21 +1,37 @@
 #include "record/budget.h"
 
 #include "arch/arch.h"
-#include "process/cgroup.h"
+#include "process/room.h"
 #include "process/proc.h"
 
 #define MOST (960 * MIB) /* which leaves the rest of a GiB to the recorder's tables */
 #define SHARE_OF_MACHINE 16
 #define SHARE_OF_CGROUP 4
 #define SHARE_FOR_BACKLOG 8
+#define PROBED_PAGES 16
+#define TARGETS_RESERVE (512 * KIB)
 #define SMALLEST_RING (32 * KIB)
 
 uint64_t memory_allowance(void)
 {
-    AUTO_FREE char *membership = read_kernel_file("/proc/self/cgroup");
-    uint64_t in_cgroup = cgroup_memory_room(membership, "/sys/fs/cgroup") / SHARE_OF_CGROUP;
+    uint64_t in_cgroup = memory_room() / SHARE_OF_CGROUP;
     uint64_t on_machine = (proc_available_memory() ?: UINT64_MAX) / SHARE_OF_MACHINE;
     return MIN(MOST, MIN(in_cgroup, on_machine));
+}
+
+/* They may all be in one group. */
+struct error *check_room_in_targets(const pid_array *pids, uint64_t *least)
+{
+    *least = UINT64_MAX;
+    ARRAY_FOR_EACH(pid, pids) {
+        uint64_t room = memory_room_of(*pid);
+        *least = MIN(*least, room / pids->count);
+        if (room < TARGETS_RESERVE + pids->count * PROBED_PAGES * host_page_size())
+            return error_new("process %d has only %s of memory left before its limit, and even the "
+                             "probes could get it killed; raise the limit, or use `perf-leak scan`",
+                             *pid, format_bytes((double)room).text);
+    }
+    return NULL;
 }
 
 static uint64_t total_of(const struct budget *budget, uint64_t cpus)

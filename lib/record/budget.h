@@ -3,6 +3,7 @@
  * and it may share its machine or its control group with us. */
 #pragma once
 
+#include "process/proc.h"
 #include "record/perf/ring.h"
 
 struct budget {
@@ -12,6 +13,10 @@ struct budget {
 
 /* What we may take here and now. */
 uint64_t memory_allowance(void);
+
+/* Fails unless each of the processes has room for the copies of its code's pages that probes make.
+ * Sets `least` to the share of each in the tightest place. */
+struct error *check_room_in_targets(const pid_array *pids, uint64_t *least) MUST_CHECK;
 
 struct ring_needs {
     uint64_t snapshot_size; /* 0 without snapshots */

@@ -35,6 +35,8 @@ static void report_last_gaps(struct recorder *recorder)
                                     &transcriber->unwinder.modules, &recording->warnings))
         write_gap(recorder, GAP_UNPROBED_ALLOCATOR, transcriber->stop);
     sampler_report(recorder);
+    if (recorder->lacks_memory)
+        write_gap(recorder, GAP_MEMORY_RAN_OUT, transcriber->stop);
     if (recorder->newcomers.has_left_out || recording->target->left_out.count > 0)
         write_gap(recorder, GAP_PROCESS_LEFT_OUT, transcriber->stop);
     if (recording->target_has_ended) {

@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "process/hold/hold.h"
+#include "process/room.h"
 #include "record/budget.h"
 #include "record/finishing.h"
 #include "record/joining.h"
@@ -58,6 +59,7 @@ static struct error *attach(struct recorder *recorder)
 {
     struct recording *recording = recorder->recording;
     TRY(group_for_plan(recording->plan, GROUP_RECORDING, &recorder->group));
+    TRY(check_room_in_targets(&recorder->pids, &recorder->room_in_targets));
     TRY(open_rings(recorder));
     if (recording->options.output)
         cache_unreachable_files(recording->target);
@@ -177,6 +179,13 @@ static void tick(struct recorder *recorder, nanoseconds now, bool is_drained)
         update_cost(recorder);
     recording->observer.progressed(recording);
     recorder->tasks_ended = !event_set_is_alive(&recorder->attachment.events);
+    if (!recorder->lacks_memory && (memory_is_short() || sampler_lacks_room(recorder))) {
+        recorder->lacks_memory = true;
+        warnings_add(&recording->warnings,
+                     "the recording was ended after %s, before the memory of the machine or of a "
+                     "control group ran out; raise the limit, or run perf-leak outside that group",
+                     format_duration(recording->progress.elapsed).text);
+    }
 }
 
 static void wait_for_work(const struct recorder *recorder, struct pollfd *watched, bool for_rings,
@@ -211,7 +220,8 @@ static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadli
         enum sink_state state = sink_state(&recorder->sink);
         wait_for_work(recorder, watched, state == SINK_READY, MIN(next_tick, deadline));
         nanoseconds now = time_now();
-        if (now >= deadline || watched[0].revents || state == SINK_FAILED || recorder->tasks_ended)
+        if (now >= deadline || watched[0].revents || state == SINK_FAILED || recorder->tasks_ended ||
+            recorder->lacks_memory)
             return MIN(now, deadline);
 
         bool is_drained = drain(recorder, now);

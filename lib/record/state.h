@@ -29,7 +29,8 @@ struct recorder {
     struct cost_reading last_cost;
     int usual_niceness;
     bool has_sink, has_scan;
-    bool tasks_ended;
+    bool tasks_ended, lacks_memory;
+    uint64_t room_in_targets; /* for each process, at the start */
 
     /* For sampler.h: */
     struct gates gates;

@@ -63,6 +63,8 @@ bool gate_fails(struct gate gate, const struct findings *findings,
         say("--fail-on leak: more was lost between the scans");
     else if (has_leaks)
         say("--fail-on leak: %zu site%s", leaks, leaks == 1 ? " leaks" : "s leak");
+    else if (gate.fails_on_leak && scan_falls_short(&findings->scan))
+        say("warning: --fail-on leak: a scan is missing or partial, and may have missed a leak");
     if (has_loss)
         say("--fail-on loss: %s", loss);
     else if (gate.fails_on_loss && !trace->loss_is_known)

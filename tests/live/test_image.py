@@ -81,7 +81,7 @@ def test_nothing_is_written_or_run_and_the_hold_ends_before_the_work(target):
         "rt_sigqueueinfo,pidfd_send_signal,exit,clone,clone3")
     assert done.returncode == 0, done.stderr
     assert set(re.findall(r"ptrace\(PTRACE_(\w+)", calls)) == {
-        "SEIZE", "INTERRUPT", "GETREGSET", "GETEVENTMSG", *["PEEKTEXT"] * IS_ARM64}
+        "SEIZE", "INTERRUPT", "GETREGSET", "GETSIGINFO", "PEEKSIGINFO", *["PEEKTEXT"] * IS_ARM64}
     assert {int(tid) for tid in re.findall(r"PTRACE_INTERRUPT, (\d+)", calls)} == set(
         threads_of(process))
     assert set(re.findall(rf'"/proc/{process.pid}/[^"]*", (O_[A-Z]+)', calls)) == {"O_RDONLY"}
@@ -90,7 +90,8 @@ def test_nothing_is_written_or_run_and_the_hold_ends_before_the_work(target):
     [tracer] = set(re.findall(r"^(\d+) +ptrace", calls, re.M))
     held = re.search(rf"PTRACE_SEIZE.*^{tracer} +exit\(", calls, re.M | re.S)[0]
     assert "process_vm_readv" in held
-    assert all(path.startswith("/proc/") for path in re.findall(r'openat\(AT_FDCWD, "(.*?)"', held))
+    assert all(path.startswith(("/proc/", "/sys/"))
+               for path in re.findall(r'openat\(AT_FDCWD, "(.*?)"', held))
 
 
 def test_system_calls_resume_and_no_signal_is_lost(target):

@@ -147,7 +147,9 @@ def test_a_handler_that_would_return_into_a_jump(awkward, start, rotation):
 
 
 def test_a_write_under_way_is_not_cut_short(awkward):
-    assert_refused(awkward("writing"), "could cut short")
+    target = awkward("writing")
+    perf_leak("record", "-p", target.pid, *SAMPLE, *BRIEFLY)
+    assert changed_code(target.pid) == [] and do_work(target)
 
 
 def test_a_signal_during_the_errand_interrupts_the_borrowed_call(awkward, start, killing):

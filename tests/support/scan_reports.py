@@ -1,6 +1,7 @@
 """Runs `perf-leak scan` on a process or on its core, and reads what it prints."""
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,12 @@ from support.tracing import output_of
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 needs_ptrace = pytest.mark.skipif(os.geteuid() != 0 and YAMA.exists() and int(YAMA.read_text()) > 0,
                                   reason="only root may pause another process here")
+
+
+def knows_sleeping_threads():
+    """Whether the kernel will give the registers of a thread without stopping it."""
+    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    return os.geteuid() == 0 and release >= (6, 1) and Path("/sys/kernel/btf/vmlinux").exists()
 
 
 def live(process):

@@ -193,6 +193,12 @@ void judge_between_scans(struct findings *findings)
     }
 }
 
+bool scan_falls_short(const struct scan_summary *scan)
+{
+    return scan->failures > 0 || scan->change.unscanned > 0 || scan->merged.result.is_partial ||
+           scan->change.before.result.is_partial || scan->change.after.result.is_partial;
+}
+
 bool scans_show_losses(const struct scan_summary *scan)
 {
     const struct scan_result *before = &scan->change.before.result;

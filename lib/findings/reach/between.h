@@ -13,6 +13,8 @@ uint64_t largest_usable_size(uint64_t size);
 /* The least that is usually asked for to get a block of this usable size. */
 uint64_t smallest_request_for(uint64_t usable);
 
+/* Whether one that was wanted is missing or partial. Their silence then acquits nobody. */
+bool scan_falls_short(const struct scan_summary *scan);
 /* Whether the scans show blocks being lost, or enough growth in use to matter. */
 bool scans_show_losses(const struct scan_summary *scan);
 bool scans_show_growth(const struct scan_summary *scan);

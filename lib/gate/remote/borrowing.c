@@ -47,7 +47,7 @@ static bool diverts_its_calls(int32_t tid)
 
 static bool is_fit(const struct held *held, const struct resting_thread *thread)
 {
-    return !thread->is_asleep && !thread->has_signal && !may_be_in_sequence(held, thread) &&
+    return !thread->is_asleep && !thread->is_occupied && !may_be_in_sequence(held, thread) &&
            !diverts_its_calls(thread->tid);
 }
 

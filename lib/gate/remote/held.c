@@ -66,7 +66,7 @@ static struct error *add_thread(struct held *held, const struct held_thread *thr
         (struct resting_thread){thread->tid,
                                 {.ip = thread->call.return_address, .sp = thread->call.stack_pointer},
                                 is_asleep(thread),
-                                thread->has_signal});
+                                thread->is_occupied});
     return own->is_asleep || get_registers(own->tid, &own->registers)
                ? NULL
                : for_now(error_from_errno("the registers of thread %d cannot be read", own->tid));
@@ -137,14 +137,14 @@ static struct error *change_if_held(struct hold *hold, void *context)
                : work_on(attempt->pid, hold, attempt->work, attempt->context);
 }
 
-struct error *change_process(int32_t pid, nanoseconds patience, enum change change, held_work *work,
+struct error *change_process(int32_t pid, nanoseconds patience, enum way_of_change way, held_work *work,
                              void *context)
 {
     for (nanoseconds deadline = time_now() + RETRY_TIME;;) {
         struct attempt attempt = {pid, work, context, time_now()};
         struct error *error = while_holding(
             &(struct hold_request){pid, patience, change_if_held, &attempt, .guards_all = true,
-                                   .needs_thread = change == CHANGE_BY_ERRAND});
+                                   .needs_thread = way == CHANGE_BY_ERRAND});
         if (error && !proc_has_memory(pid)) {
             error_free(error);
             error = error_new("it has exited");

@@ -10,7 +10,10 @@
 #include <errno.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
+/* A thread may live for less time than it takes to trap it, so new ones are stopped at birth. */
+#define HOLD_OPTIONS (TRACER_OPTIONS | PTRACE_O_TRACECLONE)
 #define TRACING_REFUSED "ptrace is forbidden, or a debugger is attached"
 
 struct held_thread thread_to_stop(int32_t tid)
@@ -39,7 +42,7 @@ static void set_absent(struct stopping *stopping, struct held_thread *thread)
 
 static void fail(struct stopping *stopping, struct held_thread *thread)
 {
-    if (proc_has_exited(thread->tid))
+    if (proc_status_number(thread->tid, "VmSize") == 0)
         set_absent(stopping, thread);
     else
         stopping->obstacle = TRACING_REFUSED;
@@ -47,8 +50,8 @@ static void fail(struct stopping *stopping, struct held_thread *thread)
 
 static bool seize(struct stopping *stopping, struct held_thread *thread)
 {
-    thread->is_seized =
-        thread->is_seized || ptrace(PTRACE_SEIZE, thread->tid, NULL, TRACER_OPTIONS) == 0;
+    thread->is_seized = thread->is_seized ||
+                        ptrace(PTRACE_SEIZE, thread->tid, NULL, HOLD_OPTIONS) == 0;
     if (!thread->is_seized)
         fail(stopping, thread);
     return thread->is_seized;
@@ -70,10 +73,11 @@ static void note_stop(struct stopping *stopping, struct held_thread *thread, int
                               instruction_pointer_of(thread->tid) != thread->call.return_address);
     remove_traps(thread);
     thread->state = THREAD_STOPPED;
+    thread->is_occupied = status >> 8 == PTRACE_EVENT_CLONE;
     siginfo_t signal;
     if (status >> 8 == 0 && ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &signal) == 0) {
-        thread->has_signal = !is_sent_by_trap(&signal);
-        if (!thread->has_signal) /* taking the stop takes the signal */
+        thread->is_occupied = !is_sent_by_trap(&signal);
+        if (!thread->is_occupied) /* taking the stop takes the signal */
             waitid(P_PID, (id_t)thread->tid, &signal, WSTOPPED | WNOHANG | __WALL);
     }
     /* After SIGSTOP, a failure is what the call would have given anyway. */
@@ -190,15 +194,17 @@ static void take_sleeper(struct stopping *stopping, struct held_thread *thread, 
 static void look_at(struct stopping *stopping, struct held_thread *thread)
 {
     AUTO_FREE char *status = proc_thread_status(thread->tid);
+    const uint64_t tracer = proc_find_number(status, "TracerPid");
+    thread->is_seized |= tracer == (uint64_t)gettid();
     struct blocked_call call;
     int code = read_blocked_call(thread->tid, &call);
     if (has_stopped_or_ended(stopping, thread))
         return;
-    if (proc_status_is_ended(status) || (code == 0 && call.return_address == 0) ||
+    if (proc_find_number(status, "VmSize") == 0 || (code == 0 && call.return_address == 0) ||
         (code == EBUSY && thread->state == THREAD_UNSEEN && proc_is_kernel_worker(thread->tid))) {
         set_absent(stopping, thread);
     } else if ((code != 0 && code != EBUSY) ||
-               (!thread->is_seized && proc_find_number(status, "TracerPid") != 0)) {
+               (!thread->is_seized && tracer != 0)) {
         fail(stopping, thread);
     } else if (code == EBUSY) {
         stopping->has_changed |= thread->return_trap < 0;

@@ -31,7 +31,7 @@ struct held_thread {
     enum rest state;
     struct blocked_call call; /* while it is asleep */
     enum call_kind kind;
-    bool has_signal; /* it stopped on its way to take one */
+    bool is_occupied; /* it stopped on its way to take a signal, or inside clone */
 
     bool is_seized, has_run;
     int clock_trap, return_trap;

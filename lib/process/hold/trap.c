@@ -13,8 +13,8 @@
 
 #define CLOCK_PERIOD (MILLISECOND / 25)
 
-/* glibc, musl and Go keep it for themselves, and their handlers return unless they sent it. A
- * program cannot block it or wait for it, which makes it the best choice once it has a handler. */
+/* glibc, musl and Go keep it for themselves, and their handlers return unless they sent it. Only
+ * they can block it, and do so for moments. That makes it the best choice once it has a handler. */
 #define LIBRARY_SIGNAL 33
 #define SPARE_QUEUE 64
 
@@ -34,15 +34,10 @@ static bool queue_has_room(const char *status)
            queued + 2 * proc_find_number(status, "Threads") + SPARE_QUEUE < most;
 }
 
-static uint64_t usable_signals(const char *status)
-{
-    return ~(proc_find_signals(status, "SigBlk") | proc_find_signals(status, "SigPnd"));
-}
-
 int choose_unblockable_signal(const char *status)
 {
-    return proc_find_signals(status, "SigCgt") & usable_signals(status) & bit_of(LIBRARY_SIGNAL) &&
-                   queue_has_room(status)
+    return proc_find_signals(status, "SigCgt") & ~proc_find_signals(status, "SigPnd") &
+                       bit_of(LIBRARY_SIGNAL) && queue_has_room(status)
                ? LIBRARY_SIGNAL
                : 0;
 }
@@ -52,11 +47,12 @@ int choose_trap_signal(const char *status)
     if (choose_unblockable_signal(status))
         return LIBRARY_SIGNAL;
     const uint64_t caught = proc_find_signals(status, "SigCgt");
+    const uint64_t taken = proc_find_signals(status, "SigBlk") | proc_find_signals(status, "SigPnd");
     const uint64_t ignored = proc_find_signals(status, "SigIgn") |
                              ((bit_of(SIGURG) | bit_of(SIGWINCH) | bit_of(SIGCHLD)) & ~caught);
     static const int candidates[] = {SIGURG, SIGWINCH, SIGPIPE, SIGCHLD};
     for (size_t i = 0; i < COUNT_OF(candidates); i++)
-        if (ignored & usable_signals(status) & bit_of(candidates[i]))
+        if (ignored & ~taken & bit_of(candidates[i]))
             return candidates[i];
     return 0;
 }

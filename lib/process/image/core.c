@@ -4,7 +4,7 @@
 
 #include "arch/arch.h"
 #include "base/io/file.h"
-#include "process/cgroup.h"
+#include "process/room.h"
 #include "process/image/core_modules.h"
 #include "process/image/core_notes.h"
 

@@ -5,7 +5,7 @@
 #include "arch/arch.h"
 #include "base/io/file.h"
 #include "elf/elf_file.h"
-#include "process/cgroup.h"
+#include "process/room.h"
 #include "process/hold/hold.h"
 #include "process/hold/task_records.h"
 #include "process/image/copy.h"
@@ -296,7 +296,6 @@ static struct error *take(struct taking *taking)
     TRY(identify(taking));
     taking->uses_records = taking->room > ROOM_FOR_RECORDS && task_records_are_readable();
     TRY(rehearse_until_it_fits(taking));
-    volunteer_for_oom_killer();
     open_modules(taking); /* now too, since the process may end as soon as it is let go */
     TRY(explain(taking, copy_prepare(&taking->survey, image, &taking->mirrors)));
     ARRAY_APPEND(&taking->prepared, taking->survey.pieces.items, taking->survey.pieces.count);

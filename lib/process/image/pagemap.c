@@ -4,12 +4,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#define ENTRY_PRESENT (UINT64_C(1) << 63)
-#define ENTRY_SWAPPED (UINT64_C(1) << 62)
-#define ENTRY_FILE (UINT64_C(1) << 61)
-#define ENTRY_GUARD (UINT64_C(1) << 58)
-#define ENTRY_EXCLUSIVE (UINT64_C(1) << 56)
-
 /* The kernel's PAGEMAP_SCAN, which older headers lack. */
 struct page_search {
     uint64_t size, flags, start, end, walk_end, results, result_count, max_pages;

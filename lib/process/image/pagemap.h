@@ -5,6 +5,12 @@
 
 #define MAX_PIECE (2 * MIB)
 
+#define ENTRY_PRESENT (UINT64_C(1) << 63)
+#define ENTRY_SWAPPED (UINT64_C(1) << 62)
+#define ENTRY_FILE (UINT64_C(1) << 61)
+#define ENTRY_GUARD (UINT64_C(1) << 58)
+#define ENTRY_EXCLUSIVE (UINT64_C(1) << 56)
+
 enum piece_source {
     PIECE_IS_PLAIN,
     /* process_vm_readv pins what it reads, and pinning a page that a fork left shared gives the

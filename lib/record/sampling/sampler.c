@@ -1,6 +1,7 @@
 #include "record/sampling/sampler.h"
 
 #include "gate/events.h"
+#include "process/room.h"
 
 #define PATIENCE (3 * SECOND)
 #define LASTING_PROGRAM SECOND /* one that ends sooner is a helper, with no leak that matters */
@@ -41,7 +42,8 @@ struct error *sampler_prepare(struct recorder *recorder)
         return NULL;
     struct gates *gates = &recorder->gates;
     *gates = (struct gates){recording->plan, uprobes_owner(),
-                            .patience = MIN(recording->options.longest_pause, PATIENCE)};
+                            .patience = MIN(recording->options.longest_pause, PATIENCE),
+ .room = recorder->room_in_targets};
     TRY(gates_init(gates));
     TRY(recording->child ? gates_make(gates)
                          : for_each_process(recorder, &recorder->pids, gates_map));
@@ -145,6 +147,13 @@ void sampler_check(struct recorder *recorder, nanoseconds now)
     write_gap(recorder, GAP_GATE_BYPASSED, now);
     recorder->recording->observer.warned(
         "another tool has set a breakpoint on the allocator, and calls pass the sampler by");
+}
+
+bool sampler_lacks_room(const struct recorder *recorder)
+{
+    return samples(recorder) && memory_room_of(recorder->attachment.pid) <
+                                    recorder->transcriber.processes.numbers.count *
+                                        gate_data_size(recorder->gates.table_size);
 }
 
 void sampler_report(struct recorder *recorder)

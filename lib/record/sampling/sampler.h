@@ -16,6 +16,8 @@ struct error *sampler_launch(struct recorder *recorder) MUST_CHECK;
 
 void sampler_start(struct recorder *recorder);
 /* Several times a second, when the rings are drained; and at the end. */
+/* Whether the target is so near its limit that it needs the memory of the sampler back. */
+bool sampler_lacks_room(const struct recorder *recorder);
 void sampler_check(struct recorder *recorder, nanoseconds now);
 void sampler_report(struct recorder *recorder);
 /* Returns false if some code is still patched. The probes then stay, to tell the next run. */

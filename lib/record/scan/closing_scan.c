@@ -1,6 +1,5 @@
 #include "record/scan/closing_scan.h"
 
-#include "process/cgroup.h"
 #include "scan/graph/build.h"
 #include "scan/result/scan.h"
 #include "scan/stored/encoding.h"
@@ -67,6 +66,7 @@ static struct error *scan_taken_image(struct closing_scan *scan, const struct cl
         return error_new("its heap is not glibc's, so only traced blocks can be tested, and it "
                          "holds none");
     }
+    scan_result_leave_out(&stored->result, taken->samplers_bytes);
     stored->time = image->time;
     stored->moment = taken->is_at_exit ? SCAN_AT_EXIT : SCAN_AT_END;
     stored_scan_take_fates(stored, &fates, is_in_image, &traced);
@@ -150,7 +150,6 @@ struct error *closing_scan_start(struct closing_scan *scan, int32_t target, cons
                                  nanoseconds max_pause)
 {
     *scan = (struct closing_scan){.target = target, .allocator = allocator};
-    volunteer_for_oom_killer();
     TRY(traced_blocks_start(&scan->blocks));
     struct error *error = closing_images_init(&scan->images, max_pause);
     if (error)

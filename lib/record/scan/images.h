@@ -13,6 +13,7 @@ struct closing_image {
     bool is_at_exit;
     struct error *error; /* or else the image is there */
     struct process_image image;
+    uint64_t samplers_bytes; /* of its resident memory */
 };
 
 struct closing_images {

@@ -6,8 +6,6 @@
 
 struct traced_blocks {
     struct piped_replay piped;
-    uint64_t unchecked_bytes;
-    bool ran_out_of_memory;
 };
 
 /* `blocks` must not move, and needs traced_blocks_deinit only if this succeeds. */

@@ -36,9 +36,14 @@ static bool no_blocks_grow(const struct findings *findings)
            !scans_show_growth(&findings->scan);
 }
 
-bool nothing_grows(const struct findings *findings)
+static bool nothing_seen_grows(const struct findings *findings)
 {
     return no_blocks_grow(findings) && !rss_is_news(&findings->overview.rss);
+}
+
+bool nothing_grows(const struct findings *findings)
+{
+    return nothing_seen_grows(findings) && !scan_falls_short(&findings->scan);
 }
 
 /* Only whole scans on both sides of the trace can say so much. */
@@ -47,8 +52,7 @@ static bool heap_is_cleared(const struct findings *findings)
     const struct scan_summary *scan = &findings->scan;
     enum rss_cause cause = findings->overview.rss.cause;
     const struct scan_change *change = &scan->change;
-    bool saw_all = change_interval(change) > 0 && change->unscanned == 0 && scan->failures == 0 &&
-                   !scan->merged.result.is_partial && !scan->merged.result.is_traced_only &&
+    bool saw_all = change_interval(change) > 0 && !scan_falls_short(scan) && !scan->merged.result.is_traced_only &&
                    !findings->trace.is_incomplete;
     return saw_all && no_blocks_grow(findings) && !loss_is_news(findings) &&
            change->after.result.lost.blocks <= change->before.result.lost.blocks &&
@@ -99,6 +103,9 @@ static char *describe_no_leak(const struct findings *findings)
 {
     if (heap_is_cleared(findings))
         return describe_cleared_heap(findings);
+    if (nothing_seen_grows(findings) && scan_falls_short(&findings->scan))
+        return must_strdup("No leak was traced, but a scan is missing or partial, so older blocks "
+                           "may be leaking.");
     if (nothing_grows(findings) && (findings->sites.count > 0 || loss_is_news(findings)))
         return must_strdup(sampling_is_on(&findings->trace.sampling)
                                ? "Nothing that was traced grows."

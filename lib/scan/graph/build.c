@@ -73,11 +73,28 @@ static struct error *check_allocator(const struct process_image *image, struct h
     return error;
 }
 
+static struct error *check_room(const struct block_table *table)
+{
+    if (table->dropped_blocks == 0)
+        return NULL;
+    const uint64_t count = table->list.count + table->dropped_blocks;
+    uint64_t bytes = table->dropped_bytes;
+    ARRAY_FOR_EACH(block, &table->list)
+        bytes += block->size;
+    const double each = sizeof(struct scan_block) + GRAPH_BYTES_PER_BLOCK;
+    return error_new("the heap has about %s in %s blocks. Searching them takes %s beside the copy, "
+                     "and the machine or perf-leak's control group can spare only %s; run it "
+                     "outside that group, or raise the limit",
+                     format_bytes((double)bytes).text, format_count(count).text,
+                     format_bytes(each * (double)count).text,
+                     format_bytes(each * (double)table->affordable).text);
+}
+
 struct error *graph_of_heap(const struct process_image *image, struct heap_graph *graph)
 {
     *graph = (struct heap_graph){.image = image};
     walk_glibc(image, &graph->layout);
-    struct error *error = check_allocator(image, &graph->layout);
+    struct error *error = check_room(&graph->layout.blocks) ?: check_allocator(image, &graph->layout);
     if (error)
         graph_deinit(graph);
     else
@@ -85,14 +102,16 @@ struct error *graph_of_heap(const struct process_image *image, struct heap_graph
     return error;
 }
 
-void graph_of_blocks(const struct process_image *image, struct block_table *blocks,
+struct error *graph_of_blocks(const struct process_image *image, struct block_table *blocks,
                      struct heap_graph *graph)
 {
     *graph = (struct heap_graph){.image = image, .layout.blocks = *blocks};
     *blocks = (struct block_table){0};
+    TRY(check_room(&graph->layout.blocks));
     blocks_index(&graph->layout.blocks);
     claim_jemalloc_records(image, &graph->layout);
     mark(graph);
+    return NULL;
 }
 
 void graph_deinit(struct heap_graph *graph)

@@ -1,8 +1,17 @@
 #include "scan/heap/blocks.h"
 
-#include "base/units.h"
+#include "process/room.h"
 
 #define MAX_GAP_IN_RUN MIB
+
+bool blocks_may_grow(struct block_table *table)
+{
+    const uint64_t count = table->list.count;
+    if (table->dropped_blocks == 0 && count + BLOCKS_BETWEEN_CHECKS > table->affordable)
+        table->affordable = (memory_room() + count * sizeof(struct scan_block)) /
+                            (sizeof(struct scan_block) + GRAPH_BYTES_PER_BLOCK);
+    return count + BLOCKS_BETWEEN_CHECKS <= table->affordable;
+}
 
 static int compare_blocks(const void *left, const void *right)
 {

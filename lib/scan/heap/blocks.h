@@ -41,10 +41,23 @@ struct block_table {
     ARRAY(struct block_run) runs;
     ARRAY(uint32_t) buckets;  /* the last block that starts at or before each bucket's start */
     uint64_t lowest, highest; /* every block lies between them */
+    uint64_t affordable;      /* how many blocks there was memory for, when last asked */
+    uint64_t dropped_blocks, dropped_bytes; /* for want of memory to mark them; the table is useless */
 };
+
+#define BLOCKS_BETWEEN_CHECKS 16384
+#define GRAPH_BYTES_PER_BLOCK 26 /* all that a scan needs later, beside the table */
+
+/* Whether there is memory to scan so many blocks, and some more. */
+bool blocks_may_grow(struct block_table *table);
 
 static inline void blocks_add(struct block_table *table, uint64_t start, uint64_t size)
 {
+    if (UNLIKELY((table->list.count + 1) % BLOCKS_BETWEEN_CHECKS == 0) && !blocks_may_grow(table)) {
+        table->dropped_blocks++;
+        table->dropped_bytes += size;
+        return;
+    }
     ARRAY_PUSH(&table->list, (struct scan_block){.start = start, .size = size & MAX_BLOCK_SIZE});
 }
 

@@ -15,3 +15,10 @@ const char *scan_result_keep(struct scan_result *result, const char *text)
 {
     return text ? string_set_keep(&result->strings, text, strlen(text)) : NULL;
 }
+
+void scan_result_leave_out(struct scan_result *result, uint64_t bytes)
+{
+    bytes = MIN(bytes, result->resident.other);
+    result->resident.other -= bytes;
+    result->resident.total -= bytes;
+}

@@ -1,6 +1,7 @@
 #include "scan/result/scan.h"
 
 #include "process/image/live.h"
+#include "process/room.h"
 #include "scan/graph/build.h"
 #include "scan/graph/residency.h"
 #include "scan/names/contents.h"
@@ -108,10 +109,11 @@ struct error *scan_image(const struct process_image *image, const struct scan_re
     if (fates)
         *fates = (block_fates){0};
     CLEANUP(graph_deinit) struct heap_graph graph = {0};
-    if (request->given)
-        graph_of_blocks(image, request->given, &graph);
-    else
-        TRY(graph_of_heap(image, &graph));
+    TRY(request->given ? graph_of_blocks(image, request->given, &graph)
+                       : graph_of_heap(image, &graph));
+    if (fates && memory_room() < graph.layout.blocks.list.count * 2 * sizeof *fates->items)
+        return error_new("the machine or perf-leak's control group has too little memory left to "
+                         "match the heap's blocks with the trace");
     describe_process(&graph, request, result);
     describe_heap(&graph, request, result, fates);
     return NULL;

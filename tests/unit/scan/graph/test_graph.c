@@ -44,7 +44,7 @@ static struct heap_graph graph_of(const struct model *model)
     for (uint32_t i = 1; i < model->count; i++)
         blocks_add(&table, address_of(i), WORDS * sizeof(uint64_t));
     struct heap_graph graph;
-    graph_of_blocks(&model->image, &table, &graph);
+    assert_null(graph_of_blocks(&model->image, &table, &graph));
     return graph;
 }
 

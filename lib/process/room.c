@@ -1,0 +1,96 @@
+#include "process/room.h"
+
+#include "base/io/file.h"
+#include "process/cgroup.h"
+#include "process/proc.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* The reserve is what can be taken while the guard is late. */
+#define SMALLEST_RESERVE (3 * MIB / 2)
+#define LARGEST_RESERVE (32 * MIB)
+#define SHARE_FOR_RESERVE 8
+#define ROOM_FOR_REPORT (4 * MIB)
+#define FASTEST_GROWTH 8 /* bytes a nanosecond */
+#define SHORTEST_NAP (MILLISECOND / 2)
+#define OOM_SCORE "/proc/self/oom_score_adj"
+
+static uint64_t reserve;
+static char *usual_score;
+
+uint64_t memory_room_of(int32_t pid)
+{
+    AUTO_FREE char *membership = read_kernel_file("/proc/%d/cgroup", pid);
+    uint64_t in_cgroup = cgroup_memory_room(membership, "/sys/fs/cgroup");
+    uint64_t on_machine = proc_available_memory() ?: UINT64_MAX;
+    return MIN(in_cgroup, on_machine);
+}
+
+uint64_t memory_room(void)
+{
+    uint64_t room = memory_room_of(getpid());
+    return room - MIN(room, reserve);
+}
+
+bool memory_is_short(void)
+{
+    const struct mallinfo2 heap = mallinfo2();
+    return memory_room() < heap.uordblks + heap.hblkhd + ROOM_FOR_REPORT;
+}
+
+static nanoseconds check_room(void)
+{
+    const uint64_t room = memory_room();
+    if (room > 0)
+        return MAX(room / FASTEST_GROWTH, SHORTEST_NAP);
+    dprintf(STDERR_FILENO,
+            "perf-leak: stopped, since the machine or perf-leak's control group has less than %s "
+            "of memory left, and the kernel would kill a process there; run it outside that "
+            "group, or raise the limit\n",
+            format_bytes((double)reserve).text);
+    _exit(EXIT_FAILURE);
+}
+
+static void *guard(void *unused)
+{
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 2});
+    for (nanoseconds nap = SHORTEST_NAP;; nap = check_room())
+        usleep((useconds_t)(MIN(nap, SECOND) / 1000));
+    return unused;
+}
+
+static void set_score(const char *score)
+{
+    AUTO_CLOSE int descriptor = open(OOM_SCORE, O_WRONLY | O_CLOEXEC);
+    write_fully(descriptor, score, strlen(score));
+}
+
+void guard_memory(void)
+{
+    usual_score = read_kernel_file(OOM_SCORE);
+    set_score("1000");
+    const uint64_t share = memory_room() / SHARE_FOR_RESERVE;
+    reserve = MAX(SMALLEST_RESERVE, MIN(share, LARGEST_RESERVE));
+    if (share < SMALLEST_RESERVE)
+        check_room();
+
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, guard, NULL) == 0)
+        pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void leave_memory_guard(void)
+{
+    if (usual_score)
+        set_score(usual_score);
+}

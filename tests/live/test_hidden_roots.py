@@ -1,0 +1,69 @@
+"""A live block is never called lost: its root is read, or else the claim shrinks."""
+import os
+
+import pytest
+
+from support.command import perf_leak
+from support.scan_reports import Scan, core, knows_sleeping_threads, live, needs_ptrace
+
+pytestmark = needs_ptrace
+
+LOST, LOST_SIZE, KEPT_SIZE = 500, 1000, 16392
+IN_MEMORY = ["ucontext", "setjmp", "shifted-1", "shifted-8", "shifted-12", "shifted-16"]
+SHARED = ["read-only", "not-mapped-in", "paged-out"]
+
+
+@pytest.fixture
+def target(build, start):
+    def start_target(how, *flags):
+        process = start(build("hidden_roots.c", "-U_FORTIFY_SOURCE", *flags), how)
+        if process.stdout.readline() != "ready\n":
+            assert how.startswith("pending")
+            pytest.skip("io_uring is turned off")
+        return process
+
+    return start_target
+
+
+def lost_by_size(scan):
+    return {group["size"]: group["unreachable_blocks"] for group in scan.groups
+            if group["unreachable_blocks"]}
+
+
+@pytest.mark.parametrize("how", IN_MEMORY + SHARED + ["queued-signals", "signal-stack"])
+def test_a_root_that_can_be_read_is(target, how):
+    if (how in SHARED and os.geteuid() != 0) or (how == "signal-stack"
+                                                 and not knows_sleeping_threads()):
+        pytest.skip("it cannot be read here")
+    scan = Scan(*live(target(how)))
+    assert lost_by_size(scan) == {LOST_SIZE: LOST} and scan.report["warnings"] == []
+
+
+@pytest.mark.parametrize("how", ["shifted-8", "shifted-16"])
+def test_shifted_pointers_to_low_addresses(target, how):
+    assert lost_by_size(Scan(*live(target(how, "-no-pie")))) == {LOST_SIZE: LOST}
+
+
+@pytest.mark.parametrize("how", ["pending-reads", "pending-timeouts"])
+def test_each_pending_request_spares_a_few_blocks(target, how):
+    scan = Scan(*live(target(how)))
+    [(size, blocks)] = lost_by_size(scan).items()
+    assert size == LOST_SIZE and LOST - 4 * 20 <= blocks < LOST
+    assert scan.report["partial"] and "pending requests" in scan.report["warnings"][0]
+
+
+@pytest.mark.parametrize("source", [live, core])
+def test_a_signal_stack_that_cannot_be_read_spares_only_large_blocks(target, without, source):
+    arguments = source(target("signal-stack"))
+    without("bpf")
+    scan = Scan(*arguments)
+    assert lost_by_size(scan) == {LOST_SIZE: LOST}
+    assert scan.holder("unknown")["bytes"] == KEPT_SIZE
+    assert "signal stack" in scan.report["warnings"][0]
+
+
+def test_reading_a_shared_file_maps_nothing_in(target):
+    process = target("not-mapped-in")
+    perf_leak("scan", *live(process))
+    with open(f"/proc/{process.pid}/status") as status:
+        assert ["RssShmem:", "0", "kB"] in map(str.split, status)
