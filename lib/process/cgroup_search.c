@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define SHORT_CONTAINER_ID 12
+#define HEX_DIGITS "0123456789abcdef"
 
 /* Version 2, alone or beside version 1; then those of version 1 that service managers use. */
 static const char *const hierarchies[] = {"/sys/fs/cgroup", "/sys/fs/cgroup/unified",
@@ -29,7 +30,7 @@ static bool is_group(const char *folder)
     return has_file(folder, "cgroup.procs");
 }
 
-/* The group itself comes first. */
+/* Each group comes before those below it. */
 static path_array list_groups(const char *top)
 {
     path_array groups = {0};
@@ -42,14 +43,30 @@ static path_array list_groups(const char *top)
     return groups;
 }
 
+/* Runtimes put the id last in the name of a container's group, or of its scope or slice. It is also
+ * in the names of units that serve the container: its mounts, its health check, and its monitor. */
+static bool is_container(struct span own, const char *id)
+{
+    const char *start = span_find(own, id);
+    if (!start || span_find(own, "conmon"))
+        return false;
+    struct span rest = {start + strspn(start, HEX_DIGITS), own.end};
+    return span_is_empty(rest) || span_equals(rest, ".scope") || span_equals(rest, ".slice");
+}
+
 static bool goes_by(const char *folder, const char *name)
 {
     struct span own = span_of(path_basename(folder));
-    size_t digits = strspn(name, "0123456789abcdef");
+    size_t digits = strspn(name, HEX_DIGITS);
     if (digits >= SHORT_CONTAINER_ID && name[digits] == '\0')
-        return span_find(own, name) && !span_find(own, "conmon"); /* Podman's monitor */
+        return is_container(own, name);
     return span_drop_prefix(&own, name) &&
            (span_is_empty(own) || span_equals(own, ".service") || span_equals(own, ".scope"));
+}
+
+static bool is_below(const char *folder, const char *top)
+{
+    return starts_with(folder, top) && folder[strlen(top)] == '/';
 }
 
 /* Leaves `folder` NULL if this hierarchy has none. */
@@ -63,7 +80,7 @@ static struct error *find_in(const char *hierarchy, const char *name, char **fol
     CLEANUP(paths_deinit) path_array groups = list_groups(hierarchy);
     const char *found = NULL;
     ARRAY_FOR_EACH(group, &groups) {
-        if (!goes_by(*group, name))
+        if (!goes_by(*group, name) || (found && is_below(*group, found)))
             continue;
         if (found)
             return error_new("`%s` may be %s or %s; give --cgroup the path", name, found, *group);

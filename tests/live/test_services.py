@@ -1,6 +1,7 @@
 """Several processes at once, for `record`, `watch` and `hunt`."""
 import os
 import re
+import secrets
 import signal
 import subprocess
 from pathlib import Path
@@ -39,8 +40,8 @@ def unit():
     for pid in (group / "cgroup.procs").read_text().split():  # a shell's children outlive it
         os.kill(int(pid), signal.SIGKILL)
     wait_until(lambda: "populated 0" in (group / "cgroup.events").read_text())
-    (group / "workers").rmdir()
-    group.rmdir()
+    for folder, _, _ in os.walk(group, topdown=False):
+        os.rmdir(folder)
 
 
 def inside(group):
@@ -156,6 +157,35 @@ def test_a_group_must_exist_and_have_processes(unit, command):
     assert "no process runs in" in perf_leak(command, "--cgroup", unit.name, status=1).stderr
     assert "there is no control group" in perf_leak(command, "--cgroup", "no-such", status=1).stderr
     perf_leak(command, "--cgroup", unit, "--pid", os.getpid(), status=2)
+
+
+@pytest.mark.parametrize("own, others", [
+    ("docker-{}.scope", ["var-lib-docker-containers-{}-mounts-shm.mount"]),
+    ("docker/{}", ["docker/{0}/docker/{0}", "var-lib-docker-containers-{}-shm.mount"]),
+    ("libpod-{}.scope", ["libpod-conmon-{}.scope", "{}-5f3a9c01d2e4b687.service", "{}.service",
+                         r"var-lib-containers-storage-overlay\x2dcontainers-{}-userdata-shm.mount"]),
+    ("web.service/libpod-payload-{}", []),
+    ("machine-libpod_pod_{}.slice", []),
+    ("cri-containerd-{}.scope", ["run-containerd-io.containerd.runtime.v2.task-k8s.io-{}.mount"]),
+    ("kubepods-besteffort.slice:cri-containerd:{}", ["run-containerd-{}-rootfs.mount"]),
+    ("crio-{}.scope", ["crio-conmon-{}.scope", "run-containers-storage-{}-userdata-shm.mount"]),
+])
+def test_a_containers_id_names_its_own_group(unit, own, others):
+    identity = secrets.token_hex(32)
+    for name in own, *others:
+        (unit / name.format(identity)).mkdir(parents=True)
+    for given in identity, identity[:12]:
+        said = perf_leak("watch", "--cgroup", given, status=1).stderr
+        assert said.endswith(f"no process runs in {unit / own.format(identity)}\n")
+
+
+def test_two_containers_with_one_short_id_are_both_named(unit):
+    short = secrets.token_hex(6)
+    groups = [unit / f"docker-{short}{digit * 52}.scope" for digit in "01"]
+    for group in groups:
+        group.mkdir()
+    said = perf_leak("watch", "--cgroup", short, status=1).stderr
+    assert all(str(group) in said for group in groups)
 
 
 def test_watch_adds_up_a_tree_and_says_who_grows(prefork):
