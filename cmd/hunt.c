@@ -24,6 +24,7 @@ struct arguments {
 enum {
     OPTION_DURATION = 256,
     OPTION_MAX_PAUSE,
+    OPTION_KEEP_TRACING,
     OPTION_FORMAT,
     OPTION_KEEP,
     OPTION_CONTENTS,
@@ -35,6 +36,8 @@ static const struct argp_option options[] = {
     {"duration", OPTION_DURATION, "TIME", 0, "go on for TIME, and not until the answer is firm", 0},
     {"max-pause", OPTION_MAX_PAUSE, "TIME", 0,
      "skip a scan that needs a longer pause than TIME; the default is 1s", 0},
+    {"keep-tracing", OPTION_KEEP_TRACING, NULL, 0,
+     "go on tracing however much that slows the target", 0},
     {NULL, 0, NULL, 0, "What to print:", 3},
     {"format", OPTION_FORMAT, "FORMAT", 0,
      "text (the default), json, columns, folded, pprof or html", 0},
@@ -68,6 +71,9 @@ static void take_option(void *context, int key, char *value, struct argp_state *
         break;
     case OPTION_MAX_PAUSE:
         arguments->hunt.max_pause = option_period(state, "--max-pause", value);
+        break;
+    case OPTION_KEEP_TRACING:
+        arguments->hunt.ignores_cost = true;
         break;
     case OPTION_FORMAT:
         arguments->report.format = report_find_format(value);
@@ -185,7 +191,7 @@ int run_hunt(int argc, char **argv)
     struct arguments arguments = {.service.takes_tree = true,
                                   .report.format = report_find_format("text")};
     parse_command_line(&syntax, argc, argv, &arguments);
-    arguments.hunt.ignores_cost = arguments.probes.has_force;
+    arguments.hunt.ignores_cost |= arguments.probes.has_force;
     if (arguments.hunt.max_pause == 0)
         arguments.hunt.max_pause = arguments.probes.has_force ? UINT64_MAX : DEFAULT_MAX_PAUSE;
     bool fails = false;

@@ -22,7 +22,7 @@ static const struct argp_option options[] = {
      "glibc, musl, jemalloc, tcmalloc, mimalloc or a file's name, instead of the one found", 0},
     {"risk-crash", OPTION_RISK_CRASH, NULL, 0,
      "go on even where a return probe may kill the target", 0},
-    {"force", OPTION_FORCE, NULL, 0, "as --risk-crash, and allow a pause of any length", 0},
+    {"force", OPTION_FORCE, NULL, 0, "lift all the guards at once, which is unsafe", 0},
     {0},
 };
 

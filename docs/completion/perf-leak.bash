@@ -6,8 +6,8 @@ _perf_leak_options() {
     local target='--pid --tree --cgroup' sampling='--sample --size'
     case $1 in
     hunt)
-        echo "$target" --duration --max-pause --format --output --keep --contents --fail-on \
-            "$sampling" "$probing"
+        echo "$target" --duration --max-pause --keep-tracing --format --output --keep --contents \
+            --fail-on "$sampling" "$probing"
         ;;
     watch) echo "$target" --interval --duration --fields ;;
     scan)

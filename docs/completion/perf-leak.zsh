@@ -51,7 +51,7 @@ probing=(
     '--mark=[count each call of a function as one cycle]:function: '
     '--allocator=[trace this allocator, not the one found]:allocator:(glibc musl jemalloc tcmalloc mimalloc)'
     '--risk-crash[go on even where a return probe may kill the target]'
-    '--force[as --risk-crash, and allow a pause of any length]'
+    '--force[lift all the guards at once, which is unsafe]'
 )
 
 reading=(
@@ -65,6 +65,7 @@ hunt)
         $target
         '--duration=[go on for this long]:time: '
         '--max-pause=[skip a scan that needs a longer pause]:time: '
+        '--keep-tracing[go on tracing however much that slows the target]'
         '--format=[the kind of output]:format:(text json columns folded pprof html)'
         '(-o --output)'{-o+,--output=}'[write the report to this file]:file:_files'
         '--keep=[keep the trace in this file]:file:_files'

@@ -48,6 +48,9 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 *--max-pause* _TIME_
 	Skip a scan that would pause a process for longer. The default is 1s.
 
+*--keep-tracing*
+	Go on tracing however much that slows the target.
+
 *--sample* _BYTES_
 	Trace on average one allocation in so many bytes, such as 512K, and estimate
 	the rest. This costs a busy process little, but changes its allocator's code
@@ -90,8 +93,8 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 	Go on even where a return probe may kill the process.
 
 *--force*
-	As *--risk-crash*, allow a pause of any length, and go on tracing however
-	much that slows the target.
+	As *--risk-crash* with *--keep-tracing* and a pause of any length. This is
+	unsafe: give only the option that you need.
 
 # EXAMPLES
 

@@ -123,7 +123,7 @@ char *any_return_probe_hazard(const struct target *target)
 struct error *refuse_or_warn(const char *hazard, bool is_accepted, struct warnings *warnings)
 {
     if (!is_accepted)
-        return error_new("%s; to go on all the same, add --risk-crash (or --force)", hazard);
+        return error_new("%s; to go on all the same, add --risk-crash", hazard);
     warnings_add(warnings, "%s", hazard);
     return NULL;
 }

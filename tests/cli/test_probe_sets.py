@@ -147,7 +147,8 @@ def test_a_function_that_may_throw_never_gets_a_return_probe(build):
     )
     program = build(Path("tail.cc").resolve())
     arguments = ("probe", "--exe", program, "--dry-run", "--pair", "make:unmake")
-    assert "--force" in perf_leak(*arguments, status=1).stderr
+    said = perf_leak(*arguments, status=1).stderr
+    assert "--risk-crash" in said and "--force" not in said
     assert "\nr:" in perf_leak(*arguments, "--force").stdout
 
 
@@ -190,7 +191,7 @@ def test_a_return_probe_is_never_used_silently(build, switch, status, words):
 
 def test_dlopen_never_gets_a_return_probe():
     done = perf_leak("probe", "--exe", "true", "--dry-run", "--pair", "dlopen:dlclose", status=None)
-    assert "\nr:" not in done.stdout and (done.returncode == 0 or "--force" in done.stderr)
+    assert "\nr:" not in done.stdout and (done.returncode == 0 or "--risk-crash" in done.stderr)
 
 
 def test_a_compilers_copy_of_a_function_is_warned_of(build):

@@ -30,7 +30,8 @@ def test_go_is_refused_unless_the_risk_is_taken(storm, option):
     Path("note").write_text("Go")
     tracing.output_of("objcopy", "--add-section", ".go.buildinfo=note", storm, "gopher")
     said = perf_leak("record", "--max-pause", "1h", "--", "./gopher", 1, 10, status=1)
-    assert "Go" in said.stderr and option in said.stderr and said.stdout == ""
+    assert "Go" in said.stderr and said.stdout == ""
+    assert "--risk-crash" in said.stderr and "--force" not in said.stderr
     assert_exact(record_command(option, "--", "./gopher", 1, 10)[0])
 
 

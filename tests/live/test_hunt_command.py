@@ -107,6 +107,14 @@ def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, k
     assert report["answer"].startswith("Leaking" if kind == "list" else "Nothing leaks.")
 
 
+@pytest.mark.parametrize("option", ["--keep-tracing", "--force"])
+def test_a_busy_target_is_traced_to_the_end_if_asked(build, start, option):
+    target = ready(start(build("hunts/busy_cache.c", "-O1"), "ring"))
+    report = hunt("--pid", target.pid, "--duration", "5s", option)
+    assert report["window"]["to"] > 4.5
+    assert not any("tracing stopped" in note for note in report["notes"])
+
+
 def test_a_leak_is_not_acquitted_because_its_load_stops(build, start):
     target = ready(start(build("hunts/busy_cache.c", "-O1"), "list"))
     hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--duration=20s", stderr=subprocess.PIPE)
