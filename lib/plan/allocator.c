@@ -28,7 +28,7 @@ static const struct allocator_kind kinds[] = {
     [GOOGLE_TCMALLOC] = {"tcmalloc",
                          {"TCMallocInternalMalloc", "MallocExtension_Internal_GetStats"},
                          "",
-                         {"jemalloc", "operator-new"},
+                         {"jemalloc", "operator-new", "extensions"},
                          {NULL}},
     [JEMALLOC] = {"jemalloc",
                   {"mallocx", "rallocx", "dallocx", "sdallocx", "mallctl"},
@@ -44,7 +44,8 @@ static const struct allocator_kind kinds[] = {
                   {"", ": warning: "}},
     [MUSL] = {"musl", {"__libc_malloc_impl", "__dls3"}, "", {NULL}, {NULL}},
     [GLIBC] = {"glibc", {"__libc_freeres", "_int_malloc"}, "", {NULL}, {NULL}},
-    [UNKNOWN] = {"an unknown allocator", {NULL}, NULL, {"jemalloc", "operator-new"}, {NULL}},
+    [UNKNOWN] =
+        {"an unknown allocator", {NULL}, NULL, {"jemalloc", "operator-new", "extensions"}, {NULL}},
 };
 
 static bool exports(const struct binary *binary, const char *name)

@@ -7,23 +7,28 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static bool is_defined_function(const GElf_Sym *symbol)
+static bool is_defined_as(const GElf_Sym *symbol, unsigned type)
 {
-    return GELF_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
+    return GELF_ST_TYPE(symbol->st_info) == type && symbol->st_shndx != SHN_UNDEF;
+}
+
+static void add_symbol(struct binary *binary, const char *name, const GElf_Sym *symbol,
+                       bool is_exported)
+{
+    ARRAY_PUSH(&binary->names, name ?: "");
+    bool is_indirect = is_defined_as(symbol, STT_GNU_IFUNC);
+    if (name && (is_indirect || is_defined_as(symbol, STT_FUNC)))
+        ARRAY_PUSH(&binary->functions, (struct function_symbol){symbol->st_value, symbol->st_size,
+                                                                name, is_exported, is_indirect});
 }
 
 static void add_symbols(struct binary *binary, Elf_Scn *section, const GElf_Shdr *header)
 {
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Sym symbol;
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(binary->elf, header->sh_link, symbol.st_name);
-        ARRAY_PUSH(&binary->names, name ?: "");
-        if (name && is_defined_function(&symbol))
-            ARRAY_PUSH(&binary->functions,
-                       (struct function_symbol){symbol.st_value, symbol.st_size, name,
-                                                header->sh_type == SHT_DYNSYM});
-    }
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+        add_symbol(binary, elf_strptr(binary->elf, header->sh_link, symbol.st_name), &symbol,
+                   header->sh_type == SHT_DYNSYM);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -85,14 +90,12 @@ void binary_load_debug_symbols(struct binary *binary)
 
     int count = dwfl_module_getsymtab(module->dwfl);
     for (int i = 1; i < count; i++) {
-        GElf_Sym symbol;
-        GElf_Addr address;
+        GElf_Sym symbol = {0};
+        GElf_Addr address = 0;
         const char *name =
             dwfl_module_getsym_info(module->dwfl, i, &symbol, &address, NULL, NULL, NULL);
-        ARRAY_PUSH(&binary->names, name ?: "");
-        if (name && is_defined_function(&symbol))
-            ARRAY_PUSH(&binary->functions, (struct function_symbol){address - module->bias,
-                                                                    symbol.st_size, name, false});
+        symbol.st_value = address - module->bias;
+        add_symbol(binary, name, &symbol, false);
     }
     ARRAY_SORT(&binary->functions, compare_functions);
 }
@@ -239,7 +242,7 @@ static const char *find_slot(const struct binary *binary, uint64_t slot, GElf_Sy
 bool binary_resolve_slot(const struct binary *binary, uint64_t slot, uint64_t *address)
 {
     GElf_Sym symbol;
-    if (!find_slot(binary, slot, &symbol) || !is_defined_function(&symbol))
+    if (!find_slot(binary, slot, &symbol) || !is_defined_as(&symbol, STT_FUNC))
         return false;
     *address = symbol.st_value;
     return true;

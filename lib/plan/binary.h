@@ -13,6 +13,7 @@ struct function_symbol {
     uint64_t address, size;
     const char *name;
     bool is_exported;
+    bool is_indirect; /* an IFUNC: the code at `address` only chooses the real function */
 };
 
 struct binary {

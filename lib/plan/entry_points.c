@@ -8,8 +8,10 @@ enum {
 };
 
 static const char *const may_take_or_release[] = {
-    "mi_*alloc*", "mi_*free*", "mi_*new*",    "mi_*dup*",  "tc_*alloc*", "tc_*free*", "tc_new*",
-    "tc_delete*", "*allocx*",  "free_*sized", "_Zn[wa]m*", "_Zd[la]Pv*", NULL};
+    "mi_*alloc*",   "mi_*free*",        "mi_*new*",        "mi_*dup*",
+    "tc_*alloc*",   "tc_*free*",        "tc_new*",         "tc_delete*",
+    "*allocx*",     "free_*sized",      "_Zn[wa]m*",       "_Zd[la]Pv*",
+    "reallocarray", "*size_returning*", "__alloc_token_*", NULL};
 
 /* These only ask or set something, make a heap or a profiler, construct in place, do nothing, or
  * serve an operator new that is out of memory. */
@@ -22,7 +24,7 @@ static const char *const need_no_probe[] = {
 /* These do their work through a function that is traced, unless the compiler has inlined that. */
 static const char *const delegate[] = {
     "mi_aligned_*", "mi_reallocarr", "mi_new_realloc*", "mi_mbsdup", "mi_wcsdup", "mi_dupenv_s",
-    NULL};
+    "reallocarray", NULL};
 /* clang-format on */
 
 static bool is_planned(const struct binary *binary, uint64_t address,

@@ -41,6 +41,19 @@ static bool are_known(const definition_array *definitions, const struct allocato
     return true;
 }
 
+/* Its choice is made in each process as that loads, and may lie in any file. To leave the function
+ * out would hide blocks, or make false leaks of them. */
+static struct error *refuse_indirect(const definition_array *definitions)
+{
+    ARRAY_FOR_EACH(definition, definitions)
+        if (definition->indirect_name)
+            return error_new("`%s` in %s is an IFUNC, which only chooses another function as the "
+                             "program loads; name that one in a file for --probes, or its "
+                             "allocator with --allocator",
+                             definition->indirect_name, definition->binary->path);
+    return NULL;
+}
+
 static struct error *locate_functions(struct planner *planner, const struct probe_set *set,
                                       struct scope scope)
 {
@@ -55,6 +68,7 @@ static struct error *locate_functions(struct planner *planner, const struct prob
             (set->is_built_in ? target_find : target_search)(planner->target, scope.only, name,
                                                              &wanted->definitions);
         }
+        TRY(refuse_indirect(&wanted->definitions));
         wanted->is_known = are_known(&wanted->definitions, scope.allocator);
         wanted->allocator = scope.allocator ? planner->allocators : 0;
         bool may_be_dropped = scope.allocator && !scope.allocator->provides_malloc;
@@ -291,8 +305,9 @@ static bool jumps_to_another_unseen(const struct planner *planner,
     CLEANUP(flow_deinit) struct flow flow;
     flow_explore(&flow, place.binary, place.address);
     ARRAY_FOR_EACH(address, &flow.addresses.numbers)
-        if (*address != place.address && is_covered(planner, planner->functions.count, wanted,
-                                                    (struct definition){place.binary, *address}))
+        if (*address != place.address &&
+            is_covered(planner, planner->functions.count, wanted,
+                       (struct definition){place.binary, .address = *address}))
             return true;
     return false;
 }

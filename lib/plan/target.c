@@ -76,12 +76,19 @@ bool binary_matches(const struct binary *binary, const char *pattern)
     return fnmatch(pattern, strchr(pattern, '/') ? path : path_basename(path), 0) == 0;
 }
 
-static void add_definition(definition_array *found, struct binary *binary, uint64_t address)
+static struct definition definition_of(struct binary *binary,
+                                       const struct function_symbol *function)
+{
+    return (struct definition){binary, function->address,
+                               function->is_indirect ? function->name : NULL};
+}
+
+static void add_definition(definition_array *found, struct definition definition)
 {
     ARRAY_FOR_EACH(known, found)
-        if (known->binary == binary && known->address == address)
+        if (known->binary == definition.binary && known->address == definition.address)
             return;
-    ARRAY_PUSH(found, (struct definition){binary, address});
+    ARRAY_PUSH(found, definition);
 }
 
 void target_find(const struct target *target, const struct binary *only, const char *name,
@@ -96,7 +103,7 @@ void target_find(const struct target *target, const struct binary *only, const c
         /* One name may have several versions. */
         ARRAY_FOR_EACH(function, &binary->functions) {
             if ((function->is_exported || takes_private) && strcmp(function->name, name) == 0) {
-                add_definition(found, binary, function->address);
+                add_definition(found, definition_of(binary, function));
                 is_exported |= function->is_exported;
             }
         }
@@ -128,7 +135,7 @@ static void search_binaries(const struct target *target, const struct binary *on
             binary_load_debug_symbols(*binary);
         ARRAY_FOR_EACH(function, &(*binary)->functions)
             if (is_named(function, name))
-                add_definition(found, *binary, function->address);
+                add_definition(found, definition_of(*binary, function));
     }
 }
 
@@ -142,5 +149,5 @@ void target_search(const struct target *target, const struct binary *only, const
     if (more.count == 0)
         search_binaries(target, only, name, true, &more);
     ARRAY_FOR_EACH(definition, &more)
-        add_definition(found, definition->binary, definition->address);
+        add_definition(found, *definition);
 }

@@ -49,6 +49,7 @@ bool binary_matches(const struct binary *binary, const char *pattern);
 struct definition {
     struct binary *binary;
     uint64_t address;
+    const char *indirect_name; /* NULL unless it is an IFUNC, which must not be probed */
 };
 
 typedef ARRAY(struct definition) definition_array;

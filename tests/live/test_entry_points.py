@@ -2,6 +2,8 @@
 import json
 import os
 
+import pytest
+
 from support.attaching import library
 from support.command import analyze, functions, perf_leak, unfreed_by_size
 from support.recording import assert_exact, record_attached
@@ -98,6 +100,14 @@ def test_what_mimalloc_cannot_show_is_counted(start, uprobes):
     calls = calls_of(COUNTED)
     totals = record_calls(start, calls)["totals"]
     assert totals["untracked_allocations"] + totals["allocations"] >= len(calls)
+
+
+@pytest.mark.parametrize("linking", [(), ("-rdynamic",)])
+def test_each_block_of_google_tcmalloc_is_seen_once(build, start, uprobes, linking):
+    books, said = record_attached(start, start(build("like_google_tcmalloc.cc", *linking)))
+    assert "allocator: tcmalloc" in said
+    assert_exact(books)
+    assert ("exports __alloc_token_7_malloc, which" in said) == bool(linking)
 
 
 def test_tail_calls_lose_no_stack_and_repeat_no_free(build, start, uprobes):

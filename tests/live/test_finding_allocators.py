@@ -6,7 +6,7 @@ import pytest
 from support.attaching import library
 from support.command import DATA, analyze, perf_leak, unfreed_by_size
 from support.recording import assert_exact, record_attached, record_command
-from support.tracing import output_of
+from support.tracing import IS_ARM64, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 
@@ -168,3 +168,33 @@ def test_a_wrapper_round_a_prefixed_allocator_counts_each_block_once(build, star
     assert "with the prefix je_" in said
     totals = assert_exact(books)["totals"]
     assert (totals["allocations"], totals["unknown_frees"]) == (books["allocations"], 0)
+
+
+INDIRECT = """#include <stddef.h>
+    static char pool[1 << 24], *next = pool;
+    __attribute__((noipa)) void *chosen_malloc(size_t size) { return next += size / 16 * 16 + 16; }
+    __attribute__((noipa)) void chosen_free(void *block) { __asm__ volatile("" : : "r"(block)); }
+    static void *choose_malloc(void) { return chosen_malloc; }
+    static void *choose_free(void) { return chosen_free; }
+    void *malloc(size_t) __attribute__((MALLOC));
+    void free(void *) __attribute__((FREE));"""
+USES_INDIRECT = """#include "books.h"
+    int main(void) {
+        begin();
+        free(keep(malloc(10002))), keep(malloc(10001));
+        book_size(10001, 1), finish();
+    }"""
+
+
+@pytest.mark.parametrize("function", ["malloc", "free"])
+def test_an_ifunc_is_refused_and_its_choice_can_be_traced(start, function):
+    Path("choosy.c").write_text(INDIRECT)
+    Path("app.c").write_text(USES_INDIRECT)
+    kinds = [f'-D{name.upper()}=ifunc("choose_{name}")' if name == function else
+             f'-D{name.upper()}=alias("chosen_{name}")' for name in ("malloc", "free")]
+    output_of("gcc", "-O2", "-shared", "-fPIC", *kinds, "choosy.c", "-o", "libchoosy.so")
+    output_of("gcc", f"-I{DATA}/programs", "app.c", Path("libchoosy.so").resolve(), "-o", "app")
+    for options in (), ("--pair", "malloc:free"), *[("--sample", "1K")] * (not IS_ARM64):
+        said = perf_leak("record", *options, "--", "./app", status=1).stderr
+        assert f"`{function}` in {Path('libchoosy.so').resolve()} is an IFUNC" in said
+    assert_exact(record_attached(start, start("./app"), "--allocator", "libchoosy.so:chosen_")[0])
