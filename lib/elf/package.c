@@ -13,23 +13,19 @@
 /* The name is put before the user as something to install, so it must be no more than a name. */
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-._"
 
-/* .note.package holds one flat JSON object without spaces. */
+/* The note names only the source package, whose subpackages have a debug package each. But each of
+ * those provides the build ids of its files. .note.package is JSON without spaces. */
 static char *from_rpm_note(Elf *elf)
 {
-    static const char key[] = "\"name\":\"";
+    static const char type[] = "\"type\":\"rpm\"";
     Elf_Scn *section = elf_find_section(elf, ".note.package");
     const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-    const char *start = data && data->d_buf ? memmem(data->d_buf, data->d_size, "{\"", 2) : NULL;
-    if (!start)
+    struct build_id id = elf_build_id(elf);
+    if (!data || !data->d_buf || !memmem(data->d_buf, data->d_size, type, strlen(type)) ||
+        id.size == 0)
         return NULL;
-    AUTO_FREE char *json =
-        must_copy_text(start, data->d_size - (size_t)(start - (const char *)data->d_buf));
-    const char *name = strstr(json, key);
-    if (!name || !strstr(json, "\"type\":\"rpm\""))
-        return NULL;
-    name += strlen(key);
-    int length = (int)strspn(name, NAME_CHARACTERS);
-    return length > 0 && name[length] == '"' ? must_format("%.*s-debuginfo", length, name) : NULL;
+    return must_format("the RPM that provides `debuginfo(build-id) = %s`",
+                       build_id_format(&id).text);
 }
 
 /* A package may know as /lib what has since been merged into /usr/lib. */

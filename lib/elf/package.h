@@ -3,6 +3,6 @@
 
 #include "elf/module.h"
 
-/* From dpkg's lists, or from the note that RPM builds put in the file. NULL if neither tells, or if
- * the module is not loaded. The caller frees it. */
+/* Its name from dpkg's lists, or a description if the file's note says that it is from an RPM. NULL
+ * if neither tells, or if the module is not loaded. The caller frees it. */
 char *module_debug_package(const struct module *module);

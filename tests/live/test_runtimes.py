@@ -111,4 +111,6 @@ def test_the_package_that_would_name_frames(record):
 
     output_of(*command, "-Xlinker", '--package-metadata={"type":"rpm","name":"leaky-tools"}')
     record([program], G_SLICE="always-malloc")
-    assert "in leaky, install leaky-tools-debuginfo" in all_that_is_said()
+    build_id = output_of("readelf", "-n", program).split("Build ID:")[1].split()[0]
+    assert (f"in leaky, install the RPM that provides `debuginfo(build-id) = {build_id}`"
+            in all_that_is_said())
