@@ -247,3 +247,16 @@ def test_other_peoples_deletions_hide_none_of_our_probes(storm, start, command):
     listed = process.communicate()[0].splitlines()
     assert process.returncode == 0
     assert len(listed) == len(planned) if "--list" in command else installed_probes() == []
+
+
+@pytest.mark.parametrize("modes, status", [("none integrity [confidentiality]", 1),
+                                           ("none [integrity] confidentiality", 0)])
+def test_lockdown_is_named(uprobes, modes, status):
+    """Real lockdown cannot be undone, so a mount namespace shows the file that tells of it."""
+    if not Path("/sys/kernel/security").is_dir():
+        pytest.skip("the kernel has no securityfs")
+    script = ('mount -t tmpfs none /sys/kernel/security; echo "$1" > /sys/kernel/security/lockdown;'
+              'exec "$0" probe --list')
+    done = subprocess.run(["unshare", "--mount", "sh", "-ec", script, PERF_LEAK, modes],
+                          capture_output=True, text=True)
+    assert (done.returncode, "the kernel is locked down" in done.stderr) == (status, status == 1)

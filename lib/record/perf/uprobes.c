@@ -4,6 +4,7 @@
 #include "base/span.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "process/proc.h"
 #include "record/perf/channel_shape.h"
 
 #include <errno.h>
@@ -40,21 +41,37 @@ static char *tracefs_path(const char *name)
     return must_format("%s/%s", tracefs_folder() ?: "/sys/kernel/tracing", name);
 }
 
+/* The milder mode, `integrity`, leaves tracefs alone. */
+static bool is_locked_down(void)
+{
+    AUTO_FREE char *modes = read_kernel_file("/sys/kernel/security/lockdown");
+    return strstr(modes, "[confidentiality]") != NULL;
+}
+
+/* Lockdown leaves tracefs empty if it began at boot. Else only opening a file shows it. */
 struct error *uprobes_check(void)
 {
+    if (is_locked_down())
+        return error_new(
+            "the kernel is locked down for confidentiality, which forbids tracing even "
+            "to root; boot with lockdown=integrity, or use `perf-leak scan`");
     tracefs_set_loglevel(TEP_LOG_NONE);
     AUTO_FREE char *path = tracefs_path("uprobe_events");
-    if (access(path, W_OK) == 0)
+    AUTO_CLOSE int definitions = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (definitions >= 0)
         return NULL;
     if (geteuid() != 0)
         return error_new("probes need root; run perf-leak with sudo");
+    if (errno == EPERM)
+        return error_from_errno("kernel lockdown or a security policy forbids probes: %s", path);
     if (errno != ENOENT)
         return error_from_errno(
             "probes cannot be defined here; in a container, run perf-leak on the host: %s", path);
     if (!tracefs_folder())
         return error_new("tracefs is not mounted and cannot be, so there are no uprobes; mount it "
                          "on /sys/kernel/tracing, or in a container run perf-leak on the host");
-    return error_new("this kernel has no uprobes (%s is missing); it needs CONFIG_UPROBE_EVENTS",
+    return error_new("this kernel has no uprobes (%s is missing); it needs CONFIG_UPROBE_EVENTS, "
+                     "and must not be locked down",
                      path);
 }
 
