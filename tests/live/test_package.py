@@ -1,5 +1,6 @@
 """What scripts/package makes. PERF_LEAK_DIST names a folder with packages from another system."""
 import gzip
+import hashlib
 import json
 import os
 import shutil
@@ -96,6 +97,16 @@ def test_the_deb_installs_and_is_removed(dist):
             == {page.stem + ".gz" for page in (ROOT / "docs/man").iterdir()})
     assert (share / "bash-completion/completions/perf-leak").exists()
     assert (share / "zsh/vendor-completions/_perf-leak").exists()
+    docs = share / "doc/perf-leak"
+    assert output_of("zcat", docs / "NEWS.gz") == (ROOT / "docs/changelog.md").read_text()
+    entry = run("dpkg-parsechangelog", "--file", docs / "changelog.gz", "--show-field", "Version")
+    assert entry.stderr == "" and entry.stdout.strip() == output_of(command, "-V").split()[-1]
+
+    sums = output_of("dpkg-deb", "--info", *dist.glob("perf-leak_*.deb"), "md5sums")
+    files = [path for path in Path("root/usr").rglob("*") if path.is_file()]
+    assert sorted(sums.splitlines()) == sorted(
+        f"{hashlib.md5(path.read_bytes()).hexdigest()}  {path.relative_to('root')}"
+        for path in files)
 
     output_of(*dpkg, "--remove", "perf-leak")
     assert not command.exists()
