@@ -17,6 +17,8 @@ struct arguments {
     char *const *command;
     struct hunt_options hunt;
     struct report_request report;
+    ARRAY(const char *) suppression_files;
+    struct suppressions suppressions;
     struct gate gate;
     struct probe_choices probes;
 };
@@ -28,6 +30,7 @@ enum {
     OPTION_FORMAT,
     OPTION_KEEP,
     OPTION_CONTENTS,
+    OPTION_SUPPRESSIONS,
     OPTION_FAIL_ON,
 };
 
@@ -44,6 +47,8 @@ static const struct argp_option options[] = {
     {"output", 'o', "REPORT", 0, "write to REPORT, replacing it only on success", 0},
     {"keep", OPTION_KEEP, "TRACE", 0, "keep the trace too, for analyze, follow and diff", 0},
     {"contents", OPTION_CONTENTS, NULL, 0, "a sample of each finding, which may hold secrets", 0},
+    {"suppressions", OPTION_SUPPRESSIONS, "FILE", 0,
+     "hide the sites that a LeakSanitizer or Valgrind file names; may be repeated", 0},
     {"fail-on", OPTION_FAIL_ON, "LIST", 0,
      "exit with status 3 on any of these, separated by commas: leak, loss (of events), unreachable",
      0},
@@ -88,6 +93,10 @@ static void take_option(void *context, int key, char *value, struct argp_state *
         break;
     case OPTION_CONTENTS:
         arguments->hunt.wants_contents = true;
+        break;
+    case OPTION_SUPPRESSIONS:
+        ARRAY_PUSH(&arguments->suppression_files, value);
+        arguments->hunt.suppressions = arguments->report.suppressions = &arguments->suppressions;
         break;
     case OPTION_FAIL_ON:
         usage_check(state, gate_parse(&arguments->gate, value));
@@ -170,12 +179,16 @@ static struct error *plan_and_hunt(struct arguments *arguments, struct child *ch
     hunt_run(&hunt);
     hunt_view_close();
     release_ending_signals(signals);
+    if (!hunt.has_trace && hunt.options.suppressions)
+        say("warning: --suppressions can hide nothing, since only a trace has stacks");
     return report_hunt(&hunt, &arguments->report, arguments->gate, fails);
 }
 
 static struct error *run(struct arguments *arguments, bool *fails)
 {
     const char *output = arguments->report.output;
+    ARRAY_FOR_EACH(path, &arguments->suppression_files)
+        TRY(suppressions_read(&arguments->suppressions, *path));
     TRY(destination_check(output));
     if (arguments->hunt.keep)
         TRY(destination_check(arguments->hunt.keep));
@@ -197,6 +210,8 @@ int run_hunt(int argc, char **argv)
     bool fails = false;
     int status = conclude(run(&arguments, &fails));
     probe_request_deinit(&arguments.probes.request);
+    suppressions_deinit(&arguments.suppressions);
+    ARRAY_FREE(&arguments.suppression_files);
     service_deinit(&arguments.service);
     return fails ? STATUS_CONDITION : status;
 }

@@ -190,6 +190,7 @@ sources = files(
   'findings/rows.c',
   'findings/runtime.c',
   'findings/summary.c',
+  'findings/suppress.c',
   'findings/suppressions_match.c',
   'findings/suppressions_read.c',
   'findings/diff/comparison.c',

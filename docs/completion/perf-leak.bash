@@ -7,7 +7,7 @@ _perf_leak_options() {
     case $1 in
     hunt)
         echo "$target" --duration --max-pause --keep-tracing --format --output --keep --contents \
-            --fail-on "$sampling" "$probing"
+            --suppressions --fail-on "$sampling" "$probing"
         ;;
     watch) echo "$target" --interval --duration --fields ;;
     scan)

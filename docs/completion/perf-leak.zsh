@@ -70,6 +70,7 @@ hunt)
         '(-o --output)'{-o+,--output=}'[write the report to this file]:file:_files'
         '--keep=[keep the trace in this file]:file:_files'
         '--contents[show a sample of each finding, which may hold secrets]'
+        '*--suppressions=[leave out the sites that this file matches]:file:_files'
         '--fail-on=[exit with status 3 on these]:conditions:_sequence compadd - leak loss unreachable'
         $sampling
         $probing

@@ -73,6 +73,10 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 	Show a short, escaped sample of each finding's blocks. It may hold secrets,
 	and is never put into _TRACE_.
 
+*--suppressions* _FILE_
+	Hide the sites that a LeakSanitizer or Valgrind suppression file matches, and
+	hunt on for others. May be repeated.
+
 *--fail-on* _LIST_
 	Exit with status 3 on any of these, separated by commas: *leak*, *loss* (of
 	events), *unreachable*.

@@ -7,9 +7,10 @@ static void deinit_own(struct findings *findings)
     warnings_deinit(&findings->warnings);
     ARRAY_FREE(&findings->processes);
     ARRAY_FREE(&findings->suppressed_by_rule);
+    number_set_deinit(&findings->suppressed_blocks);
     ARRAY_FREE(&findings->cleared_sites);
     ARRAY_FREE(&findings->sizes);
-    ARRAY_FREE_EACH(row, &findings->sites, site_row_unsplit(row));
+    ARRAY_FREE_EACH(row, &findings->sites, site_row_deinit(row));
     number_set_deinit(&findings->kept_sizes);
     ARRAY_FREE(&findings->member_room);
     ARRAY_FREE(&findings->row_of_stack);

@@ -103,6 +103,7 @@ struct findings {
     struct totals totals;
     struct suppressed suppressed;
     ARRAY(struct suppressed) suppressed_by_rule;
+    struct number_set suppressed_blocks; /* pointers to those whose sites still have rows */
 
     /* Only those with unfreed blocks, in the order that reports show them. */
     ARRAY(struct size_row) sizes;
@@ -128,11 +129,18 @@ struct findings {
 
 void findings_deinit(struct findings *findings);
 
-/* Visits the unfreed blocks of the sites that have rows, in no order. */
+static inline bool is_suppressed(const struct findings *findings, const struct block *block)
+{
+    return findings->row_of_stack.items[block->site] == NO_ID ||
+           (findings->suppressed_blocks.numbers.count > 0 &&
+            number_set_find(&findings->suppressed_blocks, (uintptr_t)block) != NO_ID);
+}
+
+/* Visits the unfreed blocks that are not suppressed, in no order. */
 #define FOR_EACH_UNFREED(block, heap, findings) \
     ARRAY_FOR_EACH(heap, (findings)->heaps)     \
         HEAP_FOR_EACH_BLOCK(block, *(heap))     \
-            if ((findings)->row_of_stack.items[(block)->site] != NO_ID)
+            if (!is_suppressed(findings, block))
 
 void findings_describe(const struct findings *findings, const struct site_row *row,
                        struct site_description *description);

@@ -16,6 +16,7 @@
 #include "findings/runtime.h"
 #include "findings/sampled/branches.h"
 #include "findings/sampled/samples.h"
+#include "findings/suppress.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -83,35 +84,6 @@ static void assign_ids(struct findings *findings)
         if (!clashes)
             rows[i].id[8] = '\0';
     }
-}
-
-static void add_suppressed(struct suppressed *sum, const struct site *site)
-{
-    sum->sites++;
-    sum->held = holding_plus(sum->held, site->held);
-}
-
-static bool suppress_site(struct findings *findings, const struct suppressions *suppressions,
-                          const struct site_row *row)
-{
-    AUTO_FREE location_array locations = {0};
-    symbolize_stack(findings->symbolizer, row->stack, &locations);
-    const struct suppression *rule = suppressions_match(suppressions, &locations);
-    if (!rule)
-        return false;
-    findings->totals.held = holding_less(findings->totals.held, row->site->held);
-    findings->totals.ended = holding_less(findings->totals.ended, row->site->ended);
-    add_suppressed(&findings->suppressed, row->site);
-    add_suppressed(&findings->suppressed_by_rule.items[rule - suppressions->rules.items],
-                   row->site);
-    return true;
-}
-
-static void suppress(struct findings *findings, const struct suppressions *suppressions)
-{
-    ARRAY_FOR_EACH(rule, &suppressions->rules)
-        ARRAY_PUSH(&findings->suppressed_by_rule, (struct suppressed){.rule = rule});
-    ARRAY_KEEP_IF(row, &findings->sites, !suppress_site(findings, suppressions, row));
 }
 
 static void index_sites(struct findings *findings)
@@ -305,12 +277,12 @@ void findings_gather(struct findings *findings, struct replay *replay,
     list_sites(findings, ledger);
     rate_stacks(findings, &replay->backtracer);
     assign_ids(findings);
+    open_scans(findings, replay);
     if (has_rules)
-        suppress(findings, options->suppressions);
+        suppress_blocks(findings, options->suppressions);
     index_sites(findings);
     list_cleared_sites(findings, ledger);
     tally_blocks(findings, ledger);
-    open_scans(findings, replay);
     if (ledger->sampling.interval > 0)
         judge_samples(findings, replay, options->cycles);
     else

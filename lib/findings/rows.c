@@ -40,6 +40,25 @@ void site_row_unsplit(struct site_row *row)
     row->split = NULL;
 }
 
+void site_row_deinit(struct site_row *row)
+{
+    site_row_unsplit(row);
+    if (row->unsuppressed)
+        history_deinit(&row->unsuppressed->history);
+    free(row->unsuppressed);
+}
+
+void site_split_add(struct site_split *split, enum part part, nanoseconds birth,
+                    struct holding amount, bool has_ended)
+{
+    struct site *site = &split->sites[part];
+    site->held = holding_plus(site->held, amount);
+    if (has_ended)
+        site->ended = holding_plus(site->ended, amount);
+    if (part == PART_KEPT)
+        history_record(&site->history, SITE_HISTORY_POINTS, birth, site->held);
+}
+
 void share_out_counts(const struct site *whole, struct site_split *split)
 {
     struct site *kept = &split->sites[PART_KEPT];
@@ -51,6 +70,32 @@ void share_out_counts(const struct site *whole, struct site_split *split)
     rest->allocations -= kept->allocations;
     rest->held = holding_less(whole->held, kept->held);
     rest->ended = holding_less(whole->ended, kept->ended);
+}
+
+static uint64_t less_or_none(uint64_t amount, uint64_t part)
+{
+    return amount - MIN(amount, part);
+}
+
+/* Both parts' curves follow the whole's down as children end. */
+void site_split_finish(const struct site *whole, struct site_split *split)
+{
+    struct site *kept = &split->sites[PART_KEPT];
+    struct site *rest = &split->sites[PART_REST];
+    share_out_counts(whole, split);
+    if (kept->ended.blocks > 0)
+        history_record(&kept->history, SITE_HISTORY_POINTS,
+                       ARRAY_LAST(&whole->history.points)->time,
+                       holding_less(kept->held, kept->ended));
+
+    ARRAY_FOR_EACH(point, &whole->history.points) {
+        struct holding held = history_held_at(&kept->history, point->time);
+        ARRAY_PUSH(&rest->history.points,
+                   (struct history_point){point->time,
+                                          {less_or_none(point->held.bytes, held.bytes),
+                                           less_or_none(point->held.blocks, held.blocks)},
+                                          less_or_none(point->least_bytes, held.bytes)});
+    }
 }
 
 struct history site_history_while_alive(const struct site *site)

@@ -13,6 +13,7 @@ enum {
 struct site_row {
     stack_id stack;
     const struct site *site;
+    struct site *unsuppressed; /* owned; `site` if only some of its blocks are suppressed */
     uint64_t fingerprint;
     char id[SITE_ID_SIZE]; /* 8 hex digits, or 16 if another site has the same 8 */
     enum stack_end end;
@@ -61,6 +62,12 @@ double losing_rate(const struct reach *reach, double bytes_per_second);
 bool site_row_has_old_survivor(const struct site_row *row, const struct activity *activity);
 void site_row_decide(struct site_row *row, enum reason reason);
 void site_row_unsplit(struct site_row *row);
+void site_row_deinit(struct site_row *row);
+/* Adds a block to a part's site. They must come in the order of their births. */
+void site_split_add(struct site_split *split, enum part part, nanoseconds birth,
+                    struct holding amount, bool has_ended);
+/* Given the first part's blocks, makes the curves and the other counts of both. */
+void site_split_finish(const struct site *whole, struct site_split *split);
 /* Given what the first part holds, makes the other counts of both. The frees are all the rest's. */
 void share_out_counts(const struct site *whole, struct site_split *split);
 

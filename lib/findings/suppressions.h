@@ -19,11 +19,20 @@ struct pattern {
     char *demangled; /* for a mangled PATTERN_FUNCTION, since text has only readable names */
 };
 
+/* What a scan found for a block. */
+enum fate {
+    FATE_UNKNOWN,
+    FATE_REACHABLE,
+    FATE_LOST,
+    FATE_COUNT
+};
+
 struct suppression {
     char *name;
     const char *path; /* as it was given to suppressions_read */
     size_t line;
     ARRAY(struct pattern) patterns;
+    bool covers[FATE_COUNT]; /* FATE_UNKNOWN if it covers any other */
 };
 
 /* All zeros is empty. */
@@ -35,6 +44,6 @@ struct suppressions {
 struct error *suppressions_read(struct suppressions *suppressions, const char *path) MUST_CHECK;
 void suppressions_deinit(struct suppressions *suppressions);
 
-/* The first rule that matches the backtrace, or NULL. */
+/* The first rule for that fate that matches the backtrace, or NULL. */
 const struct suppression *suppressions_match(const struct suppressions *suppressions,
-                                             const location_array *locations);
+                                             const location_array *locations, enum fate fate);

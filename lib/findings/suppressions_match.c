@@ -208,9 +208,11 @@ static bool matches_valgrind_rule(const struct suppression *rule, const location
 }
 
 const struct suppression *suppressions_match(const struct suppressions *suppressions,
-                                             const location_array *locations)
+                                             const location_array *locations, enum fate fate)
 {
     ARRAY_FOR_EACH(rule, &suppressions->rules) {
+        if (!rule->covers[fate])
+            continue;
         const struct pattern *first = rule->patterns.items;
         if (first->kind == PATTERN_ANYWHERE ? matches_anywhere(first->text, locations)
                                             : matches_valgrind_rule(rule, locations))

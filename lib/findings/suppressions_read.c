@@ -140,6 +140,26 @@ static bool read_frame(struct span line, struct suppression *rule)
     return true;
 }
 
+/* A scan does not tell a lost structure's root from the rest, and follows pointers into the middle
+ * of a block, which Valgrind calls possibly lost. */
+static struct error *read_leak_kinds(struct span list, struct suppression *rule)
+{
+    bool *covers = rule->covers;
+    covers[FATE_LOST] = covers[FATE_REACHABLE] = false;
+    while (!span_is_empty(list)) {
+        struct span kind = span_trim(span_take_until(&list, ','));
+        bool is_all = span_equals(kind, "all");
+        bool is_lost = span_equals(kind, "definite") || span_equals(kind, "indirect");
+        bool is_reachable = span_equals(kind, "reachable") || span_equals(kind, "possible");
+        if (!is_all && !is_lost && !is_reachable && !span_equals(kind, "none"))
+            return bad_line(kind, "definite, indirect, possible, reachable, all or none");
+        covers[FATE_LOST] |= is_all || is_lost;
+        covers[FATE_REACHABLE] |= is_all || is_reachable;
+    }
+    covers[FATE_UNKNOWN] = covers[FATE_LOST] || covers[FATE_REACHABLE];
+    return NULL;
+}
+
 static struct error *unclosed(const struct suppression *rule)
 {
     return error_new("the file ends inside the suppression that begins at line %zu", rule->line);
@@ -167,8 +187,9 @@ static struct error *read_valgrind_rule(struct reader *reader, struct suppressio
     for (bool is_first = true; next_line(reader, &line); is_first = false) {
         if (span_equals(line, "}"))
             return rule->patterns.count > 0 ? NULL : bad_line(line, "at least one frame");
-        bool is_extra = is_first && (!*is_leak || span_starts_with(line, "match-leak-kinds:"));
-        if (!read_frame(line, rule) && !is_extra)
+        if (is_first && *is_leak && span_drop_prefix(&line, "match-leak-kinds:"))
+            TRY(read_leak_kinds(line, rule));
+        else if (!read_frame(line, rule) && (!is_first || *is_leak))
             return bad_line(line, "`fun:`, `obj:`, `src:`, `...` or `}`");
     }
     return unclosed(rule);
@@ -177,7 +198,8 @@ static struct error *read_valgrind_rule(struct reader *reader, struct suppressio
 static struct error *read_rules(struct reader *reader, struct suppressions *suppressions)
 {
     for (struct span line; next_line(reader, &line);) {
-        struct suppression rule = {.path = reader->path, .line = reader->line};
+        struct suppression rule = {
+            .path = reader->path, .line = reader->line, .covers = {true, true, true}};
         bool is_leak = false;
         struct error *error = span_equals(line, "{") ? read_valgrind_rule(reader, &rule, &is_leak)
                                                      : read_sanitizer_rule(line, &rule, &is_leak);

@@ -94,12 +94,14 @@ static void lean_on_scans(struct hunt *hunt)
                  "the target's work died down after the tracing, so only the trace can be judged");
 }
 
+/* Lost blocks are an answer already, unless they may be suppressed. */
 static bool needs_later_scans(const struct hunt *hunt)
 {
     if (!hunt->cost.cut_tracing_short || is_readable_now(hunt->interruption))
         return false;
-    return hunt->options.duration ? time_now() - hunt->scans.start < hunt->options.duration
-                                  : hunt->recording.scan.lost_blocks < FEW_SURVIVORS;
+    return hunt->options.duration
+               ? time_now() - hunt->scans.start < hunt->options.duration
+               : hunt->options.suppressions || hunt->recording.scan.lost_blocks < FEW_SURVIVORS;
 }
 
 static void add_own_scans(struct recording *recording, byte_array *encoded)
@@ -160,7 +162,9 @@ static void look_at_findings(void *context, struct replay *replay)
         return;
     replay->chosen = replay->heap ?: replay->resources.items[0];
     CLEANUP(findings_deinit) struct findings findings;
-    findings_survey(&findings, replay, &(struct findings_options){.is_brief = true});
+    findings_survey(
+        &findings, replay,
+        &(struct findings_options){.suppressions = hunt->options.suppressions, .is_brief = true});
     replay->chosen = NULL;
     if (hunt->observer.found)
         hunt->observer.found(&findings);

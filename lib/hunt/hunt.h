@@ -9,7 +9,8 @@
 struct hunt_options {
     nanoseconds duration; /* 0: until the answer is firm */
     nanoseconds max_pause;
-    const char *keep; /* the trace's path, or NULL for no file */
+    const char *keep;                        /* the trace's path, or NULL for no file */
+    const struct suppressions *suppressions; /* may be NULL */
     bool wants_contents;
     bool ignores_cost;
 };

@@ -16,9 +16,11 @@ static bool is_frequent(const struct finding *finding)
     return finding->verdict == VERDICT_LEAK && finding_traced_blocks(finding) >= FEW_SURVIVORS;
 }
 
-/* That spares the process a pause. */
+/* That spares the process a pause. But the older losses may be those that are suppressed. */
 static bool was_lost_before(const struct hunt_scans *scans, const struct findings *findings)
 {
+    if (findings->suppressed.sites > 0)
+        return false;
     ARRAY_FOR_EACH(finding, &findings->list)
         if (is_frequent(finding) &&
             hunt_scans_lost_like(scans, finding->smallest, finding->largest) >=
@@ -31,7 +33,7 @@ static void list_leaked_blocks(const struct findings *findings, const struct hea
                                struct block_table *table)
 {
     HEAP_FOR_EACH_BLOCK(block, heap)
-        if (is_frequent(findings_finding_of(findings, block)))
+        if (!is_suppressed(findings, block) && is_frequent(findings_finding_of(findings, block)))
             blocks_add(table, block->address, block->size);
 }
 

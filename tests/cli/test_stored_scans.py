@@ -343,3 +343,27 @@ def test_the_sample_of_a_hunt():
     leak, *rest = report["findings"]
     assert (leak["verdict"], leak["smallest"], leak["largest"]) == ("leak", 11, 11)
     assert {(row["reason"], row["holder"]) for row in rest} == {("level-between-scans", "ring")}
+
+
+@pytest.mark.parametrize("kinds, lost, held", [
+    (["reachable"], 100, 0), (["possible"], 100, 0), (["definite"], 0, 300),
+    (["indirect"], 0, 300), (["definite, reachable"], 0, 0), (["reachable", "definite"], 0, 0),
+    (["all"], 0, 0), (["none"], 100, 300)])
+def test_a_valgrind_rule_hides_only_its_kinds(kinds, lost, held):
+    """One site loses every fourth block, and keeps the others."""
+    history = History()
+    blocks = history.keep(1, 64, steadily(400))
+    kept = tuple(set(blocks) - set(blocks[::4]))
+    history.report(Blocks(64, LOST, blocks[::4], 1000), Blocks(64, "table", kept))
+    Path("rules").write_text("".join(
+        f"{{\nknown\nMemcheck:Leak\nmatch-leak-kinds: {kind}\n...\n}}\n" for kind in kinds))
+    options = ("perf.data", "--suppressions", "rules")
+    report = analyze(*options)
+    assert report["totals"]["unfreed_blocks"] == lost + held
+    assert report["totals"]["suppressed_blocks"] == 400 - lost - held
+    assert sum(rule["blocks"] for rule in report["suppressions"]) == 400 - lost - held
+    assert [(finding["blocks"], finding["unreachable_blocks"], finding["bytes_per_second"])
+            for finding in report["findings"]] == [
+        (lost + held, lost, pytest.approx((lost + held) * 6.4, rel=0.05))] * bool(lost + held)
+    perf_leak("analyze", *options, "--fail-on", "unreachable", status=3 if lost else 0)
+    perf_leak("analyze", *options, "--fail-on", "leak", status=3 if lost + held else 0)

@@ -55,6 +55,8 @@ def test_sanitizer_rules(rules, hidden):
 @pytest.mark.parametrize("frames, hidden", [
     (["fun:malloc", "fun:parse_header"], {1}),
     (["match-leak-kinds: definite,possible", "fun:*alloc", "fun:parse_*", "fun:read_file"], {1}),
+    (["match-leak-kinds:reachable", "fun:malloc", "fun:draw"], {8}),
+    (["match-leak-kinds: none", "fun:malloc", "fun:draw"], set()),
     (["fun:malloc", "fun:read_file"], set()),
     (["fun:malloc", "fun:parse"], set()),
     (["fun:malloc", "...", "fun:read_file", "fun:main"], {1, 2}),
@@ -101,6 +103,7 @@ def test_other_sanitizers_rules_are_passed_over(kind):
     ("leak:\n", 1, "leak:PATTERN"),
     ("just words\n", 1, "leak:PATTERN"),
     (valgrind("fun:malloc", "func:draw"), 5, "`func:draw`"),
+    (valgrind("match-leak-kinds: definite,lost", "fun:malloc"), 4, "`lost`"),
     (valgrind(), 4, "at least one frame"),
     ("{\nname\nfun:malloc\n}\n", 3, "Memcheck:Leak"),
     ("# one\n{\nname\nMemcheck:Leak\nfun:malloc\n", 5, "begins at line 2"),

@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     error_free(suppressions_read(&suppressions, fuzz_file(data, size)));
     for (size_t first = 0; first <= COUNT_OF(frames); first++) {
         location_array locations = {.items = frames + first, .count = COUNT_OF(frames) - first};
-        const struct suppression *rule = suppressions_match(&suppressions, &locations);
+        const struct suppression *rule =
+            suppressions_match(&suppressions, &locations, first % FATE_COUNT);
         if (rule && (!rule->name || rule->line == 0))
             abort();
     }

@@ -69,6 +69,26 @@ def test_a_lost_leak_ends_it_soon_and_the_kept_trace_gives_the_same_report(settl
     assert analyze("kept.data") == report
 
 
+def test_a_suppressed_leak_neither_ends_it_nor_fails_it(settled):
+    Path("rules").write_text("leak:open_session\n")
+    report = hunt("--pid", settled("cycle_and_map.cc").pid, "--suppressions", "rules",
+                  "--fail-on", "unreachable")
+    assert report["window"]["to"] >= 30 and report["totals"]["suppressed_blocks"] > 0
+    assert [leak["holder"] for leak in leaks(report)] == ["audit_log"]
+
+
+def test_growth_between_the_scans_may_be_what_is_suppressed(settled):
+    Path("rules").write_text("leak:lose\n")
+    report = hunt("--pid", settled("ring_beside_leak.c").pid, "--duration", "3s",
+                  "--suppressions", "rules", "--fail-on", "leak,unreachable")
+    assert report["answer"].startswith("No leak is certain, beyond what is suppressed.")
+
+
+def test_bad_suppressions_stop_it_before_the_command_runs():
+    said = perf_leak("hunt", "--suppressions", "absent", "--", "touch", "ran", status=1).stderr
+    assert "absent" in said and os.listdir() == []
+
+
 def test_a_new_leak_is_found_lost_without_older_blocks_to_go_by(build, start):
     target = ready(start(build("crowd.c"), 1, 1))
     hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--force", "--format=json",

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.command import analyze, perf_leak
+from support.tracing import IS_ARM64, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 
@@ -39,6 +40,26 @@ def test_each_rule_hides_only_its_own(build):
     for function in "setenv", "in_thread", "realpath":
         left = left_by(rule for rule in rules if function not in rule)
         assert 0 < len(left) == sum(function in rule for rule in rules)
+
+
+KEEPS_AND_LOSES = """#include <stdlib.h>
+    void *volatile kept[64];
+    int main(void) {
+        for (int i = 0; i < 100; i++)
+            kept[i < 70 ? 0 : i - 70] = malloc(10001);
+    }"""
+
+
+@pytest.mark.parametrize("options", [(), ("--sample", "1K")][:2 - IS_ARM64])
+@pytest.mark.parametrize("kind, left, lost", [("reachable", 70, 70), ("definite", 30, 0)])
+def test_a_rule_for_one_kind_leaves_the_other(kind, left, lost, options):
+    Path("app.c").write_text(KEEPS_AND_LOSES)
+    output_of("gcc", "-g", "app.c", "-o", "app")
+    [rule] = [rule for rule in rules_by_valgrind(["./app"]) if f"kinds: {kind}" in rule]
+    perf_leak("record", "--scan", *options, "--", "./app")
+    Path("rules").write_text(rule)
+    [finding] = analyze("perf.data", "--suppressions", "rules")["findings"]
+    assert (finding["blocks"], finding["unreachable_blocks"]) == (left, lost)
 
 
 def test_a_rule_for_threads_leaves_the_main_thread_alone(build):

@@ -112,7 +112,7 @@ static void account_for(struct weighing *weighing, const struct block *block, en
     bool is_replacement =
         take_one(&weighing->credit[size_class_of(chunk)]) ||
         (claim != CLAIM_BY_SIZE && take_one(&weighing->credit[UNKNOWN_SIZE_CLASS]));
-    if (weighing->findings->row_of_stack.items[block->site] == NO_ID)
+    if (is_suppressed(weighing->findings, block))
         return;
     const struct site_row *row = findings_member_of(weighing->findings, block);
     if (is_replacement) {

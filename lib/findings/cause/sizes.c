@@ -100,15 +100,11 @@ static void add_to_part(const struct findings *findings, const struct heap *heap
 {
     struct site_split *split = findings_site_of(findings, block)->split;
     struct site_row *part = findings_member_of(findings, block);
-    struct site *site = &split->sites[part - split->rows];
-    struct holding one = {findings_amount_of(findings, block).bytes, 1};
     part->smallest = MIN(part->smallest, block->size);
     part->largest = MAX(part->largest, block->size);
-    site->held = holding_plus(site->held, one);
-    if (heap->is_ended_child)
-        site->ended = holding_plus(site->ended, one);
-    if (part == &split->rows[PART_KEPT])
-        history_record(&site->history, SITE_HISTORY_POINTS, block->time, site->held);
+    site_split_add(split, (enum part)(part - split->rows), block->time,
+                   (struct holding){findings_amount_of(findings, block).bytes, 1},
+                   heap->is_ended_child);
 }
 
 static void fill_parts(struct findings *findings)
@@ -125,32 +121,6 @@ static void fill_parts(struct findings *findings)
     ARRAY_SORT(&births, compare_times);
     ARRAY_FOR_EACH(birth, &births)
         add_to_part(findings, birth->heap, birth->block);
-}
-
-static uint64_t less_or_none(uint64_t amount, uint64_t part)
-{
-    return amount - MIN(amount, part);
-}
-
-/* Both parts' curves follow the whole's down as children end. */
-static void finish_parts(const struct site *whole, struct site_split *split)
-{
-    struct site *kept = &split->sites[PART_KEPT];
-    struct site *rest = &split->sites[PART_REST];
-    share_out_counts(whole, split);
-    if (kept->ended.blocks > 0)
-        history_record(&kept->history, SITE_HISTORY_POINTS,
-                       ARRAY_LAST(&whole->history.points)->time,
-                       holding_less(kept->held, kept->ended));
-
-    ARRAY_FOR_EACH(point, &whole->history.points) {
-        struct holding held = history_held_at(&kept->history, point->time);
-        ARRAY_PUSH(&rest->history.points,
-                   (struct history_point){point->time,
-                                          {less_or_none(point->held.bytes, held.bytes),
-                                           less_or_none(point->held.blocks, held.blocks)},
-                                          less_or_none(point->least_bytes, held.bytes)});
-    }
 }
 
 static void judge_parts(struct findings *findings, const struct judging *judging)
@@ -180,7 +150,7 @@ void split_by_size(struct findings *findings, const struct judging *judging)
         if (sites && sites[PART_REST].held.blocks == 0)
             site_row_unsplit(row); /* all that it holds is kept: nothing hides it */
         else if (sites)
-            finish_parts(row->site, row->split);
+            site_split_finish(row->site, row->split);
     }
     judge_parts(findings, judging);
     ARRAY_FOR_EACH(row, &findings->sites)

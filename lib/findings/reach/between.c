@@ -72,7 +72,7 @@ static void count_blocks(const struct findings *findings, const struct heap *hea
         heap->is_superseded ? NO_ID : number_set_find(&before->pids, (uint32_t)heap->pid);
     const struct stored_scan *first = index == NO_ID ? NULL : before->parts.items[index].scan;
     HEAP_FOR_EACH_BLOCK(block, heap) {
-        if (findings->row_of_stack.items[block->site] == NO_ID)
+        if (is_suppressed(findings, block))
             continue;
         struct site_row *row = findings_member_of(findings, block);
         uint64_t bytes = findings_amount_of(findings, block).bytes;

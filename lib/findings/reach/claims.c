@@ -67,8 +67,8 @@ static void claim_heap(const struct findings *findings, const struct heap *heap,
         uint32_t kind = kind_of_block(&findings->scan, part, block);
         if (kind == NO_ID)
             continue;
-        bool is_suppressed = findings->row_of_stack.items[block->site] == NO_ID;
-        struct site_row *row = is_suppressed ? NULL : findings_member_of(findings, block);
+        struct site_row *row =
+            is_suppressed(findings, block) ? NULL : findings_member_of(findings, block);
         uint64_t key = (uint64_t)(row ? row->member : NO_ID) << 32 | kind;
         struct claim *claim = ARRAY_AT_GROWING(claims, number_set_intern(keys, key));
         *claim =

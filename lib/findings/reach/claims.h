@@ -6,7 +6,7 @@
 
 /* The blocks of one kind that one member holds. */
 struct claim {
-    struct site_row *row; /* NULL for those of suppressed sites */
+    struct site_row *row; /* NULL for suppressed ones */
     uint32_t kind;
     struct holding held;
 };

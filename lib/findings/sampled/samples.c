@@ -8,6 +8,8 @@ struct ledger count_samples(struct findings *findings, const struct ledger *ledg
     struct ledger judged = *ledger;
     judged.sites = (__typeof__(judged.sites)){0};
     ARRAY_APPEND(&judged.sites, ledger->sites.items, ledger->sites.count);
+    ARRAY_FOR_EACH(row, &findings->sites)
+        judged.sites.items[row->stack] = *row->site;
     ARRAY_FOR_EACH(site, &judged.sites) {
         if (site->allocations > 0) /* keeps the mean size */
             site->allocated_bytes = site->allocated_bytes / site->allocations * site->samples;
@@ -15,11 +17,9 @@ struct ledger count_samples(struct findings *findings, const struct ledger *ledg
         site->frees = site->freed_samples;
         site->held.blocks = site->ended.blocks = 0;
     }
-    ARRAY_FOR_EACH(heap, &ledger->heaps) {
-        HEAP_FOR_EACH_BLOCK(block, *heap) {
-            judged.sites.items[block->site].held.blocks++;
-            judged.sites.items[block->site].ended.blocks += (*heap)->is_ended_child;
-        }
+    FOR_EACH_UNFREED(block, heap, findings) {
+        judged.sites.items[block->site].held.blocks++;
+        judged.sites.items[block->site].ended.blocks += (*heap)->is_ended_child;
     }
     ARRAY_FOR_EACH(row, &findings->sites)
         row->site = &judged.sites.items[row->stack];
@@ -159,7 +159,7 @@ static void restore_parts(struct findings *findings)
 void restore_counts(struct findings *findings, const struct ledger *ledger)
 {
     ARRAY_FOR_EACH(row, &findings->sites)
-        row->site = &ledger->sites.items[row->stack];
+        row->site = row->unsuppressed ?: &ledger->sites.items[row->stack];
     restore_parts(findings);
     ARRAY_FOR_EACH(finding, &findings->list) {
         struct finding sum = {0};

@@ -115,6 +115,8 @@ static char *describe_no_leak(const struct findings *findings)
         AUTO_FREE char *name = text_printable(findings->resource.name);
         AUTO_FREE char *others = describe_other_leaks(findings);
         answer = must_format("No leak is certain in `%s`. %s", name, others);
+    } else if (findings->suppressed.sites > 0 && scans_show_growth(&findings->scan)) {
+        answer = must_strdup("No leak is certain, beyond what is suppressed.");
     } else if (scans_show_losses(&findings->scan)) {
         answer = must_strdup("More was lost between the scans, but the trace did not catch where.");
     } else if (scans_show_growth(&findings->scan)) {
