@@ -32,7 +32,7 @@ static void match_site(const struct findings *findings, const struct suppression
     const struct suppression *first = suppressions_match(suppressions, &locations, FATE_UNKNOWN);
     for (enum fate fate = 0; first && fate < FATE_COUNT; fate++)
         coverage->rules[fate] =
-            first->covers[fate] ? first : suppressions_match(suppressions, &locations, fate);
+            first->skips[fate] ? suppressions_match(suppressions, &locations, fate) : first;
     coverage->held[FATE_UNKNOWN] = row->site->held;
 }
 

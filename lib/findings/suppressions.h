@@ -32,7 +32,7 @@ struct suppression {
     const char *path; /* as it was given to suppressions_read */
     size_t line;
     ARRAY(struct pattern) patterns;
-    bool covers[FATE_COUNT]; /* FATE_UNKNOWN if it covers any other */
+    bool skips[FATE_COUNT]; /* by Valgrind's match-leak-kinds */
 };
 
 /* All zeros is empty. */

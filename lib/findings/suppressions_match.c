@@ -211,7 +211,7 @@ const struct suppression *suppressions_match(const struct suppressions *suppress
                                              const location_array *locations, enum fate fate)
 {
     ARRAY_FOR_EACH(rule, &suppressions->rules) {
-        if (!rule->covers[fate])
+        if (rule->skips[fate])
             continue;
         const struct pattern *first = rule->patterns.items;
         if (first->kind == PATTERN_ANYWHERE ? matches_anywhere(first->text, locations)

@@ -144,8 +144,8 @@ static bool read_frame(struct span line, struct suppression *rule)
  * of a block, which Valgrind calls possibly lost. */
 static struct error *read_leak_kinds(struct span list, struct suppression *rule)
 {
-    bool *covers = rule->covers;
-    covers[FATE_LOST] = covers[FATE_REACHABLE] = false;
+    bool *skips = rule->skips;
+    skips[FATE_LOST] = skips[FATE_REACHABLE] = true;
     while (!span_is_empty(list)) {
         struct span kind = span_trim(span_take_until(&list, ','));
         bool is_all = span_equals(kind, "all");
@@ -153,10 +153,10 @@ static struct error *read_leak_kinds(struct span list, struct suppression *rule)
         bool is_reachable = span_equals(kind, "reachable") || span_equals(kind, "possible");
         if (!is_all && !is_lost && !is_reachable && !span_equals(kind, "none"))
             return bad_line(kind, "definite, indirect, possible, reachable, all or none");
-        covers[FATE_LOST] |= is_all || is_lost;
-        covers[FATE_REACHABLE] |= is_all || is_reachable;
+        skips[FATE_LOST] &= !is_all && !is_lost;
+        skips[FATE_REACHABLE] &= !is_all && !is_reachable;
     }
-    covers[FATE_UNKNOWN] = covers[FATE_LOST] || covers[FATE_REACHABLE];
+    skips[FATE_UNKNOWN] = skips[FATE_LOST] && skips[FATE_REACHABLE];
     return NULL;
 }
 
@@ -198,8 +198,7 @@ static struct error *read_valgrind_rule(struct reader *reader, struct suppressio
 static struct error *read_rules(struct reader *reader, struct suppressions *suppressions)
 {
     for (struct span line; next_line(reader, &line);) {
-        struct suppression rule = {
-            .path = reader->path, .line = reader->line, .covers = {true, true, true}};
+        struct suppression rule = {.path = reader->path, .line = reader->line};
         bool is_leak = false;
         struct error *error = span_equals(line, "{") ? read_valgrind_rule(reader, &rule, &is_leak)
                                                      : read_sanitizer_rule(line, &rule, &is_leak);

@@ -365,5 +365,7 @@ def test_a_valgrind_rule_hides_only_its_kinds(kinds, lost, held):
     assert [(finding["blocks"], finding["unreachable_blocks"], finding["bytes_per_second"])
             for finding in report["findings"]] == [
         (lost + held, lost, pytest.approx((lost + held) * 6.4, rel=0.05))] * bool(lost + held)
+    for form in "html", "pprof", "folded", "columns":
+        perf_leak("analyze", *options, "--format", form, "-o", "report")
     perf_leak("analyze", *options, "--fail-on", "unreachable", status=3 if lost else 0)
     perf_leak("analyze", *options, "--fail-on", "leak", status=3 if lost + held else 0)

@@ -163,7 +163,7 @@ def test_a_group_must_exist_and_have_processes(unit, command):
     ("docker-{}.scope", ["var-lib-docker-containers-{}-mounts-shm.mount"]),
     ("docker/{}", ["docker/{0}/docker/{0}", "var-lib-docker-containers-{}-shm.mount"]),
     ("libpod-{}.scope", ["libpod-conmon-{}.scope", "{}-5f3a9c01d2e4b687.service", "{}.service",
-                         r"var-lib-containers-storage-overlay\x2dcontainers-{}-userdata-shm.mount"]),
+                         r"var-lib-containers-overlay\x2dcontainers-{}-userdata-shm.mount"]),
     ("web.service/libpod-payload-{}", []),
     ("machine-libpod_pod_{}.slice", []),
     ("cri-containerd-{}.scope", ["run-containerd-io.containerd.runtime.v2.task-k8s.io-{}.mount"]),
