@@ -48,6 +48,9 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 *--max-pause* _TIME_
 	Skip a scan that would pause a process for longer. The default is 1s.
 
+*--keep-tracing*
+	Go on tracing however much that slows the target.
+
 *--sample* _BYTES_
 	Trace on average one allocation in so many bytes, such as 512K, and estimate
 	the rest. This costs a busy process little, but changes its allocator's code
@@ -70,6 +73,10 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 	Show a short, escaped sample of each finding's blocks. It may hold secrets,
 	and is never put into _TRACE_.
 
+*--suppressions* _FILE_
+	Hide the sites that a LeakSanitizer or Valgrind suppression file matches, and
+	hunt on for others. May be repeated.
+
 *--fail-on* _LIST_
 	Exit with status 3 on any of these, separated by commas: *leak*, *loss* (of
 	events), *unreachable*.
@@ -90,8 +97,8 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 	Go on even where a return probe may kill the process.
 
 *--force*
-	As *--risk-crash*, allow a pause of any length, and go on tracing however
-	much that slows the target.
+	As *--risk-crash* with *--keep-tracing* and a pause of any length. This is
+	unsafe: give only the option that you need.
 
 # EXAMPLES
 
