@@ -251,6 +251,7 @@ sources = files(
   'watch/gauges.c',
   'watch/members.c',
   'watch/series.c',
+  'watch/smaps.c',
   'watch/summary.c',
   'watch/watch.c',
   'gate/events.c',

@@ -33,8 +33,8 @@ foreach name : only_here + [
   'trace/script/script',
   'trace/sorter',
   'unwind/walker',
-  'watch/arenas',
   'watch/series',
+  'watch/smaps',
   'watch/summary',
 ]
   program = executable(

@@ -1,60 +1,51 @@
 #include "watch/arenas.h"
 
-#include "base/span.h"
 #include "base/units.h"
 
 #define PIECE_SIZE (64 * MIB)
 /* Go and Java align their heaps too, but ask for addresses far from all other mappings. */
 #define NEIGHBOURHOOD (64 * 1024 * MIB)
 
-static bool is_unnamed(const struct proc_mapping *mapping, const char *permissions)
+/* Where the piece starts that this mapping ends in, if its reserve comes next; else 0. The two need
+ * not touch, as the piece may have grown after the first was read. */
+static uint64_t piece_with_reserve(const struct watched_mapping *used,
+                                   const struct watched_mapping *next)
 {
-    struct span path = span_of(mapping->path);
-    return (span_is_empty(path) || span_starts_with(path, "[anon:")) &&
-           span_equals(mapping->permissions, permissions);
+    const uint64_t start = align_down(used->end, PIECE_SIZE);
+    const uint64_t end = start + PIECE_SIZE;
+    return used->kind == MAPPING_PLAIN && used->start <= start && start < used->end &&
+                   next->kind == MAPPING_RESERVE && next->start < end && end <= next->end
+               ? start
+               : 0;
 }
 
-static void take_piece_in_use(struct arena_tally *tally, struct arena_piece used)
+static bool is_whole_pieces(const struct watched_mapping *mapping)
 {
-    uint64_t start = align_down(used.end, PIECE_SIZE);
-    if (start < used.start)
-        return;
-    tally->bytes += used.start % PIECE_SIZE == 0 ? used.bytes : MIN(used.bytes, used.end - start);
-    if (!used.is_unreserved) {
-        tally->lowest = tally->lowest ?: start;
-        tally->highest = start;
+    return mapping->kind == MAPPING_PLAIN && (mapping->start | mapping->end) % PIECE_SIZE == 0;
+}
+
+uint64_t bytes_in_arenas(const struct watched_mapping *mappings, size_t count)
+{
+    uint64_t bytes = 0;
+    uint64_t lowest = 0; /* of the pieces that have a reserve, but not MAP_NORESERVE */
+    uint64_t highest = 0;
+    for (size_t i = 0; i + 1 < count; i++) {
+        const struct watched_mapping *used = &mappings[i];
+        const uint64_t start = piece_with_reserve(used, used + 1);
+        if (start == 0)
+            continue;
+        bytes += used->start % PIECE_SIZE == 0 ? used->bytes : MIN(used->bytes, used->end - start);
+        if (!used->is_unreserved) {
+            lowest = lowest ?: start;
+            highest = start;
+        }
     }
-}
-
-void arenas_begin_mapping(struct arena_tally *tally, const struct proc_mapping *mapping)
-{
-    if (mapping->start == tally->latest.end && mapping->start % PIECE_SIZE != 0 &&
-        is_unnamed(mapping, "---p") && mapping->end >= align_up(mapping->start, PIECE_SIZE))
-        take_piece_in_use(tally, tally->latest);
-    tally->latest = is_unnamed(mapping, "rw-p")
-                        ? (struct arena_piece){mapping->start, mapping->end, 0, false}
-                        : (struct arena_piece){0};
-}
-
-void arenas_describe_mapping(struct arena_tally *tally, uint64_t bytes, bool is_unreserved)
-{
-    struct arena_piece *piece = &tally->latest;
-    piece->bytes = bytes;
-    piece->is_unreserved = is_unreserved;
-    if (piece->end == 0 || (piece->start | piece->end) % PIECE_SIZE != 0)
-        return;
-    if (is_unreserved)
-        tally->bytes += bytes;
-    else
-        ARRAY_PUSH(&tally->doubtful, *piece);
-}
-
-uint64_t arenas_finish(struct arena_tally *tally)
-{
-    ARRAY_FOR_EACH(piece, &tally->doubtful)
-        if (tally->lowest && piece->end + NEIGHBOURHOOD > tally->lowest &&
-            piece->start < tally->highest + NEIGHBOURHOOD)
-            tally->bytes += piece->bytes;
-    ARRAY_FREE(&tally->doubtful);
-    return tally->bytes;
+    for (size_t i = 0; i < count; i++) {
+        const struct watched_mapping *full = &mappings[i];
+        bool is_near =
+            lowest && full->end + NEIGHBOURHOOD > lowest && full->start < highest + NEIGHBOURHOOD;
+        if (is_whole_pieces(full) && (full->is_unreserved || is_near))
+            bytes += full->bytes;
+    }
+    return bytes;
 }

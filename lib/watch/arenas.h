@@ -9,24 +9,21 @@
 #pragma once
 
 #include "base/array.h"
-#include "process/proc.h"
 
-struct arena_piece {
+enum mapping_kind {
+    MAPPING_OTHER,
+    MAPPING_BREAK,
+    MAPPING_STACK,
+    MAPPING_PLAIN,   /* unnamed, private and writable */
+    MAPPING_RESERVE, /* unnamed, private and inaccessible */
+};
+
+struct watched_mapping {
     uint64_t start, end;
-    uint64_t bytes; /* resident */
+    uint64_t bytes; /* resident and anonymous */
+    enum mapping_kind kind;
     bool is_unreserved;
 };
 
-/* All zeros is empty. */
-struct arena_tally {
-    struct arena_piece latest; /* the mapping before, if it is plain writable memory */
-    uint64_t bytes;
-    ARRAY(struct arena_piece) doubtful;
-    uint64_t lowest, highest; /* of the pieces that have a reserve, but not MAP_NORESERVE */
-};
-
-/* Each mapping in turn, and then what smaps says of it. */
-void arenas_begin_mapping(struct arena_tally *tally, const struct proc_mapping *mapping);
-void arenas_describe_mapping(struct arena_tally *tally, uint64_t bytes, bool is_unreserved);
-/* Returns the sum, and frees the tally. */
-uint64_t arenas_finish(struct arena_tally *tally);
+/* The mappings are sorted and disjoint. */
+uint64_t bytes_in_arenas(const struct watched_mapping *mappings, size_t count);

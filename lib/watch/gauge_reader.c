@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "process/proc.h"
-#include "watch/arenas.h"
+#include "watch/smaps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,45 +36,11 @@ static int read_status(int task, struct gauge_reading *reading)
     return code == 0 && values[GAUGE_VIRTUAL] == 0 ? ESRCH : code;
 }
 
-struct smaps_tally {
-    uint64_t *values;
-    enum gauge kind;    /* of the mapping being read */
-    uint64_t anonymous; /* likewise */
-    struct arena_tally arenas;
-};
-
-static void begin_mapping(struct smaps_tally *tally, const struct proc_mapping *mapping)
-{
-    struct span path = span_of(mapping->path);
-    arenas_begin_mapping(&tally->arenas, mapping);
-    if (span_equals(path, "[heap]"))
-        tally->kind = GAUGE_HEAP;
-    else
-        tally->kind = span_equals(path, "[stack]") ? GAUGE_STACK : GAUGE_ANONYMOUS;
-    tally->values[GAUGE_MAPPINGS]++;
-}
-
-static void add_mapping_line(void *context, const char *line)
-{
-    struct smaps_tally *tally = context;
-    struct proc_mapping mapping;
-    if (starts_with(line, "Anonymous:")) {
-        tally->anonymous = proc_find_number(line, "Anonymous");
-        tally->values[tally->kind] += tally->anonymous;
-    } else if (starts_with(line, "VmFlags:")) {
-        arenas_describe_mapping(&tally->arenas, tally->anonymous, strstr(line, " nr"));
-    } else if (proc_parse_mapping(line, &mapping)) {
-        begin_mapping(tally, &mapping);
-    }
-}
-
 static int read_mappings(int task, struct gauge_reading *reading)
 {
-    struct smaps_tally tally = {.values = reading->values, .kind = GAUGE_ANONYMOUS};
-    int code = proc_read_lines(task, "smaps", add_mapping_line, &tally);
-    uint64_t in_arenas = arenas_finish(&tally.arenas);
-    reading->values[GAUGE_ANONYMOUS] -= in_arenas;
-    reading->values[GAUGE_HEAP] += in_arenas;
+    struct smaps_tally tally = {0};
+    int code = proc_read_lines(task, "smaps", smaps_add_line, &tally);
+    smaps_finish(&tally, reading->values);
     return code;
 }
 

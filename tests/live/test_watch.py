@@ -105,6 +105,15 @@ def test_arenas_that_have_filled_up_are_still_heap(build, start):
     assert int(columns.split()[-1]) == pytest.approx(held, abs=64 * KIB)
 
 
+def test_a_heap_that_changes_while_it_is_read_counts_once(build, start):
+    target = start(build("moving_top.c"))
+    held = int(target.stdout.readline())
+    watcher = Watcher(start, target.pid, "--interval", "1ms", "--fields", "heap,mappings")
+    rows = [watcher.read() for _ in range(1000)]
+    assert [row for row in rows if not held <= row["heap"] < held + KIB * KIB] == []
+    assert len({row["mappings"] for row in rows}) == 1
+
+
 def test_shared_pages_count_as_file(build, start):
     target = start(build("accumulate.c"), "file")
     watcher = watch_steps(start, target, "file", RSS_SLACK, "--fields", "file,anon")
