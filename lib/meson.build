@@ -104,6 +104,7 @@ sources = files(
   'scan/heap/glibc/caches.c',
   'scan/heap/glibc/chunks.c',
   'scan/heap/glibc/glibc.c',
+  'scan/heap/glibc/keys.c',
   'scan/heap/glibc/sweep.c',
   'scan/heap/glibc/transit.c',
   'scan/graph/areas.c',

@@ -26,6 +26,7 @@ foreach name : only_here + [
   'report/html/thinning',
   'scan/graph/graph',
   'scan/heap/blocks',
+  'scan/heap/glibc',
   'scan/names/spans',
   'scan/result/growth',
   'symbols/names',

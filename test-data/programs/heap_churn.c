@@ -1,6 +1,7 @@
 /* heap_churn THREADS [SEED]: takes, resizes and frees blocks of all sizes without end, and loses
  * none but LOST_COUNT of LOST_SIZE at the start. With 0 threads the main one works. Each worker
- * prints its id once its heap is well used, and with a seed then stops the process.
+ * prints its id once its heap is well used, and with a seed then stops the process. If
+ * THREADS is "brief", one worker after another ends, and the last stops before its first call.
  *
  * Only its parent points to a child, so a scan that takes a parent for free finds the child lost.
  * The rest of a block is never written, and keeps the old headers that can mislead a walk. */
@@ -11,11 +12,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     SLOTS = 200,
     WARM_UP = 20000,
+    BRIEF_WORKERS = 100,
     LOST_COUNT = 10,
     LOST_SIZE = 77000, /* larger than any other block of the heap */
     MAPPED_SIZE = 200000
@@ -68,18 +71,51 @@ static void change(struct parent *volatile *slots, uint64_t *seed)
     }
 }
 
+static void announce(void)
+{
+    char line[16];
+    if (write(STDOUT_FILENO, line,
+              (size_t)snprintf(line, sizeof line, "%d\n", (int)syscall(SYS_gettid))) > 0 &&
+        first_seed)
+        raise(SIGSTOP);
+}
+
 static void *work(void *number)
 {
     struct parent *volatile slots[SLOTS] = {0};
     uint64_t seed = first_seed + (uintptr_t)number;
     for (uint64_t i = 0;; i++) {
         if (i == WARM_UP)
-            dprintf(STDOUT_FILENO, "%d\n", gettid());
-        if (i == WARM_UP && first_seed)
-            raise(SIGSTOP);
+            announce();
         change(slots, &seed);
     }
     return NULL;
+}
+
+/* It leaves much in its cache, and old contents where the next worker's will be. */
+static void *work_briefly(void *number)
+{
+    static void *volatile kept[BRIEF_WORKERS + 1];
+    void *volatile blocks[60];
+    uint64_t seed = first_seed + (uintptr_t)number;
+    if ((uintptr_t)number == BRIEF_WORKERS)
+        announce();
+    for (size_t i = 0; i < 60; i++) {
+        size_t size = 8 + below(&seed, i % 2 ? 100 : 900);
+        blocks[i] = memset(malloc(size), 1, size);
+    }
+    kept[(uintptr_t)number] = blocks[0];
+    for (size_t i = 1; i < 60; blocks[i++] = NULL)
+        free(blocks[i]);
+    return kept[0];
+}
+
+static void run_brief_workers(void)
+{
+    pthread_t thread;
+    for (uintptr_t i = 1; i <= BRIEF_WORKERS; i++)
+        if (pthread_create(&thread, NULL, work_briefly, (void *)i) == 0)
+            pthread_join(thread, NULL);
 }
 
 int main(int argc, char **argv)
@@ -91,7 +127,9 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, MAPPED_SIZE / 2);
     first_seed = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
     uintptr_t threads = argc > 1 ? strtoul(argv[1], NULL, 10) : 0;
-    if (threads == 0)
+    if (argc > 1 && strcmp(argv[1], "brief") == 0)
+        run_brief_workers();
+    else if (threads == 0)
         work(NULL);
     for (pthread_t thread; threads > 0; threads--)
         pthread_create(&thread, NULL, work, (void *)threads);

@@ -12,6 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
+#endif
+
 enum {
     PAGE = 4096,
     MAPPED = 200000,
@@ -212,8 +216,8 @@ static void print_books(void)
         if (first == i)
             printf("%s%zu %zu\n", entries[i].is_lost ? "lost_" : "", entries[i].size, count);
     }
-    printf("uordblks %zu\nfordblks %zu\nhblks %zu\nhblkhd %zu\nfsmblks %zu\n", info.uordblks,
-           info.fordblks, info.hblks, info.hblkhd, info.fsmblks);
+    printf("uordblks %zu\nfordblks %zu\nhblks %zu\nhblkhd %zu\n", (size_t)info.uordblks,
+           (size_t)info.fordblks, (size_t)info.hblks, (size_t)info.hblkhd);
     printf("cached %zu\nleads %zu\npid %d\ndone\n", cached_bytes, lead_bytes, getpid());
 }
 

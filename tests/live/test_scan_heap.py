@@ -1,6 +1,7 @@
 """The walk and the search of `scan`, against a program's own books, mallinfo2 and Valgrind."""
 import collections
 import gzip
+import os
 import re
 import shutil
 import subprocess
@@ -78,7 +79,7 @@ def test_a_heap_that_is_shared_with_others(known_heap, twist, most_unbooked):
 
 
 @pytest.mark.parametrize("setting", ["arena_max=1", "tcache_count=0", "mxfast=0", "perturb=165",
-                                     "top_pad=8000000", "hugetlb=1"])
+                                     "top_pad=8000000", "hugetlb=1", "mmap_max=5"])
 def test_however_malloc_is_tuned(known_heap, setting):
     heap = known_heap(env={"GLIBC_TUNABLES": f"glibc.malloc.{setting}"})
     assert_as_booked(Scan(*live(heap)), heap.books)
@@ -132,6 +133,20 @@ def test_threads_that_never_rest_lose_nothing_more(build, start):
         scan = Scan(*live(process))
         lost = count_by_size(scan, "unreachable_blocks")
         assert set(lost) == {77000} and 8 <= lost[77000] <= 10 and scan.report["warnings"] == []
+
+
+def test_threads_that_come_and_go_lose_nothing(build, start):
+    process = start(build("hunts/thread_per_connection.c"))
+    first = set()
+
+    def first_threads_have_ended():
+        now = set(os.listdir(f"/proc/{process.pid}/task")) - {str(process.pid)}
+        first.update(now if len(first) < 300 else ())
+        return len(first) >= 300 and not first & now
+    wait_until(first_threads_have_ended)
+    for _ in range(20):
+        scan = Scan(*live(process))
+        assert scan.totals["unreachable_blocks"] == 0 and scan.report["warnings"] == []
 
 
 def lost_by_valgrind(command, text):

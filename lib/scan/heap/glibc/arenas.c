@@ -28,13 +28,8 @@ struct settings {
     uint64_t first_break;
 };
 
-/* How far into an arena `top` is: since 2.27, before that, and without fast bins. */
+/* How far into an arena `top` is: since 2.27, before that, and since 2.43 without fast bins. */
 static const uint64_t top_offsets[] = {96, 88, 8};
-
-static bool is_in_pages(uint64_t size)
-{
-    return size % ARCH_SMALLEST_PAGE == 0;
-}
 
 /* Only a main arena lies anywhere else than just inside a heap. */
 static bool may_be_other_arena(uint64_t address)
@@ -94,13 +89,13 @@ static bool add_ring(struct walk *walk, uint64_t start, uint64_t top_offset)
     return false;
 }
 
-/* `most` lags behind while threads are mapping. */
+/* `most` lags behind while threads are mapping. To set the limit also fixes the threshold. */
 static bool read_counts(const struct settings *settings, struct mapping_counts *counts)
 {
     for (size_t first = 2; first > 0; first--) {
         memcpy(counts, &settings->counts[first], sizeof *counts);
         if (counts->now <= counts->most + UINT64_C(64) && counts->has_fixed_threshold <= 1 &&
-            (counts->limit > 0 || counts->has_fixed_threshold))
+            (counts->limit == DEFAULT_MAPPING_LIMIT || counts->has_fixed_threshold))
             return true;
     }
     return false;
@@ -109,8 +104,8 @@ static bool read_counts(const struct settings *settings, struct mapping_counts *
 static bool are_settings(struct walk *walk, const struct settings *settings,
                          const struct arena *arena, struct mapping_counts *counts)
 {
-    if (!read_counts(settings, counts) || !is_in_pages(settings->mapped_bytes) ||
-        !is_in_pages(settings->most_mapped_bytes))
+    if (!read_counts(settings, counts) ||
+        (settings->mapped_bytes | settings->most_mapped_bytes) % CHUNK_ALIGNMENT != 0)
         return false;
     if (arena->system_bytes == 0)
         return settings->first_break == 0 && counts->limit == DEFAULT_MAPPING_LIMIT;
@@ -132,6 +127,7 @@ static bool try_settings(struct walk *walk, struct arena *arena, uint64_t at)
         return false;
     arena->first_chunk = align_up(settings.first_break, CHUNK_ALIGNMENT);
     walk->mapped_count += counts.now;
+    walk->mapped_bytes = saturating_add(walk->mapped_bytes, settings.mapped_bytes);
     return true;
 }
 
@@ -141,7 +137,7 @@ static void read_settings(struct walk *walk, struct arena *arena)
         if (try_settings(walk, arena, arena->start - sizeof(struct settings) - distance) ||
             try_settings(walk, arena, arena->end + distance))
             return;
-    walk->knows_mapped &= arena->system_bytes == 0;
+    walk->knows_mapped = false;
     uint64_t end = arena->top + size_in(chunk_head(walk, arena->top));
     if (arena->is_contiguous && arena->system_bytes > 0)
         arena->first_chunk = align_up(end - arena->system_bytes, CHUNK_ALIGNMENT);

@@ -5,6 +5,6 @@
 
 #define HEAP_ALIGNMENT MIB /* at least; 64 MiB unless huge pages are asked for */
 
-/* Fills in `arenas`, and the count of mapped blocks. There is one main arena for each copy of the C
- * library. */
+/* Fills in `arenas`, and the totals of mapped blocks. There is one main arena for each copy of the
+ * C library. */
 void find_arenas(struct walk *walk);

@@ -2,26 +2,32 @@
  * word is mixed with its own address. A fast bin's links are to chunks, and a cache's to blocks. */
 #include "scan/heap/glibc/caches.h"
 
+#include "scan/heap/glibc/keys.h"
 #include "scan/heap/glibc/transit.h"
 #include "scan/heap/threads.h"
 
 #define SMALL_BIN_COUNT 64
 #define MAX_CACHE_BINS 76
-#define MAX_HIDDEN 4096      /* chunks of one list: having no mark, they could go round */
-#define NEAR_ARENA_WORDS 3   /* a thread's pointers to its cache and its arena are neighbours */
+#define MAX_HIDDEN 4096 /* chunks of one list: having no mark, they could go round */
+#define NEAR_ARENA_WORDS \
+    3 /* up to 2.41 a thread's pointers to its cache and its arena are neighbours */
+#define MAX_SPARE_BYTES 32   /* malloc leaves no rest of 16, and 2.43 may ask for 16 too many */
 #define IS_CACHED BLOCK_HELD /* a mark that lasts only until the block is removed */
 
 /* A cache is a block with a count for each list, and then their heads. */
 struct cache_format {
     unsigned bin_count, count_size;
+    bool counts_room; /* what a list could still take, instead of what it has */
 };
 
 /* Since 2.26, 2.30 and 2.42. */
-static const struct cache_format formats[] = {{64, 1}, {64, 2}, {76, 2}};
+static const struct cache_format formats[] = {{64, 1, false}, {64, 2, false}, {76, 2, true}};
 
 struct lists {
     struct walk *walk;
     struct scan_block *blocks;
+    struct cache_keys keys;
+    uint64_t cache_count;
     ARRAY(uint32_t) found;             /* marked, in order */
     uint64_t mixed_links, plain_links; /* one release has only one kind */
 };
@@ -62,7 +68,7 @@ static bool follow(struct lists *lists, uint64_t link, uint64_t offset, unsigned
             ARRAY_PUSH(&lists->found, index);
         }
         link = read_word(&lists->walk->reader, start);
-        uint64_t unmixed = link ^ start >> 12;
+        uint64_t unmixed = unmix_link(link, start);
         if (unmixed == 0 || may_be_listed(lists, unmixed + offset, bin)) {
             link = unmixed;
             lists->mixed_links++;
@@ -78,102 +84,152 @@ static uint64_t links_followed(const struct lists *lists)
     return lists->mixed_links + lists->plain_links;
 }
 
-static const struct cache_format *format_of(const struct scan_block *block)
+static const struct cache_format *format_of(const struct lists *lists, uint32_t index)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (block->size ==
-            ((formats[i].bin_count * (formats[i].count_size + WORD_SIZE)) | WORD_SIZE))
+    if (index == NO_BLOCK || lists->blocks[index].state == IS_CACHED)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        const uint64_t size = formats[i].bin_count * (formats[i].count_size + WORD_SIZE);
+        if (lists->blocks[index].size - (size | WORD_SIZE) <= MAX_SPARE_BYTES)
             return &formats[i];
+    }
     return NULL;
 }
 
-/* Follows a cache's lists, and says whether they end well. Plain links prove little, so with those
- * the counts must agree too, but for a chunk that is just coming or going. */
-static bool follow_cache(struct lists *lists, uint64_t start, const struct cache_format *format)
+enum cache_look {
+    CACHE_BROKEN,
+    CACHE_UNPROVEN, /* its lists end well, as they would in any block of zeros */
+    CACHE_COUNTED,  /* and its counts, not all of them zero, agree with them */
+};
+
+static enum cache_look follow_cache(struct lists *lists, uint64_t start,
+                                    const struct cache_format *format)
 {
     unsigned char counts[MAX_CACHE_BINS * 2];
     uint64_t heads[MAX_CACHE_BINS];
     const size_t counts_size = format->bin_count * format->count_size;
     if (!image_read(lists->walk->image, start, counts, counts_size) ||
         !image_read(lists->walk->image, start + counts_size, heads, format->bin_count * WORD_SIZE))
-        return false;
-    const uint64_t plain_before = lists->plain_links;
+        return CACHE_BROKEN;
     bool counts_agree = true;
+    uint64_t capacity = 0;
+    uint64_t sum = 0;
     for (unsigned bin = 0; bin < format->bin_count; bin++) {
         const uint64_t before = links_followed(lists);
         if (!follow(lists, heads[bin], 0, bin))
-            return false;
+            return CACHE_BROKEN;
+        const uint64_t length = links_followed(lists) - before;
         uint16_t count = 0;
         memcpy(&count, counts + bin * format->count_size, format->count_size);
-        counts_agree &= count + 1U - (links_followed(lists) - before) <= 2;
+        capacity = bin == 0 ? count + length : capacity;
+        counts_agree &= count == (format->counts_room ? capacity - length : length);
+        sum += count + length;
     }
-    return counts_agree || lists->plain_links == plain_before;
+    return counts_agree && sum > 0 ? CACHE_COUNTED : CACHE_UNPROVEN;
 }
 
-static void take_cache(struct lists *lists, uint32_t index, size_t first_found)
+static void take_cache(struct lists *lists, uint32_t index, const struct lists *before)
 {
     struct heap_layout *layout = lists->walk->layout;
-    for (size_t i = first_found; i < lists->found.count; i++)
+    for (size_t i = before->found.count; i < lists->found.count; i++)
         layout->cached_bytes += lists->blocks[lists->found.items[i]].size + WORD_SIZE;
     lists->blocks[index].state = IS_CACHED;
+    lists->cache_count++;
 }
 
-/* Looks for a thread's cache near its pointer to its arena. Returns whether a block of an unknown
- * size is there instead. */
-static bool take_cache_near(struct lists *lists, uint64_t arena_pointer)
+static void go_back(struct lists *lists, const struct lists *before)
+{
+    while (lists->found.count > before->found.count)
+        lists->blocks[lists->found.items[--lists->found.count]].state = BLOCK_UNSEEN;
+    lists->mixed_links = before->mixed_links;
+    lists->plain_links = before->plain_links;
+}
+
+/* Looks for a thread's cache near its pointer to its arena. */
+static void take_cache_near(struct lists *lists, uint64_t arena_pointer)
 {
     struct walk *walk = lists->walk;
-    bool has_stranger = false;
     for (uint64_t i = 0; i <= 2 * NEAR_ARENA_WORDS; i++) {
         uint64_t start =
             read_word(&walk->reader, arena_pointer + (i - NEAR_ARENA_WORDS) * WORD_SIZE);
         uint32_t index = blocks_find_start(&walk->layout->blocks, start);
-        if (index == NO_BLOCK || lists->blocks[index].state == IS_CACHED)
-            continue;
-        const struct cache_format *format = format_of(&lists->blocks[index]);
-        has_stranger |= !format;
+        const struct cache_format *format = format_of(lists, index);
         if (format) {
-            const size_t first_found = lists->found.count;
-            walk->broken_lists += !follow_cache(lists, start, format);
-            take_cache(lists, index, first_found);
-            return false;
+            const struct lists before = *lists;
+            walk->broken_lists += follow_cache(lists, start, format) == CACHE_BROKEN;
+            take_cache(lists, index, &before);
+            return;
         }
     }
-    return has_stranger;
 }
 
-static bool take_threads_caches(struct lists *lists)
+static void take_threads_caches(struct lists *lists)
 {
     const struct process_image *image = lists->walk->image;
-    bool has_stranger = false;
     ARRAY_FOR_EACH(thread, &image->threads) {
         struct address_range tls = find_thread_areas(image, thread).variables;
         FOR_EACH_STRETCH(data, image, tls.start, tls.end)
             for (size_t i = 0; i < stretch_count(&data); i++)
                 if (walk_arena_at(lists->walk, data.words[i]))
-                    has_stranger |= take_cache_near(lists, data.start + i * WORD_SIZE);
+                    take_cache_near(lists, data.start + i * WORD_SIZE);
     }
-    return has_stranger;
 }
 
-/* A thread that is ending has let go of its cache, and a fork leaves those of other threads behind.
- * Such a cache is known by its shape, unless it is empty. */
-static void try_as_cache(struct lists *lists, uint32_t index)
+/* Whether a chunk that was found since then bears a key, which up to 2.33 is the cache's address.
+ */
+static bool has_found_key(struct lists *lists, const struct lists *before, uint64_t cache)
 {
-    const struct cache_format *format = format_of(&lists->blocks[index]);
-    if (!format || lists->blocks[index].state == IS_CACHED)
-        return;
-    const struct lists before = *lists;
-    if (follow_cache(lists, lists->blocks[index].start, format) &&
-        lists->found.count > before.found.count &&
-        (lists->plain_links == before.plain_links || lists->mixed_links == 0)) {
-        take_cache(lists, index, before.found.count);
-        return;
+    for (size_t i = before->found.count; i < lists->found.count; i++) {
+        const uint64_t key = read_key(lists->walk, &lists->blocks[lists->found.items[i]]);
+        if (key == cache || number_set_find(&lists->keys.values, key) != NO_ID)
+            return true;
     }
-    while (lists->found.count > before.found.count)
-        lists->blocks[lists->found.items[--lists->found.count]].state = BLOCK_UNSEEN;
-    lists->mixed_links = before.mixed_links;
-    lists->plain_links = before.plain_links;
+    return false;
+}
+
+/* No pointer leads to the cache of a thread whose TLS is unknown, that is ending, or that a fork
+ * has left behind. The counts are stale in one that is being changed or emptied. With mixed links
+ * a key then tells it from a table of the program's, and with plain ones it may stay a block. */
+static void try_as_cache(struct lists *lists, uint32_t index, bool may_be_plain)
+{
+    const struct cache_format *format = format_of(lists, index);
+    if (!format)
+        return;
+    const uint64_t start = lists->blocks[index].start;
+    const struct lists before = *lists;
+    const enum cache_look look = follow_cache(lists, start, format);
+    const bool is_plain = lists->plain_links > before.plain_links;
+    if (is_plain ? may_be_plain && look == CACHE_COUNTED
+                 : look == CACHE_COUNTED ||
+                       (look == CACHE_UNPROVEN && has_found_key(lists, &before, start)))
+        take_cache(lists, index, &before);
+    else
+        go_back(lists, &before);
+}
+
+/* Plain links prove little, so they count only where there is no mixed one. */
+static void take_caches_by_shape(struct lists *lists)
+{
+    const size_t count = lists->walk->layout->blocks.list.count;
+    for (uint32_t i = 0; i < count; i++)
+        try_as_cache(lists, i, false);
+    const bool is_mixed = lists->mixed_links > 0;
+    for (uint32_t i = 0; i < count && !is_mixed; i++)
+        try_as_cache(lists, i, true);
+}
+
+/* A block that still looks cached may be so, in a cache that was not understood. Or it is in use
+ * and was never written. Either way it must not be called lost. */
+static void hold_keyed_blocks(struct lists *lists)
+{
+    ARRAY_FOR_EACH(index, &lists->keys.bearers) {
+        const struct scan_block *block = &lists->blocks[*index];
+        if (block->state == IS_CACHED)
+            continue;
+        const uint64_t chunk = block->start - CHUNK_HEADER;
+        add_in_transit(lists->walk, chunk, chunk + 1, 0);
+        lists->walk->has_unknown_cache |= lists->cache_count == 0;
+    }
 }
 
 static void take_fast_bins(struct lists *lists, const struct arena *arena)
@@ -188,12 +244,12 @@ void remove_cached_chunks(struct walk *walk)
 {
     struct heap_layout *layout = walk->layout;
     struct block_table *table = &layout->blocks;
-    struct lists lists = {.walk = walk, .blocks = table->list.items};
-    bool has_stranger = take_threads_caches(&lists);
+    struct lists lists = {.walk = walk, .blocks = table->list.items, .keys = find_cache_keys(walk)};
+    take_threads_caches(&lists);
     ARRAY_FOR_EACH(arena, &walk->arenas)
         take_fast_bins(&lists, arena);
-    for (uint32_t i = 0; i < table->list.count; i++)
-        try_as_cache(&lists, i);
+    take_caches_by_shape(&lists);
+    hold_keyed_blocks(&lists);
     walk->broken_lists += lists.mixed_links > 0 && lists.plain_links > 0;
 
     ARRAY_FOR_EACH(index, &lists.found)
@@ -201,8 +257,7 @@ void remove_cached_chunks(struct walk *walk)
     const size_t count_before = table->list.count;
     ARRAY_KEEP_IF(block, &table->list, block->state != IS_CACHED);
     layout->header_bytes -= (count_before - table->list.count) * WORD_SIZE;
-    bool has_caches = count_before - table->list.count > lists.found.count;
-    walk->has_unknown_cache = has_stranger && !has_caches;
+    cache_keys_deinit(&lists.keys);
     ARRAY_FREE(&lists.found);
     blocks_index(table);
 }

@@ -43,36 +43,64 @@ static void report_damage(const struct walk *walk)
         warnings_add(&layout->warnings,
                      "this glibc's thread caches have an unknown layout: the free "
                      "blocks in them are counted as in use, " UNPROVEN);
+    if (!walk->knows_mapped)
+        warnings_add(&layout->warnings,
+                     "glibc's own totals of large blocks were not found, and the walk cannot be "
+                     "checked, " UNPROVEN);
     layout->is_in_doubt = layout->warnings.messages.count > 0;
 }
 
-/* Compares what was found with glibc's own books. A busy thread may be ahead of them by one mapped
- * block, or by one change to an arena's size. */
-static void report_differences(const struct walk *walk)
+static void report_surplus(struct heap_layout *layout)
+{
+    warnings_add(&layout->warnings,
+                 "more memory looks like glibc's heap than glibc has taken, " UNPROVEN);
+    layout->is_in_doubt = true;
+}
+
+/* A busy thread may be ahead of glibc's books by one change to an arena's size. */
+static void check_arenas(const struct walk *walk, uint64_t busy)
 {
     struct heap_layout *layout = walk->layout;
-    const uint64_t busy = count_busy_threads(walk->image);
     const uint64_t slack = walk->image->page_size + busy * LARGEST_HEAP;
-    const uint64_t mapped = walk->knows_mapped ? walk->mapped_count : layout->mapped_blocks;
     uint64_t booked = 0;
     ARRAY_FOR_EACH(arena, &walk->arenas)
         booked = saturating_add(booked, arena->system_bytes);
 
-    if (booked > walk->found_bytes && booked - walk->found_bytes > slack) {
+    if (walk->found_bytes > saturating_add(booked, slack)) {
+        report_surplus(layout);
+    } else if (booked > saturating_add(walk->found_bytes, slack)) {
         layout->unwalked_bytes += booked - walk->found_bytes;
         warnings_add(&layout->warnings, "%s of the heap was not found, and is left out",
                      format_bytes((double)(booked - walk->found_bytes)).text);
     }
-    if (layout->mapped_blocks + busy < mapped)
+}
+
+/* It may also be ahead by the one mapped block that it has in hand, of any size. And 2.43 books 16
+ * bytes too many each time that it resizes one, so its total is only an upper bound. */
+static void check_mapped(const struct walk *walk, uint64_t busy)
+{
+    struct heap_layout *layout = walk->layout;
+    const uint64_t slack = MIN(busy, walk->mappings_in_hand);
+    const bool has_bytes = slack == 0 && walk->mapped_count > 0;
+    if (layout->mapped_blocks > walk->mapped_count + slack ||
+        (has_bytes && layout->mapped_bytes > walk->mapped_bytes))
+        report_surplus(layout);
+    else if (layout->mapped_blocks + slack < walk->mapped_count)
         warnings_add(&layout->warnings,
                      "%s of the %s large blocks were not found, and are left out",
-                     format_count(mapped - layout->mapped_blocks).text, format_count(mapped).text);
-    if (layout->mapped_blocks > mapped + busy ||
-        walk->found_bytes > saturating_add(booked, slack)) {
-        warnings_add(&layout->warnings,
-                     "more memory looks like glibc's heap than glibc has taken, " UNPROVEN);
-        layout->is_in_doubt = true;
-    }
+                     format_count(walk->mapped_count - layout->mapped_blocks).text,
+                     format_count(walk->mapped_count).text);
+    else if (has_bytes && !walk->has_short_mappings && layout->mapped_bytes < walk->mapped_bytes)
+        warnings_add(&layout->warnings, "%s of the large blocks was not found, and is left out",
+                     format_bytes((double)(walk->mapped_bytes - layout->mapped_bytes)).text);
+}
+
+static void report_differences(const struct walk *walk)
+{
+    const uint64_t busy = count_busy_threads(walk->image);
+    check_arenas(walk, busy);
+    if (walk->knows_mapped)
+        check_mapped(walk, busy);
 }
 
 static struct walk find_chunks(const struct process_image *image, struct heap_layout *layout,

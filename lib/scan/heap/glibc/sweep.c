@@ -6,6 +6,7 @@
 #include "scan/heap/glibc/transit.h"
 
 #define PAGE ((uint64_t)ARCH_SMALLEST_PAGE)
+#define IN_HUGE_PAGES UINT64_C(1) /* since 2.43, in the word before a mapped chunk's size */
 
 /* What every heap of an arena other than the main one begins with. */
 struct heap_info {
@@ -47,36 +48,47 @@ static uint64_t take_heap(const struct sweep *sweep, uint64_t start)
     return end;
 }
 
-/* How long the mapping is, if a mapped chunk lies `lead` bytes into it; else 0. */
-static uint64_t mapped_length(const struct sweep *sweep, uint64_t start, uint64_t lead)
+/* A chunk `lead` bytes into a mapping of its own. All zeros is none. */
+struct mapped_chunk {
+    uint64_t lead, length;
+    bool is_short; /* since 2.43 its size leaves room for a header after it, as in a heap */
+};
+
+static struct mapped_chunk read_mapped(struct walk *walk, uint64_t start, uint64_t lead)
 {
-    const uint64_t head = chunk_head(sweep->walk, start + lead);
-    const uint64_t size = size_in(head);
-    return (head & ALL_FLAGS) == IS_MAPPED && size >= MIN_CHUNK && (lead + size) % PAGE == 0 &&
-                   size <= sweep->end - start - lead &&
-                   read_word(&sweep->walk->reader, start + lead) == lead
-               ? lead + size
-               : 0;
+    const uint64_t head = chunk_head(walk, start + lead);
+    const bool is_short = (lead + size_in(head)) % PAGE != 0;
+    const uint64_t length = lead + size_in(head) + (is_short ? CHUNK_HEADER : 0);
+    const uint64_t flags = is_short ? IN_HUGE_PAGES : 0;
+    return (head & ALL_FLAGS) == IS_MAPPED && size_in(head) >= MIN_CHUNK && length > lead &&
+                   length % PAGE == 0 && (read_word(&walk->reader, start + lead) & ~flags) == lead
+               ? (struct mapped_chunk){lead, length, is_short}
+               : (struct mapped_chunk){0};
+}
+
+static bool has_mapped_header(struct walk *walk, uint64_t start)
+{
+    return read_mapped(walk, start, 0).length > 0;
+}
+
+static bool fits_mapped(const struct sweep *sweep, uint64_t start, uint64_t lead)
+{
+    const uint64_t length = read_mapped(sweep->walk, start, lead).length;
+    return length > 0 && length <= sweep->end - start;
 }
 
 /* memalign writes a second header, just before the aligned address. realloc then keeps only that
  * one up to date, and may move the mapping to where it is aligned to no more than a page. */
 static uint64_t find_lead(const struct sweep *sweep, uint64_t start, uint64_t length)
 {
-    for (uint64_t alignment = 2 * MIN_CHUNK; alignment < PAGE; alignment *= 2)
-        if (mapped_length(sweep, start, alignment - CHUNK_HEADER))
+    for (uint64_t alignment = MIN_CHUNK; alignment < PAGE; alignment *= 2)
+        if (fits_mapped(sweep, start, alignment - CHUNK_HEADER))
             return alignment - CHUNK_HEADER;
     FOR_EACH_STRETCH(memory, sweep->walk->image, start, start + length)
         for (uint64_t page = align_up(memory.start + 1, PAGE); page <= memory.end; page += PAGE)
-            if (mapped_length(sweep, start, page - start - CHUNK_HEADER))
+            if (fits_mapped(sweep, start, page - start - CHUNK_HEADER))
                 return page - start - CHUNK_HEADER;
     return 0;
-}
-
-static bool has_mapped_header(struct walk *walk, uint64_t start)
-{
-    const uint64_t head = chunk_head(walk, start);
-    return head % PAGE == IS_MAPPED && head > PAGE && read_word(&walk->reader, start) == 0;
 }
 
 /* Two words of other data can look like a header, as they do in a JVM's profiles. But a real
@@ -88,26 +100,35 @@ static bool has_neighbour(struct walk *walk, uint64_t start, uint64_t end)
            ARRAY_LAST(&walk->layout->claimed)->end == start || has_mapped_header(walk, end);
 }
 
+static void add_mapped(struct walk *walk, uint64_t start, struct mapped_chunk chunk)
+{
+    struct heap_layout *layout = walk->layout;
+    const uint64_t overhead = chunk.lead + CHUNK_HEADER + (chunk.is_short ? WORD_SIZE : 0);
+    blocks_add(&layout->blocks, start + chunk.lead + CHUNK_HEADER, chunk.length - overhead);
+    walk_claim(walk, start, start + chunk.length);
+    layout->header_bytes += overhead;
+    layout->mapped_blocks++;
+    layout->mapped_bytes += chunk.length;
+    walk->has_short_mappings |= chunk.is_short;
+    const struct held_word *word = word_in_hand(walk, start, start + chunk.lead);
+    if (word)
+        add_in_transit(walk, start, start + chunk.lead + 1, word->thread);
+}
+
 static uint64_t take_mapped(const struct sweep *sweep, uint64_t start)
 {
     struct walk *walk = sweep->walk;
-    if (!has_mapped_header(walk, start) || (walk->knows_mapped && walk->mapped_count == 0))
+    const uint64_t first_length = read_mapped(walk, start, 0).length;
+    if (first_length == 0)
         return 0;
-    const uint64_t size = size_in(chunk_head(walk, start));
-    const uint64_t lead = find_lead(sweep, start, MIN(size, sweep->end - start));
-    const uint64_t length = mapped_length(sweep, start, lead);
-    if (length == 0 || (walk->is_wary && !has_neighbour(walk, start, start + length)))
+    const uint64_t lead = find_lead(sweep, start, MIN(first_length, sweep->end - start));
+    const struct mapped_chunk chunk = read_mapped(walk, start, lead);
+    walk->mappings_in_hand += word_in_hand(walk, start, start + lead + CHUNK_HEADER) != NULL;
+    if (!fits_mapped(sweep, start, lead) || (walk->knows_mapped && walk->mapped_count == 0) ||
+        (walk->is_wary && !has_neighbour(walk, start, start + chunk.length)))
         return 0;
-    struct heap_layout *layout = walk->layout;
-    blocks_add(&layout->blocks, start + lead + CHUNK_HEADER, length - lead - CHUNK_HEADER);
-    walk_claim(walk, start, start + length);
-    layout->header_bytes += lead + CHUNK_HEADER;
-    layout->mapped_blocks++;
-    layout->mapped_bytes += length;
-    const struct held_word *word = word_in_hand(walk, start, start + lead);
-    if (word)
-        add_in_transit(walk, start, start + lead + 1, word->thread);
-    return start + length;
+    add_mapped(walk, start, chunk);
+    return start + chunk.length;
 }
 
 static uint64_t take_segment(const struct sweep *sweep, const struct arena *arena, uint64_t first)

@@ -72,7 +72,8 @@ static void add_list(struct walk *walk, uint64_t chunk, uint32_t thread, bool *i
         is_added[block] = true;
         add_in_transit(walk, chunk, chunk + 1, thread);
         uint64_t link = read_word(&walk->reader, chunk + CHUNK_HEADER);
-        chunk = block_of_chunk(walk, link) != NO_BLOCK ? link : link ^ (chunk + CHUNK_HEADER) >> 12;
+        chunk =
+            block_of_chunk(walk, link) != NO_BLOCK ? link : unmix_link(link, chunk + CHUNK_HEADER);
         if (size >= MIN_CHUNK + FAST_BIN_COUNT * CHUNK_ALIGNMENT ||
             size_in(chunk_head(walk, chunk)) != size)
             return;

@@ -46,13 +46,15 @@ struct walk {
     ARRAY(struct arena) arenas; /* sorted */
     const struct arena *mains[MAX_MAIN_ARENAS];
     size_t main_count;
-    ARRAY(struct held_word) in_hand; /* sorted */
-    bool knows_mapped;               /* glibc's own count of mapped blocks was found */
-    uint64_t mapped_count;           /* that count */
-    bool is_wary;                    /* more than that were found, so a header is not enough */
-    uint64_t found_bytes;            /* of the arenas' `system_bytes` */
-    uint64_t breaks, first_break;    /* places where the chunks make no sense */
-    uint64_t broken_lists;           /* of free chunks */
+    ARRAY(struct held_word) in_hand;     /* sorted */
+    bool knows_mapped;                   /* glibc's own totals of mapped blocks were found */
+    uint64_t mapped_count, mapped_bytes; /* those totals */
+    uint64_t mappings_in_hand;           /* a thread may be changing those */
+    bool has_short_mappings;             /* their sizes leave out a header, as since 2.43 */
+    bool is_wary;                        /* too many were found, so a header is not enough */
+    uint64_t found_bytes;                /* of the arenas' `system_bytes` */
+    uint64_t breaks, first_break;        /* places where the chunks make no sense */
+    uint64_t broken_lists;               /* of free chunks */
     bool has_unknown_cache;
 };
 
@@ -64,6 +66,12 @@ static inline uint64_t chunk_head(struct walk *walk, uint64_t chunk)
 static inline uint64_t size_in(uint64_t head)
 {
     return head & ~(uint64_t)ALL_FLAGS;
+}
+
+/* Since 2.32 the link in a free block's first word is mixed with the block's address. */
+static inline uint64_t unmix_link(uint64_t link, uint64_t block)
+{
+    return link ^ block >> 12;
 }
 
 static inline void walk_claim(struct walk *walk, uint64_t start, uint64_t end)

@@ -68,11 +68,14 @@ static void seize(struct worker worker)
     assert_int_equal(waitpid(worker.tid, NULL, __WALL), worker.tid);
 }
 
+/* Returns the next instruction, or 0 if the thread has ended. */
 static uint64_t step(struct worker worker)
 {
+    int status;
     assert_int_equal(ptrace(PTRACE_SINGLESTEP, worker.tid, NULL, NULL), 0);
-    assert_int_equal(waitpid(worker.tid, NULL, __WALL), worker.tid);
-    return registers_of(worker.tid).values[arch_host()->instruction_pointer];
+    assert_int_equal(waitpid(worker.tid, &status, __WALL), worker.tid);
+    return WIFSTOPPED(status) ? registers_of(worker.tid).values[arch_host()->instruction_pointer]
+                              : 0;
 }
 
 static bool scans_right(pid_t pid, uint64_t instruction)
@@ -103,7 +106,8 @@ static bool scans_right(pid_t pid, uint64_t instruction)
     return is_right;
 }
 
-static void scan_at_every_instruction(const char *threads)
+/* Returns whether the thread has ended. */
+static bool scan_at_every_instruction(const char *threads)
 {
     const uint32_t slots = 1 << 20;
     AUTO_FREE unsigned *seen = must_alloc(slots, sizeof *seen);
@@ -111,8 +115,8 @@ static void scan_at_every_instruction(const char *threads)
     unsigned scans = 0;
     unsigned wrong = 0;
     seize(worker);
-    for (unsigned i = 0; i < STEPS_FOR_VISIT * visits; i++) {
-        uint64_t instruction = step(worker);
+    uint64_t instruction = 0;
+    for (unsigned i = 0; i < STEPS_FOR_VISIT * visits && (instruction = step(worker)); i++) {
         if (seen[hash_number(instruction) % slots]++ >= visits)
             continue;
         assert_int_equal(ptrace(PTRACE_DETACH, worker.tid, NULL, NULL), 0);
@@ -126,6 +130,7 @@ static void scan_at_every_instruction(const char *threads)
     print_message("%u scans\n", scans);
     assert_true(scans > 500);
     assert_int_equal(wrong, 0);
+    return instruction == 0;
 }
 
 TEST(in_the_main_arena_without_locks)
@@ -138,6 +143,11 @@ TEST(in_another_arena)
     scan_at_every_instruction("1");
 }
 
+TEST(from_its_first_call_to_its_end)
+{
+    assert_true(scan_at_every_instruction("brief"));
+}
+
 int main(int argc, char **argv)
 {
     program = argv[1];
@@ -146,6 +156,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(in_the_main_arena_without_locks),
         cmocka_unit_test(in_another_arena),
+        cmocka_unit_test(from_its_first_call_to_its_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
