@@ -85,7 +85,7 @@ def test_however_malloc_is_tuned(known_heap, setting):
     assert_as_booked(Scan(*live(heap)), heap.books)
 
 
-@pytest.mark.parametrize("system", ["glibc-2.41", "arm64"])
+@pytest.mark.parametrize("system", ["glibc-2.28", "glibc-2.41", "arm64"])
 def test_a_core_of_another_system(system):
     Path("core").write_bytes(gzip.decompress((DATA / f"cores/{system}.core.gz").read_bytes()))
     books = parse_books((DATA / f"cores/{system}.books").read_text().splitlines())

@@ -228,7 +228,9 @@ static void hold_keyed_blocks(struct lists *lists)
             continue;
         const uint64_t chunk = block->start - CHUNK_HEADER;
         add_in_transit(lists->walk, chunk, chunk + 1, 0);
-        lists->walk->has_unknown_cache |= lists->cache_count == 0;
+        /* One in a thread's hand may be on its way into a cache that is still empty. */
+        lists->walk->has_unknown_cache |=
+            lists->cache_count == 0 && !word_in_hand(lists->walk, chunk, block->start);
     }
 }
 

@@ -78,17 +78,10 @@ static uint64_t step(struct worker worker)
                               : 0;
 }
 
-static bool scans_right(pid_t pid, uint64_t instruction)
+static bool is_read_right(const struct process_image *image, uint64_t instruction)
 {
-    struct process_image image;
     struct heap_graph graph;
-    struct error *error =
-        image_of_process(pid, 60 * SECOND, &image) ?: graph_of_heap(&image, &graph);
-    if (error) {
-        print_error("%s\n", error->message);
-        error_free(error);
-        return false;
-    }
+    assert_null(graph_of_heap(image, &graph));
     unsigned found = 0;
     unsigned accused = 0;
     ARRAY_FOR_EACH(block, &graph.layout.blocks.list)
@@ -96,12 +89,29 @@ static bool scans_right(pid_t pid, uint64_t instruction)
             block->size == LOST_SIZE ? found++ : accused++;
     /* A stale pointer may keep the first or the last. */
     bool is_right = accused == 0 && found >= LOST_COUNT - 2 && !graph.layout.is_partial;
-    const struct image_region *code = image_region_at(&image, instruction);
+    const struct image_region *code = image_region_at(image, instruction);
     if (!is_right)
         print_error("at %s+%#" PRIx64 ": %u found, %u accused. %s\n", code->file->path,
                     instruction - code->start + code->file_offset, found, accused,
                     graph.layout.is_partial ? graph.layout.warnings.messages.items[0] : "");
     graph_deinit(&graph);
+    return is_right;
+}
+
+/* The second time, the threads' caches can be found only by their shape. */
+static bool scans_right(pid_t pid, uint64_t instruction)
+{
+    struct process_image image;
+    struct error *error = image_of_process(pid, 60 * SECOND, &image);
+    if (error) {
+        print_error("%s\n", error->message);
+        error_free(error);
+        return false;
+    }
+    bool is_right = is_read_right(&image, instruction);
+    ARRAY_FOR_EACH(thread, &image.threads)
+        thread->thread_pointer = 0;
+    is_right &= is_read_right(&image, instruction);
     image_deinit(&image);
     return is_right;
 }
