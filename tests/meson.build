@@ -26,6 +26,7 @@ foreach name : only_here + [
   'report/html/thinning',
   'scan/graph/graph',
   'scan/heap/blocks',
+  'scan/heap/glibc',
   'scan/names/spans',
   'scan/result/growth',
   'symbols/names',
@@ -33,8 +34,8 @@ foreach name : only_here + [
   'trace/script/script',
   'trace/sorter',
   'unwind/walker',
-  'watch/arenas',
   'watch/series',
+  'watch/smaps',
   'watch/summary',
 ]
   program = executable(

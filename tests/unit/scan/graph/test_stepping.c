@@ -68,24 +68,20 @@ static void seize(struct worker worker)
     assert_int_equal(waitpid(worker.tid, NULL, __WALL), worker.tid);
 }
 
+/* Returns the next instruction, or 0 if the thread has ended. */
 static uint64_t step(struct worker worker)
 {
+    int status;
     assert_int_equal(ptrace(PTRACE_SINGLESTEP, worker.tid, NULL, NULL), 0);
-    assert_int_equal(waitpid(worker.tid, NULL, __WALL), worker.tid);
-    return registers_of(worker.tid).values[arch_host()->instruction_pointer];
+    assert_int_equal(waitpid(worker.tid, &status, __WALL), worker.tid);
+    return WIFSTOPPED(status) ? registers_of(worker.tid).values[arch_host()->instruction_pointer]
+                              : 0;
 }
 
-static bool scans_right(pid_t pid, uint64_t instruction)
+static bool is_read_right(const struct process_image *image, uint64_t instruction)
 {
-    struct process_image image;
     struct heap_graph graph;
-    struct error *error =
-        image_of_process(pid, 60 * SECOND, &image) ?: graph_of_heap(&image, &graph);
-    if (error) {
-        print_error("%s\n", error->message);
-        error_free(error);
-        return false;
-    }
+    assert_null(graph_of_heap(image, &graph));
     unsigned found = 0;
     unsigned accused = 0;
     ARRAY_FOR_EACH(block, &graph.layout.blocks.list)
@@ -93,17 +89,35 @@ static bool scans_right(pid_t pid, uint64_t instruction)
             block->size == LOST_SIZE ? found++ : accused++;
     /* A stale pointer may keep the first or the last. */
     bool is_right = accused == 0 && found >= LOST_COUNT - 2 && !graph.layout.is_partial;
-    const struct image_region *code = image_region_at(&image, instruction);
+    const struct image_region *code = image_region_at(image, instruction);
     if (!is_right)
         print_error("at %s+%#" PRIx64 ": %u found, %u accused. %s\n", code->file->path,
                     instruction - code->start + code->file_offset, found, accused,
                     graph.layout.is_partial ? graph.layout.warnings.messages.items[0] : "");
     graph_deinit(&graph);
+    return is_right;
+}
+
+/* The second time, the threads' caches can be found only by their shape. */
+static bool scans_right(pid_t pid, uint64_t instruction)
+{
+    struct process_image image;
+    struct error *error = image_of_process(pid, 60 * SECOND, &image);
+    if (error) {
+        print_error("%s\n", error->message);
+        error_free(error);
+        return false;
+    }
+    bool is_right = is_read_right(&image, instruction);
+    ARRAY_FOR_EACH(thread, &image.threads)
+        thread->thread_pointer = 0;
+    is_right &= is_read_right(&image, instruction);
     image_deinit(&image);
     return is_right;
 }
 
-static void scan_at_every_instruction(const char *threads)
+/* Returns whether the thread has ended. */
+static bool scan_at_every_instruction(const char *threads)
 {
     const uint32_t slots = 1 << 20;
     AUTO_FREE unsigned *seen = must_alloc(slots, sizeof *seen);
@@ -111,8 +125,8 @@ static void scan_at_every_instruction(const char *threads)
     unsigned scans = 0;
     unsigned wrong = 0;
     seize(worker);
-    for (unsigned i = 0; i < STEPS_FOR_VISIT * visits; i++) {
-        uint64_t instruction = step(worker);
+    uint64_t instruction = 0;
+    for (unsigned i = 0; i < STEPS_FOR_VISIT * visits && (instruction = step(worker)); i++) {
         if (seen[hash_number(instruction) % slots]++ >= visits)
             continue;
         assert_int_equal(ptrace(PTRACE_DETACH, worker.tid, NULL, NULL), 0);
@@ -126,6 +140,7 @@ static void scan_at_every_instruction(const char *threads)
     print_message("%u scans\n", scans);
     assert_true(scans > 500);
     assert_int_equal(wrong, 0);
+    return instruction == 0;
 }
 
 TEST(in_the_main_arena_without_locks)
@@ -138,6 +153,11 @@ TEST(in_another_arena)
     scan_at_every_instruction("1");
 }
 
+TEST(from_its_first_call_to_its_end)
+{
+    assert_true(scan_at_every_instruction("brief"));
+}
+
 int main(int argc, char **argv)
 {
     program = argv[1];
@@ -146,6 +166,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(in_the_main_arena_without_locks),
         cmocka_unit_test(in_another_arena),
+        cmocka_unit_test(from_its_first_call_to_its_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
