@@ -83,6 +83,7 @@ sources = files(
   'process/image/image.c',
   'process/image/kernel_words.c',
   'process/image/live.c',
+  'process/image/messages.c',
   'process/image/pagemap.c',
   'process/image/shared_file.c',
   'process/image/survey.c',

@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MAX_PROC_FILE (256 * MIB)
@@ -293,6 +294,25 @@ int proc_open(int32_t tid, const char *name)
 {
     AUTO_FREE char *path = must_format("/proc/%d/%s", tid, name);
     return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Taking a socket moves it to the taker's network class. */
+static bool is_in_our_network_class(int32_t pid)
+{
+    AUTO_FREE char *theirs = read_kernel_file("/proc/%d/cgroup", pid);
+    AUTO_FREE char *ours = read_kernel_file("/proc/self/cgroup");
+    for (struct span lines = span_of(theirs); !span_is_empty(lines);) {
+        AUTO_FREE char *line = must_format("%.*s\n", (int)strcspn(lines.at, "\n"), lines.at);
+        if (span_find(span_take_until(&lines, '\n'), ":net_") && !strstr(ours, line))
+            return false;
+    }
+    return true;
+}
+
+int proc_take_descriptor(int32_t pid, int descriptor)
+{
+    AUTO_CLOSE int process = is_in_our_network_class(pid) ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    return (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
 }
 
 /* "start-end permissions offset device inode path" */

@@ -64,6 +64,8 @@ char *proc_comm(int32_t tid);
 uint64_t proc_stack_base(int32_t pid);
 /* One of its binary files: "mem", whose offsets are addresses, or "auxv". -1 if not allowed. */
 int proc_open(int32_t tid, const char *name);
+/* A duplicate of one of its descriptors; -1 if not allowed, or before Linux 5.6. */
+int proc_take_descriptor(int32_t pid, int descriptor);
 
 struct proc_mapping {
     uint64_t start, end, file_offset, inode;

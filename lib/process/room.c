@@ -37,10 +37,14 @@ uint64_t memory_room(void)
     return room - MIN(room, reserve);
 }
 
+/* What malloc has given may be partly untouched. What is resident beyond it is a scan's copy, which
+ * will soon go. */
 bool memory_is_short(void)
 {
     const struct mallinfo2 heap = mallinfo2();
-    return memory_room() < heap.uordblks + heap.hblkhd + ROOM_FOR_REPORT;
+    const uint64_t resident = proc_status_number(getpid(), "RssAnon");
+    const uint64_t tables = MIN(heap.uordblks + heap.hblkhd, resident);
+    return memory_room() + (resident - tables) < tables + ROOM_FOR_REPORT;
 }
 
 static nanoseconds check_room(void)
@@ -51,7 +55,7 @@ static nanoseconds check_room(void)
     dprintf(STDERR_FILENO,
             "perf-leak: stopped, since the machine or perf-leak's control group has less than %s "
             "of memory left, and the kernel would kill a process there; run it outside that "
-            "group, or raise the limit\n",
+            "group, or raise the limit. `perf-leak probe --remove` takes out any probes\n",
             format_bytes((double)reserve).text);
     _exit(EXIT_FAILURE);
 }

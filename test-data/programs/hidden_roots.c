@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -133,6 +134,16 @@ static void keep_in_requests(int opcode)
     }
 }
 
+static void keep_in_messages(int is_pipe)
+{
+    int ends[2];
+    if (is_pipe ? pipe(ends) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        abort();
+    for (int i = 0; i < KEPT; i++)
+        if (write(ends[1], "!", 1) != 1 || write(ends[1], &(void *){keep()}, 8) != 8)
+            abort();
+}
+
 static APART void set_up(const char *how)
 {
     int shift;
@@ -143,6 +154,8 @@ static APART void set_up(const char *how)
         keep_below_coroutine(strcmp(how, "setjmp") == 0);
     else if (strcmp(how, "signal-stack") == 0)
         sigaltstack(&(stack_t){.ss_sp = keep(), .ss_size = KEPT_SIZE}, NULL);
+    else if (strcmp(how, "pipe") == 0 || strcmp(how, "socket-pair") == 0)
+        keep_in_messages(strcmp(how, "pipe") == 0);
     else if (strcmp(how, "queued-signals") == 0)
         keep_in_signals();
     else if (strcmp(how, "pending-reads") == 0 || strcmp(how, "pending-timeouts") == 0)

@@ -30,7 +30,7 @@ def lost_by_size(scan):
             if group["unreachable_blocks"]}
 
 
-@pytest.mark.parametrize("how", IN_MEMORY + SHARED + ["queued-signals", "signal-stack"])
+@pytest.mark.parametrize("how", IN_MEMORY + SHARED + ["pipe", "queued-signals", "signal-stack"])
 def test_a_root_that_can_be_read_is(target, how):
     if (how in SHARED and os.geteuid() != 0) or (how == "signal-stack"
                                                  and not knows_sleeping_threads()):
@@ -44,12 +44,14 @@ def test_shifted_pointers_to_low_addresses(target, how):
     assert lost_by_size(Scan(*live(target(how, "-no-pie")))) == {LOST_SIZE: LOST}
 
 
-@pytest.mark.parametrize("how", ["pending-reads", "pending-timeouts"])
-def test_each_pending_request_spares_a_few_blocks(target, how):
+@pytest.mark.parametrize("how, cause", [("pending-reads", "pending requests"),
+                                        ("pending-timeouts", "pending requests"),
+                                        ("socket-pair", "sent to itself")])
+def test_each_pointer_that_cannot_be_read_spares_a_block(target, how, cause):
     scan = Scan(*live(target(how)))
     [(size, blocks)] = lost_by_size(scan).items()
     assert size == LOST_SIZE and LOST - 4 * 20 <= blocks < LOST
-    assert scan.report["partial"] and "pending requests" in scan.report["warnings"][0]
+    assert scan.report["partial"] and cause in scan.report["warnings"][0]
 
 
 @pytest.mark.parametrize("source", [live, core])

@@ -191,6 +191,25 @@ def test_without_ptrace_it_is_still_traced(settled, start):
     assert len(leaks(report)) == 2 and "a debugger is attached" in " ".join(report["notes"])
 
 
+@pytest.mark.parametrize("lets_go", [True, False], ids=["at once", "after the retries"])
+def test_a_first_scan_that_fails_acquits_nobody(settled, start, lets_go):
+    target = settled("drops_old_queue.c")
+    debugger = ready(start(sys.executable, "-c", IDLE_DEBUGGER, target.pid))
+    hunter = start("strace", "-qq", "-f", "-e", "trace=poll", "-o", "waits", PERF_LEAK, "hunt",
+                   "--pid", target.pid, "--duration=1s", stderr=subprocess.PIPE,
+                   env={"ASAN_OPTIONS": "detect_leaks=0"})
+    if lets_go:
+        wait_until(lambda: Path("waits").exists() and ", 1, 250" in Path("waits").read_text())
+    else:
+        assert "is attached to process" in hunter.stderr.readline()
+    debugger.kill()
+    answer = " ".join(hunter.communicate(timeout=100)[0].split())
+    wait_until(lambda: installed_probes() == [])
+    assert "Nothing" not in answer
+    assert ("More was lost between the scans" in answer) == lets_go
+    assert ("was not scanned: at the start" in answer) != lets_go
+
+
 @pytest.mark.parametrize("tcache", ["true", "false"])
 def test_a_heap_that_cannot_be_walked_has_its_traced_blocks_tested(build, start, tcache):
     target = start(build("hunts/prefork.c", "-O1", "-ljemalloc"),

@@ -40,28 +40,9 @@ int read_blocked_call(int32_t tid, struct blocked_call *call)
     return 0;
 }
 
-/* Taking a socket moves it to the taker's network class. */
-static bool may_take_sockets(int32_t pid)
-{
-    AUTO_FREE char *theirs = read_kernel_file("/proc/%d/cgroup", pid);
-    AUTO_FREE char *ours = read_kernel_file("/proc/self/cgroup");
-    for (struct span lines = span_of(theirs); !span_is_empty(lines);) {
-        AUTO_FREE char *line = must_format("%.*s\n", (int)strcspn(lines.at, "\n"), lines.at);
-        if (span_find(span_take_until(&lines, '\n'), "net_") && !strstr(ours, line))
-            return false;
-    }
-    return true;
-}
-
-static int take_descriptor(int32_t pid, int descriptor)
-{
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
-    return (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
-}
-
 static enum call_kind classify_receiving(int32_t pid, int descriptor)
 {
-    AUTO_CLOSE int socket = may_take_sockets(pid) ? take_descriptor(pid, descriptor) : -1;
+    AUTO_CLOSE int socket = proc_take_descriptor(pid, descriptor);
     int least;
     struct timeval timeout;
     if (getsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &least, &(socklen_t){sizeof least}) != 0 ||
@@ -80,7 +61,7 @@ static bool is_plain_terminal(int32_t pid, int descriptor, dev_t device)
     };
     if (major(device) != CONSOLES && major(device) != CURRENT && major(device) != PSEUDO)
         return false;
-    AUTO_CLOSE int terminal = take_descriptor(pid, descriptor);
+    AUTO_CLOSE int terminal = proc_take_descriptor(pid, descriptor);
     struct termios mode;
     return tcgetattr(terminal, &mode) == 0 && (mode.c_lflag & ICANON || mode.c_cc[VMIN] == 1);
 }

@@ -2,10 +2,11 @@
 
 #include "base/io/file.h"
 #include "base/text.h"
+#include "process/image/messages.h"
 #include "process/proc.h"
 
 #include <fcntl.h>
-#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define RING "anon_inode:[io_uring]"
@@ -32,11 +33,6 @@ static void add_words(struct process_image *image, const char *text, const struc
         if (source->take(&rest, &value))
             image_add_kernel_word(image, value, source->keeper);
     }
-}
-
-static bool link_is(const char *link, ssize_t length, const char *name)
-{
-    return length > 0 && span_equals((struct span){link, link + length}, name);
 }
 
 /* A request that completes many times spoils the difference, and is one of those that poll. The
@@ -66,6 +62,30 @@ static void add_mapped_queues(struct process_image *image, bool has_ring_descrip
     }
 }
 
+/* Whether this is the second of a pipe's two ends. Its link has the end's own permissions. */
+static bool completes_pipe(const char *path, const char *name, struct string_set *ends)
+{
+    struct stat link;
+    if (lstat(path, &link) != 0)
+        return false;
+    AUTO_FREE char *own = must_format("%s %d", name, (link.st_mode & S_IWUSR) != 0);
+    AUTO_FREE char *other = must_format("%s %d", name, (link.st_mode & S_IWUSR) == 0);
+    const size_t known = ends->strings.count;
+    return string_set_intern(ends, own, strlen(own)) == known &&
+           string_set_find(ends, other, strlen(other)) != NO_ID;
+}
+
+static void add_facts(struct process_image *image, int32_t tid, int descriptor, bool is_ring)
+{
+    AUTO_FREE char *text = read_kernel_file("/proc/%d/fdinfo/%d", tid, descriptor);
+    add_words(image, text, is_ring ? &ring_request : &epoll_data);
+    if (!is_ring)
+        return;
+    add_words(image, text, &ring_buffer);
+    /* Each has its buffer, and the value by which the program knows it. */
+    image_add_unread_words(image, 2 * count_pending_requests(text), PENDING_REQUESTS);
+}
+
 void read_kernel_words(int32_t tid, struct process_image *image)
 {
     AUTO_FREE char *timers = read_kernel_file("/proc/%d/timers", tid);
@@ -74,22 +94,20 @@ void read_kernel_words(int32_t tid, struct process_image *image)
     AUTO_CLOSE int folder = proc_open(tid, "fd");
     AUTO_FREE pid_array descriptors = {0};
     proc_list_numbers(folder, ".", &descriptors);
+    CLEANUP(string_set_deinit) struct string_set pipes = {0};
     bool has_ring = false;
     ARRAY_FOR_EACH(descriptor, &descriptors) {
-        char name[16];
-        char link[32];
-        snprintf(name, sizeof name, "%d", *descriptor);
-        ssize_t length = readlinkat(folder, name, link, sizeof link);
-        bool is_ring = link_is(link, length, RING);
-        if (!is_ring && !link_is(link, length, "anon_inode:[eventpoll]"))
+        AUTO_FREE char *path = must_format("/proc/%d/fd/%d", tid, *descriptor);
+        char link[32] = "";
+        if (readlinkat(folder, path_basename(path), link, sizeof link - 1) < 0)
             continue;
-        AUTO_FREE char *text = read_kernel_file("/proc/%d/fdinfo/%s", tid, name);
-        add_words(image, text, is_ring ? &ring_request : &epoll_data);
-        if (is_ring) {
-            add_words(image, text, &ring_buffer);
-            /* Each has its buffer, and the value by which the program knows it. */
-            image_add_unread_words(image, 2 * count_pending_requests(text), PENDING_REQUESTS);
-        }
+        const bool is_ring = strcmp(link, RING) == 0;
+        if (is_ring || strcmp(link, "anon_inode:[eventpoll]") == 0)
+            add_facts(image, tid, *descriptor, is_ring);
+        else if (starts_with(link, "socket:"))
+            count_own_messages(path, *descriptor, image);
+        else if (starts_with(link, "pipe:") && completes_pipe(path, link, &pipes))
+            read_own_pipe(path, image);
         has_ring |= is_ring;
     }
     add_mapped_queues(image, has_ring);
