@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.usefixtures("uprobes"),
 
 MIB = 1 << 20
 ROOMS = ([(halves << power) * MIB // 2 for power in range(10) for halves in (2, 3)] + [1024 * MIB]
-         if os.environ.get("PERF_LEAK_SWEEP") else [2 * MIB, 6 * MIB, 40 * MIB])
+         if os.environ.get("PERF_LEAK_SWEEP") else [MIB, 6 * MIB, 40 * MIB])
 BRIEFLY = ("--duration", os.environ.get("PERF_LEAK_SWEEP", "200ms"))
 SAMPLED = not_on_arm64("there is no sampling")
 COMMANDS = [
