@@ -21,7 +21,8 @@ names to more variables and types. A type that ends in *?* is a guess. Sizes are
 the allocator's, so up to 15 bytes more than the program asked for.
 
 A running process is paused while its memory is copied, and runs on however
-perf-leak ends. Nothing is written to it or run in it. This takes the right to
+perf-leak ends. Nothing is written to it or run in it, and none of its calls is
+cut short. This takes the right to
 *ptrace*(2) it, which usually means root.
 
 For jemalloc, tcmalloc, mimalloc and musl, use *perf-leak record --scan*.
