@@ -2,6 +2,7 @@
  * removes the view and nothing else, however the terminal was resized in between. */
 #include "hunt_view.h"
 
+#include "base/clock.h"
 #include "base/span.h"
 #include "command.h"
 #include "report/text/leads.h"
@@ -42,7 +43,7 @@ static char *describe_status(const struct hunt *hunt)
                                          [HUNT_CONCLUDING] = "concluding"};
     const struct recording_progress *progress = &hunt->recording.progress;
     char *text =
-        must_format("%.1f s  %s", to_seconds(time_now() - hunt->start), phases[hunt->phase]);
+        must_format("%.1f s  %s", to_seconds(clock_now() - hunt->start), phases[hunt->phase]);
     if (hunt->phase == HUNT_TRACING)
         must_append(&text, ": ", "%s events", format_count(progress->events).text);
     if (hunt->phase == HUNT_TRACING && cost_is_high(progress->cost)) {

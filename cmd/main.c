@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "command.h"
 #include "config.h"
 #include "elf/debuginfod.h"
@@ -123,6 +124,10 @@ static int run(int argc, char **argv)
     AUTO_FREE char *name = must_format("perf-leak %s", command->name);
     argv[0] = name;
     argp_err_exit_status = STATUS_USAGE;
+    const char *clock = getenv("PERF_LEAK_CLOCK");
+    struct error *error = clock ? clock_follow(clock) : NULL;
+    if (error)
+        return conclude(error);
     guard_memory();
     return command->run(argc, argv);
 }

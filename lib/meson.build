@@ -2,6 +2,7 @@
 sources = files(
   'base/array.c',
   'base/build_id.c',
+  'base/clock.c',
   'base/error.c',
   'base/intern.c',
   'base/memory.c',

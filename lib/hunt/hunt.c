@@ -1,5 +1,6 @@
 #include "hunt/hunt.h"
 
+#include "base/clock.h"
 #include "base/io/file.h"
 #include "findings/overview/survey.h"
 #include "findings/reach/between.h"
@@ -34,7 +35,7 @@ static bool has_survivor(const struct hunt_scans *scans)
 static bool wait_until(struct hunt *hunt, nanoseconds since_start)
 {
     const nanoseconds end = saturating_add(hunt->scans.start, since_start);
-    for (nanoseconds now; (now = time_now()) < end;) {
+    for (nanoseconds now; (now = clock_now()) < end;) {
         enter_phase(hunt, HUNT_WAITING);
         int timeout = (int)(MIN(end - now, LOOKING_PERIOD) / MILLISECOND) + 1;
         if (poll(&(struct pollfd){hunt->interruption, POLLIN, 0}, 1, timeout) > 0 ||
@@ -99,7 +100,7 @@ static bool needs_later_scans(const struct hunt *hunt)
     if (!hunt->cost.cut_tracing_short || is_readable_now(hunt->interruption))
         return false;
     return hunt->options.duration
-               ? time_now() - hunt->scans.start < hunt->options.duration
+               ? clock_now() - hunt->scans.start < hunt->options.duration
                : hunt->options.suppressions || hunt->recording.scan.lost_blocks < FEW_SURVIVORS;
 }
 
@@ -224,7 +225,7 @@ void hunt_run(struct hunt *hunt)
 {
     const struct recording *recording = &hunt->recording;
     const struct plan *plan = recording->plan;
-    hunt->start = time_now();
+    hunt->start = clock_now();
     hunt->patience.scans = &hunt->scans;
     hunt->scans = (struct hunt_scans){hunt->options.max_pause, !plan || plan->may_walk_heap,
                                       hunt->options.wants_contents, .stop = hunt->interruption};

@@ -1,5 +1,6 @@
 #include "hunt/scans.h"
 
+#include "base/clock.h"
 #include "base/io/file.h"
 #include "findings/reach/between.h"
 #include "gate/mapping.h"
@@ -21,8 +22,18 @@ static struct scan_result read_resident_memory(int32_t pid)
     uint64_t files = proc_status_number(tid, "RssFile") + proc_status_number(tid, "RssShmem");
     return (struct scan_result){.pid = pid,
                                 .is_traced_only = true,
-                                .time = time_now(),
+                                .time = clock_now(),
                                 .resident = {other + files, .files = files, .other = other}};
+}
+
+/* 0 if it is gone. */
+static nanoseconds age_of(int32_t pid)
+{
+    const nanoseconds birth = proc_read_stat(pid).birth;
+    const nanoseconds now = time_now();
+    const nanoseconds real_age = time_by_clock(CLOCK_BOOTTIME) - birth;
+    const nanoseconds then = now - MIN(now, real_age);
+    return birth > 0 ? real_age + (clock_at(now) - now) - (clock_at(then) - then) : 0;
 }
 
 static void note_missing(struct hunt_scans *scans, int32_t pid, enum scan_moment moment,
@@ -58,7 +69,7 @@ static struct stored_scan take(struct hunt_scans *scans, int32_t pid, enum scan_
     error_free(error);
     scan_result_leave_out(&scan.result, gates_resident_bytes(pid));
     scan.time = scan.result.time;
-    scan.age = time_by_clock(CLOCK_BOOTTIME) - proc_read_stat(pid).birth;
+    scan.age = age_of(pid);
     return scan;
 }
 
@@ -88,11 +99,11 @@ void hunt_scans_take_first(struct hunt_scans *scans, const pid_array *pids)
         ARRAY_PUSH(&processes,
                    (struct sized_process){pid == pids->items ? UINT64_MAX : proc_rss(*pid), *pid});
     ARRAY_SORT(&processes, compare_sizes);
-    scans->start = time_now();
-    scans->last_retry = scans->start + RETRYING_TIME;
+    scans->start = clock_now();
+    scans->last_retry = time_now() + RETRYING_TIME;
     ARRAY_FOR_EACH(process, &processes) {
         if (process == processes.items ||
-            (time_now() - scans->start < LONGEST_ROUND && !is_readable_now(scans->stop)))
+            (clock_now() - scans->start < LONGEST_ROUND && !is_readable_now(scans->stop)))
             keep_if(scans, take(scans, process->pid, SCAN_BEFORE, scans->may_walk), true);
         else if (scans->may_walk)
             note_missing(scans, process->pid, SCAN_BEFORE, "larger processes took all the time");
@@ -103,8 +114,7 @@ void hunt_scans_take_first(struct hunt_scans *scans, const pid_array *pids)
 /* The id may be a stranger's by now, who must not be paused. */
 static bool still_runs(const struct stored_scan *first)
 {
-    nanoseconds birth = proc_read_stat(first->result.pid).birth;
-    return birth > 0 && time_by_clock(CLOCK_BOOTTIME) - birth >= first->age;
+    return age_of(first->result.pid) >= first->age;
 }
 
 void hunt_scans_take_later(struct hunt_scans *scans)

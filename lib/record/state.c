@@ -1,5 +1,7 @@
 #include "record/state.h"
 
+#include "base/clock.h"
+
 /* A ring_visitor. The rings may hold more than the backlog has room for. */
 static bool take_record(void *context, const struct ring *ring,
                         const struct perf_event_header *record)
@@ -28,7 +30,7 @@ void update_progress(struct recorder *recorder, nanoseconds now)
     const struct transcriber *transcriber = &recorder->transcriber;
     uint64_t lost_releases = transcriber->lost[LANE_SIDEBAND] + transcriber->lost[LANE_RELEASES];
     recorder->recording->progress = (struct recording_progress){
-        .elapsed = now - transcriber->start,
+        .elapsed = clock_at(now) - clock_at(transcriber->start),
         .events = transcriber->writer.samples,
         .hits = transcriber->hits,
         .lost = lost_releases + transcriber->lost[LANE_BULK],

@@ -3,6 +3,7 @@
 #include "process/image/live.h"
 
 #include "arch/arch.h"
+#include "base/clock.h"
 #include "base/io/file.h"
 #include "elf/elf_file.h"
 #include "process/room.h"
@@ -31,7 +32,7 @@ struct taking {
     uint64_t room;        /* the memory that was to be had at the start */
     nanoseconds estimate;
     bool uses_records;
-    nanoseconds held_since;
+    nanoseconds held_since, dated_at;
     const char *unheld_because; /* so the copy is of a process that ran meanwhile */
     uint64_t unread_bytes;
 };
@@ -211,7 +212,7 @@ static struct error *copy_once(struct taking *taking, const struct hold *hold)
 static void tell_time(const struct taking *taking)
 {
     if (taking->request.when_dated)
-        taking->request.when_dated(taking->request.context, taking->image->time);
+        taking->request.when_dated(taking->request.context, taking->dated_at);
 }
 
 /* A thread that was left asleep may wake and move a pointer. The copy is then made again, while
@@ -226,7 +227,7 @@ static struct error *copy_held_process(struct hold *hold, void *context)
     const int most_copies = is_final && taking->request.when_dated ? 1 : MOST_COPIES;
     for (int copies = 1;; copies++) {
         const nanoseconds start = time_now();
-        taking->image->time = start;
+        taking->image->time = clock_at(taking->dated_at = start);
         if (is_final)
             tell_time(taking);
         TRY(copy_once(taking, hold));
@@ -249,7 +250,7 @@ static struct error *hold_and_copy(struct taking *taking)
 {
     const struct image_request *request = &taking->request;
     if (request->is_held) {
-        taking->image->time = time_now();
+        taking->image->time = clock_now();
         taking->survey.deadline = saturating_add(time_now(), request->max_pause);
         return copy_once(taking, NULL);
     }

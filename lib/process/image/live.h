@@ -18,7 +18,7 @@ struct image_request {
     int32_t pid;
     nanoseconds max_pause;
     bool is_held; /* the calling thread traces all its threads, and they are stopped */
-    /* Unless NULL, it is called during the hold, as soon as the image's `time` is certain. */
+    /* Unless NULL, it is called during the hold, as soon as the image's instant is certain. */
     void (*when_dated)(void *context, nanoseconds time);
     void *context;
 };

@@ -1,5 +1,6 @@
 #include "record/output/perf_writer.h"
 
+#include "base/clock.h"
 #include <limits.h>
 #include <sys/mman.h>
 
@@ -75,7 +76,7 @@ static void put_task(byte_array *bytes, int32_t pid, int32_t tid)
 static void put_stamp(byte_array *bytes, struct stamp stamp)
 {
     put_task(bytes, stamp.pid, stamp.tid);
-    put_u64(bytes, stamp.time);
+    put_u64(bytes, clock_at(stamp.time));
     put_u64(bytes, stamp.cpu);
 }
 

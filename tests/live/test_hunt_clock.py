@@ -1,0 +1,70 @@
+"""When a hunt ends, and what it makes of hours, by a clock that the test drives."""
+import json
+import subprocess
+
+import pytest
+from pytest import approx
+
+from support.clock import Clock
+from support.command import PERF_LEAK
+from support.recording import begin, count_events, ready
+
+pytestmark = pytest.mark.usefixtures("uprobes")
+
+STEP_SIZE = 10008
+HOUR = 3600
+
+
+class SteppedHunt:
+    def __init__(self, build, start, kind, *options):
+        self.clock, self.target = Clock(), ready(start(build("stepped.c"), kind))
+        self.hunter = start(PERF_LEAK, "hunt", "--pid", self.target.pid, "--format=json",
+                            "--max-pause=1m", *options, env=self.clock.environment,
+                            stderr=subprocess.PIPE)
+        assert "hunting in process" in self.hunter.stderr.readline()
+
+    def step(self, count, seconds):
+        for _ in range(count):
+            begin(self.target)
+            self.target.stdout.readline()
+            self.clock.skip(seconds)
+
+    def report(self):
+        """Unless the clock has ended it, it would go on for longer than this waits."""
+        report = json.loads(self.hunter.communicate(timeout=25)[0])
+        assert self.hunter.returncode == 0
+        return report
+
+
+@pytest.fixture
+def hunt(build, start):
+    return lambda *arguments: SteppedHunt(build, start, *arguments)
+
+
+def test_a_drip_over_three_days(hunt):
+    days = hunt("held", "--duration", "72h")
+    days.step(4 * 72, HOUR / 4)
+    report = days.report()
+    [leak] = report["findings"]
+    assert (leak["verdict"], leak["name"], leak["holder"]) == ("leak", "remember", "history")
+    assert leak["blocks"] == 4 * 72
+    rate = approx(STEP_SIZE / (HOUR / 4), rel=0.02)
+    assert leak["bytes_per_second"] == rate
+    assert report["scan"]["growth"]["in_use_bytes_per_second"] == rate
+
+
+def test_a_ring_that_turns_over_in_a_week_is_no_leak_after_a_day(hunt):
+    day = hunt("ring", "--duration", "24h")
+    day.step(72, HOUR / 3)
+    report = day.report()
+    assert report["answer"].startswith("Nothing leaks.")
+    assert [finding["verdict"] for finding in report["findings"]] == ["bounded"]
+
+
+def test_held_growth_takes_thirty_seconds(hunt):
+    usual = hunt("held")
+    usual.step(100, 0.1)
+    assert count_events(usual.hunter) > 0
+    usual.step(201, 0.1)
+    report = usual.report()
+    assert 30 <= report["window"]["to"] < 60 and report["findings"][0]["verdict"] == "leak"
