@@ -18,11 +18,16 @@ static enum mapping_kind kind_of(const struct proc_mapping *mapping)
                                                        : MAPPING_OTHER;
 }
 
+static struct watched_mapping *last_of(const struct smaps_tally *tally)
+{
+    return tally->mappings.count ? ARRAY_LAST(&tally->mappings) : NULL;
+}
+
 static void forget_from(struct smaps_tally *tally, uint64_t address)
 {
-    while (tally->mappings.count > 0 && ARRAY_LAST(&tally->mappings)->start >= address)
+    struct watched_mapping *last;
+    while ((last = last_of(tally)) && last->start >= address)
         tally->mappings.count--;
-    struct watched_mapping *last = tally->mappings.count ? ARRAY_LAST(&tally->mappings) : NULL;
     if (last && last->end > address) {
         last->end = address;
         last->bytes = MIN(last->bytes, last->end - last->start);
@@ -32,7 +37,7 @@ static void forget_from(struct smaps_tally *tally, uint64_t address)
 void smaps_add_line(void *tally, const char *line)
 {
     struct smaps_tally *self = tally;
-    struct watched_mapping *last = self->mappings.count ? ARRAY_LAST(&self->mappings) : NULL;
+    struct watched_mapping *last = last_of(self);
     struct proc_mapping mapping;
     if (last && starts_with(line, "Anonymous:")) {
         last->bytes = proc_find_number(line, "Anonymous");

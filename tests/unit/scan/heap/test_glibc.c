@@ -185,14 +185,14 @@ TEST(mapped_blocks_are_found_at_every_alignment)
 {
     uint64_t blocks[12];
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
-        blocks[i] = map(16 * PAGE, 16 << i);
+        blocks[i] = map(16 * PAGE, 16U << i);
     const uint64_t in_huge_pages = map(16 * PAGE, 16);
     words_at(in_huge_pages)[-2] |= 1;
     const uint64_t one_page = map(PAGE, 16);
     data->settings.mmapped_mem += 3 * 16; /* what three calls of realloc leave */
     scan(NULL);
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
-        assert_int_equal(size_at(blocks[i]), 16 * PAGE - (16 << i) - 8);
+        assert_int_equal(size_at(blocks[i]), 16 * PAGE - (16U << i) - 8);
     assert_int_equal(size_at(in_huge_pages), 16 * PAGE - 24);
     assert_int_equal(size_at(one_page), PAGE - 24);
     assert_int_equal(graph.layout.mapped_bytes, mapped_end - MAPS);
