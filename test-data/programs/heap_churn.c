@@ -92,14 +92,18 @@ static void *work(void *number)
     return NULL;
 }
 
-/* It leaves much in its cache, and old contents where the next worker's will be. */
+/* It ends with much in its cache. */
 static void *work_briefly(void *number)
 {
     static void *volatile kept[BRIEF_WORKERS + 1];
     void *volatile blocks[60];
     uint64_t seed = first_seed + (uintptr_t)number;
-    if ((uintptr_t)number == BRIEF_WORKERS)
+    if ((uintptr_t)number == BRIEF_WORKERS) {
+        mallopt(M_PERTURB, 1); /* so that its cache is not zeros before it is cleared */
         announce();
+        free(blocks[0] = malloc(1));
+        mallopt(M_PERTURB, 0);
+    }
     for (size_t i = 0; i < 60; i++) {
         size_t size = 8 + below(&seed, i % 2 ? 100 : 900);
         blocks[i] = memset(malloc(size), 1, size);

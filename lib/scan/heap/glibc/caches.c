@@ -145,8 +145,45 @@ static void go_back(struct lists *lists, const struct lists *before)
     lists->plain_links = before->plain_links;
 }
 
+/* Whether a chunk that was found since then bears a key, which up to 2.33 is the cache's address.
+ */
+static bool has_found_key(struct lists *lists, const struct lists *before, uint64_t cache)
+{
+    for (size_t i = before->found.count; i < lists->found.count; i++) {
+        const uint64_t key = read_key(lists->walk, &lists->blocks[lists->found.items[i]]);
+        if (key == cache || number_set_find(&lists->keys.values, key) != NO_ID)
+            return true;
+    }
+    return false;
+}
+
+static bool is_at_work_in(const struct image_thread *thread, const struct scan_block *block)
+{
+    ARRAY_FOR_EACH(word, &thread->registers)
+        if (block->start <= *word && *word <= block_end(block))
+            return thread->system_call == UINT64_MAX;
+    return false;
+}
+
+/* A thread points to its new cache before it clears it. */
+static void take_own_cache(struct lists *lists, const struct image_thread *thread, uint32_t index,
+                           const struct cache_format *format)
+{
+    const uint64_t start = lists->blocks[index].start;
+    const struct lists before = *lists;
+    const bool is_broken = follow_cache(lists, start, format) == CACHE_BROKEN;
+    if (is_broken && is_at_work_in(thread, &lists->blocks[index]) &&
+        !has_found_key(lists, &before, start)) {
+        go_back(lists, &before);
+        return;
+    }
+    lists->walk->broken_lists += is_broken;
+    take_cache(lists, index, &before);
+}
+
 /* Looks for a thread's cache near its pointer to its arena. */
-static void take_cache_near(struct lists *lists, uint64_t arena_pointer)
+static void take_cache_near(struct lists *lists, const struct image_thread *thread,
+                            uint64_t arena_pointer)
 {
     struct walk *walk = lists->walk;
     for (uint64_t i = 0; i <= 2 * NEAR_ARENA_WORDS; i++) {
@@ -155,9 +192,7 @@ static void take_cache_near(struct lists *lists, uint64_t arena_pointer)
         uint32_t index = blocks_find_start(&walk->layout->blocks, start);
         const struct cache_format *format = format_of(lists, index);
         if (format) {
-            const struct lists before = *lists;
-            walk->broken_lists += follow_cache(lists, start, format) == CACHE_BROKEN;
-            take_cache(lists, index, &before);
+            take_own_cache(lists, thread, index, format);
             return;
         }
     }
@@ -171,20 +206,8 @@ static void take_threads_caches(struct lists *lists)
         FOR_EACH_STRETCH(data, image, tls.start, tls.end)
             for (size_t i = 0; i < stretch_count(&data); i++)
                 if (walk_arena_at(lists->walk, data.words[i]))
-                    take_cache_near(lists, data.start + i * WORD_SIZE);
+                    take_cache_near(lists, thread, data.start + i * WORD_SIZE);
     }
-}
-
-/* Whether a chunk that was found since then bears a key, which up to 2.33 is the cache's address.
- */
-static bool has_found_key(struct lists *lists, const struct lists *before, uint64_t cache)
-{
-    for (size_t i = before->found.count; i < lists->found.count; i++) {
-        const uint64_t key = read_key(lists->walk, &lists->blocks[lists->found.items[i]]);
-        if (key == cache || number_set_find(&lists->keys.values, key) != NO_ID)
-            return true;
-    }
-    return false;
 }
 
 /* No pointer leads to the cache of a thread whose TLS is unknown, that is ending, or that a fork
@@ -228,9 +251,10 @@ static void hold_keyed_blocks(struct lists *lists)
             continue;
         const uint64_t chunk = block->start - CHUNK_HEADER;
         add_in_transit(lists->walk, chunk, chunk + 1, 0);
-        /* One in a thread's hand may be on its way into a cache that is still empty. */
-        lists->walk->has_unknown_cache |=
-            lists->cache_count == 0 && !word_in_hand(lists->walk, chunk, block->start);
+        /* The end of a list proves no cache: an ending thread leaves keys in fast bins. */
+        const uint64_t next =
+            unmix_link(read_word(&lists->walk->reader, block->start), block->start);
+        lists->walk->has_unknown_cache |= lists->cache_count == 0 && next != 0;
     }
 }
 

@@ -239,6 +239,13 @@ TEST(a_cache_of_another_size_is_not_passed_over)
     assert_int_equal(lost_bytes(), 0);
 }
 
+TEST(a_stale_key_at_the_end_of_a_list_is_no_sign_of_a_cache)
+{
+    cache_block(&(struct tcache){0}, 0, 24);
+    scan(NULL);
+    assert_int_equal(lost_bytes(), LOST_SIZE);
+}
+
 TEST(what_a_damaged_cache_keeps_is_not_lost)
 {
     fill(make_cache(sizeof(struct tcache)));
@@ -294,6 +301,7 @@ int main(void)
         WITH_PROCESS(a_cache_that_is_being_emptied_has_stale_counts),
         WITH_PROCESS(a_table_of_the_programs_is_no_cache),
         WITH_PROCESS(a_cache_of_another_size_is_not_passed_over),
+        WITH_PROCESS(a_stale_key_at_the_end_of_a_list_is_no_sign_of_a_cache),
         WITH_PROCESS(what_a_damaged_cache_keeps_is_not_lost),
         WITH_PROCESS(another_header_is_not_passed_over_though_a_thread_runs),
         WITH_PROCESS(a_header_that_says_too_much_accuses_nobody),
