@@ -142,6 +142,9 @@ static enum instruction_kind classify(csh capstone, const cs_insn *raw,
     case X86_INS_MOVSXD:
     case X86_INS_MOVABS:
         return classify_arithmetic(raw, instruction);
+    case X86_INS_MUL: /* its one operand is only read */
+        instruction->written = REGISTER_BIT(RAX) | REGISTER_BIT(RDX);
+        return INSTRUCTION_COMPUTE;
     case X86_INS_TEST:
     case X86_INS_CMP:
     case X86_INS_NOP:

@@ -19,6 +19,7 @@
 #define EMULATED "adr x9, .; "
 FUNCTION(like_free, "hint 34; null_test: cbz x0, 1f; after_test: " EMULATED "str x0, [x9]; 1: ret");
 FUNCTION(moves_argument, "mov x3, x0; add x0, x0, 1; moved: b like_free");
+FUNCTION(multiplies, "umulh x2, x0, x1; overflow_test: cbnz x2, 1f; 1: ret");
 FUNCTION(loses_argument, "add x0, x0, 8; " EMULATED "ret");
 FUNCTION(makes_frame, "sub sp, sp, 16; framed: " EMULATED "str x0, [sp], 16; ret");
 FUNCTION(loops_back, "mov x2, 0; 1: cmp x2, x1; b.ne 1b; ret");
@@ -36,6 +37,7 @@ FUNCTION(uses_return_address, "hint 25; " EMULATED "hint 29; ret"); /* signs it,
 FUNCTION(like_free,
          "endbr64; test %rdi, %rdi; null_test: je 1f; after_test: push %rbx; pop %rbx; 1: ret");
 FUNCTION(moves_argument, "mov %rdi, %rcx; lea 1(%rdi), %rdi; moved: jmp like_free");
+FUNCTION(multiplies, "mov %rdi, %rax; mul %rsi; overflow_test: jo 1f; 1: ret");
 FUNCTION(loses_argument, "add $8, %rdi; push %rbx; pop %rbx; ret");
 FUNCTION(makes_frame, "sub $8, %rsp; framed: push %rbx; pop %rbx; add $8, %rsp; ret");
 FUNCTION(loops_back, "xor %eax, %eax; 1: cmp %rax, %rsi; jne 1b; ret");
@@ -62,7 +64,7 @@ static struct entry_place place(uint64_t start, struct entry_needs needs)
 {
     CLEANUP(flow_deinit) struct flow flow;
     flow_explore(&flow, self, start);
-    needs.arguments = 1 << 1;
+    needs.arguments |= 1 << 1;
     return place_entry(self, &flow, start, needs);
 }
 
@@ -79,6 +81,13 @@ TEST(the_first_emulated_instruction_is_chosen)
     ASSERT_PLACED(moves_argument, moved, .needs_entry_depth = true);
     struct entry_place moved = place(ADDRESS_OF(moves_argument), (struct entry_needs){0});
     assert_int_equal(flow_find_argument(&moved.state, 1), arch_host()->arguments[3]);
+}
+
+/* As glibc's calloc begins since 2.43. */
+TEST(a_multiplication_is_passed)
+{
+    ASSERT_PLACED(multiplies, overflow_test, .arguments = 1 << 2, .needs_entry_depth = true);
+    ASSERT_PLACED(multiplies, multiplies, .arguments = 1 << 3); /* the product overwrites it */
 }
 
 TEST(the_start_is_kept_where_a_later_place_would_differ)
@@ -128,6 +137,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_emulated_instruction_is_chosen),
+        cmocka_unit_test(a_multiplication_is_passed),
         cmocka_unit_test(the_start_is_kept_where_a_later_place_would_differ),
         cmocka_unit_test(only_the_store_through_the_pointer_is_found),
         cmocka_unit_test(the_flow_stops_at_the_end_of_a_function),
