@@ -185,14 +185,14 @@ TEST(mapped_blocks_are_found_at_every_alignment)
 {
     uint64_t blocks[12];
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
-        blocks[i] = map(16 * PAGE, 16 << i);
+        blocks[i] = map(16 * PAGE, 16U << i);
     const uint64_t in_huge_pages = map(16 * PAGE, 16);
     words_at(in_huge_pages)[-2] |= 1;
     const uint64_t one_page = map(PAGE, 16);
     data->settings.mmapped_mem += 3 * 16; /* what three calls of realloc leave */
     scan(NULL);
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
-        assert_int_equal(size_at(blocks[i]), 16 * PAGE - (16 << i) - 8);
+        assert_int_equal(size_at(blocks[i]), 16 * PAGE - (16U << i) - 8);
     assert_int_equal(size_at(in_huge_pages), 16 * PAGE - 24);
     assert_int_equal(size_at(one_page), PAGE - 24);
     assert_int_equal(graph.layout.mapped_bytes, mapped_end - MAPS);
@@ -237,6 +237,13 @@ TEST(a_cache_of_another_size_is_not_passed_over)
     fill(make_cache(2008));
     scan("unknown layout");
     assert_int_equal(lost_bytes(), 0);
+}
+
+TEST(a_stale_key_at_the_end_of_a_list_is_no_sign_of_a_cache)
+{
+    cache_block(&(struct tcache){0}, 0, 24);
+    scan(NULL);
+    assert_int_equal(lost_bytes(), LOST_SIZE);
 }
 
 TEST(what_a_damaged_cache_keeps_is_not_lost)
@@ -294,6 +301,7 @@ int main(void)
         WITH_PROCESS(a_cache_that_is_being_emptied_has_stale_counts),
         WITH_PROCESS(a_table_of_the_programs_is_no_cache),
         WITH_PROCESS(a_cache_of_another_size_is_not_passed_over),
+        WITH_PROCESS(a_stale_key_at_the_end_of_a_list_is_no_sign_of_a_cache),
         WITH_PROCESS(what_a_damaged_cache_keeps_is_not_lost),
         WITH_PROCESS(another_header_is_not_passed_over_though_a_thread_runs),
         WITH_PROCESS(a_header_that_says_too_much_accuses_nobody),
