@@ -97,6 +97,9 @@ static register_set registers_dead_at_entry(const struct detour *all)
 static size_t count_undoable(const struct opening *opening)
 {
     register_set free_registers = SCRATCH_REGISTERS | registers_dead_at_entry(&opening->all);
+    /* calloc has no third argument, and since glibc 2.43 begins by multiplying into %rdx. */
+    if (strcmp(opening->function->name, "calloc") == 0)
+        free_registers |= REGISTER_BIT(arch_host()->arguments[2]);
     size_t count = 0;
     while (count < opening->all.count && can_be_undone(opening, count, &free_registers))
         count++;
