@@ -2,6 +2,7 @@
  * and loses LOST of LOST_SIZE. It says "ready", and waits for its input to end. */
 #include <fcntl.h>
 #include <linux/io_uring.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
@@ -134,14 +135,30 @@ static void keep_in_requests(int opcode)
     }
 }
 
-static void keep_in_messages(int is_pipe)
+static int keep_in_messages(int type)
 {
     int ends[2];
-    if (is_pipe ? pipe(ends) : socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+    if (type ? socketpair(AF_UNIX, type, 0, ends) : pipe(ends))
         abort();
     for (int i = 0; i < KEPT; i++)
         if (write(ends[1], "!", 1) != 1 || write(ends[1], &(void *){keep()}, 8) != 8)
             abort();
+    return ends[1];
+}
+
+static void *splice_for_ever(void *pipe)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0)
+        splice(ends[0], NULL, (int)(long)pipe, NULL, 1, 0);
+    abort();
+}
+
+/* The splice keeps the pipe's lock while it waits. */
+static void keep_in_locked_pipe(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, splice_for_ever, (void *)(long)keep_in_messages(0));
 }
 
 static APART void set_up(const char *how)
@@ -154,8 +171,12 @@ static APART void set_up(const char *how)
         keep_below_coroutine(strcmp(how, "setjmp") == 0);
     else if (strcmp(how, "signal-stack") == 0)
         sigaltstack(&(stack_t){.ss_sp = keep(), .ss_size = KEPT_SIZE}, NULL);
-    else if (strcmp(how, "pipe") == 0 || strcmp(how, "socket-pair") == 0)
-        keep_in_messages(strcmp(how, "pipe") == 0);
+    else if (strcmp(how, "pipe") == 0)
+        keep_in_messages(0);
+    else if (strcmp(how, "locked-pipe") == 0)
+        keep_in_locked_pipe();
+    else if (strcmp(how, "stream") == 0 || strcmp(how, "packets") == 0)
+        keep_in_messages(strcmp(how, "stream") == 0 ? SOCK_STREAM : SOCK_SEQPACKET);
     else if (strcmp(how, "queued-signals") == 0)
         keep_in_signals();
     else if (strcmp(how, "pending-reads") == 0 || strcmp(how, "pending-timeouts") == 0)

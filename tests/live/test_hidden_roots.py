@@ -1,15 +1,18 @@
 """A live block is never called lost: its root is read, or else the claim shrinks."""
 import os
+from pathlib import Path
 
 import pytest
 
 from support.command import perf_leak
+from support.recording import wait_until
 from support.scan_reports import Scan, core, knows_sleeping_threads, live, needs_ptrace
 
 pytestmark = needs_ptrace
 
 LOST, LOST_SIZE, KEPT_SIZE = 500, 1000, 16392
 IN_MEMORY = ["ucontext", "setjmp", "shifted-1", "shifted-8", "shifted-12", "shifted-16"]
+IN_KERNEL = ["pipe", "stream", "queued-signals", "signal-stack"]
 SHARED = ["read-only", "not-mapped-in", "paged-out"]
 
 
@@ -30,7 +33,7 @@ def lost_by_size(scan):
             if group["unreachable_blocks"]}
 
 
-@pytest.mark.parametrize("how", IN_MEMORY + SHARED + ["pipe", "queued-signals", "signal-stack"])
+@pytest.mark.parametrize("how", IN_MEMORY + SHARED + IN_KERNEL)
 def test_a_root_that_can_be_read_is(target, how):
     if (how in SHARED and os.geteuid() != 0) or (how == "signal-stack"
                                                  and not knows_sleeping_threads()):
@@ -46,7 +49,7 @@ def test_shifted_pointers_to_low_addresses(target, how):
 
 @pytest.mark.parametrize("how, cause", [("pending-reads", "pending requests"),
                                         ("pending-timeouts", "pending requests"),
-                                        ("socket-pair", "sent to itself")])
+                                        ("packets", "sent to itself")])
 def test_each_pointer_that_cannot_be_read_spares_a_block(target, how, cause):
     scan = Scan(*live(target(how)))
     [(size, blocks)] = lost_by_size(scan).items()
@@ -62,6 +65,15 @@ def test_a_signal_stack_that_cannot_be_read_spares_only_large_blocks(target, wit
     assert lost_by_size(scan) == {LOST_SIZE: LOST}
     assert scan.holder("unknown")["bytes"] == KEPT_SIZE
     assert "signal stack" in scan.report["warnings"][0]
+
+
+def test_a_pipe_that_a_splice_has_locked_is_not_waited_for(target):
+    process = target("locked-pipe")
+    [splicer] = {task for task in Path(f"/proc/{process.pid}/task").iterdir()
+                 if task.name != str(process.pid)}
+    wait_until(lambda: "sleeping" in (splicer / "status").read_text())
+    scan = Scan(*live(process))
+    assert lost_by_size(scan) == {} and "sent to itself" in scan.report["warnings"][0]
 
 
 def test_reading_a_shared_file_maps_nothing_in(target):

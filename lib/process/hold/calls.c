@@ -89,13 +89,13 @@ static enum call_kind classify_reading(int32_t pid, int32_t tid, int descriptor)
 /* These resume by a call of their own, restart_syscall, which a sandbox may punish. */
 static enum call_kind classify_sleep(int32_t tid)
 {
-    return proc_status_number(tid, "Seccomp") == 0 ? CALL_RESUMES : CALL_RESTARTS;
+    return proc_status_number(tid, "Seccomp") == 0 ? CALL_RESUMES : CALL_SANDBOXED;
 }
 
 /* hide_interruption needs the call's arguments, and on arm64 its result has replaced the first. */
 static enum call_kind classify_wait(bool has_timeout)
 {
-    return has_timeout || arch_host()->elf_machine != EM_X86_64 ? CALL_TIMED_WAIT : CALL_RESTARTS;
+    return has_timeout || arch_host()->elf_machine != EM_X86_64 ? CALL_TIMED_WAIT : CALL_ENDLESS_WAIT;
 }
 
 static bool changes_mappings(int64_t number)

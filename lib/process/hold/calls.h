@@ -16,7 +16,8 @@ int read_blocked_call(int32_t tid, struct blocked_call *call);
 
 enum call_kind {
     CALL_RESUMES,    /* a stop leaves no mark */
-    CALL_RESTARTS,   /* likewise, unless we die just then or a seccomp filter forbids restarting */
+    CALL_SANDBOXED, /* likewise, unless its seccomp filter forbids restart_syscall */
+    CALL_ENDLESS_WAIT, /* it would fail, but hide_interruption starts it again */
     CALL_TIMED_WAIT, /* it would fail, or begin its timeout again */
     CALL_OTHER,      /* it may be cut short */
     CALL_REMAPS,     /* the process's mappings are changing under it */

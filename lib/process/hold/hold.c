@@ -42,8 +42,10 @@ static bool knows_all_threads(const struct tracer *tracer)
 {
     const uint64_t counted = proc_status_number(tracer->request.pid, "Threads");
     uint64_t known = number_set_find(&tracer->tids, (uint64_t)tracer->request.pid) == NO_ID;
-    ARRAY_FOR_EACH(thread, &tracer->hold.threads)
-        known += tgkill(tracer->request.pid, thread->tid, 0) == 0 || errno != ESRCH;
+    ARRAY_FOR_EACH(thread, &tracer->hold.threads) {
+        AUTO_FREE char *folder = must_format("/proc/%d/task/%d", tracer->request.pid, thread->tid);
+        known += access(folder, F_OK) == 0;
+    }
     return counted <= known;
 }
 
@@ -85,7 +87,7 @@ static bool get_a_thread(struct tracer *tracer)
 {
     bool may_wake = false;
     ARRAY_FOR_EACH(thread, &tracer->hold.threads) {
-        if (is_asleep(thread) && thread->kind == CALL_RESTARTS) {
+        if (is_asleep(thread) && (thread->kind == CALL_ENDLESS_WAIT || thread->kind == CALL_SANDBOXED)) {
             interrupt_sleeper(&tracer->stopping, thread);
             return true;
         }
@@ -94,6 +96,22 @@ static bool get_a_thread(struct tracer *tracer)
     usleep(may_wake ? 1000 : 0);
     tracer->hold.since = time_now();
     return may_wake;
+}
+
+/* The end of a child would wake them, and that may come too late to be hidden. Returns whether it
+ * has interrupted any. */
+static bool stop_endless_waits(struct tracer *tracer)
+{
+    bool has_any = false;
+    ARRAY_FOR_EACH(thread, &tracer->hold.threads)
+        has_any |= is_asleep(thread) && thread->kind == CALL_ENDLESS_WAIT;
+    if (!has_any || hold_count(&tracer->hold, THREAD_WATCHED) == tracer->hold.threads.count)
+        return false;
+    AUTO_FREE pid_array children = proc_children(tracer->request.pid);
+    ARRAY_FOR_EACH(thread, &tracer->hold.threads)
+        if (children.count > 0 && is_asleep(thread) && thread->kind == CALL_ENDLESS_WAIT)
+            interrupt_sleeper(&tracer->stopping, thread);
+    return children.count > 0;
 }
 
 static bool lacks_a_thread(const struct tracer *tracer)
@@ -110,7 +128,7 @@ static void stop_threads(struct tracer *tracer, nanoseconds deadline)
         add_new_threads(tracer);
         take_step(tracer);
         goes_on = !tracer->stopping.obstacle && time_now() < deadline &&
-                  (is_worth_waiting(tracer, time_now() - start) ||
+                  (is_worth_waiting(tracer, time_now() - start) || stop_endless_waits(tracer) ||
                    (lacks_a_thread(tracer) && get_a_thread(tracer)));
     }
     tracer->is_stopping = false;

@@ -14,6 +14,7 @@
 
 /* A thread may live for less time than it takes to trap it, so new ones are stopped at birth. */
 #define HOLD_OPTIONS (TRACER_OPTIONS | PTRACE_O_TRACECLONE)
+#define TIME_TO_STOP (20 * MILLISECOND)
 #define TRACING_REFUSED "ptrace is forbidden, or a debugger is attached"
 
 struct held_thread thread_to_stop(int32_t tid)
@@ -224,9 +225,21 @@ void bring_to_rest(struct stopping *stopping, struct held_thread *thread)
     look_at(stopping, thread);
 }
 
+static bool has_signal_to_take(const struct held_thread *thread)
+{
+    AUTO_FREE char *status = proc_thread_status(thread->tid);
+    return span_starts_with(proc_find_value(status, "State"), "t") ||
+           (proc_find_signals(status, "SigPnd") | proc_find_signals(status, "ShdPnd")) &
+               ~proc_find_signals(status, "SigBlk");
+}
+
+/* A signal may just have woken it, and it must stop for that to be hidden. */
 void release_thread(struct stopping *stopping, struct held_thread *thread)
 {
     remove_traps(thread);
-    if (thread->state < THREAD_STOPPED)
-        has_stopped_or_ended(stopping, thread);
+    const nanoseconds deadline = time_now() + TIME_TO_STOP;
+    while (thread->is_seized && thread->state < THREAD_STOPPED &&
+           !has_stopped_or_ended(stopping, thread) && has_signal_to_take(thread) &&
+           time_now() < deadline)
+        usleep(50);
 }

@@ -50,7 +50,7 @@ struct stopping {
 struct held_thread thread_to_stop(int32_t tid);
 /* Looks at it and takes the next step, without waiting. */
 void bring_to_rest(struct stopping *stopping, struct held_thread *thread);
-/* For one that is asleep in a call that restarts. */
+/* For one that is asleep in a sandboxed call or an endless wait. */
 void interrupt_sleeper(struct stopping *stopping, struct held_thread *thread);
 /* Just before the tracer ends. */
 void release_thread(struct stopping *stopping, struct held_thread *thread);

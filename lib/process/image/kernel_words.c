@@ -62,17 +62,34 @@ static void add_mapped_queues(struct process_image *image, bool has_ring_descrip
     }
 }
 
-/* Whether this is the second of a pipe's two ends. Its link has the end's own permissions. */
-static bool completes_pipe(const char *path, const char *name, struct string_set *ends)
+struct pipe_ends {
+    int reading; /* its descriptor, plus 1 */
+    bool has_writing;
+};
+
+struct pipes {
+    struct string_set names;
+    ARRAY(struct pipe_ends) ends;
+};
+
+/* A link has the permissions of its end. */
+static void note_pipe_end(struct pipes *pipes, const char *path, const char *name, int descriptor)
 {
-    struct stat link;
-    if (lstat(path, &link) != 0)
-        return false;
-    AUTO_FREE char *own = must_format("%s %d", name, (link.st_mode & S_IWUSR) != 0);
-    AUTO_FREE char *other = must_format("%s %d", name, (link.st_mode & S_IWUSR) == 0);
-    const size_t known = ends->strings.count;
-    return string_set_intern(ends, own, strlen(own)) == known &&
-           string_set_find(ends, other, strlen(other)) != NO_ID;
+    struct pipe_ends *ends =
+        ARRAY_AT_GROWING(&pipes->ends, string_set_intern(&pipes->names, name, strlen(name)));
+    struct stat link = {0};
+    lstat(path, &link);
+    ends->has_writing |= (link.st_mode & S_IWUSR) != 0;
+    ends->reading = link.st_mode & S_IRUSR ? descriptor + 1 : ends->reading;
+}
+
+static void read_own_pipes(struct pipes *pipes, struct process_image *image)
+{
+    ARRAY_FOR_EACH(ends, &pipes->ends)
+        if (ends->reading && ends->has_writing)
+            read_own_pipe(ends->reading - 1, image);
+    ARRAY_FREE(&pipes->ends);
+    string_set_deinit(&pipes->names);
 }
 
 static void add_facts(struct process_image *image, int32_t tid, int descriptor, bool is_ring)
@@ -94,7 +111,7 @@ void read_kernel_words(int32_t tid, struct process_image *image)
     AUTO_CLOSE int folder = proc_open(tid, "fd");
     AUTO_FREE pid_array descriptors = {0};
     proc_list_numbers(folder, ".", &descriptors);
-    CLEANUP(string_set_deinit) struct string_set pipes = {0};
+    struct pipes pipes = {0};
     bool has_ring = false;
     ARRAY_FOR_EACH(descriptor, &descriptors) {
         AUTO_FREE char *path = must_format("/proc/%d/fd/%d", tid, *descriptor);
@@ -105,10 +122,11 @@ void read_kernel_words(int32_t tid, struct process_image *image)
         if (is_ring || strcmp(link, "anon_inode:[eventpoll]") == 0)
             add_facts(image, tid, *descriptor, is_ring);
         else if (starts_with(link, "socket:"))
-            count_own_messages(path, *descriptor, image);
-        else if (starts_with(link, "pipe:") && completes_pipe(path, link, &pipes))
-            read_own_pipe(path, image);
+            read_own_socket(path, *descriptor, image);
+        else if (starts_with(link, "pipe:"))
+            note_pipe_end(&pipes, path, link, *descriptor);
         has_ring |= is_ring;
     }
+    read_own_pipes(&pipes, image);
     add_mapped_queues(image, has_ring);
 }

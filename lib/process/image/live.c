@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #define PAUSE_FOR_THREAD (MILLISECOND / 8) /* to stop it, read its registers and let it go */
+#define PAUSE_FOR_DESCRIPTOR (MILLISECOND / 200)
 #define LONGEST_STOPPING (5 * SECOND)
 #define MOST_COPIES 6
 #define ROOM_FOR_RECORDS (16 * MIB)
@@ -127,9 +128,15 @@ static struct error *check_room(const struct taking *taking)
 static int survey_process(struct taking *taking)
 {
     taking->survey.tid = proc_live_thread(taking->image->pid);
-    int code = survey_memory(&taking->survey, taking->image);
-    read_kernel_words(taking->survey.tid, taking->image);
-    return code;
+    return survey_memory(&taking->survey, taking->image);
+}
+
+static size_t count_descriptors(int32_t tid)
+{
+    AUTO_CLOSE int folder = proc_open(tid, "fd");
+    AUTO_FREE pid_array descriptors = {0};
+    proc_list_numbers(folder, ".", &descriptors);
+    return descriptors.count;
 }
 
 static struct error *rehearse(struct taking *taking)
@@ -147,7 +154,7 @@ static struct error *rehearse(struct taking *taking)
     taking->estimate = time_by_clock(CLOCK_THREAD_CPUTIME_ID) - start;
     TRY(check_room(taking));
     taking->estimate +=
-        copy_estimate(&taking->survey, taking->image) + proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
+        copy_estimate(&taking->survey, taking->image) + count_descriptors(taking->survey.tid) * PAUSE_FOR_DESCRIPTOR + proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
     if (taking->estimate <= taking->request.max_pause)
         return NULL;
     return refuse(IMAGE_PAUSE_TOO_LONG,
@@ -202,6 +209,7 @@ static struct error *copy_once(struct taking *taking, const struct hold *hold)
                                 obstacle ?: "it is ending, or starting another program"));
     TRY(explain(taking, code ?: survey_process(taking)));
     TRY(check_room(taking));
+    read_kernel_words(taking->survey.tid, image);
     read_auxv(image, taking->survey.tid);
     TRY(explain(taking,
                 copy_memory(&taking->survey, image, &taking->mirrors, &taking->unread_bytes)));

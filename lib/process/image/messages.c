@@ -1,15 +1,22 @@
 #include "process/image/messages.h"
 
 #include "base/io/file.h"
+#include "base/parallel.h"
 #include "base/text.h"
+#include "process/hold/calls.h"
 #include "process/proc.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define USUAL_PIPE_SIZE (64 * KIB)
+#define LONGEST_PEEK (200 * MILLISECOND)
+#define MOST_DATAGRAMS 512
 #define UNREAD_MESSAGES "messages that it has sent to itself wait to be read"
 
 static size_t count_waiting_bytes(int file)
@@ -18,34 +25,101 @@ static size_t count_waiting_bytes(int file)
     return ioctl(file, FIONREAD, &count) == 0 && count > 0 ? (size_t)count : 0;
 }
 
-/* Without taking them out. Returns how many it got. */
-static size_t peek_into_pipe(int pipe, void *bytes, size_t size)
+static void add_pointers(struct process_image *image, struct cursor bytes, const char *keeper)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
-        return 0;
-    AUTO_CLOSE int reading = ends[0];
-    AUTO_CLOSE int writing = ends[1];
-    fcntl(writing, F_SETPIPE_SZ, fcntl(pipe, F_GETPIPE_SZ));
-    ssize_t got = tee(pipe, writing, size, SPLICE_F_NONBLOCK) > 0 ? read(reading, bytes, size) : 0;
-    return (size_t)MAX(got, 0);
-}
-
-void read_own_pipe(const char *path, struct process_image *image)
-{
-    AUTO_CLOSE int pipe = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const size_t waiting = count_waiting_bytes(pipe);
-    AUTO_FREE unsigned char *bytes = must_alloc(waiting, 1);
-    const size_t size = waiting > 0 ? peek_into_pipe(pipe, bytes, waiting) : 0;
-    for (size_t at = 0; at + sizeof(uint64_t) <= size; at++) {
-        uint64_t word = cursor_u64_at(cursor_over(bytes, size), at);
-        if (image_region_at(image, word))
-            image_add_kernel_word(image, word, "pipe");
+    for (size_t at = 0; at + sizeof(uint64_t) <= cursor_left(&bytes); at++) {
+        uint64_t word = cursor_u64_at(bytes, at);
+        if (word != 0 && image_region_at(image, word))
+            image_add_kernel_word(image, word, keeper);
     }
-    image_add_unread_words(image, (waiting - size) / sizeof(uint64_t), UNREAD_MESSAGES);
 }
 
-void count_own_messages(const char *path, int descriptor, struct process_image *image)
+/* What a thread of ours copies out of a pipe. Whoever is the last to need it frees it. */
+struct peek {
+    int pipe;
+    size_t size;
+    unsigned char bytes[USUAL_PIPE_SIZE];
+    size_t unread;
+    atomic_bool is_left;
+};
+
+static void leave_peek(struct peek *peek)
+{
+    if (!atomic_exchange(&peek->is_left, true))
+        return;
+    close(peek->pipe);
+    free(peek);
+}
+
+static void *peek_into_pipe(void *context)
+{
+    struct peek *peek = context;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0) {
+        tee(peek->pipe, ends[1], sizeof peek->bytes, SPLICE_F_NONBLOCK);
+        const ssize_t got = read(ends[0], peek->bytes, sizeof peek->bytes);
+        peek->size = (size_t)MAX(got, 0);
+        close(ends[0]);
+        close(ends[1]);
+    }
+    const size_t waiting = count_waiting_bytes(peek->pipe);
+    peek->unread = waiting - MIN(waiting, peek->size);
+    leave_peek(peek);
+    return NULL;
+}
+
+static bool is_descriptor_of(int pipe, int32_t tid, uint64_t descriptor)
+{
+    AUTO_FREE char *path = must_format("/proc/%d/fd/%d", tid, (int)descriptor);
+    return same_file(pipe, path);
+}
+
+static bool is_being_spliced(int pipe, const struct process_image *image)
+{
+    struct blocked_call call;
+    ARRAY_FOR_EACH(thread, &image->threads)
+        if ((thread->system_call == SYS_splice || thread->system_call == SYS_sendfile) &&
+            read_blocked_call(thread->tid, &call) == 0 &&
+            (is_descriptor_of(pipe, thread->tid, call.arguments[0]) ||
+             is_descriptor_of(pipe, thread->tid, call.arguments[2])))
+            return true;
+    return false;
+}
+
+/* Of all that can be asked of a pipe, only poll does not wait for its lock. A splice keeps that for
+ * as long as it is blocked, perhaps in another process, so the hold itself must not ask for more. */
+void read_own_pipe(int descriptor, struct process_image *image)
+{
+    int pipe = proc_take_descriptor(image->pid, descriptor);
+    if (!is_readable_now(pipe)) {
+        close_pointee(&pipe);
+        return;
+    }
+    struct peek *peek = must_alloc(1, sizeof *peek);
+    peek->pipe = pipe;
+    pthread_t thread;
+    const bool has_thread =
+        !is_being_spliced(pipe, image) && pthread_create(&thread, NULL, peek_into_pipe, peek) == 0;
+    const bool is_done = has_thread && join_within(thread, LONGEST_PEEK);
+    if (is_done)
+        add_pointers(image, cursor_over(peek->bytes, peek->size), "pipe");
+    image_add_unread_words(image, (is_done ? peek->unread : USUAL_PIPE_SIZE) / sizeof(uint64_t),
+                           UNREAD_MESSAGES);
+    if (!has_thread)
+        leave_peek(peek);
+    else if (!is_done)
+        pthread_detach(thread);
+    leave_peek(peek);
+}
+
+static int option_of(int socket, int name)
+{
+    int value = 0;
+    getsockopt(socket, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+void read_own_socket(const char *path, int descriptor, struct process_image *image)
 {
     char protocol[32] = "";
     if (getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) < 0 ||
@@ -53,8 +127,18 @@ void count_own_messages(const char *path, int descriptor, struct process_image *
         return;
     AUTO_CLOSE int socket = proc_take_descriptor(image->pid, descriptor);
     struct ucred peer;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-        peer.pid == image->pid)
-        image_add_unread_words(image, count_waiting_bytes(socket) / sizeof(uint64_t),
-                               UNREAD_MESSAGES);
+    const size_t waiting = count_waiting_bytes(socket);
+    if (waiting == 0 ||
+        getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0 ||
+        peer.pid != image->pid)
+        return;
+    /* In any other, a peek could take a pending error, or move the process's own place. */
+    const bool may_peek = option_of(socket, SO_TYPE) == SOCK_STREAM && option_of(socket, SO_PEEK_OFF) < 0;
+    AUTO_FREE void *bytes = must_alloc(waiting, 1);
+    const ssize_t got = may_peek ? recv(socket, bytes, waiting, MSG_PEEK | MSG_DONTWAIT) : 0;
+    const size_t size = (size_t)MAX(got, 0);
+    add_pointers(image, cursor_over(bytes, size), "socket");
+    /* Of datagrams, only the size of the first is told. */
+    const size_t messages = option_of(socket, SO_TYPE) == SOCK_DGRAM ? MOST_DATAGRAMS : 1;
+    image_add_unread_words(image, (waiting - size) / sizeof(uint64_t) * messages, UNREAD_MESSAGES);
 }

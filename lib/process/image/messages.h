@@ -4,7 +4,8 @@
 
 #include "process/image/image.h"
 
-/* Adds what waits in a pipe of which the process has both ends. `path` is its link in /proc. */
-void read_own_pipe(const char *path, struct process_image *image);
-/* Counts what waits in a socket, if the process made its other end. Even a peek can act on one. */
-void count_own_messages(const char *path, int descriptor, struct process_image *image);
+/* Adds what waits in a pipe of which the process has both ends, given the one for reading. The image
+ * must have its threads. */
+void read_own_pipe(int descriptor, struct process_image *image);
+/* Likewise for a socket, if the process made its other end. `path` is its link in /proc. */
+void read_own_socket(const char *path, int descriptor, struct process_image *image);
