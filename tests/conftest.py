@@ -1,4 +1,7 @@
+import fcntl
+import hashlib
 import os
+import re
 import signal
 import subprocess
 
@@ -10,12 +13,24 @@ from support.cgroups import MemoryGroup
 from support.command import DATA
 from support.recording import begin, ready
 
+OTHER_TOOLCHAINS = re.compile(r"\b(clang|lld|mold)\b")
+
 
 def pytest_configure():
     """A run in the background ignores these, and so would the programs that tests send them to."""
     for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """These tiers follow from what a test asks for."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker("browser")
+        if OTHER_TOOLCHAINS.search(repr(getattr(item, "callspec", None) and item.callspec.params)):
+            item.add_marker("stock")
 
 
 @pytest.fixture(autouse=True)
@@ -59,21 +74,24 @@ def perf(uprobes):
 
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
-    """build("x.c", *flags) compiles a file of test-data/programs, once for each set of flags."""
-    built = {}
+    """build("x.c", *flags) compiles a file of test-data/programs, once for all the workers."""
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
 
     def compile_once(source, *flags, compiler=None):
-        key = (source, flags, compiler)
-        if key not in built:
-            path = DATA / "programs" / source
-            program = tmp_path_factory.mktemp("program") / path.stem
-            default = "g++" if path.suffix == ".cc" else "gcc"
-            # Debian's musl cannot link libgcc's atomics.
-            signing = ["-mbranch-protection=standard", "-mno-outline-atomics"] * tracing.IS_ARM64
-            tracing.output_of(compiler or default, "-O2", "-g", "-pthread", "-D_GNU_SOURCE",
-                              *signing, path, "-o", program, *flags)
-            built[key] = program
-        return built[key]
+        path = DATA / "programs" / source
+        key = hashlib.sha1(repr((path, flags, compiler)).encode()).hexdigest()
+        program = shared / f"program-{key[:8]}" / path.stem
+        program.parent.mkdir(exist_ok=True)
+        with open(f"{program.parent}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not program.exists():
+                default = "g++" if path.suffix == ".cc" else "gcc"
+                # Debian's musl cannot link libgcc's atomics.
+                signing = ["-mbranch-protection=standard", "-mno-outline-atomics"]
+                tracing.output_of(compiler or default, "-O2", "-g", "-pthread", "-D_GNU_SOURCE",
+                                  *signing * tracing.IS_ARM64, path, "-o", program, *flags)
+        return program
 
     return compile_once
 

@@ -61,6 +61,6 @@ stepping = executable(
   include_directories: 'unit',
   dependencies: [core, cmocka],
 )
-test('scan/graph/stepping', stepping, args: heap_churn, timeout: 600)
+test('scan/graph/stepping', stepping, args: heap_churn, timeout: 600, suite: 'long')
 
 subdir('fuzz')

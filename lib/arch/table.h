@@ -55,9 +55,9 @@ struct thread_state {
 
 /* Where the kernel keeps the registers of a thread that is asleep. */
 struct task_layout {
-    unsigned general_size;                 /* of what its `pt_regs` share with NT_PRSTATUS */
+    unsigned general_size;                /* of what its `pt_regs` share with NT_PRSTATUS */
     const char *thread_pointer, *vectors; /* members of its `task_struct` */
-    unsigned first_vector, vectors_size;   /* in bytes, of those that a call preserves */
+    unsigned first_vector, vectors_size;  /* in bytes, of those that a call preserves */
 };
 
 /* What the C library keeps on either side of the thread pointer. */

@@ -12,7 +12,7 @@ struct skip {
 static const struct skips {
     _Atomic uint64_t count;
     struct skip list[];
-} *skips;
+} * skips;
 static size_t most_skips;
 
 struct error *clock_follow(const char *path)
@@ -25,7 +25,8 @@ struct error *clock_follow(const char *path)
     if (bytes == MAP_FAILED)
         return error_from_errno("cannot follow the clock in %s", path);
     skips = bytes;
-    most_skips = ((size_t)status.st_size - MIN((size_t)status.st_size, sizeof *skips)) / sizeof(struct skip);
+    most_skips =
+        ((size_t)status.st_size - MIN((size_t)status.st_size, sizeof *skips)) / sizeof(struct skip);
     return NULL;
 }
 

@@ -1,7 +1,7 @@
-/* The clock by which a trace and its scans are dated, and a recording or a hunt decides to end. It is
- * CLOCK_MONOTONIC, unless a test drives it: then it also skips ahead whenever the test says so, and a
- * workload that the test leads step by step lives through days in seconds. What is really waited
- * for, such as a thread's stop or a pause, goes by time_now. */
+/* The clock by which a trace and its scans are dated, and a recording or a hunt decides to end. It
+ * is CLOCK_MONOTONIC, unless a test drives it: then it also skips ahead whenever the test says so,
+ * and a workload that the test leads step by step lives through days in seconds. What is really
+ * waited for, such as a thread's stop or a pause, goes by time_now. */
 #pragma once
 
 #include "base/error.h"

@@ -10,7 +10,7 @@
 #define SAMPLED_HEAP (16384 * MIB) /* that the table has room for */
 #define USUAL_TABLE (UINT64_C(1) << 15)
 #define SMALLEST_TABLE (UINT64_C(1) << 12)
-#define USUAL_SLOTS (256 * KIB) /* a page for each thread, and those of the patched code */
+#define USUAL_SLOTS (256 * KIB)       /* a page for each thread, and those of the patched code */
 #define HUGE_SIZE (UINT64_C(1) << 63) /* no allocation of it succeeds */
 
 bool is_gate_mapping(const struct proc_mapping *mapping)
@@ -90,7 +90,8 @@ static uint64_t smallest_size(const struct sampling *sampling, bool is_open)
     return (sampling->smallest & ~HUGE_SIZE) | (is_open ? 0 : HUGE_SIZE);
 }
 
-struct error *gate_file_prepare(int file, const struct sampling *sampling, uint64_t table_size, const char *owner)
+struct error *gate_file_prepare(int file, const struct sampling *sampling, uint64_t table_size,
+                                const char *owner)
 {
     uint64_t words[(SETTING_OWNER + GATE_OWNER_SIZE) / 8] = {
         [SETTING_MASK / 8] = table_size - 1,

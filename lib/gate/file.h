@@ -26,8 +26,8 @@ bool gate_file_holds(int file, const byte_array *image);
 struct error *gate_file_write(int file, const byte_array *image) MUST_CHECK;
 
 /* Leaves the gate shut: it samples nothing until gate_file_set_open. */
-struct error *gate_file_prepare(int file, const struct sampling *sampling, uint64_t table_size, const char *owner)
-    MUST_CHECK;
+struct error *gate_file_prepare(int file, const struct sampling *sampling, uint64_t table_size,
+                                const char *owner) MUST_CHECK;
 void gate_file_set_open(int file, const struct sampling *sampling, bool is_open);
 uint64_t gate_file_setting(int file, unsigned offset);
 bool gate_file_has_owner(int file, const char *owner);

@@ -22,16 +22,17 @@ typedef ARRAY(struct site) site_array;
 
 static struct error *lack_of_room(const struct gates *gates)
 {
-    return error_new("a process has only %s of memory left before its limit, and sampling could get "
-                     "it killed; raise the limit, or do without --sample and --size",
-                     format_bytes((double)gates->room).text);
+    return error_new(
+        "a process has only %s of memory left before its limit, and sampling could get "
+        "it killed; raise the limit, or do without --sample and --size",
+        format_bytes((double)gates->room).text);
 }
 
 struct error *gates_init(struct gates *gates)
 {
     TRY(draw_blueprints(gates->plan, &gates->blueprints));
-    gates->table_size = gate_table_size(&gates->plan->sampling,
-                                        gates->room / SHARE_OF_ROOM / MAX(gates->blueprints.count, 1));
+    gates->table_size = gate_table_size(
+        &gates->plan->sampling, gates->room / SHARE_OF_ROOM / MAX(gates->blueprints.count, 1));
     return gates->table_size > 0 ? NULL : lack_of_room(gates);
 }
 
@@ -112,7 +113,8 @@ static struct gate *take_over_gate(struct gates *gates, int32_t tid, const struc
 
 static struct error *prepare(const struct gates *gates, const struct gate *gate)
 {
-    return gate_file_prepare(gate->file.descriptor, &gates->plan->sampling, gates->table_size, gates->owner);
+    return gate_file_prepare(gate->file.descriptor, &gates->plan->sampling, gates->table_size,
+                             gates->owner);
 }
 
 static struct error *fill(struct gate *gate, struct gate_place place)
@@ -172,9 +174,11 @@ static struct error *work_and_time(struct held *held, void *context)
     return error;
 }
 
-static struct error *change(struct gates *gates, int32_t pid, enum way_of_change way, held_work *work)
+static struct error *change(struct gates *gates, int32_t pid, enum way_of_change way,
+                            held_work *work)
 {
-    return change_process(pid, gates->patience, way, work_and_time, &(struct timed_work){gates, work});
+    return change_process(pid, gates->patience, way, work_and_time,
+                          &(struct timed_work){gates, work});
 }
 
 struct error *gates_map(struct gates *gates, int32_t pid)

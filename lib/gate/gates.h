@@ -25,7 +25,7 @@ struct gates {
     uint64_t room;        /* how much more memory each process can be charged with */
 
     blueprint_array blueprints;
-    uint64_t table_size; /* how many places of the table are in use */
+    uint64_t table_size;       /* how many places of the table are in use */
     ARRAY(struct gate *) list; /* processes that have inherited one share it */
     bool has_armed;
     nanoseconds longest_pause;

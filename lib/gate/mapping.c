@@ -162,7 +162,8 @@ static uint64_t count_resident_bytes(int32_t tid, uint64_t data)
     uint64_t pages = 0;
     /* A slot that was only read is the kernel's page of zeros, which is nobody's alone. */
     for (size_t i = 0; i < COUNT_OF(entries); i++)
-        pages += entries[i] & ENTRY_PRESENT && (entries[i] & ENTRY_EXCLUSIVE || i >= DATA_FILTER / GATE_PAGE);
+        pages += entries[i] & ENTRY_PRESENT &&
+                 (entries[i] & ENTRY_EXCLUSIVE || i >= DATA_FILTER / GATE_PAGE);
     return pages * GATE_PAGE;
 }
 
@@ -192,7 +193,8 @@ static struct error *check_data(const struct held *held, uint64_t data)
 struct error *give_back_gate_data(struct held *held, uint64_t data)
 {
     TRY(check_data(held, data));
-    struct errand_call call = {"madvise", CALL_MADVISE, 3, .arguments = {data, DATA_SIZE, MADV_DONTNEED}};
+    struct errand_call call = {"madvise", CALL_MADVISE, 3,
+                               .arguments = {data, DATA_SIZE, MADV_DONTNEED}};
     return run_errand(held, &(struct errand){&call, 1, ""});
 }
 

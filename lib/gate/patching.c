@@ -81,7 +81,9 @@ struct error *take_back_patches(const struct held *held, const struct manifest *
     TRY(check_nobody_is_inside(held, &made));
     for (const struct patch *patch = made.patches; patch < made.patches + made.count; patch++) {
         size_t kept = find_patch(held->memory, patch) > 0;
-        TRY(held_check(held) ?: held_write(held, patch->address + kept, patch->original + kept, patch->size - kept));
+        TRY(held_check(held)
+                ?: held_write(held, patch->address + kept, patch->original + kept,
+                              patch->size - kept));
     }
     return NULL;
 }

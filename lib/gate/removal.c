@@ -93,8 +93,9 @@ static bool has_work(const struct removal *removal)
 
 static struct error *carry_out(int32_t pid, struct removal *removal)
 {
-    struct error *error =
-        has_work(removal) ? change_process(pid, PATIENCE, CHANGE_BY_WRITING, restore, removal) : NULL;
+    struct error *error = has_work(removal)
+                              ? change_process(pid, PATIENCE, CHANGE_BY_WRITING, restore, removal)
+                              : NULL;
     if (!error && has_work(removal) && gates_resident_bytes(pid) >= WORTH_AN_ERRAND)
         error_free(change_process(pid, SHORT_PATIENCE, CHANGE_BY_ERRAND, give_back_data, removal));
     if (!error || error->code != ESRCH)

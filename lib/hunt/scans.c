@@ -40,7 +40,9 @@ static void note_missing(struct hunt_scans *scans, int32_t pid, enum scan_moment
                          const char *cause)
 {
     ARRAY_PUSH(&scans->missing,
-               (struct missing_scan){pid, must_format("%s, %s", moment == SCAN_BEFORE ? "at the start" : "at the end", cause)});
+               (struct missing_scan){
+                   pid, must_format("%s, %s", moment == SCAN_BEFORE ? "at the start" : "at the end",
+                                    cause)});
 }
 
 /* Another tool may be holding the process for a moment. */

@@ -311,7 +311,8 @@ static bool is_in_our_network_class(int32_t pid)
 
 int proc_take_descriptor(int32_t pid, int descriptor)
 {
-    AUTO_CLOSE int process = is_in_our_network_class(pid) ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    AUTO_CLOSE int process =
+        is_in_our_network_class(pid) ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
     return (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
 }
 

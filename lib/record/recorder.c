@@ -203,7 +203,8 @@ static nanoseconds next_look(nanoseconds period, nanoseconds began)
     return began + MAX(period, 20 * (time_now() - began));
 }
 
-/* Goes on until `ending` is readable, or at most until the clock shows `deadline`. Returns the real time then. */
+/* Goes on until `ending` is readable, or at most until the clock shows `deadline`. Returns the real
+ * time then. */
 static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadline)
 {
     struct transcriber *transcriber = &recorder->transcriber;
@@ -221,8 +222,8 @@ static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadli
         enum sink_state state = sink_state(&recorder->sink);
         wait_for_work(recorder, watched, state == SINK_READY, MIN(next_tick, deadline));
         nanoseconds now = time_now();
-        if (clock_at(now) >= deadline || watched[0].revents || state == SINK_FAILED || recorder->tasks_ended ||
-            recorder->lacks_memory)
+        if (clock_at(now) >= deadline || watched[0].revents || state == SINK_FAILED ||
+            recorder->tasks_ended || recorder->lacks_memory)
             return MIN(now, deadline);
 
         bool is_drained = drain(recorder, now);
@@ -288,8 +289,8 @@ static struct error *attach_and_run(struct recorder *recorder)
         return error_new("interrupted before recording began");
     TRY(start(recorder));
     nanoseconds duration = recording->options.duration ?: UINT64_MAX;
-    nanoseconds end =
-        run(recorder, recording->stop, saturating_add(clock_at(recorder->transcriber.start), duration));
+    nanoseconds end = run(recorder, recording->stop,
+                          saturating_add(clock_at(recorder->transcriber.start), duration));
     if (recorder->has_scan && !recorder->tasks_ended && sink_state(&recorder->sink) != SINK_FAILED)
         stop_with_images(recorder);
     else

@@ -285,7 +285,8 @@ static void warn_of_gaps(struct replay *replay)
         [GAP_THREADS_NOT_HELD] = "a thread born during the attach may have gone untraced, and what "
                                  "it freed would show as leaked",
         [GAP_TRACING_ENDED] = "the kernel ended the tracing while the process ran on",
-        [GAP_MEMORY_RAN_OUT] = "the recording was ended early for lack of memory, and may be too short to show a leak",
+        [GAP_MEMORY_RAN_OUT] =
+            "the recording was ended early for lack of memory, and may be too short to show a leak",
         [GAP_DEBUGGER_CAME_FIRST] = "a debugger was attached before the probes; if it had a "
                                     "breakpoint on a traced function, calls may be missing",
         [GAP_PROCESS_LEFT_OUT] = "a process of the service could not be traced, and its leaks are "

@@ -1,5 +1,5 @@
-/* near_limit MEBIBYTES: holds so much in blocks of 40 bytes, says "ready", and then replaces them one
- * after another until its input ends. It never grows, but a trace of it does. */
+/* near_limit MEBIBYTES: holds so much in blocks of 40 bytes, says "ready", and then replaces them
+ * one after another until its input ends. It never grows, but a trace of it does. */
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>

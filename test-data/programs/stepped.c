@@ -1,5 +1,6 @@
 /* stepped held|ring: says "ready", and then takes one step for each line of input, and answers with
- * its count of steps. A step allocates STEP_SIZE bytes, for a list that is held or for a full ring. */
+ * its count of steps. A step allocates STEP_SIZE bytes, for a list that is held or for a full ring.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

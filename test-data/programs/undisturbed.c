@@ -152,7 +152,8 @@ static void *block(void *which)
         call_with_block(SYS_epoll_pwait, epoll_create1(0), (long)bytes, 1, HOUR * 1000, 0);
         break;
     case RECVMMSG:
-        call_with_block(SYS_recvmmsg, pair_with(SOCK_DGRAM, SO_RCVTIMEO, &hour, sizeof hour, &other),
+        call_with_block(SYS_recvmmsg,
+                        pair_with(SOCK_DGRAM, SO_RCVTIMEO, &hour, sizeof hour, &other),
                         (long)&(struct mmsghdr){0}, 1, 0, 0);
         break;
     case CONNECT:

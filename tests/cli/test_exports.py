@@ -31,12 +31,14 @@ def test_folded_is_outermost_first_and_sorted():
     assert folded(editor(), "--top", "1").endswith(";open_font 81920\n")
 
 
+@pytest.mark.stock
 def test_flamegraph_pl_reads_it():
     widths = flamegraph_widths(folded(editor()))
     assert HELD_BYTES.items() <= widths.items()
     assert widths["all"] == widths["main"] == sum(HELD_BYTES.values())
 
 
+@pytest.mark.stock
 def test_sites_with_the_same_names_share_a_line():
     script = Script()
     for size, offset in (100, 0x1000), (20, 0x2000):
@@ -49,6 +51,7 @@ def test_sites_with_the_same_names_share_a_line():
     assert pprof_top(profile("p", script)) == {"[no stack]": 3, "main": 120}
 
 
+@pytest.mark.stock
 def test_names_cannot_break_the_folded_syntax():
     script = Script()
     script.malloc(7, ["step 12", "f([u8; 32])", "# main"])
@@ -56,6 +59,7 @@ def test_names_cannot_break_the_folded_syntax():
         ["all", "_ main", "f([u8: 32])", "step_12"], 7)
 
 
+@pytest.mark.stock
 def test_pprof_has_inuse_and_alloc_values():
     name = profile("editor.pb.gz", editor())
     assert b"open_font" in gzip.decompress(Path(name).read_bytes())
@@ -68,6 +72,7 @@ def test_pprof_has_inuse_and_alloc_values():
     assert "File: editor\nType: inuse_space\nDuration: 39.95s" in pprof("-top", name)
 
 
+@pytest.mark.stock
 def test_pprof_can_choose_by_verdict_and_site():
     name = profile("editor.pb.gz", editor())
     assert set(pprof_top("-tagfocus=verdict=leak", name)) == {"open_font", "remember_undo"}
@@ -75,6 +80,7 @@ def test_pprof_can_choose_by_verdict_and_site():
     assert pprof_top(f"-tagfocus=site=^{site}$", name) == {"cache_glyph": 64 * 600}
 
 
+@pytest.mark.stock
 def test_pprof_subtracts_and_merges_runs():
     short, long = profile("short", editor(200)), profile("long", editor(400))
     grown = {"open_font": 10 * 4096, "remember_undo": 200 * 48}
@@ -85,12 +91,14 @@ def test_pprof_subtracts_and_merges_runs():
         "Locations")[1], "the same calls in two profiles are one location"
 
 
+@pytest.mark.stock
 def test_pprof_shows_that_events_were_lost():
     script = editor()
     script.lost(77)
     assert "77 events" in pprof("-top", profile("lossy", script)).split("Type:")[0]
 
 
+@pytest.mark.stock
 def test_handles_are_objects_without_space():
     name = profile("handles", handles())
     assert pprof_top(name) == {"read_config": 30, "open_log": 1}
@@ -98,6 +106,7 @@ def test_handles_are_objects_without_space():
     assert folded(handles()) == "main;open_log 1\nmain;reload;read_config 30\n"
 
 
+@pytest.mark.stock
 def test_a_trace_with_nothing_unfreed_exports_nothing_held():
     script = Script()
     script.free(script.malloc(5))

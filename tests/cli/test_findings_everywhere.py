@@ -90,6 +90,7 @@ def columns(trace, table, fields):
     return [line.split() for line in text.stdout.splitlines()[1:]]
 
 
+@pytest.mark.stock
 def test_columns_text_and_pprof_have_the_same_findings():
     trace = save(routed(names("get", 8), also="log_line"))
     rows = columns(trace, "finding", "finding,verdict,sites,bytes")

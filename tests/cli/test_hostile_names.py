@@ -27,6 +27,7 @@ def test_they_stay_text(trace, check):
     check(trace, SHOWN)
 
 
+@pytest.mark.browser
 def test_they_stay_text_in_a_browser(trace):
     hostile.check_html(chromium(), trace, SHOWN)
     assert chromium().one("#trust").text.startswith(r"<img>\x1b[2J\xff;")

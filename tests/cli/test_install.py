@@ -11,6 +11,7 @@ from support.tracing import output_of
 
 
 @pytest.mark.skipif(IS_SANITIZED, reason="it makes a build of its own")
+@pytest.mark.packages
 def test_a_release_archive_builds_and_installs(tmp_path):
     shutil.copytree(ROOT, "checkout", ignore=shutil.ignore_patterns(".git", "build", "build-*"))
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]

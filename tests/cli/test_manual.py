@@ -52,12 +52,14 @@ def manual(share, name):
     return done.stdout
 
 
+@pytest.mark.stock
 def test_the_main_page_names_every_command(share):
     page = manual(share, "perf-leak")
     assert set(re.findall(r"perf-leak-(\w+)\(1\)", page)) == set(COMMANDS)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.stock
 def test_a_page_lists_exactly_the_real_options(share, command):
     page = manual(share, f"perf-leak-{command}")
     section = re.search(r"^OPTIONS\n(.*?)^\S", page, re.MULTILINE | re.DOTALL).group(1)
@@ -114,7 +116,8 @@ def offered_by_zsh(share, line):
     return set(Path("offered").read_text().split())
 
 
-@pytest.fixture(params=[offered_by_bash, offered_by_zsh], ids=["bash", "zsh"])
+@pytest.fixture(params=[offered_by_bash, pytest.param(offered_by_zsh, marks=pytest.mark.stock)],
+                ids=["bash", "zsh"])
 def offered(request, share):
     return lambda line: request.param(share, line)
 

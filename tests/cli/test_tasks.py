@@ -121,6 +121,7 @@ def forking_server(children):
 
 
 @pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer keeps freed memory")
+@pytest.mark.long
 def test_an_ended_process_costs_little_more_than_its_name():
     few, many = (peak_memory("analyze", forking_server(count)) for count in (20000, 60000))
     assert (many - few) / 40000 < 150

@@ -165,6 +165,7 @@ def test_what_cannot_be_traced_is_reported(start):
     assert any("7 allocations by mi_strdup could" in warning for warning in report["warnings"])
 
 
+@pytest.mark.stock
 def test_redis(start):
     server = start("redis-server", "--port", 0, "--unixsocket", "socket", "--save", "")
     wait_until(lambda: os.path.exists("socket"))

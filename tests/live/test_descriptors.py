@@ -4,13 +4,14 @@ import re
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from support.command import analyze, functions, perf_leak
 from support.recording import Recorder, do_work, ready, wait_until
 from support.skips import not_on_arm64
-from support.tracing import IS_ARM64
+from support.tracing import IS_ARM64, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 FLAGS = ("-D_FORTIFY_SOURCE=2", "-fexceptions", "-w")
@@ -21,6 +22,13 @@ def open_in(process):
     return set(map(int, os.listdir(f"/proc/{process.pid}/fd")))
 
 
+def count_pipe_functions(process):
+    """A static program has only those that it calls."""
+    if "libc.so" in Path(f"/proc/{process.pid}/maps").read_text():
+        return 2
+    return len({"pipe", "pipe2"} & set(output_of("nm", f"/proc/{process.pid}/exe").split()))
+
+
 def record(start, target, work):
     """Returns the report, and the descriptors that the kernel has gained meanwhile."""
     before = open_in(target)
@@ -28,7 +36,8 @@ def record(start, target, work):
     work()
     gained = open_in(target) - before
     said = recorder.stop()
-    assert said.count("warning") == (said.count("the returns of pipe") if IS_ARM64 else 0)
+    unseen = count_pipe_functions(target) if IS_ARM64 else 0
+    assert said.count("warning") == said.count("the returns of pipe") == unseen
     return analyze("perf.data", "--pid", target.pid), gained
 
 
@@ -141,6 +150,7 @@ def test_bash(start):
     assert_exact(report, len(gained | {0}))
 
 
+@pytest.mark.stock
 def test_redis(start):
     server = start("redis-server", "--port", 0, "--unixsocket", "redis", "--save", "",
                    stdout=subprocess.DEVNULL)

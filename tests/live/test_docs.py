@@ -87,6 +87,7 @@ def search_path(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)], ids=name_of)
+@pytest.mark.stock
 def test_the_commands_run(perf, search_path, tmp_path_factory, page):
     if page.name == "walkthrough.md":
         need_leaking_jq()

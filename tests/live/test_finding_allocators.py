@@ -39,6 +39,7 @@ def rust_program(allocator):
 
 
 @pytest.mark.parametrize("allocator", ["jemalloc", "mimalloc"])
+@pytest.mark.stock
 def test_rust(start, allocator):
     books, said = record_attached(start, start(rust_program(allocator)))
     assert "allocator: glibc" in said and f"also: {allocator} in" in said
@@ -72,6 +73,7 @@ def assert_warned_of(said, trace="perf.data"):
     assert "had no probes" in done.stderr and done.returncode != 0
 
 
+@pytest.mark.stock
 def test_a_stripped_rust_program_is_warned_of(start):
     output_of("strip", rust_program("jemalloc"))
     assert_warned_of(record_attached(start, start("./app"))[1])

@@ -124,6 +124,7 @@ def share_debug_information(program, *options):
 
 
 @pytest.mark.parametrize("options", [(), ("-r",)], ids=["absolute", "relative"])
+@pytest.mark.stock
 def test_debug_information_shared_by_dwz(program, rebuilt, options):
     share_debug_information(program, *options)
     split(program, "bin/app.debug")
@@ -137,6 +138,7 @@ def test_debug_information_shared_by_dwz(program, rebuilt, options):
     assert calls is None and wanted in warnings
 
 
+@pytest.mark.stock
 def test_debuginfod_is_asked_only_when_named(program, server, monkeypatch):
     share_debug_information(program)
     split(program, "app.debug")
@@ -172,6 +174,7 @@ def count_connections(listener):
 
 @pytest.mark.parametrize("command", [
     ("analyze", "trace"), ("probe", "--dry-run", "--exe", "jq", "--mark", "no_such_function")])
+@pytest.mark.long
 def test_a_silent_server_is_asked_once(program, silent_server, monkeypatch, command):
     """The library by itself would wait for minutes, and for each of the files."""
     split(program, "app.debug")
@@ -184,6 +187,7 @@ def test_a_silent_server_is_asked_once(program, silent_server, monkeypatch, comm
     assert count_connections(silent_server) == 1
 
 
+@pytest.mark.long
 def test_silence_is_not_remembered_as_a_no(program, server, silent_server, monkeypatch):
     split(program, "app.debug")
     record("trace", program)
@@ -194,6 +198,7 @@ def test_silence_is_not_remembered_as_a_no(program, server, silent_server, monke
     assert SOURCE in perf_leak("analyze", "trace", "--format", "json").stdout
 
 
+@pytest.mark.long
 def test_a_silent_server_does_not_cost_the_others(program, server, silent_server, monkeypatch):
     output_of("cp", "/usr/bin/sort", "unserved")
     split(program, "app.debug")

@@ -36,6 +36,7 @@ def test_they_stay_text_in_every_format(trace):
     assert analyze(trace)["trace"]["processes"][0]["name"].startswith(r"<img>\x1b[2J\xff\x0a")
 
 
+@pytest.mark.browser
 def test_they_stay_text_in_a_browser(trace):
     hostile.check_html(chromium(), trace, SHOWN)
 

@@ -6,20 +6,23 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from pytest import approx
 
+from support.clock import Clock
 from support.command import PERF_LEAK, analyze, perf_leak
-from support.recording import assert_running, count_events, ready, state_of, wait_until
+from support.recording import (assert_running, count_events, count_sleeps, is_reading_its_input,
+                               ready, state_of, wait_until, wait_until_at_work)
 from support.servers import open_folder
 from support.skips import need_leaking_jq
 from support.tracing import installed_probes, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
-MIB = 1 << 20
+# A target is busy only while it gets a CPU, whatever else the machine has to do.
+FIRST_IN_LINE = "nice", "-n", "-20"
 # strace would stop the target at each return probe, which pulls an operation's steps apart.
 IDLE_DEBUGGER = """
 import ctypes, os, sys
@@ -34,6 +37,13 @@ def hunt(*arguments, **options):
     return json.loads(perf_leak("hunt", "--format", "json", *arguments, **options).stdout)
 
 
+def wait_for_workers(prefork):
+    children = Path(f"/proc/{prefork.pid}/task/{prefork.pid}/children")
+    wait_until(lambda: len(children.read_text().split()) == 4)
+    for pid in children.read_text().split():
+        wait_until_at_work(SimpleNamespace(pid=pid))
+
+
 def leaks(report):
     return [finding for finding in report["findings"] if finding["verdict"] == "leak"]
 
@@ -42,7 +52,7 @@ def leaks(report):
 def settled(build, start):
     def start_and_wait(source, *arguments, **options):
         process = start(build(f"hunts/{source}", "-O1"), *arguments, **options)
-        time.sleep(1)
+        wait_until_at_work(process)
         return process
     return start_and_wait
 
@@ -69,6 +79,7 @@ def test_a_lost_leak_ends_it_soon_and_the_kept_trace_gives_the_same_report(settl
     assert analyze("kept.data") == report
 
 
+@pytest.mark.long
 def test_a_suppressed_leak_neither_ends_it_nor_fails_it(settled):
     Path("rules").write_text("leak:open_session\n")
     report = hunt("--pid", settled("cycle_and_map.cc").pid, "--suppressions", "rules",
@@ -90,14 +101,14 @@ def test_bad_suppressions_stop_it_before_the_command_runs():
 
 
 def test_a_new_leak_is_found_lost_without_older_blocks_to_go_by(build, start):
-    target = ready(start(build("crowd.c"), 1, 1))
+    clock, target = Clock(), ready(start(build("crowd.c"), 1, 1))
     hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--force", "--format=json",
-                   stderr=subprocess.PIPE)
+                   stderr=subprocess.PIPE, env=clock.environment)
     assert "hunting in process" in hunter.stderr.readline()
     for _ in range(8):
         print(file=target.stdin, flush=True)
         target.stdout.readline()
-        time.sleep(0.2)
+        clock.skip(0.2)
     report = json.loads(hunter.communicate(timeout=200)[0])
     assert report["window"]["to"] < 20 and leaks(report)[0]["unreachable_blocks"] > 1000
 
@@ -109,6 +120,7 @@ def test_the_scans_settle_that_a_ring_only_replaces(settled):
             for finding in report["findings"][1:]} == {("bounded", "level-between-scans", "ring")}
 
 
+@pytest.mark.long
 def test_the_scans_settle_fragmentation(settled):
     report = hunt("--pid", settled("fragmentation.c").pid, "--duration", "5s")
     assert report["answer"].startswith("Nothing leaks in the heap. RSS grew by")
@@ -116,8 +128,9 @@ def test_the_scans_settle_fragmentation(settled):
 
 
 @pytest.mark.parametrize("kind", ["ring", "list"])
+@pytest.mark.long
 def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, kind):
-    target = ready(start(build("hunts/busy_cache.c", "-O1"), kind))
+    target = ready(start(*FIRST_IN_LINE, build("hunts/busy_cache.c", "-O1"), kind))
     report = hunt("--pid", target.pid, "--duration", "15s", "--max-pause", "1m")
     assert report["window"]["to"] < 8 and report["scan"]["growth"]["interval"] >= 14
     assert any(re.search(r"slower while traced, so tracing stopped after .* leaned on the scans",
@@ -128,15 +141,17 @@ def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, k
 
 
 @pytest.mark.parametrize("option", ["--keep-tracing", "--force"])
+@pytest.mark.long
 def test_a_busy_target_is_traced_to_the_end_if_asked(build, start, option):
-    target = ready(start(build("hunts/busy_cache.c", "-O1"), "ring"))
+    target = ready(start(*FIRST_IN_LINE, build("hunts/busy_cache.c", "-O1"), "ring"))
     report = hunt("--pid", target.pid, "--duration", "5s", option)
     assert report["window"]["to"] > 4.5
     assert not any("tracing stopped" in note for note in report["notes"])
 
 
+@pytest.mark.long
 def test_a_leak_is_not_acquitted_because_its_load_stops(build, start):
-    target = ready(start(build("hunts/busy_cache.c", "-O1"), "list"))
+    target = ready(start(*FIRST_IN_LINE, build("hunts/busy_cache.c", "-O1"), "list"))
     hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--duration=20s", stderr=subprocess.PIPE)
     wait_until(lambda: count_events(hunter) > 0)
     wait_until(lambda: count_events(hunter) == 0)
@@ -145,8 +160,9 @@ def test_a_leak_is_not_acquitted_because_its_load_stops(build, start):
     assert "\nLeaking " in text and "work died down" in said
 
 
+@pytest.mark.long
 def test_starting_threads_is_a_cost_too(build, start):
-    target = ready(start(build("crowd.c"), 1, 1))
+    target = ready(start(*FIRST_IN_LINE, build("crowd.c"), 1, 1))
     target.stdin.write("no leak\n" * 5000)
     target.stdin.flush()
     said = perf_leak("record", "--pid", target.pid, "--duration", "3s").stderr
@@ -157,7 +173,8 @@ def test_ctrl_c_gives_the_report_so_far(build, start, settled):
     target = settled("many_stacks.c")
     hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--duration=1h", stderr=subprocess.PIPE)
     assert "hunting in process" in hunter.stderr.readline()
-    time.sleep(2)
+    enough = count_sleeps(target) + 200
+    wait_until(lambda: count_sleeps(target) > enough)
     hunter.send_signal(signal.SIGINT)
     assert "\nLeaking " in hunter.communicate(timeout=60)[0] and hunter.returncode == 0
     assert_running(target)
@@ -166,13 +183,21 @@ def test_ctrl_c_gives_the_report_so_far(build, start, settled):
 def test_no_memory_is_shown_or_kept_unless_asked_for(build, start):
     need_leaking_jq()
     target = start("jq", "--unbuffered", 'ltrimstr("x")')
-    target.stdin.write("1\n" * 500)
-    target.stdin.flush()
-    target.stdout.readline()
+
+    def hunt_while_it_leaks(*options):
+        hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--format=json", "--duration=1h",
+                       *options, stderr=subprocess.PIPE)
+        assert "hunting in process" in hunter.stderr.readline()
+        for _ in range(500):
+            print(1, file=target.stdin, flush=True)
+            target.stdout.readline()
+        hunter.send_signal(signal.SIGINT)
+        return hunter.communicate(timeout=100)[0]
+
     secret = "requires string inputs"
-    assert secret not in json.dumps(hunt("--pid", target.pid, "--duration", "0.2s"))
-    report = hunt("--pid", target.pid, "--duration", "0.2s", "--contents", "--keep", "kept.data")
-    assert secret in json.dumps(report) or report["scan"]["totals"]["unreachable_blocks"] == 0
+    wait_until(lambda: is_reading_its_input(target))
+    assert secret not in hunt_while_it_leaks()
+    assert secret in hunt_while_it_leaks("--contents", "--keep", "kept.data")
     assert secret.encode() not in Path("kept.data").read_bytes()
 
 
@@ -182,6 +207,7 @@ def test_a_heap_that_is_too_large_for_the_pause_is_still_traced(settled):
     assert re.search(r"was not scanned: .*--max-pause allows", " ".join(report["notes"]))
 
 
+@pytest.mark.long
 def test_without_ptrace_it_is_still_traced(settled, start):
     target = settled("cycle_and_map.cc")
     debugger = ready(start(sys.executable, "-c", IDLE_DEBUGGER, target.pid))
@@ -192,6 +218,7 @@ def test_without_ptrace_it_is_still_traced(settled, start):
 
 
 @pytest.mark.parametrize("lets_go", [True, False], ids=["at once", "after the retries"])
+@pytest.mark.long
 def test_a_first_scan_that_fails_acquits_nobody(settled, start, lets_go):
     target = settled("drops_old_queue.c")
     debugger = ready(start(sys.executable, "-c", IDLE_DEBUGGER, target.pid))
@@ -214,7 +241,7 @@ def test_a_first_scan_that_fails_acquits_nobody(settled, start, lets_go):
 def test_a_heap_that_cannot_be_walked_has_its_traced_blocks_tested(build, start, tcache):
     target = start(build("hunts/prefork.c", "-O1", "-ljemalloc"),
                    env={"MALLOC_CONF": f"tcache:{tcache}"})
-    time.sleep(0.5)
+    wait_for_workers(target)
     report = hunt("--pid", target.pid)
     [finding] = leaks(report)
     # A worker's cache has up to 200 slots for a size, which keep the addresses that they gave out.
@@ -230,7 +257,7 @@ def test_without_uprobes_the_scans_give_the_answer(build, start):
             shutil.copy(program, folder)
         as_nobody = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
         target = start(*as_nobody, folder / "prefork")
-        time.sleep(0.5)
+        wait_for_workers(target)
         command = (*as_nobody, "--inh-caps=+sys_ptrace", "--ambient-caps=+sys_ptrace",
                    folder / "perf-leak", "hunt", "--pid", str(target.pid), "--fail-on", "leak")
         text, report = (
@@ -258,7 +285,7 @@ def test_under_sudo_the_files_are_the_users(settled):
 def test_a_program_that_was_deleted_keeps_its_names(build, start):
     target = start(shutil.copy(build("hunts/prefork.c", "-O1"), "./gone"))
     os.unlink("gone")
-    time.sleep(0.3)
+    wait_for_workers(target)
     assert leaks(hunt("--pid", target.pid, "--duration", "1s"))[0]["name"] == "serve"
 
 
@@ -269,11 +296,13 @@ def test_a_command_is_hunted_to_its_end_and_keeps_off_the_report(build):
     assert json.loads(done.stdout)["findings"][0]["unreachable_blocks"] == approx(1000, abs=5)
 
 
+@pytest.mark.long
 def test_a_script_is_not_abandoned_when_its_child_leaks(build):
     script = f"timeout 4 {build('hunts/cycle_and_map.cc', '-O1')}; exit 7"
     assert "the command exited with status 7" in perf_leak("hunt", "--", "sh", "-c", script).stderr
 
 
+@pytest.mark.stock
 def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
     if not shutil.which("tmux"):
         pytest.skip("tmux is not installed")
@@ -295,8 +324,8 @@ def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
         wait_until(lambda: re.match(live, screen()) and "in open_session" in screen())
         for width in 30, 120:
             tmux("resize-window", "-x", width, "-y", 20)
-            time.sleep(0.6)
-            wait_until(lambda: re.match(live, screen()))
+            drawn = screen()
+            wait_until(lambda: screen() != drawn and re.match(live, screen()))
         tmux("send-keys", "C-c")
         wait_until(lambda: "end 0" in screen())
         assert re.match(above + r"cycle_and_map \(\d+\) .*\nLeaking ", screen())

@@ -1,15 +1,15 @@
 """One `hunt` on stock programs, given the pid that a user would give."""
 import re
 import subprocess
-import time
 
 import pytest
 
 from support.command import perf_leak
+from support.recording import count_sleeps, wait_until
 from support.servers import loaded_nginx, postgres, running
 from support.skips import need_leaking_jq
 
-pytestmark = pytest.mark.usefixtures("uprobes")
+pytestmark = [pytest.mark.stock, pytest.mark.usefixtures("uprobes")]
 
 
 def first_screen(pid, *arguments, leaks):
@@ -23,11 +23,15 @@ def first_finding(lines):
     return re.search(r"^#1 .*?\n\n", "\n".join(lines), re.M | re.S)[0]
 
 
+def query(server, text):
+    return server.run("psql", "-Atc", text).stdout.strip()
+
+
 def test_jq():
     need_leaking_jq()
     with running("jq", 'ltrimstr("x")', stdin=subprocess.PIPE) as jq, running(
             "sh", "-c", "while seq 100; do sleep 0.05; done", stdout=jq.stdin):
-        time.sleep(1.5)
+        wait_until(lambda: count_sleeps(jq) > 25)
         lines = first_screen(jq.pid, "--contents", leaks=True)
     assert float(re.search(r"  ([\d.]+) s  ", lines[0])[1]) < 20, "a lost leak needs no long trace"
     assert re.match(r"Leaking .* in 1 finding \(2 sites\).* is lost", lines[1])
@@ -36,13 +40,14 @@ def test_jq():
 
 
 def test_a_backend_that_prepares_statements_without_end():
+    backends = "from pg_stat_activity where query like 'prepare%'"
     feed = 'while echo "prepare s$((n += 1)) as select * from pg_class;"; do sleep 0.004; done'
     with postgres() as server, running(*server.command("psql", "-q"),
                                        stdin=subprocess.PIPE) as client, running(
             "sh", "-c", feed, stdout=client.stdin):
-        time.sleep(2)
-        backend = server.run("psql", "-Atc", "select pid from pg_stat_activity where query like "
-                                             "'prepare%'").stdout.strip()
+        wait_until(lambda: query(server, f"select count(*) {backends} and query > 'prepare s5' "
+                                         "and length(query) > 38") == "1")
+        backend = query(server, f"select pid {backends}")
         lines = first_screen(server.pid, "--duration", "8s", leaks=True)
     assert lines[0].startswith(f"postgres ({server.pid}) and ") and lines[1].startswith("Leaking")
     assert re.search(rf"under PrepareQuery: .*; in postgres \({backend}\)\n +held by ",
@@ -54,7 +59,7 @@ def test_postgres_under_steady_load():
         assert server.run("pgbench", "--initialize").returncode == 0
         with running(*server.command("pgbench", "-c", "3", "--rate", "200", "-T", "600"),
                      stderr=subprocess.DEVNULL) as load:
-            time.sleep(3)
+            wait_until(lambda: int(query(server, "select count(*) from pgbench_history")) > 600)
             lines = first_screen(server.pid, leaks=False)
             assert load.poll() is None
     assert lines[1].startswith("Nothing leaks")
@@ -62,7 +67,7 @@ def test_postgres_under_steady_load():
 
 def test_nginx_under_steady_load():
     with loaded_nginx() as (master, client):
-        time.sleep(1)
+        wait_until(lambda: count_sleeps(client) > 500)
         lines = first_screen(master.pid, "--duration", "8s", leaks=False)
         assert client.poll() is None
     assert lines[0].startswith(f"nginx ({master.pid}) and ")

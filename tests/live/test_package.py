@@ -13,8 +13,9 @@ from support.command import DATA, IS_SANITIZED, ROOT, functions, unfreed_by_size
 from support.recording import own_sizes, parse_books
 from support.tracing import output_of
 
-pytestmark = pytest.mark.skipif(IS_SANITIZED or os.geteuid() != 0 or not shutil.which("dpkg"),
-                                reason="it makes a build of its own, and installs it as root")
+pytestmark = [pytest.mark.packages,
+              pytest.mark.skipif(IS_SANITIZED or os.geteuid() != 0 or not shutil.which("dpkg"),
+                                 reason="it makes a build of its own, and installs it as root")]
 JQ_TRACE = DATA / "recordings/jq.txt.gz"
 
 

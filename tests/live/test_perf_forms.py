@@ -76,6 +76,7 @@ def test_switch_output(churn):
     check(analyze(*pieces, "--pid", pid))
 
 
+@pytest.mark.long
 def test_script_layouts(churn):
     record_classic("trace", churn, "-g", "-k", "monotonic")
     expected = analyze("trace")

@@ -58,6 +58,7 @@ def test_a_program_that_is_yet_to_start(build, perf):
     assert_exact(parse_books(printed.splitlines()), "other.data")
 
 
+@pytest.mark.stock
 def test_the_jq_leak(start, perf):
     need_leaking_jq()
     jq = start("jq", "--unbuffered", 'ltrimstr("x")')

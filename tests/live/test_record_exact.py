@@ -126,6 +126,7 @@ def test_overload_is_counted_and_spares_the_frees(build, start, perf, kernel):
     assert set(unfreed_by_size(report)) <= {STORM_LEAK}
 
 
+@pytest.mark.long
 def test_threads_whose_births_were_lost_invent_no_leak(build, start):
     """On one CPU, the records of 9,400 births and deaths fill their ring."""
     threads, cpu = 11000, min(os.sched_getaffinity(0))

@@ -10,7 +10,8 @@ from support import tracing
 from support.command import IS_SANITIZED, analyze
 from support.recording import Recorder, assert_running, do_work, ready, wait_until
 
-pytestmark = [pytest.mark.usefixtures("uprobes"),
+pytestmark = [pytest.mark.long,
+              pytest.mark.usefixtures("uprobes"),
               pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer keeps freed memory")]
 
 MIB = 1 << 20

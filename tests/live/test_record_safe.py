@@ -13,12 +13,13 @@ from pathlib import Path
 import pytest
 
 from support import tracing
-from support.command import PERF_LEAK, analyze, functions, perf_leak, site_in
+from support.command import PERF_LEAK, analyze, functions, perf_leak, site_in, unfreed_by_size
 from support.recording import (
     Recorder,
     assert_exact,
     assert_running,
     do_work,
+    own_sizes,
     ready,
     record_attached,
     state_of,
@@ -110,7 +111,7 @@ def test_after_sigkill_the_file_is_whole_and_the_next_run_sweeps(storm, start):
     target = ready(start(storm, 2, 2000))
     recorder = Recorder(start, "--pid", target.pid)
     books = do_work(target)
-    time.sleep(1)
+    wait_until(lambda: own_sizes(unfreed_by_size(analyze("perf.data"))) == own_sizes(books))
     recorder.process.kill()
     recorder.process.wait()
     assert_running(target)

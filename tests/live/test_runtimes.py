@@ -8,7 +8,7 @@ from support.command import DATA, analyze, functions, perf_leak
 from support.recording import ready
 from support.tracing import output_of
 
-pytestmark = pytest.mark.usefixtures("uprobes")
+pytestmark = [pytest.mark.stock, pytest.mark.usefixtures("uprobes")]
 
 PYTHON = ["/usr/bin/python3", "-c", """
 import time

@@ -57,6 +57,7 @@ def test_no_other_size_is_traced(build, start):
     assert report["totals"]["missed_frees"] == 0 and report["trace"]["sample_bytes"] is None
 
 
+@pytest.mark.long
 def test_a_block_has_one_chance_whichever_functions_it_passes(link, start):
     """1,200 samples each are within 15% at five sigmas; two chances would double a figure."""
     record_attached(start, start(link("known_leaks.c"), 20000), "--sample", "16K")
@@ -67,6 +68,7 @@ def test_a_block_has_one_chance_whichever_functions_it_passes(link, start):
         assert site["blocks"] == pytest.approx(20_000, rel=0.15)
 
 
+@pytest.mark.long
 def test_the_intervals_of_real_runs_cover_the_truth(build):
     """Of 360, 95% is 342, and fewer than 323 or more than 357 come once in 50,000 times."""
     covered = 0
@@ -99,6 +101,7 @@ def test_perf_reads_it_and_its_text_gives_the_same(build, start, perf):
     assert functions(site_in(text, "by_calloc"))[:2] == ["by_calloc", "main"]
 
 
+@pytest.mark.long
 def test_a_full_table_is_reported(start):
     code = ("print('ready', flush=True); input(); kept = [bytes(40) for _ in range(1_200_000)];"
             "print('done', flush=True); input()")
@@ -143,6 +146,7 @@ def test_forked_children_have_luck_of_their_own(start):
     assert 4 <= site["samples"] <= 36
 
 
+@pytest.mark.long
 def test_a_hunt_proves_the_leak_of_a_busy_program(build, start):
     target = start(build("hunts/busy.c"), stdout=subprocess.DEVNULL)
     print(10**11, file=target.stdin, flush=True)
@@ -155,6 +159,7 @@ def test_a_hunt_proves_the_leak_of_a_busy_program(build, start):
     assert changed_code(target.pid) == []
 
 
+@pytest.mark.long
 def test_a_busy_target_is_told_of_sampling(endless):
     assert "--sample 512K" in perf_leak("record", "-p", endless.pid, "--duration=2s").stderr
     assert "--sample 512K" in perf_leak("hunt", "-p", endless.pid, "--duration=3s").stdout
@@ -184,6 +189,7 @@ def test_a_prefork_service(start):
         assert all(changed_code(process["pid"]) == [] for process in report["trace"]["processes"])
 
 
+@pytest.mark.stock
 def test_redis_keeping_scripts_under_load(build, start):
     version = output_of("redis-server", "--version").split("v=")[1].split(".")[:2]
     if list(map(int, version)) >= [7, 4]:
@@ -211,13 +217,15 @@ def test_redis_keeping_scripts_under_load(build, start):
     assert client.poll() is None
 
 
-@pytest.mark.parametrize("options", ["--sample 0", "--sample 2G", "--size 9-8", "--size 8-",
-                                     "--size x",
-                                     "--sample 1K --size 8", "--sample 1K --probes mmap",
-                                     "--pair a:b --size 8"])
+@pytest.mark.parametrize("options, complaint", [
+    ("--sample 0", "from 1 B to 1.0 GiB, not `0`"), ("--sample 2G", "to 1.0 GiB, not `2G`"),
+    ("--size 9-8", "such as 41-56, not `9-8`"), ("--size 8-", "such as 41-56, not `8-`"),
+    ("--size x", "such as 41-56, not `x`"), ("--sample 1K --size 8", "either --sample or --size"),
+    ("--sample 1K --probes mmap", "a recording of their own"),
+    ("--pair a:b --size 8", "a recording of their own")])
 @pytest.mark.parametrize("command", ["record", "hunt"])
-def test_wrong_options(command, options):
-    assert "--s" in perf_leak(command, *options.split(), "--", "true", status=2).stderr
+def test_wrong_options(command, options, complaint):
+    assert complaint in perf_leak(command, *options.split(), "--", "true", status=2).stderr
 
 
 def test_marks_count_the_cycles(build, start):

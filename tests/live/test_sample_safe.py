@@ -48,6 +48,7 @@ def assert_refused(target, reason):
     assert not os.path.exists("perf.data") and do_work(target)
 
 
+@pytest.mark.long
 def test_many_attaches_half_of_them_killed(restless):
     """scripts/stress-sampling is the long version."""
     attaching.attach_often([restless(name) for name in attaching.linkings()], 48, seed=1, each=6)
@@ -63,6 +64,7 @@ def test_a_whole_recording_interrupts_no_call(restless, main_thread):
 @pytest.mark.parametrize("main_thread, options", [("compute", {}), ("read", {"FATAL_AT_STOP": "1"}),
                                                   ("sleep", {}),
                                                   ("suspend", {"FATAL_AT_STOP": "1"})])
+@pytest.mark.long
 def test_a_kill_after_each_step_of_the_errand(restless, killing, main_thread, options):
     """An errand takes 19 steps, and the file that is then filled two more."""
     for step in range(1, 24):
@@ -75,6 +77,7 @@ def test_a_kill_after_each_step_of_the_errand(restless, killing, main_thread, op
             assert count_gates(target.pid) == 1, step
 
 
+@pytest.mark.long
 def test_a_kill_after_each_patch(storm, start, killing):
     target = ready(start(storm, 1, 100))
     perf_leak("record", "-p", target.pid, *SAMPLE, *BRIEFLY)
@@ -100,10 +103,13 @@ def record_again(start, target):
 
 
 @pytest.mark.parametrize("step", range(10, 110, 5))
+@pytest.mark.long
 def test_a_command_outlives_a_kill_during_its_start(storm, killing, step):
+    untouched = parse_books(tracing.output_of(storm, 1, 100, stdin=subprocess.DEVNULL).splitlines())
     done = subprocess.run([PERF_LEAK, "record", *SAMPLE, "--", storm, "1", "100"], text=True,
                           env=killing(step), stdin=subprocess.DEVNULL, capture_output=True)
-    assert "done" in done.stdout
+    assert done.returncode == -signal.SIGKILL, "the recorder took fewer steps"
+    assert parse_books(done.stdout.splitlines()) == untouched
     perf_leak("probe", "--remove")
 
 
@@ -252,6 +258,7 @@ def test_a_debugger_that_came_first(storm, start):
     assert_refused(target, "a debugger is attached")
 
 
+@pytest.mark.stock
 def test_no_jump_covers_the_end_of_a_prologue(build, start):
     """There gdb breaks in code from clang."""
     target = ready(start(build("clang_allocator.c", compiler="clang")))

@@ -126,6 +126,7 @@ def test_a_chunk_that_is_half_split_is_no_damage(build, start, rest, stray):
     assert count_by_size(scan, "unreachable_blocks") == {5000: 1}
 
 
+@pytest.mark.long
 def test_threads_that_never_rest_lose_nothing_more(build, start):
     process = start(build("heap_churn.c"), 4)
     assert all(process.stdout.readline() for _ in range(4))
@@ -164,6 +165,7 @@ def lost_by_valgrind(command, text):
     (["sed", "-u", "s/[0-9]\\+/x/"], "a 12"),
     (["bash"], "x=$((x + 1)); list[x]=$x; echo $x"),
 ])
+@pytest.mark.stock
 def test_stock_programs_lose_what_valgrind_says(start, command, line):
     """Valgrind looks at their end, by when they may have lost more."""
     if not shutil.which("valgrind") or not shutil.which(command[0]):

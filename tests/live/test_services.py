@@ -211,6 +211,7 @@ def test_watch_follows_a_group_until_it_is_empty(unit, start):
     assert "and 1 more process have ended" in watcher.communicate(timeout=60)[1]
 
 
+@pytest.mark.long
 def test_two_thousand_threads_take_four_descriptors_for_each_and_each_cpu(build, start):
     target = ready(start(build("crowd.c"), 2000, 1))
     recorder = Recorder(start, "--pid", target.pid, wrapper=(

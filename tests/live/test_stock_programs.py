@@ -14,6 +14,8 @@ from support.tracing import output_of
 
 LINES = 400
 
+pytestmark = pytest.mark.stock
+
 
 def need(program):
     if not shutil.which(program):

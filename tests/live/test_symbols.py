@@ -48,6 +48,7 @@ def test_cxx_lines_inside_inlined_functions(build, command):
 
 
 @pytest.mark.parametrize("mangling", [[], ["-Csymbol-mangling-version=v0"]], ids=["legacy", "v0"])
+@pytest.mark.stock
 def test_rust(mangling):
     source = "stack_inlined.rs"
     rustc = shutil.which("rustc", path="/usr/bin") or "rustc"

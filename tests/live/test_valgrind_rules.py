@@ -8,7 +8,7 @@ import pytest
 from support.command import analyze, perf_leak
 from support.tracing import IS_ARM64, output_of
 
-pytestmark = pytest.mark.usefixtures("uprobes")
+pytestmark = [pytest.mark.stock, pytest.mark.usefixtures("uprobes")]
 
 
 def rules_by_valgrind(command, *options):

@@ -245,6 +245,7 @@ def test_a_hostile_name_stays_text(build, start, tmp_path):
     assert report.startswith(rf"a\x1b[2J\xff\x0ab ({target.pid})")
 
 
+@pytest.mark.stock
 def test_feedgnuplot_plots_the_stream(build, start):
     target = start(build("accumulate.c"), "nothing")
     step(target)

@@ -49,6 +49,21 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
 
 
+def is_reading_its_input(process):
+    call = Path(f"/proc/{process.pid}/syscall").read_text().split()
+    return state_of(process.pid) == "S" and call[1:2] == ["0x0"]
+
+
+def count_sleeps(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("\nvoluntary_ctxt_switches:")[1].split()[0])
+
+
+def wait_until_at_work(process):
+    """For the programs of hunts/, which set up and then sleep once in each round."""
+    wait_until(lambda: count_sleeps(process) > 50)
+
+
 def assert_running(process):
     assert process.poll() is None and state_of(process.pid) in "RSD"
 

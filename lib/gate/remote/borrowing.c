@@ -65,7 +65,8 @@ struct error *choose_thread(const struct held *held, struct borrowed *thread)
         if (is_better(candidate, best) && is_fit(held, candidate))
             best = candidate;
     if (!best)
-        return for_now(error_new("none of its threads is free to make a system call: a stop could cut short what they wait for; try again while it is at work"));
+        return for_now(error_new("none of its threads is free to make a system call: a stop could "
+                                 "cut short what they wait for; try again while it is at work"));
     *thread = (struct borrowed){best->tid, best->registers, 0};
     return ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof thread->mask, &thread->mask) == 0
                ? NULL

@@ -61,12 +61,12 @@ struct error *held_check(const struct held *held)
 
 static struct error *add_thread(struct held *held, const struct held_thread *thread)
 {
-    struct resting_thread *own = ARRAY_PUSH(
-        &held->threads,
-        (struct resting_thread){thread->tid,
-                                {.ip = thread->call.return_address, .sp = thread->call.stack_pointer},
-                                is_asleep(thread),
-                                thread->is_occupied});
+    struct resting_thread *own =
+        ARRAY_PUSH(&held->threads, (struct resting_thread){thread->tid,
+                                                           {.ip = thread->call.return_address,
+                                                            .sp = thread->call.stack_pointer},
+                                                           is_asleep(thread),
+                                                           thread->is_occupied});
     return own->is_asleep || get_registers(own->tid, &own->registers)
                ? NULL
                : for_now(error_from_errno("the registers of thread %d cannot be read", own->tid));
@@ -107,7 +107,8 @@ static struct error *open_held(struct held *held)
 
 static struct error *work_on(int32_t pid, struct hold *hold, held_work *work, void *context)
 {
-    struct held held = {pid, proc_live_thread(pid), hold ? hold->since : time_now(), hold, .memory = -1};
+    struct held held = {pid, proc_live_thread(pid), hold ? hold->since : time_now(), hold,
+                        .memory = -1};
     struct error *error = open_held(&held) ?: work(&held, context);
     close_pointee(&held.memory);
     proc_maps_deinit(&held.maps);
@@ -137,8 +138,8 @@ static struct error *change_if_held(struct hold *hold, void *context)
                : work_on(attempt->pid, hold, attempt->work, attempt->context);
 }
 
-struct error *change_process(int32_t pid, nanoseconds patience, enum way_of_change way, held_work *work,
-                             void *context)
+struct error *change_process(int32_t pid, nanoseconds patience, enum way_of_change way,
+                             held_work *work, void *context)
 {
     for (nanoseconds deadline = time_now() + RETRY_TIME;;) {
         struct attempt attempt = {pid, work, context, time_now()};

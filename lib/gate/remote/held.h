@@ -4,7 +4,6 @@
 #include "process/hold/hold.h"
 #include "process/proc.h"
 
-
 struct resting_thread {
     int32_t tid;
     struct thread_registers registers; /* only `ip` and `sp`, if it is asleep */
@@ -28,10 +27,10 @@ enum way_of_change {
     CHANGE_BY_ERRAND, /* for which one of its threads must be stopped, and not merely asleep */
 };
 
-/* Holds the process for `work`. If that fails with the code EAGAIN, the process runs on for a moment
- * and is held again, for up to two seconds. The code is ESRCH if the process has gone. */
-struct error *change_process(int32_t pid, nanoseconds patience, enum way_of_change way, held_work *work,
-                             void *context) MUST_CHECK;
+/* Holds the process for `work`. If that fails with the code EAGAIN, the process runs on for a
+ * moment and is held again, for up to two seconds. The code is ESRCH if the process has gone. */
+struct error *change_process(int32_t pid, nanoseconds patience, enum way_of_change way,
+                             held_work *work, void *context) MUST_CHECK;
 /* For one that the calling thread has stopped itself, with PTRACE_INTERRUPT. */
 struct error *change_stopped_process(int32_t pid, held_work *work, void *context) MUST_CHECK;
 /* Gives it the code EAGAIN. */

@@ -95,7 +95,8 @@ static enum call_kind classify_sleep(int32_t tid)
 /* hide_interruption needs the call's arguments, and on arm64 its result has replaced the first. */
 static enum call_kind classify_wait(bool has_timeout)
 {
-    return has_timeout || arch_host()->elf_machine != EM_X86_64 ? CALL_TIMED_WAIT : CALL_ENDLESS_WAIT;
+    return has_timeout || arch_host()->elf_machine != EM_X86_64 ? CALL_TIMED_WAIT
+                                                                : CALL_ENDLESS_WAIT;
 }
 
 static bool changes_mappings(int64_t number)
@@ -144,11 +145,13 @@ enum call_kind classify_call(int32_t pid, int32_t tid, const struct blocked_call
 /* Those that have done nothing if they fail with EINTR. */
 static bool may_start_again(int64_t number)
 {
-    static const int64_t numbers[] = {
-        SYS_read,       SYS_write,           SYS_readv,        SYS_writev,        SYS_accept,
-        SYS_accept4,    SYS_sendto,          SYS_recvfrom,     SYS_sendmsg,       SYS_recvmsg,
-        SYS_recvmmsg,   SYS_splice,          SYS_semop,        SYS_semtimedop,    SYS_epoll_wait,
-        SYS_epoll_pwait, SYS_rt_sigtimedwait, SYS_epoll_pwait2, SYS_io_getevents, SYS_io_uring_enter};
+    static const int64_t numbers[] = {SYS_read,         SYS_write,           SYS_readv,
+                                      SYS_writev,       SYS_accept,          SYS_accept4,
+                                      SYS_sendto,       SYS_recvfrom,        SYS_sendmsg,
+                                      SYS_recvmsg,      SYS_recvmmsg,        SYS_splice,
+                                      SYS_semop,        SYS_semtimedop,      SYS_epoll_wait,
+                                      SYS_epoll_pwait,  SYS_rt_sigtimedwait, SYS_epoll_pwait2,
+                                      SYS_io_getevents, SYS_io_uring_enter};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         if (number == numbers[i])
             return true;

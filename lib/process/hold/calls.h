@@ -15,12 +15,12 @@ struct blocked_call {
 int read_blocked_call(int32_t tid, struct blocked_call *call);
 
 enum call_kind {
-    CALL_RESUMES,    /* a stop leaves no mark */
-    CALL_SANDBOXED, /* likewise, unless its seccomp filter forbids restart_syscall */
+    CALL_RESUMES,      /* a stop leaves no mark */
+    CALL_SANDBOXED,    /* likewise, unless its seccomp filter forbids restart_syscall */
     CALL_ENDLESS_WAIT, /* it would fail, but hide_interruption starts it again */
-    CALL_TIMED_WAIT, /* it would fail, or begin its timeout again */
-    CALL_OTHER,      /* it may be cut short */
-    CALL_REMAPS,     /* the process's mappings are changing under it */
+    CALL_TIMED_WAIT,   /* it would fail, or begin its timeout again */
+    CALL_OTHER,        /* it may be cut short */
+    CALL_REMAPS,       /* the process's mappings are changing under it */
 };
 
 enum call_kind classify_call(int32_t pid, int32_t tid, const struct blocked_call *call);

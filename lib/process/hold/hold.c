@@ -67,7 +67,8 @@ static void take_step(struct tracer *tracer)
             leader = thread;
         else if (!tracer->stopping.obstacle)
             bring_to_rest(&tracer->stopping, thread);
-        tracer->stopping.spares_leader |= tracer->request.may_leave_any && is_asleep(thread) && thread->kind == CALL_OTHER;
+        tracer->stopping.spares_leader |=
+            tracer->request.may_leave_any && is_asleep(thread) && thread->kind == CALL_OTHER;
     }
     if (leader && !tracer->stopping.obstacle)
         bring_to_rest(&tracer->stopping, leader);
@@ -87,7 +88,8 @@ static bool get_a_thread(struct tracer *tracer)
 {
     bool may_wake = false;
     ARRAY_FOR_EACH(thread, &tracer->hold.threads) {
-        if (is_asleep(thread) && (thread->kind == CALL_ENDLESS_WAIT || thread->kind == CALL_SANDBOXED)) {
+        if (is_asleep(thread) &&
+            (thread->kind == CALL_ENDLESS_WAIT || thread->kind == CALL_SANDBOXED)) {
             interrupt_sleeper(&tracer->stopping, thread);
             return true;
         }

@@ -51,8 +51,8 @@ static void fail(struct stopping *stopping, struct held_thread *thread)
 
 static bool seize(struct stopping *stopping, struct held_thread *thread)
 {
-    thread->is_seized = thread->is_seized ||
-                        ptrace(PTRACE_SEIZE, thread->tid, NULL, HOLD_OPTIONS) == 0;
+    thread->is_seized =
+        thread->is_seized || ptrace(PTRACE_SEIZE, thread->tid, NULL, HOLD_OPTIONS) == 0;
     if (!thread->is_seized)
         fail(stopping, thread);
     return thread->is_seized;
@@ -108,7 +108,8 @@ static uint64_t count_switches(const char *status)
 static bool is_in_same_call(const struct held_thread *thread)
 {
     struct blocked_call now;
-    return read_blocked_call(thread->tid, &now) == 0 && memcmp(&now, &thread->call, sizeof now) == 0;
+    return read_blocked_call(thread->tid, &now) == 0 &&
+           memcmp(&now, &thread->call, sizeof now) == 0;
 }
 
 static bool has_slept_on(const struct held_thread *thread)
@@ -136,7 +137,7 @@ static bool guard(struct stopping *stopping, struct held_thread *thread, const c
         return false;
     /* The mask that such a call shows is not the one that the thread will have afterwards. */
     int signal = thread->call.number == SYS_rt_sigtimedwait ? choose_unblockable_signal(status)
-                                                               : choose_trap_signal(status);
+                                                            : choose_trap_signal(status);
     thread->return_trap = trap_at(thread->tid, signal, thread->call.return_address);
     if (thread->return_trap < 0 && thread->clock_trap < 0)
         thread->clock_trap = trap_when_running(thread->tid, signal);
@@ -204,8 +205,7 @@ static void look_at(struct stopping *stopping, struct held_thread *thread)
     if (proc_find_number(status, "VmSize") == 0 || (code == 0 && call.return_address == 0) ||
         (code == EBUSY && thread->state == THREAD_UNSEEN && proc_is_kernel_worker(thread->tid))) {
         set_absent(stopping, thread);
-    } else if ((code != 0 && code != EBUSY) ||
-               (!thread->is_seized && tracer != 0)) {
+    } else if ((code != 0 && code != EBUSY) || (!thread->is_seized && tracer != 0)) {
         fail(stopping, thread);
     } else if (code == EBUSY) {
         stopping->has_changed |= thread->return_trap < 0;

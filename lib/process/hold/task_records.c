@@ -27,7 +27,8 @@ static uint32_t find_member(const struct btf *types, int32_t id, struct span pat
 {
     if (span_is_empty(path))
         return 0;
-    const struct btf_type *type = btf__type_by_id(types, (uint32_t)btf__resolve_type(types, (uint32_t)id));
+    const struct btf_type *type =
+        btf__type_by_id(types, (uint32_t)btf__resolve_type(types, (uint32_t)id));
     struct span rest = path;
     const struct span first = span_take_until(&rest, '.');
     for (uint32_t i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {

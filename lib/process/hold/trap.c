@@ -37,7 +37,8 @@ static bool queue_has_room(const char *status)
 int choose_unblockable_signal(const char *status)
 {
     return proc_find_signals(status, "SigCgt") & ~proc_find_signals(status, "SigPnd") &
-                       bit_of(LIBRARY_SIGNAL) && queue_has_room(status)
+                       bit_of(LIBRARY_SIGNAL) &&
+                   queue_has_room(status)
                ? LIBRARY_SIGNAL
                : 0;
 }
@@ -47,7 +48,8 @@ int choose_trap_signal(const char *status)
     if (choose_unblockable_signal(status))
         return LIBRARY_SIGNAL;
     const uint64_t caught = proc_find_signals(status, "SigCgt");
-    const uint64_t taken = proc_find_signals(status, "SigBlk") | proc_find_signals(status, "SigPnd");
+    const uint64_t taken =
+        proc_find_signals(status, "SigBlk") | proc_find_signals(status, "SigPnd");
     const uint64_t ignored = proc_find_signals(status, "SigIgn") |
                              ((bit_of(SIGURG) | bit_of(SIGWINCH) | bit_of(SIGCHLD)) & ~caught);
     static const int candidates[] = {SIGURG, SIGWINCH, SIGPIPE, SIGCHLD};

@@ -32,7 +32,8 @@ static unsigned char *place_of(const struct process_image *image, const struct p
 }
 
 /* Its last page may reach past the file's end, and has zeros there. */
-static ssize_t read_from_file(const struct copy *copy, const struct piece *piece, unsigned char *into)
+static ssize_t read_from_file(const struct copy *copy, const struct piece *piece,
+                              unsigned char *into)
 {
     const struct image_region *region = &copy->image->regions.items[piece->region];
     ssize_t size = pread(copy->survey->files.items[piece->region], into, piece->size,
@@ -195,9 +196,7 @@ int copy_prepare(struct survey *survey, struct process_image *image, mirror_arra
 int copy_memory(struct survey *survey, struct process_image *image, const mirror_array *mirrors,
                 uint64_t *unread)
 {
-    struct copy copy = {survey,
-                        .deadline = survey->deadline,
-                        .pieces = survey->pieces.items,
+    struct copy copy = {survey, .deadline = survey->deadline, .pieces = survey->pieces.items,
                         .image = image};
     int code = place_regions(survey, image, mirrors) ?: copy_pieces(&copy, survey->pieces.count);
     if (code)

@@ -42,13 +42,16 @@ static uint64_t count_pending_requests(const char *text)
     uint64_t polling = 0;
     for (const char *at = strstr(text, "PollList:"); at && (at = strstr(at + 1, " op=")); polling++)
         continue;
-    if (span_is_empty(proc_find_value(text, "CqTail"))) /* the ring was busy, or the kernel is old */
+    if (span_is_empty(
+            proc_find_value(text, "CqTail"))) /* the ring was busy, or the kernel is old */
         return ANY_NUMBER;
-    int32_t unanswered = (int32_t)(proc_find_number(text, "SqHead") - proc_find_number(text, "CqTail"));
+    int32_t unanswered =
+        (int32_t)(proc_find_number(text, "SqHead") - proc_find_number(text, "CqTail"));
     uint64_t mask = 0;
     struct span value = proc_find_value(text, "CqMask");
     span_take_number(&value, &mask);
-    return unanswered == 0 && polling == 0 ? 0 : polling + MAX((uint64_t)MAX(unanswered, 0), mask + 1);
+    return unanswered == 0 && polling == 0 ? 0
+                                           : polling + MAX((uint64_t)MAX(unanswered, 0), mask + 1);
 }
 
 static void add_mapped_queues(struct process_image *image, bool has_ring_descriptor)

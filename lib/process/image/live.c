@@ -6,13 +6,13 @@
 #include "base/clock.h"
 #include "base/io/file.h"
 #include "elf/elf_file.h"
-#include "process/room.h"
 #include "process/hold/hold.h"
 #include "process/hold/task_records.h"
 #include "process/image/copy.h"
 #include "process/image/kernel_words.h"
 #include "process/image/threads.h"
 #include "process/proc.h"
+#include "process/room.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -153,8 +153,9 @@ static struct error *rehearse(struct taking *taking)
     TRY(explain(taking, code));
     taking->estimate = time_by_clock(CLOCK_THREAD_CPUTIME_ID) - start;
     TRY(check_room(taking));
-    taking->estimate +=
-        copy_estimate(&taking->survey, taking->image) + count_descriptors(taking->survey.tid) * PAUSE_FOR_DESCRIPTOR + proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
+    taking->estimate += copy_estimate(&taking->survey, taking->image) +
+                        count_descriptors(taking->survey.tid) * PAUSE_FOR_DESCRIPTOR +
+                        proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
     if (taking->estimate <= taking->request.max_pause)
         return NULL;
     return refuse(IMAGE_PAUSE_TOO_LONG,
@@ -319,7 +320,8 @@ struct error *take_image(const struct image_request *request, struct process_ima
 {
     *image = (struct process_image){
         .arch = arch_host(), .page_size = host_page_size(), .pid = request->pid};
-    struct taking taking = {.image = image, .request = *request, .room = memory_room(), .held_since = time_now()};
+    struct taking taking = {
+        .image = image, .request = *request, .room = memory_room(), .held_since = time_now()};
     struct error *error = take(&taking);
     survey_deinit(&taking.survey);
     ARRAY_FREE(&taking.prepared);

@@ -87,7 +87,8 @@ static bool is_being_spliced(int pipe, const struct process_image *image)
 }
 
 /* Of all that can be asked of a pipe, only poll does not wait for its lock. A splice keeps that for
- * as long as it is blocked, perhaps in another process, so the hold itself must not ask for more. */
+ * as long as it is blocked, perhaps in another process, so the hold itself must not ask for more.
+ */
 void read_own_pipe(int descriptor, struct process_image *image)
 {
     int pipe = proc_take_descriptor(image->pid, descriptor);
@@ -133,7 +134,8 @@ void read_own_socket(const char *path, int descriptor, struct process_image *ima
         peer.pid != image->pid)
         return;
     /* In any other, a peek could take a pending error, or move the process's own place. */
-    const bool may_peek = option_of(socket, SO_TYPE) == SOCK_STREAM && option_of(socket, SO_PEEK_OFF) < 0;
+    const bool may_peek =
+        option_of(socket, SO_TYPE) == SOCK_STREAM && option_of(socket, SO_PEEK_OFF) < 0;
     AUTO_FREE void *bytes = must_alloc(waiting, 1);
     const ssize_t got = may_peek ? recv(socket, bytes, waiting, MSG_PEEK | MSG_DONTWAIT) : 0;
     const size_t size = (size_t)MAX(got, 0);

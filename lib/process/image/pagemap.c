@@ -71,7 +71,8 @@ int pagemap_add_pieces(struct pagemap *pagemap, const struct image_region *regio
         for (size_t i = 0; i < count; i++, at += page_size) {
             bool is_plain = region->is_readable && entries[i] & (ENTRY_EXCLUSIVE | ENTRY_FILE);
             if (is_wanted(region, entries[i]))
-                add_page(pieces, (struct piece){at, (uint32_t)page_size, index, is_plain ? PIECE_IS_PLAIN : PIECE_NEEDS_CARE, 0});
+                add_page(pieces, (struct piece){at, (uint32_t)page_size, index,
+                                                is_plain ? PIECE_IS_PLAIN : PIECE_NEEDS_CARE, 0});
         }
         if (at < region->end && !(entries[count - 1] & (ENTRY_PRESENT | ENTRY_SWAPPED)))
             at = skip_hole(pagemap, at, region->end);

@@ -90,7 +90,8 @@ static void take_line(void *context, const char *line)
 /* Whether to look for its pages. It also notes what will be missing. */
 static bool choose_shared(struct survey *survey, struct image_region *region, int *file)
 {
-    const uint64_t absent = region->end - region->start - MIN(region->resident, region->end - region->start);
+    const uint64_t absent =
+        region->end - region->start - MIN(region->resident, region->end - region->start);
     uint64_t stored = 0;
     if (absent > 0 && region->rest == REST_IN_FILE && region->file->path[0] == '/' &&
         !starts_with(region->file->path, "/[aio]")) {
@@ -106,7 +107,8 @@ static bool choose_shared(struct survey *survey, struct image_region *region, in
     return !survey->omits_shared;
 }
 
-static bool choose(struct survey *survey, struct image_region *region, struct usage usage, int *file)
+static bool choose(struct survey *survey, struct image_region *region, struct usage usage,
+                   int *file)
 {
     if (region->rest == REST_DEVICE || (region->is_shared && !usage.may_write))
         return false;

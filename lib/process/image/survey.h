@@ -12,7 +12,7 @@ struct survey {
     piece_array pieces; /* sorted */
     uint64_t bytes;     /* in the pieces */
     uint64_t swapped_bytes;
-    uint64_t shared_bytes; /* in large shared mappings, left out or not */
+    uint64_t shared_bytes;   /* in large shared mappings, left out or not */
     uint64_t unopened_bytes; /* in shared mappings, neither mapped in nor to be had from a file */
     ARRAY(int) files;        /* for each region, the one that its pieces may be in; or -1 */
 };

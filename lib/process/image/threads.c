@@ -140,7 +140,8 @@ int read_threads(const struct hold *hold, bool uses_records, struct process_imag
 {
     image_drop_threads(image);
     AUTO_FREE void *buffer = must_alloc(1, MAX_REGISTER_SET);
-    AUTO_FREE task_records records = uses_records ? read_task_records(image->pid) : (task_records){0};
+    AUTO_FREE task_records records =
+        uses_records ? read_task_records(image->pid) : (task_records){0};
     image->has_signal_stacks = records.count > 0;
     ARRAY_FOR_EACH(record, &records)
         image_add_kernel_word(image, record->signal_stack, "signal stack");

@@ -1,4 +1,5 @@
-/* Reads the threads of a process that is held: their registers, and what the kernel keeps for each. */
+/* Reads the threads of a process that is held: their registers, and what the kernel keeps for each.
+ */
 #pragma once
 
 #include "process/hold/hold.h"

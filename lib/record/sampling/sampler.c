@@ -43,7 +43,7 @@ struct error *sampler_prepare(struct recorder *recorder)
     struct gates *gates = &recorder->gates;
     *gates = (struct gates){recording->plan, uprobes_owner(),
                             .patience = MIN(recording->options.longest_pause, PATIENCE),
- .room = recorder->room_in_targets};
+                            .room = recorder->room_in_targets};
     TRY(gates_init(gates));
     TRY(recording->child ? gates_make(gates)
                          : for_each_process(recorder, &recorder->pids, gates_map));

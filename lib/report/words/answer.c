@@ -52,8 +52,8 @@ static bool heap_is_cleared(const struct findings *findings)
     const struct scan_summary *scan = &findings->scan;
     enum rss_cause cause = findings->overview.rss.cause;
     const struct scan_change *change = &scan->change;
-    bool saw_all = change_interval(change) > 0 && !scan_falls_short(scan) && !scan->merged.result.is_traced_only &&
-                   !findings->trace.is_incomplete;
+    bool saw_all = change_interval(change) > 0 && !scan_falls_short(scan) &&
+                   !scan->merged.result.is_traced_only && !findings->trace.is_incomplete;
     return saw_all && no_blocks_grow(findings) && !loss_is_news(findings) &&
            change->after.result.lost.blocks <= change->before.result.lost.blocks &&
            (nothing_grows(findings) || cause == RSS_FILES || cause == RSS_FREED);

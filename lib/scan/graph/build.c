@@ -94,7 +94,8 @@ struct error *graph_of_heap(const struct process_image *image, struct heap_graph
 {
     *graph = (struct heap_graph){.image = image};
     walk_glibc(image, &graph->layout);
-    struct error *error = check_room(&graph->layout.blocks) ?: check_allocator(image, &graph->layout);
+    struct error *error =
+        check_room(&graph->layout.blocks) ?: check_allocator(image, &graph->layout);
     if (error)
         graph_deinit(graph);
     else
@@ -103,7 +104,7 @@ struct error *graph_of_heap(const struct process_image *image, struct heap_graph
 }
 
 struct error *graph_of_blocks(const struct process_image *image, struct block_table *blocks,
-                     struct heap_graph *graph)
+                              struct heap_graph *graph)
 {
     *graph = (struct heap_graph){.image = image, .layout.blocks = *blocks};
     *blocks = (struct block_table){0};

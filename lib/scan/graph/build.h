@@ -15,7 +15,7 @@ struct error *graph_of_heap(const struct process_image *image, struct heap_graph
 /* Marks the given blocks, with all other memory as roots. It indexes the table and takes it over;
  * blocks_find_start on `graph->layout.blocks` finds a block again. */
 struct error *graph_of_blocks(const struct process_image *image, struct block_table *blocks,
-                     struct heap_graph *graph) MUST_CHECK;
+                              struct heap_graph *graph) MUST_CHECK;
 
 /* All zeros is an empty graph. */
 void graph_deinit(struct heap_graph *graph);

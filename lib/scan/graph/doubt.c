@@ -63,7 +63,8 @@ static bool may_have_lost_signal_stack(const struct heap_graph *graph)
     ARRAY_FOR_EACH(block, &graph->layout.blocks.list)
         has_large_block |= block_is_lost(block) && block->size >= SMALLEST_SIGNAL_STACK;
     ARRAY_FOR_EACH(file, &graph->image->files)
-        if (has_large_block && (*file)->descriptor >= 0 && may_set_signal_stack(graph->image, *file))
+        if (has_large_block && (*file)->descriptor >= 0 &&
+            may_set_signal_stack(graph->image, *file))
             return true;
     return false;
 }

@@ -27,8 +27,9 @@ struct heap_graph {
     struct heap_layout layout; /* with the blocks, and all warnings but the image's own */
     root_array roots;
     struct link *links; /* one for each block */
-    /* Every block once, and after its parent: first the `held_count` that are held, then the unproven
-     * and the lost. There each lost structure is contiguous, and begins with its block that has no parent. */
+    /* Every block once, and after its parent: first the `held_count` that are held, then the
+     * unproven and the lost. There each lost structure is contiguous, and begins with its block
+     * that has no parent. */
     uint32_t *order;
     uint32_t held_count, unproven_count;
     uint64_t address_mask; /* takes a tag off a pointer */

@@ -42,7 +42,8 @@ struct block_table {
     ARRAY(uint32_t) buckets;  /* the last block that starts at or before each bucket's start */
     uint64_t lowest, highest; /* every block lies between them */
     uint64_t affordable;      /* how many blocks there was memory for, when last asked */
-    uint64_t dropped_blocks, dropped_bytes; /* for want of memory to mark them; the table is useless */
+    uint64_t dropped_blocks,
+        dropped_bytes; /* for want of memory to mark them; the table is useless */
 };
 
 #define BLOCKS_BETWEEN_CHECKS 16384
