@@ -13,7 +13,7 @@ from support.cgroups import MemoryGroup
 from support.command import DATA
 from support.recording import begin, ready
 
-OTHER_TOOLCHAINS = re.compile(r"\b(clang|lld|mold)\b")
+STOCK_TOOLS = re.compile(r"\b(clang|lld|mold|check_pprof)\b")
 
 
 def pytest_configure():
@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker("browser")
-        if OTHER_TOOLCHAINS.search(repr(getattr(item, "callspec", None) and item.callspec.params)):
+        if STOCK_TOOLS.search(repr(getattr(item, "callspec", None) and item.callspec.params)):
             item.add_marker("stock")
 
 
@@ -55,6 +55,24 @@ def cannot_trace(reason):
     pytest.skip(reason)
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """The one that all the workers have in common."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(autouse=True)
+def take_turns(request, shared_folder):
+    """A test marked `alone` waits for the others to end, and none begins until it has."""
+    with open(shared_folder / "queue", "w") as queue, open(shared_folder / "turn", "w") as turn:
+        fcntl.flock(queue, fcntl.LOCK_EX)
+        is_alone = request.node.get_closest_marker("alone")
+        fcntl.flock(turn, fcntl.LOCK_EX if is_alone else fcntl.LOCK_SH)
+        fcntl.flock(queue, fcntl.LOCK_UN)
+        yield
+
+
 @pytest.fixture
 def uprobes():
     """Skips where the machine cannot trace, and fails a test that leaves probes behind."""
@@ -73,15 +91,12 @@ def perf(uprobes):
 
 
 @pytest.fixture(scope="session")
-def build(tmp_path_factory):
+def build(shared_folder):
     """build("x.c", *flags) compiles a file of test-data/programs, once for all the workers."""
-    shared = tmp_path_factory.getbasetemp()
-    shared = shared.parent if "PYTEST_XDIST_WORKER" in os.environ else shared
-
     def compile_once(source, *flags, compiler=None):
         path = DATA / "programs" / source
         key = hashlib.sha1(repr((path, flags, compiler)).encode()).hexdigest()
-        program = shared / f"program-{key[:8]}" / path.stem
+        program = shared_folder / f"program-{key[:8]}" / path.stem
         program.parent.mkdir(exist_ok=True)
         with open(f"{program.parent}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

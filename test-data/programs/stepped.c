@@ -1,5 +1,5 @@
-/* stepped held|ring: says "ready", and then takes one step for each line of input, and answers with
- * its count of steps. A step allocates STEP_SIZE bytes, for a list that is held or for a full ring.
+/* stepped held|lost|ring: says "ready", and then takes one step for each line of input, and answers with
+ * its count of steps. A step allocates STEP_SIZE bytes, for a list, for nothing, or for a full ring.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,10 +34,11 @@ int main(int argc, char **argv)
     setvbuf(stdin, buffer, _IOFBF, sizeof buffer);
     puts("ready");
     for (long step = 1; fflush(stdout) == 0 && fgets(line, sizeof line, stdin); step++) {
-        if (strcmp(argv[argc - 1], "held") == 0)
-            remember();
-        else
+        if (strcmp(argv[argc - 1], "ring") == 0)
             renew(step);
+        else
+            remember();
+        history = strcmp(argv[argc - 1], "lost") == 0 ? NULL : history;
         printf("%ld\n", step);
     }
 }

@@ -30,6 +30,7 @@ def trace(uprobes, program):
     return "perf.data"
 
 
+@pytest.mark.stock
 def test_they_stay_text_in_every_format(trace):
     for check in hostile.CHECKS:
         check(trace, SHOWN)

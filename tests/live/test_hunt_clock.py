@@ -1,6 +1,7 @@
 """When a hunt ends, and what it makes of hours, by a clock that the test drives."""
 import json
 import subprocess
+import time
 
 import pytest
 from pytest import approx
@@ -23,10 +24,12 @@ class SteppedHunt:
                             stderr=subprocess.PIPE)
         assert "hunting in process" in self.hunter.stderr.readline()
 
-    def step(self, count, seconds):
+    def step(self, count, seconds, each=1):
         for _ in range(count):
-            begin(self.target)
-            self.target.stdout.readline()
+            for _ in range(each):
+                begin(self.target)
+            for _ in range(each):
+                self.target.stdout.readline()
             self.clock.skip(seconds)
 
     def report(self):
@@ -59,6 +62,16 @@ def test_a_ring_that_turns_over_in_a_week_is_no_leak_after_a_day(hunt):
     report = day.report()
     assert report["answer"].startswith("Nothing leaks.")
     assert [finding["verdict"] for finding in report["findings"]] == ["bounded"]
+
+
+def test_a_new_leak_is_found_lost_without_older_blocks_to_go_by(hunt):
+    short = hunt("lost", "--keep-tracing")
+    short.step(20, 0.05, each=60)
+    while count_events(short.hunter) > 0:
+        short.step(1, 0)
+        time.sleep(0.001)  # the pace of the leak
+    report = short.report()
+    assert report["window"]["to"] < 20 and report["findings"][0]["unreachable_blocks"] > 1000
 
 
 def test_held_growth_takes_thirty_seconds(hunt):

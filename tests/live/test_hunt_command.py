@@ -12,7 +12,6 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
-from support.clock import Clock
 from support.command import PERF_LEAK, analyze, perf_leak
 from support.recording import (assert_running, count_events, count_sleeps, is_reading_its_input,
                                ready, state_of, wait_until, wait_until_at_work)
@@ -98,19 +97,6 @@ def test_growth_between_the_scans_may_be_what_is_suppressed(settled):
 def test_bad_suppressions_stop_it_before_the_command_runs():
     said = perf_leak("hunt", "--suppressions", "absent", "--", "touch", "ran", status=1).stderr
     assert "absent" in said and os.listdir() == []
-
-
-def test_a_new_leak_is_found_lost_without_older_blocks_to_go_by(build, start):
-    clock, target = Clock(), ready(start(build("crowd.c"), 1, 1))
-    hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--force", "--format=json",
-                   stderr=subprocess.PIPE, env=clock.environment)
-    assert "hunting in process" in hunter.stderr.readline()
-    for _ in range(8):
-        print(file=target.stdin, flush=True)
-        target.stdout.readline()
-        clock.skip(0.2)
-    report = json.loads(hunter.communicate(timeout=200)[0])
-    assert report["window"]["to"] < 20 and leaks(report)[0]["unreachable_blocks"] > 1000
 
 
 def test_the_scans_settle_that_a_ring_only_replaces(settled):

@@ -222,6 +222,8 @@ def test_no_uprobes(idle):
 
 @pytest.mark.parametrize("command", [("probe", "--list"), ("probe", "--remove"),
                                      ("record", "--", "date")], ids=" ".join)
+@pytest.mark.alone
+@pytest.mark.long
 def test_other_peoples_deletions_hide_none_of_our_probes(storm, start, command):
     """The kernel gives uprobe_events a page at a time, and skips a line for each one deleted
     from an earlier page meanwhile. strace slows the reading, so that this is sure to happen."""

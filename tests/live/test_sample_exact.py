@@ -178,6 +178,7 @@ def test_the_size_that_a_scan_finds_leads_to_its_stack(build, start):
     assert (finding["name"], finding["blocks"]) == ("lose", 10**7 // 2000)
 
 
+@pytest.mark.stock
 def test_a_prefork_service(start):
     with loaded_nginx() as (master, client):
         children = f"/proc/{master.pid}/task/{master.pid}/children"

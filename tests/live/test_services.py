@@ -109,6 +109,7 @@ def test_a_child_that_inherits_its_events_gets_no_second_set(unit, storm, start)
     assert report["totals"]["unknown_frees"] < 100
 
 
+@pytest.mark.stock
 def test_a_process_that_the_probes_could_harm_is_left_out(storm, start):
     Path("idle.go").write_text('package main\nimport ("fmt"; "time")\n'
                                'func main() { fmt.Println("ready"); time.Sleep(time.Hour) }')

@@ -70,7 +70,7 @@ def assert_running(process):
 
 def count_events(process):
     links = []
-    for path in Path(f"/proc/{process.pid}/fd").iterdir():
+    for path in Path(f"/proc/{process.pid}/fd").glob("*"):
         try:
             links.append(os.readlink(path))
         except FileNotFoundError:

@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <tracefs.h>
 #include <unistd.h>
 
@@ -259,14 +258,16 @@ static struct error *remove_groups(enum group_kind kind, size_t *removed)
     return first_error;
 }
 
-/* The lock is on tracefs's own file, which is the same one in every namespace. A holder that has
- * been stopped must not block us for ever. */
-static int take_lock(int operation, nanoseconds patience)
+/* The lock is on tracefs's own file, which is the same one in every namespace, and on a byte of it
+ * for each owner. A holder that has been stopped must not block us for ever. */
+static int take_lock(short type, nanoseconds patience)
 {
     AUTO_FREE char *path = tracefs_path("uprobe_events");
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int descriptor = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+    const char *owner = uprobes_owner();
+    struct flock byte = {.l_type = type, .l_start = (uint32_t)hash_bytes(owner, strlen(owner)), .l_len = 1};
     for (nanoseconds deadline = time_now() + patience;
-         descriptor >= 0 && flock(descriptor, operation | LOCK_NB) != 0; usleep(5000)) {
+         descriptor >= 0 && fcntl(descriptor, F_OFD_SETLK, &byte) != 0; usleep(5000)) {
         if (time_now() >= deadline) {
             close(descriptor);
             return -1;
@@ -277,7 +278,7 @@ static int take_lock(int operation, nanoseconds patience)
 
 int uprobes_hold_off_sweeps(void)
 {
-    return take_lock(LOCK_SH, 10 * SECOND);
+    return take_lock(F_RDLCK, 10 * SECOND);
 }
 
 void uprobes_sweep(size_t *removed)
@@ -286,7 +287,7 @@ void uprobes_sweep(size_t *removed)
     CLEANUP(free_list) char **groups = tracefs_event_systems(tracefs_folder());
     for (char **group = groups; group && *group; group++)
         has_any |= is_own_group(*group, GROUP_RECORDING);
-    AUTO_CLOSE int lock = has_any ? take_lock(LOCK_EX, 2 * SECOND) : -1;
+    AUTO_CLOSE int lock = has_any ? take_lock(F_WRLCK, 2 * SECOND) : -1;
     if (lock >= 0)
         error_free(remove_groups(GROUP_RECORDING, removed));
 }
@@ -333,7 +334,7 @@ struct error *uprobes_install(const struct plan *plan, const struct probe_group 
 {
     /* Two runs of `probe` may want the same group at once. */
     bool is_kept = group->kind == GROUP_KEPT;
-    AUTO_CLOSE int lock = is_kept ? take_lock(LOCK_EX, 10 * SECOND) : -1;
+    AUTO_CLOSE int lock = is_kept ? take_lock(F_WRLCK, 10 * SECOND) : -1;
     size_t wanted = 0;
     ARRAY_FOR_EACH(event, &plan->events)
         wanted += event->sites.count;
