@@ -8,13 +8,14 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     SUBJECT, /* the sites that every run has */
     OTHER_SUBJECT,
     BACKGROUND,
     SITE_COUNT,
-    SEEDS = 4,
+    DEFAULT_SEEDS = 4,
 };
 
 #define NEVER 2.0 /* a life in shares of the run, which lasts from 0 to 1 */
@@ -209,6 +210,19 @@ static inline bool passes(const struct family *family, const struct setting *set
     return is_right;
 }
 
+/* For each duration. A value that is no number must not pass for a run of no seeds. */
+static inline uint64_t seed_count(void)
+{
+    const char *text = getenv("PERF_LEAK_SEEDS");
+    if (!text)
+        return DEFAULT_SEEDS;
+    char *end;
+    long count = strtol(text, &end, 10);
+    if (count < 1 || *end != '\0')
+        fail_msg("PERF_LEAK_SEEDS must be a positive number, not `%s`", text);
+    return (uint64_t)count;
+}
+
 static inline size_t count_wrong_runs(const struct family *family, double fewest_seconds,
                                       check_function *check)
 {
@@ -216,7 +230,7 @@ static inline size_t count_wrong_runs(const struct family *family, double fewest
     static const double idle[][2] = {{0, 0}, {5, 0}, {0, 40}, {0.3, 0.5}};
     const double seconds[] = {fewest_seconds, 30, 7200};
     size_t wrong = 0;
-    for (uint64_t seed = 0; seed < SEEDS * COUNT_OF(seconds); seed++)
+    for (uint64_t seed = 0; seed < seed_count() * COUNT_OF(seconds); seed++)
         for (size_t count = 0; count < COUNT_OF(counts); count++)
             for (size_t i = 0; i < 2 * COUNT_OF(idle); i++) {
                 struct setting setting = {counts[count],  seconds[seed % COUNT_OF(seconds)],
