@@ -63,11 +63,10 @@ struct thirds {
     size_t later; /* the first rise after the first third */
 };
 
-static struct thirds find_thirds(const struct part *part)
+static struct thirds find_thirds_of(const struct part *part, double length)
 {
     struct thirds thirds = {.later = part->first};
     double start = begins(part, part->first);
-    double length = span(part);
     for (size_t i = part->first; i < part->end; i++) {
         double middle = (begins(part, i) + ends(part, i)) / 2 - start;
         size_t third = middle <= length / 3 ? 0 : middle <= 2 * length / 3 ? 1 : 2;
@@ -75,6 +74,11 @@ static struct thirds find_thirds(const struct part *part)
         thirds.later += third == 0;
     }
     return thirds;
+}
+
+static struct thirds find_thirds(const struct part *part)
+{
+    return find_thirds_of(part, span(part));
 }
 
 static double sum_from(const struct part *part, size_t first)
@@ -88,7 +92,7 @@ static double sum_from(const struct part *part, size_t first)
 /* A few late additions to something that has filled up do not make it grow. */
 static void drop_stragglers(struct part *part)
 {
-    for (;;) {
+    while (part->end > 0) {
         struct gaps gaps = find_gaps(part);
         size_t late = gaps.longest[0] > EXCEPTIONAL_GAP_SHARE * span(part)
                           ? MAX(gaps.after_longest, find_thirds(part).later)
@@ -98,6 +102,10 @@ static void drop_stragglers(struct part *part)
             break;
         part->end = late;
     }
+}
+
+static void drop_last_trickle(struct part *part)
+{
     double allowance =
         fmax(part->curve->noise, LAST_GAINS_SHARE * sum_from(part, find_thirds(part).later));
     while (part->end > part->first && amount(part, part->end - 1) <= allowance)
@@ -157,7 +165,23 @@ static bool is_idle_since(const struct part *part)
            (double)part->activity->count - done < IDLE_WORK_SHARE * work_during(part);
 }
 
-static enum shape shape_of_pace(const struct part *part)
+static bool keeps_pace(const double gain[3])
+{
+    return gain[1] >= KEPT_PACE_SHARE * gain[0] || gain[2] >= KEPT_PACE_SHARE * gain[1];
+}
+
+/* A span ends on a rise, which flatters the last third of a sparse floor, such as that of a cache
+ * whose last slots fill by chance. So the wait since then counts too, unless it saw a trickle. */
+static bool has_died_down(const struct part *part, double wait)
+{
+    if (part->curve->counts_blocks || part->end < part->curve->count)
+        return false;
+    struct thirds thirds = find_thirds_of(part, span(part) + wait);
+    const double *gain = thirds.gain;
+    return !keeps_pace(gain) && gain[2] < DIED_DOWN_SHARE * gain[0];
+}
+
+static enum shape shape_of_pace(const struct part *part, double wait)
 {
     struct thirds thirds = find_thirds(part);
     const double *gain = thirds.gain;
@@ -169,9 +193,10 @@ static enum shape shape_of_pace(const struct part *part)
                     (part->curve->counts_blocks || gain[2] >= DENSE_BYTES_SHARE * gain[1]);
     bool is_regular = count >= MIN_RISES &&
                       gaps.longest[0] < REGULAR_GAP_FACTOR * gaps.longest[2] && count < DENSE_RISES;
-    if (gain[0] > BIG_START_FACTOR * (gain[1] + gain[2]) && !is_dense && !is_regular)
+    bool has_big_start = gain[0] > BIG_START_FACTOR * (gain[1] + gain[2]);
+    if ((has_big_start || has_died_down(part, wait)) && !is_dense && !is_regular)
         return SHAPE_STOPPED;
-    if (gain[1] >= KEPT_PACE_SHARE * gain[0] || gain[2] >= KEPT_PACE_SHARE * gain[1])
+    if (keeps_pace(gain))
         return SHAPE_GROWING;
     if (gain[2] < DIED_DOWN_SHARE * gain[0])
         return SHAPE_STOPPED;
@@ -198,7 +223,7 @@ static enum shape shape_of(const struct part *part, double prelude_gap, bool saw
     }
     if (!is_pattern(part))
         return is_resting ? SHAPE_STOPPED : SHAPE_FEW;
-    enum shape pace = shape_of_pace(part);
+    enum shape pace = shape_of_pace(part, fmin(rest, expected));
     if (!is_resting)
         return pace;
     if (pace != SHAPE_GROWING)
@@ -268,8 +293,11 @@ static void measure(const struct part *part, struct climb *climb)
 struct climb climb_of(const struct curve *curve, const struct activity *activity, bool saw_start)
 {
     struct part part = {curve, activity, 0, curve->count};
+    drop_stragglers(&part);
     if (part.end > 0)
-        drop_stragglers(&part);
+        drop_last_trickle(&part);
+    /* In the shorter span a gap may now be exceptional, and all before it would be a prelude. */
+    drop_stragglers(&part);
     if (part.end == 0)
         return (struct climb){.shape = SHAPE_FLAT};
 

@@ -125,6 +125,17 @@ static bool is_one_episode(const struct activity *activity, nanoseconds start, n
            (length < (double)allocations * BUSY_GAP && rest > BUSY_REST_SHARE * active);
 }
 
+/* Whether ordinary turnover could give this climb. One slow block holds up those behind it in a
+ * queue, so a few recent survivors that were born within one life are no pattern. */
+static bool fits_turnover(const struct site *site, const struct activity *activity,
+                          const struct climb *climb)
+{
+    if (climb->shape == SHAPE_RECENT)
+        return site->held.blocks < FEW_SURVIVORS &&
+               activity_between(activity, climb->start, climb->stop) <= site->longest_life;
+    return climb->shape == SHAPE_FEW || climb->shape == SHAPE_PAUSED;
+}
+
 /* For a site that is not seen to grow. */
 static enum reason explain_level(const struct site *site, const struct activity *activity,
                                  const struct climb *climb)
@@ -137,7 +148,7 @@ static enum reason explain_level(const struct site *site, const struct activity 
     bool is_turning_over =
         site->frees >= site->held.blocks / HELD_PER_FREE && site->frees >= MANY_FREES;
     if (climb->shape != SHAPE_FLAT && climb->shape != SHAPE_STOPPED &&
-        !(is_turning_over && (climb->shape == SHAPE_FEW || climb->shape == SHAPE_PAUSED)))
+        !(is_turning_over && fits_turnover(site, activity, climb)))
         return reason_to_wait(climb->shape);
     if (is_turning_over || site->frees > site->held.blocks + 1)
         return is_one_episode(activity, site->history.first_time, last_change, site->allocations)
