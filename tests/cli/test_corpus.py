@@ -1,0 +1,103 @@
+"""Judges each recording in test-data/corpus against the truth of its workload."""
+import math
+import subprocess
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from support.command import DATA, analyze, functions
+
+CORPUS = DATA / "corpus"
+RATE_MARGIN = 0.2
+KIND_OF_RSS_CAUSE = {"fragmentation": "free", "outside": "mapped"}
+
+
+class Conclusion(NamedTuple):
+    state: str
+    kind: str = None
+    holder: str = None
+    functions: list = ()
+    rate: float = 0
+
+
+def read_truth():
+    lines = (CORPUS / "truth.txt").read_text().splitlines()
+    columns, *rows = [line.split() for line in lines if line and not line.startswith("#")]
+    assert all(len(row) == len(columns) for row in rows)
+    return [{column: word for column, word in zip(columns, row) if word != "-"} for row in rows]
+
+
+def conclusion_of(report):
+    """What the report's first sentences tell a user, in the terms of the table."""
+    answer = report["answer"]
+    if answer.startswith("Leaking"):
+        leak = report["findings"][0]
+        kind = "lost" if (leak["unreachable_bytes"] or 0) > leak["bytes"] / 2 else "held"
+        return Conclusion("leak", kind, leak["holder"], functions(leak), leak["bytes_per_second"])
+    if "More was lost between the scans" in answer:
+        rate = report["scan"]["growth"]["unreachable_bytes_per_second"]
+        return Conclusion("leak", "lost", rate=rate)
+    if "RSS grew by" in answer:
+        rss = report["rss"]
+        return Conclusion("growth", KIND_OF_RSS_CAUSE.get(rss["cause"]),
+                          rate=rss["bytes_per_second"])
+    return Conclusion("steady" if answer.startswith("Nothing") else "undecided")
+
+
+def ends_of(span):
+    """Of "24-32", or of "24"."""
+    numbers = list(map(float, span.split("-")))
+    return numbers[0], numbers[-1]
+
+
+def true_rates(truth):
+    """The least and the most bytes a second."""
+    if "bytes" not in truth:
+        return -math.inf, math.inf
+    (fewest, most), (shortest, longest) = ends_of(truth["bytes"]), ends_of(truth["ms"])
+    return 1000 * fewest / longest, 1000 * most / shortest
+
+
+def mistakes_in(said, truth):
+    """A phrase for each column that is misjudged. With a wrong state the others mean nothing."""
+    mistakes = {column: f"{getattr(said, column)}, not {truth[column]}"
+                for column in ("state", "kind", "holder")
+                if column in truth and getattr(said, column) != truth[column]}
+    if "state" in mistakes:
+        return {"state": mistakes["state"]}
+    if "function" in truth and truth["function"] not in said.functions:
+        mistakes["function"] = f"not under {truth['function']}"
+    least, most = true_rates(truth)
+    if not (1 - RATE_MARGIN) * least <= said.rate <= (1 + RATE_MARGIN) * most:
+        mistakes["rate"] = f"{said.rate:,.0f} B/s, not {least:,.0f} to {most:,.0f}"
+    return mistakes
+
+
+def judge(truth):
+    case = truth["case"]
+    Path(case).mkdir()
+    subprocess.run(["tar", "-xf", CORPUS / f"files/{case}.tar.xz", "-C", case], check=True)
+    report = analyze(CORPUS / f"traces/{case}.data.xz", "--symfs", case)
+    return mistakes_in(conclusion_of(report), truth)
+
+
+def show_score(wrong, count):
+    """As a warning, which reaches the summary from pytest-xdist's workers too."""
+    lines = [f"{case}: {'; '.join(mistakes.values())}" for case, mistakes in wrong.items()]
+    warnings.warn("\n".join([f"corpus: {count - len(wrong)} of {count} are right", *lines]))
+
+
+def test_the_mistakes_are_those_that_the_table_marks():
+    table = read_truth()
+    wrong = {truth["case"]: mistakes for truth in table if (mistakes := judge(truth))}
+    show_score(wrong, len(table))
+    made = {(case, column) for case, mistakes in wrong.items() for column in mistakes}
+    marked = {(truth["case"], column) for truth in table if "wrong" in truth
+              for column in truth["wrong"].split(",")}
+    assert not made - marked, f"these have gone wrong: {sorted(made - marked)}"
+    assert not marked - made, f"these have come right, so unmark them: {sorted(marked - made)}"
+
+
+def test_every_recording_has_its_truth():
+    recorded = {path.name.split(".")[0] for path in CORPUS.glob("*/*.xz")}
+    assert recorded == {truth["case"] for truth in read_truth()}
