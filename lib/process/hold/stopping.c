@@ -14,6 +14,7 @@
 
 /* A thread may live for less time than it takes to trap it, so new ones are stopped at birth. */
 #define HOLD_OPTIONS (TRACER_OPTIONS | PTRACE_O_TRACECLONE)
+#define TIME_TO_STOP (20 * MILLISECOND)
 #define TRACING_REFUSED "ptrace is forbidden, or a debugger is attached"
 
 struct held_thread thread_to_stop(int32_t tid)
@@ -50,8 +51,8 @@ static void fail(struct stopping *stopping, struct held_thread *thread)
 
 static bool seize(struct stopping *stopping, struct held_thread *thread)
 {
-    thread->is_seized = thread->is_seized ||
-                        ptrace(PTRACE_SEIZE, thread->tid, NULL, HOLD_OPTIONS) == 0;
+    thread->is_seized =
+        thread->is_seized || ptrace(PTRACE_SEIZE, thread->tid, NULL, HOLD_OPTIONS) == 0;
     if (!thread->is_seized)
         fail(stopping, thread);
     return thread->is_seized;
@@ -107,7 +108,8 @@ static uint64_t count_switches(const char *status)
 static bool is_in_same_call(const struct held_thread *thread)
 {
     struct blocked_call now;
-    return read_blocked_call(thread->tid, &now) == 0 && memcmp(&now, &thread->call, sizeof now) == 0;
+    return read_blocked_call(thread->tid, &now) == 0 &&
+           memcmp(&now, &thread->call, sizeof now) == 0;
 }
 
 static bool has_slept_on(const struct held_thread *thread)
@@ -135,7 +137,7 @@ static bool guard(struct stopping *stopping, struct held_thread *thread, const c
         return false;
     /* The mask that such a call shows is not the one that the thread will have afterwards. */
     int signal = thread->call.number == SYS_rt_sigtimedwait ? choose_unblockable_signal(status)
-                                                               : choose_trap_signal(status);
+                                                            : choose_trap_signal(status);
     thread->return_trap = trap_at(thread->tid, signal, thread->call.return_address);
     if (thread->return_trap < 0 && thread->clock_trap < 0)
         thread->clock_trap = trap_when_running(thread->tid, signal);
@@ -203,8 +205,7 @@ static void look_at(struct stopping *stopping, struct held_thread *thread)
     if (proc_find_number(status, "VmSize") == 0 || (code == 0 && call.return_address == 0) ||
         (code == EBUSY && thread->state == THREAD_UNSEEN && proc_is_kernel_worker(thread->tid))) {
         set_absent(stopping, thread);
-    } else if ((code != 0 && code != EBUSY) ||
-               (!thread->is_seized && tracer != 0)) {
+    } else if ((code != 0 && code != EBUSY) || (!thread->is_seized && tracer != 0)) {
         fail(stopping, thread);
     } else if (code == EBUSY) {
         stopping->has_changed |= thread->return_trap < 0;
@@ -224,9 +225,21 @@ void bring_to_rest(struct stopping *stopping, struct held_thread *thread)
     look_at(stopping, thread);
 }
 
+static bool has_signal_to_take(const struct held_thread *thread)
+{
+    AUTO_FREE char *status = proc_thread_status(thread->tid);
+    return span_starts_with(proc_find_value(status, "State"), "t") ||
+           (proc_find_signals(status, "SigPnd") | proc_find_signals(status, "ShdPnd")) &
+               ~proc_find_signals(status, "SigBlk");
+}
+
+/* A signal may just have woken it, and it must stop for that to be hidden. */
 void release_thread(struct stopping *stopping, struct held_thread *thread)
 {
     remove_traps(thread);
-    if (thread->state < THREAD_STOPPED)
-        has_stopped_or_ended(stopping, thread);
+    const nanoseconds deadline = time_now() + TIME_TO_STOP;
+    while (thread->is_seized && thread->state < THREAD_STOPPED &&
+           !has_stopped_or_ended(stopping, thread) && has_signal_to_take(thread) &&
+           time_now() < deadline)
+        usleep(50);
 }

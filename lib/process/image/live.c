@@ -3,20 +3,22 @@
 #include "process/image/live.h"
 
 #include "arch/arch.h"
+#include "base/clock.h"
 #include "base/io/file.h"
 #include "elf/elf_file.h"
-#include "process/room.h"
 #include "process/hold/hold.h"
 #include "process/hold/task_records.h"
 #include "process/image/copy.h"
 #include "process/image/kernel_words.h"
 #include "process/image/threads.h"
 #include "process/proc.h"
+#include "process/room.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #define PAUSE_FOR_THREAD (MILLISECOND / 8) /* to stop it, read its registers and let it go */
+#define PAUSE_FOR_DESCRIPTOR (MILLISECOND / 200)
 #define LONGEST_STOPPING (5 * SECOND)
 #define MOST_COPIES 6
 #define ROOM_FOR_RECORDS (16 * MIB)
@@ -31,7 +33,7 @@ struct taking {
     uint64_t room;        /* the memory that was to be had at the start */
     nanoseconds estimate;
     bool uses_records;
-    nanoseconds held_since;
+    nanoseconds held_since, dated_at;
     const char *unheld_because; /* so the copy is of a process that ran meanwhile */
     uint64_t unread_bytes;
 };
@@ -126,9 +128,15 @@ static struct error *check_room(const struct taking *taking)
 static int survey_process(struct taking *taking)
 {
     taking->survey.tid = proc_live_thread(taking->image->pid);
-    int code = survey_memory(&taking->survey, taking->image);
-    read_kernel_words(taking->survey.tid, taking->image);
-    return code;
+    return survey_memory(&taking->survey, taking->image);
+}
+
+static size_t count_descriptors(int32_t tid)
+{
+    AUTO_CLOSE int folder = proc_open(tid, "fd");
+    AUTO_FREE pid_array descriptors = {0};
+    proc_list_numbers(folder, ".", &descriptors);
+    return descriptors.count;
 }
 
 static struct error *rehearse(struct taking *taking)
@@ -145,8 +153,9 @@ static struct error *rehearse(struct taking *taking)
     TRY(explain(taking, code));
     taking->estimate = time_by_clock(CLOCK_THREAD_CPUTIME_ID) - start;
     TRY(check_room(taking));
-    taking->estimate +=
-        copy_estimate(&taking->survey, taking->image) + proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
+    taking->estimate += copy_estimate(&taking->survey, taking->image) +
+                        count_descriptors(taking->survey.tid) * PAUSE_FOR_DESCRIPTOR +
+                        proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
     if (taking->estimate <= taking->request.max_pause)
         return NULL;
     return refuse(IMAGE_PAUSE_TOO_LONG,
@@ -201,6 +210,7 @@ static struct error *copy_once(struct taking *taking, const struct hold *hold)
                                 obstacle ?: "it is ending, or starting another program"));
     TRY(explain(taking, code ?: survey_process(taking)));
     TRY(check_room(taking));
+    read_kernel_words(taking->survey.tid, image);
     read_auxv(image, taking->survey.tid);
     TRY(explain(taking,
                 copy_memory(&taking->survey, image, &taking->mirrors, &taking->unread_bytes)));
@@ -211,7 +221,7 @@ static struct error *copy_once(struct taking *taking, const struct hold *hold)
 static void tell_time(const struct taking *taking)
 {
     if (taking->request.when_dated)
-        taking->request.when_dated(taking->request.context, taking->image->time);
+        taking->request.when_dated(taking->request.context, taking->dated_at);
 }
 
 /* A thread that was left asleep may wake and move a pointer. The copy is then made again, while
@@ -226,7 +236,7 @@ static struct error *copy_held_process(struct hold *hold, void *context)
     const int most_copies = is_final && taking->request.when_dated ? 1 : MOST_COPIES;
     for (int copies = 1;; copies++) {
         const nanoseconds start = time_now();
-        taking->image->time = start;
+        taking->image->time = clock_at(taking->dated_at = start);
         if (is_final)
             tell_time(taking);
         TRY(copy_once(taking, hold));
@@ -249,7 +259,7 @@ static struct error *hold_and_copy(struct taking *taking)
 {
     const struct image_request *request = &taking->request;
     if (request->is_held) {
-        taking->image->time = time_now();
+        taking->image->time = clock_now();
         taking->survey.deadline = saturating_add(time_now(), request->max_pause);
         return copy_once(taking, NULL);
     }
@@ -310,7 +320,8 @@ struct error *take_image(const struct image_request *request, struct process_ima
 {
     *image = (struct process_image){
         .arch = arch_host(), .page_size = host_page_size(), .pid = request->pid};
-    struct taking taking = {.image = image, .request = *request, .room = memory_room(), .held_since = time_now()};
+    struct taking taking = {
+        .image = image, .request = *request, .room = memory_room(), .held_since = time_now()};
     struct error *error = take(&taking);
     survey_deinit(&taking.survey);
     ARRAY_FREE(&taking.prepared);
