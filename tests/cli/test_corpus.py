@@ -1,13 +1,11 @@
 """Judges each recording in test-data/corpus against the truth of its workload."""
 import math
-import subprocess
 import warnings
-from pathlib import Path
 from typing import NamedTuple
 
-from support.command import DATA, analyze, functions
+from support.command import analyze, functions
+from support.hunts import CORPUS, from_corpus
 
-CORPUS = DATA / "corpus"
 RATE_MARGIN = 0.2
 KIND_OF_RSS_CAUSE = {"fragmentation": "free", "outside": "mapped"}
 
@@ -74,10 +72,7 @@ def mistakes_in(said, truth):
 
 
 def judge(truth):
-    case = truth["case"]
-    Path(case).mkdir()
-    subprocess.run(["tar", "-xf", CORPUS / f"files/{case}.tar.xz", "-C", case], check=True)
-    report = analyze(CORPUS / f"traces/{case}.data.xz", "--symfs", case)
+    report = analyze(*from_corpus(truth["case"]))
     return mistakes_in(conclusion_of(report), truth)
 
 

@@ -76,8 +76,12 @@ def test_a_pipe_that_a_splice_has_locked_is_not_waited_for(target):
     assert lost_by_size(scan) == {} and "sent to itself" in scan.report["warnings"][0]
 
 
+def shared_memory_of(process):
+    return Path(f"/proc/{process.pid}/status").read_text().split("RssShmem:")[1].split()[0]
+
+
 def test_reading_a_shared_file_maps_nothing_in(target):
     process = target("not-mapped-in")
+    before = shared_memory_of(process)
     perf_leak("scan", *live(process))
-    with open(f"/proc/{process.pid}/status") as status:
-        assert ["RssShmem:", "0", "kB"] in map(str.split, status)
+    assert shared_memory_of(process) == before
