@@ -2,7 +2,7 @@
  * removes the view and nothing else, however the terminal was resized in between. */
 #include "hunt_view.h"
 
-#include "base/clock.h"
+#include "base/io/clock.h"
 #include "base/span.h"
 #include "command.h"
 #include "report/text/leads.h"

@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "base/io/clock.h"
 #include "command.h"
 #include "config.h"
 #include "elf/debuginfod.h"

@@ -2,7 +2,6 @@
 sources = files(
   'base/array.c',
   'base/build_id.c',
-  'base/clock.c',
   'base/error.c',
   'base/intern.c',
   'base/memory.c',
@@ -11,6 +10,7 @@ sources = files(
   'base/table.c',
   'base/text.c',
   'base/units.c',
+  'base/io/clock.c',
   'base/io/destination.c',
   'base/io/ending.c',
   'base/io/file.c',

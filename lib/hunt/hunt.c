@@ -1,6 +1,6 @@
 #include "hunt/hunt.h"
 
-#include "base/clock.h"
+#include "base/io/clock.h"
 #include "base/io/file.h"
 #include "findings/overview/survey.h"
 #include "findings/reach/between.h"

@@ -1,6 +1,6 @@
 #include "hunt/scans.h"
 
-#include "base/clock.h"
+#include "base/io/clock.h"
 #include "base/io/file.h"
 #include "findings/reach/between.h"
 #include "gate/mapping.h"

@@ -1,6 +1,6 @@
 #include "record/recorder.h"
 
-#include "base/clock.h"
+#include "base/io/clock.h"
 #include "base/io/file.h"
 #include "process/hold/hold.h"
 #include "process/room.h"

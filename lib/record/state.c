@@ -1,6 +1,6 @@
 #include "record/state.h"
 
-#include "base/clock.h"
+#include "base/io/clock.h"
 
 /* A ring_visitor. The rings may hold more than the backlog has room for. */
 static bool take_record(void *context, const struct ring *ring,

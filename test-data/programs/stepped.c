@@ -1,5 +1,6 @@
-/* stepped held|lost|ring: says "ready", and then takes one step for each line of input, and answers with
- * its count of steps. A step allocates STEP_SIZE bytes, for a list, for nothing, or for a full ring.
+/* stepped held|lost|ring: says "ready", and then takes one step for each line of input, and answers
+ * with its count of steps. A step allocates STEP_SIZE bytes, for a list, for nothing, or for a full
+ * ring.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-"""Drives perf-leak's clock, through the file that lib/base/clock.h describes."""
+"""Drives perf-leak's clock, through the file that lib/base/io/clock.h describes."""
 import mmap
 import time
 from pathlib import Path

@@ -225,7 +225,7 @@ struct error *while_holding(const struct hold_request *request)
 {
     CLEANUP(restore_signal_mask) sigset_t before = defer_suspension();
     struct tracer tracer = {.request = *request,
-                            .stopping = {request->pid, request->guards_all},
+                            .stopping = {request->pid, .guards_all = request->guards_all},
                             .lock = PTHREAD_MUTEX_INITIALIZER};
     allow_many_descriptors();
     /* Two of our threads that wanted the same process would take each other for debuggers. */

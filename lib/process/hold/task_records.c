@@ -53,7 +53,7 @@ static void emit_sum(program_code *code, uint8_t target, uint8_t source, int32_t
 {
     emit(code, BPF_ALU64 | BPF_MOV | BPF_X, target, source, 0, 0);
     if (constant != 0)
-        emit(code, BPF_ALU64 | BPF_ADD | BPF_K, target, 0, 0, constant);
+        emit(code, BPF_ALU64 | BPF_ADD, target, 0, 0, constant);
 }
 
 static void emit_load(program_code *code, uint8_t target, uint8_t base, int16_t offset)

@@ -85,7 +85,7 @@ struct process_image {
     char *name;
     bool is_core;
     uint64_t rss;           /* the sum of the regions' `resident` */
-    nanoseconds time;       /* by base/clock.h, while it was held; 0 for a core */
+    nanoseconds time;       /* by base/io/clock.h, while it was held; 0 for a core */
     nanoseconds pause;      /* how long it was held */
     uint64_t program_entry; /* an address in the main program; 0 if unknown */
     uint64_t loader_base;   /* where ld.so is; 0 in a static program */

@@ -3,7 +3,7 @@
 #include "process/image/live.h"
 
 #include "arch/arch.h"
-#include "base/clock.h"
+#include "base/io/clock.h"
 #include "base/io/file.h"
 #include "elf/elf_file.h"
 #include "process/hold/hold.h"

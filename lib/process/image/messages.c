@@ -7,7 +7,6 @@
 #include "process/proc.h"
 
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -34,22 +33,13 @@ static void add_pointers(struct process_image *image, struct cursor bytes, const
     }
 }
 
-/* What a thread of ours copies out of a pipe. Whoever is the last to need it frees it. */
+/* What a thread of ours copies out of a pipe. */
 struct peek {
     int pipe;
     size_t size;
     unsigned char bytes[USUAL_PIPE_SIZE];
     size_t unread;
-    atomic_bool is_left;
 };
-
-static void leave_peek(struct peek *peek)
-{
-    if (!atomic_exchange(&peek->is_left, true))
-        return;
-    close(peek->pipe);
-    free(peek);
-}
 
 static void *peek_into_pipe(void *context)
 {
@@ -64,7 +54,7 @@ static void *peek_into_pipe(void *context)
     }
     const size_t waiting = count_waiting_bytes(peek->pipe);
     peek->unread = waiting - MIN(waiting, peek->size);
-    leave_peek(peek);
+    close(peek->pipe);
     return NULL;
 }
 
@@ -107,10 +97,11 @@ void read_own_pipe(int descriptor, struct process_image *image)
     image_add_unread_words(image, (is_done ? peek->unread : USUAL_PIPE_SIZE) / sizeof(uint64_t),
                            UNREAD_MESSAGES);
     if (!has_thread)
-        leave_peek(peek);
-    else if (!is_done)
-        pthread_detach(thread);
-    leave_peek(peek);
+        close(pipe);
+    if (has_thread && !is_done)
+        pthread_detach(thread); /* and it keeps its buffer */
+    else
+        free(peek);
 }
 
 static int option_of(int socket, int name)

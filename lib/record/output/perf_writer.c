@@ -1,6 +1,6 @@
 #include "record/output/perf_writer.h"
 
-#include "base/clock.h"
+#include "base/io/clock.h"
 #include <limits.h>
 #include <sys/mman.h>
 

@@ -265,7 +265,8 @@ static int take_lock(short type, nanoseconds patience)
     AUTO_FREE char *path = tracefs_path("uprobe_events");
     int descriptor = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
     const char *owner = uprobes_owner();
-    struct flock byte = {.l_type = type, .l_start = (uint32_t)hash_bytes(owner, strlen(owner)), .l_len = 1};
+    struct flock byte = {
+        .l_type = type, .l_start = (uint32_t)hash_bytes(owner, strlen(owner)), .l_len = 1};
     for (nanoseconds deadline = time_now() + patience;
          descriptor >= 0 && fcntl(descriptor, F_OFD_SETLK, &byte) != 0; usleep(5000)) {
         if (time_now() >= deadline) {

@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "base/io/clock.h"
 
 #include "base/io/file.h"
 
