@@ -1,9 +1,9 @@
 #include "record/debuggers.h"
 
-#include "base/text.h"
 #include "base/units.h"
 #include "gate/removal.h"
 #include "process/proc.h"
+#include "process/room.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -37,6 +37,7 @@ static void close_descriptors(bool of_events)
 static _Noreturn void keep_probes(const struct debuggers *debuggers, int32_t pid)
 {
     setsid();
+    leave_memory_guard();
     sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
     sigset_t none;
     sigemptyset(&none);
@@ -79,11 +80,11 @@ static char *describe_patches_under(const char *name, int32_t tracer, int32_t pi
 
 char *debuggers_check(struct debuggers *debuggers, int32_t pid)
 {
-    static const char *const set_no_breakpoints[] = {"strace", "perf-leak", NULL};
     int32_t tracer = tracer_of(pid);
     AUTO_FREE char *name = tracer ? proc_comm(tracer) : NULL;
-    if (!name || tracer == getpid() || matches_any(name, set_no_breakpoints) ||
-        is_kept(debuggers, pid))
+    /* strace sets no breakpoints, and perf-leak lets go in a moment. */
+    if (!name || tracer == getpid() || strcmp(name, "perf-leak") == 0 ||
+        (strcmp(name, "strace") == 0 && !debuggers->has_patches) || is_kept(debuggers, pid))
         return NULL;
 
     pid_t keeper = fork();

@@ -251,6 +251,18 @@ def test_a_debugger_that_outlasts_the_recording(storm, start, allocator):
     assert do_work(target)
 
 
+@pytest.mark.long
+def test_the_code_is_restored_when_strace_has_gone(storm, start):
+    target = ready(start(storm, 1, 20))
+    recorder = Recorder(start, "--pid", target.pid, *SAMPLE)
+    tracer = start("strace", "-o", "/dev/null", "-p", target.pid, stderr=subprocess.PIPE)
+    tracer.stderr.readline()
+    assert "cannot be restored" in recorder.stop() and changed_code(target.pid) != []
+    tracer.terminate()
+    wait_until(lambda: changed_code(target.pid) == [] and tracing.installed_probes() == [])
+    assert do_work(target)
+
+
 def test_a_debugger_that_came_first(storm, start):
     target = ready(start(storm, 1, 20))
     tracer = start("strace", "-o", "/dev/null", "-p", target.pid, stderr=subprocess.PIPE)

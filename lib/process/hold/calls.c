@@ -86,10 +86,18 @@ static enum call_kind classify_reading(int32_t pid, int32_t tid, int descriptor)
                : CALL_OTHER;
 }
 
-/* These resume by a call of their own, restart_syscall, which a sandbox may punish. */
+static uint64_t count_filters(int32_t tid)
+{
+    AUTO_FREE char *status = proc_thread_status(tid);
+    return proc_find_number(status, "Seccomp_filters") ?: proc_find_number(status, "Seccomp");
+}
+
+/* These resume by a call of their own, restart_syscall, which a program's own sandbox may punish.
+ * That of a container, which we are in too, does not. */
 static enum call_kind classify_sleep(int32_t tid)
 {
-    return proc_status_number(tid, "Seccomp") == 0 ? CALL_RESUMES : CALL_SANDBOXED;
+    const uint64_t filters = count_filters(tid);
+    return filters == 0 || filters <= count_filters(getpid()) ? CALL_RESUMES : CALL_SANDBOXED;
 }
 
 /* hide_interruption needs the call's arguments, and on arm64 its result has replaced the first. */

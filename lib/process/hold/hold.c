@@ -44,7 +44,7 @@ static bool knows_all_threads(const struct tracer *tracer)
     uint64_t known = number_set_find(&tracer->tids, (uint64_t)tracer->request.pid) == NO_ID;
     ARRAY_FOR_EACH(thread, &tracer->hold.threads) {
         AUTO_FREE char *folder = must_format("/proc/%d/task/%d", tracer->request.pid, thread->tid);
-        known += access(folder, F_OK) == 0;
+        known += thread->state == THREAD_STOPPED || access(folder, F_OK) == 0;
     }
     return counted <= known;
 }
@@ -127,7 +127,8 @@ static void stop_threads(struct tracer *tracer, nanoseconds deadline)
     const nanoseconds start = time_now();
     tracer->is_stopping = true;
     for (bool goes_on = true; goes_on; usleep(goes_on ? 50 : 0)) {
-        add_new_threads(tracer);
+        if (!knows_all_threads(tracer))
+            add_new_threads(tracer);
         take_step(tracer);
         goes_on = !tracer->stopping.obstacle && time_now() < deadline &&
                   (is_worth_waiting(tracer, time_now() - start) || stop_endless_waits(tracer) ||
@@ -142,7 +143,7 @@ static void stop_threads(struct tracer *tracer, nanoseconds deadline)
                 thread->state == THREAD_RUNNING && thread->clock_trap < 0
                     ? "a busy thread cannot be stopped safely without perf events, or while it "
                       "blocks all signals"
-                    : "one of its threads stays in the kernel";
+                    : "one of its threads did not stop in the time that --max-pause allows";
     if (!hold->unheld_because && !knows_all_threads(tracer))
         hold->unheld_because = "it starts threads faster than they can be stopped";
 }
@@ -155,12 +156,23 @@ bool hold_has_lasted(struct hold *hold, nanoseconds deadline)
     return !tracer->stopping.has_changed && !hold->unheld_because;
 }
 
+/* The first look at a thread's files is the slowest, and need not be part of the pause. */
+static void look_up_threads(struct tracer *tracer)
+{
+    add_new_threads(tracer);
+    ARRAY_FOR_EACH(thread, &tracer->hold.threads) {
+        AUTO_CLOSE int status = proc_open(thread->tid, "status");
+        AUTO_CLOSE int call = proc_open(thread->tid, "syscall");
+    }
+}
+
 /* The tracer is a thread of its own, since its end releases even those that never stopped. */
 static void *hold_and_work(void *context)
 {
     struct tracer *tracer = context;
     tracer->id = gettid();
     AUTO_CLOSE int preparation = prepare_for_traps();
+    look_up_threads(tracer);
     tracer->hold.since = time_now();
     stop_threads(tracer, saturating_add(tracer->hold.since, tracer->request.patience));
     tracer->outcome = tracer->request.work(&tracer->hold, tracer->request.context);

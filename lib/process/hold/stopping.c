@@ -239,7 +239,8 @@ void release_thread(struct stopping *stopping, struct held_thread *thread)
     remove_traps(thread);
     const nanoseconds deadline = time_now() + TIME_TO_STOP;
     while (thread->is_seized && thread->state < THREAD_STOPPED &&
-           !has_stopped_or_ended(stopping, thread) && has_signal_to_take(thread) &&
+           !has_stopped_or_ended(stopping, thread) &&
+           (thread->state == THREAD_INTERRUPTED || has_signal_to_take(thread)) &&
            time_now() < deadline)
         usleep(50);
 }

@@ -29,9 +29,9 @@ struct taking {
     struct image_request request;
     struct survey survey;
     mirror_array mirrors;
-    piece_array prepared; /* those of the rehearsal, which have their memory already */
-    uint64_t room;        /* the memory that was to be had at the start */
-    nanoseconds estimate;
+    piece_array prepared;           /* those of the rehearsal, which have their memory already */
+    uint64_t room;                  /* the memory that was to be had at the start */
+    nanoseconds estimate, stopping; /* the second is a part of the first */
     bool uses_records;
     nanoseconds held_since, dated_at;
     const char *unheld_because; /* so the copy is of a process that ran meanwhile */
@@ -153,9 +153,9 @@ static struct error *rehearse(struct taking *taking)
     TRY(explain(taking, code));
     taking->estimate = time_by_clock(CLOCK_THREAD_CPUTIME_ID) - start;
     TRY(check_room(taking));
-    taking->estimate += copy_estimate(&taking->survey, taking->image) +
-                        count_descriptors(taking->survey.tid) * PAUSE_FOR_DESCRIPTOR +
-                        proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
+    taking->stopping = proc_status_number(pid, "Threads") * PAUSE_FOR_THREAD;
+    taking->estimate += copy_estimate(&taking->survey, taking->image) + taking->stopping +
+                        count_descriptors(taking->survey.tid) * PAUSE_FOR_DESCRIPTOR;
     if (taking->estimate <= taking->request.max_pause)
         return NULL;
     return refuse(IMAGE_PAUSE_TOO_LONG,
@@ -264,8 +264,8 @@ static struct error *hold_and_copy(struct taking *taking)
         return copy_once(taking, NULL);
     }
     const nanoseconds spare = request->max_pause - taking->estimate;
-    return while_holding(&(struct hold_request){request->pid, MIN(spare / 2, LONGEST_STOPPING),
-                                                copy_held_process, taking,
+    const nanoseconds patience = taking->stopping + MIN(spare / 2, LONGEST_STOPPING);
+    return while_holding(&(struct hold_request){request->pid, patience, copy_held_process, taking,
                                                 .may_leave_any = taking->uses_records});
 }
 
