@@ -1,8 +1,8 @@
 #include "base/io/clock.h"
+#include "base/io/room.h"
 #include "command.h"
 #include "config.h"
 #include "elf/debuginfod.h"
-#include "process/room.h"
 
 #include <fcntl.h>
 #include <jansson.h>

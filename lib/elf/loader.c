@@ -1,6 +1,7 @@
 #include "elf/loader.h"
 
 #include "arch/arch.h"
+#include "base/io/room.h"
 #include "elf/call_sites.h"
 #include "elf/elf_file.h"
 #include "elf/search.h"
@@ -81,6 +82,16 @@ static Elf_Scn *find_dwarf(Elf *elf)
     return elf_find_section(elf, ".debug_info") ?: elf_find_section(elf, ".zdebug_info");
 }
 
+/* libdw inflates all sections at once, and its tables take about as much again. */
+static uint64_t memory_for_dwarf(Elf *elf)
+{
+    uint64_t bytes = 0;
+    GElf_Chdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        bytes = saturating_add(bytes, gelf_getchdr(section, &header) ? header.ch_size : 0);
+    return saturating_add(bytes, bytes);
+}
+
 /* Reads only headers: DWARF is decompressed when somebody asks libdwfl for it. */
 static void find_debug_files(struct module *module)
 {
@@ -91,7 +102,13 @@ static void find_debug_files(struct module *module)
     Elf_Scn *dwarf = find_dwarf(separate ?: module->elf);
     if (!dwarf)
         return;
-    if (is_readable(dwarf))
+    const uint64_t needed = memory_for_dwarf(separate ?: module->elf);
+    if (needed > 0 && needed > memory_room())
+        module_set_problem(module,
+                           "%s has no lines or types: reading them takes %s, and the machine or "
+                           "perf-leak's control group cannot spare that",
+                           module->path, format_bytes((double)needed).text);
+    else if (is_readable(dwarf))
         module->has_dwarf = search_shared_debug_file(module, separate ?: module->elf);
     else
         module_set_problem(module,

@@ -2,8 +2,8 @@
 
 #include "base/io/ending.h"
 #include "base/io/file.h"
+#include "base/io/room.h"
 #include "process/hold/registers.h"
-#include "process/room.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -15,19 +15,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define MAX_PROC_FILE (256 * MIB)
-
-char *read_kernel_file(const char *path_format, ...)
-{
-    va_list arguments;
-    va_start(arguments, path_format);
-    AUTO_FREE char *path = must_vformat(path_format, arguments);
-    va_end(arguments);
-    char *text = NULL;
-    error_free(read_file(path, MAX_PROC_FILE, &text, NULL));
-    return text ?: must_strdup("");
-}
-
 int proc_read_lines(int folder, const char *name, proc_line_handler *handle, void *context)
 {
     int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC);
@@ -56,24 +43,6 @@ int proc_list_numbers(int folder, const char *name, pid_array *numbers)
             ARRAY_PUSH(numbers, (int32_t)number);
     closedir(entries);
     return 0;
-}
-
-struct span proc_find_value(const char *text, const char *key)
-{
-    for (struct span lines = span_of(text); !span_is_empty(lines);) {
-        struct span line = span_take_until(&lines, '\n');
-        if (span_drop_prefix(&line, key) && span_drop_prefix(&line, ":"))
-            return span_trim(line);
-    }
-    return span_of("");
-}
-
-uint64_t proc_find_number(const char *text, const char *key)
-{
-    struct span value = proc_find_value(text, key);
-    uint64_t number;
-    return span_take_decimal(&value, &number) ? number * (span_ends_with(value, "kB") ? KIB : 1)
-                                              : 0;
 }
 
 uint64_t proc_find_signals(const char *text, const char *key)
@@ -171,12 +140,6 @@ uint64_t proc_status_number(int32_t pid, const char *key)
 {
     AUTO_FREE char *status = proc_thread_status(pid);
     return proc_find_number(status, key);
-}
-
-uint64_t proc_available_memory(void)
-{
-    AUTO_FREE char *text = read_kernel_file("/proc/meminfo");
-    return proc_find_number(text, "MemAvailable");
 }
 
 /* The word after `skipped` others; 0 if it is not there. */

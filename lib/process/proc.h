@@ -3,14 +3,10 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/span.h"
-#include "base/units.h"
+#include "base/io/kernel_file.h"
 
 /* Like any array it can be AUTO_FREE, since its first member is its items. */
 typedef ARRAY(int32_t) pid_array;
-
-/* A file of /proc or /sys, which the caller frees; "" if it cannot be read. */
-char *read_kernel_file(const char *path_format, ...) PRINTF_LIKE(1, 2) NEVER_NULL;
 
 /* Fails unless it is the id of a process. The error's code is ESRCH if there is none. */
 struct error *proc_check_process(int32_t pid) MUST_CHECK;
@@ -50,8 +46,6 @@ bool proc_status_mentions(int32_t pid, const char *key, const char *word);
 /* Whether the process's first thread is ending or has ended, and has not been waited for. If that
  * is the whole process's end, `status` is set as wait(2) will give it. */
 bool proc_is_exiting(int32_t pid, uint32_t *status);
-/* What the machine could give without swapping; 0 if unknown. */
-uint64_t proc_available_memory(void);
 /* False if it has ended, or is a kernel thread. All of it may be swapped out. */
 bool proc_has_memory(int32_t pid);
 /* Whether it has ended, or has been sent SIGKILL. */
@@ -95,11 +89,7 @@ typedef void proc_line_handler(void *context, const char *line);
 int proc_read_lines(int folder, const char *name, proc_line_handler *handle, void *context);
 /* Adds the entries of a folder such as "task" or "fd". */
 int proc_list_numbers(int folder, const char *name, pid_array *numbers);
-/* What follows "KEY:" on its line in `text`; empty if there is no such line. */
-struct span proc_find_value(const char *text, const char *key);
-/* Of the line "KEY:  1680 kB" in `text`, or 0. A size comes in bytes. */
-uint64_t proc_find_number(const char *text, const char *key);
-/* Likewise for a set of signals, whose lowest bit is for signal 1. */
+/* Like proc_find_number, for a set of signals, whose lowest bit is for signal 1. */
 uint64_t proc_find_signals(const char *text, const char *key);
 /* A line of maps, or one that begins an entry of smaps. `mapping` points into it. */
 bool proc_parse_mapping(const char *text, struct proc_mapping *mapping);

@@ -1,8 +1,8 @@
 #include "record/budget.h"
 
 #include "arch/arch.h"
+#include "base/io/room.h"
 #include "process/proc.h"
-#include "process/room.h"
 
 #define MOST (960 * MIB) /* which leaves the rest of a GiB to the recorder's tables */
 #define SHARE_OF_MACHINE 16

@@ -1,9 +1,9 @@
 #include "record/debuggers.h"
 
+#include "base/io/room.h"
 #include "base/units.h"
 #include "gate/removal.h"
 #include "process/proc.h"
-#include "process/room.h"
 
 #include <fcntl.h>
 #include <sched.h>

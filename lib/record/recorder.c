@@ -2,8 +2,8 @@
 
 #include "base/io/clock.h"
 #include "base/io/file.h"
+#include "base/io/room.h"
 #include "process/hold/hold.h"
-#include "process/room.h"
 #include "record/budget.h"
 #include "record/finishing.h"
 #include "record/joining.h"

@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.usefixtures("uprobes"),
 
 MIB = 1 << 20
 ROOMS = ([(halves << power) * MIB // 2 for power in range(10) for halves in (2, 3)] + [1024 * MIB]
-         if os.environ.get("PERF_LEAK_SWEEP") else [MIB, 6 * MIB, 40 * MIB])
+         if os.environ.get("PERF_LEAK_SWEEP") else [MIB, 6 * MIB, 64 * MIB])
 BRIEFLY = ("--duration", os.environ.get("PERF_LEAK_SWEEP", "200ms"))
 SAMPLED = not_on_arm64("there is no sampling")
 COMMANDS = [
@@ -51,7 +51,9 @@ def test_nothing_is_killed(cgroup, target, command, is_inside):
         print(room / MIB, done.returncode, done.stderr)
         assert cgroup.kills() == 0
         assert_running(process)
-        assert done.returncode == 0 or room < (40 if is_inside else 2) * MIB or "scan" in command
+        assert "stopped, since" not in done.stderr or room < 16 * MIB
+        enough = 2 if not is_inside else 96 if command == ("scan",) else 16
+        assert done.returncode == 0 or room < enough * MIB
         perf_leak("probe", "--remove")
         process.kill()
         process.wait()

@@ -4,9 +4,9 @@
 
 #include "arch/arch.h"
 #include "base/io/file.h"
+#include "base/io/room.h"
 #include "process/image/core_modules.h"
 #include "process/image/core_notes.h"
-#include "process/room.h"
 
 #include <elf.h>
 #include <errno.h>

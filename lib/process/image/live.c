@@ -5,6 +5,7 @@
 #include "arch/arch.h"
 #include "base/io/clock.h"
 #include "base/io/file.h"
+#include "base/io/room.h"
 #include "elf/elf_file.h"
 #include "process/hold/hold.h"
 #include "process/hold/task_records.h"
@@ -12,7 +13,6 @@
 #include "process/image/kernel_words.h"
 #include "process/image/threads.h"
 #include "process/proc.h"
-#include "process/room.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include "record/sampling/sampler.h"
 
+#include "base/io/room.h"
 #include "gate/events.h"
-#include "process/room.h"
 
 #define PATIENCE (3 * SECOND)
 #define LASTING_PROGRAM SECOND /* one that ends sooner is a helper, with no leak that matters */

@@ -1,6 +1,6 @@
 #include "scan/heap/blocks.h"
 
-#include "process/room.h"
+#include "base/io/room.h"
 
 #define MAX_GAP_IN_RUN MIB
 

@@ -1,7 +1,7 @@
 #include "scan/result/scan.h"
 
+#include "base/io/room.h"
 #include "process/image/live.h"
-#include "process/room.h"
 #include "scan/graph/build.h"
 #include "scan/graph/residency.h"
 #include "scan/names/contents.h"

@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "base/io/cgroup.h"
 #include "base/io/file.h"
-#include "process/cgroup.h"
 #include "record/budget.h"
 
 #include <ftw.h>

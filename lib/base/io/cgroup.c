@@ -1,6 +1,6 @@
-#include "process/cgroup.h"
+#include "base/io/cgroup.h"
 
-#include "process/proc.h"
+#include "base/io/kernel_file.h"
 
 #define NO_LIMIT (UINT64_C(1) << 62) /* the older hierarchy has a huge number for that */
 

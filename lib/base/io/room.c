@@ -1,8 +1,8 @@
-#include "process/room.h"
+#include "base/io/room.h"
 
+#include "base/io/cgroup.h"
 #include "base/io/file.h"
-#include "process/cgroup.h"
-#include "process/proc.h"
+#include "base/io/kernel_file.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -42,7 +42,8 @@ uint64_t memory_room(void)
 bool memory_is_short(void)
 {
     const struct mallinfo2 heap = mallinfo2();
-    const uint64_t resident = proc_status_number(getpid(), "RssAnon");
+    AUTO_FREE char *status = read_kernel_file("/proc/self/status");
+    const uint64_t resident = proc_find_number(status, "RssAnon");
     const uint64_t tables = MIN(heap.uordblks + heap.hblkhd, resident);
     return memory_room() + (resident - tables) < tables + ROOM_FOR_REPORT;
 }
