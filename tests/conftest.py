@@ -116,7 +116,8 @@ def kernel(request, build):
     """The environment in which perf-leak meets that kernel's perf_event_open."""
     if request.param == "this kernel":
         return {}
-    return {"LD_PRELOAD": str(build("old_kernel.c", "-shared", "-fPIC"))}
+    return {"LD_PRELOAD": str(build("lesser_kernel.c", "-shared", "-fPIC")),
+            "WITHOUT": "novelties,bpf"}
 
 
 @pytest.fixture
