@@ -19,6 +19,12 @@ nanoseconds time_by_clock(clockid_t clock)
     return (nanoseconds)now.tv_sec * SECOND + (nanoseconds)now.tv_nsec;
 }
 
+void nap_since(nanoseconds start)
+{
+    const nanoseconds nap = MIN(MILLISECOND / 200 + (time_now() - start) / 4, MILLISECOND);
+    nanosleep(&(struct timespec){.tv_nsec = (long)nap}, NULL);
+}
+
 bool parse_number(const char *text, uint64_t *value)
 {
     struct span rest = span_of(text);

@@ -42,6 +42,10 @@ static inline int compare_times(const void *left, const void *right)
 nanoseconds time_by_clock(clockid_t clock);
 #define time_now() time_by_clock(CLOCK_MONOTONIC)
 
+/* Sleeps between two looks at something, for longer the longer it has been awaited. At a real-time
+ * priority, looking without rest would take the CPU from the very thread that is awaited. */
+void nap_since(nanoseconds start);
+
 /* Decimal or 0x hex. */
 bool parse_number(const char *text, uint64_t *value);
 /* A number with an optional K, M or G. */

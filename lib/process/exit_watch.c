@@ -34,7 +34,7 @@ static bool has_reached_its_end(int32_t tid)
 /* An exec ends the other threads too, and waits for them. */
 static bool all_threads_end(int32_t pid)
 {
-    for (nanoseconds deadline = time_now() + PATIENCE; time_now() < deadline; usleep(50)) {
+    for (nanoseconds start = time_now(); time_now() < start + PATIENCE; nap_since(start)) {
         AUTO_FREE pid_array threads = proc_threads(pid);
         ARRAY_KEEP_IF(tid, &threads, !has_reached_its_end(*tid));
         if (threads.count == 0)
@@ -69,7 +69,7 @@ static bool answer_stop(const struct exit_watch *watch, int32_t tid, int status)
     }
     /* Only because it is traced does a signal that it ignores wake it. */
     if (event == 0)
-        hide_interruption(tid);
+        hide_interruption(tid, -1);
     /* An exec may have changed the thread's id, and ptrace refuses it until the stop is taken. */
     if (event == PTRACE_EVENT_EXEC)
         waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);

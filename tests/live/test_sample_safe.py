@@ -66,8 +66,8 @@ def test_a_whole_recording_interrupts_no_call(restless, main_thread):
                                                   ("suspend", {"FATAL_AT_STOP": "1"})])
 @pytest.mark.long
 def test_a_kill_after_each_step_of_the_errand(restless, killing, main_thread, options):
-    """An errand takes 19 steps, and the file that is then filled two more."""
-    for step in range(1, 24):
+    """An errand takes 20 steps, and the file that is then filled two more."""
+    for step in range(1, 25):
         with Restless(restless("glibc"), main_thread) as target:
             done = subprocess.run(target.recorder(*SAMPLE, *BRIEFLY), stderr=subprocess.DEVNULL,
                                   env=killing(step, **options))
@@ -281,6 +281,7 @@ def test_no_jump_covers_the_end_of_a_prologue(build, start):
     assert "Breakpoint 1" in printed.split("Continuing")[1]
     assert parse_books(target.stdout)
     recorder.stop()
+    wait_until(lambda: tracing.installed_probes() == [])  # they outlast a debugger
 
 
 def test_what_is_not_known_to_be_safe_is_refused(build, storm, start):

@@ -83,11 +83,14 @@ bool borrowed_jump(const struct borrowed *thread, uint64_t code)
     return set_registers(thread->tid, &registers);
 }
 
-/* In this order, since only the errand's code would unblock them if we died. */
+/* In this order, in case we die. The mask of a call such as sigsuspend must not outlast the call,
+ * or its signal would come before it has begun again. And only the errand's code unblocks the rest.
+ */
 bool borrowed_send(const struct borrowed *thread, uint64_t code)
 {
     uint64_t all = UINT64_MAX;
-    return borrowed_jump(thread, code) &&
+    return ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof all, &thread->mask) == 0 &&
+           borrowed_jump(thread, code) &&
            ptrace(PTRACE_SETSIGMASK, thread->tid, sizeof all, &all) == 0;
 }
 

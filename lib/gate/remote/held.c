@@ -15,7 +15,7 @@
 
 int wait_for_stop(int32_t tid, nanoseconds deadline)
 {
-    for (;; usleep(5)) {
+    for (const nanoseconds start = time_now();; nap_since(start)) {
         siginfo_t stop = {0};
         if (waitid(P_PID, (id_t)tid, &stop, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0)
             return -1;

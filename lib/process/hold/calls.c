@@ -166,12 +166,13 @@ static bool may_start_again(int64_t number)
     return false;
 }
 
-void hide_interruption(int32_t tid)
+void hide_interruption(int32_t tid, int64_t just_left)
 {
     struct thread_registers registers;
-    if (!get_registers(tid, &registers) || (int64_t)registers.ax != -EINTR ||
-        !may_start_again(registers.call))
+    if (!get_registers(tid, &registers) || (int64_t)registers.ax != -EINTR)
         return;
+    registers.call = just_left >= 0 ? just_left : registers.call;
     registers.ax = (uint64_t)-RESTART_UNLESS_HANDLED;
-    set_registers(tid, &registers);
+    if (may_start_again(registers.call))
+        set_registers(tid, &registers);
 }

@@ -25,5 +25,6 @@ enum call_kind {
 
 enum call_kind classify_call(int32_t pid, int32_t tid, const struct blocked_call *call);
 
-/* For a stopped thread, on x86-64: a wait that the stop has failed fails only if a handler runs. */
-void hide_interruption(int32_t tid);
+/* For a stopped thread, on x86-64: a wait that the stop has failed fails only if a handler runs.
+ * `just_left` is the call from which it has just returned, or -1 if it is still inside. */
+void hide_interruption(int32_t tid, int64_t just_left);

@@ -95,7 +95,6 @@ static bool get_a_thread(struct tracer *tracer)
         }
         may_wake |= is_asleep(thread) && thread->kind == CALL_TIMED_WAIT;
     }
-    usleep(may_wake ? 1000 : 0);
     tracer->hold.since = time_now();
     return may_wake;
 }
@@ -126,13 +125,14 @@ static void stop_threads(struct tracer *tracer, nanoseconds deadline)
     struct hold *hold = &tracer->hold;
     const nanoseconds start = time_now();
     tracer->is_stopping = true;
-    for (bool goes_on = true; goes_on; usleep(goes_on ? 50 : 0)) {
+    for (;; nap_since(start)) {
         if (!knows_all_threads(tracer))
             add_new_threads(tracer);
         take_step(tracer);
-        goes_on = !tracer->stopping.obstacle && time_now() < deadline &&
-                  (is_worth_waiting(tracer, time_now() - start) || stop_endless_waits(tracer) ||
-                   (lacks_a_thread(tracer) && get_a_thread(tracer)));
+        if (tracer->stopping.obstacle || time_now() >= deadline ||
+            !(is_worth_waiting(tracer, time_now() - start) || stop_endless_waits(tracer) ||
+              (lacks_a_thread(tracer) && get_a_thread(tracer))))
+            break;
     }
     tracer->is_stopping = false;
     hold->obstacle = tracer->stopping.obstacle;
@@ -156,24 +156,18 @@ bool hold_has_lasted(struct hold *hold, nanoseconds deadline)
     return !tracer->stopping.has_changed && !hold->unheld_because;
 }
 
-/* The first look at a thread's files is the slowest, and need not be part of the pause. */
-static void look_up_threads(struct tracer *tracer)
-{
-    add_new_threads(tracer);
-    ARRAY_FOR_EACH(thread, &tracer->hold.threads) {
-        AUTO_CLOSE int status = proc_open(thread->tid, "status");
-        AUTO_CLOSE int call = proc_open(thread->tid, "syscall");
-    }
-}
-
 /* The tracer is a thread of its own, since its end releases even those that never stopped. */
 static void *hold_and_work(void *context)
 {
     struct tracer *tracer = context;
     tracer->id = gettid();
     AUTO_CLOSE int preparation = prepare_for_traps();
-    look_up_threads(tracer);
+    add_new_threads(tracer);
     tracer->hold.since = time_now();
+    ARRAY_FOR_EACH(thread, &tracer->hold.threads)
+        guard_if_waiting(&tracer->stopping, thread);
+    if (hold_count(&tracer->hold, THREAD_UNSEEN) == tracer->hold.threads.count)
+        tracer->hold.since = time_now();
     stop_threads(tracer, saturating_add(tracer->hold.since, tracer->request.patience));
     tracer->outcome = tracer->request.work(&tracer->hold, tracer->request.context);
     ARRAY_FOR_EACH(thread, &tracer->hold.threads)
@@ -238,7 +232,8 @@ struct error *while_holding(const struct hold_request *request)
     CLEANUP(restore_signal_mask) sigset_t before = defer_suspension();
     struct tracer tracer = {.request = *request,
                             .stopping = {request->pid, .guards_all = request->guards_all},
-                            .lock = PTHREAD_MUTEX_INITIALIZER};
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .is_stopping = true};
     allow_many_descriptors();
     /* Two of our threads that wanted the same process would take each other for debuggers. */
     static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;

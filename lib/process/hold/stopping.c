@@ -69,9 +69,10 @@ static uint64_t instruction_pointer_of(int32_t tid)
 
 static void note_stop(struct stopping *stopping, struct held_thread *thread, int status)
 {
-    stopping->has_changed |= thread->return_trap < 0 ||
-                             (trap_has_fired(thread->return_trap) &&
-                              instruction_pointer_of(thread->tid) != thread->call.return_address);
+    const bool has_returned = thread->return_trap >= 0 && trap_has_fired(thread->return_trap);
+    const bool is_at_return =
+        has_returned && instruction_pointer_of(thread->tid) == thread->call.return_address;
+    stopping->has_changed |= thread->return_trap < 0 || has_returned != is_at_return;
     remove_traps(thread);
     thread->state = THREAD_STOPPED;
     thread->is_occupied = status >> 8 == PTRACE_EVENT_CLONE;
@@ -83,7 +84,7 @@ static void note_stop(struct stopping *stopping, struct held_thread *thread, int
     }
     /* After SIGSTOP, a failure is what the call would have given anyway. */
     if (status >> 8 == 0 || (status & 0xff) == SIGTRAP)
-        hide_interruption(thread->tid);
+        hide_interruption(thread->tid, is_at_return ? thread->call.number : -1);
 }
 
 static bool has_stopped_or_ended(struct stopping *stopping, struct held_thread *thread)
@@ -216,6 +217,17 @@ static void look_at(struct stopping *stopping, struct held_thread *thread)
     }
 }
 
+void guard_if_waiting(struct stopping *stopping, struct held_thread *thread)
+{
+    struct blocked_call call;
+    AUTO_CLOSE int status = proc_open(thread->tid, "status"); /* the first look is the slowest */
+    if (read_blocked_call(thread->tid, &call) != 0)
+        return;
+    const enum call_kind kind = classify_call(stopping->pid, thread->tid, &call);
+    if (kind == CALL_ENDLESS_WAIT || kind == CALL_TIMED_WAIT)
+        look_at(stopping, thread);
+}
+
 void bring_to_rest(struct stopping *stopping, struct held_thread *thread)
 {
     if (thread->state >= THREAD_STOPPED || has_stopped_or_ended(stopping, thread) ||
@@ -237,10 +249,10 @@ static bool has_signal_to_take(const struct held_thread *thread)
 void release_thread(struct stopping *stopping, struct held_thread *thread)
 {
     remove_traps(thread);
-    const nanoseconds deadline = time_now() + TIME_TO_STOP;
+    const nanoseconds start = time_now();
     while (thread->is_seized && thread->state < THREAD_STOPPED &&
            !has_stopped_or_ended(stopping, thread) &&
            (thread->state == THREAD_INTERRUPTED || has_signal_to_take(thread)) &&
-           time_now() < deadline)
-        usleep(50);
+           time_now() < start + TIME_TO_STOP)
+        nap_since(start);
 }

@@ -48,6 +48,8 @@ struct stopping {
 };
 
 struct held_thread thread_to_stop(int32_t tid);
+/* Before any other thread is traced, since from then on stray signals may wake a wait. */
+void guard_if_waiting(struct stopping *stopping, struct held_thread *thread);
 /* Looks at it and takes the next step, without waiting. */
 void bring_to_rest(struct stopping *stopping, struct held_thread *thread);
 /* For one that is asleep in a sandboxed call or an endless wait. */
