@@ -13,7 +13,7 @@ from support.cgroups import MemoryGroup
 from support.command import DATA
 from support.recording import begin, ready
 
-STOCK_TOOLS = re.compile(r"\b(clang|lld|mold|check_pprof)\b")
+STOCK_TOOLS = re.compile(r"\b(clang|lld|mold|check_pprof|check_folded)\b")
 
 
 def pytest_configure():
