@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -29,6 +30,7 @@ enum {
 static volatile uint64_t words[KEPT];
 static ucontext_t caller, coroutine;
 static jmp_buf suspended;
+static int epoll = -1;
 
 static void *keep(void)
 {
@@ -56,6 +58,8 @@ static void wait_for_scan(void)
     wipe_stack();
     puts("ready");
     fflush(stdout);
+    if (epoll >= 0)
+        epoll_wait(epoll, &(struct epoll_event){0}, 1, -1);
     getchar();
     exit(0);
 }
@@ -161,6 +165,14 @@ static void keep_in_locked_pipe(void)
     pthread_create(&thread, NULL, splice_for_ever, (void *)(long)keep_in_messages(0));
 }
 
+static APART void keep_in_epoll(void)
+{
+    epoll = epoll_create1(0);
+    for (int i = 0; i < KEPT; i++)
+        epoll_ctl(epoll, EPOLL_CTL_ADD, dup(STDIN_FILENO),
+                  &(struct epoll_event){EPOLLIN, {keep()}});
+}
+
 static APART void set_up(const char *how)
 {
     int shift;
@@ -171,6 +183,8 @@ static APART void set_up(const char *how)
         keep_below_coroutine(strcmp(how, "setjmp") == 0);
     else if (strcmp(how, "signal-stack") == 0)
         sigaltstack(&(stack_t){.ss_sp = keep(), .ss_size = KEPT_SIZE}, NULL);
+    else if (strcmp(how, "epoll") == 0)
+        keep_in_epoll();
     else if (strcmp(how, "pipe") == 0)
         keep_in_messages(0);
     else if (strcmp(how, "locked-pipe") == 0)

@@ -76,6 +76,14 @@ def test_a_pipe_that_a_splice_has_locked_is_not_waited_for(target):
     assert lost_by_size(scan) == {} and "sent to itself" in scan.report["warnings"][0]
 
 
+def test_a_core_that_waits_in_epoll_proves_no_loss(build, start):
+    process = start(build("hidden_roots.c", "-U_FORTIFY_SOURCE"), "epoll")
+    wait_until(lambda: "poll" in Path(f"/proc/{process.pid}/wchan").read_text())
+    assert lost_by_size(Scan(*live(process))) == {LOST_SIZE: LOST}
+    scan = Scan(*core(process))
+    assert lost_by_size(scan) == {} and "epoll" in scan.report["warnings"][0]
+
+
 def shared_memory_of(process):
     return Path(f"/proc/{process.pid}/status").read_text().split("RssShmem:")[1].split()[0]
 

@@ -111,7 +111,8 @@ def test_after_sigkill_the_file_is_whole_and_the_next_run_sweeps(storm, start):
     target = ready(start(storm, 2, 2000))
     recorder = Recorder(start, "--pid", target.pid)
     books = do_work(target)
-    wait_until(lambda: own_sizes(unfreed_by_size(analyze("perf.data"))) == own_sizes(books))
+    wait_until(lambda: perf_leak("analyze", status=None).returncode == 0
+               and own_sizes(unfreed_by_size(analyze("perf.data"))) == own_sizes(books))
     recorder.process.kill()
     recorder.process.wait()
     assert_running(target)

@@ -304,8 +304,8 @@ static struct error *take(struct taking *taking)
 {
     struct process_image *image = taking->image;
     TRY(identify(taking));
-    taking->uses_records = taking->room > ROOM_FOR_RECORDS && task_records_are_readable();
     TRY(rehearse_until_it_fits(taking));
+    taking->uses_records = taking->room > ROOM_FOR_RECORDS && task_records_are_readable();
     open_modules(taking); /* now too, since the process may end as soon as it is let go */
     TRY(explain(taking, copy_prepare(&taking->survey, image, &taking->mirrors)));
     ARRAY_APPEND(&taking->prepared, taking->survey.pieces.items, taking->survey.pieces.count);

@@ -8,12 +8,23 @@ struct finder {
     root_array kinds[ROOT_KIND_COUNT];
 };
 
+/* gcore keeps a module's instructions, and now and then eight bytes of those look like a pointer.
+ */
+static bool is_code_in_core(const struct process_image *image, const struct area *area,
+                            uint64_t address)
+{
+    const struct image_region *region =
+        image->is_core && area->kind == ROOT_MODULE ? image_region_at(image, address) : NULL;
+    return region && region->is_executable && !region->is_writable;
+}
+
 static void add_memory(struct finder *finder, const struct area *area, uint64_t start, uint64_t end)
 {
     FOR_EACH_STRETCH(part, finder->image, start, end)
-        ARRAY_PUSH(&finder->kinds[area->kind],
-                   (struct root){area->kind, area->thread, area->file, NULL, part.start, part.words,
-                                 stretch_count(&part), area->is_dead});
+        if (!is_code_in_core(finder->image, area, part.start))
+            ARRAY_PUSH(&finder->kinds[area->kind],
+                       (struct root){area->kind, area->thread, area->file, NULL, part.start,
+                                     part.words, stretch_count(&part), area->is_dead});
 }
 
 /* A word that a block only begins or ends in stays a root. */
