@@ -9,6 +9,7 @@
 
 /* Of any list in the target's memory, which we do not trust to end. */
 #define MAX_ENTRIES 4096
+#define MOST_TRIES 8
 
 struct process_view {
     struct target *target;
@@ -94,15 +95,26 @@ static struct error *add_files(struct process_view *view)
     return NULL;
 }
 
-static struct error *read_process(struct target *target)
+static struct error *read_through(struct target *target, int32_t tid)
 {
-    TRY(proc_check_process(target->pid));
-    int32_t tid = proc_live_thread(target->pid);
     AUTO_CLOSE int memory = proc_open(tid, "mem");
     struct process_view view = {.target = target, .tid = tid, .memory = memory};
     struct error *error = add_files(&view);
     proc_maps_deinit(&view.maps);
     return error;
+}
+
+/* The thread through which we look may end meanwhile, and its files with it. */
+static struct error *read_process(struct target *target)
+{
+    TRY(proc_check_process(target->pid));
+    for (int tries = 1;; tries++) {
+        const int32_t tid = proc_live_thread(target->pid);
+        struct error *error = read_through(target, tid);
+        if (tries == MOST_TRIES || proc_live_thread(target->pid) == tid)
+            return error;
+        error_free(error);
+    }
 }
 
 struct error *target_from_pid(struct target *target, int32_t pid)

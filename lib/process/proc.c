@@ -115,12 +115,18 @@ struct error *proc_check_process(int32_t pid)
     return error;
 }
 
+/* They are listed by age, and the oldest is the least likely to end while we look through it. */
 int32_t proc_live_thread(int32_t pid)
 {
-    if (!proc_has_exited(pid))
+    if (proc_status_number(pid, "VmSize") > 0)
         return pid;
-    AUTO_FREE pid_array threads = proc_threads(pid);
-    return threads.count > 0 ? threads.items[0] : pid;
+    AUTO_FREE pid_array threads = {0};
+    AUTO_FREE char *path = must_format("/proc/%d/task", pid);
+    proc_list_numbers(AT_FDCWD, path, &threads);
+    ARRAY_FOR_EACH(tid, &threads)
+        if (proc_status_number(*tid, "VmSize") > 0)
+            return *tid;
+    return pid;
 }
 
 bool proc_is_in_first_pid_namespace(void)
