@@ -8,7 +8,7 @@ from pytest import approx
 
 from support.clock import Clock
 from support.command import PERF_LEAK
-from support.recording import begin, count_events, ready
+from support.recording import begin, count_events, count_sleeps, ready, wait_until
 
 pytestmark = pytest.mark.usefixtures("uprobes")
 
@@ -76,8 +76,10 @@ def test_a_new_leak_is_found_lost_without_older_blocks_to_go_by(hunt):
 
 def test_held_growth_takes_thirty_seconds(hunt):
     usual = hunt("held")
-    usual.step(100, 0.1)
+    usual.step(200, 0.1)
+    ticks = count_sleeps(usual.hunter) + 20  # of the recorder, in which the hunt looks again
+    wait_until(lambda: count_sleeps(usual.hunter) > ticks or usual.hunter.poll() is not None)
     assert count_events(usual.hunter) > 0
-    usual.step(201, 0.1)
+    usual.step(101, 0.1)
     report = usual.report()
     assert 30 <= report["window"]["to"] < 60 and report["findings"][0]["verdict"] == "leak"

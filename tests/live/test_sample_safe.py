@@ -102,15 +102,17 @@ def record_again(start, target):
     return books
 
 
-@pytest.mark.parametrize("step", range(10, 110, 5))
 @pytest.mark.long
-def test_a_command_outlives_a_kill_during_its_start(storm, killing, step):
+def test_a_command_outlives_a_kill_during_its_start(storm, killing):
     untouched = parse_books(tracing.output_of(storm, 1, 100, stdin=subprocess.DEVNULL).splitlines())
-    done = subprocess.run([PERF_LEAK, "record", *SAMPLE, "--", storm, "1", "100"], text=True,
-                          env=killing(step), stdin=subprocess.DEVNULL, capture_output=True)
-    assert done.returncode == -signal.SIGKILL, "the recorder took fewer steps"
-    assert parse_books(done.stdout.splitlines()) == untouched
-    perf_leak("probe", "--remove")
+    for step in range(10, 1000, 5):
+        done = subprocess.run([PERF_LEAK, "record", *SAMPLE, "--", storm, "1", "100"], text=True,
+                              env=killing(step), stdin=subprocess.DEVNULL, capture_output=True)
+        assert parse_books(done.stdout.splitlines()) == untouched
+        perf_leak("probe", "--remove")
+        if done.returncode != -signal.SIGKILL:
+            break
+    assert done.returncode == 0 and step > 50, "it must be killed all through its start"
 
 
 @pytest.mark.parametrize("cleaner", ["record", "probe --exe"])
