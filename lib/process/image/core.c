@@ -284,17 +284,6 @@ static void report_damage(const struct core *core)
     core->image->is_partial = warnings->messages.count > 0;
 }
 
-static void note_epoll(struct process_image *image)
-{
-    const struct thread_state *state = &image->arch->thread_state;
-    ARRAY_FOR_EACH(thread, &image->threads)
-        for (size_t i = 0; i < COUNT_OF(state->epoll_calls); i++)
-            if (thread->system_call == state->epoll_calls[i])
-                image_add_unread_words(image, ANY_NUMBER,
-                                       "a core lacks the pointers that epoll keeps for a process; "
-                                       "scan it while it runs");
-}
-
 static struct error *read_core(struct core *core, const char *path)
 {
     struct process_image *image = core->image;
@@ -305,7 +294,6 @@ static struct error *read_core(struct core *core, const char *path)
     add_regions(core);
     core_identify_modules(image);
     report_damage(core);
-    note_epoll(image);
     image->name = image->name ?: must_strdup("");
     ARRAY_FOR_EACH(thread, &image->threads)
         thread->name = must_strdup(image->name);

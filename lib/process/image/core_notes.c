@@ -17,6 +17,16 @@ static int32_t id_at(struct cursor note, uint64_t offset)
     return (int32_t)cursor_u32(&note);
 }
 
+static void note_epoll(struct process_image *image, const struct image_thread *thread)
+{
+    const struct thread_state *state = &image->arch->thread_state;
+    for (size_t i = 0; i < COUNT_OF(state->epoll_calls); i++)
+        if (thread->system_call == state->epoll_calls[i])
+            image_add_unread_words(image, ANY_NUMBER,
+                                   "a core lacks the pointers that epoll keeps for a process; "
+                                   "scan it while it runs");
+}
+
 static bool read_status(struct cursor note, struct process_image *image)
 {
     struct image_thread thread = {.tid = id_at(note, STATUS_TID)};
@@ -25,6 +35,7 @@ static bool read_status(struct cursor note, struct process_image *image)
     if (general.overrun)
         return false;
     thread_add_registers(&thread, image->arch, NT_PRSTATUS, general);
+    note_epoll(image, &thread);
     thread_check_system_call(&thread, image->arch, 0); /* a core has no code */
     ARRAY_PUSH(&image->threads, thread);
     return true;
