@@ -20,7 +20,7 @@ SEGMENT = struct.Struct("<IIQQQQQQ")
 SECTION = struct.Struct("<IIQQQQIIQQ")
 SYMBOL = struct.Struct("<IBBHQQ")
 PT_LOAD, PT_NOTE, PT_GNU_EH_FRAME = 1, 4, 0x6474e550
-SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_NOBITS, SHT_DYNSYM = 1, 2, 3, 8, 11
+SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_NOTE, SHT_NOBITS, SHT_DYNSYM = 1, 2, 3, 7, 8, 11
 SHF_ALLOC = 2
 FUNCTION_TYPES = 2, 10
 LONGEST_CALL = 7
@@ -101,12 +101,15 @@ def symbol_table(elf: Elf, addresses: list[int]) -> tuple[bytes, bytes]:
 def new_sections(elf: Elf, addresses: list[int]) -> Iterator[Piece]:
     """They follow the file's old end."""
     symbols, names = symbol_table(elf, addresses)
-    titles = b"\0.text\0.symtab\0.strtab\0.debug_info\0.shstrtab\0"
+    titles = b"\0.text\0.symtab\0.strtab\0.debug_info\0.note\0.shstrtab\0"
+    notes = b"".join(elf.cut(part.offset, part.size) for part in elf.segments
+                     if part.type == PT_NOTE and part.alignment == 4)
     contents = [(b".text", b"", Section(type=SHT_NOBITS, flags=SHF_ALLOC)),
                 (b".symtab", symbols, Section(type=SHT_SYMTAB, link=3, info=1,
                                               entry_size=SYMBOL.size)),
                 (b".strtab", names, Section(type=SHT_STRTAB)),
                 (b".debug_info", b"", Section(type=SHT_PROGBITS)),
+                (b".note", notes, Section(type=SHT_NOTE, alignment=4)),
                 (b".shstrtab", titles, Section(type=SHT_STRTAB))]
     table, at = SECTION.pack(*Section()), (len(elf.bytes) + 7) & -8
     for title, content, section in contents:
@@ -139,7 +142,7 @@ def read_returns(lines: Iterable[str]) -> dict[str, set[int]]:
     for line in set(lines):
         if mapping := re.search(r"PERF_RECORD_MMAP2 .*>\]: \S+ (/.*)", line):
             returns.setdefault(mapping[1], set())
-        elif frame := re.match(r"\t *([0-9a-f]+) \((/.*)\)", line):
+        elif frame := re.match(r"\t *([0-9a-f]+) .*\((/.*)\)$", line):
             returns[frame[2]].add(int(frame[1], 16))
     return returns
 
@@ -149,6 +152,8 @@ def main() -> None:
         sys.exit(__doc__)
     own_folder, output = sys.argv[1:]
     for path, returns in read_returns(sys.stdin).items():
+        if path.startswith("/memfd:"):  # the sampler's own code
+            continue
         copy = Path(output + path)
         copy.parent.mkdir(parents=True, exist_ok=True)
         if Path(path).is_relative_to(own_folder):

@@ -73,6 +73,7 @@ def mistakes_in(said, truth):
 
 def judge(truth):
     report = analyze(*from_corpus(truth["case"]))
+    assert "is not the file that was recorded" not in " ".join(report["warnings"])
     return mistakes_in(conclusion_of(report), truth)
 
 
