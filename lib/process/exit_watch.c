@@ -16,12 +16,10 @@
 /* A stop stays to be reported, with its signal, until we answer it. So none is lost if we die. */
 #define LOOK_AT_TRACEES (WSTOPPED | WEXITED | WNOWAIT | __WALL | __WNOTHREAD)
 
-static bool is_in_call(int32_t tid, uint64_t wanted)
+static bool is_in_call(int32_t tid, int64_t wanted)
 {
-    AUTO_FREE char *text = read_kernel_file("/proc/%d/syscall", tid);
-    struct span rest = span_of(text);
-    uint64_t number;
-    return span_take_decimal(&rest, &number) && number == wanted;
+    struct blocked_call call;
+    return read_blocked_call(tid, &call) == 0 && call.number == wanted;
 }
 
 static bool has_reached_its_end(int32_t tid)

@@ -216,14 +216,15 @@ static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadli
 
     nanoseconds since = MAX(transcriber->start, recorder->drained_until);
     nanoseconds next_check = since + DEBUGGER_POLL;
-    nanoseconds next_listing = ending == recorder->recording->stop ? since : UINT64_MAX;
+    const bool is_closing = ending != recorder->recording->stop;
+    nanoseconds next_listing = is_closing ? UINT64_MAX : since;
     for (nanoseconds next_tick = since + TICK;;) {
         /* While the output is behind, the rings overflow, and the kernel counts what is lost. */
         enum sink_state state = sink_state(&recorder->sink);
         wait_for_work(recorder, watched, state == SINK_READY, MIN(next_tick, deadline));
         nanoseconds now = time_now();
         if (clock_at(now) >= deadline || watched[0].revents || state == SINK_FAILED ||
-            recorder->tasks_ended || recorder->lacks_memory)
+            recorder->tasks_ended || (recorder->lacks_memory && !is_closing))
             return MIN(now, deadline);
 
         bool is_drained = drain(recorder, now);

@@ -1,6 +1,6 @@
 /* Preloaded into perf-leak: refuses what $WITHOUT names, as some kernels, machines and containers
- * do. That may be "bpf", "perf", "breakpoints", and "novelties": all that perf_event_open gained
- * after Linux 5.4. */
+ * do. That may be "bpf", "perf", "breakpoints", "pidfd", and "novelties": all that
+ * perf_event_open gained after Linux 5.4. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -27,6 +27,8 @@ static int is_too_new(const struct perf_event_attr *attr)
 static int refusal_of(long number, const struct perf_event_attr *attr)
 {
     const char *without = getenv("WITHOUT");
+    if (number == SYS_pidfd_getfd && strstr(without, "pidfd"))
+        return ENOSYS;
     if (number != SYS_perf_event_open)
         return number == SYS_bpf && strstr(without, "bpf") ? EPERM : 0;
     if (strstr(without, "breakpoints") && attr->type == PERF_TYPE_BREAKPOINT)

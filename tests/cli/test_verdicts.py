@@ -117,6 +117,12 @@ def test_growth_that_loss_could_explain_is_undecided(lost, verdict):
     assert ("No leak is certain" in summary(script)) == (verdict == "undecided")
 
 
+@pytest.mark.parametrize("count, verdict", [(10, "undecided"), (40, "leak")])
+def test_a_handful_of_blocks_in_two_seconds_may_be_a_warm_up(count, verdict):
+    script = run_cycles(lambda script, i: i % (CYCLES // count) or leak_52(script, i))
+    assert verdicts(analyze(save(script))) == {"copy_name": verdict}
+
+
 def test_a_block_in_each_of_many_processes_is_no_leak():
     def work(script, i):
         script.pid = script.tid = 1000 + i

@@ -67,6 +67,12 @@ def test_a_signal_stack_that_cannot_be_read_spares_only_large_blocks(target, wit
     assert "signal stack" in scan.report["warnings"][0]
 
 
+def test_a_pipe_is_read_though_its_descriptor_cannot_be_taken(target, without):
+    process = target("pipe")
+    without("pidfd")
+    assert lost_by_size(Scan(*live(process))) == {LOST_SIZE: LOST}
+
+
 def test_a_pipe_that_a_splice_has_locked_is_not_waited_for(target):
     process = target("locked-pipe")
     [splicer] = {task for task in Path(f"/proc/{process.pid}/task").iterdir()

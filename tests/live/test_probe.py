@@ -14,6 +14,9 @@ from support.recording import assert_exact, do_work, parse_books, ready, state_o
 from support.skips import need_leaking_jq
 from support.tracing import installed_probes, output_of
 
+# With -z, perf loses its last events if their block does not fit into the last record of 64 KiB.
+UNCOMPRESSED = "--no-compression-level"
+
 
 @pytest.fixture(autouse=True)
 def probes_removed(uprobes):
@@ -29,7 +32,7 @@ def idle(build, start):
 def start_perf(start, pid):
     """perf runs its command only once the events are enabled."""
     [line] = perf_leak("probe", "--pid", pid).stdout.splitlines()
-    perf = start("bash", "-c", f"exec {line} -q -- sh -c 'echo ready; read line'")
+    perf = start("bash", "-c", f"exec {line} {UNCOMPRESSED} -q -- sh -c 'echo ready; read line'")
     return ready(perf)
 
 
@@ -49,12 +52,13 @@ def test_attaching_with_stock_perf_is_exact(build, start, perf):
     assert analyze(stdin=output_of("perf", "script", "--ns"))["totals"] == report["totals"]
 
 
-def test_a_program_that_is_yet_to_start(build, perf):
+@pytest.mark.parametrize("calls, option", [(300, UNCOMPRESSED), (100, "")],
+                         ids=["many calls", "one compressed record"])
+def test_a_program_that_is_yet_to_start(build, perf, calls, option):
     program = build("every_call.c")
     line = perf_leak("probe", "--exe", program).stdout.strip()
-    printed = output_of(
-        "bash", "-c", f"{line} -q -o other.data -- {program} 2 300", stdin=subprocess.DEVNULL
-    )
+    printed = output_of("bash", "-c", f"{line} {option} -q -o other.data -- {program} 2 {calls}",
+                        stdin=subprocess.DEVNULL)
     assert_exact(parse_books(printed.splitlines()), "other.data")
 
 

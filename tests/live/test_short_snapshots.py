@@ -30,7 +30,8 @@ needs_random_stacks = pytest.mark.skipif(
 def assert_exact_and_whole(books):
     report = assert_exact(books)
     sites = [site for site in report["leaks_by_backtrace"] if functions(site)[0] == "leak_at"]
-    assert [(site["blocks"], site["complete"]) for site in sites] == [(1500, True)] * 5
+    assert [(site["blocks"], site["complete"]) for site in sites] == [(1500, True)] * 5, [
+        (site["smallest"], site["blocks"], site["stack_end"], functions(site)) for site in sites]
 
 
 @pytest.mark.parametrize("environment", [0, 3000, 40000], ids="{} bytes above the stack".format)

@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/io/file.h"
+#include "base/text.h"
 #include "process/hold/registers.h"
 #include "process/proc.h"
 
@@ -71,7 +72,7 @@ static enum call_kind classify_reading(int32_t pid, int32_t tid, int descriptor)
 {
     AUTO_FREE char *path = must_format("/proc/%d/fd/%d", tid, descriptor);
     char name[16] = "";
-    if (readlink(path, name, sizeof name - 1) > 0 && strstr(name, "anon_inode:") == name)
+    if (readlink(path, name, sizeof name - 1) > 0 && starts_with(name, "anon_inode:"))
         return CALL_RESUMES;
     struct statx file; /* a server that hangs must not be asked */
     if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) != 0)

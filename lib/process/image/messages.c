@@ -7,6 +7,7 @@
 #include "process/proc.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -35,7 +36,8 @@ static void add_pointers(struct process_image *image, struct cursor bytes, const
 
 /* What a thread of ours copies out of a pipe. */
 struct peek {
-    int pipe;
+    char path[48];
+    int pipe; /* or -1, and then it is opened by its path */
     size_t size;
     unsigned char bytes[USUAL_PIPE_SIZE];
     size_t unread;
@@ -45,6 +47,8 @@ static void *peek_into_pipe(void *context)
 {
     struct peek *peek = context;
     int ends[2];
+    if (peek->pipe < 0)
+        peek->pipe = open(peek->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0) {
         tee(peek->pipe, ends[1], sizeof peek->bytes, SPLICE_F_NONBLOCK);
         const ssize_t got = read(ends[0], peek->bytes, sizeof peek->bytes);
@@ -52,7 +56,7 @@ static void *peek_into_pipe(void *context)
         close(ends[0]);
         close(ends[1]);
     }
-    const size_t waiting = count_waiting_bytes(peek->pipe);
+    const size_t waiting = peek->pipe < 0 ? USUAL_PIPE_SIZE : count_waiting_bytes(peek->pipe);
     peek->unread = waiting - MIN(waiting, peek->size);
     close(peek->pipe);
     return NULL;
@@ -64,8 +68,9 @@ static bool is_descriptor_of(int pipe, int32_t tid, uint64_t descriptor)
     return same_file(pipe, path);
 }
 
-static bool is_being_spliced(int pipe, const struct process_image *image)
+static bool is_being_spliced(const char *path, const struct process_image *image)
 {
+    AUTO_CLOSE int pipe = open(path, O_PATH | O_CLOEXEC);
     struct blocked_call call;
     ARRAY_FOR_EACH(thread, &image->threads)
         if ((thread->system_call == SYS_splice || thread->system_call == SYS_sendfile) &&
@@ -82,22 +87,24 @@ static bool is_being_spliced(int pipe, const struct process_image *image)
 void read_own_pipe(int descriptor, struct process_image *image)
 {
     int pipe = proc_take_descriptor(image->pid, descriptor);
-    if (!is_readable_now(pipe)) {
+    if (pipe >= 0 && !is_readable_now(pipe)) {
         close_pointee(&pipe);
         return;
     }
     struct peek *peek = must_alloc(1, sizeof *peek);
     peek->pipe = pipe;
+    snprintf(peek->path, sizeof peek->path, "/proc/%d/fd/%d", image->threads.items[0].tid,
+             descriptor);
     pthread_t thread;
     const bool has_thread =
-        !is_being_spliced(pipe, image) && pthread_create(&thread, NULL, peek_into_pipe, peek) == 0;
+        !is_being_spliced(peek->path, image) && pthread_create(&thread, NULL, peek_into_pipe, peek) == 0;
     const bool is_done = has_thread && join_within(thread, LONGEST_PEEK);
     if (is_done)
         add_pointers(image, cursor_over(peek->bytes, peek->size), "pipe");
     image_add_unread_words(image, (is_done ? peek->unread : USUAL_PIPE_SIZE) / sizeof(uint64_t),
                            UNREAD_MESSAGES);
     if (!has_thread)
-        close(pipe);
+        close_pointee(&pipe);
     if (has_thread && !is_done)
         pthread_detach(thread); /* and it keeps its buffer */
     else
