@@ -2,7 +2,7 @@
 #include "base/io/file.h"
 #include "command.h"
 #include "read_trace.h"
-#include "report/gate.h"
+#include "report/fail_on.h"
 #include "report/report.h"
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@ struct arguments {
     struct replay_options replay;
     struct report_request report;
     ARRAY(const char *) suppression_files;
-    struct gate gate;
+    struct fail_on fail_on;
 };
 
 enum {
@@ -96,7 +96,7 @@ static void take_question(void *context, int key, char *value, struct argp_state
         arguments->report.cycles = option_positive(state, "--cycles", value);
         break;
     case OPTION_FAIL_ON:
-        usage_check(state, gate_parse(&arguments->gate, value));
+        usage_check(state, fail_on_parse(&arguments->fail_on, value));
         break;
     default:
         take_replay_option(&arguments->replay, key, value, state);
@@ -183,9 +183,8 @@ static struct error *analyze(const struct arguments *arguments, bool *fails)
     report_gather(&findings, &replay, &request);
     say_warnings(&findings.warnings);
     TRY(report_write(&findings, &request));
-    TRY(gate_check(arguments->gate, &findings));
-    *fails = gate_fails(arguments->gate, &findings, say);
-    return NULL;
+    const struct subject subject = subject_of_findings(&findings);
+    return fail_on_check(arguments->fail_on, &subject, say, fails);
 }
 
 int run_analyze(int argc, char **argv)

@@ -19,13 +19,14 @@ struct arguments {
     struct report_request report;
     ARRAY(const char *) suppression_files;
     struct suppressions suppressions;
-    struct gate gate;
+    struct fail_on fail_on;
     struct probe_choices probes;
 };
 
 enum {
     OPTION_DURATION = 256,
     OPTION_MAX_PAUSE,
+    OPTION_LIMIT,
     OPTION_KEEP_TRACING,
     OPTION_FORMAT,
     OPTION_KEEP,
@@ -39,6 +40,8 @@ static const struct argp_option options[] = {
     {"duration", OPTION_DURATION, "TIME", 0, "go on for TIME, and not until the answer is firm", 0},
     {"max-pause", OPTION_MAX_PAUSE, "TIME", 0,
      "skip a scan that needs a longer pause than TIME; the default is 1s", 0},
+    {"limit", OPTION_LIMIT, "BYTES", 0,
+     "forecast the time until it has BYTES, and not until its own limit", 0},
     {"keep-tracing", OPTION_KEEP_TRACING, NULL, 0,
      "go on tracing however much that slows the target", 0},
     {NULL, 0, NULL, 0, "What to print:", 3},
@@ -77,6 +80,9 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case OPTION_MAX_PAUSE:
         arguments->hunt.max_pause = option_period(state, "--max-pause", value);
         break;
+    case OPTION_LIMIT:
+        arguments->hunt.limit = option_size(state, "--limit", value, 1, MIB << 26);
+        break;
     case OPTION_KEEP_TRACING:
         arguments->hunt.ignores_cost = true;
         break;
@@ -99,7 +105,7 @@ static void take_option(void *context, int key, char *value, struct argp_state *
         arguments->hunt.suppressions = arguments->report.suppressions = &arguments->suppressions;
         break;
     case OPTION_FAIL_ON:
-        usage_check(state, gate_parse(&arguments->gate, value));
+        usage_check(state, fail_on_parse(&arguments->fail_on, value));
         break;
     case ARGP_KEY_ARGS:
         arguments->command = state->argv + state->next;
@@ -181,7 +187,7 @@ static struct error *plan_and_hunt(struct arguments *arguments, struct child *ch
     release_ending_signals(signals);
     if (!hunt.has_trace && hunt.options.suppressions)
         say("warning: --suppressions can hide nothing, since only a trace has stacks");
-    return report_hunt(&hunt, &arguments->report, arguments->gate, fails);
+    return report_hunt(&hunt, &arguments->report, arguments->fail_on, fails);
 }
 
 static struct error *run(struct arguments *arguments, bool *fails)

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "hunt/hunt.h"
-#include "report/gate.h"
+#include "report/fail_on.h"
 #include "report/report.h"
 
 bool can_report_scans_alone(const struct report_request *request);
 
-/* `fails` says whether a condition of the gate holds. */
-struct error *report_hunt(struct hunt *hunt, const struct report_request *request, struct gate gate,
-                          bool *fails) MUST_CHECK;
+/* `fails` says whether one of the conditions holds. */
+struct error *report_hunt(struct hunt *hunt, const struct report_request *request,
+                          struct fail_on fail_on, bool *fails) MUST_CHECK;

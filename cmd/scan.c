@@ -6,16 +6,16 @@
 #include "command.h"
 #include "process/image/core.h"
 #include "process/image/live.h"
+#include "report/fail_on.h"
 #include "report/scan/scan_columns.h"
 #include "report/scan/scan_json.h"
 #include "report/scan/scan_text.h"
-#include "scan/result/growth.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <unistd.h>
 
-typedef void scan_writer(FILE *out, const struct scan_result *result, size_t top);
+typedef void scan_writer(FILE *out, const struct scan_report *report, size_t top);
 
 struct arguments {
     int32_t pid;
@@ -25,7 +25,7 @@ struct arguments {
     scan_writer *write;
     size_t top;
     const char *output;
-    bool fails_on_unreachable;
+    struct fail_on fail_on;
 };
 
 enum {
@@ -112,7 +112,7 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case OPTION_FAIL_ON:
         if (strcmp(value, "unreachable") != 0)
             argp_error(state, "--fail-on takes only `unreachable` here, not `%s`", value);
-        arguments->fails_on_unreachable = true;
+        arguments->fail_on.unreachable = true;
         break;
     case ARGP_KEY_ARG:
         argp_error(state, "name a process with --pid, or a core file with --core");
@@ -135,11 +135,13 @@ static const struct syntax syntax = {
         "  perf-leak scan --core core.4242 --format json",
 };
 
-static struct error *scan_core(const struct arguments *arguments, struct scan_result *result)
+static struct error *scan_core(const struct arguments *arguments, struct observation *seen)
 {
     CLEANUP(image_deinit) struct process_image image = {0};
     TRY(image_of_core(arguments->core, &image));
-    return scan_image(&image, &arguments->request, result, NULL);
+    struct stored_scan *scan =
+        ARRAY_PUSH(&seen->scans, (struct stored_scan){.moment = SCAN_BEFORE});
+    return scan_image(&image, &arguments->request, &scan->result, NULL);
 }
 
 /* Ctrl-C ends the wait, and only a second one the program. */
@@ -158,30 +160,49 @@ static void wait_until(nanoseconds end)
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
-/* If only the second scan fails, the first is still worth having. */
-static struct error *scan_live(const struct arguments *arguments, struct scan_result *result)
+static struct error *add_scan(const struct arguments *arguments, enum scan_moment moment,
+                              struct observation *seen)
 {
-    nanoseconds max_pause = arguments->max_pause ?: DEFAULT_MAX_PAUSE;
-    TRY(scan_process(arguments->pid, max_pause, &arguments->request, result));
-    if (arguments->interval == 0)
-        return NULL;
+    struct stored_scan scan = {.moment = moment};
+    TRY(scan_process(arguments->pid, arguments->max_pause ?: DEFAULT_MAX_PAUSE, &arguments->request,
+                     &scan.result));
+    scan.time = scan.result.time;
+    ARRAY_PUSH(&seen->scans, scan);
+    return NULL;
+}
+
+/* Returns false if there are no rates. The first scan is still worth having then. */
+static bool scan_again(const struct arguments *arguments, struct observation *seen)
+{
     if (isatty(STDERR_FILENO))
         say("scanning again in %s, or at Ctrl-C", format_duration(arguments->interval).text);
-    wait_until(result->time + arguments->interval);
-
-    struct scan_result later;
-    struct error *error = scan_process(arguments->pid, max_pause, &arguments->request, &later);
-    if (error) {
-        warnings_add(&result->warnings,
+    wait_until(seen->scans.items[0].time + arguments->interval);
+    struct error *error = add_scan(arguments, SCAN_LATER, seen);
+    struct scan_result *last = &ARRAY_LAST(&seen->scans)->result;
+    const bool is_same = !error && last->family == seen->scans.items[0].result.family;
+    if (error)
+        warnings_add(&last->warnings,
                      "this is the first scan, without rates; the second failed: %s",
                      error->message);
-        error_free(error);
-        return NULL;
-    }
-    scan_compare(result, &later);
-    scan_result_deinit(result);
-    *result = later;
-    return NULL;
+    else if (!is_same)
+        warnings_add(&last->warnings,
+                     "process %d started another program between the scans, so there are no rates",
+                     last->pid);
+    error_free(error);
+    return is_same;
+}
+
+static struct error *scan_live(const struct arguments *arguments, struct observation *seen)
+{
+    CLEANUP(service_deinit) struct service service = {0};
+    ARRAY_PUSH(&service.pids, arguments->pid);
+    TRY(service_open(&service));
+    struct meter meter = {.service = &service};
+    meter_start(&meter);
+    struct error *error = add_scan(arguments, SCAN_BEFORE, seen);
+    const bool has_rates = !error && arguments->interval > 0 && scan_again(arguments, seen);
+    meter_stop(&meter, has_rates ? ARRAY_LAST(&seen->scans)->time : 0, &seen->readings);
+    return error;
 }
 
 static struct error *check_output(const struct arguments *arguments)
@@ -192,29 +213,20 @@ static struct error *check_output(const struct arguments *arguments)
     return destination_check(arguments->output);
 }
 
-static bool has_unreachable(const struct scan_result *result)
-{
-    if (result->lost.blocks > 0)
-        say("--fail-on unreachable: %s block%s lost", format_count(result->lost.blocks).text,
-            result->lost.blocks == 1 ? " is" : "s are");
-    else if (result->is_partial)
-        say("warning: --fail-on unreachable: the scan is partial, and may have missed lost blocks");
-    return result->lost.blocks > 0;
-}
-
 static struct error *scan(const struct arguments *arguments, bool *fails)
 {
     TRY(check_output(arguments));
-    CLEANUP(scan_result_deinit) struct scan_result result = {0};
-    TRY(arguments->core ? scan_core(arguments, &result) : scan_live(arguments, &result));
-    say_warnings(&result.warnings);
+    CLEANUP(observation_deinit) struct observation seen = {0};
+    TRY(arguments->core ? scan_core(arguments, &seen) : scan_live(arguments, &seen));
+    CLEANUP(scan_report_deinit) struct scan_report report;
+    scan_report_init(&report, &seen);
+    say_warnings(&report.warnings);
 
     struct output output;
     TRY(output_open(&output, arguments->output));
-    arguments->write(output.stream, &result, arguments->top);
+    arguments->write(output.stream, &report, arguments->top);
     TRY(output_close(&output, NULL));
-    *fails = arguments->fails_on_unreachable && has_unreachable(&result);
-    return NULL;
+    return fail_on_check(arguments->fail_on, &report.subject, say, fails);
 }
 
 int run_scan(int argc, char **argv)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 
 #define MAX_THREADS 64 /* more would only queue for the memory bus */
@@ -40,6 +41,17 @@ void run_in_parallel(size_t count, void (*job)(void *context, size_t index), voi
     take_jobs(&jobs);
     while (started > 0)
         pthread_join(helpers[--started], NULL);
+}
+
+bool start_thread_without_signals(pthread_t *thread, void *(*run)(void *), void *context)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const bool has_started = pthread_create(thread, NULL, run, context) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return has_started;
 }
 
 bool join_within(pthread_t thread, nanoseconds patience)

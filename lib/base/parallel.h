@@ -10,5 +10,8 @@
  * takes part, so the work is done even if no other can be started. */
 void run_in_parallel(size_t count, void (*job)(void *context, size_t index), void *context);
 
+/* With every signal blocked, so that it takes none from the others. False if it cannot start. */
+bool start_thread_without_signals(pthread_t *thread, void *(*run)(void *), void *context);
+
 /* Returns false if the thread is still running after that long. */
 bool join_within(pthread_t thread, nanoseconds patience);

@@ -16,7 +16,9 @@ static void deinit_own(struct findings *findings)
     ARRAY_FREE(&findings->row_of_stack);
     ARRAY_FREE(&findings->list);
     ARRAY_FREE(&findings->members);
-    merged_scan_deinit(&findings->scan.merged);
+    scan_sum_deinit(&findings->scan.closing);
+    scan_difference_deinit(&findings->scan.gains);
+    conclusion_deinit(&findings->conclusion);
     scan_change_deinit(&findings->scan.change);
 }
 

@@ -4,6 +4,7 @@
  * view, so findings are good until their replay takes its next event. */
 #pragma once
 
+#include "account/conclusion.h"
 #include "findings/backtrace.h"
 #include "findings/overview/overview.h"
 #include "findings/rows.h"
@@ -119,9 +120,11 @@ struct findings {
     struct growth growth;
     struct scan_summary scan;
     struct overview overview;
+    struct conclusion conclusion; /* without survey.h, only its account */
 
     const struct activity *activity;
     const struct history *timeline, *rss;
+    const struct readings *readings;
     const struct history *marks; /* `blocks` is their count so far */
     const heap_array *heaps;
     struct symbolizer *symbolizer; /* names are looked up only for what is printed */

@@ -2,17 +2,20 @@
 
 #include "elf/loader.h"
 #include "findings/cause/grouping.h"
+#include "findings/cause/jobs.h"
 #include "findings/cause/pools.h"
 #include "findings/cause/replacement.h"
 #include "findings/cause/sizes.h"
 #include "findings/growth.h"
 #include "findings/judging.h"
-#include "findings/overview/hoard.h"
+#include "findings/overview/accounting.h"
+#include "findings/overview/last_frees.h"
 #include "findings/overview/rss.h"
 #include "findings/periods.h"
 #include "findings/reach/between.h"
 #include "findings/reach/lost.h"
 #include "findings/reach/older.h"
+#include "findings/reach/owners.h"
 #include "findings/runtime.h"
 #include "findings/sampled/branches.h"
 #include "findings/sampled/samples.h"
@@ -170,6 +173,18 @@ static void apply_scan(struct findings *findings, const struct ledger *ledger,
     judge_between_scans(findings);
 }
 
+static void rank_and_group(struct findings *findings, const struct ledger *ledger,
+                           struct code_index *code)
+{
+    take_verdicts_of_parts(findings);
+    ARRAY_SORT(&findings->sites, compare_site_rows);
+    index_sites(findings);
+    group_sites(findings, ledger, code);
+    ARRAY_FOR_EACH(finding, &findings->list)
+        find_holder(&findings->scan, finding);
+    take_verdicts_of_parts(findings);
+}
+
 /* docs/internals/verdicts.md explains these steps, in this order. */
 static void judge_and_group(struct findings *findings, const struct replay *replay,
                             const struct ledger *ledger, uint64_t cycles)
@@ -192,17 +207,14 @@ static void judge_and_group(struct findings *findings, const struct replay *repl
     if (sampling_is_on(&ledger->sampling))
         allow_for_sampling(findings, replay);
     apply_scan(findings, ledger, &code);
+    allow_for_job(findings);
     find_periods(findings);
     ARRAY_FOR_EACH(row, &findings->members)
         measure_rates(findings, *row);
 
-    take_verdicts_of_parts(findings);
-    ARRAY_SORT(&findings->sites, compare_site_rows);
-    index_sites(findings);
-    group_sites(findings, ledger, &code);
-    ARRAY_FOR_EACH(finding, &findings->list)
-        find_holder(&findings->scan, finding);
-    take_verdicts_of_parts(findings);
+    rank_and_group(findings, ledger, &code);
+    if (take_rates_from_rows(findings))
+        rank_and_group(findings, ledger, &code);
 }
 
 static void judge_samples(struct findings *findings, const struct replay *replay, uint64_t cycles)
@@ -278,6 +290,7 @@ void findings_gather(struct findings *findings, struct replay *replay,
     rate_stacks(findings, &replay->backtracer);
     assign_ids(findings);
     open_scans(findings, replay);
+    open_account(findings, replay, options->readings);
     if (has_rules)
         suppress_blocks(findings, options->suppressions);
     index_sites(findings);
@@ -291,5 +304,6 @@ void findings_gather(struct findings *findings, struct replay *replay,
     compare_with_rss(findings);
     findings->growth.freed_at_the_end =
         findings->window.ends_early ? 0 : freed_at_the_end(findings);
+    close_account(findings, replay);
     list_warnings(findings, replay, options->sites_shown);
 }

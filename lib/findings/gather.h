@@ -7,6 +7,7 @@ struct findings_options {
     uint64_t cycles;                         /* in the window; 0 to count the trace's marks */
     const struct suppressions *suppressions; /* may be NULL */
     bool is_brief;                           /* see struct symbolizer */
+    const struct readings *readings;         /* of a hunt that is under way, or else NULL */
     size_t sites_shown; /* the files in the stacks of so many sites are checked, for warnings */
 };
 

@@ -19,7 +19,7 @@ struct site_survey {
     struct curve *curve;
 };
 
-struct hearing {
+struct judged_rows {
     const struct judging *judging;
     const site_row_array *rows;
     const uint32_t *row_of_member;
@@ -27,11 +27,11 @@ struct hearing {
 };
 
 /* NULL if the block counts for none of the rows. */
-static struct site_survey *survey_of(const struct hearing *hearing, const struct block *block)
+static struct site_survey *survey_of(const struct judged_rows *judged, const struct block *block)
 {
-    uint32_t index = findings_member_of(hearing->judging->findings, block)->member;
-    index = hearing->row_of_member ? hearing->row_of_member[index] : index;
-    return index == NO_ID ? NULL : &hearing->surveys[index];
+    uint32_t index = findings_member_of(judged->judging->findings, block)->member;
+    index = judged->row_of_member ? judged->row_of_member[index] : index;
+    return index == NO_ID ? NULL : &judged->surveys[index];
 }
 
 struct judging judging_for(const struct findings *findings, const struct ledger *ledger,
@@ -51,11 +51,11 @@ struct judging judging_for(const struct findings *findings, const struct ledger 
         }};
 }
 
-static void count_survivor(const struct hearing *hearing, const struct heap *heap,
+static void count_survivor(const struct judged_rows *judged, const struct heap *heap,
                            const struct block *block)
 {
-    const struct judging *judging = hearing->judging;
-    struct site_survey *survey = survey_of(hearing, block);
+    const struct judging *judging = judged->judging;
+    struct site_survey *survey = survey_of(judged, block);
     if (!survey)
         return;
     struct evidence *evidence = &survey->evidence;
@@ -85,34 +85,34 @@ static void count_survivor(const struct hearing *hearing, const struct heap *hea
     }
 }
 
-static void survey_sites(const struct hearing *hearing)
+static void survey_sites(const struct judged_rows *judged)
 {
-    const struct judging *judging = hearing->judging;
-    for (size_t row = 0; row < hearing->rows->count; row++) {
-        struct site_survey *survey = &hearing->surveys[row];
-        survey->evidence.site = hearing->rows->items[row]->site;
-        survey->evidence.is_pool = hearing->rows->items[row]->pooled_with > 0;
+    const struct judging *judging = judged->judging;
+    for (size_t row = 0; row < judged->rows->count; row++) {
+        struct site_survey *survey = &judged->surveys[row];
+        survey->evidence.site = judged->rows->items[row]->site;
+        survey->evidence.is_pool = judged->rows->items[row]->pooled_with > 0;
         survey->first_birth = survey->first_old = UINT64_MAX;
         survey->has_horizon = verdict_horizon(survey->evidence.site,
                                               judging->circumstances.activity, &survey->horizon);
     }
     FOR_EACH_UNFREED(block, heap, judging->findings)
-        count_survivor(hearing, *heap, block);
+        count_survivor(judged, *heap, block);
 }
 
-static void add_birth(const struct hearing *hearing, const struct block *block)
+static void add_birth(const struct judged_rows *judged, const struct block *block)
 {
-    const struct site_survey *survey = survey_of(hearing, block);
+    const struct site_survey *survey = survey_of(judged, block);
     if (!survey || !survey->curve)
         return;
-    nanoseconds clock = activity_clock(hearing->judging->circumstances.activity, block->time);
+    nanoseconds clock = activity_clock(judged->judging->circumstances.activity, block->time);
     if (clock > survey->horizon)
         return;
     nanoseconds width = (survey->last_old - survey->first_old) / CURVE_RISES + 1;
     struct rise *rise = &survey->curve->rises[(clock - survey->first_old) / width];
     rise->first = rise->gain.blocks++ == 0 ? block->time : MIN(rise->first, block->time);
     rise->last = MAX(rise->last, block->time);
-    rise->gain.bytes += findings_amount_of(hearing->judging->findings, block).bytes;
+    rise->gain.bytes += findings_amount_of(judged->judging->findings, block).bytes;
 }
 
 static void close_up(struct curve *curve)
@@ -133,10 +133,10 @@ static bool is_curve_known(const struct site_survey *survey)
     return survey->old_count == 0 || survey->evidence.site->held.blocks == 1;
 }
 
-static void judge_row(const struct hearing *hearing, size_t index)
+static void judge_row(const struct judged_rows *judged, size_t index)
 {
-    struct site_survey *survey = &hearing->surveys[index];
-    struct site_row *row = hearing->rows->items[index];
+    struct site_survey *survey = &judged->surveys[index];
+    struct site_row *row = judged->rows->items[index];
     struct curve curve = survey->curve ? *survey->curve : empty_curve(survey);
     if (!survey->curve && survey->old_count > 0)
         curve.rises[0] = (struct rise){survey->first_birth, survey->last_birth, row->site->held};
@@ -147,7 +147,7 @@ static void judge_row(const struct hearing *hearing, size_t index)
     struct evidence evidence = survey->evidence;
     evidence.site = &site;
     evidence.survivors = survey->has_horizon ? &curve : NULL;
-    row->judgement = verdict_judge(&evidence, &hearing->judging->circumstances);
+    row->judgement = verdict_judge(&evidence, &judged->judging->circumstances);
     row->verdict = verdict_of(row->judgement.reason);
     row->first_birth = survey->first_birth;
     row->last_birth = survey->last_birth;
@@ -155,24 +155,24 @@ static void judge_row(const struct hearing *hearing, size_t index)
     survey->curve = NULL;
 }
 
-static void judge_in_batches(const struct hearing *hearing)
+static void judge_in_batches(const struct judged_rows *judged)
 {
-    size_t count = hearing->rows->count;
+    size_t count = judged->rows->count;
     AUTO_FREE struct curve *curves = must_resize(NULL, MIN(count, BATCH) + 1, sizeof *curves);
     for (size_t first = 0, end = 0; first < count; first = end) {
         size_t used = 0;
         for (; end < count && used < BATCH; end++) {
-            struct site_survey *survey = &hearing->surveys[end];
+            struct site_survey *survey = &judged->surveys[end];
             if (is_curve_known(survey))
                 continue;
             survey->curve = &curves[used++];
             *survey->curve = empty_curve(survey);
         }
         if (used > 0)
-            FOR_EACH_UNFREED(block, heap, hearing->judging->findings)
-                add_birth(hearing, block);
+            FOR_EACH_UNFREED(block, heap, judged->judging->findings)
+                add_birth(judged, block);
         for (size_t row = first; row < end; row++)
-            judge_row(hearing, row);
+            judge_row(judged, row);
     }
 }
 
@@ -180,7 +180,7 @@ void judge_rows(const struct judging *judging, const site_row_array *rows,
                 const uint32_t *row_of_member)
 {
     AUTO_FREE struct site_survey *surveys = must_alloc(rows->count + 1, sizeof *surveys);
-    struct hearing hearing = {judging, rows, row_of_member, surveys};
-    survey_sites(&hearing);
-    judge_in_batches(&hearing);
+    struct judged_rows judged = {judging, rows, row_of_member, surveys};
+    survey_sites(&judged);
+    judge_in_batches(&judged);
 }

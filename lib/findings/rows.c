@@ -26,10 +26,10 @@ bool site_row_has_old_survivor(const struct site_row *row, const struct activity
            activity_clock(activity, row->first_birth) <= horizon;
 }
 
-void site_row_decide(struct site_row *row, enum reason reason)
+void site_row_note(struct site_row *row, enum sign sign)
 {
-    row->judgement.reason = reason;
-    row->verdict = verdict_of(reason);
+    judgement_note(&row->judgement, sign);
+    row->verdict = verdict_of(row->judgement.reason);
 }
 
 void site_row_unsplit(struct site_row *row)
@@ -145,7 +145,8 @@ struct finding finding_of_row(const struct site_row **row)
 bool time_may_decide(const struct finding *finding)
 {
     return finding->is_suspect && finding->judgement.reason != REASON_LOSS &&
-           finding->judgement.reason != REASON_SHORT_PROCESSES;
+           finding->judgement.reason != REASON_SHORT_PROCESSES &&
+           finding->judgement.reason != REASON_ENDED;
 }
 
 struct history finding_history(const struct finding *finding)

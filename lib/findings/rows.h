@@ -60,7 +60,7 @@ uint64_t site_row_class(const struct site_row *row);
 double losing_rate(const struct reach *reach, double bytes_per_second);
 /* See verdict_horizon. */
 bool site_row_has_old_survivor(const struct site_row *row, const struct activity *activity);
-void site_row_decide(struct site_row *row, enum reason reason);
+void site_row_note(struct site_row *row, enum sign sign);
 void site_row_unsplit(struct site_row *row);
 void site_row_deinit(struct site_row *row);
 /* Adds a block to a part's site. They must come in the order of their births. */

@@ -82,7 +82,7 @@ void label_runtimes(struct findings *findings)
         if (row->verdict == VERDICT_LEAK &&
             findings->window.to - findings->window.from < WARM_UP_SPAN &&
             is_jvms_own(findings->symbolizer, row->stack))
-            site_row_decide(row, REASON_WARMING_UP);
+            site_row_note(row, SIGN_WARMING_UP);
         bool may_be_permanent = row->verdict == VERDICT_ONE_OFF ||
                                 (row->verdict != VERDICT_LEAK && row->pooled_with == 0 &&
                                  row->site->held.blocks < FEW_BLOCKS);
@@ -90,6 +90,6 @@ void label_runtimes(struct findings *findings)
             row->runtime = runtime_label(findings->symbolizer, row->stack, row->largest);
         enum reason reason = row->judgement.reason;
         if (row->runtime && (reason == REASON_TOO_FEW || reason == REASON_TOO_RECENT))
-            site_row_decide(row, REASON_RUNTIME);
+            site_row_note(row, SIGN_RUNTIME);
     }
 }

@@ -15,13 +15,13 @@ struct hidden_block {
     const struct heap *heap;
 };
 
-static enum fate fate_of(const struct scan_summary *scan, const struct merged_part *part,
+static enum fate fate_of(const struct scan_summary *scan, const struct scan_part *part,
                          const struct block *block)
 {
     uint32_t kind = kind_of_block(scan, part, block);
     if (kind == NO_ID)
         return FATE_UNKNOWN;
-    return scan->merged.kinds.items[kind].is_lost ? FATE_LOST : FATE_REACHABLE;
+    return scan->closing.result.kinds.items[kind].is_lost ? FATE_LOST : FATE_REACHABLE;
 }
 
 static void match_site(const struct findings *findings, const struct suppressions *suppressions,
@@ -39,7 +39,7 @@ static void match_site(const struct findings *findings, const struct suppression
 static void count_fates(const struct findings *findings, const struct heap *heap,
                         struct coverage *coverages)
 {
-    const struct merged_part *part = scan_of_heap(&findings->scan, heap);
+    const struct scan_part *part = scan_of_heap(&findings->scan, heap);
     if (!part)
         return;
     HEAP_FOR_EACH_BLOCK(block, heap) {
@@ -87,7 +87,7 @@ static void fill_hidden_parts(struct findings *findings, const struct coverage *
 {
     AUTO_FREE ARRAY(struct hidden_block) hidden = {0};
     ARRAY_FOR_EACH(heap, findings->heaps) {
-        const struct merged_part *part = scan_of_heap(&findings->scan, *heap);
+        const struct scan_part *part = scan_of_heap(&findings->scan, *heap);
         HEAP_FOR_EACH_BLOCK(block, *heap)
             if (coverages[block->site].split &&
                 coverages[block->site].rules[fate_of(&findings->scan, part, block)])

@@ -3,16 +3,10 @@
  * size, where the allocator keeps it next to the block, and who gets the address next. */
 #pragma once
 
+#include "base/allocators.h"
 #include "base/ids.h"
 #include "base/table.h"
 #include "heap/history.h"
-
-/* What a block takes up in glibc's heap, which is near enough for any other. Sizes that were asked
- * for can be compared with those read at a free only in this form. */
-static inline uint64_t chunk_of_request(uint64_t size)
-{
-    return MAX(32, saturating_add(size, 8 + 15) & ~UINT64_C(15));
-}
 
 /* `word` is the one before the block, whose low bits are flags. 0 if it cannot be a size. */
 static inline uint64_t chunk_of_header(uint64_t word)

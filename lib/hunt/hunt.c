@@ -1,14 +1,17 @@
 #include "hunt/hunt.h"
 
+#include "account/closing.h"
 #include "base/io/clock.h"
 #include "base/io/file.h"
 #include "findings/overview/survey.h"
-#include "findings/reach/between.h"
+#include "gate/mapping.h"
 #include "process/hold/hold.h"
+#include "scan/snapshots/encoding.h"
 
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #define LOOKING_PERIOD (250 * MILLISECOND)
 #define LOOKING_SHARE                                                          \
@@ -25,7 +28,7 @@ static void enter_phase(struct hunt *hunt, enum hunt_phase phase)
 
 static bool has_survivor(const struct hunt_scans *scans)
 {
-    ARRAY_FOR_EACH(scan, &scans->list)
+    ARRAY_FOR_EACH(scan, &scans->seen.scans)
         if (proc_has_memory(scan->result.pid))
             return true;
     return false;
@@ -55,16 +58,14 @@ static bool wait_and_scan(struct hunt *hunt, nanoseconds since_start)
 
 static bool goes_on_losing(const struct hunt_scans *scans)
 {
-    struct scan_summary summary = {0};
-    compare_stored_scans(&scans->list, &(struct number_set){0}, &summary.change);
-    bool loses = scans_show_losses(&summary);
-    scan_change_deinit(&summary.change);
-    return loses;
+    CLEANUP(scan_change_deinit) struct scan_change change;
+    scan_change_init(&change, &scans->seen.scans, 0, &(struct number_set){0});
+    return change_shows_losses(&change);
 }
 
 static void only_scan(struct hunt *hunt)
 {
-    if (!hunt_scans_have_heap(&hunt->scans) || is_readable_now(hunt->interruption))
+    if (!hunt_can_do_without_trace(hunt) || is_readable_now(hunt->interruption))
         return;
     if (wait_and_scan(hunt, hunt->options.duration ?: SHORTEST_HUNT) && !hunt->options.duration &&
         !goes_on_losing(&hunt->scans))
@@ -74,7 +75,7 @@ static void only_scan(struct hunt *hunt)
 static struct cost_reading read_scanned_processes(const struct hunt_scans *scans)
 {
     CLEANUP(number_set_deinit) struct number_set pids = {0};
-    ARRAY_FOR_EACH(scan, &scans->list)
+    ARRAY_FOR_EACH(scan, &scans->seen.scans)
         number_set_intern(&pids, (uint64_t)scan->result.pid);
     struct cost_reading reading = {0};
     read_cpu_times(&reading, &pids);
@@ -110,7 +111,8 @@ static void add_own_scans(struct recording *recording, byte_array *encoded)
     if (needs_later_scans(hunt))
         lean_on_scans(hunt);
     enter_phase(hunt, HUNT_CONCLUDING);
-    hunt_scans_encode(&hunt->scans, encoded);
+    hunt_scans_finish(&hunt->scans, hunt->trace_end);
+    encode_observation(&hunt->scans.seen, encoded);
 }
 
 static void note_start(struct recording *recording)
@@ -120,6 +122,7 @@ static void note_start(struct recording *recording)
 
 static void note_detach(struct recording *recording)
 {
+    ((struct hunt *)recording)->trace_end = clock_now();
     enter_phase((struct hunt *)recording, HUNT_CONCLUDING);
 }
 
@@ -160,15 +163,17 @@ static void look_at_findings(void *context, struct replay *replay)
         is_readable_now(hunt->recording.stop))
         return;
     replay->chosen = replay->heap ?: replay->resources.items[0];
+    AUTO_FREE struct readings readings = meter_copy(&hunt->scans.meter);
     CLEANUP(findings_deinit) struct findings findings;
-    findings_survey(
-        &findings, replay,
-        &(struct findings_options){.suppressions = hunt->options.suppressions, .is_brief = true});
+    findings_survey(&findings, replay,
+                    &(struct findings_options){.suppressions = hunt->options.suppressions,
+                                               .is_brief = true,
+                                               .readings = &readings});
     replay->chosen = NULL;
     if (hunt->observer.found)
         hunt->observer.found(&findings);
     hunt->next_look = start + MAX(LOOKING_PERIOD, LOOKING_SHARE * (time_now() - start));
-    if (may_stop && answer_is_firm(&hunt->patience, &findings))
+    if (may_stop && answer_is_firm(&hunt->tests, &findings))
         eventfd_write(hunt->enough, 1);
 }
 
@@ -182,7 +187,7 @@ static int readable_with_either(int one, int other)
 
 static void give_back_samples(struct hunt *hunt)
 {
-    ARRAY_FOR_EACH(scan, &hunt->piped.replay.scans)
+    ARRAY_FOR_EACH(scan, &hunt->piped.replay.observation.scans)
         ARRAY_FOR_EACH(sample, &hunt->recording.scan.samples)
             if (is_closing_scan(scan) && scan->result.pid == sample->pid &&
                 sample->group < scan->result.groups.count)
@@ -221,23 +226,57 @@ static struct error *trace(struct hunt *hunt)
     return error;
 }
 
-void hunt_run(struct hunt *hunt)
+bool hunt_can_do_without_trace(const struct hunt *hunt)
+{
+    bool has_any = false;
+    bool is_forbidden = false;
+    ARRAY_FOR_EACH(scan, &hunt->scans.seen.scans) {
+        if (!scan->failure && !scan->result.is_traced_only)
+            return true;
+        has_any |= !scan->failure;
+        is_forbidden |= scan->failure && geteuid() != 0;
+    }
+    return has_any && !is_forbidden;
+}
+
+static void start_watching(struct hunt *hunt)
 {
     const struct recording *recording = &hunt->recording;
     const struct plan *plan = recording->plan;
-    hunt->start = clock_now();
-    hunt->patience.scans = &hunt->scans;
-    hunt->scans = (struct hunt_scans){hunt->options.max_pause, !plan || plan->may_walk_heap,
-                                      hunt->options.wants_contents, .stop = hunt->interruption};
-    if (!recording->child && (!plan || plan->traces_heap)) {
-        enter_phase(hunt, HUNT_SCANNING);
-        AUTO_FREE pid_array pids = target_pids(recording->target);
-        hunt_scans_take_first(&hunt->scans, &pids);
+    const struct hunt_options *options = &hunt->options;
+    if (recording->child) {
+        hunt->command.takes_tree = true;
+        ARRAY_PUSH(&hunt->command.pids, recording->child->pid);
+        error_free(service_open(&hunt->command));
     }
-    if (plan)
+    const bool may_walk = !plan || plan->may_walk_heap;
+    hunt->scans = (struct hunt_scans){
+        {recording->child ? &hunt->command : recording->service, options->limit,
+         .own_bytes = plan && sampling_is_on(&plan->sampling) ? gates_resident_bytes : NULL},
+        options->max_pause,
+        may_walk,
+        may_walk ? NULL : plan->allocator,
+        options->wants_contents,
+        .stop = hunt->interruption};
+    hunt->tests.scans = &hunt->scans;
+    if (plan && !plan->traces_heap)
+        return;
+    meter_start(&hunt->scans.meter);
+    if (!recording->child) {
+        enter_phase(hunt, HUNT_SCANNING);
+        hunt_scans_take_first(&hunt->scans);
+    }
+}
+
+void hunt_run(struct hunt *hunt)
+{
+    hunt->start = clock_now();
+    start_watching(hunt);
+    if (hunt->recording.plan)
         hunt->tracing_failure = trace(hunt);
     if (!hunt->has_trace)
         only_scan(hunt);
+    hunt_scans_finish(&hunt->scans, clock_now());
 }
 
 void hunt_deinit(struct hunt *hunt)
@@ -245,7 +284,8 @@ void hunt_deinit(struct hunt *hunt)
     replay_deinit(&hunt->piped.replay);
     error_free(hunt->refusal);
     error_free(hunt->tracing_failure);
-    hunt_scans_deinit(&hunt->scans);
+    observation_deinit(&hunt->scans.seen);
+    service_deinit(&hunt->command);
     scan_outcome_deinit(&hunt->recording.scan);
     warnings_deinit(&hunt->recording.warnings);
 }

@@ -2,13 +2,14 @@
  * it can where a step is impossible. Like a recording, it prints nothing and handles no signal. */
 #pragma once
 
-#include "hunt/patience.h"
+#include "hunt/enough.h"
 #include "record/recorder.h"
 #include "replay/piped.h"
 
 struct hunt_options {
     nanoseconds duration; /* 0: until the answer is firm */
     nanoseconds max_pause;
+    uint64_t limit;                          /* or 0 for the one that applies */
     const char *keep;                        /* the trace's path, or NULL for no file */
     const struct suppressions *suppressions; /* may be NULL */
     bool wants_contents;
@@ -52,10 +53,15 @@ struct hunt {
 
     int enough; /* an eventfd that ends the recording */
     double own_cpus;
-    struct patience patience;
+    nanoseconds trace_end;
+    struct service command; /* with its descendants, if there is one */
+    struct early_tests tests;
     nanoseconds next_look;
 };
 
 /* `hunt` must not move, and needs hunt_deinit. */
 void hunt_run(struct hunt *hunt);
+/* Whether there is anything to report without a trace. The counters alone will do, but not for one
+ * who only forgot sudo. */
+bool hunt_can_do_without_trace(const struct hunt *hunt);
 void hunt_deinit(struct hunt *hunt);

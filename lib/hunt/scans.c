@@ -1,12 +1,12 @@
 #include "hunt/scans.h"
 
+#include "base/allocators.h"
 #include "base/io/clock.h"
 #include "base/io/file.h"
-#include "findings/reach/between.h"
 #include "gate/mapping.h"
 #include "process/image/live.h"
+#include "scan/graph/build.h"
 #include "scan/result/scan.h"
-#include "scan/stored/encoding.h"
 
 #include <poll.h>
 
@@ -14,17 +14,6 @@
 #define LONGEST_ROUND (10 * SECOND)
 #define RETRYING_TIME (5 * SECOND)
 #define RETRY_PERIOD_MS 250
-
-static struct scan_result read_resident_memory(int32_t pid)
-{
-    int32_t tid = proc_live_thread(pid);
-    uint64_t other = proc_status_number(tid, "RssAnon");
-    uint64_t files = proc_status_number(tid, "RssFile") + proc_status_number(tid, "RssShmem");
-    return (struct scan_result){.pid = pid,
-                                .is_traced_only = true,
-                                .time = clock_now(),
-                                .resident = {other + files, .files = files, .other = other}};
-}
 
 /* 0 if it is gone. */
 static nanoseconds age_of(int32_t pid)
@@ -39,10 +28,11 @@ static nanoseconds age_of(int32_t pid)
 static void note_missing(struct hunt_scans *scans, int32_t pid, enum scan_moment moment,
                          const char *cause)
 {
-    ARRAY_PUSH(&scans->missing,
-               (struct missing_scan){
-                   pid, must_format("%s, %s", moment == SCAN_BEFORE ? "at the start" : "at the end",
-                                    cause)});
+    struct stored_scan *scan =
+        ARRAY_PUSH(&scans->seen.scans, (struct stored_scan){.result.pid = pid});
+    AUTO_FREE char *reason =
+        must_format("%s, %s", moment == SCAN_BEFORE ? "at the start" : "at the end", cause);
+    scan->failure = scan_result_keep(&scan->result, reason);
 }
 
 /* Another tool may be holding the process for a moment. */
@@ -58,29 +48,39 @@ static struct error *walk(const struct hunt_scans *scans, int32_t pid, struct sc
     }
 }
 
-/* If the heap cannot be walked, the result has only the resident memory. */
-static struct stored_scan take(struct hunt_scans *scans, int32_t pid, enum scan_moment moment,
-                               bool walks)
+/* A heap that is known to be of another kind is not missed, and not paused again. */
+static bool has_other_heap(const struct scan_result *counters)
+{
+    return counters->is_traced_only && (counters->allocator || counters->engine == ENGINE_GO);
+}
+
+/* If the heap is not walked, the result has only the kernel's counters. */
+static void take(struct hunt_scans *scans, int32_t pid, enum scan_moment moment, bool walks)
 {
     struct stored_scan scan = {.moment = moment};
     struct error *error = walks ? walk(scans, pid, &scan.result) : NULL;
-    if (error && error->code != IMAGE_PROCESS_GONE)
-        note_missing(scans, pid, moment, error->message);
     if (error || !walks)
-        scan.result = read_resident_memory(pid);
+        scan.result = scan_counters(pid, scans->allocator);
+    if (error && error->code != IMAGE_PROCESS_GONE &&
+        !(error->code == GRAPH_OTHER_ALLOCATOR && has_other_heap(&scan.result)))
+        note_missing(scans, pid, moment, error->message);
     error_free(error);
     scan_result_leave_out(&scan.result, gates_resident_bytes(pid));
     scan.time = scan.result.time;
     scan.age = age_of(pid);
-    return scan;
-}
-
-static void keep_if(struct hunt_scans *scans, struct stored_scan scan, bool is_wanted)
-{
-    if (is_wanted && scan.result.resident.total > 0)
-        ARRAY_PUSH(&scans->list, scan);
+    if (scan.result.resident.total > 0)
+        ARRAY_PUSH(&scans->seen.scans, scan);
     else
         stored_scan_deinit(&scan);
+}
+
+static bool had_no_walk(const struct hunt_scans *scans, int32_t pid)
+{
+    for (const struct stored_scan *first = scans->seen.scans.items;
+         first < scans->seen.scans.items + scans->first_count; first++)
+        if (first->result.pid == pid && first->result.is_traced_only)
+            return true;
+    return false;
 }
 
 struct sized_process {
@@ -94,83 +94,73 @@ static int compare_sizes(const void *left, const void *right)
                    ((const struct sized_process *)left)->rss);
 }
 
-void hunt_scans_take_first(struct hunt_scans *scans, const pid_array *pids)
+/* The target stays first, and parents come before their children. */
+static int compare_births(const void *left, const void *right, void *target)
 {
-    AUTO_FREE ARRAY(struct sized_process) processes = {0};
-    ARRAY_FOR_EACH(pid, pids)
-        ARRAY_PUSH(&processes,
-                   (struct sized_process){pid == pids->items ? UINT64_MAX : proc_rss(*pid), *pid});
-    ARRAY_SORT(&processes, compare_sizes);
-    scans->start = clock_now();
-    scans->last_retry = time_now() + RETRYING_TIME;
-    ARRAY_FOR_EACH(process, &processes) {
-        if (process == processes.items ||
-            (clock_now() - scans->start < LONGEST_ROUND && !is_readable_now(scans->stop)))
-            keep_if(scans, take(scans, process->pid, SCAN_BEFORE, scans->may_walk), true);
-        else if (scans->may_walk)
-            note_missing(scans, process->pid, SCAN_BEFORE, "larger processes took all the time");
-    }
-    scans->first_count = scans->list.count;
+    const struct stored_scan *a = left;
+    const struct stored_scan *b = right;
+    return COMPARE(b->result.pid == *(int32_t *)target, a->result.pid == *(int32_t *)target)
+               ?: COMPARE(a->time - a->age, b->time - b->age) ?: COMPARE(a->result.pid, b->result.pid);
 }
 
-/* The id may be a stranger's by now, who must not be paused. */
-static bool still_runs(const struct stored_scan *first)
+static void take_round(struct hunt_scans *scans, enum scan_moment moment)
 {
-    return age_of(first->result.pid) >= first->age;
+    AUTO_FREE pid_array pids = service_list(scans->meter.service);
+    AUTO_FREE ARRAY(struct sized_process) processes = {0};
+    ARRAY_FOR_EACH(pid, &pids)
+        ARRAY_PUSH(&processes,
+                   (struct sized_process){pid == pids.items ? UINT64_MAX : proc_rss(*pid), *pid});
+    ARRAY_SORT(&processes, compare_sizes);
+    const nanoseconds start = time_now();
+    scans->last_retry = start + RETRYING_TIME;
+    ARRAY_FOR_EACH(process, &processes) {
+        const bool has_time = time_now() - start < LONGEST_ROUND * (moment == SCAN_LATER ? 2 : 1) &&
+                              (moment == SCAN_LATER || !is_readable_now(scans->stop));
+        if (process == processes.items || has_time)
+            take(scans, process->pid, moment, scans->may_walk && !had_no_walk(scans, process->pid));
+        else if (scans->may_walk)
+            note_missing(scans, process->pid, moment, "larger processes took all the time");
+    }
+    stored_scans *list = &scans->seen.scans;
+    if (list->count > scans->first_count)
+        qsort_r(list->items + scans->first_count, list->count - scans->first_count,
+                ARRAY_ITEM_SIZE(list), compare_births, pids.items);
+}
+
+void hunt_scans_take_first(struct hunt_scans *scans)
+{
+    scans->start = clock_now();
+    take_round(scans, SCAN_BEFORE);
+    scans->first_count = scans->seen.scans.count;
 }
 
 void hunt_scans_take_later(struct hunt_scans *scans)
 {
     hunt_scans_drop_later(scans);
-    scans->last_retry = time_now() + RETRYING_TIME;
-    for (size_t i = 0; i < scans->first_count; i++) {
-        const struct stored_scan first = scans->list.items[i];
-        if (!still_runs(&first))
-            continue;
-        struct stored_scan later =
-            take(scans, first.result.pid, SCAN_LATER, !first.result.is_traced_only);
-        /* One whose heap could not be walked again must be known to be missing. */
-        keep_if(scans, later,
-                later.result.is_traced_only ||
-                    later.result.program_entry == first.result.program_entry);
-    }
+    take_round(scans, SCAN_LATER);
 }
 
 void hunt_scans_drop_later(struct hunt_scans *scans)
 {
-    while (scans->list.count > scans->first_count)
-        stored_scan_deinit(&scans->list.items[--scans->list.count]);
+    while (scans->seen.scans.count > scans->first_count)
+        stored_scan_deinit(&scans->seen.scans.items[--scans->seen.scans.count]);
 }
 
-void hunt_scans_deinit(struct hunt_scans *scans)
+void hunt_scans_finish(struct hunt_scans *scans, nanoseconds time)
 {
-    ARRAY_FREE_EACH(scan, &scans->list, stored_scan_deinit(scan));
-    ARRAY_FREE_EACH(missing, &scans->missing, free(missing->reason));
+    ARRAY_FOR_EACH(scan, &scans->seen.scans)
+        time = MAX(time, scan->time);
+    meter_stop(&scans->meter, time, &scans->seen.readings);
 }
 
-void hunt_scans_encode(const struct hunt_scans *scans, byte_array *encoded)
-{
-    ARRAY_FOR_EACH(scan, &scans->list)
-        encode_scan(scan, encoded);
-    ARRAY_FOR_EACH(missing, &scans->missing)
-        encode_scan(&(struct stored_scan){.failure = missing->reason, .result.pid = missing->pid},
-                    encoded);
-}
-
-bool hunt_scans_have_heap(const struct hunt_scans *scans)
-{
-    ARRAY_FOR_EACH(scan, &scans->list)
-        if (!scan->result.is_traced_only)
-            return true;
-    return false;
-}
-
-uint64_t hunt_scans_lost_like(const struct hunt_scans *scans, uint64_t smallest, uint64_t largest)
+uint64_t hunt_scans_like(const struct hunt_scans *scans, const struct finding *finding,
+                         bool are_lost)
 {
     uint64_t blocks = 0;
     for (size_t i = 0; i < scans->first_count; i++)
-        ARRAY_FOR_EACH(group, &scans->list.items[i].result.groups)
-            if (group->size >= smallest && group->size <= largest_usable_size(largest))
-                blocks += group->lost.blocks;
+        ARRAY_FOR_EACH(group, &scans->seen.scans.items[i].result.groups)
+            if (group->size >= finding->smallest &&
+                group->size <= largest_usable_size(finding->largest))
+                blocks += are_lost ? group->lost.blocks : group->all.blocks - group->lost.blocks;
     return blocks;
 }

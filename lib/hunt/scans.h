@@ -1,38 +1,33 @@
-/* The scans that a hunt takes without probes: one of each process before the trace, and where the
- * trace had to be short, another some time after it. */
+/* What a hunt sees without probes: the kernel's counters all through, a scan of each process before
+ * the trace, and where the trace had to be short, another some time after it. */
 #pragma once
 
-#include "process/proc.h"
-#include "scan/stored/stored.h"
+#include "findings/rows.h"
+#include "scan/snapshots/stored.h"
 
-struct missing_scan {
-    int32_t pid;
-    char *reason;
-};
-
-/* Set the first four members and leave the rest zero. */
+/* Set the first six members and leave the rest zero. */
 struct hunt_scans {
+    struct meter meter;
     nanoseconds max_pause;
-    bool may_walk; /* else they only read how much is resident */
+    bool may_walk;         /* else they only read how much is resident */
+    const char *allocator; /* if that is known, and cannot be walked */
     bool wants_contents;
     int stop; /* a descriptor that cuts the first scans short by becoming readable */
 
-    stored_scans list;
+    /* A scan that is missing is there as a failure, so that its silence is no acquittal. */
+    struct observation seen;
     size_t first_count;
     nanoseconds start, last_retry;
-    ARRAY(struct missing_scan) missing;
 };
 
-void hunt_scans_take_first(struct hunt_scans *scans, const pid_array *pids);
-/* Of the same processes, in place of any later ones so far. */
+void hunt_scans_take_first(struct hunt_scans *scans);
+/* In place of any later ones so far. */
 void hunt_scans_take_later(struct hunt_scans *scans);
 void hunt_scans_drop_later(struct hunt_scans *scans);
-void hunt_scans_deinit(struct hunt_scans *scans);
+/* Ends the readings with the later scans, or without any, at that time. */
+void hunt_scans_finish(struct hunt_scans *scans, nanoseconds time);
 
-/* Those that are missing too, so that the report cannot take their silence for an acquittal. */
-void hunt_scans_encode(const struct hunt_scans *scans, byte_array *encoded);
-
-/* Whether any heap was walked. */
-bool hunt_scans_have_heap(const struct hunt_scans *scans);
-/* How many blocks the first scans found lost, of those that could serve such sizes. */
-uint64_t hunt_scans_lost_like(const struct hunt_scans *scans, uint64_t smallest, uint64_t largest);
+/* How many blocks the first scans found lost, or held, of the sizes that could serve the finding.
+ */
+uint64_t hunt_scans_like(const struct hunt_scans *scans, const struct finding *finding,
+                         bool are_lost);

@@ -105,7 +105,7 @@ static struct error *refuse_empty(const struct replay *replay)
 /* A scan has something to tell even of an idle process. */
 static bool was_scanned(const struct replay *replay)
 {
-    ARRAY_FOR_EACH(scan, &replay->scans)
+    ARRAY_FOR_EACH(scan, &replay->observation.scans)
         if (!scan->failure && is_closing_scan(scan) &&
             (replay->options.pid == 0 || replay->options.pid == scan->result.pid))
             return true;

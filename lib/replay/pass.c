@@ -5,7 +5,7 @@
 #include "process/proc.h"
 #include "replay/audit.h"
 #include "replay/binding.h"
-#include "scan/stored/encoding.h"
+#include "scan/snapshots/encoding.h"
 
 static struct process *process_of(struct replay *replay, int32_t pid)
 {
@@ -142,12 +142,6 @@ static bool has_thread_caches(const struct replay *replay, const struct resource
     return resource == replay->heap && !replay->other_allocator && !replay->has_other_release;
 }
 
-static bool is_glibc(const struct module *module)
-{
-    return starts_with(path_basename(module->path), "libc.so.6") ||
-           starts_with(path_basename(module->path), "libc-2.");
-}
-
 /* glibc's own frees pass no wrapper. Text does not show where a probe is, only what is loaded. */
 static bool traces_glibcs_free(struct replay *replay)
 {
@@ -155,10 +149,10 @@ static bool traces_glibcs_free(struct replay *replay)
         const struct mapping *mapping =
             address_space_find(address_space_of(&replay->backtracer.spaces, replay->last_free_pid),
                                replay->last_free_probe);
-        return mapping && is_glibc(replay->modules.list.items[mapping->module]);
+        return mapping && is_glibc(replay->modules.list.items[mapping->module]->path);
     }
     ARRAY_FOR_EACH(module, &replay->modules.list)
-        if (is_glibc(*module))
+        if (is_glibc((*module)->path))
             return true;
     return false;
 }
@@ -194,10 +188,8 @@ static void tell_resource(struct replay *replay, struct resource *resource,
 
 static void note_mapping(struct replay *replay, const struct map_record *map)
 {
-    static const char *const allocators[] = {"libjemalloc*", "libtcmalloc*", "libmimalloc*",
-                                             "ld-musl-*", NULL};
     const char *name = path_basename(map->path);
-    if (!replay->other_allocator && matches_any(name, allocators))
+    if (!replay->other_allocator && other_allocator_of_library(name))
         replay->other_allocator = string_set_keep(&replay->names, name, strlen(name));
 }
 
@@ -322,8 +314,8 @@ struct error *replay_run(struct replay *replay, const struct trace_source *sourc
     struct trace_consumer consumer = {replay, bind_event, deliver,
                                       options->live.caught_up ? catch_up : NULL};
     TRY(trace_read(source, &consumer, &replay->trace, &replay->warnings));
-    decode_scans(cursor_over(replay->trace.scans.items, replay->trace.scans.count), &replay->scans,
-                 &replay->warnings);
+    decode_observation(cursor_over(replay->trace.scans.items, replay->trace.scans.count),
+                       &replay->observation, &replay->warnings);
     if (options->window_end == WINDOW_TO_TIME)
         replay->now = MIN(options->to, replay_duration(replay));
     ARRAY_FOR_EACH(resource, &replay->resources) {

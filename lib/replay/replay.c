@@ -27,7 +27,7 @@ void replay_deinit(struct replay *replay)
         free(*resource);
     }
     ARRAY_FREE(&replay->resources);
-    ARRAY_FREE_EACH(scan, &replay->scans, stored_scan_deinit(scan));
+    observation_deinit(&replay->observation);
     string_set_deinit(&replay->names);
     ARRAY_FREE(&replay->processes);
     number_set_deinit(&replay->pids);

@@ -4,7 +4,7 @@
 #include "heap/pairing.h"
 #include "probeset/meaning.h"
 #include "replay/backtracer.h"
-#include "scan/stored/stored.h"
+#include "scan/snapshots/stored.h"
 #include "trace/trace.h"
 
 enum window_end {
@@ -106,7 +106,7 @@ struct replay {
     double extent_growth;     /* since each process's first reading; only sampled traces have any */
     struct sampling sampling; /* of the heap */
     bool has_late_sampling;   /* it was told after blocks had been booked without it */
-    stored_scans scans;       /* of `record --scan`; they follow the last event */
+    struct observation observation; /* it follows the last event */
 };
 
 void replay_deinit(struct replay *replay);

@@ -1,8 +1,9 @@
 /* The JSON report. docs/formats.md describes its keys. */
+#include "report/conclusion_json.h"
 #include "report/format.h"
 #include "report/json_value.h"
 #include "report/scan/scan_json.h"
-#include "report/words/headline.h"
+#include "report/words/notes.h"
 #include "report/words/reach_words.h"
 #include "report/words/wording.h"
 
@@ -109,16 +110,20 @@ static json_t *describe_growth(const struct growth *growth)
         {"rss_share", value_of_real(growth->rss_share)});
 }
 
-static json_t *describe_rss(const struct rss_trend *rss)
+static json_t *describe_rss(const struct account *account)
 {
-    static const char *const causes[RSS_UNEXPLAINED + 1] = {
-        [RSS_TRACED] = "traced", [RSS_FREED] = "fragmentation", [RSS_OUTSIDE] = "outside"};
-    if (rss->cause == RSS_LEVEL)
+    static const char *const causes[ROW_KINDS] = {
+        [ROW_LOST] = "traced",        [ROW_HELD] = "traced",    [ROW_TRACED] = "traced",
+        [ROW_FREE] = "fragmentation", [ROW_STACKS] = "outside", [ROW_COLLECTOR] = "outside",
+        [ROW_MAPPED] = "outside"};
+    const struct memory_trend *trend = &account->trend;
+    if (trend->direction <= DIRECTION_LEVEL || account->rows.count == 0)
         return json_null();
-    return OBJECT({"bytes", value_of_count((uint64_t)fmin(rss->grown, 0x1p62))},
-                  {"seconds", value_of_real(to_seconds(rss->span))},
-                  {"bytes_per_second", value_of_real(rss->grown / to_seconds(rss->span))},
-                  {"cause", value_of_text(causes[rss->cause])});
+    const double seconds = to_seconds(trend->span);
+    return OBJECT(
+        {"bytes", value_of_count((uint64_t)fmin(round(fabs(trend->per_second) * seconds), 0x1p62))},
+        {"seconds", value_of_real(seconds)}, {"bytes_per_second", value_of_real(trend->per_second)},
+        {"cause", value_of_text(causes[account->rows.items[0].kind])});
 }
 
 static json_t *describe_others(const struct findings *findings)
@@ -262,23 +267,9 @@ static json_t *with_reach(json_t *members, const struct findings *findings,
                {"unreachable_bytes", value_of_known_count(is_known, reach->lost.bytes)},
                {"holder", value_of_text(has_holder ? reach->holder->name : NULL)},
                {"older_bytes",
-                value_of_known_count(is_known && !findings->scan.merged.result.is_traced_only,
+                value_of_known_count(is_known && !findings->scan.closing.result.is_traced_only,
                                      reach->older.bytes)}));
     return members;
-}
-
-static json_t *describe_scan(const struct merged_scan *merged, size_t top)
-{
-    if (merged->parts.count == 0)
-        return json_null();
-    json_t *processes = json_array();
-    ARRAY_FOR_EACH(part, &merged->parts)
-        json_array_append_new(processes,
-                              OBJECT({"pid", json_integer(part->scan->result.pid)},
-                                     {"name", value_of_text(part->scan->result.process_name)}));
-    json_t *scan = value_of_scan(&merged->result, top);
-    json_object_set_new(scan, "processes", processes);
-    return scan;
 }
 
 static void write_finding(FILE *out, void *context, size_t index)
@@ -326,24 +317,23 @@ static struct error *write_json(FILE *out, const struct findings *findings,
                                 const struct report_options *options)
 {
     const struct warnings *warnings = &findings->warnings;
-    CLEANUP(headline_deinit) struct headline headline;
-    headline_init(&headline, findings);
+    const struct subject subject = subject_of_findings(findings);
+    CLEANUP(notes_deinit) note_array notes = list_notes(findings);
     write_json_start(out);
     write_json_member(out, "resource", value_of_text(findings->resource.name));
     write_json_member(out, "unit", json_string(findings->resource.has_sizes ? "bytes" : "handles"));
-    write_json_member(out, "answer", value_of_text(headline.answer));
+    write_conclusion_json(out, &subject);
     write_json_member(out, "trace", describe_trace(findings));
     write_json_member(out, "window", describe_window(findings));
     write_json_member(out, "totals", describe_totals(findings));
     write_json_member(out, "growth", describe_growth(&findings->growth));
-    write_json_member(out, "rss", describe_rss(&findings->overview.rss));
+    write_json_member(out, "rss", describe_rss(&findings->conclusion.account));
     write_json_member(out, "other_resources", describe_others(findings));
     write_tables(out, findings, options);
-    write_json_member(out, "scan", describe_scan(&findings->scan.merged, options->top));
+    write_json_member(out, "scan",
+                      value_of_scan(&findings->scan.closing, &findings->scan.gains, options->top));
     write_json_member(out, "suppressions", describe_suppressions(findings));
-    write_json_member(
-        out, "notes",
-        value_of_texts((const char *const *)headline.notes.items, headline.notes.count));
+    write_json_member(out, "notes", value_of_texts((const char *const *)notes.items, notes.count));
     write_json_end(
         out, "warnings",
         value_of_texts((const char *const *)warnings->messages.items, warnings->messages.count));

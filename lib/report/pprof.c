@@ -1,9 +1,11 @@
 /* A gzipped perftools.profiles.Profile with the sample types of a Go heap profile, so that pprof's
  * -inuse_space, -alloc_objects and so on apply. The numbers of the fields are profile.proto's. */
 #include "base/text.h"
+
 #include "report/format.h"
 #include "report/protobuf.h"
 #include "report/stack_text.h"
+#include "report/words/opening.h"
 
 #include <zlib.h>
 
@@ -213,6 +215,10 @@ static void add_types(struct profile *profile)
 /* pprof prints these above its tables, so that a lossy trace does not pass for a whole one. */
 static void add_comments(struct profile *profile)
 {
+    const struct subject subject = subject_of_findings(profile->findings);
+    CLEANUP(opening_deinit) struct opening opening;
+    opening_init(&opening, &subject);
+    protobuf_number(&profile->message, PROFILE_COMMENT, intern_text(profile, opening.answer));
     ARRAY_FOR_EACH(warning, &profile->findings->warnings.messages) {
         AUTO_FREE char *comment = must_format("warning: %s", *warning);
         protobuf_number(&profile->message, PROFILE_COMMENT, intern_text(profile, comment));

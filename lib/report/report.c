@@ -3,10 +3,10 @@
 #include "base/io/destination.h"
 #include "base/io/ending.h"
 #include "base/io/output.h"
+#include "findings/overview/accounting.h"
 #include "findings/overview/engine.h"
-#include "findings/overview/rss_trend.h"
 #include "findings/overview/survey.h"
-#include "report/words/rss_growth.h"
+#include "report/words/engine_advice.h"
 #include "report/words/sampling_words.h"
 
 #include <unistd.h>
@@ -59,19 +59,21 @@ struct error *report_explain_refusal(struct error *refusal, struct replay *repla
 {
     if (!refusal || !replay->is_silent || sampling_is_on(&replay->sampling))
         return refusal;
-    struct rss_trend rss = measure_rss_trend(replay, NULL);
-    if (rss.cause == RSS_LEVEL)
+    const struct memory_trend trend = trend_of_rss(replay);
+    if (trend.direction <= DIRECTION_LEVEL)
         return refusal;
     error_free(refusal);
-    rss.cause = RSS_OUTSIDE;
-    AUTO_FREE char *growth = describe_rss_growth(&rss, false);
-    /* Text shows no probe that never fired, so the heap may well have had some. */
+    const enum engine engine = recognize_engine(replay, true);
     AUTO_FREE char *step =
-        advise_on_rss(&rss, recognize_engine(replay, true), replay->heap || replay->trace.is_text);
+        engine ? advise_on_engine(engine, "PID")
+               : must_strdup("`perf-leak hunt --pid PID` shows which memory grows.");
     AUTO_FREE char *ending = describe_ending(replay->target_status);
-    if (replay->target_has_ended)
-        must_append(&growth, " ", "Then the process %s.", ending);
-    return error_new("no allocator events, but %s %s", growth, step);
+    AUTO_FREE char *end =
+        replay->target_has_ended ? must_format(" Then the process %s.", ending) : NULL;
+    return error_new(
+        "no allocator events, but RSS grew by %s in %s (%s/s), outside what was traced.%s Next: %s",
+        format_bytes(trend.per_second * to_seconds(trend.span)).text,
+        format_duration(trend.span).text, format_bytes(trend.per_second).text, end ?: "", step);
 }
 
 void report_gather(struct findings *findings, struct replay *replay,
@@ -84,10 +86,7 @@ void report_gather(struct findings *findings, struct replay *replay,
         .is_brief = report_is_summary(request),
         .sites_shown = format->sites_shown ? format->sites_shown(&request->options) : 0,
     };
-    if (format->has_headline || report_is_summary(request))
-        findings_survey(findings, replay, &options);
-    else
-        findings_gather(findings, replay, &options);
+    findings_survey(findings, replay, &options);
     /* The other formats have no place of their own to say so. */
     AUTO_FREE char *sampling = note_sampling(findings);
     if (sampling && !format->has_headline && !report_is_summary(request))

@@ -32,47 +32,47 @@ static uint64_t read_number(const char *group, const char *name, uint64_t otherw
     return find_number(text, "", otherwise);
 }
 
-static uint64_t room_in(const struct hierarchy *hierarchy, const char *group)
+static struct allowance allowance_in(const struct hierarchy *hierarchy, const char *group)
 {
     const uint64_t limits[] = {read_number(group, hierarchy->limits[0], NO_LIMIT),
                                read_number(group, hierarchy->limits[1], NO_LIMIT)};
     const uint64_t limit = MIN(limits[0], limits[1]);
     if (limit >= NO_LIMIT)
-        return UINT64_MAX;
+        return UNLIMITED;
     AUTO_FREE char *counts = read_kernel_file("%s/memory.stat", group);
     const uint64_t page_cache = find_number(counts, hierarchy->page_cache[0], 0) +
                                 find_number(counts, hierarchy->page_cache[1], 0);
     uint64_t used = read_number(group, hierarchy->usage, 0);
     used -= MIN(used, page_cache);
-    return limit - MIN(limit, used);
+    return (struct allowance){limit, limit - MIN(limit, used)};
 }
 
 /* In a container the path may be the host's, and the group itself is then mounted as the root. */
-static uint64_t room_along(const struct hierarchy *hierarchy, const char *root, struct span path)
+static struct allowance allowance_along(const struct hierarchy *hierarchy, const char *root,
+                                        struct span path)
 {
-    uint64_t least = UINT64_MAX;
+    struct allowance least = UNLIMITED;
     while (path.end) {
         AUTO_FREE char *group =
             must_format("%s%s%.*s", root, hierarchy->folder, SPAN_ARGUMENTS(path));
-        uint64_t room = room_in(hierarchy, group);
-        least = MIN(least, room);
+        least = tighter_allowance(least, allowance_in(hierarchy, group));
         path.end = memrchr(path.at, '/', span_length(path));
     }
     return least;
 }
 
-uint64_t cgroup_memory_room(const char *membership, const char *root)
+struct allowance cgroup_allowance(const char *membership, const char *root)
 {
-    uint64_t least = UINT64_MAX;
+    struct allowance least = UNLIMITED;
     for (struct span lines = span_of(membership); !span_is_empty(lines);) {
         struct span line = span_take_until(&lines, '\n'); /* "ID:CONTROLLERS:PATH" */
         span_take_until(&line, ':');
         struct span controllers = span_take_until(&line, ':');
         if (!span_is_empty(controllers) && !span_find(controllers, "memory"))
             continue;
-        uint64_t room =
-            room_along(span_is_empty(controllers) ? &version_2 : &version_1, root, line);
-        least = MIN(least, room);
+        least = tighter_allowance(
+            least,
+            allowance_along(span_is_empty(controllers) ? &version_2 : &version_1, root, line));
     }
     return least;
 }

@@ -2,7 +2,19 @@
 
 #include <stdint.h>
 
-/* How much more memory a process may take before one of its control groups kills or throttles
- * somebody, page cache aside; UINT64_MAX without a limit. `membership` is the text of
- * /proc/PID/cgroup, and `root` is where the hierarchies are mounted. */
-uint64_t cgroup_memory_room(const char *membership, const char *root);
+/* A limit on memory, and how much more can be taken before it is reached. */
+struct allowance {
+    uint64_t limit, room;
+};
+
+#define UNLIMITED ((struct allowance){UINT64_MAX, UINT64_MAX})
+
+static inline struct allowance tighter_allowance(struct allowance one, struct allowance other)
+{
+    return other.room < one.room ? other : one;
+}
+
+/* That of the control group which would be the first to kill or throttle somebody, page cache
+ * aside. `membership` is the text of /proc/PID/cgroup, and `root` is where the hierarchies are
+ * mounted. */
+struct allowance cgroup_allowance(const char *membership, const char *root);

@@ -3,11 +3,11 @@
 #include "base/io/cgroup.h"
 #include "base/io/file.h"
 #include "base/io/kernel_file.h"
+#include "base/parallel.h"
 
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -23,10 +23,15 @@
 static uint64_t reserve;
 static char *usual_score;
 
-uint64_t memory_room_of(int32_t pid)
+struct allowance cgroup_allowance_of(int32_t pid)
 {
     AUTO_FREE char *membership = read_kernel_file("/proc/%d/cgroup", pid);
-    uint64_t in_cgroup = cgroup_memory_room(membership, "/sys/fs/cgroup");
+    return cgroup_allowance(membership, "/sys/fs/cgroup");
+}
+
+uint64_t memory_room_of(int32_t pid)
+{
+    uint64_t in_cgroup = cgroup_allowance_of(pid).room;
     uint64_t on_machine = proc_available_memory() ?: UINT64_MAX;
     return MIN(in_cgroup, on_machine);
 }
@@ -84,14 +89,9 @@ void guard_memory(void)
     if (share < SMALLEST_RESERVE)
         check_room();
 
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
     pthread_t thread;
-    if (pthread_create(&thread, NULL, guard, NULL) == 0)
+    if (start_thread_without_signals(&thread, guard, NULL))
         pthread_detach(thread);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void leave_memory_guard(void)

@@ -7,8 +7,10 @@
  *   - and a guard ends the program before anything else uses up the reserve. */
 #pragma once
 
+#include "base/io/cgroup.h"
 #include "base/units.h"
 
+struct allowance cgroup_allowance_of(int32_t pid);
 /* How much more that process can be charged with, by its control groups and the machine. */
 uint64_t memory_room_of(int32_t pid);
 

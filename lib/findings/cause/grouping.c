@@ -5,6 +5,7 @@
 #include "findings/verdict/thresholds.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 /* Sets of members, as a forest in which each points towards the root of its set. */
@@ -94,6 +95,33 @@ static void tie_guilty_lines(struct grouper *grouper, const struct ledger *ledge
         else if (has_one_size(findings, row))
             tie(grouper, row, TIE_LINE, hash_mix(line, row->smallest));
     }
+}
+
+/* One kept object is several blocks, which come from any code and at any time. So leaks are one if
+ * they have one owner and as many blocks. Only a loss of several kinds is a structure. */
+static bool have_one_owner(const struct findings *findings, const struct finding *one,
+                           const struct finding *other)
+{
+    if (one->reach.tested.blocks < FEW_SURVIVORS || other->reach.tested.blocks < FEW_SURVIVORS)
+        return false;
+    const struct block_kind *a = &findings->scan.closing.result.kinds.items[one->reach.kind];
+    const struct block_kind *b = &findings->scan.closing.result.kinds.items[other->reach.kind];
+    const double blocks = (double)one->members[0]->site->held.blocks;
+    return a->is_lost == b->is_lost && a->owner == b->owner && a->group != b->group &&
+           fabs(blocks - (double)other->members[0]->site->held.blocks) <= MINOR_SHARE * blocks;
+}
+
+static void tie_by_owner(const struct grouper *grouper)
+{
+    enum {
+        MOST_LEAKS = 64
+    };
+    const struct finding *list = grouper->findings->list.items;
+    for (size_t i = 0;
+         i < MIN(grouper->findings->list.count, MOST_LEAKS) && list[i].verdict == VERDICT_LEAK; i++)
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (have_one_owner(grouper->findings, &list[earlier], &list[i]))
+                unite(grouper, list[earlier].members[0]->member, list[i].members[0]->member);
 }
 
 /* A few lost bytes must not push a large suspect off the screen, nor the reverse. */
@@ -188,7 +216,8 @@ void group_sites(struct findings *findings, const struct ledger *ledger, struct 
     AUTO_FREE finding_pair_array pairs = find_operations(findings);
     ARRAY_FOR_EACH(pair, &pairs)
         unite(&grouper, pair->one->members[0]->member, pair->other->members[0]->member);
-    if (pairs.count > 0)
+    tie_by_owner(&grouper);
+    if (pairs.count > 0 || scan_summary_has_result(&findings->scan))
         list_findings(&grouper);
     find_suspects(findings);
     rank_findings(findings);

@@ -118,7 +118,8 @@ static bool may_join(const struct pooling *pooling, const struct site_row *row)
     if (is_leak(row))
         return row->judgement.reason == REASON_SURVIVORS_PILE_UP &&
                (takes_leaks(pooling) || !stands_alone(row));
-    return row->judgement.reason != REASON_REPLACING &&
+    const unsigned explained = 1U << SIGN_REPLACING | 1U << SIGN_ONCE_A_PROCESS;
+    return !(row->judgement.signs & explained) &&
            site_row_has_old_survivor(row, pooling->findings->activity);
 }
 
@@ -246,7 +247,7 @@ static void doubt_successors(struct family family)
         double little = (1 - REPLACED_SHARE) * climb->total / 2;
         if (gain_between(family, climb->start, middle) < little &&
             gain_between(family, middle, climb->stop) < little)
-            site_row_decide(row, REASON_REPLACING);
+            site_row_note(row, SIGN_REPLACING);
     }
 }
 
@@ -334,7 +335,7 @@ static void settle_pools(struct pooling *pooling)
         if (!is_convincing(pooling, pool))
             continue;
         if (pooling->bond > SAME_FUNCTION && pool->leaks == 0 && has_only_newcomers(pool))
-            site_row_decide(&pool->row, REASON_WARMING_UP);
+            site_row_note(&pool->row, SIGN_WARMING_UP);
         if (is_leak(&pool->row) || reason_explains_growth(pool->row.judgement.reason)) {
             adopt(pool);
         } else {

@@ -185,7 +185,7 @@ static void weigh_process(struct weighing *weighing, const struct heap *heap)
 static void deduct(struct site_row *row, double share)
 {
     if (share >= REPLACED_SHARE) {
-        site_row_decide(row, REASON_REPLACING);
+        site_row_note(row, SIGN_REPLACING);
     } else if (share >= PARTLY_REPLACED_SHARE && row->verdict == VERDICT_LEAK) {
         climb_scale(&row->judgement.climb, 1 - share);
         row->judgement.replaced_share = share;

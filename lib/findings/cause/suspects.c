@@ -31,10 +31,10 @@ static void reopen(struct findings *findings, struct finding *finding)
 {
     for (size_t i = 0; i < finding->member_count; i++) {
         struct site_row *row = findings->members.items[finding->members[i]->member];
-        site_row_decide(row, REASON_TOO_FEW);
+        site_row_note(row, SIGN_MAY_RECUR);
         measure_rates(findings, row);
     }
-    finding->judgement.reason = REASON_TOO_FEW;
+    judgement_note(&finding->judgement, SIGN_MAY_RECUR);
     finding->verdict = finding->members[0]->verdict;
     finding->bytes_per_second = finding->members[0]->bytes_per_second;
     finding->bytes_per_cycle = finding->members[0]->bytes_per_cycle;
@@ -45,8 +45,11 @@ static bool is_suspect(const struct findings *findings, const struct finding *fi
     if (finding->ended.blocks == finding->held.blocks &&
         finding->held.bytes < large_amount(findings))
         return false;
+    if (finding->judgement.signs & 1U << SIGN_SMALL_HOLDER)
+        return false;
     switch (finding->judgement.reason) {
     case REASON_NO_TIMES:
+    case REASON_ENDED:
         return false;
     case REASON_SHORT_PROCESSES: /* a hunt asks about the service, which outlives them */
         return change_interval(&findings->scan.change) == 0 ||
@@ -57,7 +60,8 @@ static bool is_suspect(const struct findings *findings, const struct finding *fi
         return is_large(findings, finding) || finding->held.blocks >= FEW_SURVIVORS;
     case REASON_TOO_FEW:
     case REASON_TOO_RECENT:
-        return is_large(findings, finding) || finding->judgement.climb.shape == SHAPE_GROWING;
+        return is_large(findings, finding) || finding->judgement.climb.shape == SHAPE_GROWING ||
+               finding->members[0]->reach.adds_to_long_past;
     default:
         return finding->verdict == VERDICT_UNDECIDED;
     }

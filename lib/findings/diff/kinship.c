@@ -21,11 +21,11 @@ static enum verdict verdict_at(const struct kinship *kinship, uint32_t number)
     return kinship_finding(kinship, number)->whole.verdict;
 }
 
-static void add_vote(vote_array *votes, const struct digest_site *site, uint32_t first,
+static void add_vote(vote_array *amounts, const struct digest_site *site, uint32_t first,
                      const struct digest_site *match, uint32_t match_first)
 {
     if (site->leak != NO_ID)
-        ARRAY_PUSH(votes,
+        ARRAY_PUSH(amounts,
                    (struct vote){first + site->leak,
                                  match_first + (match->leak != NO_ID ? match->leak : match->rest),
                                  MAX(site->held.bytes, 1)});
@@ -50,17 +50,17 @@ static void match_by_sites(const struct kinship *kinship, const site_pair_array 
                            uint32_t *matches)
 {
     uint32_t first_after = (uint32_t)kinship->before->findings.count;
-    AUTO_FREE vote_array votes = {0};
+    AUTO_FREE vote_array amounts = {0};
     ARRAY_FOR_EACH(pair, pairs) {
         if (pair->before && pair->after) {
-            add_vote(&votes, pair->before, 0, pair->after, first_after);
-            add_vote(&votes, pair->after, first_after, pair->before, 0);
+            add_vote(&amounts, pair->before, 0, pair->after, first_after);
+            add_vote(&amounts, pair->after, first_after, pair->before, 0);
         }
     }
-    ARRAY_SORT(&votes, compare_votes);
+    ARRAY_SORT(&amounts, compare_votes);
     struct vote sum = {.leak = NO_ID};
     uint64_t most = 0;
-    ARRAY_FOR_EACH(vote, &votes) {
+    ARRAY_FOR_EACH(vote, &amounts) {
         uint64_t so_far = compare_votes(vote, &sum) == 0 ? sum.bytes : 0;
         sum = (struct vote){vote->leak, vote->other, saturating_add(so_far, vote->bytes)};
         uint32_t *match = &matches[sum.leak];

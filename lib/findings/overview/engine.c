@@ -1,34 +1,13 @@
 #include "findings/overview/engine.h"
 
 #include "base/text.h"
-#include "elf/elf_file.h"
 #include "elf/loader.h"
-
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-static const char *const *const files_of_engine[ENGINE_COUNT] = {
-    [ENGINE_CPYTHON] = NAMES("python", "python[23]", "python[23].*", "libpython[23]*"),
-    [ENGINE_RUBY] = NAMES("ruby", "ruby[0-9]*", "libruby.*", "libruby-*"),
-    [ENGINE_PHP] = NAMES("php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp.*", "libphp[0-9]*"),
-    [ENGINE_V8] = NAMES("node", "nodejs", "libnode.so*", "libv8.so*"),
-    [ENGINE_JVM] = NAMES("libjvm.so"),
-};
-
-enum engine engine_of_file(const char *path)
-{
-    for (enum engine engine = 0; engine < ENGINE_COUNT; engine++)
-        if (files_of_engine[engine] && matches_any(path_basename(path), files_of_engine[engine]))
-            return engine;
-    return ENGINE_NONE;
-}
 
 static enum engine engine_of_module(struct module *module, bool may_open_files)
 {
     bool may_be_go =
         may_open_files && module->path[0] == '/' && !strstr(path_basename(module->path), ".so");
-    return engine_of_file(module->path)
-               ?: (may_be_go && module_load(module) && elf_is_go(module->elf) ? ENGINE_GO
-                                                                              : ENGINE_NONE);
+    return engine_of_file(module->path, may_be_go && module_load(module) ? module->elf : NULL);
 }
 
 static int32_t process_that_grew_most(const struct replay *replay)

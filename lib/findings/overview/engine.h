@@ -4,8 +4,6 @@
 #include "findings/overview/overview.h"
 #include "replay/replay.h"
 
-enum engine engine_of_file(const char *path);
-
 /* That of the process which grew the most. Go has no file name of its own, so it is recognized only
  * if `may_open_files`. */
 enum engine recognize_engine(struct replay *replay, bool may_open_files);

@@ -52,7 +52,7 @@ static void inspect(struct findings *findings, size_t index)
         return;
 
     size_t owner = backtrace_owner(&locations);
-    enum engine engine = engine_of_file(locations.items[owner].module ?: "");
+    enum engine engine = engine_of_file(locations.items[owner].module ?: "", NULL);
     if (index == 0 && engine != ENGINE_NONE) {
         overview->engine = engine;
         overview->engine_allocates = true;

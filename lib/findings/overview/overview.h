@@ -3,35 +3,7 @@
 
 #include "base/array.h"
 #include "base/units.h"
-
-enum rss_cause {
-    RSS_LEVEL,      /* it did not grow, or the trace does not say */
-    RSS_TRACED,     /* the traced blocks can account for its growth */
-    RSS_FREED,      /* only blocks that were freed since, or that replace older ones, can */
-    RSS_OUTSIDE,    /* nothing that was traced can */
-    RSS_FILES,      /* nor can it, but scans show that it is in mapped files and shared memory */
-    RSS_UNEXPLAINED /* some blocks were filtered out, so the cause is unknown */
-};
-
-struct rss_trend {
-    enum rss_cause cause;
-    double grown; /* bytes, over the `span` that ends with the last reading */
-    nanoseconds span;
-    bool omits_start;      /* the span is the later half, because the program was starting */
-    nanoseconds level_for; /* how long ago it stopped growing; 0 if it did not */
-};
-
-/* What runs a program that is written in another language, and keeps a heap of its own. */
-enum engine {
-    ENGINE_NONE,
-    ENGINE_CPYTHON,
-    ENGINE_RUBY,
-    ENGINE_PHP,
-    ENGINE_V8,
-    ENGINE_JVM,
-    ENGINE_GO,
-    ENGINE_COUNT
-};
+#include "elf/engine.h"
 
 struct nameless_module {
     const struct module *module;
@@ -51,7 +23,6 @@ struct tracing_cost {
 struct overview {
     int32_t target_pid; /* the process that was attached to or started; 0 if unknown */
     const char *target_name;
-    struct rss_trend rss;
     enum engine engine;
     bool heap_is_traced;
     struct tracing_cost cost;

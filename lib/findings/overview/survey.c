@@ -1,9 +1,8 @@
 #include "findings/overview/survey.h"
 
 #include "base/text.h"
-#include "findings/overview/engine.h"
+#include "findings/overview/accounting.h"
 #include "findings/overview/leading.h"
-#include "findings/overview/rss_trend.h"
 #include "replay/audit.h"
 
 static void add_new_warnings(struct warnings *warnings, const struct warnings *more)
@@ -87,7 +86,11 @@ void findings_survey(struct findings *findings, struct replay *replay,
     overview->covers_all = replay->choice_is_open;
     overview->heap_is_traced = replay->heap != NULL;
     find_target(overview, replay);
-    overview->rss = measure_rss_trend(replay, findings);
-    overview->engine = recognize_engine(replay, overview->rss.cause == RSS_OUTSIDE);
     inspect_leading_findings(findings);
+    bool another_leaks = false;
+    ARRAY_FOR_EACH(other, &overview->others) {
+        conclude_from_findings(other, false);
+        another_leaks |= other->conclusion.has_leak;
+    }
+    conclude_from_findings(findings, another_leaks);
 }

@@ -1,4 +1,4 @@
-/* Two witnesses must agree: the holder of a site's blocks, and all held blocks of their sizes.
+/* Two figures must agree: the gain of a site's holder, and that of all held blocks of its sizes.
  * The first may get other blocks in another scan, and the second is shared with other sites. */
 #include "findings/reach/between.h"
 
@@ -17,7 +17,6 @@ typedef ARRAY(struct size_gain) size_gains;
 /* The blocks of one pool. */
 struct pool_bytes {
     uint64_t held, compared; /* the second are in processes that were scanned twice */
-    bool is_unwalked;        /* in one of those */
 };
 
 static int compare_sizes(const void *left, const void *right)
@@ -46,18 +45,6 @@ static double gain_up_to(const size_gains *gains, uint64_t size)
     return count > 0 ? gains->items[count - 1].sum : 0;
 }
 
-uint64_t largest_usable_size(uint64_t size)
-{
-    return saturating_add(size, size >= MAPPED_BLOCK_BYTES ? 4 * KIB : 2 * BLOCK_OVERHEAD);
-}
-
-uint64_t smallest_request_for(uint64_t usable)
-{
-    if (usable < 2 * (uint64_t)BLOCK_OVERHEAD)
-        return 0;
-    return usable - (usable >= MAPPED_BLOCK_BYTES ? 4 * KIB + BLOCK_OVERHEAD : BLOCK_OVERHEAD - 1);
-}
-
 static double gain_in_sizes_of(const size_gains *gains, const struct site_row *row)
 {
     return gain_up_to(gains, largest_usable_size(row->largest)) -
@@ -67,7 +54,7 @@ static double gain_in_sizes_of(const size_gains *gains, const struct site_row *r
 static void count_blocks(const struct findings *findings, const struct heap *heap,
                          struct pool_bytes *pools)
 {
-    const struct merged_scan *before = &findings->scan.change.before;
+    const struct scan_sum *before = &findings->scan.change.before;
     uint32_t index =
         heap->is_superseded ? NO_ID : number_set_find(&before->pids, (uint32_t)heap->pid);
     const struct stored_scan *first = index == NO_ID ? NULL : before->parts.items[index].scan;
@@ -80,155 +67,129 @@ static void count_blocks(const struct findings *findings, const struct heap *hea
         if (!first)
             continue;
         pools[row->pool].compared += bytes;
-        pools[row->pool].is_unwalked |= first->result.is_traced_only;
         row->reach.age = MIN(row->reach.age ?: UINT64_MAX, first->age);
     }
 }
 
-/* By how much the witnesses say that the site's kind of block has grown, at the least and most. */
-struct testimony {
+/* By how much the site's kind of block has grown, at the least and at the most. */
+struct bounds {
     double least, most;
+    bool has_as_many; /* its holder has no more blocks than before, and no fewer */
 };
 
-static struct testimony hear_witnesses(const struct findings *findings, const size_gains *gains,
-                                       const struct site_row *row, bool is_unwalked)
+static const struct gain *gain_of_holder(const struct scan_summary *scan, const struct reach *reach)
 {
-    const struct scan_change *change = &findings->scan.change;
-    double by_size = is_unwalked ? change_of_private_memory(change) : gain_in_sizes_of(gains, row);
-    const struct scan_holder *holder = row->reach.holder;
-    if (!holder || isnan(holder->bytes_per_second) || is_unwalked)
-        return (struct testimony){by_size, by_size};
-    /* Large blocks may be taking the place of small ones. */
-    double by_all_sizes = gain_up_to(gains, UINT64_MAX);
-    if (fabs(by_all_sizes) < fabs(by_size))
+    const struct gain *gains = scan->gains.of[SCAN_HOLDERS];
+    return gains && reach->holder ? &gains[reach->holder - scan->closing.result.holders.items]
+                                  : NULL;
+}
+
+static struct bounds bound_gain(const struct scan_summary *scan, const size_gains *gains,
+                                const struct site_row *row)
+{
+    const struct gain *holder = gain_of_holder(scan, &row->reach);
+    double by_size = scan->change.before.result.is_traced_only
+                         ? change_of_private_memory(&scan->change)
+                         : gain_in_sizes_of(gains, row);
+    if (!holder)
+        return (struct bounds){by_size, by_size, false};
+    /* Blocks of one size may be taking the place of others. */
+    const bool has_as_many = fabs(holder->blocks) <= MINOR_SHARE * (double)row->site->held.blocks;
+    const double by_all_sizes = gain_up_to(gains, UINT64_MAX);
+    if (fabs(by_all_sizes) < fabs(by_size) || (has_as_many && by_all_sizes < by_size))
         by_size = by_all_sizes;
-    double by_holder = change_of(change, holder->bytes_per_second);
-    return (struct testimony){fmin(by_size, by_holder), fmax(by_size, by_holder)};
+    return (struct bounds){fmin(by_size, holder->bytes), fmax(by_size, holder->bytes), has_as_many};
 }
 
-static bool is_within(struct testimony testimony, double below, double above)
+/* A great fall acquits only what replaces blocks one for one, since it could hide a small leak. */
+static bool is_level(struct bounds bounds, double below, double above)
 {
-    return testimony.least >= -below && testimony.most <= above;
+    return (bounds.least >= -below || bounds.has_as_many) && bounds.most <= above;
 }
 
-/* The scans enclose the trace and no more, so `gained` is all that they could show. */
-static void settle_by_enclosing_scans(struct site_row *row, struct testimony testimony,
-                                      double gained)
+/* The scans enclose the trace and no more, so `gained` is all that they could show. A queue gains
+ * only a part of that. */
+static void judge_by_enclosing_scans(struct site_row *row, struct bounds bounds, double gained,
+                                     bool memory_rises)
 {
-    double noise = (row->verdict == VERDICT_LEAK ? TIGHT_LEVEL_SHARE : LEVEL_SHARE) * gained;
-    if (is_within(testimony, noise, noise))
-        site_row_decide(row, REASON_LEVEL_BETWEEN_SCANS);
+    const double noise = (row->verdict == VERDICT_LEAK ? MINOR_SHARE : LEVEL_SHARE) * gained;
+    const bool is_backlog = memory_rises && bounds.least >= LARGE_BYTES;
+    const bool is_all_kept =
+        bounds.least >= (1 - LEVEL_SHARE) * gained && bounds.most <= (1 + LEVEL_SHARE) * gained;
+    if (is_level(bounds, noise, noise) && !is_backlog)
+        site_row_note(row, SIGN_LEVEL_BETWEEN_SCANS);
     else if (row->judgement.reason == REASON_REPLACING &&
-             row->judgement.climb.shape == SHAPE_GROWING &&
-             is_within((struct testimony){testimony.least - gained, testimony.most - gained},
-                       LEVEL_SHARE * gained, LEVEL_SHARE * gained))
-        site_row_decide(row, REASON_SURVIVORS_PILE_UP);
+             row->judgement.climb.shape == SHAPE_GROWING && (is_all_kept || is_backlog))
+        site_row_note(row, SIGN_GROWS_BETWEEN_SCANS);
 }
 
-/* A leak would have gone on to gain `expected`. Resident memory is a poor witness, since an
- * allocator may have had that much to spare. */
-static void settle_by_later_scan(struct site_row *row, struct testimony testimony, double gained,
-                                 double expected, bool is_unwalked)
+/* A leak would have gone on to gain `expected`, and the kernel would have seen it. But resident
+ * memory alone acquits nothing, since an allocator may have had that much to spare. */
+static void judge_by_later_scan(const struct findings *findings, struct site_row *row,
+                                struct bounds bounds, double gained, double expected)
 {
-    double noise = LEVEL_SHARE * expected;
-    if (testimony.most > noise || (is_unwalked && expected < UNEXPLAINED_RSS))
+    const struct memory_trend *trend = &findings->conclusion.account.trend;
+    const bool is_walked = !findings->scan.change.before.result.is_traced_only;
+    const double noise = LEVEL_SHARE * expected;
+    const bool is_saw_tooth = trend->swings && trend->direction == DIRECTION_LEVEL &&
+                              bounds.most >= STEP_BYTES && bounds.most <= trend->hidden;
+    if (!is_saw_tooth && (bounds.most > noise || (!is_walked && expected < STEP_BYTES)))
         return;
-    if (!is_unwalked && is_within(testimony, noise, STALLED_FACTOR * gained))
-        site_row_decide(row, REASON_LEVEL_BETWEEN_SCANS);
+    if (is_saw_tooth || (is_walked && is_level(bounds, noise, STALLED_FACTOR * gained)))
+        site_row_note(row, SIGN_LEVEL_BETWEEN_SCANS);
     else if (row->verdict == VERDICT_LEAK)
-        site_row_decide(row, REASON_UNCONFIRMED);
+        site_row_note(row, SIGN_UNCONFIRMED);
 }
 
-static bool is_open_question(const struct site_row *row, struct pool_bytes bytes)
+/* A leak would have begun earlier in the life of its process. */
+static bool has_young_holder(const struct scan_summary *scan, const struct site_row *row)
 {
-    return (row->verdict == VERDICT_LEAK || row->verdict == VERDICT_UNDECIDED) &&
-           row->reach.lost.blocks == 0 && row->reach.tested.blocks > 0 && bytes.compared > 0 &&
-           (double)bytes.compared >= COMPARED_SHARE * (double)bytes.held;
+    const struct gain *gain = gain_of_holder(scan, &row->reach);
+    return gain && gain->bytes > 0 &&
+           (double)row->reach.holder->amount.bytes / per_second(&scan->gains, gain->bytes) <=
+               BATCH_AGE_SHARE * to_seconds(row->reach.age);
 }
 
-static void lend_rates(const struct scan_result *after, struct scan_result *closing)
+static void judge_row(const struct findings *findings, const size_gains *gains,
+                      struct site_row *row, double gained)
 {
-    closing->interval = after->interval;
-    closing->resident_per_second = after->resident_per_second;
-    if (!after->is_traced_only) {
-        closing->in_use_per_second = after->in_use_per_second;
-        closing->lost_per_second = after->lost_per_second;
-        closing->free_per_second = after->free_per_second;
-    }
-    CLEANUP(string_set_deinit) struct string_set keys = {0};
-    ARRAY_FOR_EACH(holder, &after->holders) {
-        AUTO_FREE char *key = key_of_holder(holder);
-        string_set_intern(&keys, key, strlen(key));
-    }
-    ARRAY_FOR_EACH(holder, &closing->holders) {
-        AUTO_FREE char *key = key_of_holder(holder);
-        uint32_t id = string_set_find(&keys, key, strlen(key));
-        if (id != NO_ID)
-            holder->bytes_per_second = after->holders.items[id].bytes_per_second;
-    }
+    const struct scan_summary *scan = &findings->scan;
+    const struct bounds bounds = bound_gain(scan, gains, row);
+    const struct gain *gain = gain_of_holder(scan, &row->reach);
+    const double stretch =
+        (double)change_interval(&scan->change) / (double)MAX(findings->trace.duration, 1);
+    row->reach.most_gained = fmax(bounds.most, 0);
+    row->reach.adds_to_long_past =
+        gain && row->site->frees == 0 && adds_to_long_past(row->reach.holder->amount, gain);
+    if (scan->change.outlasts_trace)
+        judge_by_later_scan(findings, row, bounds, gained, stretch * gained);
+    else if (!scan->change.before.result.is_traced_only)
+        judge_by_enclosing_scans(row, bounds, gained,
+                                 findings->conclusion.account.trend.direction == DIRECTION_RISING);
+    /* A cache of a few entries takes its time to fill, and the kernel would not see it. */
+    if (row->verdict == VERDICT_LEAK && gain &&
+        row->reach.holder->amount.bytes < SMALL_HOLDER_BYTES &&
+        per_second(&scan->gains, bounds.most) < SMALL_HOLDER_RATE)
+        site_row_note(row, SIGN_SMALL_HOLDER);
+    else if (row->verdict == VERDICT_LEAK && has_young_holder(scan, row))
+        site_row_note(row, SIGN_YOUNG_HOLDER);
 }
 
 void judge_between_scans(struct findings *findings)
 {
-    const struct scan_change *change = &findings->scan.change;
-    if (change_interval(change) == 0)
+    if (change_interval(&findings->scan.change) == 0)
         return;
-    lend_rates(&change->after.result, &findings->scan.merged.result);
-    AUTO_FREE size_gains gains = list_size_gains(change);
+    AUTO_FREE size_gains gains = list_size_gains(&findings->scan.change);
     AUTO_FREE struct pool_bytes *pools = must_alloc(findings->members.count + 1, sizeof *pools);
     ARRAY_FOR_EACH(heap, findings->heaps)
         count_blocks(findings, *heap, pools);
-
-    double stretch = (double)change_interval(change) / (double)MAX(findings->trace.duration, 1);
-    ARRAY_FOR_EACH(row, &findings->members) {
-        struct pool_bytes bytes = pools[(*row)->pool];
-        if (!is_open_question(*row, bytes))
-            continue;
-        struct testimony testimony = hear_witnesses(findings, &gains, *row, bytes.is_unwalked);
-        double gained = (double)bytes.compared;
-        if (change->outlasts_trace)
-            settle_by_later_scan(*row, testimony, gained, stretch * gained, bytes.is_unwalked);
-        else
-            settle_by_enclosing_scans(*row, testimony, gained);
+    ARRAY_FOR_EACH(member, &findings->members) {
+        struct site_row *row = *member;
+        const struct pool_bytes bytes = pools[row->pool];
+        row->reach.is_compared =
+            bytes.compared > 0 && (double)bytes.compared >= COMPARED_SHARE * (double)bytes.held;
+        if ((row->verdict == VERDICT_LEAK || row->verdict == VERDICT_UNDECIDED) &&
+            row->reach.is_compared && row->reach.lost.blocks == 0 && row->reach.tested.blocks > 0)
+            judge_row(findings, &gains, row, (double)bytes.compared);
     }
-}
-
-bool scan_falls_short(const struct scan_summary *scan)
-{
-    return scan->failures > 0 || scan->change.unscanned > 0 || scan->merged.result.is_partial ||
-           scan->change.before.result.is_partial || scan->change.after.result.is_partial;
-}
-
-bool scans_show_losses(const struct scan_summary *scan)
-{
-    const struct scan_result *before = &scan->change.before.result;
-    struct heap_amount lost = scan->change.after.result.lost;
-    /* A stale pointer that is overwritten uncovers a small block or two that were lost long ago. */
-    return !before->is_partial && (lost.blocks >= before->lost.blocks + MANY_OLDER_LOSSES ||
-                                   (lost.blocks >= before->lost.blocks + LOSSES_AFTER_ATTACH &&
-                                    lost.bytes >= before->lost.bytes + UNCOVERED_BYTES));
-}
-
-bool scans_show_growth(const struct scan_summary *scan)
-{
-    const struct scan_change *change = &scan->change;
-    const struct scan_result *after = &change->after.result;
-    if (change_interval(change) == 0)
-        return false;
-    double outside = change_of_private_memory(change) - change_of(change, after->free_per_second);
-    return scans_show_losses(scan) || change_of(change, after->in_use_per_second) >= LARGE_BYTES ||
-           (change->outlasts_trace && outside >= UNEXPLAINED_RSS);
-}
-
-nanoseconds time_of_batch(const struct scan_summary *scan, const struct finding *finding)
-{
-    const struct reach *reach = &finding->reach;
-    /* Without a walk, all that a holder is seen to have is new. */
-    if (finding->verdict != VERDICT_LEAK || reach->keeps_losing || !reach->holder ||
-        scan->merged.result.is_traced_only)
-        return 0;
-    double seconds = (double)reach->holder->amount.bytes / finding->bytes_per_second;
-    return seconds > 0 && seconds <= BATCH_AGE_SHARE * to_seconds(reach->age)
-               ? (nanoseconds)(seconds * SECOND)
-               : 0;
 }

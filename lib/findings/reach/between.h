@@ -4,21 +4,5 @@
 
 #include "findings/findings.h"
 
-/* After the holders are known: decides again where the scans settle it. It also gives each member
- * the age of its processes, and the closing scan the rates of its totals and holders. */
+/* After the holders are known and the account is open: notes the signs that the scans give. */
 void judge_between_scans(struct findings *findings);
-
-/* The most that glibc may give for a request of this size. */
-uint64_t largest_usable_size(uint64_t size);
-/* The least that is usually asked for to get a block of this usable size. */
-uint64_t smallest_request_for(uint64_t usable);
-
-/* Whether one that was wanted is missing or partial. Their silence then acquits nobody. */
-bool scan_falls_short(const struct scan_summary *scan);
-/* Whether the scans show blocks being lost, or enough growth in use to matter. */
-bool scans_show_losses(const struct scan_summary *scan);
-bool scans_show_growth(const struct scan_summary *scan);
-
-/* How long the finding's holder took to gather all that it has, if that is a mere moment in its
- * process's life; else 0. */
-nanoseconds time_of_batch(const struct scan_summary *scan, const struct finding *finding);

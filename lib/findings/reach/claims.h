@@ -17,9 +17,9 @@ typedef ARRAY(struct claim) claim_array;
 void open_scans(struct findings *findings, const struct replay *replay);
 
 /* The part of the merged scan that has this heap; NULL if it was not scanned. */
-const struct merged_part *scan_of_heap(const struct scan_summary *scan, const struct heap *heap);
+const struct scan_part *scan_of_heap(const struct scan_summary *scan, const struct heap *heap);
 /* Its merged kind; NO_ID if the scan did not see this very block. `part` may be NULL. */
-uint32_t kind_of_block(const struct scan_summary *scan, const struct merged_part *part,
+uint32_t kind_of_block(const struct scan_summary *scan, const struct scan_part *part,
                        const struct block *block);
 
 /* Gives each member its `tested`, `lost` and holder. The claims are sorted by member. */

@@ -8,6 +8,7 @@
 /* When the lost blocks from one line were born. Each of its stacks may have only one. */
 struct line_losses {
     uint64_t slices; /* a bit for each part of the active time */
+    nanoseconds first, last;
     uint64_t older_blocks;
     bool is_seen_running; /* else all were found at an exit, which loses whatever `main` held */
 };
@@ -32,11 +33,13 @@ static void add_births(const struct findings *findings, struct lines *lines)
         const struct site_row *row = findings_member_of(findings, block);
         if (row->reach.lost.blocks == 0)
             continue;
-        const struct merged_part *part = scan_of_heap(scan, *heap);
+        const struct scan_part *part = scan_of_heap(scan, *heap);
         uint32_t kind = kind_of_block(scan, part, block);
-        if (kind == NO_ID || !scan->merged.kinds.items[kind].is_lost)
+        if (kind == NO_ID || !scan->closing.result.kinds.items[kind].is_lost)
             continue;
         struct line_losses *losses = losses_of(lines, row);
+        losses->first = losses->slices ? MIN(losses->first, block->time) : block->time;
+        losses->last = MAX(losses->last, block->time);
         losses->slices |=
             UINT64_C(1) << MIN(activity_clock(findings->activity, block->time) / width, SLICES - 1);
         losses->is_seen_running |= part->scan->moment != SCAN_AT_EXIT;
@@ -45,10 +48,13 @@ static void add_births(const struct findings *findings, struct lines *lines)
 
 static bool goes_on(const struct findings *findings, const struct line_losses *losses)
 {
-    if (losses->older_blocks >= MANY_OLDER_LOSSES)
+    if (losses->older_blocks >= MANY_LOSSES)
         return true;
+    /* In an idle process, the active clock stretches one burst over all the slices. */
+    if (losses->last - losses->first < SHORTEST_PATTERN)
+        return false;
     int moments = __builtin_popcountll(losses->slices);
-    if (moments < (findings->trace.saw_start ? LOSSES_WITH_START : LOSSES_AFTER_ATTACH))
+    if (moments < LOSSES_AFTER_ATTACH + findings->trace.saw_start) /* one more, for start-up */
         return false;
     int rest = __builtin_clzll(losses->slices);
     int span = SLICES - 1 - rest - __builtin_ctzll(losses->slices);
@@ -61,17 +67,18 @@ static void make_leak(const struct findings *findings, struct site_row *row)
     double bytes = (double)row->reach.lost.bytes;
     nanoseconds from = findings->window.from;
     nanoseconds to = findings->trace.saw_end ? findings->activity->last : findings->window.to;
-    row->judgement = (struct judgement){.climb = {.shape = SHAPE_GROWING,
-                                                  .start = from,
-                                                  .since = from,
-                                                  .stop = MAX(from, to),
-                                                  .rises = row->reach.lost.blocks,
-                                                  .blocks = row->reach.lost.blocks,
-                                                  .gained = bytes,
-                                                  .grown = bytes,
-                                                  .total = (double)row->site->held.bytes}};
+    row->judgement.replaced_share = 0;
+    row->judgement.climb = (struct climb){.shape = SHAPE_GROWING,
+                                          .start = from,
+                                          .since = from,
+                                          .stop = MAX(from, to),
+                                          .rises = row->reach.lost.blocks,
+                                          .blocks = row->reach.lost.blocks,
+                                          .gained = bytes,
+                                          .grown = bytes,
+                                          .total = (double)row->site->held.bytes};
     row->runtime = NULL;
-    site_row_decide(row, REASON_UNREACHABLE);
+    site_row_note(row, SIGN_KEEPS_LOSING);
 }
 
 static void judge_row(const struct findings *findings, struct site_row *row,

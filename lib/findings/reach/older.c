@@ -5,7 +5,7 @@
 #define MAX_LIKENESSES 256
 
 /* A kind's older blocks, as they are shared among its claims by their numbers of blocks. */
-struct estate {
+struct portion {
     uint64_t claimed, served; /* traced blocks */
     uint64_t given;           /* older blocks */
 };
@@ -19,61 +19,61 @@ struct likeness {
 
 typedef ARRAY(struct likeness) likeness_array;
 
-static const struct block_kind *kind_of(const struct merged_scan *merged, const struct claim *claim)
+static const struct block_kind *kind_of(const struct scan_sum *closing, const struct claim *claim)
 {
-    return &merged->kinds.items[claim->kind];
+    return &closing->result.kinds.items[claim->kind];
 }
 
-static struct holding older_amount(const struct merged_scan *merged, const struct block_kind *kind,
+static struct holding older_amount(const struct scan_sum *closing, const struct block_kind *kind,
                                    uint64_t blocks)
 {
-    return (struct holding){blocks * merged->result.groups.items[kind->group].size, blocks};
+    return (struct holding){blocks * closing->result.groups.items[kind->group].size, blocks};
 }
 
-static void give(const struct merged_scan *merged, const struct block_kind *kind, uint64_t blocks,
+static void give(const struct scan_sum *closing, const struct block_kind *kind, uint64_t blocks,
                  const struct claim *claim)
 {
     if (!claim->row)
         return;
     struct reach *reach = &claim->row->reach;
-    struct holding amount = older_amount(merged, kind, blocks);
+    struct holding amount = older_amount(closing, kind, blocks);
     reach->older = holding_plus(reach->older, amount);
     if (kind->is_lost)
         reach->older_lost = holding_plus(reach->older_lost, amount);
 }
 
 /* One block that a stray pointer keeps says nothing of what else that pointer's holder has. */
-static bool is_telling(const struct merged_scan *merged, const struct claim *claim)
+static bool is_telling(const struct scan_sum *closing, const struct claim *claim)
 {
-    const struct block_kind *kind = kind_of(merged, claim);
+    const struct block_kind *kind = kind_of(closing, claim);
     return kind->is_lost || !claim->row ||
-           claim->row->reach.holder == &merged->result.holders.items[kind->owner];
+           claim->row->reach.holder == &closing->result.holders.items[kind->owner];
 }
 
-static void share_estates(const struct merged_scan *merged, const claim_array *claims,
-                          struct estate *estates)
+static void share_out_older(const struct scan_sum *closing, const claim_array *claims,
+                            struct portion *portions)
 {
     ARRAY_FOR_EACH(claim, claims)
-        estates[claim->kind].claimed += is_telling(merged, claim) ? claim->held.blocks : 0;
+        portions[claim->kind].claimed += is_telling(closing, claim) ? claim->held.blocks : 0;
     ARRAY_FOR_EACH(claim, claims) {
-        if (!is_telling(merged, claim))
+        if (!is_telling(closing, claim))
             continue;
-        const struct block_kind *kind = kind_of(merged, claim);
-        struct estate *estate = &estates[claim->kind];
-        estate->served += claim->held.blocks;
+        const struct block_kind *kind = kind_of(closing, claim);
+        struct portion *portion = &portions[claim->kind];
+        portion->served += claim->held.blocks;
         uint64_t due =
-            (uint64_t)((unsigned __int128)kind->older * estate->served / estate->claimed);
-        give(merged, kind, due - estate->given, claim);
-        estate->given = due;
+            (uint64_t)((unsigned __int128)kind->older * portion->served / portion->claimed);
+        give(closing, kind, due - portion->given, claim);
+        portion->given = due;
     }
 }
 
 /* A few blocks of any kind are in a chunk that was too tight to split, or in a structure that was
  * only half made or half let go. */
-static struct likeness rare_variants_of(const struct merged_scan *merged, const struct claim *claim)
+static struct likeness rare_variants_of(const struct scan_sum *closing, const struct claim *claim)
 {
-    const struct block_kind *kind = kind_of(merged, claim);
-    uint64_t size = merged->result.groups.items[kind->group].size;
+    const struct block_kind *kind = kind_of(closing, claim);
+    uint64_t size = closing->result.groups.items[kind->group].size;
     double blocks = (double)(kind->older + claim->held.blocks);
     return (struct likeness){claim, size, size + BLOCK_OVERHEAD,
                              (uint64_t)(RARE_VARIANT_SHARE * blocks)};
@@ -93,14 +93,14 @@ static int compare_likenesses(const void *left, const void *right)
     return COMPARE(b->most_blocks, a->most_blocks) ?: COMPARE(b->claim->held.blocks, a->claim->held.blocks) ?: COMPARE(a->claim, b->claim);
 }
 
-static likeness_array list_likenesses(const struct merged_scan *merged, const claim_array *claims)
+static likeness_array list_likenesses(const struct scan_sum *closing, const claim_array *claims)
 {
     likeness_array likenesses = {0};
     const struct claim *typical = NULL;
     size_t kinds = 0;
     ARRAY_FOR_EACH(claim, claims) {
-        if (is_telling(merged, claim)) {
-            ARRAY_PUSH(&likenesses, rare_variants_of(merged, claim));
+        if (is_telling(closing, claim)) {
+            ARRAY_PUSH(&likenesses, rare_variants_of(closing, claim));
             typical = kinds++ == 0 || claim->held.blocks > typical->held.blocks ? claim : typical;
         }
         if (claim != ARRAY_LAST(claims) && claim[1].row == claim->row)
@@ -114,11 +114,11 @@ static likeness_array list_likenesses(const struct merged_scan *merged, const cl
     return likenesses;
 }
 
-static bool fits(const struct merged_scan *merged, const struct block_kind *kind,
+static bool fits(const struct scan_sum *closing, const struct block_kind *kind,
                  const struct likeness *likeness)
 {
-    const struct scan_result *result = &merged->result;
-    const struct block_kind *known = kind_of(merged, likeness->claim);
+    const struct scan_result *result = &closing->result;
+    const struct block_kind *known = kind_of(closing, likeness->claim);
     const struct scan_group *group = &result->groups.items[kind->group];
     if (kind->is_lost != known->is_lost || kind->older > likeness->most_blocks ||
         group->size < likeness->smallest || group->size > likeness->largest ||
@@ -129,12 +129,12 @@ static bool fits(const struct merged_scan *merged, const struct block_kind *kind
                : kind->owner == known->owner;
 }
 
-static bool give_by_likeness(const struct merged_scan *merged, const struct block_kind *kind,
+static bool give_by_likeness(const struct scan_sum *closing, const struct block_kind *kind,
                              const likeness_array *likenesses)
 {
     ARRAY_FOR_EACH(likeness, likenesses) {
-        if (fits(merged, kind, likeness)) {
-            give(merged, kind, kind->older, likeness->claim);
+        if (fits(closing, kind, likeness)) {
+            give(closing, kind, kind->older, likeness->claim);
             return true;
         }
     }
@@ -145,27 +145,28 @@ static bool give_by_likeness(const struct merged_scan *merged, const struct bloc
 static void add_unmatched(struct scan_summary *scan, const struct block_kind *kind,
                           struct holding *of_group)
 {
-    struct holding amount = older_amount(&scan->merged, kind, kind->older);
+    struct holding amount = older_amount(&scan->closing, kind, kind->older);
     scan->unmatched = holding_plus(scan->unmatched, amount);
     of_group[kind->group] = holding_plus(of_group[kind->group], amount);
     if (of_group[kind->group].bytes > scan->unmatched_in_group.bytes) {
         scan->unmatched_in_group = of_group[kind->group];
-        scan->unmatched_group = &scan->merged.result.groups.items[kind->group];
+        scan->unmatched_group = &scan->closing.result.groups.items[kind->group];
     }
 }
 
 void attribute_older_blocks(struct findings *findings, const claim_array *claims, bool is_filtered)
 {
     struct scan_summary *scan = &findings->scan;
-    const struct merged_scan *merged = &scan->merged;
-    AUTO_FREE struct estate *estates = must_alloc(merged->kinds.count + 1, sizeof *estates);
+    const struct scan_sum *closing = &scan->closing;
+    AUTO_FREE struct portion *portions =
+        must_alloc(closing->result.kinds.count + 1, sizeof *portions);
     AUTO_FREE struct holding *of_group =
-        must_alloc(merged->result.groups.count + 1, sizeof *of_group);
-    AUTO_FREE likeness_array likenesses = list_likenesses(merged, claims);
-    share_estates(merged, claims, estates);
-    for (size_t i = 0; i < merged->kinds.count; i++) {
-        const struct block_kind *kind = &merged->kinds.items[i];
-        bool is_matched = estates[i].claimed > 0 || give_by_likeness(merged, kind, &likenesses);
+        must_alloc(closing->result.groups.count + 1, sizeof *of_group);
+    AUTO_FREE likeness_array likenesses = list_likenesses(closing, claims);
+    share_out_older(closing, claims, portions);
+    for (size_t i = 0; i < closing->result.kinds.count; i++) {
+        const struct block_kind *kind = &closing->result.kinds.items[i];
+        bool is_matched = portions[i].claimed > 0 || give_by_likeness(closing, kind, &likenesses);
         if (!is_matched && kind->is_lost && !is_filtered)
             add_unmatched(scan, kind, of_group);
     }

@@ -77,7 +77,7 @@ static bool outgrows_memory(const struct findings *findings, const struct estima
 {
     uint64_t least = estimate_interval(pool, (uint64_t)(pool->seen + pool->others)).low;
     return (double)MIN(least, living_bytes) >
-           OUTGROWN_FACTOR * findings->growth.memory_bytes + UNEXPLAINED_RSS;
+           OUTGROWN_FACTOR * findings->growth.memory_bytes + STEP_BYTES;
 }
 
 void allow_for_sampling(struct findings *findings, const struct replay *replay)
@@ -96,10 +96,10 @@ void allow_for_sampling(struct findings *findings, const struct replay *replay)
         const struct pool_sum *pool = &pools[(*row)->pool];
         if (findings->trace.sampling.interval > 0 &&
             rests_on_too_few(findings, *row, &pool->estimate))
-            site_row_decide(*row, REASON_FEW_SAMPLES);
+            site_row_note(*row, SIGN_FEW_SAMPLES);
         else if ((*row)->verdict == VERDICT_LEAK &&
                  outgrows_memory(findings, &pool->estimate, pool->living_bytes))
-            site_row_decide(*row, REASON_MEMORY_IS_LEVEL);
+            site_row_note(*row, SIGN_MEMORY_IS_LEVEL);
     }
 }
 
@@ -132,7 +132,7 @@ void weigh_reach(struct findings *findings)
         scale(&reach->with_holder.bytes, weight);
         take_out_unsampled(reach, &row->estimate, row->site->held.bytes);
         /* A walk has seen them all. */
-        if (findings->scan.merged.result.is_traced_only)
+        if (findings->scan.closing.result.is_traced_only)
             findings->scan.lost.bytes += reach->lost.bytes - lost_samples;
     }
 }

@@ -5,6 +5,8 @@
  * FACTOR a multiple of it. */
 #pragma once
 
+#include "account/thresholds.h"
+#include "base/allocators.h"
 #include "base/units.h"
 
 /* clang-format off */
@@ -71,6 +73,7 @@
 
 /* What else could explain growth */
 #define ONE_PROCESS_SHARE    0.25 /* of the births' time: if none lived longer, none grows */
+#define JOB_WORK_SHARE       0.25 /* of a CPU: a job gets so much even on a busy machine */
 #define MISSING_FREES_SHARE  0.5  /* of the blocks held: so many unseen frees undo the evidence */
 
 /* Whether there is enough of it (verdict.c) */
@@ -110,28 +113,24 @@
 #define ORDER_SPREAD_SHARE   0.25 /* likewise, of the number of blocks in between */
 
 /* What must not pass as "not growing" (cause/suspects.c) */
-#define LARGE_BYTES          (256 * KIB) /* once a minute, that is a GiB in three days */
-#define LARGE_HANDLES        16   /* or the usual limit in an hour */
+#define LARGE_HANDLES        16   /* once a minute, that is the usual limit in an hour */
 #define RARE_PERIOD          (60 * SECOND) /* timers that are slower than this are not guessed at */
 
 /* What a scan shows (reach/) */
-#define LOSSES_AFTER_ATTACH  2    /* moments at which a line lost blocks: what came twice will again */
-#define LOSSES_WITH_START    3    /* one more, for start-up */
-#define MANY_OLDER_LOSSES    8    /* like them: then it has been going on, and one moment will do */
 #define STRAY_HOLDER_SHARE   0.1  /* of the bytes: stale words may keep that much */
 #define RARE_VARIANT_SHARE   0.05 /* of a kind's blocks: more that differ a little are something else */
 #define VARIED_KINDS         4    /* of blocks at a site: it makes others that the trace has not seen */
 
 /* What two scans show (reach/between.c) */
 #define LEVEL_SHARE          0.25 /* of the growth that the trace implies: less is none */
-#define TIGHT_LEVEL_SHARE    0.05 /* against a leak's evidence: noise could cancel it more loosely */
 #define STALLED_FACTOR       1.5  /* of what was traced: little more came in the long wait after it */
 #define COMPARED_SHARE       0.75 /* of a site's bytes must be in processes that were scanned twice */
-#define MAPPED_BLOCK_BYTES   (128 * KIB) /* from here on glibc may give a block whole pages */
 #define BATCH_AGE_SHARE      0.05 /* of a process's life: a leak would have begun before that */
-#define UNCOVERED_BYTES      (4 * KIB) /* of more lost blocks: a stale pointer seldom hid as much */
+#define SMALL_HOLDER_BYTES   (16 * KIB) /* an old leak has gathered more, and a new one matters only */
+#define SMALL_HOLDER_RATE    256  /* from so many bytes a second on: 21 MiB a day */
+#define SAME_GAIN_SHARE      0.15 /* within this of the scans' figure, the trace's is the more exact */
 
-/* What samples can show (sampled/, overview/rss_trend.c) */
+/* What samples can show (sampled/) */
 #define FEW_SAMPLES          8    /* with fewer, the 95% interval spans more than a factor of 4 */
 #define AMPLE_SAMPLES        64   /* with so many, chance does not make a steady curve level off */
 #define RESTING_CHANCE       1e-5 /* with fewer, a rest must be this unlikely for a leak */
@@ -150,21 +149,11 @@
 #define JITTER_SHARE(intervals) ((intervals) < 8 ? 0.05 : (intervals) < 32 ? 0.2 : 0.35)
 
 /* What the first screen remarks on (overview/, report/words/) */
-#define SHORT_ACTIVITY       (500 * MILLISECOND) /* in less, start-up looks like a leak */
 #define LATE_SHARE           0.25 /* of the active time: a sawtooth has a low in this last part */
-#define HOARD_SHARE          0.2  /* of the peak: less, freed at the end, is ordinary clean-up */
-#define HOARD_BYTES          (4 * KIB) /* as is a stdio buffer */
-#define HOARD_HANDLES        4    /* or the standard streams */
-#define EXPLAINED_RSS_SHARE  0.5  /* of RSS's growth: if leaks explain less, look elsewhere */
-#define UNEXPLAINED_RSS      MIB  /* unless so little is left: RSS moves that much by itself */
-#define RSS_PARTS            4    /* RSS grows if it ends above all of the first such part */
-#define STEADY_RSS           (128 * KIB) /* enough if it rose in each part; less is stray pages */
-#define LEVEL_RSS_SHARE      0.05 /* of its growth: with no more to come, RSS has levelled off */
-#define RSS_REST_SHARE       0.4  /* of the time: a shorter rest may lie between two steps */
-#define BLOCK_OVERHEAD       16   /* bytes: a header and the rounding, which RSS includes */
+#define FREED_LAST_SHARE     0.2  /* of the peak: less, freed at the end, is ordinary clean-up */
+#define FREED_LAST_BYTES     (4 * KIB) /* as is a stdio buffer */
+#define FREED_LAST_HANDLES   4    /* or the standard streams */
 #define SHORT_TRACE          (30 * SECOND) /* many caches take longer to fill */
 #define LONGER_FACTOR        5    /* of a trace that could not tell: less would show little more */
 #define COLLECTOR_SECONDS    300  /* a full collection may be minutes away */
-#define ALL_OF_RSS_FACTOR    1.05 /* of RSS's growth: within this, the two agree */
-
 /* clang-format on */

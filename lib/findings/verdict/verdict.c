@@ -20,6 +20,8 @@ static const struct {
     [REASON_AWAITS_COLLECTOR] = {VERDICT_UNDECIDED, "awaits-collector"},
     [REASON_WARMING_UP] = {VERDICT_UNDECIDED, "warming-up"},
     [REASON_UNCONFIRMED] = {VERDICT_UNDECIDED, "unconfirmed"},
+    [REASON_YOUNG_HOLDER] = {VERDICT_UNDECIDED, "young-holder"},
+    [REASON_ENDED] = {VERDICT_UNDECIDED, "ended"},
     [REASON_FEW_SAMPLES] = {VERDICT_UNDECIDED, "few-samples"},
     [REASON_MEMORY_IS_LEVEL] = {VERDICT_UNDECIDED, "memory-is-level"},
     [REASON_SURVIVORS_PILE_UP] = {VERDICT_LEAK, "survivors-pile-up"},
@@ -34,6 +36,36 @@ static const struct {
     [REASON_RUNTIME] = {VERDICT_ONE_OFF, "runtime"},
 };
 
+/* The first sign that a site has gives its reason. Scans come before samples, and those before the
+ * trace's own doubts. */
+static const enum reason reason_of_sign[SIGN_COUNT] = {
+    [SIGN_KEEPS_LOSING] = REASON_UNREACHABLE,
+    [SIGN_LEVEL_BETWEEN_SCANS] = REASON_LEVEL_BETWEEN_SCANS,
+    [SIGN_UNCONFIRMED] = REASON_UNCONFIRMED,
+    [SIGN_YOUNG_HOLDER] = REASON_YOUNG_HOLDER,
+    [SIGN_SMALL_HOLDER] = REASON_TOO_FEW,
+    [SIGN_HELD_TO_THE_END] = REASON_ENDED,
+    [SIGN_GROWS_BETWEEN_SCANS] = REASON_SURVIVORS_PILE_UP,
+    [SIGN_MAY_RECUR] = REASON_TOO_FEW,
+    [SIGN_FEW_SAMPLES] = REASON_FEW_SAMPLES,
+    [SIGN_MEMORY_IS_LEVEL] = REASON_MEMORY_IS_LEVEL,
+    [SIGN_RUNTIME] = REASON_RUNTIME,
+    [SIGN_REPLACING] = REASON_REPLACING,
+    [SIGN_WARMING_UP] = REASON_WARMING_UP,
+    [SIGN_ONCE_A_PROCESS] = REASON_ONCE_A_PROCESS,
+    [SIGN_SHORT_PROCESSES] = REASON_SHORT_PROCESSES,
+    [SIGN_ONE_BURST] = REASON_ONE_BURST,
+    [SIGN_SCANT] = REASON_TOO_FEW,
+    [SIGN_AWAITS_COLLECTOR] = REASON_AWAITS_COLLECTOR,
+    [SIGN_MISSING_FREES] = REASON_LOSS,
+};
+
+void judgement_note(struct judgement *judgement, enum sign sign)
+{
+    judgement->signs |= 1U << sign;
+    judgement->reason = reason_of_sign[__builtin_ctz(judgement->signs)];
+}
+
 enum verdict verdict_of(enum reason reason)
 {
     return reasons[reason].verdict;
@@ -44,7 +76,8 @@ bool reason_explains_growth(enum reason reason)
     return reason == REASON_LOSS || reason == REASON_REPLACING ||
            reason == REASON_AWAITS_COLLECTOR || reason == REASON_WARMING_UP ||
            reason == REASON_UNCONFIRMED || reason == REASON_LEVEL_BETWEEN_SCANS ||
-           reason == REASON_MEMORY_IS_LEVEL;
+           reason == REASON_MEMORY_IS_LEVEL || reason == REASON_YOUNG_HOLDER ||
+           reason == REASON_ENDED;
 }
 
 const char *reason_name(enum reason reason)
@@ -238,28 +271,31 @@ static bool awaits_collector(const struct site *site, const struct activity *act
 }
 
 /* Growth that something other than a leak could explain. */
-static enum reason doubt(struct judgement judgement, const struct evidence *evidence,
-                         const struct circumstances *circumstances)
+static void note_doubts(struct judgement *judgement, const struct evidence *evidence,
+                        const struct circumstances *circumstances)
 {
-    enum reason reason = judgement.reason;
     const struct site *site = evidence->site;
-    if (evidence->processes > 1 &&
-        (double)evidence->births_in_one_process < ONE_PROCESS_SHARE * (double)evidence->births)
-        return site->held.blocks < FEW_BLOCKS * evidence->processes ? REASON_ONCE_A_PROCESS
-                                                                    : REASON_SHORT_PROCESSES;
-    if (!spans_cycles(&judgement.climb, circumstances)) {
-        if (is_one_burst(&judgement.climb, circumstances))
-            return REASON_ONE_BURST;
-        if (reason == REASON_SURVIVORS_PILE_UP && is_scant(&judgement.climb))
-            return REASON_TOO_FEW;
-    }
-    if (reason == REASON_BLOCK_GROWS)
-        return reason;
-    if (awaits_collector(site, circumstances->activity, &judgement.climb))
-        return REASON_AWAITS_COLLECTOR;
-    if ((double)circumstances->doubtful_frees >= MISSING_FREES_SHARE * (double)site->held.blocks)
-        return REASON_LOSS;
-    return reason;
+    const struct climb *climb = &judgement->climb;
+    const bool lives_are_short =
+        evidence->processes > 1 &&
+        (double)evidence->births_in_one_process < ONE_PROCESS_SHARE * (double)evidence->births;
+    const bool lacks_cycles = !spans_cycles(climb, circumstances);
+    const bool adds_blocks = judgement->reason != REASON_BLOCK_GROWS;
+    const bool holds[SIGN_COUNT] = {
+        [SIGN_ONCE_A_PROCESS] =
+            lives_are_short && site->held.blocks < FEW_BLOCKS * evidence->processes,
+        [SIGN_SHORT_PROCESSES] = lives_are_short,
+        [SIGN_ONE_BURST] = lacks_cycles && is_one_burst(climb, circumstances),
+        [SIGN_SCANT] =
+            lacks_cycles && judgement->reason == REASON_SURVIVORS_PILE_UP && is_scant(climb),
+        [SIGN_AWAITS_COLLECTOR] =
+            adds_blocks && awaits_collector(site, circumstances->activity, climb),
+        [SIGN_MISSING_FREES] = adds_blocks && (double)circumstances->doubtful_frees >=
+                                                  MISSING_FREES_SHARE * (double)site->held.blocks,
+    };
+    for (enum sign sign = 0; sign < SIGN_COUNT; sign++)
+        if (holds[sign])
+            judgement_note(judgement, sign);
 }
 
 /* What it gained since the last sweep was left out, so it cannot be said to have levelled. Nor does
@@ -287,8 +323,8 @@ struct judgement verdict_judge(const struct evidence *evidence,
         return (struct judgement){.reason = REASON_NO_TIMES};
     struct judgement judgement = judge_shape(evidence, circumstances);
     if (verdict_of(judgement.reason) == VERDICT_LEAK)
-        judgement.reason = doubt(judgement, evidence, circumstances);
+        note_doubts(&judgement, evidence, circumstances);
     else if (is_rising_since_sweep(evidence->site, circumstances->activity, judgement.reason))
-        judgement.reason = REASON_AWAITS_COLLECTOR;
+        judgement_note(&judgement, SIGN_AWAITS_COLLECTOR);
     return judgement;
 }

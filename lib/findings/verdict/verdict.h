@@ -26,6 +26,8 @@ enum reason {
     REASON_AWAITS_COLLECTOR,
     REASON_WARMING_UP,
     REASON_UNCONFIRMED,
+    REASON_YOUNG_HOLDER,
+    REASON_ENDED,
     REASON_FEW_SAMPLES,
     REASON_MEMORY_IS_LEVEL,
     REASON_SURVIVORS_PILE_UP,
@@ -39,6 +41,30 @@ enum reason {
     REASON_ONCE_A_PROCESS,
     REASON_RUNTIME,
     REASON_COUNT,
+};
+
+/* What may speak against a curve's own reason. The table in verdict.c says which prevails. */
+enum sign {
+    SIGN_KEEPS_LOSING,
+    SIGN_LEVEL_BETWEEN_SCANS,
+    SIGN_UNCONFIRMED,
+    SIGN_YOUNG_HOLDER,
+    SIGN_SMALL_HOLDER,
+    SIGN_HELD_TO_THE_END,
+    SIGN_GROWS_BETWEEN_SCANS,
+    SIGN_MAY_RECUR,
+    SIGN_FEW_SAMPLES,
+    SIGN_MEMORY_IS_LEVEL,
+    SIGN_RUNTIME,
+    SIGN_REPLACING,
+    SIGN_WARMING_UP,
+    SIGN_ONCE_A_PROCESS,
+    SIGN_SHORT_PROCESSES,
+    SIGN_ONE_BURST,
+    SIGN_SCANT,
+    SIGN_AWAITS_COLLECTOR,
+    SIGN_MISSING_FREES,
+    SIGN_COUNT
 };
 
 /* What holds for all the sites of a trace. */
@@ -62,7 +88,8 @@ struct evidence {
 };
 
 struct judgement {
-    enum reason reason;
+    enum reason reason; /* of the first sign in the table, or else of the curve */
+    unsigned signs;     /* a bit for each */
     struct climb climb; /* of the curve that decided */
     double
         replaced_share; /* of a leak's growth: left out of the climb, as it replaces older blocks */
@@ -77,6 +104,9 @@ bool verdict_horizon(const struct site *site, const struct activity *activity,
 /* A pure function of its arguments. */
 struct judgement verdict_judge(const struct evidence *evidence,
                                const struct circumstances *circumstances);
+
+/* Adds evidence. No step takes any away, or sets a reason in another way. */
+void judgement_note(struct judgement *judgement, enum sign sign);
 
 enum verdict verdict_of(enum reason reason);
 /* Whether it grows, but something other than a leak could explain that. */

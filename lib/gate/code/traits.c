@@ -1,7 +1,9 @@
 #include "gate/code/traits.h"
 
+#include "base/allocators.h"
 #include "base/text.h"
 #include "gate/code/assembler.h"
+#include "plan/allocator.h"
 #include "plan/placement.h"
 
 bool has_name(const struct gated_function *function, const char *const *patterns)
@@ -85,10 +87,10 @@ bool enters_a_gate(const struct plan *plan, const struct gated_function *functio
 
 bool is_allocators_own(const struct gated_function *function)
 {
-    static const char *const libraries[] = {"libjemalloc*", "libtcmalloc*", "libmimalloc*", NULL};
     static const char *const names[] = {"tc_new*", "mi_new*", NULL};
     static const char *const helpers[] = {"*handleOOM*", "*fallback_impl*", "mi_*try_new*", NULL};
-    return matches_any(path_basename(function->binary->path), libraries) ||
+    return (other_allocator_of_library(function->binary->path) &&
+            !binary_is_libc(function->binary)) ||
            has_name(function, names) || leads_to_any(function, helpers);
 }
 

@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/io/file.h"
+#include "base/text.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -56,6 +57,15 @@ struct image_file *image_intern_file(struct process_image *image, const char *pa
         ARRAY_PUSH(&image->files, file);
     }
     return image->files.items[index];
+}
+
+enum memory_class region_class(const struct image_region *region)
+{
+    static const char *const shared[] = {"/dev/zero*",      "/dev/shm/*",      "/SYSV*", "/memfd:*",
+                                         "/anon_hugepage*", "\\[anon_shmem:*", NULL};
+    if (!region->file || (!region->is_shared && region->rest == REST_ZEROS))
+        return MEMORY_ANONYMOUS;
+    return matches_any(region->file->path, shared) ? MEMORY_SHARED : MEMORY_FILES;
 }
 
 void region_add_extent(struct image_region *region, uint64_t start, uint64_t end)

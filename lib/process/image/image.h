@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/units.h"
+#include "process/charge.h"
 
 struct address_range {
     uint64_t start, end;
@@ -85,6 +86,8 @@ struct process_image {
     char *name;
     bool is_core;
     uint64_t rss;           /* the sum of the regions' `resident` */
+    struct charge charge;   /* all zeros for a core */
+    uint64_t family;        /* equal after a fork, and new after an exec; 0 for a core */
     nanoseconds time;       /* by base/io/clock.h, while it was held; 0 for a core */
     nanoseconds pause;      /* how long it was held */
     uint64_t program_entry; /* an address in the main program; 0 if unknown */
@@ -116,6 +119,7 @@ void image_drop_threads(struct process_image *image);
 /* These two pass over 0. */
 void image_add_kernel_word(struct process_image *image, uint64_t value, const char *keeper);
 void image_add_unread_words(struct process_image *image, uint64_t count, const char *cause);
+enum memory_class region_class(const struct image_region *region);
 /* Extents must be added in order. */
 void region_add_extent(struct image_region *region, uint64_t start, uint64_t end);
 /* Takes one of the sets in the processor's `thread_state`, and ignores any other. */

@@ -82,6 +82,7 @@ static struct error *identify(struct taking *taking)
     if (error)
         return error->code == ESRCH ? refuse(IMAGE_PROCESS_GONE, error) : error;
     image->name = proc_comm(image->pid);
+    image->family = proc_stack_base(proc_live_thread(image->pid));
 
     AUTO_CLOSE int program = proc_open(proc_live_thread(image->pid), "exe");
     CLEANUP(elf_end_pointee) Elf *elf = elf_open(program);

@@ -14,6 +14,7 @@
 struct usage {
     uint64_t written; /* resident, and no file's */
     uint64_t swapped;
+    uint64_t share; /* of all those pages, where others have them too */
     bool may_write; /* it can have been writable, whatever it is now */
 };
 
@@ -74,6 +75,8 @@ static void take_line(void *context, const char *line)
         region->resident += proc_find_number(line, "Rss");
     } else if (starts_with(line, "Anonymous:")) {
         usage->written += proc_find_number(line, "Anonymous");
+    } else if (starts_with(line, "Pss:") || starts_with(line, "SwapPss:")) {
+        usage->share += proc_find_number(line, "Pss") + proc_find_number(line, "SwapPss");
     } else if (starts_with(line, "Swap:")) {
         usage->swapped = proc_find_number(line, "Swap");
     } else if (strstr(line, "_Hugetlb:")) { /* in none of the above */
@@ -81,6 +84,7 @@ static void take_line(void *context, const char *line)
             proc_find_number(line, "Shared_Hugetlb") + proc_find_number(line, "Private_Hugetlb");
         region->resident += size;
         usage->written += size;
+        usage->share += proc_find_number(line, "Private_Hugetlb");
     } else if (starts_with(line, "VmFlags:")) {
         region->rest = is_device(region, line) ? REST_DEVICE : region->rest;
         usage->may_write = strstr(line, " mw");
@@ -122,6 +126,14 @@ static bool choose(struct survey *survey, struct image_region *region, struct us
     return region->end - region->start < LARGE_SHARED || usage.written > 0;
 }
 
+static void add_to_totals(struct process_image *image, const struct image_region *region,
+                          struct usage usage)
+{
+    image->rss += region->resident;
+    image->charge.whole[region_class(region)] += region->resident + usage.swapped;
+    image->charge.share[region_class(region)] += usage.share;
+}
+
 void survey_deinit(struct survey *survey)
 {
     ARRAY_FREE(&survey->pieces);
@@ -134,6 +146,7 @@ int survey_memory(struct survey *survey, struct process_image *image)
     survey_deinit(survey);
     survey->bytes = survey->swapped_bytes = survey->shared_bytes = survey->unopened_bytes = 0;
     image->rss = 0;
+    image->charge = (struct charge){0};
 
     AUTO_CLOSE int descriptor = proc_open(survey->tid, "pagemap");
     if (descriptor < 0)
@@ -144,7 +157,7 @@ int survey_memory(struct survey *survey, struct process_image *image)
     int code = proc_read_lines(AT_FDCWD, path, take_line, &listing);
     for (uint32_t i = 0; i < listing.usages.count && code == 0; i++) {
         struct image_region *region = &image->regions.items[i];
-        image->rss += region->resident;
+        add_to_totals(image, region, listing.usages.items[i]);
         int *file = ARRAY_PUSH(&survey->files, -1);
         if (!choose(survey, region, listing.usages.items[i], file))
             continue;

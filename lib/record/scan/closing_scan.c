@@ -2,7 +2,7 @@
 
 #include "scan/graph/build.h"
 #include "scan/result/scan.h"
-#include "scan/stored/encoding.h"
+#include "scan/snapshots/encoding.h"
 
 /* The traced blocks that are in an image. */
 struct in_image {
@@ -10,11 +10,14 @@ struct in_image {
     nanoseconds until; /* on their own clock */
 };
 
-static bool is_in_image(const void *context, uint64_t address)
+/* Keeps the fates of those, and counts all other blocks as older. */
+static void keep_traced(const struct in_image *traced, struct stored_scan *stored)
 {
-    const struct in_image *traced = context;
-    const struct block *block = heap_find(traced->heap, address);
-    return block && block->time <= traced->until;
+    const struct block *block;
+    ARRAY_KEEP_IF(fate, &stored->fates,
+                  (block = heap_find(traced->heap, fate->address)) && block->time <= traced->until);
+    ARRAY_FOR_EACH(fate, &stored->fates)
+        stored->result.kinds.items[fate->kind].older--;
 }
 
 static void list_blocks(const struct in_image *traced, struct block_table *table)
@@ -39,7 +42,8 @@ static struct error *walk_or_test(const struct process_image *image, struct scan
 {
     struct error *error = scan_image(
         image, &(struct scan_request){.wants_contents = given.wants_contents}, result, fates);
-    if (given.given->list.count == 0 || (!error && has_most_of(fates, given.given)))
+    if (error ? given.given->list.count == 0 && error->code != GRAPH_OTHER_ALLOCATOR
+              : has_most_of(fates, given.given))
         return error;
     error_free(error);
     scan_result_deinit(result);
@@ -57,19 +61,13 @@ static struct error *scan_taken_image(struct closing_scan *scan, const struct cl
     CLEANUP(blocks_deinit) struct block_table table = {0};
     list_blocks(&traced, &table);
 
-    AUTO_FREE block_fates fates = {0};
     struct error *error = walk_or_test(
         image, (struct scan_request){NULL, scan->wants_contents, &table, scan->allocator},
-        &stored->result, &fates);
-    if (error && error->code == GRAPH_OTHER_ALLOCATOR) {
-        error_free(error);
-        return error_new("its heap is not glibc's, so only traced blocks can be tested, and it "
-                         "holds none");
-    }
+        &stored->result, &stored->fates);
     scan_result_leave_out(&stored->result, taken->samplers_bytes);
     stored->time = image->time;
     stored->moment = taken->is_at_exit ? SCAN_AT_EXIT : SCAN_AT_END;
-    stored_scan_take_fates(stored, &fates, is_in_image, &traced);
+    keep_traced(&traced, stored);
     return error;
 }
 
@@ -95,7 +93,7 @@ static void add_scan(struct composing *composing, struct stored_scan *stored)
     outcome->processes++;
     outcome->pause = MAX(outcome->pause, stored->moment == SCAN_AT_EXIT ? 0 : stored->result.pause);
     ARRAY_FOR_EACH(fate, &stored->fates)
-        outcome->lost_blocks += stored->kinds.items[fate->kind].is_lost;
+        outcome->lost_blocks += stored->result.kinds.items[fate->kind].is_lost;
     for (uint32_t i = 0; i < stored->result.groups.count; i++) {
         const char *sample = stored->result.groups.items[i].sample;
         if (sample)

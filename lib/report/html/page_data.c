@@ -3,7 +3,9 @@
 #include "report/html/page_findings.h"
 #include "report/html/page_json.h"
 #include "report/html/thinning.h"
-#include "report/words/headline.h"
+#include "report/words/notes.h"
+#include "report/words/opening.h"
+#include "report/words/trust.h"
 
 enum {
     MAX_POINTS = 36000,
@@ -25,11 +27,17 @@ static json_t *list_messages(char *const *messages, size_t count)
 static void add_words(json_t *data, const struct findings *findings)
 {
     const struct warnings *warnings = &findings->warnings;
-    CLEANUP(headline_deinit) struct headline headline;
-    headline_init(&headline, findings);
-    json_object_set_new(data, "trust", page_text(headline.trust, MESSAGE_LIMIT));
-    json_object_set_new(data, "answer", page_text(headline.answer, MESSAGE_LIMIT));
-    json_object_set_new(data, "notes", list_messages(headline.notes.items, headline.notes.count));
+    const struct subject subject = subject_of_findings(findings);
+    CLEANUP(opening_deinit) struct opening opening;
+    opening_init(&opening, &subject);
+    CLEANUP(notes_deinit) note_array notes = list_notes(findings);
+    ARRAY_SPLICE(&notes, 0, 0, 2);
+    notes.items[0] = must_strdup(opening.weight);
+    notes.items[1] = must_format("Next: %s", opening.next);
+    AUTO_FREE char *trust = describe_trust(findings);
+    json_object_set_new(data, "trust", page_text(trust, MESSAGE_LIMIT));
+    json_object_set_new(data, "answer", page_text(opening.answer, MESSAGE_LIMIT));
+    json_object_set_new(data, "notes", list_messages(notes.items, notes.count));
     json_object_set_new(data, "warnings",
                         list_messages(warnings->messages.items, warnings->messages.count));
 }

@@ -1,9 +1,9 @@
 /* A scan's groups as numbers under one legend line, for gnuplot, feedgnuplot and vnlog. */
 #pragma once
 
-#include "scan/result/result.h"
+#include "report/scan/scan_report.h"
 
 #include <stdio.h>
 
 /* A `top` of 0 gives all rows. */
-void write_scan_columns(FILE *out, const struct scan_result *result, size_t top);
+void write_scan_columns(FILE *out, const struct scan_report *report, size_t top);

@@ -1,8 +1,8 @@
 #include "report/scan/scan_json.h"
 
+#include "report/conclusion_json.h"
 #include "report/json_value.h"
-#include "report/scan/scan_headline.h"
-#include "scan/result/growth.h"
+#include "report/scan/ranking.h"
 
 static json_t *value_of_type_source(const struct scan_group *group)
 {
@@ -32,9 +32,9 @@ static json_t *value_of_path(const struct scan_result *result, const struct scan
     return steps;
 }
 
-static json_t *value_of_group(const struct scan_result *result, uint32_t index)
+static json_t *value_of_group(const struct scan_result *result, const struct ranked_row *row)
 {
-    const struct scan_group *group = &result->groups.items[index];
+    const struct scan_group *group = &result->groups.items[row->index];
     const char *holder = group->holder == NO_ID ? NULL : result->holders.items[group->holder].name;
     return OBJECT(
         {"size", value_of_count(group->size)}, {"type", value_of_text(group->type)},
@@ -42,34 +42,34 @@ static json_t *value_of_group(const struct scan_result *result, uint32_t index)
         {"bytes", value_of_count(group->all.bytes)},
         {"unreachable_blocks", value_of_count(group->lost.blocks)},
         {"unreachable_bytes", value_of_count(group->lost.bytes)}, {"holder", value_of_text(holder)},
-        {"bytes_per_second", value_of_real(group->bytes_per_second)},
+        {"bytes_per_second", value_of_real(row->bytes_per_second)},
         {"sample", value_of_text(group->sample)});
 }
 
-static json_t *value_of_holder(const struct scan_result *result, uint32_t index)
+static json_t *value_of_holder(const struct scan_result *result, const struct ranked_row *row)
 {
     static const char *const kinds[] = {
         [HOLDER_VARIABLE] = "variable", [HOLDER_THREAD_LOCAL] = "thread-local",
         [HOLDER_THREAD] = "thread",     [HOLDER_KERNEL] = "kernel",
         [HOLDER_MEMORY] = "memory",     [HOLDER_UNKNOWN] = "unknown"};
-    const struct scan_holder *holder = &result->holders.items[index];
+    const struct scan_holder *holder = &result->holders.items[row->index];
     return OBJECT({"name", value_of_text(holder->name)}, {"module", value_of_text(holder->module)},
                   {"kind", value_of_text(kinds[holder->kind])},
                   {"detail", value_of_text(holder->detail)},
                   {"blocks", value_of_count(holder->amount.blocks)},
                   {"bytes", value_of_count(holder->amount.bytes)},
-                  {"bytes_per_second", value_of_real(holder->bytes_per_second)},
+                  {"bytes_per_second", value_of_real(row->bytes_per_second)},
                   {"path", value_of_path(result, &holder->path)});
 }
 
-static json_t *value_of_loss(const struct scan_result *result, uint32_t index)
+static json_t *value_of_loss(const struct scan_result *result, const struct ranked_row *row)
 {
-    const struct scan_loss *loss = &result->losses.items[index];
+    const struct scan_loss *loss = &result->losses.items[row->index];
     return OBJECT({"shape", value_of_text(loss->shape == LOSS_CYCLE ? "cycle" : "head")},
                   {"structures", value_of_count(loss->structures)},
                   {"blocks", value_of_count(loss->amount.blocks)},
                   {"bytes", value_of_count(loss->amount.bytes)},
-                  {"bytes_per_second", value_of_real(loss->bytes_per_second)},
+                  {"bytes_per_second", value_of_real(row->bytes_per_second)},
                   {"path", value_of_path(result, &loss->path)},
                   {"ring", value_of_path(result, &loss->ring)});
 }
@@ -93,78 +93,81 @@ static json_t *value_of_resident(const struct scan_resident *resident)
                   {"other_bytes", value_of_count(resident->other)});
 }
 
-static json_t *value_of_growth(const struct scan_result *result)
+static json_t *value_of_growth(const struct scan_difference *gains)
 {
-    if (result->interval == 0)
+    if (gains->interval == 0)
         return json_null();
-    return OBJECT({"interval", value_of_real(to_seconds(result->interval))},
-                  {"rss_bytes_per_second", value_of_real(result->resident_per_second)},
-                  {"in_use_bytes_per_second", value_of_real(result->in_use_per_second)},
-                  {"free_bytes_per_second", value_of_real(result->free_per_second)},
-                  {"unreachable_bytes_per_second", value_of_real(result->lost_per_second)});
+    return OBJECT({"interval", value_of_real(to_seconds(gains->interval))},
+                  {"rss_bytes_per_second", value_of_real(per_second(gains, gains->resident))},
+                  {"in_use_bytes_per_second", value_of_real(per_second(gains, gains->in_use))},
+                  {"free_bytes_per_second", value_of_real(per_second(gains, gains->free))},
+                  {"unreachable_bytes_per_second", value_of_real(per_second(gains, gains->lost))});
 }
 
 /* All but the tables and the warnings. */
-static json_t *value_of_overview(const struct scan_result *result)
+static json_t *value_of_overview(const struct scan_sum *sum, const struct scan_difference *gains)
 {
+    const struct scan_result *result = &sum->result;
     json_t *processes = json_array();
-    json_array_append_new(processes, OBJECT({"pid", json_integer(result->pid)},
-                                            {"name", value_of_text(result->process_name)}));
+    ARRAY_FOR_EACH(part, &sum->parts)
+        json_array_append_new(processes,
+                              OBJECT({"pid", json_integer(part->scan->result.pid)},
+                                     {"name", value_of_text(part->scan->result.process_name)}));
     return OBJECT(
         {"processes", processes}, {"allocator", value_of_text(result->allocator)},
         {"pause", value_of_real(to_seconds(result->pause))},
         {"partial", json_boolean(result->is_partial)},
         {"traced_only", json_boolean(result->is_traced_only)}, {"totals", value_of_totals(result)},
-        {"resident", value_of_resident(&result->resident)}, {"growth", value_of_growth(result)});
+        {"resident", value_of_resident(&result->resident)}, {"growth", value_of_growth(gains)});
 }
 
-static json_t *value_of_warnings(const struct scan_result *result)
+static json_t *value_of_warnings(const struct warnings *warnings)
 {
-    return value_of_texts((const char *const *)result->warnings.messages.items,
-                          result->warnings.messages.count);
+    return value_of_texts((const char *const *)warnings->messages.items, warnings->messages.count);
 }
 
-static const struct table_kind {
+static const struct {
     const char *key;
-    ranking (*rank)(const struct scan_result *result);
-    json_t *(*value_of_row)(const struct scan_result *result, uint32_t index);
-} tables[] = {
-    {"groups", rank_groups, value_of_group},
-    {"holders", rank_holders, value_of_holder},
-    {"losses", rank_losses, value_of_loss},
-};
+    json_t *(*value_of_row)(const struct scan_result *result, const struct ranked_row *row);
+} tables[SCAN_TABLES] = {
+    {"groups", value_of_group}, {"holders", value_of_holder}, {"losses", value_of_loss}};
 
-json_t *value_of_scan(const struct scan_result *result, size_t top)
+json_t *value_of_scan(const struct scan_sum *sum, const struct scan_difference *gains, size_t top)
 {
+    if (sum->parts.count == 0)
+        return json_null();
     json_t *scan = OBJECT({"schema", value_of_count(JSON_SCHEMA)});
-    json_object_update_new(scan, value_of_overview(result));
-    for (const struct table_kind *table = tables; table < tables + COUNT_OF(tables); table++) {
-        AUTO_FREE ranking rows = table->rank(result);
+    json_object_update_new(scan, value_of_overview(sum, gains));
+    for (enum scan_table table = 0; table < SCAN_TABLES; table++) {
+        AUTO_FREE ranking rows = rank_rows(&sum->result, gains, table, table);
         json_t *list = json_array();
         for (size_t i = 0; i < MIN(rows.count, top ?: SIZE_MAX); i++)
-            json_array_append_new(list, table->value_of_row(result, rows.items[i].index));
-        json_object_set_new(scan, table->key, list);
+            json_array_append_new(list, tables[table].value_of_row(&sum->result, &rows.items[i]));
+        json_object_set_new(scan, tables[table].key, list);
     }
-    json_object_set_new(scan, "warnings", value_of_warnings(result));
+    json_object_set_new(scan, "warnings", value_of_warnings(&sum->result.warnings));
     return scan;
 }
 
 struct listing {
     const struct scan_result *result;
-    const struct table_kind *table;
+    enum scan_table table;
     const struct ranked_row *rows;
 };
 
 static void write_row(FILE *out, void *context, size_t row)
 {
     const struct listing *listing = context;
-    write_json_value(out, listing->table->value_of_row(listing->result, listing->rows[row].index));
+    write_json_value(out,
+                     tables[listing->table].value_of_row(listing->result, &listing->rows[row]));
 }
 
-void write_scan_json(FILE *out, const struct scan_result *result, size_t top)
+void write_scan_json(FILE *out, const struct scan_report *report, size_t top)
 {
+    const struct scan_change *change = &report->change;
     write_json_start(out);
-    json_t *overview = value_of_overview(result);
+    write_conclusion_json(out, &report->subject);
+    json_t *overview = value_of_overview(&change->latest, &change->gains);
     const char *key;
     json_t *value;
     json_object_foreach(overview, key, value)
@@ -172,25 +175,22 @@ void write_scan_json(FILE *out, const struct scan_result *result, size_t top)
         write_json_member(out, key, json_incref(value));
     }
     json_decref(overview);
-    for (const struct table_kind *table = tables; table < tables + COUNT_OF(tables); table++) {
-        AUTO_FREE ranking rows = table->rank(result);
-        write_json_table(out, table->key, &(struct listing){result, table, rows.items},
+    for (enum scan_table table = 0; table < SCAN_TABLES; table++) {
+        AUTO_FREE ranking rows = rank_rows(&change->latest.result, &change->gains, table, table);
+        write_json_table(out, tables[table].key,
+                         &(struct listing){&change->latest.result, table, rows.items},
                          MIN(rows.count, top ?: SIZE_MAX), write_row);
     }
-    write_json_end(out, "warnings", value_of_warnings(result));
+    write_json_end(out, "warnings", value_of_warnings(&report->warnings));
 }
 
-void write_untraced_json(FILE *out, const struct scan_result *result)
+void write_untraced_json(FILE *out, const struct scan_report *report)
 {
-    CLEANUP(scan_headline_deinit) struct scan_headline headline;
-    scan_headline_init(&headline, result);
     write_json_start(out);
-    write_json_member(out, "answer", value_of_text(headline.answer));
+    write_conclusion_json(out, &report->subject);
     write_json_member(out, "trace", json_null());
     write_json_member(out, "findings", json_array());
-    write_json_member(out, "scan", value_of_scan(result, 0));
-    write_json_member(
-        out, "notes",
-        value_of_texts((const char *const *)headline.notes.items, headline.notes.count));
-    write_json_end(out, "warnings", value_of_warnings(result));
+    write_json_member(out, "scan", value_of_scan(&report->change.latest, &report->change.gains, 0));
+    write_json_member(out, "notes", json_array());
+    write_json_end(out, "warnings", value_of_warnings(&report->warnings));
 }

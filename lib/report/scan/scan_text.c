@@ -1,11 +1,11 @@
 #include "report/scan/scan_text.h"
 
+#include "base/allocators.h"
 #include "base/text.h"
-#include "findings/reach/between.h"
-#include "report/scan/scan_headline.h"
+#include "report/scan/ranking.h"
 #include "report/scan/scan_words.h"
+#include "report/text/conclusion_text.h"
 #include "report/text/style.h"
-#include "scan/result/growth.h"
 
 #include <inttypes.h>
 
@@ -23,25 +23,13 @@ struct writer {
     FILE *out;
     struct style style;
     const struct scan_result *result;
+    const struct scan_difference *gains;
     bool has_guess, has_unnamed; /* among what was written */
 };
 
 static struct short_text bytes(uint64_t count)
 {
     return format_bytes((double)count);
-}
-
-/* Returns how many lines it wrote. */
-static size_t write_headline(const struct writer *writer)
-{
-    CLEANUP(scan_headline_deinit) struct scan_headline headline;
-    scan_headline_init(&headline, writer->result);
-    fprintf(writer->out, "%s\n%s%s%s\n", headline.memory,
-            writer->result->lost.blocks > 0 ? writer->style.alarm : writer->style.strong,
-            headline.answer, writer->style.plain);
-    ARRAY_FOR_EACH(note, &headline.notes)
-        fprintf(writer->out, "%s\n", *note);
-    return 2 + headline.notes.count;
 }
 
 /* Of the first text among the steps, or else of the first step; but only from the blocks of this
@@ -87,12 +75,6 @@ static void write_loss(struct writer *writer, const struct scan_loss *loss)
     note_guesses(writer, &loss->ring);
 }
 
-static bool is_unnamed(const struct scan_holder *holder)
-{
-    return holder->kind == HOLDER_VARIABLE &&
-           starts_with(holder->name, path_basename(holder->module)) && strstr(holder->name, "+0x");
-}
-
 static char *describe_place(const struct scan_result *result, const struct scan_holder *holder)
 {
     static const char *const kinds[] = {
@@ -114,17 +96,17 @@ static char *describe_place(const struct scan_result *result, const struct scan_
     return text_printable(text ?: "");
 }
 
-static bool is_minor(const struct scan_result *result, const struct scan_holder *holder)
+static bool is_minor(const struct scan_result *result, const struct ranked_row *row)
 {
-    return !(holder->bytes_per_second > 0) &&
-           holder->amount.bytes < MAX(result->in_use.bytes / 4, 128 * KIB);
+    return !(row->bytes_per_second > 0) && row->bytes < MAX(result->in_use.bytes / 4, 128 * KIB);
 }
 
-static void write_holder(struct writer *writer, uint32_t index)
+static void write_holder(struct writer *writer, const struct ranked_row *row)
 {
     const struct scan_result *result = writer->result;
+    const uint32_t index = row->index;
     const struct scan_holder *holder = &result->holders.items[index];
-    struct scan_path kinds = leading_kinds(result, index, KINDS_SHOWN);
+    struct scan_path kinds = leading_kinds(result, writer->gains, index, KINDS_SHOWN);
     AUTO_FREE char *path = describe_path(result, holder->name, &holder->path);
     AUTO_FREE char *blocks = describe_steps(result, kinds.steps, kinds.count, ", ");
     AUTO_FREE char *place = describe_place(result, holder);
@@ -139,7 +121,7 @@ static void write_holder(struct writer *writer, uint32_t index)
     write_sample(writer, &kinds, index);
     note_guesses(writer, &holder->path);
     note_guesses(writer, &kinds);
-    writer->has_unnamed |= is_unnamed(holder) && !is_minor(result, holder);
+    writer->has_unnamed |= holder_is_unnamed(holder) && !is_minor(result, row);
 }
 
 static void write_entry(struct writer *writer, const struct ranked_row *row, size_t rank)
@@ -147,12 +129,12 @@ static void write_entry(struct writer *writer, const struct ranked_row *row, siz
     const struct style *style = &writer->style;
     fprintf(writer->out, "#%-2zu %s%s  %9s%s  ", rank, row->is_loss ? style->alarm : style->strong,
             row->is_loss ? "lost" : "held", bytes(row->bytes).text, style->plain);
-    if (writer->result->interval > 0)
+    if (writer->gains->interval > 0)
         fprintf(writer->out, "%12s  ", format_growth(row->bytes_per_second).text);
     if (row->is_loss)
         write_loss(writer, &writer->result->losses.items[row->index]);
     else
-        write_holder(writer, row->index);
+        write_holder(writer, row);
 }
 
 static bool is_trifle(const struct scan_result *result, const struct ranked_row *row)
@@ -180,7 +162,7 @@ static void write_left_out(FILE *out, struct left_out losses, struct left_out ho
 static void write_entries(struct writer *writer, size_t top, size_t room)
 {
     const struct scan_result *result = writer->result;
-    AUTO_FREE ranking rows = rank_losses_and_holders(result);
+    AUTO_FREE ranking rows = rank_rows(result, writer->gains, SCAN_HOLDERS, SCAN_LOSSES);
     size_t limit = top ?: MIN(room / (result->has_contents ? 3 : 2), MOST_ENTRIES);
     size_t owed = MIN(MIN(result->losses.count, LOSSES_SHOWN), (limit + 1) / 2);
     size_t shown = 0;
@@ -201,16 +183,18 @@ static void write_entries(struct writer *writer, size_t top, size_t room)
     write_left_out(writer->out, losses, holders);
 }
 
-static char *describe_group(const struct scan_result *result, uint32_t index)
+static char *describe_group(const struct writer *writer, const struct ranked_row *row)
 {
-    const struct scan_group *group = &result->groups.items[index];
+    const struct scan_result *result = writer->result;
+    const struct scan_group *group = &result->groups.items[row->index];
     char *text = describe_type(group);
-    const struct scan_share *share =
-        group->bytes_per_second > 0 ? fastest_share_of_group(result, index) : NULL;
-    uint32_t holder = share ? share->holder : group->holder;
+    const uint32_t fastest = row->bytes_per_second > 0
+                                 ? fastest_holder_of_group(result, writer->gains, row->index)
+                                 : NO_ID;
+    const uint32_t holder = fastest != NO_ID ? fastest : group->holder;
     if (holder != NO_ID && !is_mostly_lost(group)) {
         AUTO_FREE char *name = describe_holder(&result->holders.items[holder]);
-        must_append(&text, ", ", "%s %s", share ? "growing in" : "most in", name);
+        must_append(&text, ", ", "%s %s", fastest != NO_ID ? "growing in" : "most in", name);
     }
     if (group->sample)
         must_append(&text, "  ", "\"%s\"", group->sample);
@@ -221,20 +205,20 @@ static void write_groups(struct writer *writer, size_t top)
 {
     const struct scan_result *result = writer->result;
     FILE *out = writer->out;
-    AUTO_FREE ranking rows = rank_groups(result);
+    AUTO_FREE ranking rows = rank_rows(result, writer->gains, SCAN_GROUPS, SCAN_GROUPS);
     if (rows.count == 0)
         return;
     fprintf(out, "\n%11s %12s %12s %10s%s  type and holder\n", "size", "blocks", "lost", "bytes",
-            result->interval > 0 ? "       growth" : "");
+            writer->gains->interval > 0 ? "       growth" : "");
     size_t shown = MIN(rows.count, top ?: GROUP_ROWS);
     for (size_t i = 0; i < shown; i++) {
         const struct scan_group *group = &result->groups.items[rows.items[i].index];
         fprintf(out, "%11s %12s %12s %10s", format_count(group->size).text,
                 format_count(group->all.blocks).text, format_count(group->lost.blocks).text,
                 bytes(group->all.bytes).text);
-        if (result->interval > 0)
-            fprintf(out, " %12s", format_growth(group->bytes_per_second).text);
-        AUTO_FREE char *text = describe_group(result, rows.items[i].index);
+        if (writer->gains->interval > 0)
+            fprintf(out, " %12s", format_growth(rows.items[i].bytes_per_second).text);
+        AUTO_FREE char *text = describe_group(writer, &rows.items[i]);
         fprintf(out, "%s%s\n", text ? "  " : "", text ?: "");
         writer->has_guess |= group->type_source == TYPE_BY_GUESS;
     }
@@ -243,36 +227,34 @@ static void write_groups(struct writer *writer, size_t top)
                 plural(rows.count - shown));
 }
 
-static void write_next_steps(FILE *out, const struct scan_result *result)
+static void write_cheap_trace(const struct writer *writer)
 {
-    fprintf(out, "To see which code allocates: perf-leak record --scan --pid %d\n", result->pid);
-    AUTO_FREE ranking rows = rank_groups(result);
+    const struct scan_result *result = writer->result;
+    AUTO_FREE ranking rows = rank_rows(result, writer->gains, SCAN_GROUPS, SCAN_GROUPS);
     if (rows.count == 0)
         return;
     uint64_t size = result->groups.items[rows.items[0].index].size;
-    fprintf(out,
-            "If it is busy, add --size %" PRIu64 "-%" PRIu64 " to trace only the first size.\n",
+    fprintf(writer->out,
+            "If it is busy, hunt with --size %" PRIu64 "-%" PRIu64
+            " to trace only the first size.\n",
             smallest_request_for(size), size);
 }
 
 static void write_footer(const struct writer *writer)
 {
     const struct scan_result *result = writer->result;
-    const struct scan_resident *resident = &result->resident;
     FILE *out = writer->out;
-    fprintf(
-        out,
-        "\nIn use: %s in %s block%s, of which %s lost. Other: %s stacks, %s files, %s anonymous.\n",
-        bytes(result->in_use.bytes).text, format_count(result->in_use.blocks).text,
-        plural(result->in_use.blocks), format_count(result->lost.blocks).text,
-        bytes(resident->stacks).text, bytes(resident->files).text, bytes(resident->other).text);
-    fputs("Held is no acquittal: many leaks are reachable. ", out);
-    if (result->interval > 0)
-        fputs("A cache that is filling grows too, so scan again later.\n", out);
-    else if (result->is_from_core)
-        fputs("Look for a holder with more than its job needs.\n", out);
-    else
-        fputs("--interval 30s shows which holders grow.\n", out);
+    fprintf(out, "\nIn use: %s in %s block%s, of which %s lost.", bytes(result->in_use.bytes).text,
+            format_count(result->in_use.blocks).text, plural(result->in_use.blocks),
+            format_count(result->lost.blocks).text);
+    if (result->resident.in_use < result->in_use.bytes / 2)
+        fputs(" Most is untouched or swapped out.", out);
+    if (!result->is_from_core)
+        fprintf(out, " Paused for %s.", format_duration(result->pause).text);
+    fputs(result->is_partial
+              ? "\nThis is not the whole picture: the warnings say what is missing.\n"
+              : "\n",
+          out);
     AUTO_FREE char *hints = NULL;
     if (writer->has_guess)
         must_append(&hints, " ", "A type with ? is a guess.");
@@ -285,18 +267,21 @@ static void write_footer(const struct writer *writer)
         fputs("For names in place of offsets, install the debug symbols, or set DEBUGINFOD_URLS.\n",
               out);
     if (!result->is_from_core)
-        write_next_steps(out, result);
+        write_cheap_trace(writer);
     else if (result->lost.blocks > 0)
         fputs(
             "A core lacks epoll's data and MADV_DONTDUMP memory: what only they hold looks lost.\n",
             out);
 }
 
-void write_scan_text(FILE *out, const struct scan_result *result, size_t top)
+void write_scan_text(FILE *out, const struct scan_report *report, size_t top)
 {
-    struct writer writer = {out, style_for(out), .result = result};
-    size_t used = write_headline(&writer) + GROUP_ROWS + OTHER_LINES;
-    write_entries(&writer, top, SCREEN_LINES - used);
+    struct writer writer = {out, style_for(out), &report->change.latest.result,
+                            .gains = &report->change.gains};
+    size_t used = write_conclusion(out, &report->subject, top) + GROUP_ROWS + OTHER_LINES;
+    if (writer.result->is_traced_only)
+        return;
+    write_entries(&writer, top, SCREEN_LINES - MIN(used, SCREEN_LINES));
     write_groups(&writer, top);
     write_footer(&writer);
 }

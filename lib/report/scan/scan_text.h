@@ -1,9 +1,9 @@
 /* A scan for people to read. */
 #pragma once
 
-#include "scan/result/result.h"
+#include "report/scan/scan_report.h"
 
 #include <stdio.h>
 
 /* `top` is the number of rows in each table, and 0 fits them to one screen. */
-void write_scan_text(FILE *out, const struct scan_result *result, size_t top);
+void write_scan_text(FILE *out, const struct scan_report *report, size_t top);

@@ -3,6 +3,7 @@
 #include "report/stack_text.h"
 #include "report/text/style.h"
 #include "report/words/amounts.h"
+#include "report/words/opening.h"
 
 static void add_lead(const struct findings *findings, const struct finding *finding, char **text)
 {
@@ -24,11 +25,14 @@ static void add_lead(const struct findings *findings, const struct finding *find
 
 char *describe_leads(const struct findings *findings, size_t most)
 {
-    char *text = NULL;
+    const struct subject subject = subject_of_findings(findings);
+    CLEANUP(opening_deinit) struct opening opening;
+    opening_init(&opening, &subject);
+    char *text = must_format("So far: %s\n", opening.answer);
     for (size_t i = 0; i < MIN(most, findings->list.count); i++) {
         const struct finding *finding = &findings->list.items[i];
         if (finding->verdict == VERDICT_LEAK || finding->is_suspect)
             add_lead(findings, finding, &text);
     }
-    return text ?: must_strdup("  no growing blocks so far\n");
+    return text;
 }

@@ -1,14 +1,16 @@
 #include "report/text/summary.h"
 
 #include "base/text.h"
+#include "report/text/conclusion_text.h"
 #include "report/text/entry.h"
 #include "report/words/amounts.h"
-#include "report/words/answer.h"
-#include "report/words/headline.h"
+#include "report/words/notes.h"
+#include "report/words/opening.h"
+#include "report/words/trust.h"
 
 enum {
     SCREEN_LINES = 40,
-    FOOTER_LINES = 11, /* at most: what is left out, the sizes and the totals */
+    FOOTER_LINES = 12, /* at most: what is left out, the sizes, the trace and its totals */
     SIZE_ROWS = 3,
     MOST_STACK_LINES = 16,
     OTHER_STACK_LINES = 4, /* for a leak of another resource */
@@ -18,25 +20,12 @@ enum {
     GROWING_ROWS = 6,
 };
 
-/* Returns how many lines it wrote. */
-static size_t write_headline(FILE *out, const struct findings *findings, const struct style *style)
+static void write_trust(FILE *out, const struct findings *findings, const struct style *style)
 {
-    CLEANUP(headline_deinit) struct headline headline;
-    headline_init(&headline, findings);
-    const struct trace_summary *trace = &findings->trace;
-    const size_t *sites = findings->growth.sites;
-    if (trace->lost > 0 || trace->truncated)
-        fprintf(out, "%s%s%s\n", style->of_verdict[VERDICT_UNDECIDED], headline.trust,
-                style->plain);
-    else
-        fprintf(out, "%s\n", headline.trust);
-    const char *mood = sites[VERDICT_LEAK] > 0                             ? style->alarm
-                       : sites[VERDICT_UNDECIDED] > 0 || !headline.is_calm ? style->strong
-                                                                           : style->good;
-    fprintf(out, "%s%s%s\n", mood, headline.answer, style->plain);
-    ARRAY_FOR_EACH(note, &headline.notes)
-        fprintf(out, "%s\n", *note);
-    return 2 + headline.notes.count;
+    AUTO_FREE char *trust = describe_trust(findings);
+    const bool is_lossy = findings->trace.lost > 0 || findings->trace.truncated;
+    fprintf(out, "%s%s%s\n", is_lossy ? style->of_verdict[VERDICT_UNDECIDED] : "", trust,
+            is_lossy ? style->plain : "");
 }
 
 static void write_oddities(FILE *out, const struct totals *totals)
@@ -181,9 +170,11 @@ static void write_other_resources(FILE *out, const struct findings *findings, si
     struct style style = style_for(out);
     ARRAY_FOR_EACH(other, &findings->overview.others) {
         AUTO_FREE char *name = text_printable(other->resource.name);
-        AUTO_FREE char *answer = describe_answer(other);
+        const struct subject subject = subject_of_findings(other);
+        CLEANUP(opening_deinit) struct opening opening;
+        opening_init(&opening, &subject);
         size_t leaks = other->growth.findings[VERDICT_LEAK];
-        fprintf(out, "\n%sResource %s: %s%s\n", leaks > 0 ? style.alarm : "", name, answer,
+        fprintf(out, "\n%sResource %s: %s%s\n", leaks > 0 ? style.alarm : "", name, opening.answer,
                 style.plain);
         if (leaks > 0)
             write_findings(&(struct entry_writer){out, style, other, NULL},
@@ -204,7 +195,9 @@ void write_summary(FILE *out, const struct findings *findings, size_t top)
     AUTO_FREE pid_array *pids =
         has_several_processes(findings) ? findings_list_pids(findings) : NULL;
     struct entry_writer writer = {out, style_for(out), findings, pids};
-    size_t used = write_headline(out, findings, &writer.style) + FOOTER_LINES;
+    const struct subject subject = subject_of_findings(findings);
+    CLEANUP(notes_deinit) note_array notes = list_notes(findings);
+    size_t used = write_conclusion(out, &subject, top) + FOOTER_LINES + notes.count;
     if (findings->overview.covers_all)
         used += findings->overview.others.count * OTHER_STACK_LINES;
     write_findings(&writer,
@@ -212,7 +205,10 @@ void write_summary(FILE *out, const struct findings *findings, size_t top)
                            : fit_to_screen(findings, SCREEN_LINES - MIN(used, SCREEN_LINES)));
     write_sizes(out, findings, top ?: SIZE_ROWS);
     fputc('\n', out);
+    write_trust(out, findings, &writer.style);
     write_totals(out, findings);
+    ARRAY_FOR_EACH(note, &notes)
+        fprintf(out, "%s\n", *note);
     write_other_resources(out, findings, top);
     for (size_t i = 0; pids && i < findings->list.count; i++)
         ARRAY_FREE(&pids[i]);

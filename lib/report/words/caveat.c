@@ -5,25 +5,16 @@
 
 #include <inttypes.h>
 
-static bool needs_more_time(const struct findings *findings)
-{
-    ARRAY_FOR_EACH(finding, &findings->list)
-        if (time_may_decide(finding))
-            return true;
-    return false;
-}
-
-static char *say_how_long(const struct findings *findings, nanoseconds length, bool has_collector)
+uint64_t minutes_to_be_sure(nanoseconds watched, enum engine engine)
 {
     static const uint64_t round_minutes[] = {1, 2, 5, 10, 20, 30, 60};
-    uint64_t wanted = MAX(length / SECOND * LONGER_FACTOR, has_collector ? COLLECTOR_SECONDS : 0);
+    uint64_t wanted = MAX(MAX(watched / SECOND, 1) * LONGER_FACTOR,
+                          engine_collects_late(engine) ? COLLECTOR_SECONDS : 0);
     uint64_t minutes = (wanted + 3599) / 3600 * 60;
     for (size_t i = COUNT_OF(round_minutes); i-- > 0;)
         if (60 * round_minutes[i] >= wanted)
             minutes = round_minutes[i];
-    return must_format(findings->trace.saw_end ? "give it work for %" PRIu64 " min"
-                                               : "record for %" PRIu64 " min",
-                       minutes);
+    return minutes;
 }
 
 char *advise_on_length(const struct findings *findings)
@@ -32,12 +23,13 @@ char *advise_on_length(const struct findings *findings)
         return NULL;
     const struct finding *first = findings->list.items;
     nanoseconds active = activity_length(findings->activity);
-    nanoseconds length =
-        MAX(findings->window.to - findings->window.from, change_interval(&findings->scan.change));
+    nanoseconds length = findings->conclusion.watched;
     bool has_collector = engine_collects_late(findings->overview.engine);
     const char *twin =
         has_collector ? "a filling cache or garbage that awaits collection" : "a filling cache";
-    AUTO_FREE char *remedy = say_how_long(findings, length, has_collector);
+    AUTO_FREE char *remedy =
+        must_format("%s for %" PRIu64 " min", findings->trace.saw_end ? "give it work" : "watch it",
+                    minutes_to_be_sure(length, findings->overview.engine));
 
     /* No cache loses its blocks. */
     bool leaks = first->verdict == VERDICT_LEAK && !first->reach.keeps_losing;
@@ -48,8 +40,5 @@ char *advise_on_length(const struct findings *findings)
     if (leaks && first->frees == 0 && length < SHORT_TRACE && !findings->trace.saw_end)
         return must_format("In only %s, %s would look the same; to be sure, %s.",
                            format_duration(length).text, twin, remedy);
-    if (!needs_more_time(findings))
-        return NULL;
-    return must_format("For what is undecided, %s is too short to tell a leak from %s; %s.",
-                       format_duration(length).text, twin, remedy);
+    return NULL;
 }

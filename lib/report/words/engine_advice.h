@@ -1,12 +1,13 @@
 /* The next step for each interpreter and virtual machine. docs/runtimes.md has the details. */
 #pragma once
 
-#include "findings/overview/overview.h"
+#include "base/memory.h"
+#include "elf/engine.h"
 
-/* For growth in its own heap, which malloc does not see. */
-const char *advise_on_engine_heap(enum engine engine);
-/* For blocks that it takes from malloc on the program's behalf. */
-const char *advise_on_engine_stacks(enum engine engine);
+/* How to see its objects as it runs. The caller frees it. */
+char *advise_on_engine(enum engine engine, const char *pid) NEVER_NULL;
+/* What a restart would add, as a sentence; NULL if nothing. */
+const char *advise_on_engine_restart(enum engine engine);
 /* How to make it write a perf map, as a clause. */
 const char *advise_on_jit(enum engine engine);
 

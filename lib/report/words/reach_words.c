@@ -1,15 +1,13 @@
 #include "report/words/reach_words.h"
 
+#include "account/closing.h"
 #include "base/text.h"
-#include "findings/reach/between.h"
 #include "findings/verdict/thresholds.h"
 #include "report/scan/scan_words.h"
 
-#include <math.h>
-
 static char *name_holder(const struct scan_summary *scan, const struct scan_holder *holder)
 {
-    if (holder->kind == HOLDER_MEMORY && scan->merged.result.is_traced_only)
+    if (holder->kind == HOLDER_MEMORY && scan->closing.result.is_traced_only)
         return must_strdup(
             "untraced memory: an older block, a freed one, or the allocator's books");
     return describe_holder(holder);
@@ -41,9 +39,6 @@ static void add_holder(const struct findings *findings, const struct reach *reac
     bool has_all =
         (double)reach->with_holder.bytes >= (1 - STRAY_HOLDER_SHARE) * (double)held.bytes;
     must_append(text, "; ", "%sheld by %s", subject, name);
-    if (!isnan(reach->holder->bytes_per_second))
-        must_append(text, " ", "(%s between the scans)",
-                    format_growth(reach->holder->bytes_per_second).text);
     must_append(text, "", "%s", has_all ? "" : " and others");
 }
 
@@ -66,11 +61,14 @@ char *describe_reach(const struct findings *findings, const struct finding *find
 }
 
 /* Many sound programs lose a few blocks as they start. */
-bool loss_is_news(const struct findings *findings)
+uint64_t bytes_worth_calling_lost(const struct subject *subject)
 {
-    const struct scan_summary *scan = &findings->scan;
-    return scan->lost.blocks > scan->unmatched.blocks || scan->lost.bytes >= LARGE_BYTES ||
-           (scan->lost.blocks > 0 && scans_show_losses(scan));
+    if (!subject->findings)
+        return subject->change->latest.result.lost.bytes;
+    const struct scan_summary *scan = &subject->findings->scan;
+    const bool is_news = scan->lost.blocks > scan->unmatched.blocks ||
+                         scan->lost.bytes >= LARGE_BYTES || change_shows_losses(&scan->change);
+    return is_news ? scan->lost.bytes : 0;
 }
 
 char *note_unmatched_loss(const struct findings *findings)
@@ -93,61 +91,23 @@ char *note_unmatched_loss(const struct findings *findings)
     return note;
 }
 
-static void add_walked_heap(const struct scan_summary *scan, char **note)
-{
-    const struct scan_result *result = &scan->merged.result;
-    must_append(note, " ", "%s in use and %s free in the allocator",
-                format_bytes((double)result->in_use.bytes).text,
-                format_bytes((double)result->resident.free).text);
-    const struct scan_holder *largest = result->holders.items;
-    if (result->holders.count == 0 || largest->kind == HOLDER_UNKNOWN ||
-        largest->amount.bytes < LARGE_BYTES)
-        return;
-    AUTO_FREE char *name = name_holder(scan, largest);
-    must_append(note, "; ", "%s holds %s", name, format_bytes((double)largest->amount.bytes).text);
-}
-
 char *note_scan(const struct findings *findings)
 {
-    const struct scan_summary *scan = &findings->scan;
-    const struct scan_result *result = &scan->merged.result;
-    size_t processes = scan->merged.parts.count;
-    if (scan->is_past_window)
+    const struct scan_result *result = &findings->scan.closing.result;
+    if (findings->scan.is_past_window)
         return must_strdup("The scan is of the recording's end, so --to leaves it out.");
-    if (processes == 0)
-        return NULL;
-    char *note = processes > 1 ? must_format("The scan of %zu processes", processes)
-                 : scan->merged.parts.items[0].scan->moment == SCAN_AT_EXIT
-                     ? must_strdup("The scan at its exit")
-                     : must_strdup("The scan");
-    if (result->is_traced_only) {
-        must_append(&note, " ",
-                    "tested only the traced blocks, since it can walk only glibc's heap");
-    } else {
-        must_append(&note, " ", "found");
-        add_walked_heap(scan, &note);
-    }
-    must_append(&note, "", ".%s",
-                result->is_partial        ? " It is partial: see the warnings."
-                : result->lost.blocks > 0 ? ""
-                                          : " It found nothing lost.");
+    char *note = NULL;
+    if (result->is_traced_only)
+        note =
+            must_strdup("The scan tested only the traced blocks, since it cannot walk this heap.");
+    if (result->is_partial)
+        must_append(&note, " ", "The scan is partial: see the warnings.");
     return note;
-}
-
-char *note_fragmentation(const struct findings *findings)
-{
-    const struct scan_result *result = &findings->scan.merged.result;
-    if (findings->overview.rss.cause != RSS_FREED || result->resident.free == 0 ||
-        result->is_traced_only)
-        return NULL;
-    return must_format("That points to fragmentation: the allocator keeps freed memory that it "
-                       "does not reuse, %s by now.",
-                       format_bytes((double)result->resident.free).text);
 }
 
 char *note_failed_scans(const struct findings *findings)
 {
-    const struct scan_summary *scan = &findings->scan;
+    const struct scan_change *scan = &findings->scan.change;
     if (scan->failures == 0)
         return NULL;
     AUTO_FREE char *reason = text_printable(scan->first_failure->failure);

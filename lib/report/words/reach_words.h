@@ -2,16 +2,14 @@
  * or NULL if there is nothing to say. */
 #pragma once
 
-#include "findings/findings.h"
+#include "report/words/account_words.h"
 
 /* "lost: nothing points to 9,998 of its 10,000 blocks", "held by `audit_log`", ... */
 char *describe_reach(const struct findings *findings, const struct finding *finding);
 
-/* Whether so much is lost that the answer must say so. */
-bool loss_is_news(const struct findings *findings);
+/* 0 unless so much is lost that the opening must say so. */
+uint64_t bytes_worth_calling_lost(const struct subject *subject);
 
-/* Notes for the headline. */
 char *note_unmatched_loss(const struct findings *findings);
 char *note_scan(const struct findings *findings);
-char *note_fragmentation(const struct findings *findings); /* if that is why RSS grew */
 char *note_failed_scans(const struct findings *findings);

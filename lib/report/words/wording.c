@@ -33,7 +33,9 @@ static char *explain_rise(const struct findings *findings, const struct finding 
 static char *explain_growth(const struct findings *findings, const struct finding *finding)
 {
     char *text = explain_rise(findings, finding);
-    if (finding->judgement.replaced_share > 0)
+    if (finding->reach.has_rate_of_row)
+        must_append(&text, "; ", "the rate is by the scans");
+    else if (finding->judgement.replaced_share > 0)
         must_append(&text, "; ", "the rate leaves out %.0f%% that replaces older blocks",
                     100 * finding->judgement.replaced_share);
     return text;
@@ -89,6 +91,14 @@ static char *explain_doubt(const struct findings *findings, const struct finding
     case REASON_UNCONFIRMED:
         return must_format("grew while it was traced, but scans %s apart show no such growth",
                            format_duration(change_interval(&findings->scan.change)).text);
+    case REASON_YOUNG_HOLDER:
+        return must_format(
+            "probably a batch, unless the load is new: its holder gathered all that it "
+            "has lately, in a process that is %s old",
+            format_duration(finding->reach.age).text);
+    case REASON_ENDED:
+        return must_strdup("grew until the program ended, which may have needed it all; --mark or "
+                           "--cycles would tell");
     case REASON_FEW_SAMPLES: {
         AUTO_FREE char *remedy = advise_on_samples(findings);
         return must_format("too few samples to tell; %s", remedy);

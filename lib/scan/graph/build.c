@@ -5,8 +5,7 @@
 #include "scan/graph/mark.h"
 #include "scan/graph/other_allocator.h"
 #include "scan/graph/residency.h"
-#include "scan/heap/glibc/glibc.h"
-#include "scan/heap/jemalloc.h"
+#include "scan/heap/walkers.h"
 
 #define ADDRESS_BITS 47 /* unless a process asks for more; the rest of a word may be a tag */
 /* Less than this is what the C library takes for itself, beside another allocator. */
@@ -93,7 +92,7 @@ static struct error *check_room(const struct block_table *table)
 struct error *graph_of_heap(const struct process_image *image, struct heap_graph *graph)
 {
     *graph = (struct heap_graph){.image = image};
-    walk_glibc(image, &graph->layout);
+    walk_heap(image, &graph->layout);
     struct error *error =
         check_room(&graph->layout.blocks) ?: check_allocator(image, &graph->layout);
     if (error)
@@ -110,7 +109,7 @@ struct error *graph_of_blocks(const struct process_image *image, struct block_ta
     *blocks = (struct block_table){0};
     TRY(check_room(&graph->layout.blocks));
     blocks_index(&graph->layout.blocks);
-    claim_jemalloc_records(image, &graph->layout);
+    claim_allocators_records(image, &graph->layout);
     mark(graph);
     return NULL;
 }

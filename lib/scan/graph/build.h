@@ -9,7 +9,7 @@ enum {
     GRAPH_OTHER_ALLOCATOR = -20
 };
 
-/* Walks glibc's heap and marks it. On failure the graph is left empty. */
+/* Walks the heap and marks it. On failure the graph is left empty. */
 struct error *graph_of_heap(const struct process_image *image, struct heap_graph *graph) MUST_CHECK;
 
 /* Marks the given blocks, with all other memory as roots. It indexes the table and takes it over;

@@ -1,5 +1,6 @@
 #include "scan/graph/other_allocator.h"
 
+#include "base/allocators.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
 #include "plan/allocator.h"
@@ -9,17 +10,10 @@
 /* For a core whose files are not at hand. */
 static const char *find_by_path(const struct process_image *image)
 {
-    static const struct {
-        const char *prefix, *name;
-    } libraries[] = {{"libjemalloc", "jemalloc"},
-                     {"libtcmalloc", "tcmalloc"},
-                     {"libmimalloc", "mimalloc"},
-                     {"ld-musl", "musl"}};
-    for (size_t i = 0; i < COUNT_OF(libraries); i++)
-        ARRAY_FOR_EACH(file, &image->files)
-            if (starts_with(path_basename((*file)->path), libraries[i].prefix))
-                return libraries[i].name;
-    return NULL;
+    const char *name = NULL;
+    ARRAY_FOR_EACH(file, &image->files)
+        name = name ?: other_allocator_of_library((*file)->path);
+    return name;
 }
 
 static void add_file(struct target *target, const struct image_region *region)

@@ -3,6 +3,9 @@
 #include "scan/graph/areas.h"
 #include "scan/heap/reader.h"
 
+#define SMALLEST_STACK (16 * KIB)
+#define LARGEST_STACK (1024 * MIB)
+
 /* The bytes of the blocks in an extent, each with `header` bytes before it. */
 static uint64_t bytes_of_blocks(const struct block_table *table, struct address_range extent,
                                 uint64_t header)
@@ -34,7 +37,7 @@ static void add_region(const struct image_region *region, const struct heap_layo
     uint64_t claimed = 0;
     uint64_t in_stacks = 0;
     ARRAY_FOR_EACH(extent, &region->extents) {
-        in_use += bytes_of_blocks(&layout->blocks, *extent, layout->allocator ? WORD_SIZE : 0);
+        in_use += bytes_of_blocks(&layout->blocks, *extent, layout->block_header);
         claimed += ranges_overlap(&layout->claimed, extent->start, extent->end);
         in_stacks += ranges_overlap(stacks, extent->start, extent->end);
     }
@@ -49,14 +52,54 @@ static void add_region(const struct image_region *region, const struct heap_layo
     sum->other += left;
 }
 
-struct residency measure_residency(const struct process_image *image,
-                                   const struct heap_layout *layout)
+/* A thread that has ended leaves its stack until it is joined. glibc's record of the thread is in
+ * the last page, and has the start and the size of the whole. */
+static void add_if_stack(const struct process_image *image, uint64_t end, range_array *stacks)
+{
+    const uint64_t *words = image_bytes(image, end - ARCH_SMALLEST_PAGE, ARCH_SMALLEST_PAGE);
+    for (size_t i = 1; words && i < ARCH_SMALLEST_PAGE / WORD_SIZE; i++) {
+        const uint64_t start = words[i - 1];
+        if (start + words[i] == end && start % ARCH_SMALLEST_PAGE == 0 &&
+            words[i] >= SMALLEST_STACK && words[i] <= LARGEST_STACK) {
+            ARRAY_PUSH(stacks, (struct address_range){start, end});
+            return;
+        }
+    }
+}
+
+static range_array find_stacks(const struct process_image *image, const struct heap_layout *layout)
 {
     AUTO_FREE area_array areas = find_areas(image);
-    AUTO_FREE range_array stacks = {0};
+    range_array stacks = {0};
     ARRAY_FOR_EACH(area, &areas)
         if (area->kind != ROOT_MODULE)
             ARRAY_PUSH(&stacks, (struct address_range){area->start, area->end});
+    ARRAY_FOR_EACH(region, &image->regions)
+        ARRAY_FOR_EACH(extent, &region->extents)
+            if (!region->file &&
+                ranges_overlap(&layout->claimed, extent->end - 1, extent->end) == 0)
+                add_if_stack(image, extent->end, &stacks);
+    ranges_merge(&stacks);
+    return stacks;
+}
+
+uint64_t resident_bytes_of_block(const struct process_image *image,
+                                 const struct heap_layout *layout, const struct scan_block *block)
+{
+    const uint64_t start = block->start - layout->block_header;
+    if (block->size < image->page_size)
+        return block_end(block) - start;
+    uint64_t bytes = 0;
+    FOR_EACH_STRETCH(part, image, align_down(start, WORD_SIZE),
+                     align_up(block_end(block), WORD_SIZE))
+        bytes += part.end - part.start;
+    return bytes;
+}
+
+struct residency measure_residency(const struct process_image *image,
+                                   const struct heap_layout *layout)
+{
+    AUTO_FREE range_array stacks = find_stacks(image, layout);
     struct residency sum = {0};
     ARRAY_FOR_EACH(region, &image->regions)
         add_region(region, layout, &stacks, &sum);

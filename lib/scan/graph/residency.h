@@ -14,3 +14,6 @@ struct residency {
 
 struct residency measure_residency(const struct process_image *image,
                                    const struct heap_layout *layout);
+/* With its header. A large block may be mostly untouched. */
+uint64_t resident_bytes_of_block(const struct process_image *image,
+                                 const struct heap_layout *layout, const struct scan_block *block);

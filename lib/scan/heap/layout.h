@@ -17,7 +17,8 @@ struct blocks_in_transit {
 };
 
 struct heap_layout {
-    const char *allocator; /* "glibc", or NULL if the blocks were given */
+    const char *allocator; /* its name, or NULL if the blocks were given */
+    uint64_t block_header; /* the bytes before each block that are the allocator's */
     struct block_table blocks;
     range_array claimed; /* sorted and disjoint: blocks, free memory and the allocator's books */
     ARRAY(struct blocks_in_transit) in_transit;

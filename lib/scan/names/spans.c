@@ -1,5 +1,6 @@
 #include "scan/names/spans.h"
 
+#include "base/allocators.h"
 #include "scan/heap/reader.h"
 
 enum {
@@ -8,7 +9,6 @@ enum {
     SURE_TABLE = 512,   /* no stretch of single variables is this long, whatever they point to */
     LEAST_REPEATS = 8,  /* in a table, of each kind of target on average */
     NEIGHBOURHOOD = 16, /* pointers */
-    SPARE_BYTES = 16,   /* malloc adds them to a block where they are too few for another */
 };
 
 static void add_span(range_array *spans, const struct unnamed_pointer *first,

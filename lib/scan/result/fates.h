@@ -6,9 +6,7 @@
 
 struct block_fate {
     uint64_t address;
-    uint32_t group;      /* an index into the result's groups, which gives the size */
-    uint32_t owner : 31; /* into its losses if `is_lost`, and else into its holders */
-    uint32_t is_lost : 1;
+    uint32_t kind; /* an index into the result's kinds */
 };
 
 typedef ARRAY(struct block_fate) block_fates; /* sorted by address */

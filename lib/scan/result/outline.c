@@ -1,5 +1,6 @@
 #include "scan/result/outline.h"
 
+#include "scan/graph/residency.h"
 #include "scan/heap/reader.h"
 
 #include "base/text.h"
@@ -104,8 +105,9 @@ static void count_block(struct outlining *outlining, uint32_t block, uint32_t fr
                         const char *member)
 {
     struct outline *outline = outlining->outline;
-    struct outline_edge key = {from, outlining->ids[block], member,
-                               .size = outlining->graph->layout.blocks.list.items[block].size};
+    const struct heap_graph *graph = outlining->graph;
+    const struct scan_block *counted = &graph->layout.blocks.list.items[block];
+    struct outline_edge key = {from, outlining->ids[block], member, .size = counted->size};
     uint32_t id = find_edge(outlining, &key);
     if (id == NO_ID && outline->edges.count >= outlining->edge_limit &&
         outline->nodes.items[from].parent != NO_ID) {
@@ -126,6 +128,7 @@ static void count_block(struct outlining *outlining, uint32_t block, uint32_t fr
     if ((edge->blocks & (edge->blocks + 1)) == 0)
         edge->example = block;
     edge->blocks++;
+    edge->resident += resident_bytes_of_block(graph->image, &graph->layout, counted);
     outlining->ids[block] = id;
 }
 

@@ -10,11 +10,9 @@
  */
 #pragma once
 
+#include "base/allocators.h"
 #include "scan/names/block_types.h"
 #include "scan/names/holders.h"
-
-/* glibc now and then gives a block this much more than its fellows, rather than leave it over. */
-#define SPARE_BYTES 16
 
 struct outline_node {
     uint32_t parent; /* NO_ID in a root, which stands for the owner and has no blocks */
@@ -34,7 +32,8 @@ struct outline_edge {
 
     uint32_t to;
     uint32_t blocks, example;
-    uint32_t group; /* for the caller */
+    uint64_t resident;
+    uint32_t group, kind; /* in the result, for the caller */
 };
 
 struct outline {
@@ -51,7 +50,7 @@ void outline_deinit(struct outline *outline);
 
 static inline struct heap_amount edge_amount(const struct outline_edge *edge)
 {
-    return (struct heap_amount){edge->blocks, edge->blocks * edge->size};
+    return (struct heap_amount){edge->blocks, edge->blocks * edge->size, edge->resident};
 }
 
 static inline const struct outline_node *edge_root(const struct outline *outline,

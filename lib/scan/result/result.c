@@ -1,11 +1,13 @@
 #include "scan/result/result.h"
 
+#include "base/text.h"
+
 void scan_result_deinit(struct scan_result *result)
 {
     ARRAY_FREE(&result->groups);
     ARRAY_FREE(&result->holders);
     ARRAY_FREE(&result->losses);
-    ARRAY_FREE(&result->shares);
+    ARRAY_FREE(&result->kinds);
     warnings_deinit(&result->warnings);
     string_set_deinit(&result->strings);
     *result = (struct scan_result){0};
@@ -21,4 +23,61 @@ void scan_result_leave_out(struct scan_result *result, uint64_t bytes)
     bytes = MIN(bytes, result->resident.other);
     result->resident.other -= bytes;
     result->resident.total -= bytes;
+    charge_leave_out(&result->charge, bytes);
+}
+
+void scan_result_fit_resident(struct scan_result *result)
+{
+    double sum = 0;
+    ARRAY_FOR_EACH(holder, &result->holders)
+        sum += (double)holder->amount.resident;
+    ARRAY_FOR_EACH(loss, &result->losses)
+        sum += (double)loss->amount.resident;
+    const double factor = sum > 0 ? (double)result->resident.in_use / sum : 0;
+    ARRAY_FOR_EACH(holder, &result->holders)
+        holder->amount.resident = (uint64_t)((double)holder->amount.resident * factor);
+    ARRAY_FOR_EACH(loss, &result->losses)
+        loss->amount.resident = (uint64_t)((double)loss->amount.resident * factor);
+}
+
+static int compare_kinds(const void *left, const void *right)
+{
+    const struct block_kind *a = left;
+    const struct block_kind *b = right;
+    return COMPARE(a->is_lost, b->is_lost)
+               ?: COMPARE(a->owner, b->owner) ?: COMPARE(a->group, b->group);
+}
+
+void block_kinds_settle(block_kinds *kinds)
+{
+    ARRAY_SORT(kinds, compare_kinds);
+    size_t kept = 0;
+    ARRAY_FOR_EACH(kind, kinds) {
+        if (kept == 0 || compare_kinds(&kinds->items[kept - 1], kind) != 0) {
+            kinds->items[kept++] = *kind;
+        } else {
+            kinds->items[kept - 1].blocks += kind->blocks;
+            kinds->items[kept - 1].older += kind->older;
+        }
+    }
+    kinds->count = kept;
+}
+
+uint32_t block_kinds_find(const block_kinds *kinds, struct block_kind wanted)
+{
+    size_t low = 0;
+    for (size_t high = kinds->count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (compare_kinds(&kinds->items[middle], &wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return (uint32_t)low;
+}
+
+bool holder_is_unnamed(const struct scan_holder *holder)
+{
+    return holder->kind == HOLDER_VARIABLE && holder->module &&
+           starts_with(holder->name, path_basename(holder->module)) && strstr(holder->name, "+0x");
 }

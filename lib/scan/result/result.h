@@ -1,5 +1,5 @@
-/* What a scan found, as a plain value. It owns its figures and its strings, outlives the image, and
- * is all that a format sees.
+/* What a scan found, as a plain value that never changes. It owns its figures and its strings, and
+ * outlives the image. Sums and differences of several are in scan/snapshots.
  *
  * Every block in use is counted in exactly one group. It also belongs to one holder if it is
  * reachable, and to one loss if it is not. So the groups add up to `in_use`, the losses to `lost`,
@@ -12,9 +12,12 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/units.h"
+#include "elf/engine.h"
+#include "process/charge.h"
 
 struct heap_amount {
     uint64_t blocks, bytes; /* by the allocator's usable sizes */
+    uint64_t resident;      /* with their headers, and without what is untouched */
 };
 
 /* How a type is known. */
@@ -32,9 +35,8 @@ struct scan_group {
     const char *type; /* or NULL */
     enum type_source type_source;
     struct heap_amount all, lost;
-    uint32_t holder;         /* the one that keeps most of its blocks; NO_ID if none does */
-    const char *sample;      /* escaped already; NULL unless contents were asked for */
-    double bytes_per_second; /* NAN after a single scan */
+    uint32_t holder;    /* the one that keeps most of its blocks; NO_ID if none does */
+    const char *sample; /* escaped already; NULL unless contents were asked for */
 };
 
 /* Blocks of one kind, at one distance from a holder or from the head of a lost structure. */
@@ -74,8 +76,8 @@ struct scan_holder {
     const char *detail;    /* a variable's type and line, or a thread's name; or NULL */
     uint64_t offset, size; /* of a variable in its module; else 0 */
     struct heap_amount amount;
+    uint64_t inherited; /* in a sum: the resident bytes that forks have from their parent */
     struct scan_path path;
-    double bytes_per_second;
 };
 
 enum loss_shape {
@@ -90,15 +92,18 @@ struct scan_loss {
     struct heap_amount amount; /* the heads included */
     struct scan_path path;     /* its first step is the heads' kind */
     struct scan_path ring; /* no path: the other kinds in a cycle, which `path` then leaves out */
-    double bytes_per_second;
+    uint64_t inherited;    /* as for a holder */
 };
 
-/* The blocks of one group that one holder keeps. */
-struct scan_share {
-    uint32_t holder, group;
-    struct heap_amount amount;
-    double bytes_per_second;
+/* The blocks that a scan cannot tell apart: those of one group, with one holder or in one loss. */
+struct block_kind {
+    uint32_t group, owner;
+    bool is_lost;
+    uint64_t blocks;
+    uint64_t older; /* how many of them a trace does not know */
 };
+
+typedef ARRAY(struct block_kind) block_kinds;
 
 /* Where the resident memory is, in bytes. The parts add up to `total`. */
 struct scan_resident {
@@ -112,27 +117,28 @@ struct scan_result {
     size_t more_processes; /* whose figures are added to this one's */
     const char *allocator; /* "glibc", "jemalloc"... */
     bool is_from_core;
-    bool is_traced_only;  /* the heap was not walked: the blocks are those that were given */
-    bool is_partial;      /* the warnings say why */
-    bool has_contents;    /* samples were asked for */
-    nanoseconds pause;    /* 0 for a core */
-    nanoseconds interval; /* since the scan that the rates compare with; 0 if there is none */
+    bool is_traced_only; /* the heap was not walked: the blocks are those that were given */
+    bool is_partial;     /* the warnings say why */
+    bool has_contents;   /* samples were asked for */
+    nanoseconds pause;   /* 0 for a core */
+    nanoseconds time;    /* these two are the image's */
+    uint64_t family;
+    enum engine engine;
 
-    /* The image's, for comparing two scans. */
-    nanoseconds time;
-    uint64_t program_entry;
-
+    struct charge charge; /* all zeros for a core, and in the first version of a recording */
+    const char *largest_mapping[MEMORY_CLASSES]; /* its path, or NULL */
+    struct scan_resident inherited;              /* as for a holder */
     struct scan_resident resident;
     struct heap_amount in_use, lost;
     uint64_t free_bytes; /* inside the allocator, resident or not */
     uint64_t top_bytes;  /* the part of that at the ends of arenas, and not between blocks */
     uint32_t arenas;
-    double in_use_per_second, lost_per_second, free_per_second, resident_per_second;
 
     ARRAY(struct scan_group) groups;
     ARRAY(struct scan_holder) holders;
     ARRAY(struct scan_loss) losses;
-    ARRAY(struct scan_share) shares; /* by holder, then group; only comparing scans needs them */
+    block_kinds kinds; /* may be missing from the first version of a recording */
+
     struct warnings warnings;
     struct string_set strings; /* all of the above point into it */
 };
@@ -143,10 +149,22 @@ void scan_result_deinit(struct scan_result *result);
 /* The result's own copy. Passes NULL through. */
 const char *scan_result_keep(struct scan_result *result, const char *text);
 
+/* Scales the owners' resident bytes, so that they add up to the kernel's figure for all blocks. */
+void scan_result_fit_resident(struct scan_result *result);
+
+/* Sorts them by their owners, the holders first, and adds up those that are equal. */
+void block_kinds_settle(block_kinds *kinds);
+/* In settled ones: the index of that kind, or else of the first after it. */
+uint32_t block_kinds_find(const block_kinds *kinds, struct block_kind wanted);
+
+/* A variable that has only its place for a name. */
+bool holder_is_unnamed(const struct scan_holder *holder);
+
 static inline void heap_amount_add(struct heap_amount *sum, struct heap_amount more)
 {
     sum->blocks += more.blocks;
     sum->bytes += more.bytes;
+    sum->resident += more.resident;
 }
 
 static inline bool is_mostly_lost(const struct scan_group *group)

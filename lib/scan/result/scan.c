@@ -1,14 +1,39 @@
 #include "scan/result/scan.h"
 
+#include "base/io/clock.h"
+#include "base/io/file.h"
 #include "base/io/room.h"
+#include "elf/elf_file.h"
 #include "process/image/live.h"
+#include "process/proc.h"
 #include "scan/graph/build.h"
 #include "scan/graph/residency.h"
 #include "scan/names/contents.h"
 #include "scan/result/paths.h"
 #include "scan/result/tables.h"
 
-#include <math.h>
+static enum engine engine_of_mapped_file(const char *path, int descriptor)
+{
+    CLEANUP(elf_end_pointee) Elf *elf = descriptor >= 0 ? elf_open(descriptor) : NULL;
+    return engine_of_file(path, elf);
+}
+
+static void describe_mappings(const struct process_image *image, struct scan_result *result)
+{
+    const struct image_region *program = image_region_at(image, image->program_entry);
+    uint64_t most[MEMORY_CLASSES] = {0};
+    ARRAY_FOR_EACH(region, &image->regions) {
+        const struct image_file *file = region->file;
+        const enum memory_class sort = region_class(region);
+        if (file && region->is_executable && !result->engine)
+            result->engine =
+                engine_of_mapped_file(file->path, region == program ? file->descriptor : -1);
+        if (file && region->resident > most[sort]) {
+            most[sort] = region->resident;
+            result->largest_mapping[sort] = scan_result_keep(result, file->path);
+        }
+    }
+}
 
 static void describe_process(const struct heap_graph *graph, const struct scan_request *request,
                              struct scan_result *result)
@@ -24,18 +49,16 @@ static void describe_process(const struct heap_graph *graph, const struct scan_r
         .has_contents = request->wants_contents,
         .pause = image->pause,
         .time = image->time,
-        .program_entry = image->program_entry,
+        .family = image->family,
+        .charge = image->charge,
         .resident = {image->rss, parts.in_use, parts.free, parts.stacks, parts.files, parts.other},
         .free_bytes = layout->free_bytes,
         .top_bytes = layout->top_bytes,
         .arenas = layout->arenas,
-        .in_use_per_second = NAN,
-        .lost_per_second = NAN,
-        .free_per_second = NAN,
-        .resident_per_second = NAN,
     };
     result->process_name = scan_result_keep(result, image->name ?: "");
     result->allocator = scan_result_keep(result, layout->allocator ?: request->given_allocator);
+    describe_mappings(image, result);
     warnings_add_all(&result->warnings, &image->warnings);
     warnings_add_all(&result->warnings, &layout->warnings);
 }
@@ -67,12 +90,8 @@ static void list_fates(const struct block_table *blocks, const struct outline *o
                        const uint32_t *edges, block_fates *fates)
 {
     ARRAY_RESERVE(fates, blocks->list.count);
-    ARRAY_FOR_EACH(block, &blocks->list) {
-        const struct outline_edge *edge = &outline->edges.items[*edges++];
-        const struct outline_node *root = edge_root(outline, edge);
-        ARRAY_PUSH(fates, (struct block_fate){block->start, edge->group, root->owner & INT32_MAX,
-                                              root->is_lost});
-    }
+    ARRAY_FOR_EACH(block, &blocks->list)
+        ARRAY_PUSH(fates, (struct block_fate){block->start, outline->edges.items[*edges++].kind});
 }
 
 static void describe_heap(const struct heap_graph *graph, const struct scan_request *request,
@@ -126,4 +145,32 @@ struct error *scan_process(int32_t pid, nanoseconds max_pause, const struct scan
     CLEANUP(image_deinit) struct process_image image = {0};
     TRY(image_of_process(pid, max_pause, &image));
     return scan_image(&image, request, result, NULL);
+}
+
+struct scan_result scan_counters(int32_t pid, const char *allocator)
+{
+    const int32_t tid = proc_live_thread(pid);
+    const struct charge charge = read_charge(pid, true);
+    const uint64_t other = proc_status_number(tid, "RssAnon");
+    const uint64_t files = charge.whole[MEMORY_SHARED] + charge.whole[MEMORY_FILES];
+    struct scan_result result = {.pid = pid,
+                                 .is_traced_only = true,
+                                 .time = clock_now(),
+                                 .family = proc_stack_base(tid),
+                                 .charge = charge,
+                                 .resident = {other + files, .files = files, .other = other}};
+    AUTO_FREE char *name = proc_comm(pid);
+    result.process_name = scan_result_keep(&result, name);
+
+    AUTO_CLOSE int program = proc_open(tid, "exe");
+    result.engine = engine_of_mapped_file("", program);
+    CLEANUP(proc_maps_deinit) struct proc_maps maps;
+    error_free(proc_read_maps(tid, &maps));
+    ARRAY_FOR_EACH(mapping, &maps.mappings) {
+        if (mapping->is_executable && !result.engine)
+            result.engine = engine_of_file(mapping->path, NULL);
+        allocator = allocator ?: other_allocator_of_library(mapping->path);
+    }
+    result.allocator = scan_result_keep(&result, allocator);
+    return result;
 }

@@ -23,3 +23,5 @@ struct error *scan_image(const struct process_image *image, const struct scan_re
 /* Takes the image of a running process, scans it and lets it go. */
 struct error *scan_process(int32_t pid, nanoseconds max_pause, const struct scan_request *request,
                            struct scan_result *result) MUST_CHECK;
+/* Without a pause, and so with no blocks: only what the kernel counts. `allocator` may be NULL. */
+struct scan_result scan_counters(int32_t pid, const char *allocator);

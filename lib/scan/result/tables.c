@@ -1,7 +1,5 @@
 #include "scan/result/tables.h"
 
-#include <math.h>
-
 static void add_groups(struct outline *outline, const struct block_types *types,
                        struct scan_result *result)
 {
@@ -13,7 +11,7 @@ static void add_groups(struct outline *outline, const struct block_types *types,
         if (edge->group == result->groups.count)
             ARRAY_PUSH(&result->groups,
                        (struct scan_group){edge->size, scan_result_keep(result, type->name),
-                                           type->source, .holder = NO_ID, .bytes_per_second = NAN});
+                                           type->source, .holder = NO_ID});
     }
 }
 
@@ -33,10 +31,7 @@ static void add_amounts(const struct outline *outline, struct scan_result *resul
             heap_amount_add(&result->holders.items[root->owner].amount, amount);
         }
     }
-    ARRAY_FOR_EACH(holder, &result->holders)
-        holder->bytes_per_second = NAN;
-    ARRAY_FOR_EACH(loss, &result->losses)
-        loss->bytes_per_second = NAN;
+    scan_result_fit_resident(result);
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -113,33 +108,26 @@ static void sort_tables(struct outline *outline, struct scan_result *result)
             node->owner = node->is_lost ? losses[node->owner] : holders[node->owner];
 }
 
-static int compare_shares(const void *left, const void *right)
+static struct block_kind kind_of_edge(const struct outline *outline,
+                                      const struct outline_edge *edge)
 {
-    const struct scan_share *a = left;
-    const struct scan_share *b = right;
-    return COMPARE(a->holder, b->holder) ?: COMPARE(a->group, b->group);
+    const struct outline_node *root = edge_root(outline, edge);
+    return (struct block_kind){edge->group, root->owner, root->is_lost, edge->blocks, edge->blocks};
 }
 
-static void add_shares(const struct outline *outline, struct scan_result *result)
+static void add_kinds(struct outline *outline, struct scan_result *result)
 {
-    CLEANUP(number_set_deinit) struct number_set keys = {0};
-    ARRAY_FOR_EACH(edge, &outline->edges) {
-        const struct outline_node *root = edge_root(outline, edge);
-        if (root->is_lost)
-            continue;
-        uint32_t id = number_set_intern(&keys, (uint64_t)root->owner << 32 | edge->group);
-        if (id == result->shares.count)
-            ARRAY_PUSH(&result->shares,
-                       (struct scan_share){root->owner, edge->group, .bytes_per_second = NAN});
-        heap_amount_add(&result->shares.items[id].amount, edge_amount(edge));
-    }
-    ARRAY_SORT(&result->shares, compare_shares);
+    ARRAY_FOR_EACH(edge, &outline->edges)
+        ARRAY_PUSH(&result->kinds, kind_of_edge(outline, edge));
+    block_kinds_settle(&result->kinds);
+    ARRAY_FOR_EACH(edge, &outline->edges)
+        edge->kind = block_kinds_find(&result->kinds, kind_of_edge(outline, edge));
 
     AUTO_FREE uint64_t *most = must_alloc(result->groups.count + 1, sizeof *most);
-    ARRAY_FOR_EACH(share, &result->shares) {
-        if (share->amount.blocks > most[share->group]) {
-            most[share->group] = share->amount.blocks;
-            result->groups.items[share->group].holder = share->holder;
+    ARRAY_FOR_EACH(kind, &result->kinds) {
+        if (!kind->is_lost && kind->blocks > most[kind->group]) {
+            most[kind->group] = kind->blocks;
+            result->groups.items[kind->group].holder = kind->owner;
         }
     }
 }
@@ -150,5 +138,5 @@ void fill_tables(struct outline *outline, const struct block_types *types,
     add_groups(outline, types, result);
     add_amounts(outline, result);
     sort_tables(outline, result);
-    add_shares(outline, result);
+    add_kinds(outline, result);
 }

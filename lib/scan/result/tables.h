@@ -3,6 +3,6 @@
 
 #include "scan/result/outline.h"
 
-/* The outline gets the groups of its edges, and the final indexes of its owners. */
+/* The outline gets the groups and kinds of its edges, and the final indexes of its owners. */
 void fill_tables(struct outline *outline, const struct block_types *types,
                  struct scan_result *result);

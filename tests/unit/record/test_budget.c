@@ -76,19 +76,20 @@ TEST(the_tightest_group_on_the_way_up_counts)
     put("/slice", "memory.current", "900\n");
     put("/slice", "memory.stat", "anon 600\ninactive_file 200\nactive_file 100\n");
     put("/slice/unit", "memory.max", "max\n");
-    assert_int_equal(cgroup_memory_room("0::/slice/unit\n", root), 400);
+    assert_int_equal(cgroup_allowance("0::/slice/unit\n", root).room, 400);
     put("/slice/unit", "memory.high", "300\n");
     put("/slice/unit", "memory.current", "250\n");
-    assert_int_equal(cgroup_memory_room("0::/slice/unit\n", root), 50);
+    assert_int_equal(cgroup_allowance("0::/slice/unit\n", root).room, 50);
     put("/slice/unit", "memory.current", "350\n");
-    assert_int_equal(cgroup_memory_room("0::/slice/unit\n", root), 0);
-    assert_true(cgroup_memory_room("0::/\n", root) == UINT64_MAX);
+    assert_int_equal(cgroup_allowance("0::/slice/unit\n", root).room, 0);
+    assert_true(cgroup_allowance("0::/\n", root).room == UINT64_MAX);
 
     /* As a container sees the older hierarchy. */
     put("/memory", "memory.limit_in_bytes", "5000\n");
     put("/memory", "memory.usage_in_bytes", "1000\n");
     put("/memory", "memory.stat", "cache 9\nactive_file 9\ntotal_active_file 500\n");
-    assert_int_equal(cgroup_memory_room("5:pids:/slice\n4:cpu,memory:/docker/abc\n", root), 4500);
+    assert_int_equal(cgroup_allowance("5:pids:/slice\n4:cpu,memory:/docker/abc\n", root).room,
+                     4500);
     nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 

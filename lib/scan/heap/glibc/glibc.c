@@ -134,7 +134,6 @@ bool walk_glibc(const struct process_image *image, struct heap_layout *layout)
         walk = find_chunks(image, layout, true);
     }
     if (walk.arenas.count > 0) {
-        layout->allocator = "glibc";
         layout->arenas = (uint32_t)walk.arenas.count;
         ranges_merge(&layout->claimed);
         blocks_index(&layout->blocks);
@@ -144,5 +143,5 @@ bool walk_glibc(const struct process_image *image, struct heap_layout *layout)
         report_differences(&walk);
         layout->is_partial = layout->warnings.messages.count > 0;
     }
-    return layout->allocator != NULL;
+    return walk.arenas.count > 0;
 }

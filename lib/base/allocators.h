@@ -1,0 +1,39 @@
+/* What every part knows alike of the allocators: their libraries, and how glibc rounds a size.
+ * plan/allocator.h finds their functions, and scan/heap/walkers.h their blocks. */
+#pragma once
+
+#include "base/units.h"
+
+/* "glibc", "jemalloc" and so on, if the file has the name of that one's library; else NULL. */
+const char *allocator_of_library(const char *path);
+bool is_glibc(const char *path);
+/* Likewise, but NULL for glibc. */
+const char *other_allocator_of_library(const char *path);
+
+#define CHUNK_ALIGNMENT UINT64_C(16)
+/* What a block takes beyond the size that was asked for, on average: a header and the rounding. */
+#define BLOCK_OVERHEAD CHUNK_ALIGNMENT
+/* glibc now and then gives a block this much more than its fellows, rather than leave it over. */
+#define SPARE_BYTES CHUNK_ALIGNMENT
+/* From here on it may give a block whole pages. */
+#define MAPPED_BLOCK_BYTES (128 * KIB)
+
+/* What a block takes up in glibc's heap, which is near enough for any other. */
+static inline uint64_t chunk_of_request(uint64_t size)
+{
+    return MAX(2 * CHUNK_ALIGNMENT,
+               align_down(saturating_add(size, 8 + CHUNK_ALIGNMENT - 1), CHUNK_ALIGNMENT));
+}
+
+/* The most that may be given for a request of this size. */
+static inline uint64_t largest_usable_size(uint64_t size)
+{
+    return saturating_add(size, size >= MAPPED_BLOCK_BYTES ? 4 * KIB : 2 * CHUNK_ALIGNMENT);
+}
+
+/* The least that is usually asked for to get a block of this usable size. */
+static inline uint64_t smallest_request_for(uint64_t usable)
+{
+    const uint64_t rounding = usable >= MAPPED_BLOCK_BYTES ? 4 * KIB + 1 : 0;
+    return usable < 2 * CHUNK_ALIGNMENT ? 0 : usable - rounding - (CHUNK_ALIGNMENT - 1);
+}

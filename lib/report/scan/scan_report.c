@@ -1,0 +1,22 @@
+#include "report/scan/scan_report.h"
+
+void scan_report_init(struct scan_report *report, const struct observation *observation)
+{
+    *report = (struct scan_report){0};
+    struct scan_change *change = &report->change;
+    scan_change_init(change, &observation->scans, 0, &(struct number_set){0});
+    conclude_from_scans(&report->conclusion, change, &observation->readings);
+    const struct scan_result *latest = &change->latest.result;
+    report->subject = (struct subject){&report->conclusion, .change = change, latest->process_name,
+                                       latest->pid, change->latest.parts.count};
+    warnings_add_all(&report->warnings, &latest->warnings);
+    if (change->before.result.is_partial && !latest->is_partial)
+        warnings_add(&report->warnings, "the first scan was partial, so the rates may be too high");
+}
+
+void scan_report_deinit(struct scan_report *report)
+{
+    conclusion_deinit(&report->conclusion);
+    scan_change_deinit(&report->change);
+    warnings_deinit(&report->warnings);
+}

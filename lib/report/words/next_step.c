@@ -1,0 +1,167 @@
+#include "report/words/next_step.h"
+
+#include "report/words/caveat.h"
+#include "report/words/engine_advice.h"
+#include "report/words/reach_words.h"
+#include "scan/heap/walkers.h"
+
+#include <inttypes.h>
+
+enum {
+    HOLDER_WIDTH = 26,
+    RESOURCE_WIDTH = 40
+};
+
+/* A trace may be of a process that has gone, or of another machine. */
+static bool still_runs(const struct subject *subject)
+{
+    const struct findings *findings = subject->findings;
+    return findings ? !findings->trace.saw_end && findings->readings->list.count > 0
+                    : !subject->change->latest.result.is_from_core;
+}
+
+static char *name_pid(const struct subject *subject)
+{
+    return still_runs(subject) ? must_format("%d", subject->pid) : must_strdup("PID");
+}
+
+static char *advise_hunt(const struct subject *subject, const char *options, const char *gain)
+{
+    AUTO_FREE char *pid = name_pid(subject);
+    return must_format("`perf-leak hunt --pid %s%s` %s.", pid, options, gain);
+}
+
+static char *advise_longer(const struct subject *subject, const char *gain)
+{
+    const struct findings *findings = subject->findings;
+    const uint64_t minutes = minutes_to_be_sure(subject->conclusion->watched,
+                                                findings ? findings->overview.engine
+                                                         : subject->change->latest.result.engine);
+    if (findings && findings->trace.saw_end)
+        return must_format("run it again, and give it work for %" PRIu64 " min.", minutes);
+    AUTO_FREE char *options = must_format(" --duration %" PRIu64 "m", minutes);
+    return advise_hunt(subject, options, gain);
+}
+
+static char *advise_on_blocks(const struct subject *subject, const struct account_row *row)
+{
+    const struct findings *findings = subject->findings;
+    const bool is_variable = row->holder && row->holder->kind <= HOLDER_THREAD_LOCAL &&
+                             row->holder->module && !holder_is_unnamed(row->holder);
+    if (row->finding == NO_ID && findings && findings->scan.change.outlasts_trace)
+        return advise_hunt(subject, " --sample 64K", "can trace for longer, and find the code");
+    if (row->finding == NO_ID && !findings && !subject->cannot_be_traced)
+        return advise_hunt(subject, "", "finds the code that allocates it");
+    if (row->finding == 0 && findings->overview.engine_allocates) {
+        AUTO_FREE char *pid = name_pid(subject);
+        return advise_on_engine(findings->overview.engine, pid);
+    }
+    if (is_variable) {
+        AUTO_FREE char *name = clip_name(row->name, HOLDER_WIDTH);
+        return must_format("look at what removes entries from `%s`%s.", name,
+                           findings ? "; `perf-leak diff` confirms a fix" : "");
+    }
+    if (row->finding == NO_ID)
+        return must_strdup(
+            "look for the code that allocates the sizes and types that the scan shows.");
+    return must_format("follow the callers in #%" PRIu32 " to the code that should %s.",
+                       row->finding + 1,
+                       row->kind == ROW_LOST          ? "free the blocks before it drops them"
+                       : findings->resource.has_sizes ? "free the blocks"
+                                                      : "release the handles");
+}
+
+static char *advise_on_free_memory(const struct subject *subject, const struct account_row *row)
+{
+    const char *cure = cure_for_free_memory(row->name);
+    if (!cure)
+        return advise_hunt(subject, "", "scans the heap, and shows how much is free");
+    AUTO_FREE char *pid = name_pid(subject);
+    return must_format("`perf-leak scan --pid %s` shows the blocks between; %s returns free pages.",
+                       pid, cure);
+}
+
+static char *advise_on_growth(const struct subject *subject, const struct account_row *row)
+{
+    AUTO_FREE char *pid = name_pid(subject);
+    switch (row->kind) {
+    case ROW_FREE:
+        return advise_on_free_memory(subject, row);
+    case ROW_COLLECTOR:
+        return advise_on_engine(
+            subject->change->latest.result.engine ?: subject->findings->overview.engine, pid);
+    case ROW_COPIED:
+        return must_strdup(
+            "allow for that much, or keep the workers from writing to what their parent loaded.");
+    case ROW_STACKS:
+        return row->finding != NO_ID
+                   ? must_format("join or detach the threads that #%" PRIu32 " starts.",
+                                 row->finding + 1)
+                   : must_format("`perf-leak watch --pid %s` shows whether threads pile up, or "
+                                 "stacks deepen.",
+                                 pid);
+    case ROW_MAPPED:
+        if (row->name)
+            return must_format("`perf-leak hunt --pid %s --sample 64K --duration 5m` shows if "
+                               "blocks pile up in it.",
+                               pid);
+        return advise_hunt(subject, " --probes mmap", "shows who makes new mappings");
+    case ROW_SHARED:
+    case ROW_FILES:
+        if (subject->conclusion->account.has_more_addresses)
+            return advise_hunt(subject, " --probes mmap", "shows who makes new mappings");
+        return must_format(
+            "`pmap -x %s` gives each mapping's size, which is the most that it can take.", pid);
+    case ROW_UNEXPLAINED:
+        return must_format(
+            "`perf-leak watch --pid %s --tree` shows which memory grows, and in which process.",
+            pid);
+    default:
+        return advise_longer(subject, "shows whether that ends");
+    }
+}
+
+static char *advise_on_other_resource(const struct findings *findings)
+{
+    const struct findings *other = findings->overview.others.items;
+    while (!other->conclusion.has_leak)
+        other++;
+    AUTO_FREE char *name = clip_name(other->resource.name, RESOURCE_WIDTH);
+    return must_format("analyze the trace with --resource %s.", name);
+}
+
+static char *advise_on_level(const struct subject *subject)
+{
+    if (bytes_worth_calling_lost(subject) == 0 || !subject->findings)
+        return advise_longer(subject, "would show slower growth");
+    AUTO_FREE char *pid = name_pid(subject);
+    return must_format("`perf-leak scan --pid %s` shows what is lost.", pid);
+}
+
+char *describe_next_step(const struct subject *subject)
+{
+    const struct conclusion *conclusion = subject->conclusion;
+    switch (conclusion->ground) {
+    case GROUND_NO_TIMES:
+        return must_strdup("analyze the perf.data, or print it with `perf script -F +time`.");
+    case GROUND_ONE_SCAN:
+        return still_runs(subject)
+                   ? advise_hunt(subject, "", "shows what grows, and which code allocates it")
+                   : must_strdup("look for a holder with more than its job needs.");
+    case GROUND_JOB:
+        return must_strdup("if it does repeat some work, name a function of that with --mark.");
+    case GROUND_OTHER_CAUSE:
+        return advise_on_growth(subject, conclusion->row);
+    case GROUND_PILES_UP:
+        return advise_on_blocks(subject, conclusion->row);
+    case GROUND_OTHER_RESOURCE:
+        return advise_on_other_resource(subject->findings);
+    case GROUND_INCOMPLETE:
+        return must_strdup(
+            "mend what the warnings and the notes below say is missing, and try again.");
+    case GROUND_LEVEL:
+        return advise_on_level(subject);
+    default:
+        return advise_longer(subject, "will tell");
+    }
+}
