@@ -185,7 +185,7 @@ static struct error *plan_and_hunt(struct arguments *arguments, struct child *ch
     hunt_run(&hunt);
     hunt_view_close();
     release_ending_signals(signals);
-    if (!hunt.has_trace && hunt.options.suppressions)
+    if (!hunt.piped && hunt.options.suppressions)
         say("warning: --suppressions can hide nothing, since only a trace has stacks");
     return report_hunt(&hunt, &arguments->report, arguments->fail_on, fails);
 }

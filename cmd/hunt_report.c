@@ -51,7 +51,7 @@ static struct error *report_scans(struct hunt *hunt, const struct report_request
 static struct error *report_trace(struct hunt *hunt, const struct report_request *request,
                                   struct fail_on fail_on, bool *fails)
 {
-    struct replay *replay = &hunt->piped.replay;
+    struct replay *replay = &hunt->piped->replay;
     if (hunt->refusal)
         say_warnings(&replay->warnings);
     TRY(report_explain_refusal(take_error(&hunt->refusal), replay));
@@ -69,7 +69,7 @@ struct error *report_hunt(struct hunt *hunt, const struct report_request *reques
 {
     signal(SIGPIPE, SIG_DFL);
     say_warnings(&hunt->recording.warnings);
-    if (!hunt->has_trace)
+    if (!hunt->piped)
         return report_scans(hunt, request, fail_on, fails);
     if (hunt->recording.child) {
         AUTO_FREE char *ending = child_describe(hunt->recording.child);

@@ -197,11 +197,11 @@ static struct error *scan_live(const struct arguments *arguments, struct observa
     CLEANUP(service_deinit) struct service service = {0};
     ARRAY_PUSH(&service.pids, arguments->pid);
     TRY(service_open(&service));
-    struct meter meter = {.service = &service};
+    CLEANUP(meter_deinit) struct meter meter = {.service = &service};
     meter_start(&meter);
     struct error *error = add_scan(arguments, SCAN_BEFORE, seen);
     const bool has_rates = !error && arguments->interval > 0 && scan_again(arguments, seen);
-    meter_stop(&meter, has_rates ? ARRAY_LAST(&seen->scans)->time : 0, &seen->readings);
+    seen->readings = meter_copy(&meter, has_rates ? ARRAY_LAST(&seen->scans)->time : 0);
     return error;
 }
 

@@ -117,6 +117,8 @@ static void join_rows(struct account *account)
         sum->has_other_holders |= row.holder && row.rate > MINOR_SHARE * sum->rate;
         sum->bytes += row.bytes;
         sum->rate += row.rate;
+        sum->gained_bytes += row.gained_bytes;
+        sum->gained_blocks += row.gained_blocks;
     }
     account->rows.count = keys.numbers.count;
 }

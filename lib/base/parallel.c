@@ -54,9 +54,9 @@ bool start_thread_without_signals(pthread_t *thread, void *(*run)(void *), void 
     return has_started;
 }
 
-bool join_within(pthread_t thread, nanoseconds patience)
+bool join_within(pthread_t thread, nanoseconds timeout)
 {
-    nanoseconds until = time_by_clock(CLOCK_REALTIME) + patience;
+    nanoseconds until = time_by_clock(CLOCK_REALTIME) + timeout;
     struct timespec limit = {(time_t)(until / SECOND), (long)(until % SECOND)};
     return pthread_timedjoin_np(thread, NULL, &limit) != ETIMEDOUT;
 }

@@ -14,4 +14,4 @@ void run_in_parallel(size_t count, void (*job)(void *context, size_t index), voi
 bool start_thread_without_signals(pthread_t *thread, void *(*run)(void *), void *context);
 
 /* Returns false if the thread is still running after that long. */
-bool join_within(pthread_t thread, nanoseconds patience);
+bool join_within(pthread_t thread, nanoseconds timeout);

@@ -35,7 +35,7 @@ struct request {
     enum served_file kind;
     const struct build_id *id;
     const char *module; /* NULL once the request has been reported, or if it is not to be */
-    nanoseconds patience, start, last_progress;
+    nanoseconds timeout, start, last_progress;
     _Atomic nanoseconds last_call_back;
     long received;
     bool met_silence;
@@ -60,7 +60,7 @@ static int watch_progress(debuginfod_client *client, long received, long total)
         request->received = received;
         request->last_progress = time_now();
     }
-    request->met_silence = time_now() - request->last_progress > request->patience;
+    request->met_silence = time_now() - request->last_progress > request->timeout;
     return request->met_silence;
 }
 
@@ -108,7 +108,7 @@ static void wait_for_finder(struct request *request, pthread_t finder)
 {
     while (!join_within(finder, WATCHING_PERIOD)) {
         report_waiting(request);
-        if (request->last_call_back + request->patience + SECOND < time_now())
+        if (request->last_call_back + request->timeout + SECOND < time_now())
             pthread_cancel(finder);
     }
 }
@@ -139,7 +139,7 @@ static bool answers(const char *server)
 {
     uint64_t words[] = {hash_bytes(server, strlen(server)), time_now()};
     struct build_id id = build_id_from(words, sizeof words);
-    struct request request = {.id = &id, .patience = ROLL_CALL_SILENCE};
+    struct request request = {.id = &id, .timeout = ROLL_CALL_SILENCE};
     setenv(DEBUGINFOD_URLS_ENV_VAR, server, true);
     AUTO_CLOSE int descriptor = ask(&request);
     return !request.met_silence;
@@ -181,7 +181,7 @@ int debuginfod_fetch(enum served_file kind, const struct build_id *id, const cha
         return -1;
     }
 
-    struct request request = {kind, id, module, .patience = LONGEST_SILENCE};
+    struct request request = {kind, id, module, .timeout = LONGEST_SILENCE};
     int descriptor = ask(&request);
     if (descriptor < 0 && request.met_silence)
         drop_silent_servers();

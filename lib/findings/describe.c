@@ -99,8 +99,8 @@ static void keep_shared(const struct findings *findings, const struct finding *f
     locations->count = kept.numbers.count;
 }
 
-void findings_describe_shared(const struct findings *findings, const struct finding *finding,
-                              struct site_description *description)
+static void describe_members(const struct findings *findings, const struct finding *finding,
+                             struct site_description *description)
 {
     findings_describe(findings, finding->members[0], description);
     const location_array *locations = &description->locations;
@@ -113,6 +113,32 @@ void findings_describe_shared(const struct findings *findings, const struct find
     description->owner = backtrace_named_owner(locations);
     description->is_under =
         locations->count > 0 && locations->items[description->owner].function_key != allocating;
+}
+
+/* The leading members, with most of its bytes. */
+static struct finding bulk_of(const struct finding *finding)
+{
+    struct finding bulk = {.members = finding->members};
+    do
+        finding_add(&bulk, finding->members[bulk.member_count]);
+    while (bulk.member_count < finding->member_count &&
+           bulk.held.bytes < finding->held.bytes / 4 * 3);
+    return bulk;
+}
+
+void findings_describe_shared(const struct findings *findings, const struct finding *finding,
+                              struct site_description *description)
+{
+    describe_members(findings, finding, description);
+    const location_array *locations = &description->locations;
+    if (!description->is_under ||
+        !engine_of_file(locations->items[description->owner].module ?: "", NULL))
+        return;
+    site_description_deinit(description);
+    const struct finding bulk = bulk_of(finding);
+    describe_members(findings, &bulk, description);
+    description->has_several_lines |= bulk.member_count < finding->member_count;
+    description->type_count = 0;
 }
 
 void site_description_deinit(struct site_description *description)

@@ -147,7 +147,8 @@ static inline bool is_suppressed(const struct findings *findings, const struct b
 
 void findings_describe(const struct findings *findings, const struct site_row *row,
                        struct site_description *description);
-/* The frames that all its members share. `owner` is the one that it is named after. */
+/* The frames that all its members share, or most if that leaves only an interpreter's. `owner` is
+ * the one that it is named after. */
 void findings_describe_shared(const struct findings *findings, const struct finding *finding,
                               struct site_description *description);
 void site_description_deinit(struct site_description *description);

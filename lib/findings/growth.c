@@ -58,6 +58,25 @@ void measure_rates(const struct findings *findings, struct site_row *row)
     row->bytes_per_cycle = findings->growth.cycles > 0 ? row->bytes_per_second : NAN;
 }
 
+void call_it_a_leak(const struct findings *findings, struct site_row *row, struct holding gained,
+                    enum sign sign)
+{
+    nanoseconds from = findings->window.from;
+    nanoseconds to = findings->trace.saw_end ? findings->activity->last : findings->window.to;
+    row->judgement.replaced_share = 0;
+    row->judgement.climb = (struct climb){.shape = SHAPE_GROWING,
+                                          .start = from,
+                                          .since = from,
+                                          .stop = MAX(from, to),
+                                          .rises = gained.blocks,
+                                          .blocks = gained.blocks,
+                                          .gained = (double)gained.bytes,
+                                          .grown = (double)gained.bytes,
+                                          .total = (double)row->site->held.bytes};
+    row->runtime = NULL;
+    site_row_note(row, sign);
+}
+
 void add_up_growth(struct findings *findings)
 {
     struct growth *growth = &findings->growth;

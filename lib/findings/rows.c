@@ -14,7 +14,7 @@ uint64_t site_row_class(const struct site_row *row)
 
 double losing_rate(const struct reach *reach, double bytes_per_second)
 {
-    return reach->keeps_losing
+    return reach->keeps_losing && bytes_per_second >= 0
                ? bytes_per_second * (double)reach->lost.bytes / (double)MAX(reach->tested.bytes, 1)
                : -1;
 }

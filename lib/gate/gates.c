@@ -177,7 +177,7 @@ static struct error *work_and_time(struct held *held, void *context)
 static struct error *change(struct gates *gates, int32_t pid, enum way_of_change way,
                             held_work *work)
 {
-    return change_process(pid, gates->patience, way, work_and_time,
+    return change_process(pid, gates->timeout, way, work_and_time,
                           &(struct timed_work){gates, work});
 }
 

@@ -20,9 +20,9 @@ struct gate {
 /* Set the first four members and leave the rest zero. */
 struct gates {
     const struct plan *plan;
-    const char *owner;    /* see sweep_gates */
-    nanoseconds patience; /* for a process to stop */
-    uint64_t room;        /* how much more memory each process can be charged with */
+    const char *owner;   /* see sweep_gates */
+    nanoseconds timeout; /* for a process to stop */
+    uint64_t room;       /* how much more memory each process can be charged with */
 
     blueprint_array blueprints;
     uint64_t table_size;       /* how many places of the table are in use */

@@ -9,8 +9,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#define PATIENCE (3 * SECOND)
-#define SHORT_PATIENCE (250 * MILLISECOND)
+#define TIMEOUT (3 * SECOND)
+#define SHORT_TIMEOUT (250 * MILLISECOND)
 #define WORTH_AN_ERRAND (512 * KIB)
 
 enum {
@@ -94,10 +94,10 @@ static bool has_work(const struct removal *removal)
 static struct error *carry_out(int32_t pid, struct removal *removal)
 {
     struct error *error = has_work(removal)
-                              ? change_process(pid, PATIENCE, CHANGE_BY_WRITING, restore, removal)
+                              ? change_process(pid, TIMEOUT, CHANGE_BY_WRITING, restore, removal)
                               : NULL;
     if (!error && has_work(removal) && gates_resident_bytes(pid) >= WORTH_AN_ERRAND)
-        error_free(change_process(pid, SHORT_PATIENCE, CHANGE_BY_ERRAND, give_back_data, removal));
+        error_free(change_process(pid, SHORT_TIMEOUT, CHANGE_BY_ERRAND, give_back_data, removal));
     if (!error || error->code != ESRCH)
         return error_wrap(error, "the code of process %d cannot be restored", pid);
     error_free(error);

@@ -4,7 +4,10 @@
 #include "report/words/engine_advice.h"
 #include "scan/graph/build.h"
 
+#include <math.h>
+
 #define MOST_TESTS 3
+#define LONGEST_SECOND_PASS (10 * SECOND)
 
 static size_t count_leaks(const struct findings *findings)
 {
@@ -120,4 +123,26 @@ bool answer_is_firm(struct early_tests *tests, const struct findings *findings)
         if (!grows && is_worth_waiting_for(tests->scans, finding))
             return false;
     return conclusion->has_leak || conclusion->ground != GROUND_UNEVEN;
+}
+
+struct second_pass plan_second_pass(const struct findings *findings)
+{
+    const struct conclusion *conclusion = &findings->conclusion;
+    const struct account_row *row = conclusion->row;
+    if (!findings->scan.change.outlasts_trace || !conclusion_has_cause(conclusion) ||
+        !row_has_blocks(row) || row->says >= SAYS_DOUBT || row->gained_blocks < 1)
+        return (struct second_pass){0};
+    const double gap = (double)conclusion->account.span / row->gained_blocks;
+    return (struct second_pass){gap > (double)LONGEST_SECOND_PASS ? 0 : LONGEST_SECOND_PASS,
+                                (uint64_t)(fmax(row->gained_bytes, 0) / row->gained_blocks)};
+}
+
+bool has_caught_block(struct second_pass pass, const struct findings *findings)
+{
+    ARRAY_FOR_EACH(finding, &findings->list)
+        if (finding->frees == 0 && finding->largest >= pass.block_size / 2 &&
+            finding->smallest / 2 <= pass.block_size &&
+            findings->window.to - finding->members[0]->first_birth >= BURST_SPAN)
+            return true;
+    return false;
 }

@@ -17,5 +17,14 @@ struct early_tests {
     size_t tested_leaks; /* how many there were the last time */
 };
 
+/* For blocks that the scans show piling up, and that a short trace has missed. */
+struct second_pass {
+    nanoseconds longest; /* 0 if there is no need, or if it would cost the target too much */
+    uint64_t block_size; /* their mean */
+};
+
+struct second_pass plan_second_pass(const struct findings *findings);
+bool has_caught_block(struct second_pass pass, const struct findings *findings);
+
 /* `findings` are of the trace so far. It may pause a process, as a scan does. */
 bool answer_is_firm(struct early_tests *tests, const struct findings *findings);

@@ -108,10 +108,12 @@ static bool needs_later_scans(const struct hunt *hunt)
 static void add_own_scans(struct recording *recording, byte_array *encoded)
 {
     struct hunt *hunt = (struct hunt *)recording;
-    if (needs_later_scans(hunt))
+    if (hunt->second_pass.longest)
+        hunt_scans_take_later(&hunt->scans);
+    else if (needs_later_scans(hunt))
         lean_on_scans(hunt);
     enter_phase(hunt, HUNT_CONCLUDING);
-    hunt_scans_finish(&hunt->scans, hunt->trace_end);
+    hunt_scans_take_readings(&hunt->scans, hunt->trace_end);
     encode_observation(&hunt->scans.seen, encoded);
 }
 
@@ -163,7 +165,7 @@ static void look_at_findings(void *context, struct replay *replay)
         is_readable_now(hunt->recording.stop))
         return;
     replay->chosen = replay->heap ?: replay->resources.items[0];
-    AUTO_FREE struct readings readings = meter_copy(&hunt->scans.meter);
+    AUTO_FREE struct readings readings = meter_copy(&hunt->scans.meter, UINT64_MAX);
     CLEANUP(findings_deinit) struct findings findings;
     findings_survey(&findings, replay,
                     &(struct findings_options){.suppressions = hunt->options.suppressions,
@@ -173,7 +175,8 @@ static void look_at_findings(void *context, struct replay *replay)
     if (hunt->observer.found)
         hunt->observer.found(&findings);
     hunt->next_look = start + MAX(LOOKING_PERIOD, LOOKING_SHARE * (time_now() - start));
-    if (may_stop && answer_is_firm(&hunt->tests, &findings))
+    if (may_stop && (hunt->second_pass.longest ? has_caught_block(hunt->second_pass, &findings)
+                                               : answer_is_firm(&hunt->tests, &findings)))
         eventfd_write(hunt->enough, 1);
 }
 
@@ -187,14 +190,14 @@ static int readable_with_either(int one, int other)
 
 static void give_back_samples(struct hunt *hunt)
 {
-    ARRAY_FOR_EACH(scan, &hunt->piped.replay.observation.scans)
+    ARRAY_FOR_EACH(scan, &hunt->piped->replay.observation.scans)
         ARRAY_FOR_EACH(sample, &hunt->recording.scan.samples)
             if (is_closing_scan(scan) && scan->result.pid == sample->pid &&
                 sample->group < scan->result.groups.count)
                 scan->result.groups.items[sample->group].sample = sample->text;
 }
 
-static struct error *trace(struct hunt *hunt)
+static struct error *trace(struct hunt *hunt, struct piped_replay *pass)
 {
     struct recording *recording = &hunt->recording;
     const struct hunt_options *options = &hunt->options;
@@ -204,13 +207,12 @@ static struct error *trace(struct hunt *hunt)
     AUTO_CLOSE int stop = recording->stop = readable_with_either(enough, hunt->interruption);
     if (enough < 0 || stop < 0)
         return error_from_errno("cannot wait for signals");
-    TRY(piped_replay_start(
-        &hunt->piped,
-        &(struct replay_options){.takes_any_resource = true, .live = {look_at_findings, hunt}}));
+    TRY(piped_replay_start(pass, &(struct replay_options){.takes_any_resource = true,
+                                                          .live = {look_at_findings, hunt}}));
     recording->options = (struct recording_options){
         .output = options->keep,
-        .copy = &hunt->piped.ends[1],
-        .duration = options->duration ?: LONGEST_HUNT,
+        .copy = &pass->ends[1],
+        .duration = hunt->second_pass.longest ?: options->duration ?: LONGEST_HUNT,
         .stack_size = DEFAULT_STACK_SIZE,
         .longest_pause = options->max_pause,
         .scans = recording->plan->traces_heap,
@@ -220,10 +222,38 @@ static struct error *trace(struct hunt *hunt)
     recording->observer = (struct recording_observer){note_start, watch_cost, hunt->observer.warned,
                                                       note_detach, add_own_scans};
     struct error *error = record(recording);
-    hunt->refusal = piped_replay_finish(&hunt->piped);
-    hunt->has_trace = recording->has_started;
+    struct error *refusal = piped_replay_finish(pass);
+    if (!recording->has_started) {
+        error_free(refusal);
+        return error;
+    }
+    hunt->refusal = refusal;
+    hunt->piped = pass;
     give_back_samples(hunt);
     return error;
+}
+
+/* The second trace takes the place of the first, unless it cannot begin. */
+static void trace_again_if_missed(struct hunt *hunt)
+{
+    struct recording *recording = &hunt->recording;
+    if (!hunt->cost.cut_tracing_short || hunt->options.duration || hunt->refusal ||
+        is_readable_now(hunt->interruption))
+        return;
+    CLEANUP(findings_deinit) struct findings findings;
+    findings_survey(
+        &findings, &hunt->piped->replay,
+        &(struct findings_options){.suppressions = hunt->options.suppressions, .is_brief = true});
+    hunt->second_pass = plan_second_pass(&findings);
+    if (hunt->second_pass.longest == 0)
+        return;
+    scan_outcome_deinit(&recording->scan);
+    *recording = (struct recording){recording->target, recording->plan,
+                                    .service = recording->service, .warnings = recording->warnings};
+    struct error *error = trace(hunt, &hunt->passes[1]);
+    if (error)
+        warnings_add(&recording->warnings, "the second trace failed: %s", error->message);
+    error_free(error);
 }
 
 bool hunt_can_do_without_trace(const struct hunt *hunt)
@@ -273,15 +303,20 @@ void hunt_run(struct hunt *hunt)
     hunt->start = clock_now();
     start_watching(hunt);
     if (hunt->recording.plan)
-        hunt->tracing_failure = trace(hunt);
-    if (!hunt->has_trace)
+        hunt->tracing_failure = trace(hunt, &hunt->passes[0]);
+    if (hunt->piped && !hunt->tracing_failure)
+        trace_again_if_missed(hunt);
+    if (!hunt->piped) {
         only_scan(hunt);
-    hunt_scans_finish(&hunt->scans, clock_now());
+        hunt_scans_take_readings(&hunt->scans, clock_now());
+    }
+    meter_deinit(&hunt->scans.meter);
 }
 
 void hunt_deinit(struct hunt *hunt)
 {
-    replay_deinit(&hunt->piped.replay);
+    for (size_t i = 0; i < COUNT_OF(hunt->passes); i++)
+        replay_deinit(&hunt->passes[i].replay);
     error_free(hunt->refusal);
     error_free(hunt->tracing_failure);
     observation_deinit(&hunt->scans.seen);

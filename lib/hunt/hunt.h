@@ -47,9 +47,10 @@ struct hunt {
     struct hunt_scans scans;
     struct tracing_cost cost;
     struct error *tracing_failure; /* why there is no trace, or why it ended early */
-    bool has_trace;                /* in `piped.replay`, whatever `refusal` says */
     struct error *refusal;         /* of replay_run */
-    struct piped_replay piped;
+    struct piped_replay *piped; /* the last pass with a trace, whatever `refusal` says; or NULL */
+    struct piped_replay passes[2];
+    struct second_pass second_pass; /* all zeros until that has begun */
 
     int enough; /* an eventfd that ends the recording */
     double own_cpus;

@@ -146,11 +146,12 @@ void hunt_scans_drop_later(struct hunt_scans *scans)
         stored_scan_deinit(&scans->seen.scans.items[--scans->seen.scans.count]);
 }
 
-void hunt_scans_finish(struct hunt_scans *scans, nanoseconds time)
+void hunt_scans_take_readings(struct hunt_scans *scans, nanoseconds time)
 {
     ARRAY_FOR_EACH(scan, &scans->seen.scans)
         time = MAX(time, scan->time);
-    meter_stop(&scans->meter, time, &scans->seen.readings);
+    ARRAY_FREE(&scans->seen.readings.list);
+    scans->seen.readings = meter_copy(&scans->meter, time);
 }
 
 uint64_t hunt_scans_like(const struct hunt_scans *scans, const struct finding *finding,

@@ -24,8 +24,8 @@ void hunt_scans_take_first(struct hunt_scans *scans);
 /* In place of any later ones so far. */
 void hunt_scans_take_later(struct hunt_scans *scans);
 void hunt_scans_drop_later(struct hunt_scans *scans);
-/* Ends the readings with the later scans, or without any, at that time. */
-void hunt_scans_finish(struct hunt_scans *scans, nanoseconds time);
+/* Gives `seen` the readings up to the last scan, or up to that time if it is later. */
+void hunt_scans_take_readings(struct hunt_scans *scans, nanoseconds time);
 
 /* How many blocks the first scans found lost, or held, of the sizes that could serve the finding.
  */

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE SECOND /* for the other threads to follow the first to their end */
+#define TIMEOUT SECOND /* for the other threads to follow the first to their end */
 
 /* A stop stays to be reported, with its signal, until we answer it. So none is lost if we die. */
 #define LOOK_AT_TRACEES (WSTOPPED | WEXITED | WNOWAIT | __WALL | __WNOTHREAD)
@@ -32,7 +32,7 @@ static bool has_reached_its_end(int32_t tid)
 /* An exec ends the other threads too, and waits for them. */
 static bool all_threads_end(int32_t pid)
 {
-    for (nanoseconds start = time_now(); time_now() < start + PATIENCE; nap_since(start)) {
+    for (nanoseconds start = time_now(); time_now() < start + TIMEOUT; nap_since(start)) {
         AUTO_FREE pid_array threads = proc_threads(pid);
         ARRAY_KEEP_IF(tid, &threads, !has_reached_its_end(*tid));
         if (threads.count == 0)

@@ -131,31 +131,24 @@ void meter_start(struct meter *meter)
         meter->stop >= 0 && start_thread_without_signals(&meter->thread, keep_reading, meter);
 }
 
-struct readings meter_copy(struct meter *meter)
+struct readings meter_copy(struct meter *meter, nanoseconds until)
 {
     pthread_mutex_lock(&meter->lock);
-    struct readings copy = meter->readings;
-    copy.list = (__typeof__(copy.list)){0};
-    ARRAY_APPEND(&copy.list, meter->readings.list.items, meter->readings.list.count);
+    const struct readings *all = &meter->readings;
+    struct readings copy = {.limit_kind = all->limit_kind, all->memory};
+    ARRAY_APPEND(&copy.list, all->list.items,
+                 MIN(all->list.count, ARRAY_COUNT_UP_TO(&all->list, time, until) + 1));
     pthread_mutex_unlock(&meter->lock);
     return copy;
 }
 
-void meter_stop(struct meter *meter, nanoseconds until, struct readings *readings)
+void meter_deinit(struct meter *meter)
 {
-    if (meter->period == 0)
-        return;
     if (meter->is_running) {
         eventfd_write(meter->stop, 1);
         pthread_join(meter->thread, NULL);
     }
-    close_pointee(&meter->stop);
-    take_reading(meter);
-    pthread_mutex_lock(&meter->lock);
-    *readings = meter->readings;
-    readings->list.count =
-        MIN(readings->list.count, ARRAY_COUNT_UP_TO(&readings->list, time, until) + 1);
-    meter->readings = (struct readings){0};
-    meter->period = 0;
-    pthread_mutex_unlock(&meter->lock);
+    if (meter->period > 0)
+        close_pointee(&meter->stop);
+    ARRAY_FREE(&meter->readings.list);
 }

@@ -53,7 +53,6 @@ struct meter {
 
 /* It must not move afterwards. */
 void meter_start(struct meter *meter);
-/* The readings so far. The caller frees their list. */
-struct readings meter_copy(struct meter *meter);
-/* Hands them over, up to the first that is later than `until`. It may be called twice. */
-void meter_stop(struct meter *meter, nanoseconds until, struct readings *readings);
+/* Up to the first that is later than `until`. The caller frees their list. */
+struct readings meter_copy(struct meter *meter, nanoseconds until);
+void meter_deinit(struct meter *meter);

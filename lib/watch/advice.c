@@ -14,9 +14,9 @@ enum remedy {
 static const struct {
     const char *before, *after;
 } commands[REMEDY_COUNT] = {
-    [REMEDY_HEAP] = {"perf-leak record ", ""},
-    [REMEDY_MAPPINGS] = {"perf-leak record ", " --probes mmap"},
-    [REMEDY_DESCRIPTORS] = {"perf-leak record ", " --probes fd"},
+    [REMEDY_HEAP] = {"perf-leak hunt ", ""},
+    [REMEDY_MAPPINGS] = {"perf-leak hunt ", " --probes mmap"},
+    [REMEDY_DESCRIPTORS] = {"perf-leak hunt ", " --probes fd"},
     [REMEDY_BACKTRACE] = {"gdb -batch -ex 'backtrace 40' ", ""},
 };
 

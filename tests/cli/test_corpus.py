@@ -7,7 +7,6 @@ from support.command import analyze, functions
 from support.hunts import CORPUS, from_corpus
 
 RATE_MARGIN = 0.2
-KIND_OF_RSS_CAUSE = {"fragmentation": "free", "outside": "mapped"}
 
 
 class Conclusion(NamedTuple):
@@ -26,20 +25,10 @@ def read_truth():
 
 
 def conclusion_of(report):
-    """What the report's first sentences tell a user, in the terms of the table."""
-    answer = report["answer"]
-    if answer.startswith("Leaking"):
-        leak = report["findings"][0]
-        kind = "lost" if (leak["unreachable_bytes"] or 0) > leak["bytes"] / 2 else "held"
-        return Conclusion("leak", kind, leak["holder"], functions(leak), leak["bytes_per_second"])
-    if "More was lost between the scans" in answer:
-        rate = report["scan"]["growth"]["unreachable_bytes_per_second"]
-        return Conclusion("leak", "lost", rate=rate)
-    if "RSS grew by" in answer:
-        rss = report["rss"]
-        return Conclusion("growth", KIND_OF_RSS_CAUSE.get(rss["cause"]),
-                          rate=rss["bytes_per_second"])
-    return Conclusion("steady" if answer.startswith("Nothing") else "undecided")
+    said = report["conclusion"]
+    frames = [functions(found) for found in report["findings"] if found["id"] == said["finding"]]
+    return Conclusion(said["state"], said["kind"], said["name"], frames[0] if frames else (),
+                      said["bytes_per_second"] or 0)
 
 
 def ends_of(span):

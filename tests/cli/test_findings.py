@@ -31,7 +31,7 @@ def test_the_json_of_one_operation():
 
 def test_the_sites_of_an_operation_stand_under_its_name():
     text = perf_leak("analyze", save(run_cycles(open_session))).stdout
-    places = [text.index(word) for word in
+    places = [text.index(word, text.index("\n#1")) for word in
               ("under open_session:", "make_buffer", "make_peer", "copy_name", "called from serve")]
     assert places == sorted(places) and "#2" not in text
 

@@ -111,4 +111,4 @@ def test_a_suppression_of_a_findings_function_hides_all_of_it():
     Path("known.supp").write_text("leak:^copy_name$\n")
     report = analyze(trace, "--suppressions", "known.supp")
     assert report["totals"]["suppressed_bytes"] == 52 * CYCLES
-    assert report["answer"] == "Leaking 29.3 KiB/s from 1 site."
+    assert report["answer"] == "app (700) leaks 29.3 KiB/s: it keeps what log_line() allocates."

@@ -191,7 +191,8 @@ def test_loss_is_reported_in_every_format():
     script = small()
     script.lost(1234)
     done = perf_leak("analyze", save(script))
-    assert "1,234 LOST" in done.stdout.splitlines()[0] and "1234 events were lost" in done.stderr
+    assert "1,234 events were lost" in done.stdout.splitlines()[1] and "1,234 LOST" in done.stdout
+    assert "1234 events were lost" in done.stderr
     assert analyze(save(script))["trace"]["lost_events"] == 1234
     assert columns(script=script)[1] == "## 1234 events were lost"
 

@@ -28,7 +28,7 @@ def test_the_page_is_self_contained(browser):
 def test_the_verdict_and_the_first_leak_are_on_top(browser):
     browser.open(write_page(editor()))
     answer = browser.one("h1").text
-    assert answer.startswith("Leaking") and answer in text_of(editor())
+    assert " leaks " in answer and answer in text_of(editor())
     assert browser.texts("#verdicts button") == [
         "all165.5 KiB4 findings", "leak98.8 KiB2 findings", "undecided0 B0 findings",
         "bounded37.5 KiB1 finding", "one-off29.3 KiB1 finding"]

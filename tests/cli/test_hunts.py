@@ -1,9 +1,7 @@
 """What a trace alone makes of programs with known answers. Each one's first comment has its own."""
-import re
-
 import pytest
 
-from support.command import analyze, functions
+from support.command import analyze, cause, functions
 from support.hunts import Hunt, from_corpus
 
 
@@ -56,7 +54,7 @@ def test_a_stack_that_the_jit_changes():
 
 def test_fragmentation_is_no_leak():
     found = hunt("fragmentation")
-    assert found.findings and not found.leaks and "points to fragmentation" in found.words
+    assert found.findings and not found.leaks and cause(found.report)[:2] == ("growth", "free")
 
 
 def test_one_burst_is_no_leak():
@@ -68,16 +66,16 @@ def test_a_rare_large_leak_leads_as_undecided():
     found = hunt("leaked_before_attach", seconds=5)
     first = found.findings[0]
     assert first["verdict"] == "undecided" and "load_plugin" in functions(first)
-    assert "Nothing grows" not in found.text
+    assert cause(found.report)[0] == "undecided"
 
 
 def test_growth_outside_the_heap():
-    found = hunt("grows_outside_malloc")
-    rate = re.search(r"RSS grew by .* \((.*) MiB/s\), outside what was traced", found.words)
-    assert 5 < float(rate[1]) < 10.5 and "Nothing grows" not in found.words
+    report = hunt("grows_outside_malloc").report
+    assert cause(report) == ("growth", "mapped", None)
+    assert report["conclusion"]["bytes_per_second"] == pytest.approx(10 << 20, rel=0.1)
 
 
 def test_growth_in_pythons_pools():
-    words = hunt("python_dict").words
-    assert "outside what was traced" in words and "PYTHONMALLOC=malloc" in words
-    assert "Nothing grows" not in words
+    found = hunt("python_dict")
+    assert cause(found.report) == ("growth", "collector", "CPython")
+    assert "PYTHONMALLOC=malloc" in found.words

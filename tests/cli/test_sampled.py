@@ -68,7 +68,7 @@ def test_the_report_says_that_it_estimates():
     assert first["bytes_per_second"] == pytest.approx(truth / 60, rel=0.4)
 
     summary = perf_leak("analyze", stdin=text).stdout
-    for words in "SAMPLED", "Leaking about", "are estimates", "(95%: ", "Unfreed: about":
+    for words in "SAMPLED", "leaks about", "are estimates", "(95%: ", "Unfreed: about":
         assert words in summary
     assert "are estimates" in perf_leak("analyze", "--format", "html", stdin=text).stdout
     for way in ["--format=columns"], ["--format=folded"], ["--by=size"]:

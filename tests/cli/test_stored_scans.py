@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import scans
-from support.command import DATA, analyze, perf_leak
+from support.command import DATA, analyze, cause, perf_leak
 from support.page import facts
 from support.perfdata import CODE, PerfData
 from support.scans import LOST, Blocks
@@ -126,7 +126,7 @@ def test_older_blocks_go_to_the_findings_that_they_are_like():
         99: 299000 * 104, 100: 100000 * 104, 200: 5000 * 200}
     assert "held by `table`; 976.6 KiB like these were there before" in summary()
     assert "like no finding: 100.0 MiB in 25,600 x 4.0 KiB Page." in summary()
-    assert "139.6 MiB is lost" in report["answer"]
+    assert "139.6 MiB is lost" in summary()
 
 
 def test_a_site_of_many_sizes_is_given_the_sizes_in_between():
@@ -151,7 +151,8 @@ def test_an_idle_process_still_shows_what_it_lost():
     history = History()
     history.events[1:] = []
     report = history.report(Blocks(1 << 16, LOST, older=8000))
-    assert report["answer"] == "500.0 MiB is lost: nothing points to it. Nothing grows."
+    assert cause(report)[1] == "lost" and report["conclusion"]["bytes"] == 8000 << 16
+    assert "\n500.0 MiB is lost: nothing points to it." in summary()
     for form in "text", "html", "columns", "folded":
         summary("--format", form, "--fail-on", "unreachable", status=3)
 
@@ -204,18 +205,18 @@ def test_the_gate_follows_the_question_and_never_passes_without_a_scan():
         assert report["findings"][0][key] is None
 
 
-@pytest.mark.parametrize("spoil, cause", [
+@pytest.mark.parametrize("spoil, complaint", [
     (lambda scan: scan[:-5], "cut short"),
-    (lambda scan: scans.framed(b"anything", version=2), "version 2"),
+    (lambda scan: scans.framed(b"anything", version=3), "version 3"),
     (lambda scan: scan[:-1] + b"\x09", "damaged at its byte"),
     (lambda scan: scan.replace(scans.numbers(77777), scans.numbers(77778)), "do not add up"),
 ])
-def test_a_bad_scan_costs_only_itself(spoil, cause):
+def test_a_bad_scan_costs_only_itself(spoil, complaint):
     history = History()
     blocks = history.keep(1, 100, steadily(50))
     history.write(spoil(scans.scan(700, END, [Blocks(104, LOST, blocks, older=77777)])))
     report = analyze("perf.data")
-    assert report["scan"] is None and cause in report["warnings"][0]
+    assert report["scan"] is None and complaint in report["warnings"][0]
     assert report["findings"][0]["verdict"] == "leak"
 
 
@@ -289,7 +290,7 @@ def hunted(before, end, later=None, age=1000, others=(0, 0), **options):
 def test_the_scans_of_a_hunt_are_held_against_its_trace(counts, others, reason):
     report, finding = hunted(*counts, others=others)
     assert finding["reason"] == reason
-    assert report["answer"].startswith("Nothing leaks.") == (reason == "level-between-scans")
+    assert (cause(report)[0] == "steady") == (reason == "level-between-scans")
     seconds = 200 if len(counts) == 3 else 10
     gain = 104 * (counts[-1] - counts[0])
     assert report["scan"]["growth"]["interval"] == seconds
@@ -302,27 +303,28 @@ def test_the_scans_of_a_hunt_are_held_against_its_trace(counts, others, reason):
     (0, 3 * 86400, True, False)])
 def test_a_holder_that_is_young_in_an_old_process_is_probably_a_batch(before, age, traced_only,
                                                                       is_batch):
-    report, _ = hunted(before, before + 1000, before + 20000, age=age, traced_only=traced_only)
-    notes = [note for note in report["notes"] if "probably a batch" in note]
-    assert len(notes) == is_batch
-    assert all(re.search(r"`table` gathered all .* last 15\.\d s .* is 3\.0 days old", note)
-               for note in notes)
+    report, finding = hunted(before, before + 1000, before + 20000, age=age,
+                             traced_only=traced_only)
+    assert (finding["reason"] == "young-holder") == is_batch
+    if is_batch:
+        assert cause(report) == ("undecided", "held", "table")
+        assert "3.0 days old" in finding["evidence"]
 
 
-@pytest.mark.parametrize("holder, more, answer", [
-    ("table", 10, "Nothing leaks."), ("table", 10000, "Memory grew between the scans, but no leak"),
-    (LOST, 10, "10.2 KiB is lost: nothing points to it. More was lost between the scans")])
-def test_growth_that_only_the_scans_saw_is_told(holder, more, answer):
-    History().write(scans.scan(700, END, [Blocks(104, holder, older=90 + more)]),
-                    scans.scan(700, START, [Blocks(104, holder, older=90)], moment=scans.BEFORE))
-    assert analyze("perf.data")["answer"].startswith(answer)
+@pytest.mark.parametrize("holder, older, more, state", [
+    ("table", 90, 10, "steady"), ("table", 90, 10000, "undecided"), (LOST, 90, 10, "leak"),
+    ("table", 3000, 2, "undecided"), ("table", 3000, 1, "steady")])
+def test_growth_that_only_the_scans_saw_is_told(holder, older, more, state):
+    History().write(scans.scan(700, END, [Blocks(104, holder, older=older + more)]),
+                    scans.scan(700, START, [Blocks(104, holder, older=older)], moment=scans.BEFORE))
+    assert cause(analyze("perf.data")) == (state, "held" if holder else "lost", holder)
     summary("--fail-on", "leak", status=3 if holder is LOST else 0)
 
 
 def test_one_more_lost_block_is_no_proof_but_forbids_an_acquittal():
     History().write(scans.scan(700, END, [Blocks(104, LOST, older=3)]),
                     scans.scan(700, START, [Blocks(104, LOST, older=2)], moment=scans.BEFORE))
-    assert "Nothing leaks" not in summary("--fail-on", "leak")
+    assert "may leak" in summary("--fail-on", "leak")
 
 
 @pytest.mark.parametrize("is_alive", [False, True])
@@ -334,7 +336,7 @@ def test_a_process_that_lacks_its_later_scan_is_not_passed_over_in_silence(is_al
         scans.scan(700, 2 * END, kinds, moment=scans.LATER),
         *[scans.scan(701, 2 * END, [], traced_only=True, moment=scans.LATER)] * is_alive)
     text = summary()
-    assert ("Nothing leaks" in text) != is_alive
+    assert ("is steady" in text) != is_alive
     assert f"leaves out 1 {'whose heap could not be scanned' if is_alive else 'that ended'}" in text
 
 

@@ -123,7 +123,7 @@ def test_suppressed_leaks_are_counted_and_fail_nothing():
     options = [f"--suppressions={DATA}/suppressions/{kind}.supp" for kind in ("lsan", "valgrind")]
     trace = save(server())
     text = perf_leak("analyze", trace, *options, "--fail-on", "leak").stdout
-    assert "Nothing grows." in text and "Suppressed: 14.8 KiB at 2 sites." in text
+    assert "showed no growth" in text and "Suppressed: 14.8 KiB at 2 sites." in text
     used = [(rule["name"], rule["line"], rule["blocks"])
             for rule in analyze(trace, *options)["suppressions"]]
     assert used == [("leak:copy_name", 2, CYCLES), ("errors are kept for the log", 2, CYCLES)]

@@ -37,9 +37,10 @@ def test_leaks_rank_above_larger_blocks_that_do_not_grow():
 
 def test_the_first_screen():
     lines = summary(server(), "--cycles", CYCLES).splitlines()
-    assert lines[0].startswith("app (700)  2.0 s  1,982 events, ")
-    assert lines[1] == ("Leaking 7.4 KiB/s from 2 sites: 76 B a cycle. "
-                        "9.5 MiB more is held but not growing.")
+    assert lines[:3] == ["app (700) leaks 5.1 KiB/s: it keeps what copy_name() allocates.",
+                         "That is 52 B a cycle, and 10.2 KiB so far. It leaks 2.3 KiB/s more.",
+                         "Next: follow the callers in #1 to the code that should free the blocks."]
+    assert any(line.startswith("Traced for 2.0 s: 1,982 events, ") for line in lines)
     assert re.fullmatch("#1  leak  5.1 KiB/s  200 x 52 B  0 of 200 freed  every 10 ms  "
                         "▁▂▃▄▅▆▇█  site [0-9a-f]{8}", lines[4])
     assert lines[5].startswith("    in copy_name: kept growing for 2.0 s and freed nothing")
@@ -49,7 +50,7 @@ def test_a_clean_program_is_called_clean():
     script = Script()
     script.malloc(2048, ["configure", "main"])
     text = summary(run_cycles(lambda *_: None, script=script))
-    assert "Nothing grows. 2.0 KiB is held but not growing." in text
+    assert "showed no growth" in text and "Unfreed: 2.0 KiB" in text
     assert "leak" not in text.lower()
 
 
@@ -85,7 +86,7 @@ def test_the_share_of_rss_growth(rss_per_cycle, share, has_hint):
 
     report = analyze(save(run_cycles(work)))
     assert report["growth"]["rss_share"] == approx(share, rel=0.01)
-    assert any("explain only part" in note for note in report["notes"]) == has_hint
+    assert (report["conclusion"]["state"] == "growth") == has_hint
 
 
 def test_readings_of_rss_in_idle_time_change_no_verdict():
@@ -114,7 +115,7 @@ def test_growth_that_loss_could_explain_is_undecided(lost, verdict):
     script = run_cycles(leak_52)
     script.lost(lost)
     assert verdicts(analyze(save(script))) == {"copy_name": verdict}
-    assert ("No leak is certain" in summary(script)) == (verdict == "undecided")
+    assert ("may leak" in summary(script)) == (verdict == "undecided")
 
 
 @pytest.mark.parametrize("count, verdict", [(10, "undecided"), (40, "leak")])
@@ -174,7 +175,7 @@ def test_handles_are_counted_and_not_weighed():
         if i % 2:
             shapes.release_handle(script, 0x1000 + i)
     text = summary(script)
-    assert "Leaking 50 handles/s from 1 site." in text
+    assert "leaks 50 handles/s: it keeps what open_log() acquires." in text
     assert "100 held  100 of 200 released" in text
     assert not re.search(r"\bB\b|KiB|bytes", text)
 
@@ -197,7 +198,7 @@ def test_mappings_that_are_partly_unmapped_leak_the_rest():
         shapes.mmap(script, 0x7F0000000000 + (i << 20), 3 * 4096)
         shapes.munmap(script, 0x7F0000000000 + (i << 20), 2 * 4096)
     text = summary(script)
-    assert "Leaking 400.0 KiB/s from 1 site." in text
+    assert "leaks 400.0 KiB/s: it keeps what map_file() maps." in text
     assert "Still mapped: 800.0 KiB in 200 ranges" in text
 
 

@@ -82,4 +82,5 @@ def test_no_window_hides_what_the_recorder_missed(window):
     script.time = 2
     script.event("perfleak__gap__recording", "reason=0")
     done = perf_leak("analyze", save(script), *window, "--fail-on", "loss", status=3)
-    assert "had no probes" in done.stderr and "INCOMPLETE" in done.stdout.splitlines()[0]
+    assert "had no probes" in done.stderr and "INCOMPLETE" in done.stdout
+    assert "not all of it was seen" in done.stdout.splitlines()[0]

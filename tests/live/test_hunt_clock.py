@@ -60,7 +60,7 @@ def test_a_ring_that_turns_over_in_a_week_is_no_leak_after_a_day(hunt):
     day = hunt("ring", "--duration", "24h")
     day.step(72, HOUR / 3)
     report = day.report()
-    assert report["answer"].startswith("Nothing leaks.")
+    assert report["conclusion"]["state"] == "steady"
     assert [finding["verdict"] for finding in report["findings"]] == ["bounded"]
 
 

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from pytest import approx
 
-from support.command import PERF_LEAK, analyze, perf_leak
+from support.command import PERF_LEAK, analyze, balanced, cause, perf_leak
 from support.recording import (assert_running, count_events, count_sleeps, is_reading_its_input,
                                ready, state_of, wait_until, wait_until_at_work)
 from support.servers import open_folder
@@ -33,7 +33,7 @@ os.wait()  # its parent cannot reap it before this
 
 
 def hunt(*arguments, **options):
-    return json.loads(perf_leak("hunt", "--format", "json", *arguments, **options).stdout)
+    return balanced(json.loads(perf_leak("hunt", "--format=json", *arguments, **options).stdout))
 
 
 def wait_for_workers(prefork):
@@ -61,7 +61,8 @@ def test_what_it_cost_before_we_came(build, start):
     wait_until(lambda: int(Path(f"/proc/{target.pid}/statm").read_text().split()[1]) > 128000
                and state_of(target.pid) == "S")
     lines = perf_leak("hunt", "--pid", target.pid, "--max-pause", "1m").stdout.splitlines()
-    assert re.match(r"Leaking .* 5\d\d\.\d MiB is lost", lines[1]) and len(lines) <= 40
+    assert re.search(r"leaks .*: it loses what load_plugin\(\) allocates", lines[0])
+    assert re.search(r"and 5\d\d\.\d MiB so far", lines[1]) and len(lines) <= 40
     assert re.search(r"#1  leak .*\n +in load_plugin: .*\n +lost: .*; 5\d\d\.\d MiB like these",
                      "\n".join(lines))
     assert os.listdir() == [], "no file is left, not even in the build-id cache"
@@ -73,7 +74,9 @@ def test_a_lost_leak_ends_it_soon_and_the_kept_trace_gives_the_same_report(settl
     assert report["window"]["to"] < 20
     lost, held = leaks(report)
     assert lost["unreachable_bytes"] == approx(lost["bytes"], rel=0.05)
-    assert held["holder"] == "audit_log" and "between the scans" in held["reach"]
+    assert held["holder"] == "audit_log"
+    rows = {row["finding"]: row["kind"] for row in report["account"]["rows"]}
+    assert (rows[lost["id"]], rows[held["id"]]) == ("lost", "held")
     assert report["scan"]["growth"]["unreachable_bytes_per_second"] > 0
     assert analyze("kept.data") == report
 
@@ -91,7 +94,7 @@ def test_growth_between_the_scans_may_be_what_is_suppressed(settled):
     Path("rules").write_text("leak:lose\n")
     report = hunt("--pid", settled("ring_beside_leak.c").pid, "--duration", "3s",
                   "--suppressions", "rules", "--fail-on", "leak,unreachable")
-    assert report["answer"].startswith("No leak is certain, beyond what is suppressed.")
+    assert cause(report)[:2] == ("undecided", "lost")
 
 
 def test_bad_suppressions_stop_it_before_the_command_runs():
@@ -109,8 +112,7 @@ def test_the_scans_settle_that_a_ring_only_replaces(settled):
 @pytest.mark.long
 def test_the_scans_settle_fragmentation(settled):
     report = hunt("--pid", settled("fragmentation.c").pid, "--duration", "5s")
-    assert report["answer"].startswith("Nothing leaks in the heap. RSS grew by")
-    assert any("fragmentation" in note for note in report["notes"])
+    assert cause(report) == ("growth", "free", "glibc")
 
 
 @pytest.mark.parametrize("kind", ["ring", "list"])
@@ -123,7 +125,7 @@ def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, k
                          note) for note in report["notes"])
     assert [(finding["name"], finding["holder"]) for finding in leaks(report)] == (
         [("keep_in_list", "kept")] if kind == "list" else [])
-    assert report["answer"].startswith("Leaking" if kind == "list" else "Nothing leaks.")
+    assert cause(report)[0] == ("leak" if kind == "list" else "steady")
 
 
 @pytest.mark.parametrize("option", ["--keep-tracing", "--force"])
@@ -143,7 +145,7 @@ def test_a_leak_is_not_acquitted_because_its_load_stops(build, start):
     wait_until(lambda: count_events(hunter) == 0)
     target.send_signal(signal.SIGSTOP)
     text, said = hunter.communicate(timeout=200)
-    assert "\nLeaking " in text and "work died down" in said
+    assert " leaks " in text.splitlines()[0] and "work died down" in said
 
 
 @pytest.mark.long
@@ -162,7 +164,7 @@ def test_ctrl_c_gives_the_report_so_far(build, start, settled):
     enough = count_sleeps(target) + 200
     wait_until(lambda: count_sleeps(target) > enough)
     hunter.send_signal(signal.SIGINT)
-    assert "\nLeaking " in hunter.communicate(timeout=60)[0] and hunter.returncode == 0
+    assert ") leaks " in hunter.communicate(timeout=60)[0] and hunter.returncode == 0
     assert_running(target)
 
 
@@ -218,8 +220,8 @@ def test_a_first_scan_that_fails_acquits_nobody(settled, start, lets_go):
     debugger.kill()
     answer = " ".join(hunter.communicate(timeout=100)[0].split())
     wait_until(lambda: installed_probes() == [])
-    assert "Nothing" not in answer
-    assert ("More was lost between the scans" in answer) == lets_go
+    assert "is steady" not in answer
+    assert (") leaks " in answer) == lets_go
     assert ("was not scanned: at the start" in answer) != lets_go
 
 
@@ -251,7 +253,7 @@ def test_without_uprobes_the_scans_give_the_answer(build, start):
             for more in ([], ["--format=json"]))
     assert text.returncode == 3
     assert "there is no trace, so no stacks: probes need root" in text.stderr
-    assert re.search(r"and 4 more .*\n.* is lost: nothing points to it", text.stdout)
+    assert re.match(r"prefork \(\d+, 5 processes\) leaks .*: it loses ", text.stdout)
     report = json.loads(report.stdout)
     assert report["trace"] is None and report["scan"]["losses"][0]["bytes_per_second"] > 0
 
@@ -306,7 +308,7 @@ def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
     try:
         # As it narrows, tmux may move a line into its history, where nothing can erase it.
         above = r"above\n(.* tracing: .*\n)?"
-        live = above + r"[\d.]+ s  tracing: .*\n +leak +[\d.]+ KiB/s .*\n +leak .*\n+$"
+        live = above + r"[\d.]+ s  tracing: .*\nSo far: .*\n +leak +[\d.]+ KiB/s .*\n +leak .*\n+$"
         wait_until(lambda: re.match(live, screen()) and "in open_session" in screen())
         for width in 30, 120:
             tmux("resize-window", "-x", width, "-y", 20)
@@ -314,7 +316,7 @@ def test_the_live_view_survives_a_resize_and_leaves_only_the_report(settled):
             wait_until(lambda: screen() != drawn and re.match(live, screen()))
         tmux("send-keys", "C-c")
         wait_until(lambda: "end 0" in screen())
-        assert re.match(above + r"cycle_and_map \(\d+\) .*\nLeaking ", screen())
+        assert re.match(above + r"cycle_and_map \(\d+\) leaks ", screen())
     finally:
         tmux("kill-server")
 

@@ -33,8 +33,9 @@ def test_jq():
             "sh", "-c", "while seq 100; do sleep 0.05; done", stdout=jq.stdin):
         wait_until(lambda: count_sleeps(jq) > 25)
         lines = first_screen(jq.pid, "--contents", leaks=True)
-    assert float(re.search(r"  ([\d.]+) s  ", lines[0])[1]) < 20, "a lost leak needs no long trace"
-    assert re.match(r"Leaking .* in 1 finding \(2 sites\).* is lost", lines[1])
+    assert float(re.search(r"Traced for ([\d.]+) s", "".join(lines))[1]) < 20
+    assert re.match(r"jq \(\d+\) leaks .*: it loses what jq_next\(\) allocates", lines[0])
+    assert "and 1 more" in first_finding(lines)
     assert re.search(r'under jq_next: .*\n +lost: .* there before; one holds "startswith\(\) req',
                      first_finding(lines))
 
@@ -49,7 +50,7 @@ def test_a_backend_that_prepares_statements_without_end():
                                          "and length(query) > 38") == "1")
         backend = query(server, f"select pid {backends}")
         lines = first_screen(server.pid, "--duration", "8s", leaks=True)
-    assert lines[0].startswith(f"postgres ({server.pid}) and ") and lines[1].startswith("Leaking")
+    assert re.match(rf"postgres \({server.pid}\b.* leaks .* PrepareQuery", lines[0])
     assert re.search(rf"under PrepareQuery: .*; in postgres \({backend}\)\n +held by ",
                      first_finding(lines))
 
@@ -62,7 +63,7 @@ def test_postgres_under_steady_load():
             wait_until(lambda: int(query(server, "select count(*) from pgbench_history")) > 600)
             lines = first_screen(server.pid, leaks=False)
             assert load.poll() is None
-    assert lines[1].startswith("Nothing leaks")
+    assert re.search("is steady|in shared memory", lines[0]), lines
 
 
 def test_nginx_under_steady_load():
@@ -70,6 +71,6 @@ def test_nginx_under_steady_load():
         wait_until(lambda: count_sleeps(client) > 500)
         lines = first_screen(master.pid, "--duration", "8s", leaks=False)
         assert client.poll() is None
-    assert lines[0].startswith(f"nginx ({master.pid}) and ")
-    assert int(re.search(r"([\d,]+) events", lines[0])[1].replace(",", "")) > 5000
-    assert lines[1].startswith("Nothing leaks.")
+    assert lines[0].startswith(f"nginx ({master.pid}, ")
+    assert int(re.search(r"([\d,]+) events", "".join(lines))[1].replace(",", "")) > 5000
+    assert " is steady " in lines[0]

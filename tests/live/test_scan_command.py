@@ -87,8 +87,9 @@ def test_the_text_leads_with_what_grows(start, process):
     begin(process)
     ready(process)
     lines = finish(scanner)[0].splitlines()
-    assert re.match(r"Over .* lost, \+.* held by `server.notes`", lines[2])
-    assert re.match(r"#1 +held .*\+.*/s +server.notes -> struct note \(linked\)", lines[4])
+    assert re.search(r"leaks .*: it loses what it allocates", lines[0])
+    assert re.search(r"/s   held by `server.notes`\n(.*\n)+"
+                     r"#1 +held .*\+.*/s +server.notes -> struct note \(linked\)", "\n".join(lines))
 
 
 def test_if_the_process_ends_meanwhile_the_first_scan_is_shown(start, process):
@@ -139,7 +140,7 @@ def test_top_limits_every_table(process):
 def test_failing_on_lost_blocks_still_writes_the_report(process):
     done = perf_leak("scan", *live(process), "--fail-on", "unreachable", "-o", "out", status=3)
     assert (done.stdout, done.stderr) == (
-        "", "perf-leak: --fail-on unreachable: 100 blocks are lost\n")
+        "", "perf-leak: --fail-on unreachable: 23.4 KiB in 100 blocks is lost\n")
     assert "23.4 KiB is lost" in Path("out").read_text()
 
 

@@ -57,7 +57,7 @@ def test_jqs_leak_is_lost(start, source):
     assert (scan.losses[0]["shape"], errors["min_size"], messages["type"]) == ("head", 24, "text")
     lines = first_screen(*target)
     assert re.match(r"7\d\d\.\d KiB is lost: nothing points to it\.", lines[1])
-    assert re.match(r"#1 +lost .* x 24 B, and the text that only they point to", lines[3])
+    assert re.search(r"#1 +lost .* x 24 B, and the text that only they point to", "\n".join(lines))
 
 
 @both_ways
@@ -70,7 +70,7 @@ def test_what_was_lost_before_anybody_looked(build, start, source):
 
     lines = first_screen(*target, "--contents")
     assert re.match(r"5\d\d\.\d MiB is lost|499\.9 MiB is lost", lines[1])
-    assert re.match(r'#1 +lost .* x 65,544 B text\n +"plugin-config:  plugin', "\n".join(lines[3:]))
+    assert re.search(r'#1 +lost .* x 65,544 B text\n +"plugin-config:  plugin', "\n".join(lines))
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_a_lost_cycle_is_told_from_a_growing_map(cycle_and_map, start, source):
     assert scan.holder("cache")["blocks"] == approx(200, abs=2)
     text = "\n".join(first_screen(*target))
     assert "audit_log -> std::map node (linked) .second -> text" in text
-    assert re.search(r"lost .* in [\d,]+ cycles, and the 520", text) and "no acquittal" in text
+    assert re.search(r"lost .* in [\d,]+ cycles, and the 520", text) and "may leak too" in text
 
 
 @both_ways
@@ -141,6 +141,7 @@ def test_fragmentation_is_no_leak(build, start, source):
     # It has freed 28,000 blocks of 1,000 B, none of them beside another.
     assert scan.totals["free_bytes"] == approx(28_000 * 1008, rel=0.01)
     lines = first_screen(*target)
-    assert lines[1].startswith("Nothing is lost. 57.")
-    assert re.match(r"2[67]\.\d MiB is fragmentation, not a leak", lines[2])
+    assert re.search(r"of which 57\.\d MiB is held by `table`", lines[0])
+    assert lines[1].startswith("Nothing is lost.")
+    assert re.search(r"\n2[67]\.\d MiB is fragmentation, not a leak", "\n".join(lines))
     perf_leak("scan", *target, "--fail-on", "unreachable")

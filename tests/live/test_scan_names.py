@@ -170,7 +170,7 @@ def test_hostile_names_stay_text(holders, start):
     output_of("objcopy", "--strip-debug", f"--redefine-sym=table={name}", holders, name)
     target = live(ready(start(f"./{name}")))
     shown = hostile.SHOWN[hostile.ESCAPES] + hostile.SHOWN[hostile.BAD_UTF8] + r"%s%n\x0aFORGED"
-    assert f"is held by `{shown}`" in hostile.printed("scan", *target, "--top", "99")
+    assert f"{shown} -> " in hostile.printed("scan", *target, "--top", "99")
     hostile.printed("scan", *target, "--format", "json")
     assert Scan(*target).holders[0]["name"] == shown
     assert re.fullmatch(r"#[ a-z_]+\n([\d ]+ nan\n)+",

@@ -52,7 +52,7 @@ def test_jq_leaks_76_bytes_a_line_with_one_filter_and_nothing_with_another(uprob
     report = analyze("leaky.data", "--cycles", LINES + 1)
     assert [site["bytes_per_cycle"] for site in leaks(report)] == [52, 24]
     assert "76 B a cycle" in perf_leak("analyze", "leaky.data", "--cycles", LINES + 1).stdout
-    assert "Nothing grows" in perf_leak("analyze", "clean.data", "--fail-on", "leak,loss").stdout
+    assert " is steady" in perf_leak("analyze", "clean.data", "--fail-on", "leak,loss").stdout
 
     changes = json.loads(perf_leak("diff", "leaky.data", "clean.data", "--format", "json").stdout)
     assert [row["change"] for row in changes["leaks"]] == ["gone", "gone"]

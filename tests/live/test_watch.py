@@ -73,16 +73,16 @@ def commands_in(report):
 
 
 @pytest.mark.parametrize("kind, field, slack, command", [
-    ("heap", "heap", 16 * KIB, "perf-leak record --pid {}"),
-    ("thread-heap", "heap", 16 * KIB, "perf-leak record --pid {}"),
-    ("orphaned-heap", "heap", 64 * KIB, "perf-leak record --pid {}"),
-    ("anonymous", "anonymous", 16 * KIB, "perf-leak record --pid {} --probes mmap"),
+    ("heap", "heap", 16 * KIB, "perf-leak hunt --pid {}"),
+    ("thread-heap", "heap", 16 * KIB, "perf-leak hunt --pid {}"),
+    ("orphaned-heap", "heap", 64 * KIB, "perf-leak hunt --pid {}"),
+    ("anonymous", "anonymous", 16 * KIB, "perf-leak hunt --pid {} --probes mmap"),
     ("stack", "stack", 16 * KIB, "gdb -batch -ex 'backtrace 40' -p {}"),
-    ("virtual", "virtual", 0, "perf-leak record --pid {} --probes mmap"),
-    ("mappings", "mappings", 0, "perf-leak record --pid {} --probes mmap"),
-    ("descriptors", "descriptors", 0, "perf-leak record --pid {} --probes fd"),
-    ("sockets", "sockets", 0, "perf-leak record --pid {} --probes fd"),
-    ("threads", "threads", 0, "perf-leak record --pid {} --probes mmap"),
+    ("virtual", "virtual", 0, "perf-leak hunt --pid {} --probes mmap"),
+    ("mappings", "mappings", 0, "perf-leak hunt --pid {} --probes mmap"),
+    ("descriptors", "descriptors", 0, "perf-leak hunt --pid {} --probes fd"),
+    ("sockets", "sockets", 0, "perf-leak hunt --pid {} --probes fd"),
+    ("threads", "threads", 0, "perf-leak hunt --pid {} --probes mmap"),
 ])
 def test_each_kind_matches_the_books(build, start, kind, field, slack, command):
     target = start(build("accumulate.c"), kind)
@@ -190,7 +190,7 @@ def test_it_ends_with_the_process_even_unreaped(build, start):
     target.stdin.close()
     report = watcher.finish(None)
     assert f"accumulate ({target.pid}) has ended" in report
-    assert "perf-leak record --pid PID" in report
+    assert "perf-leak hunt --pid PID" in report
     assert min(row["rss"] for row in watcher.rows) > 0
     assert "has ended" in perf_leak("watch", "--pid", target.pid, status=1).stderr
     target.wait()
@@ -213,7 +213,7 @@ def test_ones_own_process_needs_no_root(public, start):
     target = start(public / "accumulate", "heap", **NOBODY)
     watcher = watch_steps(start, target, "heap", 16 * KIB, "--fields", "all",
                           command=public / "perf-leak", **NOBODY)
-    assert commands_in(watcher.finish())[0] == f"sudo perf-leak record --pid {target.pid}"
+    assert commands_in(watcher.finish())[0] == f"sudo perf-leak hunt --pid {target.pid}"
 
 
 def test_of_another_users_process_only_the_totals_show(public, start):
@@ -221,7 +221,7 @@ def test_of_another_users_process_only_the_totals_show(public, start):
     how = {"command": public / "perf-leak", **NOBODY}
     report = watch_steps(start, target, "rss", RSS_SLACK, **how).finish()
     assert "Only its owner or root" in report
-    assert f"sudo perf-leak record --pid {target.pid}" in commands_in(report)
+    assert f"sudo perf-leak hunt --pid {target.pid}" in commands_in(report)
 
     refused = Watcher(start, target.pid, "--fields", "time,heap", **how)
     assert (refused.legend, refused.process.wait()) == ("", 1)

@@ -1,5 +1,6 @@
 """Runs the command under test."""
 import json
+import math
 import os
 import subprocess
 from pathlib import Path
@@ -39,7 +40,25 @@ def analyze(*arguments, **options):
             for key in "blocks", "bytes":
                 total = sum(row[key] for row in report[table])
                 assert total == report["totals"][f"unfreed_{key}"]
+    return balanced(report)
+
+
+def balanced(report):
+    """Any JSON report, after checking that its account adds up and that its opening fits."""
+    account, conclusion = report["account"], report["conclusion"]
+    assert len(report["answer"]) <= 100 and len("Next: " + conclusion["next"]) <= 100
+    if account:
+        rows = account["rows"]
+        assert sum(row["bytes"] for row in rows) == account["bytes"]
+        if account["bytes_per_second"] is not None:
+            assert math.isclose(sum(row["bytes_per_second"] for row in rows),
+                                account["bytes_per_second"], rel_tol=1e-6, abs_tol=1e-3)
     return report
+
+
+def cause(report):
+    """The conclusion's state, kind and name."""
+    return tuple(report["conclusion"][key] for key in ("state", "kind", "name"))
 
 
 def unfreed_by_size(report):

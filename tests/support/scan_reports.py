@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.command import perf_leak
+from support.command import balanced, perf_leak
 from support.tracing import output_of
 
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -40,7 +40,7 @@ class Scan:
     """The JSON report, after checking that its tables add up to its totals."""
 
     def __init__(self, *arguments):
-        self.report = json.loads(perf_leak("scan", *arguments, "--format", "json").stdout)
+        self.report = balanced(json.loads(perf_leak("scan", *arguments, "--format=json").stdout))
         self.totals, self.groups, self.holders, self.losses = (
             self.report[key] for key in ("totals", "groups", "holders", "losses"))
         for unit in "blocks", "bytes":

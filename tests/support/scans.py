@@ -70,6 +70,7 @@ def scan(pid, time, kinds, at_exit=False, traced_only=False, moment=0, age=0):
     def owner(kind):
         return lost.index(kind) if kind in lost else holders.index(kind.holder)
 
+    in_use = sum((len(kind.traced) + kind.older) * kind.size for kind in kinds)
     fates = sorted((address, index) for index, kind in enumerate(kinds) for address in kind.traced)
     of_trace = [
         table(numbers(kind in lost, index, owner(kind), kind.older)
@@ -78,7 +79,8 @@ def scan(pid, time, kinds, at_exit=False, traced_only=False, moment=0, age=0):
               in zip(itertools.chain([(0, 0)], fates), fates))]
     return framed(b"".join([
         numbers(pid), optional(None), numbers(time, moment or at_exit), optional("app"),
-        optional("glibc"), numbers(traced_only, False, 1000000, *[0] * 6), amount(kinds),
+        optional("glibc"), numbers(traced_only, False, 1000000, in_use, in_use, 0, 0, 0, 0),
+        amount(kinds),
         amount(lost), numbers(0, 0, 1), table(map(group, kinds)), table(map(holder, holders)),
         table(map(loss, lost)), table([]), *([numbers(age)] if moment else of_trace)]))
 

@@ -19,7 +19,7 @@ bool is_job(const struct findings *findings)
 }
 
 struct births {
-    double in_quarter[QUARTERS], all;
+    double in_quarter[QUARTERS], all, bytes;
 };
 
 static bool are_even(const struct births *births)
@@ -30,8 +30,19 @@ static bool are_even(const struct births *births)
     return true;
 }
 
-/* A child's blocks are not scanned, and may be lost. But a loop loses them at one pace from first
- * to last, while a job's work comes in phases. */
+/* Many jobs lose a few blocks. A child's are not scanned, and may be lost too. But a loop loses
+ * them at one pace from first to last, while a job's work comes in phases. */
+static bool leaks_all_the_same(const struct findings *findings, const struct site_row *row,
+                               const struct births *births)
+{
+    if (births->all < FEW_SURVIVORS)
+        return false;
+    return row->reach.tested.blocks > 0
+               ? row->reach.keeps_losing
+               : are_even(births) &&
+                     births->bytes >= BRIEF_SHARE * (double)findings->totals.held.bytes;
+}
+
 void allow_for_job(struct findings *findings)
 {
     if (!is_job(findings))
@@ -43,13 +54,13 @@ void allow_for_job(struct findings *findings)
         births->in_quarter[MIN(activity_clock(findings->activity, block->time) / width,
                                QUARTERS - 1)]++;
         births->all++;
+        births->bytes += (double)findings_amount_of(findings, block).bytes;
     }
     ARRAY_FOR_EACH(member, &findings->members) {
         struct site_row *row = *member;
         const bool grows =
             row->verdict == VERDICT_LEAK || reason_explains_growth(row->judgement.reason);
-        if (grows && !row->reach.keeps_losing &&
-            (row->reach.tested.blocks > 0 || !are_even(&pools[row->pool])))
-            site_row_note(row, SIGN_HELD_TO_THE_END);
+        if (grows && !leaks_all_the_same(findings, row, &pools[row->pool]))
+            site_row_note(row, SIGN_JOB);
     }
 }

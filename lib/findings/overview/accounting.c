@@ -126,7 +126,8 @@ void conclude_from_findings(struct findings *findings, bool another_resource_lea
             .watched =
                 MAX(findings->window.to - MIN(findings->window.from, findings->window.to), 1),
             .lacks_times = !trace->has_times && findings->sites.count > 0,
-            .is_incomplete = change_falls_short(change) || trace->is_incomplete,
+            .is_incomplete = change_falls_short(change) || trace->is_incomplete ||
+                             (trace->lost > 0 && change_interval(change) == 0),
             .saw_whole_work =
                 (trace->saw_start && trace->saw_end) || findings->growth.cycles >= MIN_RISES,
             .has_ended = trace->saw_end,

@@ -2,6 +2,7 @@
  * The first may get other blocks in another scan, and the second is shared with other sites. */
 #include "findings/reach/between.h"
 
+#include "findings/growth.h"
 #include "findings/verdict/thresholds.h"
 
 #include <math.h>
@@ -133,6 +134,11 @@ static void judge_by_later_scan(const struct findings *findings, struct site_row
     const double noise = LEVEL_SHARE * expected;
     const bool is_saw_tooth = trend->swings && trend->direction == DIRECTION_LEVEL &&
                               bounds.most >= STEP_BYTES && bounds.most <= trend->hidden;
+    if (is_walked && row->verdict == VERDICT_UNDECIDED && row->site->frees == 0 &&
+        trend->direction == DIRECTION_RISING && bounds.least >= fmax(LARGE_BYTES, 2 * gained)) {
+        call_it_a_leak(findings, row, row->site->held, SIGN_GROWS_BETWEEN_SCANS);
+        return;
+    }
     if (!is_saw_tooth && (bounds.most > noise || (!is_walked && expected < STEP_BYTES)))
         return;
     if (is_saw_tooth || (is_walked && is_level(bounds, noise, STALLED_FACTOR * gained)))

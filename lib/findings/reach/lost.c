@@ -1,5 +1,6 @@
 #include "findings/reach/lost.h"
 
+#include "findings/growth.h"
 #include "findings/reach/claims.h"
 #include "findings/verdict/thresholds.h"
 
@@ -61,26 +62,6 @@ static bool goes_on(const struct findings *findings, const struct line_losses *l
     return rest <= LATE_SHARE * SLICES || rest * (moments - 1) <= USUAL_GAP_FACTOR * span;
 }
 
-/* So few births show no pace of their own, and the rate is what was lost in the time watched. */
-static void make_leak(const struct findings *findings, struct site_row *row)
-{
-    double bytes = (double)row->reach.lost.bytes;
-    nanoseconds from = findings->window.from;
-    nanoseconds to = findings->trace.saw_end ? findings->activity->last : findings->window.to;
-    row->judgement.replaced_share = 0;
-    row->judgement.climb = (struct climb){.shape = SHAPE_GROWING,
-                                          .start = from,
-                                          .since = from,
-                                          .stop = MAX(from, to),
-                                          .rises = row->reach.lost.blocks,
-                                          .blocks = row->reach.lost.blocks,
-                                          .gained = bytes,
-                                          .grown = bytes,
-                                          .total = (double)row->site->held.bytes};
-    row->runtime = NULL;
-    site_row_note(row, SIGN_KEEPS_LOSING);
-}
-
 static void judge_row(const struct findings *findings, struct site_row *row,
                       const struct line_losses *losses)
 {
@@ -93,7 +74,7 @@ static void judge_row(const struct findings *findings, struct site_row *row,
     /* What is lost replaces nothing. */
     bool was_reduced = row->judgement.replaced_share > 0 && is_mostly_lost;
     if (reach->keeps_losing && (row->verdict != VERDICT_LEAK || was_reduced))
-        make_leak(findings, row);
+        call_it_a_leak(findings, row, row->reach.lost, SIGN_KEEPS_LOSING);
 }
 
 void judge_lost_blocks(struct findings *findings, struct code_index *code)

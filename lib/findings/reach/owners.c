@@ -152,11 +152,15 @@ static bool scans_measure(const struct findings *findings, const struct finding 
            !(trace_is_whole && findings->conclusion.account.trend.swings);
 }
 
-/* What its blocks take in the allocator, for each byte that was asked for. */
+/* What its blocks take in the allocator, for each byte that was asked for. Only the kernel's
+ * figures have that. */
 static double overhead_factor(const struct findings *findings, const struct finding *finding)
 {
-    const double blocks = findings->resource.is_heap ? (double)finding->held.blocks : 0;
-    return 1 + (double)BLOCK_OVERHEAD * blocks / fmax((double)finding->held.bytes, 1);
+    const struct account *account = &findings->conclusion.account;
+    const uint64_t mean = MAX(finding->held.bytes / MAX(finding->held.blocks, 1), 1);
+    return findings->resource.is_heap && (account->span > 0 || account->is_kernels)
+               ? (double)chunk_of_request(mean) / (double)mean
+               : 1;
 }
 
 /* A whole trace can only count too much, as in an old queue. One that slowed its target, or has

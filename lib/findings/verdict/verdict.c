@@ -39,12 +39,12 @@ static const struct {
 /* The first sign that a site has gives its reason. Scans come before samples, and those before the
  * trace's own doubts. */
 static const enum reason reason_of_sign[SIGN_COUNT] = {
+    [SIGN_JOB] = REASON_ENDED,
     [SIGN_KEEPS_LOSING] = REASON_UNREACHABLE,
     [SIGN_LEVEL_BETWEEN_SCANS] = REASON_LEVEL_BETWEEN_SCANS,
     [SIGN_UNCONFIRMED] = REASON_UNCONFIRMED,
     [SIGN_YOUNG_HOLDER] = REASON_YOUNG_HOLDER,
     [SIGN_SMALL_HOLDER] = REASON_TOO_FEW,
-    [SIGN_HELD_TO_THE_END] = REASON_ENDED,
     [SIGN_GROWS_BETWEEN_SCANS] = REASON_SURVIVORS_PILE_UP,
     [SIGN_MAY_RECUR] = REASON_TOO_FEW,
     [SIGN_FEW_SAMPLES] = REASON_FEW_SAMPLES,

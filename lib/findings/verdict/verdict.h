@@ -45,12 +45,12 @@ enum reason {
 
 /* What may speak against a curve's own reason. The table in verdict.c says which prevails. */
 enum sign {
+    SIGN_JOB,
     SIGN_KEEPS_LOSING,
     SIGN_LEVEL_BETWEEN_SCANS,
     SIGN_UNCONFIRMED,
     SIGN_YOUNG_HOLDER,
     SIGN_SMALL_HOLDER,
-    SIGN_HELD_TO_THE_END,
     SIGN_GROWS_BETWEEN_SCANS,
     SIGN_MAY_RECUR,
     SIGN_FEW_SAMPLES,

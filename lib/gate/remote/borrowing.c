@@ -3,7 +3,7 @@
 #include "base/io/file.h"
 #include "elf/elf_file.h"
 
-#define PATIENCE SECOND
+#define TIMEOUT SECOND
 
 enum {
     /* Requests that older headers lack. */
@@ -116,7 +116,7 @@ bool run_to_plain_stop(int32_t tid, nanoseconds deadline)
 
 bool borrowed_make_call(const struct borrowed *thread, int64_t *result)
 {
-    nanoseconds deadline = time_now() + PATIENCE;
+    nanoseconds deadline = time_now() + TIMEOUT;
     struct thread_registers registers;
     for (int stops = 0; stops < 2; stops++) /* its entry and its exit */
         if (!run_to_system_call(thread->tid, deadline))
@@ -131,6 +131,6 @@ bool borrowed_make_call(const struct borrowed *thread, int64_t *result)
  * and does so in view of the signals that have come meanwhile. */
 bool borrowed_give_back(const struct borrowed *thread)
 {
-    return run_to_plain_stop(thread->tid, time_now() + PATIENCE) &&
+    return run_to_plain_stop(thread->tid, time_now() + TIMEOUT) &&
            set_registers(thread->tid, &thread->registers);
 }

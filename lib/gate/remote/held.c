@@ -138,13 +138,13 @@ static struct error *change_if_held(struct hold *hold, void *context)
                : work_on(attempt->pid, hold, attempt->work, attempt->context);
 }
 
-struct error *change_process(int32_t pid, nanoseconds patience, enum way_of_change way,
+struct error *change_process(int32_t pid, nanoseconds timeout, enum way_of_change way,
                              held_work *work, void *context)
 {
     for (nanoseconds deadline = time_now() + RETRY_TIME;;) {
         struct attempt attempt = {pid, work, context, time_now()};
         struct error *error = while_holding(
-            &(struct hold_request){pid, patience, change_if_held, &attempt, .guards_all = true,
+            &(struct hold_request){pid, timeout, change_if_held, &attempt, .guards_all = true,
                                    .needs_thread = way == CHANGE_BY_ERRAND});
         if (error && !proc_has_memory(pid)) {
             error_free(error);

@@ -29,7 +29,7 @@ enum way_of_change {
 
 /* Holds the process for `work`. If that fails with the code EAGAIN, the process runs on for a
  * moment and is held again, for up to two seconds. The code is ESRCH if the process has gone. */
-struct error *change_process(int32_t pid, nanoseconds patience, enum way_of_change way,
+struct error *change_process(int32_t pid, nanoseconds timeout, enum way_of_change way,
                              held_work *work, void *context) MUST_CHECK;
 /* For one that the calling thread has stopped itself, with PTRACE_INTERRUPT. */
 struct error *change_stopped_process(int32_t pid, held_work *work, void *context) MUST_CHECK;

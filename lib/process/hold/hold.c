@@ -168,7 +168,7 @@ static void *hold_and_work(void *context)
         guard_if_waiting(&tracer->stopping, thread);
     if (hold_count(&tracer->hold, THREAD_UNSEEN) == tracer->hold.threads.count)
         tracer->hold.since = time_now();
-    stop_threads(tracer, saturating_add(tracer->hold.since, tracer->request.patience));
+    stop_threads(tracer, saturating_add(tracer->hold.since, tracer->request.timeout));
     tracer->outcome = tracer->request.work(&tracer->hold, tracer->request.context);
     ARRAY_FOR_EACH(thread, &tracer->hold.threads)
         release_thread(&tracer->stopping, thread);

@@ -18,7 +18,7 @@ struct hold {
 
 struct hold_request {
     int32_t pid;
-    nanoseconds patience; /* for the threads to come to rest */
+    nanoseconds timeout; /* for the threads to come to rest */
     /* It runs on the tracer's thread, whether or not they did. */
     struct error *(*work)(struct hold *hold, void *context);
     void *context;

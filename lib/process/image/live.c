@@ -265,8 +265,8 @@ static struct error *hold_and_copy(struct taking *taking)
         return copy_once(taking, NULL);
     }
     const nanoseconds spare = request->max_pause - taking->estimate;
-    const nanoseconds patience = taking->stopping + MIN(spare / 2, LONGEST_STOPPING);
-    return while_holding(&(struct hold_request){request->pid, patience, copy_held_process, taking,
+    const nanoseconds timeout = taking->stopping + MIN(spare / 2, LONGEST_STOPPING);
+    return while_holding(&(struct hold_request){request->pid, timeout, copy_held_process, taking,
                                                 .may_leave_any = taking->uses_records});
 }
 

@@ -5,7 +5,8 @@
 
 #include <unistd.h>
 
-#define PATIENCE (3 * SECOND)
+#define TIMEOUT (3 * SECOND)
+#define TOO_LONG "that would take longer than --max-pause allows"
 
 /* One process, while its events are being opened. */
 struct opening {
@@ -90,7 +91,9 @@ static struct error *reopen(struct hold *hold, void *context)
         attachment->spare_descriptors += opening->short_descriptors;
         TRY(open_on_all_threads(opening));
         is_whole = !hold->unheld_because &&
-                   (hold_has_lasted(hold, hold->since + PATIENCE) || !find_newcomers(opening));
+                   (hold_has_lasted(hold, hold->since + TIMEOUT) || !find_newcomers(opening));
+        if (!is_whole && time_now() - hold->since > attachment->longest_pause)
+            hold->unheld_because = hold->unheld_because ?: TOO_LONG;
     } while (!is_whole && !hold->unheld_because);
     attachment->pause = MAX(attachment->pause, time_now() - hold->since);
     if (!is_whole && !attachment->unheld_because)
@@ -103,9 +106,8 @@ static struct error *reopen_while_holding(struct opening *opening)
     struct attachment *attachment = opening->attachment;
     if (opening->is_quick)
         return while_holding(&(struct hold_request){
-            opening->pid, MIN(PATIENCE, attachment->longest_pause), reopen, .context = opening});
-    attachment->unheld_because =
-        attachment->unheld_because ?: "that would take longer than --max-pause allows";
+            opening->pid, MIN(TIMEOUT, attachment->longest_pause), reopen, .context = opening});
+    attachment->unheld_because = attachment->unheld_because ?: TOO_LONG;
     return NULL;
 }
 

@@ -260,14 +260,14 @@ static struct error *remove_groups(enum group_kind kind, size_t *removed)
 
 /* The lock is on tracefs's own file, which is the same one in every namespace, and on a byte of it
  * for each owner. A holder that has been stopped must not block us for ever. */
-static int take_lock(short type, nanoseconds patience)
+static int take_lock(short type, nanoseconds timeout)
 {
     AUTO_FREE char *path = tracefs_path("uprobe_events");
     int descriptor = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
     const char *owner = uprobes_owner();
     struct flock byte = {
         .l_type = type, .l_start = (uint32_t)hash_bytes(owner, strlen(owner)), .l_len = 1};
-    for (nanoseconds deadline = time_now() + patience;
+    for (nanoseconds deadline = time_now() + timeout;
          descriptor >= 0 && fcntl(descriptor, F_OFD_SETLK, &byte) != 0; usleep(5000)) {
         if (time_now() >= deadline) {
             close(descriptor);

@@ -3,7 +3,7 @@
 #include "base/io/room.h"
 #include "gate/events.h"
 
-#define PATIENCE (3 * SECOND)
+#define TIMEOUT (3 * SECOND)
 #define LASTING_PROGRAM SECOND /* one that ends sooner is a helper, with no leak that matters */
 
 static bool samples(const struct recorder *recorder)
@@ -42,7 +42,7 @@ struct error *sampler_prepare(struct recorder *recorder)
         return NULL;
     struct gates *gates = &recorder->gates;
     *gates = (struct gates){recording->plan, uprobes_owner(),
-                            .patience = MIN(recording->options.longest_pause, PATIENCE),
+                            .timeout = MIN(recording->options.longest_pause, TIMEOUT),
                             .room = recorder->room_in_targets};
     TRY(gates_init(gates));
     TRY(recording->child ? gates_make(gates)

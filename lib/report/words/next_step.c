@@ -101,10 +101,11 @@ static char *advise_on_growth(const struct subject *subject, const struct accoun
                                  "stacks deepen.",
                                  pid);
     case ROW_MAPPED:
+        if (row->name && subject->change->outlasts_trace && !subject->cannot_be_traced)
+            return advise_hunt(subject, " --sample 64K", "can trace for longer, and find the code");
         if (row->name)
-            return must_format("`perf-leak hunt --pid %s --sample 64K --duration 5m` shows if "
-                               "blocks pile up in it.",
-                               pid);
+            return must_strdup(
+                "compare the allocator's own figures for allocated and resident memory.");
         return advise_hunt(subject, " --probes mmap", "shows who makes new mappings");
     case ROW_SHARED:
     case ROW_FILES:

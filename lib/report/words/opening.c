@@ -9,7 +9,6 @@
 #include <stdio.h>
 
 #define PROCESS_NAME_WIDTH 16
-#define BULK_SHARE 0.75
 
 /* How much a sentence may say, to fit its line. */
 struct detail {
@@ -64,26 +63,13 @@ static void origin_deinit(struct origin *origin)
     free(origin->place);
 }
 
-/* A few small sites elsewhere would leave only an outer function for all to share. */
-static struct finding bulk_of(const struct finding *finding)
-{
-    struct finding bulk = {.members = finding->members};
-    do
-        finding_add(&bulk, finding->members[bulk.member_count]);
-    while (bulk.member_count < finding->member_count &&
-           (double)bulk.held.bytes < BULK_SHARE * (double)finding->held.bytes);
-    return bulk;
-}
-
 static struct origin find_origin(const struct subject *subject, struct detail detail)
 {
     const struct account_row *row = subject->conclusion->row;
     const struct finding *finding = finding_of_account_row(subject, row);
     CLEANUP(site_description_deinit) struct site_description description = {0};
-    if (finding) {
-        const struct finding bulk = bulk_of(finding);
-        findings_describe_shared(subject->findings, &bulk, &description);
-    }
+    if (finding)
+        findings_describe_shared(subject->findings, finding, &description);
     const struct resource_kind *resource = resource_of_subject(subject);
     const char *verb = row->kind == ROW_STACKS ? "start"
                        : resource->has_ranges  ? "map"
@@ -131,7 +117,7 @@ static char *describe_cause(const struct subject *subject, struct detail detail)
         return must_format("%s keeps what has been freed", name);
     }
     if (row->kind == ROW_COLLECTOR)
-        return must_format("the heap of %s, with the program's objects, keeps growing", row->name);
+        return must_format("%s's own heap keeps growing", row->name);
     if (row->kind == ROW_COPIED)
         return must_strdup("its forks copy the pages that they shared");
     if (row->kind == ROW_STACKS && row->finding != NO_ID) {
@@ -290,15 +276,20 @@ static char *describe_weight(const struct subject *subject)
     if (conclusion_has_cause(conclusion)) {
         add_share(subject, &line);
         add_forecast(conclusion, &line);
-        add_other_leaks(subject, &line);
     }
+    if (subject->findings && subject->findings->trace.lost > 0)
+        add_sentence(&line, "%s events were lost.",
+                     format_count(subject->findings->trace.lost).text);
     const uint64_t lost = bytes_worth_calling_lost(subject);
-    if (lost > 0 && !(conclusion_has_cause(conclusion) && conclusion->row->kind == ROW_LOST))
+    if (lost > 0 && !(conclusion_has_cause(conclusion) && conclusion->row->kind == ROW_LOST &&
+                      2 * conclusion->row->bytes > (double)lost))
         add_sentence(&line, "%s is lost: nothing points to it.", format_bytes((double)lost).text);
     else if (conclusion->ground == GROUND_ONE_SCAN && !latest->is_traced_only)
         add_sentence(&line, latest->is_partial ? "Nothing is proven lost." : "Nothing is lost.");
+    if (conclusion_has_cause(conclusion))
+        add_other_leaks(subject, &line);
     if (conclusion->ground == GROUND_ONE_SCAN)
-        add_sentence(&line, "One scan cannot show what grows.");
+        add_sentence(&line, "One scan cannot show what grows; held memory may leak too.");
     else if (conclusion->ground == GROUND_JOB)
         add_sentence(&line, "Only work that repeats can show a leak.");
     else if (conclusion->state == STATE_UNDECIDED && conclusion_has_cause(conclusion))

@@ -97,8 +97,7 @@ static char *explain_doubt(const struct findings *findings, const struct finding
             "has lately, in a process that is %s old",
             format_duration(finding->reach.age).text);
     case REASON_ENDED:
-        return must_strdup("grew until the program ended, which may have needed it all; --mark or "
-                           "--cycles would tell");
+        return must_strdup("grew while the program worked, but so does what a compiler builds");
     case REASON_FEW_SAMPLES: {
         AUTO_FREE char *remedy = advise_on_samples(findings);
         return must_format("too few samples to tell; %s", remedy);

@@ -59,7 +59,7 @@ static struct error *check_allocator(const struct process_image *image, struct h
     if (layout->allocator && !(other && is_token))
         return NULL;
 
-    const char *remedy = "`perf-leak record --scan` tests the blocks that it traces";
+    const char *remedy = "`perf-leak hunt` follows its growth all the same";
     struct error *error =
         other ? error_new("the heap is %s's, and only glibc's can be walked; %s", other, remedy)
         : image->is_partial

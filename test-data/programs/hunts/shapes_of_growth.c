@@ -7,6 +7,7 @@
  * saw-tooth  No leak. Each second it gathers 32 MiB and gives them back.
  * untouched  It leaks a block of 1 MiB, 10 times a second, and only its first page is resident.
  * shared     It maps and fills 256 KiB of shared memory, 10 times a second.
+ * rare       Among a storm of short-lived blocks, `reports` keeps 1 MiB from archive() every 4 s.
  * idle       It does nothing. */
 #include <pthread.h>
 #include <stdio.h>
@@ -22,7 +23,7 @@ struct job {
 } * queue, **end_of_queue = &queue;
 
 void *volatile sink;
-void *batch[128];
+void *batch[128], *reports;
 
 static void *use_stack(void *unused)
 {
@@ -54,6 +55,24 @@ static __attribute__((noipa)) void reserve(void)
     sink = malloc(1 << 20);
 }
 
+static __attribute__((noipa)) void archive(void)
+{
+    void **report = memset(malloc(1 << 20), 1, 1 << 20);
+    *report = reports;
+    reports = report;
+}
+
+static void storm(void)
+{
+    for (time_t last = time(NULL);;) {
+        free(sink = malloc(100));
+        if (time(NULL) >= last + 4) {
+            last += 4;
+            archive();
+        }
+    }
+}
+
 /* Returns its length in milliseconds. */
 static long step(const char *shape, long number)
 {
@@ -73,6 +92,8 @@ static long step(const char *shape, long number)
         batch[number % 128] = memset(aligned_alloc(64, 256 << 10), 1, 256 << 10);
         return 8;
     }
+    if (strcmp(shape, "rare") == 0)
+        storm();
     if (strcmp(shape, "untouched") == 0)
         reserve();
     if (strcmp(shape, "shared") == 0)
