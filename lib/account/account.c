@@ -220,7 +220,7 @@ static void add_readings(struct account *account, const struct reading *first,
         struct account_row *row = row_of_class(account, sort);
         if (scanned == 0)
             row->bytes = (double)last->bytes[sort];
-        if (sort != MEMORY_ANONYMOUS && change_interval(account->change) == 0 &&
+        if (sort != MEMORY_ANONYMOUS && !account->change->gains.of[SCAN_HOLDERS] &&
             account->trend.direction != DIRECTION_UNKNOWN)
             row->rate = ((double)last->bytes[sort] - (double)first->bytes[sort]) /
                         to_seconds(last->time - first->time);

@@ -34,7 +34,7 @@ def test_jq():
         wait_until(lambda: count_sleeps(jq) > 25)
         lines = first_screen(jq.pid, "--contents", leaks=True)
     assert float(re.search(r"Traced for ([\d.]+) s", "".join(lines))[1]) < 20
-    assert re.match(r"jq \(\d+\) leaks .*: it loses what jq_next\(\) allocates", lines[0])
+    assert re.match(r"jq \(\d+\) leaks .*: it loses blocks made under jq_next\(\)", lines[0])
     assert "and 1 more" in first_finding(lines)
     assert re.search(r'under jq_next: .*\n +lost: .* there before; one holds "startswith\(\) req',
                      first_finding(lines))

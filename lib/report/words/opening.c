@@ -85,9 +85,11 @@ static struct origin find_origin(const struct subject *subject, struct detail de
     AUTO_FREE char *function = name_function(location, detail.name_width);
     AUTO_FREE char *place = location_place(location);
     AUTO_FREE char *clipped = clip_name(place, detail.name_width);
-    return (struct origin){must_format("what %s %ss", function, verb),
-                           location->line > 0 && detail.has_place ? must_format(", at %s", clipped)
-                                                                  : must_strdup("")};
+    return (struct origin){
+        description.is_under && row->kind != ROW_STACKS
+            ? must_format("%s made under %s", resource->has_sizes ? "blocks" : "handles", function)
+            : must_format("what %s %ss", function, verb),
+        location->line > 0 && detail.has_place ? must_format(", at %s", clipped) : must_strdup("")};
 }
 
 static char *describe_blocks(const struct subject *subject, struct detail detail)
