@@ -7,7 +7,7 @@ _perf_leak_options() {
     case $1 in
     hunt)
         echo "$target" --duration --max-pause --keep-tracing --format --output --keep --contents \
-            --suppressions --fail-on "$sampling" "$probing"
+            --limit --suppressions --fail-on "$sampling" "$probing"
         ;;
     watch) echo "$target" --interval --duration --fields ;;
     scan)
@@ -74,6 +74,7 @@ _perf_leak_value() {
         _perf_leak_add "$current" -W "${processes[*]#/proc/}"
         ;;
     *:--interval | *:--duration | *:--max-pause | *:--from | *:--top | *:--size | *:--cycles) ;;
+    *:--limit) ;;
     *:--address | *:--site | *:--pair | *:--mark | *:--stack-size | *:--buffer | *:--sample) ;;
     *) return 1 ;;
     esac

@@ -66,6 +66,7 @@ hunt)
         '--duration=[go on for this long]:time: '
         '--max-pause=[skip a scan that needs a longer pause]:time: '
         '--keep-tracing[go on tracing however much that slows the target]'
+        '--limit=[forecast the time until it has so many bytes]:bytes: '
         '--format=[the kind of output]:format:(text json columns folded pprof html)'
         '(-o --output)'{-o+,--output=}'[write the report to this file]:file:_files'
         '--keep=[keep the trace in this file]:file:_files'

@@ -26,7 +26,10 @@ Ctrl-C gives the report so far. On a terminal it shows the leading findings
 meanwhile.
 
 Each scan pauses a process while its memory is copied. If tracing slows the
-target badly, it stops after a second or two, and the hunt relies on a later scan.
+target badly, it stops after a second or two, and the hunt relies on a later
+scan. If that shows blocks piling up that the trace missed, and there is no
+*--duration*, it traces once more, for 10 seconds at most. A process that can be
+neither traced nor walked, such as one in Go, is judged by the kernel's counters.
 
 Under *sudo*(8), the files that it writes belong to the user who ran it.
 
@@ -50,6 +53,10 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 
 *--keep-tracing*
 	Go on tracing however much that slows the target.
+
+*--limit* _BYTES_
+	Forecast the time until the processes have _BYTES_, such as 2G. The default is
+	the nearest limit of their control group, their rlimits and the machine.
 
 *--sample* _BYTES_
 	Trace on average one allocation in so many bytes, such as 512K, and estimate

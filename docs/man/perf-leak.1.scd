@@ -12,9 +12,9 @@ perf-leak - find memory leaks in a running process
 
 # DESCRIPTION
 
-perf-leak traces a process's calls to its allocator with uprobes, and reports
-the backtraces whose memory keeps growing. The process needs no restart, no
-rebuild and no frame pointers.
+perf-leak reads the kernel's counters to see how much a process grows, scans its
+heap to see what keeps the memory, and traces its allocator with uprobes to find
+the code. The process needs no restart, no rebuild and no frame pointers.
 
 To find a leak, run *perf-leak hunt --pid* _N_ as root while the process grows.
 The other commands do its steps one at a time.
