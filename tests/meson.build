@@ -7,6 +7,8 @@ endif
 fs = import('fs')
 only_here = host_machine.cpu_family() == 'x86_64' ? ['gate/code/detour'] : []
 foreach name : only_here + [
+  'account/conclusion',
+  'account/trend',
   'arch/arm64_decoder',
   'base/containers',
   'base/text',
@@ -28,7 +30,7 @@ foreach name : only_here + [
   'scan/heap/blocks',
   'scan/heap/glibc',
   'scan/names/spans',
-  'scan/result/growth',
+  'scan/snapshots/difference',
   'symbols/names',
   'trace/damage',
   'trace/script/script',

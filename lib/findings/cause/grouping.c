@@ -97,18 +97,33 @@ static void tie_guilty_lines(struct grouper *grouper, const struct ledger *ledge
     }
 }
 
+/* The blocks like those of its weightiest site, whoever called for them. */
+static double leading_blocks(const struct grouper *grouper, const struct finding *finding)
+{
+    const struct site_row *leader = finding->members[0];
+    const uint64_t line = code_near(grouper->code, leader->stack).line;
+    uint64_t blocks = 0;
+    for (size_t i = 0; i < finding->member_count; i++) {
+        const struct site_row *row = finding->members[i];
+        if (row->smallest == leader->smallest && code_near(grouper->code, row->stack).line == line)
+            blocks += row->site->held.blocks;
+    }
+    return (double)blocks;
+}
+
 /* One kept object is several blocks, which come from any code and at any time. So leaks are one if
  * they have one owner and as many blocks. Only a loss of several kinds is a structure. */
-static bool have_one_owner(const struct findings *findings, const struct finding *one,
+static bool have_one_owner(const struct grouper *grouper, const struct finding *one,
                            const struct finding *other)
 {
+    const struct findings *findings = grouper->findings;
     if (one->reach.tested.blocks < FEW_SURVIVORS || other->reach.tested.blocks < FEW_SURVIVORS)
         return false;
     const struct block_kind *a = &findings->scan.closing.result.kinds.items[one->reach.kind];
     const struct block_kind *b = &findings->scan.closing.result.kinds.items[other->reach.kind];
-    const double blocks = (double)one->members[0]->site->held.blocks;
+    const double blocks = leading_blocks(grouper, one);
     return a->is_lost == b->is_lost && a->owner == b->owner && a->group != b->group &&
-           fabs(blocks - (double)other->members[0]->site->held.blocks) <= MINOR_SHARE * blocks;
+           fabs(blocks - leading_blocks(grouper, other)) <= MINOR_SHARE * blocks;
 }
 
 static void tie_by_owner(const struct grouper *grouper)
@@ -120,7 +135,7 @@ static void tie_by_owner(const struct grouper *grouper)
     for (size_t i = 0;
          i < MIN(grouper->findings->list.count, MOST_LEAKS) && list[i].verdict == VERDICT_LEAK; i++)
         for (size_t earlier = 0; earlier < i; earlier++)
-            if (have_one_owner(grouper->findings, &list[earlier], &list[i]))
+            if (have_one_owner(grouper, &list[earlier], &list[i]))
                 unite(grouper, list[earlier].members[0]->member, list[i].members[0]->member);
 }
 

@@ -70,23 +70,29 @@ static struct origin find_origin(const struct subject *subject, struct detail de
     CLEANUP(site_description_deinit) struct site_description description = {0};
     if (finding)
         findings_describe_shared(subject->findings, finding, &description);
+    if (finding && description.locations.count == 0) {
+        site_description_deinit(&description);
+        findings_describe(subject->findings, finding->members[0], &description);
+        description.owner = backtrace_named_owner(&description.locations);
+    }
     const struct resource_kind *resource = resource_of_subject(subject);
-    const char *verb = row->kind == ROW_STACKS ? "start"
-                       : resource->has_ranges  ? "map"
-                       : resource->has_sizes   ? "allocate"
-                                               : "acquire";
+    const char *verb = resource->has_ranges ? "map" : resource->has_sizes ? "allocate" : "acquire";
+    const bool is_threads = row->kind == ROW_STACKS;
     if (description.locations.count == 0) {
         AUTO_FREE char *type =
             clip_name(row->kind == ROW_LOST ? row->name ?: "" : "", detail.name_width);
-        return (struct origin){must_format("what it %ss%s%s", verb, *type ? " of " : "", type),
-                               must_strdup("")};
+        return (struct origin){
+            is_threads ? must_strdup("threads")
+                       : must_format("what it %ss%s%s", verb, *type ? " of " : "", type),
+            must_strdup("")};
     }
     const struct location *location = &description.locations.items[description.owner];
     AUTO_FREE char *function = name_function(location, detail.name_width);
     AUTO_FREE char *place = location_place(location);
     AUTO_FREE char *clipped = clip_name(place, detail.name_width);
     return (struct origin){
-        description.is_under && row->kind != ROW_STACKS
+        is_threads ? must_format("threads from %s", function)
+        : description.is_under
             ? must_format("%s made under %s", resource->has_sizes ? "blocks" : "handles", function)
             : must_format("what %s %ss", function, verb),
         location->line > 0 && detail.has_place ? must_format(", at %s", clipped) : must_strdup("")};
@@ -98,7 +104,8 @@ static char *describe_blocks(const struct subject *subject, struct detail detail
     CLEANUP(origin_deinit) struct origin origin = find_origin(subject, detail);
     if (row->kind == ROW_LOST)
         return must_format("it loses %s%s", origin.what, origin.place);
-    if (!row->holder || (!detail.has_holder && row->finding != NO_ID))
+    const bool names_holder = detail.has_holder && row->holder && row->holder->kind < HOLDER_MEMORY;
+    if (!row->holder || (!names_holder && row->finding != NO_ID))
         return must_format("it keeps %s%s", origin.what, origin.place);
     AUTO_FREE char *holder = describe_row_holder(row, detail.name_width);
     return must_format("%s keep%s %s%s", holder, row->has_other_holders ? "" : "s",
@@ -124,7 +131,7 @@ static char *describe_cause(const struct subject *subject, struct detail detail)
         return must_strdup("its forks copy the pages that they shared");
     if (row->kind == ROW_STACKS && row->finding != NO_ID) {
         CLEANUP(origin_deinit) struct origin origin = find_origin(subject, detail);
-        return must_format("stacks of threads pile up, from %s%s", origin.what, origin.place);
+        return must_format("%s pile up%s", origin.what, origin.place);
     }
     if (row->kind == ROW_UNEXPLAINED)
         return must_strdup(conclusion->account.has_more_processes
@@ -317,6 +324,10 @@ void opening_init(struct opening *opening, const struct subject *subject)
          i++) {
         free(opening->answer);
         opening->answer = describe_answer(subject, details[i]);
+    }
+    if (strlen(opening->answer) > OPENING_WIDTH) {
+        AUTO_FREE char *whole = opening->answer;
+        opening->answer = clip_name(whole, OPENING_WIDTH);
     }
 }
 

@@ -42,6 +42,21 @@ static void add_holder(const struct findings *findings, const struct reach *reac
     must_append(text, "", "%s", has_all ? "" : " and others");
 }
 
+/* A page that nobody has written to is allocated, but the kernel does not count it. */
+static void add_touched(const struct findings *findings, const struct finding *finding, char **text)
+{
+    double resident = 0;
+    double allocated = 0;
+    ARRAY_FOR_EACH(row, &findings->conclusion.account.rows) {
+        const bool is_its = row->piles_up && row->finding == finding - findings->list.items;
+        resident += is_its ? row->rate * to_seconds(change_interval(&findings->scan.change)) : 0;
+        allocated += is_its ? row->gained_bytes : 0;
+    }
+    if (allocated >= LARGE_BYTES && resident < allocated / 2)
+        must_append(text, "; ", "only %.0f%% of their pages are touched",
+                    100 * MAX(resident, 0) / allocated);
+}
+
 char *describe_reach(const struct findings *findings, const struct finding *finding)
 {
     const struct reach *reach = &finding->reach;
@@ -55,6 +70,7 @@ char *describe_reach(const struct findings *findings, const struct finding *find
     if (reach->older.blocks > 0)
         must_append(&text, "; ", "%s like these were there before",
                     format_bytes((double)reach->older.bytes).text);
+    add_touched(findings, finding, &text);
     if (reach->group && reach->group->sample)
         must_append(&text, "; ", "one holds \"%s\"", reach->group->sample);
     return text;
