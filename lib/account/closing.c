@@ -75,10 +75,17 @@ static int compare_rows(const void *left, const void *right)
                ?: COMPARE(a->kind, b->kind) ?: strcmp(a->name ?: "", b->name ?: "");
 }
 
+/* Blocks are counted exactly, so less of them will do than of pages. */
+bool row_moves(const struct account *account, const struct account_row *row)
+{
+    return fabs(row->rate) * to_seconds(account->span) >= STRAY_BYTES ||
+           (row->gained_bytes >= UNCOVERED_BYTES && row->rate >= STEADY_SHARE * account->rate &&
+            account->rate * to_seconds(account->span) >= STRAY_BYTES);
+}
+
 static bool is_small(const struct account *account, const struct account_row *row)
 {
-    return row->bytes < SMALL_ROW_SHARE * account->bytes &&
-           fabs(row->rate) * to_seconds(account->span) < STRAY_BYTES;
+    return row->bytes < SMALL_ROW_SHARE * account->bytes && !row_moves(account, row);
 }
 
 /* Rows of blocks with one key become one: a leak's, whatever holds it, and all that have no name.

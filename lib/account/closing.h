@@ -8,3 +8,5 @@ void account_close(struct account *account, bool has_suppressions);
 
 /* Whether the scans show blocks being lost. */
 bool change_shows_losses(const struct scan_change *change);
+/* Whether its rate is more than noise. */
+bool row_moves(const struct account *account, const struct account_row *row);

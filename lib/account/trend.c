@@ -67,8 +67,10 @@ static enum direction find_direction(const struct memory_trend *trend, const str
     const double slope = slope_between(lows[0], lows[2]);
     const double slower_half =
         fmin(slope_between(lows[0], lows[1]), slope_between(lows[1], lows[2]));
+    const double rise =
+        fmax(lows[2].bytes - lows[0].bytes, slope * to_seconds(trend->span) * 2 / THIRDS);
     const bool lows_rise =
-        slope * to_seconds(trend->span) >= trend->hidden && slower_half / 2 >= STEADY_SHARE * slope;
+        rise >= trend->hidden * 2 / THIRDS && slower_half / 2 >= STEADY_SHARE * slope;
     if (!lows_rise && last - found->early_peak < fmax(STEP_BYTES, found->deepest_fall))
         return DIRECTION_LEVEL;
     if (!trend->swings && (double)trend->level_for > LEVELLED_SHARE * (double)trend->span)

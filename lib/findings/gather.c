@@ -190,8 +190,6 @@ static void judge_and_group(struct findings *findings, const struct replay *repl
                             const struct ledger *ledger, uint64_t cycles)
 {
     findings->growth.memory_bytes = NAN;
-    findings->growth.cycles = cycles ?: history_total(findings->marks);
-    findings->growth.cycles_are_given = cycles > 0;
     CLEANUP(code_index_deinit) struct code_index code = {.symbolizer = findings->symbolizer};
     struct judging judging = judging_for(findings, ledger, cycles);
     judge_rows(&judging, &findings->members, NULL);
@@ -290,6 +288,8 @@ void findings_gather(struct findings *findings, struct replay *replay,
     rate_stacks(findings, &replay->backtracer);
     assign_ids(findings);
     open_scans(findings, replay);
+    findings->growth.cycles = options->cycles ?: history_total(findings->marks);
+    findings->growth.cycles_are_given = options->cycles > 0;
     open_account(findings, replay, options->readings);
     if (has_rules)
         suppress_blocks(findings, options->suppressions);

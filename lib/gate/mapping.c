@@ -152,34 +152,40 @@ struct error *unmap_unfinished_gates(struct held *held)
     return NULL;
 }
 
-static uint64_t count_resident_bytes(int32_t tid, uint64_t data)
+/* Of pages that have all of `flags`. */
+static uint64_t count_resident_bytes(int pagemap, uint64_t start, uint64_t size, uint64_t flags)
 {
-    uint64_t entries[DATA_SIZE / GATE_PAGE];
-    AUTO_CLOSE int pagemap = proc_open(tid, "pagemap");
-    if (pread(pagemap, entries, sizeof entries, (off_t)(data / GATE_PAGE * sizeof *entries)) !=
-        sizeof entries)
-        return 0;
+    const size_t count = size / GATE_PAGE;
+    AUTO_FREE uint64_t *entries = must_alloc(count + 1, sizeof *entries);
+    const ssize_t got = pread(pagemap, entries, count * sizeof *entries,
+                              (off_t)(start / GATE_PAGE * sizeof *entries));
     uint64_t pages = 0;
-    /* A slot that was only read is the kernel's page of zeros, which is nobody's alone. */
-    for (size_t i = 0; i < COUNT_OF(entries); i++)
-        pages += entries[i] & ENTRY_PRESENT &&
-                 (entries[i] & ENTRY_EXCLUSIVE || i >= DATA_FILTER / GATE_PAGE);
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof *entries; i++)
+        pages += (entries[i] & flags) == flags;
     return pages * GATE_PAGE;
 }
 
-uint64_t gates_resident_bytes(int32_t pid)
+struct own_memory gates_own_memory(int32_t pid)
 {
     const int32_t tid = proc_live_thread(pid);
     CLEANUP(proc_maps_deinit) struct proc_maps maps;
     error_free(proc_read_maps(tid, &maps));
-    uint64_t bytes = 0;
+    AUTO_CLOSE int pagemap = proc_open(tid, "pagemap");
+    struct own_memory own = {0};
     ARRAY_FOR_EACH(mapping, &maps.mappings) {
         AUTO_CLOSE int file = is_gate_mapping(mapping) ? gate_file_open(tid, mapping) : -1;
         struct manifest manifest;
-        if (file >= 0 && gate_file_read_manifest(file, &manifest))
-            bytes += count_resident_bytes(tid, manifest.data);
+        if (file < 0 || !gate_file_read_manifest(file, &manifest))
+            continue;
+        /* A slot that was only read is the kernel's page of zeros, which is nobody's alone. */
+        own.anonymous += count_resident_bytes(pagemap, manifest.data, DATA_FILTER,
+                                              ENTRY_PRESENT | ENTRY_EXCLUSIVE) +
+                         count_resident_bytes(pagemap, manifest.data + DATA_FILTER,
+                                              DATA_SIZE - DATA_FILTER, ENTRY_PRESENT);
+        own.shared += count_resident_bytes(
+            pagemap, mapping->start, MIN(mapping->end - mapping->start, DATA_SIZE), ENTRY_PRESENT);
     }
-    return bytes;
+    return own;
 }
 
 static struct error *check_data(const struct held *held, uint64_t data)

@@ -4,6 +4,7 @@
 
 #include "gate/file.h"
 #include "gate/remote/held.h"
+#include "process/charge.h"
 
 /* Sets the place's `start` and `data`; its `bias` is given. `shared` is the descriptor of our own
  * file, for a process that may open it, or -1 for a new one. Then `file` is set to that. */
@@ -21,4 +22,4 @@ struct error *clear_gate_data(const struct held *held, uint64_t data, uint64_t t
 struct error *give_back_gate_data(struct held *held, uint64_t data) MUST_CHECK;
 
 /* How much of a process's RSS is the data of gates, and so not its own. */
-uint64_t gates_resident_bytes(int32_t pid);
+struct own_memory gates_own_memory(int32_t pid);

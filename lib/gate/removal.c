@@ -96,7 +96,7 @@ static struct error *carry_out(int32_t pid, struct removal *removal)
     struct error *error = has_work(removal)
                               ? change_process(pid, TIMEOUT, CHANGE_BY_WRITING, restore, removal)
                               : NULL;
-    if (!error && has_work(removal) && gates_resident_bytes(pid) >= WORTH_AN_ERRAND)
+    if (!error && has_work(removal) && gates_own_memory(pid).anonymous >= WORTH_AN_ERRAND)
         error_free(change_process(pid, SHORT_TIMEOUT, CHANGE_BY_ERRAND, give_back_data, removal));
     if (!error || error->code != ESRCH)
         return error_wrap(error, "the code of process %d cannot be restored", pid);

@@ -211,6 +211,7 @@ static struct error *trace(struct hunt *hunt, struct piped_replay *pass)
                                                           .live = {look_at_findings, hunt}}));
     recording->options = (struct recording_options){
         .output = options->keep,
+        .is_retake = hunt->piped != NULL,
         .copy = &pass->ends[1],
         .duration = hunt->second_pass.longest ?: options->duration ?: LONGEST_HUNT,
         .stack_size = DEFAULT_STACK_SIZE,
@@ -282,7 +283,7 @@ static void start_watching(struct hunt *hunt)
     const bool may_walk = !plan || plan->may_walk_heap;
     hunt->scans = (struct hunt_scans){
         {recording->child ? &hunt->command : recording->service, options->limit,
-         .own_bytes = plan && sampling_is_on(&plan->sampling) ? gates_resident_bytes : NULL},
+         .own_memory = plan && sampling_is_on(&plan->sampling) ? gates_own_memory : NULL},
         options->max_pause,
         may_walk,
         may_walk ? NULL : plan->allocator,

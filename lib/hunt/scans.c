@@ -65,7 +65,7 @@ static void take(struct hunt_scans *scans, int32_t pid, enum scan_moment moment,
         !(error->code == GRAPH_OTHER_ALLOCATOR && has_other_heap(&scan.result)))
         note_missing(scans, pid, moment, error->message);
     error_free(error);
-    scan_result_leave_out(&scan.result, gates_resident_bytes(pid));
+    scan_result_leave_out(&scan.result, gates_own_memory(pid));
     scan.time = scan.result.time;
     scan.age = age_of(pid);
     if (scan.result.resident.total > 0)

@@ -11,10 +11,14 @@ void charge_add(struct charge *sum, const struct charge *more)
     }
 }
 
-void charge_leave_out(struct charge *charge, uint64_t bytes)
+void charge_leave_out(struct charge *charge, struct own_memory own)
 {
-    charge->whole[MEMORY_ANONYMOUS] -= MIN(bytes, charge->whole[MEMORY_ANONYMOUS]);
-    charge->share[MEMORY_ANONYMOUS] -= MIN(bytes, charge->share[MEMORY_ANONYMOUS]);
+    const uint64_t bytes[MEMORY_CLASSES] = {
+        [MEMORY_ANONYMOUS] = own.anonymous, [MEMORY_SHARED] = own.shared};
+    for (enum memory_class sort = 0; sort < MEMORY_CLASSES; sort++) {
+        charge->whole[sort] -= MIN(bytes[sort], charge->whole[sort]);
+        charge->share[sort] -= MIN(bytes[sort], charge->share[sort]);
+    }
 }
 
 uint64_t charge_in(const struct charge *charge, enum memory_class sort)

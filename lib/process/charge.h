@@ -19,9 +19,13 @@ struct charge {
     uint64_t whole[MEMORY_CLASSES], share[MEMORY_CLASSES];
 };
 
+/* What perf-leak has put into a process. */
+struct own_memory {
+    uint64_t anonymous, shared;
+};
+
 void charge_add(struct charge *sum, const struct charge *more);
-/* Takes so much of perf-leak's own out of it. */
-void charge_leave_out(struct charge *charge, uint64_t bytes);
+void charge_leave_out(struct charge *charge, struct own_memory own);
 /* With each page counted once. */
 uint64_t charge_in(const struct charge *charge, enum memory_class sort);
 uint64_t charge_total(const struct charge *charge);

@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/io/file.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <dirent.h>
@@ -218,10 +219,18 @@ static nanoseconds stat_time(const char *line, enum stat_field wanted)
 struct proc_stat proc_read_stat(int32_t pid)
 {
     AUTO_FREE char *line = read_kernel_file("/proc/%d/stat", pid);
+    const char *state = strrchr(line, ')') ?: "";
     return (struct proc_stat){
         (int32_t)stat_field(line, STAT_PARENT), stat_time(line, STAT_BIRTH),
         stat_time(line, STAT_USER_TIME) + stat_time(line, STAT_CHILDRENS_USER_TIME),
-        stat_time(line, STAT_SYSTEM_TIME) + stat_time(line, STAT_CHILDRENS_SYSTEM_TIME)};
+        stat_time(line, STAT_SYSTEM_TIME) + stat_time(line, STAT_CHILDRENS_SYSTEM_TIME),
+        starts_with(state, ") R") || starts_with(state, ") D")};
+}
+
+nanoseconds proc_time_queued(int32_t pid)
+{
+    AUTO_FREE char *line = read_kernel_file("/proc/%d/schedstat", pid);
+    return number_after(line, 1);
 }
 
 nanoseconds proc_thread_time(int32_t pid, int32_t tid)

@@ -17,9 +17,12 @@ struct proc_stat {
     int32_t parent;
     nanoseconds birth; /* by CLOCK_BOOTTIME */
     nanoseconds user_time, system_time;
+    bool is_busy; /* its first thread runs, or waits for a CPU or the disk */
 };
 
 struct proc_stat proc_read_stat(int32_t pid);
+/* How long its first thread has waited for a CPU; 0 if the kernel does not count that. */
+nanoseconds proc_time_queued(int32_t pid);
 /* How long this one thread has run. */
 nanoseconds proc_thread_time(int32_t pid, int32_t tid);
 

@@ -40,17 +40,32 @@ static struct allowance read_address_allowance(int32_t pid)
                              read_rlimit(pid, limits, "Max data size", "VmData"));
 }
 
-static struct reading read_processes(const struct meter *meter, const pid_array *pids)
+/* A job on a crowded machine waits for a CPU or the disk, and that is work too. */
+static nanoseconds measure_work(struct meter *meter, const pid_array *pids, nanoseconds now)
+{
+    nanoseconds cpu_time = 0;
+    bool is_busy = false;
+    ARRAY_FOR_EACH(pid, pids) {
+        const struct proc_stat stat = proc_read_stat(*pid);
+        cpu_time += stat.user_time + stat.system_time;
+        is_busy |= stat.is_busy;
+    }
+    if (is_busy && meter->readings.list.count > 0)
+        meter->busy_time += now - ARRAY_LAST(&meter->readings.list)->time;
+    return MAX(cpu_time, meter->busy_time);
+}
+
+static struct reading read_processes(struct meter *meter, const pid_array *pids)
 {
     struct reading reading = {.time = clock_now(), .addresses = UNLIMITED};
+    reading.work = measure_work(meter, pids, reading.time);
     struct charge sum = {0};
     ARRAY_FOR_EACH(pid, pids) {
         struct charge own = read_charge(*pid, pids->count > 1);
         reading.processes += charge_total(&own) > 0;
-        charge_leave_out(&own, meter->own_bytes ? meter->own_bytes(*pid) : 0);
+        if (meter->own_memory)
+            charge_leave_out(&own, meter->own_memory(*pid));
         charge_add(&sum, &own);
-        const struct proc_stat stat = proc_read_stat(*pid);
-        reading.work += stat.user_time + stat.system_time;
         reading.forked += own.whole[MEMORY_ANONYMOUS];
         reading.addresses = tighter_allowance(reading.addresses, read_address_allowance(*pid));
     }

@@ -21,7 +21,7 @@ struct reading {
     nanoseconds time;               /* by base/io/clock.h */
     uint64_t bytes[MEMORY_CLASSES]; /* with each page counted once */
     uint64_t forked;                /* what counting anonymous pages once has left out */
-    nanoseconds work;               /* their CPU time, with that of the children that they reaped */
+    nanoseconds work; /* how long they have been busy, with the children that they reaped */
     uint64_t processes;
     struct allowance
         addresses; /* of the process with the least room, which falls even if unlimited */
@@ -40,11 +40,11 @@ uint64_t reading_total(const struct reading *reading);
  * Set the first three members and leave the rest zero. */
 struct meter {
     const struct service *service;
-    uint64_t given_limit;               /* or 0 */
-    uint64_t (*own_bytes)(int32_t pid); /* that perf-leak has put into a process; may be NULL */
+    uint64_t given_limit;                         /* or 0 */
+    struct own_memory (*own_memory)(int32_t pid); /* may be NULL */
 
     struct readings readings;
-    nanoseconds period;
+    nanoseconds period, busy_time;
     pthread_t thread;
     pthread_mutex_t lock;
     int stop;

@@ -15,11 +15,12 @@
 void read_cpu_times(struct cost_reading *reading, const struct number_set *pids)
 {
     reading->time = time_now();
-    reading->user = reading->system = 0;
+    reading->user = reading->system = reading->queued = 0;
     ARRAY_FOR_EACH(pid, &pids->numbers) {
         struct proc_stat stat = proc_read_stat((int32_t)*pid);
         reading->user += stat.user_time;
         reading->system += stat.system_time;
+        reading->queued += proc_time_queued((int32_t)*pid) / pids->numbers.count;
     }
 }
 
@@ -34,7 +35,10 @@ struct cost cost_between(const struct cost_reading *before, const struct cost_re
     /* It is all spent in the kernel, though the ticks put a part down to the user's code. */
     double taken = fmin(for_hits + for_births, system + fmin(user, MISCOUNTED_SHARE * system));
     double own = fmax(user + system - taken, SHORTEST_TIME);
-    return (struct cost){taken / seconds, own / seconds, 1 + taken / own, for_births > for_hits};
+    /* On a crowded machine a busy target gets little CPU, and is slowed all the same. */
+    double queued = fmax(to_seconds(after->queued) - to_seconds(before->queued), 0);
+    return (struct cost){taken / fmax(seconds - queued, SHORTEST_TIME), own / seconds,
+                         1 + taken / own, for_births > for_hits};
 }
 
 bool cost_is_high(struct cost cost)

@@ -30,14 +30,15 @@ static inline void hit_gauge_note(struct hit_gauge *gauge, int32_t tid, nanoseco
 
 struct cost_reading {
     nanoseconds time;
-    nanoseconds user, system; /* of all the traced processes, and the children that they reaped */
-    uint64_t hits;            /* lost ones too */
-    uint64_t copied_events;   /* to new threads and processes */
+    nanoseconds user, system,
+        queued;             /* of all the traced processes, and the children that they reaped */
+    uint64_t hits;          /* lost ones too */
+    uint64_t copied_events; /* to new threads and processes */
     nanoseconds usual_call;
 };
 
 struct cost {
-    double cpus;       /* that the tracing takes from the target */
+    double cpus;       /* that the tracing takes from the target, or would on a quiet machine */
     double own_cpus;   /* that its own work takes meanwhile */
     double slowdown;   /* how many times as long that work takes; 0 if it is not known yet */
     bool is_of_births; /* more than of hits */

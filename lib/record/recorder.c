@@ -135,7 +135,7 @@ static struct error *start(struct recorder *recorder)
     set_urgency(recorder, true);
     TRY(connect_processes(recorder, &recorder->pids));
     if (!recording->child)
-        TRY(recording_file_publish(&recorder->sink.file));
+        TRY(recording_file_publish(&recorder->sink.file, !recording->options.is_retake));
     transcriber->start = time_now();
     sampler_start(recorder);
     if (recording->plan->misses_allocator)
@@ -144,7 +144,7 @@ static struct error *start(struct recorder *recorder)
     recording->observer.started(recording);
     if (recording->child) {
         TRY(release_child(recorder));
-        TRY(recording_file_publish(&recorder->sink.file));
+        TRY(recording_file_publish(&recorder->sink.file, !recording->options.is_retake));
     } else {
         write_rss_readings(&transcriber->writer, &transcriber->processes, transcriber->start);
     }

@@ -17,6 +17,7 @@ enum {
 
 struct recording_options {
     const char *output;   /* NULL for no file, and no copies in the build-id cache */
+    bool is_retake;       /* the file there is our own first take, and not worth keeping */
     const int *copy;      /* NULL, or a pipe that is given the recording too */
     nanoseconds duration; /* 0: until `stop`, or until every traced process has ended */
     enum call_graph call_graph;

@@ -110,20 +110,23 @@ static json_t *describe_growth(const struct growth *growth)
         {"rss_share", value_of_real(growth->rss_share)});
 }
 
-static json_t *describe_rss(const struct account *account)
+static json_t *describe_rss(const struct findings *findings)
 {
-    static const char *const causes[ROW_KINDS] = {
-        [ROW_LOST] = "traced",        [ROW_HELD] = "traced",    [ROW_TRACED] = "traced",
-        [ROW_FREE] = "fragmentation", [ROW_STACKS] = "outside", [ROW_COLLECTOR] = "outside",
-        [ROW_MAPPED] = "outside"};
+    const struct account *account = &findings->conclusion.account;
     const struct memory_trend *trend = &account->trend;
     if (trend->direction <= DIRECTION_LEVEL || account->rows.count == 0)
         return json_null();
+    const struct account_row *row = account->rows.items;
+    const bool may_be_unseen = findings->is_one_size || findings->trace.sampling.interval > 0;
+    const char *cause = row_has_blocks(row)                             ? "traced"
+                        : row->kind == ROW_FREE                         ? "fragmentation"
+                        : row->kind == ROW_UNEXPLAINED && may_be_unseen ? NULL
+                                                                        : "outside";
     const double seconds = to_seconds(trend->span);
     return OBJECT(
         {"bytes", value_of_count((uint64_t)fmin(round(fabs(trend->per_second) * seconds), 0x1p62))},
         {"seconds", value_of_real(seconds)}, {"bytes_per_second", value_of_real(trend->per_second)},
-        {"cause", value_of_text(causes[account->rows.items[0].kind])});
+        {"cause", value_of_text(cause)});
 }
 
 static json_t *describe_others(const struct findings *findings)
@@ -327,7 +330,7 @@ static struct error *write_json(FILE *out, const struct findings *findings,
     write_json_member(out, "window", describe_window(findings));
     write_json_member(out, "totals", describe_totals(findings));
     write_json_member(out, "growth", describe_growth(&findings->growth));
-    write_json_member(out, "rss", describe_rss(&findings->conclusion.account));
+    write_json_member(out, "rss", describe_rss(findings));
     write_json_member(out, "other_resources", describe_others(findings));
     write_tables(out, findings, options);
     write_json_member(out, "scan",

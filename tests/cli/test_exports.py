@@ -1,5 +1,6 @@
 """The folded and pprof formats, read by the programs that they are for."""
 import gzip
+import re
 from pathlib import Path
 
 import pytest
@@ -69,7 +70,8 @@ def test_pprof_has_inuse_and_alloc_values():
     assert (allocated["cache_glyph"], allocated["format_status"]) == (400 * 600, 400 * 1000)
     assert pprof_top("-alloc_space", name, column=3)["main"] == EDITOR_ALLOCATED_BYTES
     assert pprof_top("-alloc_objects", name, column=3)["main"] == EDITOR_ALLOCATIONS
-    assert "File: editor\nType: inuse_space\nDuration: 39.95s" in pprof("-top", name)
+    assert re.match(r"File: editor\neditor \(700\) leaks .*\nType: inuse_space\nDuration: 39.95s",
+                    pprof("-top", name))
 
 
 @pytest.mark.stock

@@ -139,7 +139,7 @@ def test_a_small_leak_beside_growth_outside_is_listed_and_fails():
     script = with_rss(climbing, leak)
     report = analyze(save(script))
     assert cause(report)[:2] == ("growth", "mapped") and report["findings"][0]["verdict"] == "leak"
-    assert "It also leaks 1.3 KiB/s." in opening(script)[1]  # 68 B with a header, 20 times a second
+    assert "It also leaks 1.2 KiB/s." in opening(script)[1]  # chunks of 64 B, 20 times a second
     perf_leak("analyze", save(script), "--fail-on", "leak", status=3)
 
 

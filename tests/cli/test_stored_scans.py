@@ -340,8 +340,10 @@ def test_a_process_that_lacks_its_later_scan_is_not_passed_over_in_silence(is_al
     assert f"leaves out 1 {'whose heap could not be scanned' if is_alive else 'that ended'}" in text
 
 
-def test_the_sample_of_a_hunt():
-    report = analyze(DATA / "recordings/record-hunt-v1.data")
+@pytest.mark.parametrize("version, limit", [(1, None), (2, 1 << 30)])
+def test_the_sample_of_a_hunt(version, limit):
+    report = analyze(DATA / f"recordings/record-hunt-v{version}.data")
+    assert cause(report)[:2] == ("leak", "lost") and report["conclusion"]["limit_bytes"] == limit
     leak, *rest = report["findings"]
     assert (leak["verdict"], leak["smallest"], leak["largest"]) == ("leak", 11, 11)
     assert {(row["reason"], row["holder"]) for row in rest} == {("level-between-scans", "ring")}

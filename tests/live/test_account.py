@@ -9,6 +9,7 @@ from pytest import approx
 
 from support.command import DATA, balanced, cause, functions, perf_leak
 from support.recording import ready, wait_until
+from support.skips import not_on_arm64
 from support.tracing import output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
@@ -90,7 +91,9 @@ def test_a_saw_tooth_is_no_slope(shape):
 @pytest.mark.long
 @pytest.mark.alone
 def test_it_traces_again_for_what_only_the_scans_saw(shape):
-    report = hunt(shape("rare"), duration=None)
+    Path("kept").write_text("the user's own")
+    report = hunt(shape("rare"), "--keep", "kept", duration=None)
+    assert Path("kept.old").read_text() == "the user's own"
     assert cause(report) == ("leak", "held", "reports")
     assert rate_of(report) == approx(MIB / 4, rel=0.25)
     assert "archive" in functions(leading_finding(report))
@@ -142,3 +145,22 @@ def test_a_compiler_traced_from_its_start_does_not_leak():
     source = DATA / "programs/hunts/shapes_of_growth.c"
     said = perf_leak("hunt", "--format=json", "--", "gcc", "-O2", "-c", source)
     assert cause(balanced(json.loads(said.stdout)))[0] != "leak"
+
+
+def test_a_job_that_loses_a_few_large_blocks_leaks():
+    Path("job.c").write_text("""
+        #include <stdlib.h>
+        #include <time.h>
+        void *volatile sink;
+        int main(void) {
+            for (int i = 1; i <= 20; i++)
+                for (sink = malloc(100000); clock() < i * CLOCKS_PER_SEC / 10;) {}
+        }""")
+    output_of("gcc", "job.c", "-o", "job")
+    perf_leak("hunt", "--fail-on", "leak", "--", "./job", status=3)
+
+
+@not_on_arm64("there is no sampling")
+def test_the_samplers_memory_is_left_out(shape):
+    report = hunt(shape("untouched"), "--sample", "16K", duration="1s")
+    assert "shared" not in [row["kind"] for row in report["account"]["rows"]]

@@ -1,6 +1,7 @@
 """Real uprobes for the live tests, made by hand so as not to depend on the code under test."""
 import contextlib
 import functools
+import glob
 import os
 import subprocess
 from pathlib import Path
@@ -42,9 +43,9 @@ def write_definition(line):
 def installed_probes(prefix=GROUP + "_"):
     """The "group/event" names that start with the prefix. A reading of uprobe_events may skip lines
     while others delete theirs."""
-    folders = (TRACEFS / "events").glob(prefix.rstrip("/") + "*/*/")
-    names = (f"{folder.parent.name}/{folder.name}" for folder in folders if folder.is_dir())
-    return sorted(name for name in names if name.startswith(prefix))
+    # Unlike pathlib's, this glob passes over a folder that is removed meanwhile.
+    folders = glob.glob(prefix.rstrip("/") + "*/*/", root_dir=TRACEFS / "events")
+    return sorted(folder.rstrip("/") for folder in folders if folder.startswith(prefix))
 
 
 def remove_probes(prefix=GROUP + "_"):

@@ -13,9 +13,8 @@ bool is_job(const struct findings *findings)
     if (!trace->saw_start || !trace->saw_end || findings->growth.cycles >= MIN_RISES ||
         readings->list.count == 0)
         return false;
-    const struct reading *last = ARRAY_LAST(&readings->list);
-    return (double)last->work >=
-           JOB_WORK_SHARE * (double)(last->time - readings->list.items[0].time);
+    return (double)ARRAY_LAST(&readings->list)->work >=
+           JOB_WORK_SHARE * (double)findings->window.to;
 }
 
 struct births {
@@ -35,11 +34,10 @@ static bool are_even(const struct births *births)
 static bool leaks_all_the_same(const struct findings *findings, const struct site_row *row,
                                const struct births *births)
 {
-    if (births->all < FEW_SURVIVORS)
-        return false;
+    const bool are_many = births->all >= FEW_SURVIVORS;
     return row->reach.tested.blocks > 0
-               ? row->reach.keeps_losing
-               : are_even(births) &&
+               ? row->reach.keeps_losing && (are_many || births->bytes >= UNCOVERED_BYTES)
+               : are_many && are_even(births) &&
                      births->bytes >= BRIEF_SHARE * (double)findings->totals.held.bytes;
 }
 

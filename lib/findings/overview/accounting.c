@@ -41,9 +41,12 @@ void open_account(struct findings *findings, struct replay *replay, const struct
     const bool has_grown =
         rss.count > 0 && ARRAY_LAST(&rss)->bytes > rss.items[0].bytes + STRAY_BYTES;
     findings->overview.engine = recognize_engine(replay, has_grown);
+    /* What a job's phases take and give back is no growth. */
+    const bool has_course = !is_job(findings);
     account_open(
         &findings->conclusion.account,
-        &(struct account_sources){&findings->scan.change, findings->readings, rss,
+        &(struct account_sources){&findings->scan.change, has_course ? findings->readings : &none,
+                                  has_course ? rss : (level_array){0},
                                   options->filter.from == 0 && target && target->began_in_trace,
                                   findings->overview.engine});
 }

@@ -258,6 +258,13 @@ static double footprint_rate(const struct findings *findings, const struct findi
            (finding->reach.has_rate_of_row ? 1 : overhead_factor(findings, finding));
 }
 
+/* The kernel's figures lack the pages that nobody has written to. */
+static double touched_bytes(const struct account *account, const struct row_link *link)
+{
+    const double resident = account->rows.items[link->row].bytes;
+    return !isnan(account->rate) && resident < link->bytes / 2 ? resident : link->bytes;
+}
+
 /* Where no two scans measure a leak, its rows have its traced rate. Whatever else their holders
  * keep must then have shrunk. */
 static void lend_traced_rates(struct findings *findings, const struct links *links, double *linked)
@@ -273,8 +280,8 @@ static void lend_traced_rates(struct findings *findings, const struct links *lin
         if (!finding->reach.has_rate_of_row &&
             !(scans_measure(findings, finding, gain) &&
               gain >= (1 - LEVEL_SHARE) * finding->judgement.climb.grown))
-            lent[link->row] +=
-                footprint_rate(findings, finding) * link->bytes / linked[link->finding];
+            lent[link->row] += footprint_rate(findings, finding) * touched_bytes(account, link) /
+                               linked[link->finding];
     }
     for (size_t i = 0; i < account->first_kind; i++) {
         struct account_row *row = &account->rows.items[i];

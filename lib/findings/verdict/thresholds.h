@@ -73,7 +73,7 @@
 
 /* What else could explain growth */
 #define ONE_PROCESS_SHARE    0.25 /* of the births' time: if none lived longer, none grows */
-#define JOB_WORK_SHARE       0.25 /* of a CPU: a job gets so much even on a busy machine */
+#define JOB_WORK_SHARE       0.5  /* of the time: a service spends more of it waiting for work */
 #define MISSING_FREES_SHARE  0.5  /* of the blocks held: so many unseen frees undo the evidence */
 
 /* Whether there is enough of it (verdict.c) */

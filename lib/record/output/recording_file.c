@@ -44,12 +44,12 @@ struct error *recording_file_open(struct recording_file *file, const char *path)
     return error;
 }
 
-struct error *recording_file_publish(struct recording_file *file)
+struct error *recording_file_publish(struct recording_file *file, bool keeps_earlier)
 {
     if (!file->name)
         return NULL;
     struct stat earlier;
-    if (stat(file->name, &earlier) == 0 && earlier.st_size > 0) {
+    if (keeps_earlier && stat(file->name, &earlier) == 0 && earlier.st_size > 0) {
         AUTO_FREE char *old = must_format("%s.old", file->name);
         file->displaced = must_format("%s.old", file->temporary);
         (void)!link(old, file->displaced); /* there may be none, or no links on this disk */

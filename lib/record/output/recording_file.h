@@ -14,8 +14,8 @@ struct recording_file {
 
 /* `file` needs recording_file_close only if this succeeds. */
 struct error *recording_file_open(struct recording_file *file, const char *path) MUST_CHECK;
-/* Gives it its name. An earlier file is kept as FILE.old, unless it is empty. */
-struct error *recording_file_publish(struct recording_file *file) MUST_CHECK;
+/* Gives it its name. An earlier file may be kept as FILE.old, unless it is empty. */
+struct error *recording_file_publish(struct recording_file *file, bool keeps_earlier) MUST_CHECK;
 /* Once it holds a sample: the recording before the earlier one can go. */
 void recording_file_settle(struct recording_file *file);
 /* Returns 0 or an errno. A worthless file gives the earlier ones their names back. */

@@ -64,7 +64,7 @@ static struct error *scan_taken_image(struct closing_scan *scan, const struct cl
     struct error *error = walk_or_test(
         image, (struct scan_request){NULL, scan->wants_contents, &table, scan->allocator},
         &stored->result, &stored->fates);
-    scan_result_leave_out(&stored->result, taken->samplers_bytes);
+    scan_result_leave_out(&stored->result, taken->sampler);
     stored->time = image->time;
     stored->moment = taken->is_at_exit ? SCAN_AT_EXIT : SCAN_AT_END;
     keep_traced(&traced, stored);

@@ -27,7 +27,7 @@ static void take(struct closing_images *images, struct image_request request)
     sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
     struct closing_image taken = {.pid = request.pid, .is_at_exit = request.is_held};
     request.max_pause = images->max_pause;
-    taken.samplers_bytes = gates_resident_bytes(request.pid);
+    taken.sampler = gates_own_memory(request.pid);
     taken.error = take_image(&request, &taken.image);
     ARRAY_PUSH(&images->list, taken);
 }

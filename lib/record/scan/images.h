@@ -5,6 +5,7 @@
  * rings meanwhile, and so the images are taken on another thread. */
 #pragma once
 
+#include "process/charge.h"
 #include "process/exit_watch.h"
 #include "process/image/live.h"
 
@@ -13,7 +14,7 @@ struct closing_image {
     bool is_at_exit;
     struct error *error; /* or else the image is there */
     struct process_image image;
-    uint64_t samplers_bytes; /* of its resident memory */
+    struct own_memory sampler;
 };
 
 struct closing_images {

@@ -37,6 +37,7 @@ static void add_words(json_t *data, const struct findings *findings)
     AUTO_FREE char *trust = describe_trust(findings);
     json_object_set_new(data, "trust", page_text(trust, MESSAGE_LIMIT));
     json_object_set_new(data, "answer", page_text(opening.answer, MESSAGE_LIMIT));
+    json_object_set_new(data, "state", json_string(state_name(findings->conclusion.state)));
     json_object_set_new(data, "notes", list_messages(notes.items, notes.count));
     json_object_set_new(data, "warnings",
                         list_messages(warnings->messages.items, warnings->messages.count));

@@ -3,6 +3,7 @@
 #include "report/conclusion_json.h"
 #include "report/json_value.h"
 #include "report/scan/ranking.h"
+#include "report/words/opening.h"
 
 static json_t *value_of_type_source(const struct scan_group *group)
 {
@@ -191,6 +192,8 @@ void write_untraced_json(FILE *out, const struct scan_report *report)
     write_json_member(out, "trace", json_null());
     write_json_member(out, "findings", json_array());
     write_json_member(out, "scan", value_of_scan(&report->change.latest, &report->change.gains, 0));
-    write_json_member(out, "notes", json_array());
+    CLEANUP(opening_deinit) struct opening opening;
+    opening_init(&opening, &report->subject);
+    write_json_member(out, "notes", value_of_texts(&(const char *){opening.weight}, 1));
     write_json_end(out, "warnings", value_of_warnings(&report->warnings));
 }

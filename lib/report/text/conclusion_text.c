@@ -1,5 +1,6 @@
 #include "report/text/conclusion_text.h"
 
+#include "account/closing.h"
 #include "account/thresholds.h"
 #include "report/scan/scan_words.h"
 #include "report/text/style.h"
@@ -30,8 +31,7 @@ static int compare_weights(const void *left, const void *right, void *conclusion
 
 static bool moves(const struct account *account, const struct account_row *row)
 {
-    return row->piles_up || (row->is_suspect && row->rate > 0) ||
-           fabs(row->rate) * to_seconds(account->span) >= STRAY_BYTES;
+    return row->piles_up || (row->is_suspect && row->rate > 0) || row_moves(account, row);
 }
 
 static void write_row(FILE *out, const struct account *account, const struct account_row *row,

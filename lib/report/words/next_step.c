@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 enum {
-    HOLDER_WIDTH = 26,
+    HOLDER_WIDTH = 24,
     RESOURCE_WIDTH = 40
 };
 

@@ -81,10 +81,10 @@ static struct origin find_origin(const struct subject *subject, struct detail de
     if (description.locations.count == 0) {
         AUTO_FREE char *type =
             clip_name(row->kind == ROW_LOST ? row->name ?: "" : "", detail.name_width);
-        return (struct origin){
-            is_threads ? must_strdup("threads")
-                       : must_format("what it %ss%s%s", verb, *type ? " of " : "", type),
-            must_strdup("")};
+        return (struct origin){is_threads ? must_strdup("threads")
+                               : *type    ? must_format("blocks of type %s", type)
+                                          : must_format("what it %ss", verb),
+                               must_strdup("")};
     }
     const struct location *location = &description.locations.items[description.owner];
     AUTO_FREE char *function = name_function(location, detail.name_width);

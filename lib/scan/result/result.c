@@ -18,12 +18,12 @@ const char *scan_result_keep(struct scan_result *result, const char *text)
     return text ? string_set_keep(&result->strings, text, strlen(text)) : NULL;
 }
 
-void scan_result_leave_out(struct scan_result *result, uint64_t bytes)
+void scan_result_leave_out(struct scan_result *result, struct own_memory own)
 {
-    bytes = MIN(bytes, result->resident.other);
-    result->resident.other -= bytes;
-    result->resident.total -= bytes;
-    charge_leave_out(&result->charge, bytes);
+    own.anonymous = MIN(own.anonymous, result->resident.other);
+    result->resident.other -= own.anonymous;
+    result->resident.total -= own.anonymous;
+    charge_leave_out(&result->charge, own);
 }
 
 void scan_result_fit_resident(struct scan_result *result)

@@ -143,8 +143,7 @@ struct scan_result {
     struct string_set strings; /* all of the above point into it */
 };
 
-/* Takes so much of perf-leak's own out of the resident memory. */
-void scan_result_leave_out(struct scan_result *result, uint64_t bytes);
+void scan_result_leave_out(struct scan_result *result, struct own_memory own);
 void scan_result_deinit(struct scan_result *result);
 /* The result's own copy. Passes NULL through. */
 const char *scan_result_keep(struct scan_result *result, const char *text);

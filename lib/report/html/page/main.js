@@ -5,12 +5,11 @@
 'use strict';
 
 function drawHeadline() {
-  const [, answer, rest] = report.answer.match(/^(.*?\.(?= |$)|.*) ?(.*)$/);
-  document.title = `${report.trust.split('  ')[0]}: ${answer}`;
-  byId('trust').textContent = report.trust.split('  ').join('  ·  ');
-  byId('answer').textContent = answer;
-  byId('answer').classList.toggle('leak', holders.some(VIEWS.get('leak')));
-  byId('notes').append(...[rest, ...report.notes].map((note) => element('p', '', note)));
+  document.title = report.answer;
+  byId('trust').textContent = report.trust;
+  byId('answer').textContent = report.answer;
+  byId('answer').classList.toggle('leak', report.state === 'leak');
+  byId('notes').append(...report.notes.map((note) => element('p', '', note)));
   byId('warnings').hidden = report.warnings.length === 0;
   byId('warnings').append(
     ...report.warnings.map((warning) => element('p', '', element('b', '', 'Warning: '), warning)));
