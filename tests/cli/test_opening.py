@@ -47,7 +47,8 @@ def test_growth_outside_the_heap_is_the_answer():
     report = analyze(save(with_rss(climbing)))
     assert cause(report) == ("growth", "mapped", None) and report["account"] is None
     assert report["conclusion"]["bytes_per_second"] == approx(2000 * KIB)
-    assert report["answer"] == "app (700) grows by 2.0 MiB/s: more and more is in anonymous mappings."
+    assert report["answer"] == (
+        "app (700) grows by 2.0 MiB/s: more and more is in anonymous mappings.")
     assert report["rss"] == {"bytes": 20000 * KIB, "seconds": approx(10), "cause": "outside",
                              "bytes_per_second": approx(2000 * KIB)}
     assert report["growth"]["rss_bytes"] == approx(10000 * KIB, rel=0.02)
@@ -189,7 +190,8 @@ def test_a_leak_of_another_resource_is_told():
     assert opening(script)[::2] == [
         "app (700) shows no growth in `heap`, but another resource leaks.",
         "Next: analyze the trace with --resource fopen."]
-    assert notes_of(script) == ["The resource `fopen` is leaking 100 handles/s: see --resource fopen."]
+    assert notes_of(script) == [
+        "The resource `fopen` is leaking 100 handles/s: see --resource fopen."]
     assert analyze(save(script))["other_resources"] == [
         {"resource": "fopen", "unit": "handles", "leaks": 1, "bytes_per_second": approx(100)}]
     both = run_cycles(lambda script, i: (leak(script, i), open_file(script, i)))

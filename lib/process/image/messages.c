@@ -96,8 +96,8 @@ void read_own_pipe(int descriptor, struct process_image *image)
     snprintf(peek->path, sizeof peek->path, "/proc/%d/fd/%d", image->threads.items[0].tid,
              descriptor);
     pthread_t thread;
-    const bool has_thread =
-        !is_being_spliced(peek->path, image) && pthread_create(&thread, NULL, peek_into_pipe, peek) == 0;
+    const bool has_thread = !is_being_spliced(peek->path, image) &&
+                            pthread_create(&thread, NULL, peek_into_pipe, peek) == 0;
     const bool is_done = has_thread && join_within(thread, LONGEST_PEEK);
     if (is_done)
         add_pointers(image, cursor_over(peek->bytes, peek->size), "pipe");
