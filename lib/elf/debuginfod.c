@@ -6,7 +6,7 @@
 #include "elf/debuginfod.h"
 
 #include "base/io/file.h"
-#include "base/parallel.h"
+#include "base/io/parallel.h"
 #include "base/span.h"
 #include "base/table.h"
 #include "base/units.h"

@@ -3,8 +3,8 @@
 #include "base/io/clock.h"
 #include "base/io/file.h"
 #include "base/io/kernel_file.h"
+#include "base/io/parallel.h"
 #include "base/io/room.h"
-#include "base/parallel.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>

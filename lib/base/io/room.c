@@ -3,7 +3,7 @@
 #include "base/io/cgroup.h"
 #include "base/io/file.h"
 #include "base/io/kernel_file.h"
-#include "base/parallel.h"
+#include "base/io/parallel.h"
 
 #include <fcntl.h>
 #include <malloc.h>

@@ -109,9 +109,10 @@ static struct links link_findings(struct findings *findings)
             continue;
         const uint32_t size = number_set_intern(
             &sizes, key_of_size(&scan->closing.result, &scan->closing.result.kinds.items[kind]));
-        if (size == leak_of_size.count)
+        if (size >= leak_of_size.count)
             ARRAY_PUSH(&leak_of_size, finding);
-        leak_of_size.items[size] = MIN(leak_of_size.items[size], finding);
+        else
+            leak_of_size.items[size] = MIN(leak_of_size.items[size], finding);
     }
     /* A stale word keeps a few blocks of any finding. */
     struct links links = {0};

@@ -2,7 +2,7 @@
 
 #include "base/intern.h"
 #include "base/io/file.h"
-#include "base/parallel.h"
+#include "base/io/parallel.h"
 #include "process/hold/trap.h"
 #include "process/proc.h"
 

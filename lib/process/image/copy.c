@@ -1,7 +1,7 @@
 #include "process/image/copy.h"
 
 #include "base/io/file.h"
-#include "base/parallel.h"
+#include "base/io/parallel.h"
 #include "process/proc.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "process/image/messages.h"
 
 #include "base/io/file.h"
-#include "base/parallel.h"
+#include "base/io/parallel.h"
 #include "base/text.h"
 #include "process/hold/calls.h"
 #include "process/proc.h"

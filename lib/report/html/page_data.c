@@ -5,7 +5,6 @@
 #include "report/html/thinning.h"
 #include "report/words/notes.h"
 #include "report/words/opening.h"
-#include "report/words/trust.h"
 
 enum {
     MAX_POINTS = 36000,

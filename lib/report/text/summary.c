@@ -6,7 +6,6 @@
 #include "report/words/amounts.h"
 #include "report/words/notes.h"
 #include "report/words/opening.h"
-#include "report/words/trust.h"
 
 enum {
     SCREEN_LINES = 40,

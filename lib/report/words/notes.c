@@ -11,6 +11,8 @@
 #include "report/words/sampling_words.h"
 #include "report/words/stack_advice.h"
 
+#include <math.h>
+
 static char *note_window(const struct findings *findings)
 {
     const struct window *window = &findings->window;
@@ -125,4 +127,33 @@ note_array list_notes(const struct findings *findings)
 void notes_deinit(note_array *notes)
 {
     ARRAY_FREE_EACH(note, notes, free(*note));
+}
+
+char *describe_trust(const struct findings *findings)
+{
+    const struct trace_summary *trace = &findings->trace;
+    char *line = NULL;
+    if (!findings->resource.is_heap) {
+        AUTO_FREE char *name = text_printable(findings->resource.name);
+        must_append(&line, "", "Resource %s.", name);
+    }
+    must_append(&line, " ", "Traced");
+    if (trace->has_times)
+        must_append(&line, " ", "for %s", format_duration(findings->trace.duration).text);
+    if (findings->processes.count > 1)
+        must_append(&line, " ", "in %zu processes", findings->processes.count);
+    must_append(&line, ": ", "%s event%s", format_count(trace->events).text, plural(trace->events));
+    if (trace->lost > 0)
+        must_append(&line, ", ", "%s LOST", format_count(trace->lost).text);
+    else
+        must_append(&line, ", ", "%s", trace->loss_is_known ? "none lost" : "loss unknown");
+    if (trace->sampling.interval > 0)
+        must_append(&line, ", ", "SAMPLED");
+    if (trace->truncated)
+        must_append(&line, ", ", "CUT SHORT");
+    if (findings->trace.is_incomplete)
+        must_append(&line, ", ", "INCOMPLETE");
+    must_append(&line, ", ", "%.0f%% of stacks complete.",
+                floor(100 * findings->stacks.complete_share));
+    return line;
 }

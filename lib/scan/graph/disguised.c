@@ -1,6 +1,6 @@
 #include "scan/graph/disguised.h"
 
-#include "base/parallel.h"
+#include "base/io/parallel.h"
 
 #define JOB_SIZE 4096 /* roots or blocks */
 #define HIGH_ADDRESS (UINT64_C(1) << 40)

@@ -1,4 +1,4 @@
-#include "base/parallel.h"
+#include "base/io/parallel.h"
 
 #include <errno.h>
 #include <sched.h>
