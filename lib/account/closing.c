@@ -79,8 +79,7 @@ static int compare_rows(const void *left, const void *right)
 bool row_moves(const struct account *account, const struct account_row *row)
 {
     return fabs(row->rate) * to_seconds(account->span) >= STRAY_BYTES ||
-           (row->gained_bytes >= UNCOVERED_BYTES && row->rate >= STEADY_SHARE * account->rate &&
-            account->rate * to_seconds(account->span) >= STRAY_BYTES);
+           (row->gained_bytes >= UNCOVERED_BYTES && row->rate >= STEADY_SHARE * account->rate);
 }
 
 static bool is_small(const struct account *account, const struct account_row *row)

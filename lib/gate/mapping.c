@@ -183,7 +183,8 @@ struct own_memory gates_own_memory(int32_t pid)
                          count_resident_bytes(pagemap, manifest.data + DATA_FILTER,
                                               DATA_SIZE - DATA_FILTER, ENTRY_PRESENT);
         own.shared += count_resident_bytes(
-            pagemap, mapping->start, MIN(mapping->end - mapping->start, DATA_SIZE), ENTRY_PRESENT);
+            pagemap, mapping->start - GATE_RUNTIME,
+            GATE_RUNTIME + MIN(mapping->end - mapping->start, DATA_SIZE), ENTRY_PRESENT);
     }
     return own;
 }

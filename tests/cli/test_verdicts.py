@@ -51,7 +51,7 @@ def test_a_clean_program_is_called_clean():
     script.malloc(2048, ["configure", "main"])
     text = summary(run_cycles(lambda *_: None, script=script))
     assert "showed no growth" in text and "Unfreed: 2.0 KiB" in text
-    assert "leak" not in text.lower().replace("a leak could hide", "")
+    assert "leak" not in re.sub("a leak could hide|perf-leak", "", text.lower())
 
 
 def test_marks_count_the_cycles():

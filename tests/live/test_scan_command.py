@@ -158,7 +158,7 @@ def test_another_allocator_is_named_with_what_to_run(start):
         pytest.skip("jemalloc is not installed")
     shell = ready(start("sh", "-c", "echo ready; read line", env={"LD_PRELOAD": str(library)}))
     message = perf_leak("scan", *live(shell), status=1).stderr
-    assert "jemalloc" in message and "record --scan" in message
+    assert "jemalloc" in message and "`perf-leak hunt`" in message
 
 
 @pytest.mark.parametrize("arguments, complaint", [

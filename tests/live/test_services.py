@@ -196,7 +196,7 @@ def test_watch_adds_up_a_tree_and_says_who_grows(prefork):
     assert f"prefork ({prefork}) and 4 more processes: " in done.stderr
     [growers] = re.findall(r"Private memory grew in .*", done.stderr)
     assert sorted(map(int, re.findall(r"\((\d+)\)", growers))) == children_of(prefork)
-    assert f"perf-leak record --pid {prefork} --tree  # who allocates" in done.stderr
+    assert f"perf-leak hunt --pid {prefork} --tree  # who allocates" in done.stderr
 
 
 def test_watch_follows_a_group_until_it_is_empty(unit, start):

@@ -275,8 +275,9 @@ def test_wrong_usage(options, message):
 def test_the_advice_finds_the_culprit(uprobes, build, start, kind, field, slack):
     target = start(build("accumulate.c"), kind)
     report = watch_steps(start, target, field, slack, "--fields", "all").finish()
-    recorder = start(PERF_LEAK, *commands_in(report)[0].split()[1:], stderr=subprocess.PIPE)
-    assert any("recording" in line for line in recorder.stderr)
+    recorder = start(PERF_LEAK, *commands_in(report)[0].split()[1:], "--keep", "perf.data",
+                     stderr=subprocess.PIPE)
+    assert any("hunting" in line for line in recorder.stderr)
     for _ in range(5):
         step(target)
     recorder.send_signal(signal.SIGINT)
