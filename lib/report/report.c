@@ -67,6 +67,8 @@ struct error *report_explain_refusal(struct error *refusal, struct replay *repla
     AUTO_FREE char *step =
         engine ? advise_on_engine(engine, "PID")
                : must_strdup("`perf-leak hunt --pid PID` shows which memory grows.");
+    if (advise_on_engine_restart(engine))
+        must_append(&step, " ", "%s", advise_on_engine_restart(engine));
     AUTO_FREE char *ending = describe_ending(replay->target_status);
     AUTO_FREE char *end =
         replay->target_has_ended ? must_format(" Then the process %s.", ending) : NULL;

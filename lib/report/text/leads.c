@@ -28,6 +28,10 @@ char *describe_leads(const struct findings *findings, size_t most)
     const struct subject subject = subject_of_findings(findings);
     CLEANUP(opening_deinit) struct opening opening;
     opening_init(&opening, &subject);
+    /* The leads name a leak's cause, and a long line litters a terminal that narrows. */
+    char *cause = strstr(opening.answer, "/s: ");
+    if (cause && findings->conclusion.state == STATE_LEAK)
+        cause[strlen("/s")] = '\0';
     char *text = must_format("So far: %s\n", opening.answer);
     for (size_t i = 0; i < MIN(most, findings->list.count); i++) {
         const struct finding *finding = &findings->list.items[i];
