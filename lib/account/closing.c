@@ -27,14 +27,15 @@ static void judge_row(const struct account *account, struct account_row *row, bo
                        change->after.result.lost.blocks > change->before.result.lost.blocks;
     const bool gains =
         row->kind == ROW_HELD && is_open && is_slope && row->gained_bytes >= LARGE_BYTES;
+    const bool drips =
+        row->adds_to_long_past && (is_open || row->gained_blocks >= 2 * row->traced_blocks);
     const bool scans_prove = (loses && change_shows_losses(change)) ||
                              (gains && account->trend.direction == DIRECTION_RISING &&
                               row->rate >= STEADY_SHARE * account->rate);
     row->piles_up =
         row_has_blocks(row) && (row->says == SAYS_LEAK || (scans_prove && !has_suppressions));
-    row->is_suspect =
-        row_has_blocks(row) && !row->piles_up &&
-        (row->says == SAYS_DOUBT || loses || gains || (row->adds_to_long_past && is_open));
+    row->is_suspect = row_has_blocks(row) && !row->piles_up &&
+                      (row->says == SAYS_DOUBT || loses || gains || drips);
 }
 
 /* Two moments of a saw-tooth give no slope. So the rows that do not pile up share whatever rise is

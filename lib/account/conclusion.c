@@ -46,8 +46,12 @@ static void choose_rule(struct conclusion *conclusion, const struct facts *facts
     const struct account *account = &conclusion->account;
     const struct account_row *fastest = facts->rows[LEAD_FASTEST];
     const enum direction direction = account->trend.direction;
-    const bool outgrows_leaks = direction == DIRECTION_RISING && !extent.is_job && fastest &&
-                                !fastest->piles_up && fastest->rate > facts->piling_rate;
+    const double lead = fastest && !fastest->piles_up && !extent.is_job ? fastest->rate : 0;
+    const bool outgrows_leaks = direction == DIRECTION_RISING && lead > facts->piling_rate;
+    const bool may_outgrow_leaks = outgrows_leaks
+                                       ? fastest->is_suspect
+                                       : direction == DIRECTION_UNEVEN && conclusion->has_leak &&
+                                             MINOR_SHARE * lead > facts->piling_rate;
     const bool has_risen =
         direction == DIRECTION_UNEVEN ||
         (direction == DIRECTION_UNKNOWN && account->rate * to_seconds(account->span) >= STEP_BYTES);
@@ -62,7 +66,7 @@ static void choose_rule(struct conclusion *conclusion, const struct facts *facts
         [GROUND_NO_TIMES]       = {extent.lacks_times,                    STATE_UNDECIDED, LEAD_LARGEST},
         [GROUND_ONE_SCAN]       = {extent.watched == 0 && account->is_kernels, STATE_UNDECIDED, LEAD_LARGEST},
         [GROUND_JOB]            = {extent.is_job && !conclusion->has_leak, STATE_UNDECIDED, LEAD_LARGEST},
-        [GROUND_LARGER_SUSPECT] = {outgrows_leaks && fastest->is_suspect, STATE_UNDECIDED, LEAD_FASTEST},
+        [GROUND_LARGER_SUSPECT] = {may_outgrow_leaks,                     STATE_UNDECIDED, LEAD_FASTEST},
         [GROUND_OTHER_CAUSE]    = {outgrows_leaks,                        STATE_GROWTH,    LEAD_FASTEST},
         [GROUND_PILES_UP]       = {facts->rows[LEAD_PILING] != NULL,      STATE_LEAK,      LEAD_PILING},
         [GROUND_SUSPECT]        = {facts->rows[LEAD_SUSPECT] != NULL,     STATE_UNDECIDED, LEAD_SUSPECT},

@@ -94,9 +94,13 @@ static bool looks_lost_now(struct early_tests *tests, const struct findings *fin
 }
 
 /* Whether blocks only replace older ones is for the scans to settle. A few blocks are worth waiting
- * for if the process has a long past of the same. */
+ * for if the process has a long past of the same, and so is a single one if that past is large. */
 static bool is_worth_waiting_for(const struct hunt_scans *scans, const struct finding *finding)
 {
+    if (finding->verdict == VERDICT_ONE_OFF && finding->held.blocks == 1 && finding->frees == 0) {
+        const uint64_t older = hunt_scans_like(scans, finding, false);
+        return older >= LONG_PAST_FACTOR && older * finding->held.bytes >= LARGE_BYTES;
+    }
     if (finding->verdict != VERDICT_UNDECIDED || finding->judgement.reason == REASON_REPLACING)
         return false;
     const struct site_row *site = finding->members[0];

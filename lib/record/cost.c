@@ -37,8 +37,8 @@ struct cost cost_between(const struct cost_reading *before, const struct cost_re
     double own = fmax(user + system - taken, SHORTEST_TIME);
     /* On a crowded machine a busy target gets little CPU, and is slowed all the same. */
     double queued = fmax(to_seconds(after->queued) - to_seconds(before->queued), 0);
-    return (struct cost){taken / fmax(seconds - queued, SHORTEST_TIME), own / seconds,
-                         1 + taken / own, for_births > for_hits};
+    seconds = fmax(seconds - queued, SHORTEST_TIME);
+    return (struct cost){taken / seconds, own / seconds, 1 + taken / own, for_births > for_hits};
 }
 
 bool cost_is_high(struct cost cost)

@@ -136,6 +136,13 @@ def test_growth_by_blocks_that_replace_older_ones_is_fragmentation():
     assert cause(report)[:2] == ("growth", "free")
 
 
+def test_a_small_leak_does_not_lead_beside_a_far_larger_late_rise():
+    script = with_rss(lambda i: climbing(max(i - 150, 0)), leak)
+    assert cause(analyze(save(script)))[:2] == ("undecided", "mapped")
+    assert "It also leaks" in opening(script)[1]
+    perf_leak("analyze", save(script), "--fail-on", "leak", status=3)
+
+
 def test_a_small_leak_beside_growth_outside_is_listed_and_fails():
     script = with_rss(climbing, leak)
     report = analyze(save(script))

@@ -373,3 +373,11 @@ def test_a_valgrind_rule_hides_only_its_kinds(kinds, lost, held):
         perf_leak("analyze", *options, "--format", form, "-o", "report")
     perf_leak("analyze", *options, "--fail-on", "unreachable", status=3 if lost else 0)
     perf_leak("analyze", *options, "--fail-on", "leak", status=3 if lost + held else 0)
+
+
+def test_a_drip_that_the_trace_saw_only_once_is_a_suspect():
+    history = History()
+    block = history.keep(1, 1000, [5])
+    history.write(scans.scan(700, END, [Blocks(1000, "table", block, older=3001)]),
+                  scans.scan(700, START, [Blocks(1000, "table", older=3000)], moment=scans.BEFORE))
+    assert cause(analyze("perf.data")) == ("undecided", "held", "table")
