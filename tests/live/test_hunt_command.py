@@ -117,6 +117,7 @@ def test_the_scans_settle_fragmentation(settled):
 
 @pytest.mark.parametrize("kind", ["ring", "list"])
 @pytest.mark.long
+@pytest.mark.alone
 def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, kind):
     target = ready(start(*FIRST_IN_LINE, build("hunts/busy_cache.c", "-O1"), kind))
     report = hunt("--pid", target.pid, "--duration", "15s", "--max-pause", "1m")
@@ -138,10 +139,11 @@ def test_a_busy_target_is_traced_to_the_end_if_asked(build, start, option):
 
 
 @pytest.mark.long
+@pytest.mark.alone
 def test_a_leak_is_not_acquitted_because_its_load_stops(build, start):
     target = ready(start(*FIRST_IN_LINE, build("hunts/busy_cache.c", "-O1"), "list"))
     hunter = start(PERF_LEAK, "hunt", "--pid", target.pid, "--duration=20s", stderr=subprocess.PIPE)
-    wait_until(lambda: count_events(hunter) > 0)
+    assert "hunting in process" in hunter.stderr.readline()
     wait_until(lambda: count_events(hunter) == 0)
     target.send_signal(signal.SIGSTOP)
     text, said = hunter.communicate(timeout=200)

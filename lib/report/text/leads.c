@@ -23,16 +23,22 @@ static void add_lead(const struct findings *findings, const struct finding *find
                 description.is_under ? "under" : "in", name);
 }
 
-char *describe_leads(const struct findings *findings, size_t most)
+/* The leads name a leak's cause, and a long line litters a terminal that narrows. */
+static char *describe_so_far(const struct findings *findings)
 {
+    const struct conclusion *conclusion = &findings->conclusion;
+    if (conclusion->state == STATE_LEAK)
+        return must_format("So far: it leaks %s\n",
+                           format_rate(&findings->resource, conclusion->row->rate).text);
     const struct subject subject = subject_of_findings(findings);
     CLEANUP(opening_deinit) struct opening opening;
     opening_init(&opening, &subject);
-    /* The leads name a leak's cause, and a long line litters a terminal that narrows. */
-    char *cause = strstr(opening.answer, "/s: ");
-    if (cause && findings->conclusion.state == STATE_LEAK)
-        cause[strlen("/s")] = '\0';
-    char *text = must_format("So far: %s\n", opening.answer);
+    return must_format("So far: %s\n", opening.answer);
+}
+
+char *describe_leads(const struct findings *findings, size_t most)
+{
+    char *text = describe_so_far(findings);
     for (size_t i = 0; i < MIN(most, findings->list.count); i++) {
         const struct finding *finding = &findings->list.items[i];
         if (finding->verdict == VERDICT_LEAK || finding->is_suspect)
