@@ -18,7 +18,7 @@ static const struct {
                         "Restarted with USE_ZEND_ALLOC=0, PHP shows a hunt its own blocks too.",
                     .jit = "run php with -d opcache.jit_debug=16"},
     [ENGINE_V8] = {"in `node inspect -p ",
-                   "`, call takeHeapSnapshot() twice; DevTools compares the files.",
+                   "`, call takeHeapSnapshot(FILE) twice; DevTools compares the two.",
                    .jit = "run node with --perf-basic-prof", .collects_late = true},
     [ENGINE_JVM] = {"compare two runs of `jcmd ", " GC.class_histogram`, a few minutes apart.",
                     .jit = "run `jcmd PID Compiler.perfmap` and analyze again "

@@ -66,9 +66,10 @@ static char *advise_on_blocks(const struct subject *subject, const struct accoun
             "look for the code that allocates the sizes and types that the scan shows.");
     return must_format("follow the callers in #%" PRIu32 " to the code that should %s.",
                        row->finding + 1,
-                       row->kind == ROW_LOST          ? "free the blocks before it drops them"
-                       : findings->resource.has_sizes ? "free the blocks"
-                                                      : "release the handles");
+                       row->kind == ROW_LOST           ? "free the blocks before it drops them"
+                       : findings->resource.has_ranges ? "unmap them"
+                       : findings->resource.has_sizes  ? "free the blocks"
+                                                       : "release the handles");
 }
 
 static char *advise_on_free_memory(const struct subject *subject, const struct account_row *row)
