@@ -85,6 +85,8 @@ struct error *fail_on_check(struct fail_on conditions, const struct subject *sub
     const char *lack = conditions.unreachable ? explain_lack_of_scan(subject) : NULL;
     if (lack)
         return error_new("--fail-on unreachable needs a scan of the heap, and %s", lack);
+    if (conditions.leak && !subject->findings && subject->change->latest.result.is_traced_only)
+        return error_new("--fail-on leak needs a trace, or a heap that can be walked");
     *fails = conditions.leak && has_leak(subject, say);
     *fails |=
         conditions.loss && has_loss(subject->findings ? &subject->findings->trace : NULL, say);

@@ -53,7 +53,9 @@ def test_an_idle_process_has_the_kernels_figure(shape):
     assert report["conclusion"]["state"] == "undecided" and "too short" in report["answer"]
 
 
+@pytest.mark.alone
 def test_unjoined_threads_grow_by_their_stacks(shape):
+    """Alone, as another recorder's setting up delays the birth of any traced thread."""
     report = hunt(shape("unjoined"), "--fail-on", "leak", status=3)
     assert cause(report)[:2] == ("growth", "stacks")
     assert rate_of(report) > 100 * 4 * KIB
@@ -135,8 +137,9 @@ def test_an_idle_process_on_tcmalloc_gets_an_answer(shape):
 def test_a_go_program_is_answered_from_the_counters(start):
     shutil.copy(DATA / "programs/hunts/kept_slices.go", ".")
     output_of("go", "build", "kept_slices.go")
-    report = hunt(ready(start("./kept_slices")), duration="5s")
+    report = hunt(ready(start("./kept_slices")), "--fail-on", "leak", duration="5s", status=1)
     assert cause(report) == ("growth", "collector", "Go")
+    hunt(ready(start("./kept_slices")), duration="1s")
     assert rate_of(report) == approx(50 * 64 * KIB, rel=RATE_MARGIN)
 
 
