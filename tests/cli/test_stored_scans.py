@@ -381,3 +381,13 @@ def test_a_drip_that_the_trace_saw_only_once_is_a_suspect():
     history.write(scans.scan(700, END, [Blocks(1000, "table", block, older=3001)]),
                   scans.scan(700, START, [Blocks(1000, "table", older=3000)], moment=scans.BEFORE))
     assert cause(analyze("perf.data")) == ("undecided", "held", "table")
+
+
+def test_a_drip_has_its_pace_though_the_scans_closely_enclose_its_blocks():
+    history = History()
+    blocks = history.keep(1, 1000, [0.2, 3.4, 6.6, 9.8])
+    history.write(scans.scan(700, END, [Blocks(1000, "table", blocks, older=3000)]),
+                  scans.scan(700, START, [Blocks(1000, "table", older=3000)], moment=scans.BEFORE))
+    report = analyze("perf.data")
+    assert cause(report) == ("leak", "held", "table")
+    assert report["conclusion"]["bytes_per_second"] == pytest.approx(1000 / 3.2, rel=0.05)

@@ -266,6 +266,12 @@ static double touched_bytes(const struct account *account, const struct row_link
     return !isnan(account->rate) && resident < link->bytes / 2 ? resident : link->bytes;
 }
 
+/* Then it matters where the scans fell between two of them, and the trace has their pace. */
+static bool has_few_traced_blocks(const struct account_row *row)
+{
+    return row->gained_blocks < FEW_SURVIVORS && fabs(row->gained_blocks - row->traced_blocks) < 1;
+}
+
 /* Where no two scans measure a leak, its rows have its traced rate. Whatever else their holders
  * keep must then have shrunk. */
 static void lend_traced_rates(struct findings *findings, const struct links *links, double *linked)
@@ -279,14 +285,16 @@ static void lend_traced_rates(struct findings *findings, const struct links *lin
         const struct finding *finding = &findings->list.items[link->finding];
         const double gain = gains[link->finding];
         if (!finding->reach.has_rate_of_row &&
-            !(scans_measure(findings, finding, gain) &&
-              gain >= (1 - LEVEL_SHARE) * finding->judgement.climb.grown))
+            (has_few_traced_blocks(&account->rows.items[link->row]) ||
+             !(scans_measure(findings, finding, gain) &&
+               gain >= (1 - LEVEL_SHARE) * finding->judgement.climb.grown)))
             lent[link->row] += footprint_rate(findings, finding) * touched_bytes(account, link) /
                                linked[link->finding];
     }
     for (size_t i = 0; i < account->first_kind; i++) {
         struct account_row *row = &account->rows.items[i];
-        if (lent[i] == 0 || (lent[i] < row->rate && !account->trend.swings))
+        if (lent[i] == 0 ||
+            (lent[i] < row->rate && !account->trend.swings && !has_few_traced_blocks(row)))
             continue;
         if (findings->list.items[row->finding].reach.is_compared)
             account_row_of_kind(account, ROW_HELD)->rate -= lent[i] - row->rate;
