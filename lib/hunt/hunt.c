@@ -88,7 +88,8 @@ static void lean_on_scans(struct hunt *hunt)
     struct cost_reading before = read_scanned_processes(&hunt->scans);
     wait_and_scan(hunt, hunt->options.duration ?: USUAL_HUNT);
     struct cost_reading after = read_scanned_processes(&hunt->scans);
-    if (cost_between(&before, &after).own_cpus >= STILL_AT_WORK_SHARE * hunt->own_cpus)
+    const struct cost since = cost_between(&before, &after);
+    if (since.own_cpus * since.crowding >= STILL_AT_WORK_SHARE * hunt->own_cpus)
         return;
     hunt_scans_drop_later(&hunt->scans);
     warnings_add(&hunt->recording.warnings,

@@ -35,13 +35,14 @@ struct cost cost_between(const struct cost_reading *before, const struct cost_re
     /* It is all spent in the kernel, though the ticks put a part down to the user's code. */
     double taken = fmin(for_hits + for_births, system + fmin(user, MISCOUNTED_SHARE * system));
     double own = fmax(user + system - taken, SHORTEST_TIME);
-    /* On a crowded machine a busy target gets little CPU, and is slowed all the same. */
     double queued = fmax(to_seconds(after->queued) - to_seconds(before->queued), 0);
-    seconds = fmax(seconds - queued, SHORTEST_TIME);
-    return (struct cost){taken / seconds, own / seconds, 1 + taken / own, for_births > for_hits};
+    double crowding = seconds / fmax(seconds - queued, SHORTEST_TIME);
+    return (struct cost){taken / seconds, own / seconds, crowding, 1 + taken / own,
+                         for_births > for_hits};
 }
 
+/* On a crowded machine a busy target gets little CPU, and is slowed all the same. */
 bool cost_is_high(struct cost cost)
 {
-    return cost.cpus >= HIGH_CPUS && cost.slowdown >= HIGH_SLOWDOWN;
+    return cost.cpus * cost.crowding >= HIGH_CPUS && cost.slowdown >= HIGH_SLOWDOWN;
 }

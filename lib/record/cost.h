@@ -38,9 +38,10 @@ struct cost_reading {
 };
 
 struct cost {
-    double cpus;       /* that the tracing takes from the target, or would on a quiet machine */
-    double own_cpus;   /* that its own work takes meanwhile */
-    double slowdown;   /* how many times as long that work takes; 0 if it is not known yet */
+    double cpus;     /* that the tracing takes from the target */
+    double own_cpus; /* that its own work takes meanwhile */
+    double crowding; /* how many times as much of both it might get if it never waited for a CPU */
+    double slowdown; /* how many times as long that work takes; 0 if it is not known yet */
     bool is_of_births; /* more than of hits */
 };
 
