@@ -391,3 +391,14 @@ def test_a_drip_has_its_pace_though_the_scans_closely_enclose_its_blocks():
     report = analyze("perf.data")
     assert cause(report) == ("leak", "held", "table")
     assert report["conclusion"]["bytes_per_second"] == pytest.approx(1000 / 3.2, rel=0.05)
+
+
+@pytest.mark.parametrize("older, is_leak", [(10, False), (1000, True)])
+def test_a_slow_gain_of_few_such_blocks_may_be_a_pool_whatever_else_its_holder_has(older, is_leak):
+    history = History()
+    blocks = history.keep(1, 40, steadily(30))
+    other = Blocks(100000, "pools", older=1)
+    history.write(
+        scans.scan(700, END, [Blocks(40, "pools", blocks, older=older), other]),
+        scans.scan(700, START, [Blocks(40, "pools", older=older), other], moment=scans.BEFORE))
+    assert (cause(analyze("perf.data"))[0] == "leak") == is_leak

@@ -172,9 +172,10 @@ static void judge_row(const struct findings *findings, const size_gains *gains,
     else if (!scan->change.before.result.is_traced_only)
         judge_by_enclosing_scans(row, bounds, gained,
                                  findings->conclusion.account.trend.direction == DIRECTION_RISING);
-    /* A cache of a few entries takes its time to fill, and the kernel would not see it. */
+    /* A small cache or pool takes its time to fill, and the kernel would not see it. */
     if (row->verdict == VERDICT_LEAK && gain &&
-        row->reach.holder->amount.bytes < SMALL_HOLDER_BYTES &&
+        MIN(row->reach.holder->amount.bytes, row->reach.older.bytes + (uint64_t)gained) <
+            SMALL_HOLDER_BYTES &&
         per_second(&scan->gains, bounds.most) < SMALL_HOLDER_RATE)
         site_row_note(row, SIGN_SMALL_HOLDER);
     else if (row->verdict == VERDICT_LEAK && has_young_holder(scan, row))
