@@ -46,12 +46,13 @@ static void choose_rule(struct conclusion *conclusion, const struct facts *facts
     const struct account *account = &conclusion->account;
     const struct account_row *fastest = facts->rows[LEAD_FASTEST];
     const enum direction direction = account->trend.direction;
-    const double lead = fastest && !fastest->piles_up && !extent.is_job ? fastest->rate : 0;
-    const bool outgrows_leaks = direction == DIRECTION_RISING && lead > facts->piling_rate;
-    const bool may_outgrow_leaks = outgrows_leaks
-                                       ? fastest->is_suspect
-                                       : direction == DIRECTION_UNEVEN && conclusion->has_leak &&
-                                             MINOR_SHARE * lead > facts->piling_rate;
+    const bool is_other = fastest && !fastest->piles_up && !extent.is_job;
+    const bool outgrows_leaks =
+        is_other && direction == DIRECTION_RISING && fastest->rate > facts->piling_rate;
+    const bool may_outgrow_leaks =
+        outgrows_leaks ? fastest->is_suspect
+                       : is_other && direction == DIRECTION_UNEVEN && conclusion->has_leak &&
+                             MINOR_SHARE * fastest->rate > facts->piling_rate;
     const bool has_risen =
         direction == DIRECTION_UNEVEN ||
         (direction == DIRECTION_UNKNOWN && account->rate * to_seconds(account->span) >= STEP_BYTES);
