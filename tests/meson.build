@@ -49,20 +49,21 @@ foreach name : only_here + [
   test(name, program, env: {'FUZZ_CORPUS': meson.current_source_dir() / 'fuzz/corpus'}, timeout: 300)
 endforeach
 
-# A sanitizer would replace the malloc that it is stepped through.
-heap_churn = executable(
-  'heap_churn',
-  '../test-data/programs/heap_churn.c',
-  dependencies: dependency('threads'),
-  override_options: ['b_sanitize=none'],
-  build_by_default: not get_option('libfuzzer'),
-)
-stepping = executable(
-  'test_scan_graph_stepping',
-  'unit/scan/graph/test_stepping.c',
-  include_directories: 'unit',
-  dependencies: [core, cmocka],
-)
-test('scan/graph/stepping', stepping, args: heap_churn, timeout: 600, suite: 'long')
+if not get_option('libfuzzer')
+  # A sanitizer would replace the malloc that it is stepped through.
+  heap_churn = executable(
+    'heap_churn',
+    '../test-data/programs/heap_churn.c',
+    dependencies: dependency('threads'),
+    override_options: ['b_sanitize=none'],
+  )
+  stepping = executable(
+    'test_scan_graph_stepping',
+    'unit/scan/graph/test_stepping.c',
+    include_directories: 'unit',
+    dependencies: [core, cmocka],
+  )
+  test('scan/graph/stepping', stepping, args: heap_churn, timeout: 600, suite: 'long')
+endif
 
 subdir('fuzz')
