@@ -2,6 +2,7 @@
 import json
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -114,8 +115,10 @@ def test_the_forecast_is_for_the_limit_that_applies(cgroup, shape):
 
 
 @pytest.mark.long
-def test_what_workers_share_counts_once_and_their_copies_are_growth(start):
-    target = start("/usr/bin/python3", DATA / "programs/hunts/copied_pages.py")
+def test_what_workers_share_counts_once_and_their_copies_are_growth(start, request):
+    target = start("/usr/bin/python3", DATA / "programs/hunts/copied_pages.py",
+                   start_new_session=True)
+    request.addfinalizer(lambda: os.killpg(target.pid, signal.SIGKILL))
     children = Path(f"/proc/{target.pid}/task/{target.pid}/children")
     wait_until(lambda: len(children.read_text().split()) == 4)
     report = hunt(target, duration="8s")
