@@ -5,11 +5,6 @@
 
 #include <math.h>
 
-static json_t *value_of_bytes(double bytes)
-{
-    return value_of_count((uint64_t)fmin(fmax(bytes, 0), 0x1p62));
-}
-
 static json_t *value_of_row(const struct subject *subject, const struct account_row *row)
 {
     const struct finding *finding = finding_of_account_row(subject, row);

@@ -105,8 +105,7 @@ static json_t *describe_growth(const struct growth *growth)
         {"bytes_per_second", value_of_real(growth->bytes_per_second)},
         {"bytes_per_cycle", value_of_real(growth->bytes_per_cycle)},
         {"cycles", value_of_known_count(growth->cycles > 0, growth->cycles)},
-        {"rss_bytes", value_of_known_count(growth->rss_bytes >= 0,
-                                           (uint64_t)fmin(fmax(growth->rss_bytes, 0), 0x1p62))},
+        {"rss_bytes", growth->rss_bytes >= 0 ? value_of_bytes(growth->rss_bytes) : json_null()},
         {"rss_share", value_of_real(growth->rss_share)});
 }
 
@@ -123,10 +122,10 @@ static json_t *describe_rss(const struct findings *findings)
                         : row->kind == ROW_UNEXPLAINED && may_be_unseen ? NULL
                                                                         : "outside";
     const double seconds = to_seconds(trend->span);
-    return OBJECT(
-        {"bytes", value_of_count((uint64_t)fmin(round(fabs(trend->per_second) * seconds), 0x1p62))},
-        {"seconds", value_of_real(seconds)}, {"bytes_per_second", value_of_real(trend->per_second)},
-        {"cause", value_of_text(cause)});
+    return OBJECT({"bytes", value_of_bytes(round(fabs(trend->per_second) * seconds))},
+                  {"seconds", value_of_real(seconds)},
+                  {"bytes_per_second", value_of_real(trend->per_second)},
+                  {"cause", value_of_text(cause)});
 }
 
 static json_t *describe_others(const struct findings *findings)

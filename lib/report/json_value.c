@@ -97,3 +97,8 @@ void write_json_end(FILE *out, const char *key, json_t *value)
     write_json_value(out, value);
     fputs("\n}\n", out);
 }
+
+json_t *value_of_bytes(double bytes)
+{
+    return value_of_count((uint64_t)fmin(fmax(bytes, 0), 0x1p62));
+}

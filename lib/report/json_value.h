@@ -14,6 +14,8 @@ enum {
 json_t *value_of_text(const char *text);
 json_t *value_of_texts(const char *const *texts, size_t count);
 json_t *value_of_count(uint64_t number);
+/* Of an estimate, which may be out of range. */
+json_t *value_of_bytes(double bytes);
 json_t *value_of_known_count(bool is_known, uint64_t number);
 /* null for NAN. */
 json_t *value_of_real(double number);
