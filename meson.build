@@ -18,6 +18,7 @@ add_project_arguments(
     '-Wundef',
     '-Wvla',
     '-Wwrite-strings',
+    '-Wno-psabi', # of vectors that only inlined functions pass
   ),
   language: 'c',
 )

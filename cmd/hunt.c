@@ -5,9 +5,9 @@
 #include "hunt_report.h"
 #include "hunt_view.h"
 #include "probe_options.h"
-#include "process/image/live.h"
 #include "sample_options.h"
 #include "signals.h"
+#include "snapshot_option.h"
 #include "target_options.h"
 
 #include <unistd.h>
@@ -25,6 +25,7 @@ struct arguments {
 
 enum {
     OPTION_DURATION = 256,
+    OPTION_SNAPSHOT,
     OPTION_MAX_PAUSE,
     OPTION_LIMIT,
     OPTION_KEEP_TRACING,
@@ -38,8 +39,9 @@ enum {
 static const struct argp_option options[] = {
     {NULL, 0, NULL, 0, "The hunt:", 2},
     {"duration", OPTION_DURATION, "TIME", 0, "go on for TIME, and not until the answer is firm", 0},
+    {"snapshot", OPTION_SNAPSHOT, "WAY", 0, SNAPSHOT_HELP, 0},
     {"max-pause", OPTION_MAX_PAUSE, "TIME", 0,
-     "skip a scan that needs a longer pause than TIME; the default is 1s", 0},
+     "pause a process for TIME at most; the default is 1s", 0},
     {"limit", OPTION_LIMIT, "BYTES", 0,
      "forecast the time until it has BYTES, and not until its own limit", 0},
     {"keep-tracing", OPTION_KEEP_TRACING, NULL, 0,
@@ -77,8 +79,11 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case OPTION_DURATION:
         arguments->hunt.duration = option_period(state, "--duration", value);
         break;
+    case OPTION_SNAPSHOT:
+        option_snapshot(state, value, &arguments->hunt.snapshot);
+        break;
     case OPTION_MAX_PAUSE:
-        arguments->hunt.max_pause = option_period(state, "--max-pause", value);
+        arguments->hunt.snapshot.max_pause = option_period(state, "--max-pause", value);
         break;
     case OPTION_LIMIT:
         arguments->hunt.limit = option_size(state, "--limit", value, 1, MIB << 26);
@@ -208,11 +213,13 @@ static struct error *run(struct arguments *arguments, bool *fails)
 int run_hunt(int argc, char **argv)
 {
     struct arguments arguments = {.service.takes_tree = true,
+                                  .hunt.snapshot.way = SNAPSHOT_AUTO,
                                   .report.format = report_find_format("text")};
     parse_command_line(&syntax, argc, argv, &arguments);
     arguments.hunt.ignores_cost |= arguments.probes.has_force;
-    if (arguments.hunt.max_pause == 0)
-        arguments.hunt.max_pause = arguments.probes.has_force ? UINT64_MAX : DEFAULT_MAX_PAUSE;
+    if (arguments.hunt.snapshot.max_pause == 0)
+        arguments.hunt.snapshot.max_pause =
+            arguments.probes.has_force ? UINT64_MAX : DEFAULT_MAX_PAUSE;
     bool fails = false;
     int status = conclude(run(&arguments, &fails));
     probe_request_deinit(&arguments.probes.request);

@@ -19,7 +19,8 @@ commands = files(
   'scan.c',
   'sample_options.c',
   'signals.c',
-  'target_options.c',
+  'snapshot_option.c',
+    'target_options.c',
   'watch.c',
 )
 perf_leak = executable('perf-leak', commands, dependencies: core, install: true)

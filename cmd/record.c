@@ -2,10 +2,10 @@
 #include "base/io/file.h"
 #include "command.h"
 #include "probe_options.h"
-#include "process/image/live.h"
 #include "record_status.h"
 #include "sample_options.h"
 #include "signals.h"
+#include "snapshot_option.h"
 #include "target_options.h"
 
 #include <unistd.h>
@@ -21,6 +21,7 @@ struct arguments {
 enum {
     OPTION_DURATION = 256,
     OPTION_SCAN,
+    OPTION_SNAPSHOT,
     OPTION_MAX_PAUSE,
     OPTION_CALL_GRAPH,
     OPTION_STACK_SIZE,
@@ -33,6 +34,7 @@ static const struct argp_option options[] = {
     {"duration", OPTION_DURATION, "TIME", 0, "stop after TIME, such as 40s or 5m", 0},
     {"scan", OPTION_SCAN, NULL, 0,
      "at the end, find out which blocks are lost and what holds the others", 0},
+    {"snapshot", OPTION_SNAPSHOT, "WAY", 0, SNAPSHOT_HELP, 0},
     {"max-pause", OPTION_MAX_PAUSE, "TIME", 0,
      "hold a process still for up to TIME: for --scan (default 1s), or to attach while it starts "
      "threads (default 2s)",
@@ -75,6 +77,8 @@ static void check_combination(const struct argp_state *state, const struct argum
     const struct recording_options *recording = &arguments->recording;
     if (!names_target(&arguments->service) == !arguments->command)
         argp_error(state, "give either --pid N or -- COMMAND, or else --cgroup NAME");
+    if (recording->snapshot.way != SNAPSHOT_AUTO && !recording->scans)
+        argp_error(state, "--snapshot needs --scan");
     if (strcmp(recording->output, "-") == 0 && isatty(STDOUT_FILENO))
         argp_error(state,
                    "a recording is binary; pipe it into `perf-leak analyze`, or name a file");
@@ -99,9 +103,12 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case OPTION_SCAN:
         recording->scans = true;
         break;
+    case OPTION_SNAPSHOT:
+        option_snapshot(state, value, &recording->snapshot);
+        break;
     case OPTION_MAX_PAUSE:
         recording->longest_pause = option_time(state, "--max-pause", value);
-        recording->longest_scan_pause = recording->longest_pause;
+        recording->snapshot.max_pause = recording->longest_pause;
         arguments->has_max_pause = true;
         break;
     case OPTION_CALL_GRAPH:
@@ -200,7 +207,7 @@ int run_record(int argc, char **argv)
     struct arguments arguments = {
         .recording = {.output = "perf.data",
                       .stack_size = DEFAULT_STACK_SIZE,
-                      .longest_scan_pause = DEFAULT_MAX_PAUSE},
+                      .snapshot = {SNAPSHOT_AUTO, .max_pause = DEFAULT_MAX_PAUSE}},
     };
     parse_command_line(&syntax, argc, argv, &arguments);
     if (!arguments.has_max_pause)

@@ -1,15 +1,17 @@
 #include "scan/result/scan.h"
 
+#include "base/io/clock.h"
 #include "base/io/destination.h"
 #include "base/io/file.h"
 #include "base/io/output.h"
 #include "command.h"
-#include "process/image/core.h"
-#include "process/image/live.h"
+#include "hunt/scans.h"
 #include "report/fail_on.h"
 #include "report/scan/scan_columns.h"
 #include "report/scan/scan_json.h"
 #include "report/scan/scan_text.h"
+#include "snapshot_option.h"
+#include "target_options.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -18,10 +20,12 @@
 typedef void scan_writer(FILE *out, const struct scan_report *report, size_t top);
 
 struct arguments {
-    int32_t pid;
+    struct service service;
     const char *core;
-    nanoseconds interval, max_pause; /* 0 if not given */
-    struct scan_request request;
+    nanoseconds interval; /* 0 if not given, like the longest pause */
+    struct snapshot_options snapshot;
+    const char *symfs;
+    bool wants_contents;
     scan_writer *write;
     size_t top;
     const char *output;
@@ -31,6 +35,7 @@ struct arguments {
 enum {
     OPTION_CORE = 256,
     OPTION_INTERVAL,
+    OPTION_SNAPSHOT,
     OPTION_MAX_PAUSE,
     OPTION_FORMAT,
     OPTION_TOP,
@@ -40,13 +45,15 @@ enum {
 };
 
 static const struct argp_option options[] = {
-    {NULL, 0, NULL, 0, "What to scan:", 1},
-    {"pid", 'p', "N", 0, "a running process, which is paused while its memory is copied", 0},
-    {"core", OPTION_CORE, "FILE", 0, "a core file, from the kernel or gcore", 0},
+    {NULL, 0, NULL, 0, "The scan:", 2},
+    {"core", OPTION_CORE, "FILE", 0,
+     "read a core file, from the kernel or gcore, in place of a process", 0},
     {"interval", OPTION_INTERVAL, "TIME", 0, "scan twice, TIME apart, and rank by growth", 0},
-    {"max-pause", OPTION_MAX_PAUSE, "TIME", 0, "refuse a longer pause; the default is 1s", 0},
+    {"snapshot", OPTION_SNAPSHOT, "WAY", 0, SNAPSHOT_HELP, 0},
+    {"max-pause", OPTION_MAX_PAUSE, "TIME", 0,
+     "pause a process for TIME at most; the default is 1s", 0},
     {"symfs", OPTION_SYMFS, "DIR", 0, "look for the program's files under DIR", 0},
-    {NULL, 0, NULL, 0, "What to print:", 2},
+    {NULL, 0, NULL, 0, "What to print:", 3},
     {"format", OPTION_FORMAT, "FORMAT", 0, "text (the default), json or columns", 0},
     {"top", OPTION_TOP, "N", 0, "the first N rows of each table", 0},
     {"contents", OPTION_CONTENTS, NULL, 0, "a sample of each group, which may hold secrets", 0},
@@ -71,31 +78,36 @@ static scan_writer *option_format(const struct argp_state *state, const char *na
 
 static void check_combination(const struct argp_state *state, const struct arguments *arguments)
 {
-    if (!arguments->pid == !arguments->core)
-        argp_error(state, "name either a process with --pid or a core file with --core");
-    if (arguments->core && (arguments->interval || arguments->max_pause))
-        argp_error(state, "%s needs a running process, not a core file",
-                   arguments->interval ? "--interval" : "--max-pause");
+    const char *live_option = arguments->interval                        ? "--interval"
+                              : arguments->snapshot.max_pause            ? "--max-pause"
+                              : arguments->snapshot.way != SNAPSHOT_AUTO ? "--snapshot"
+                              : arguments->service.takes_tree            ? "--tree"
+                                                                         : NULL;
+    if (!names_target(&arguments->service) == !arguments->core)
+        argp_error(state, "name either a process with --pid or a core file with --core, or else "
+                          "give --cgroup NAME");
+    if (arguments->core && live_option)
+        argp_error(state, "%s needs a running process, not a core file", live_option);
 }
 
 static void take_option(void *context, int key, char *value, struct argp_state *state)
 {
     struct arguments *arguments = context;
     switch (key) {
-    case 'p':
-        option_pid(state, value, &arguments->pid);
-        break;
     case OPTION_CORE:
         option_text("--core", value, &arguments->core);
         break;
     case OPTION_INTERVAL:
         arguments->interval = option_period(state, "--interval", value);
         break;
+    case OPTION_SNAPSHOT:
+        option_snapshot(state, value, &arguments->snapshot);
+        break;
     case OPTION_MAX_PAUSE:
-        arguments->max_pause = option_period(state, "--max-pause", value);
+        arguments->snapshot.max_pause = option_period(state, "--max-pause", value);
         break;
     case OPTION_SYMFS:
-        option_symfs(value, &arguments->request.symfs);
+        option_symfs(value, &arguments->symfs);
         break;
     case OPTION_FORMAT:
         arguments->write = option_format(state, value);
@@ -104,7 +116,7 @@ static void take_option(void *context, int key, char *value, struct argp_state *
         arguments->top = option_positive(state, "--top", value);
         break;
     case OPTION_CONTENTS:
-        arguments->request.wants_contents = true;
+        arguments->wants_contents = true;
         break;
     case 'o':
         arguments->output = value;
@@ -117,6 +129,9 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case ARGP_KEY_ARG:
         argp_error(state, "name a process with --pid, or a core file with --core");
         break;
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &arguments->service;
+        break;
     case ARGP_KEY_END:
         check_combination(state, arguments);
         break;
@@ -126,22 +141,27 @@ static void take_option(void *context, int key, char *value, struct argp_state *
 static const struct syntax syntax = {
     .options = options,
     .take = take_option,
+    .children = (const struct argp_child[]){{&target_options, 0, "Whom to scan:", 1}, {0}},
     .doc =
         "Show what is in a heap already: what is lost, and what holds the rest. Needs no probes, "
         "no restart and no debug symbols."
         "\vExamples:\n"
         "  sudo perf-leak scan --pid 4242\n"
         "  sudo perf-leak scan --pid 4242 --interval 30s\n"
+        "  sudo perf-leak scan --cgroup postgresql.service --snapshot fork\n"
         "  perf-leak scan --core core.4242 --format json",
 };
 
 static struct error *scan_core(const struct arguments *arguments, struct observation *seen)
 {
     CLEANUP(image_deinit) struct process_image image = {0};
-    TRY(image_of_core(arguments->core, &image));
+    TRY(read_heap_core(arguments->core, &image));
+    CLEANUP(name_cache_destroy) struct name_cache *names = name_cache_create(arguments->symfs);
     struct stored_scan *scan =
         ARRAY_PUSH(&seen->scans, (struct stored_scan){.moment = SCAN_BEFORE});
-    return scan_image(&image, &arguments->request, &scan->result, NULL);
+    return scan_image(&image,
+                      &(struct scan_request){names, .wants_contents = arguments->wants_contents},
+                      &scan->result, NULL);
 }
 
 /* Ctrl-C ends the wait, and only a second one the program. */
@@ -152,7 +172,7 @@ static void wait_until(nanoseconds end)
     sigemptyset(&interruption);
     sigaddset(&interruption, SIGINT);
     sigprocmask(SIG_BLOCK, &interruption, &before);
-    for (nanoseconds now; (now = time_now()) < end;) {
+    for (nanoseconds now; (now = clock_now()) < end;) {
         struct timespec left = {(time_t)((end - now) / SECOND), (long)((end - now) % SECOND)};
         if (sigtimedwait(&interruption, NULL, &left) == SIGINT)
             break;
@@ -160,49 +180,54 @@ static void wait_until(nanoseconds end)
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
-static struct error *add_scan(const struct arguments *arguments, enum scan_moment moment,
-                              struct observation *seen)
+static bool has_walked_any(const struct hunt_scans *scans, size_t first)
 {
-    struct stored_scan scan = {.moment = moment};
-    TRY(scan_process(arguments->pid, arguments->max_pause ?: DEFAULT_MAX_PAUSE, &arguments->request,
-                     &scan.result));
-    scan.time = scan.result.time;
-    ARRAY_PUSH(&seen->scans, scan);
-    return NULL;
+    for (size_t i = first; i < scans->seen.scans.count; i++)
+        if (!scans->seen.scans.items[i].failure &&
+            !scans->seen.scans.items[i].result.is_traced_only)
+            return true;
+    return false;
 }
 
 /* Returns false if there are no rates. The first scan is still worth having then. */
-static bool scan_again(const struct arguments *arguments, struct observation *seen)
+static bool scan_again(const struct arguments *arguments, struct hunt_scans *scans)
 {
     if (isatty(STDERR_FILENO))
         say("scanning again in %s, or at Ctrl-C", format_duration(arguments->interval).text);
-    wait_until(seen->scans.items[0].time + arguments->interval);
-    struct error *error = add_scan(arguments, SCAN_LATER, seen);
-    struct scan_result *last = &ARRAY_LAST(&seen->scans)->result;
-    const bool is_same = !error && last->family == seen->scans.items[0].result.family;
-    if (error)
-        warnings_add(&last->warnings,
-                     "this is the first scan, without rates; the second failed: %s",
-                     error->message);
-    else if (!is_same)
-        warnings_add(&last->warnings,
-                     "process %d started another program between the scans, so there are no rates",
-                     last->pid);
-    error_free(error);
-    return is_same;
+    wait_until(scans->start + arguments->interval);
+    hunt_scans_take_later(scans);
+    if (has_walked_any(scans, scans->first_count))
+        return true;
+    hunt_scans_drop_later(scans);
+    struct stored_scan *first = scans->seen.scans.items;
+    while (first->failure)
+        first++;
+    warnings_add(&first->result.warnings,
+                 "this is the first scan, without rates; the second failed: %s",
+                 scans->failure ? scans->failure->message : "the process has exited");
+    return false;
 }
 
-static struct error *scan_live(const struct arguments *arguments, struct observation *seen)
+static struct error *scan_live(struct arguments *arguments, struct hunt_scans *scans)
 {
-    CLEANUP(service_deinit) struct service service = {0};
-    ARRAY_PUSH(&service.pids, arguments->pid);
-    TRY(service_open(&service));
-    CLEANUP(meter_deinit) struct meter meter = {.service = &service};
-    meter_start(&meter);
-    struct error *error = add_scan(arguments, SCAN_BEFORE, seen);
-    const bool has_rates = !error && arguments->interval > 0 && scan_again(arguments, seen);
-    seen->readings = meter_copy(&meter, has_rates ? ARRAY_LAST(&seen->scans)->time : 0);
-    return error;
+    TRY(service_open(&arguments->service));
+    *scans = (struct hunt_scans){{.service = &arguments->service},
+                                 arguments->snapshot,
+                                 .may_walk = true,
+                                 .wants_contents = arguments->wants_contents,
+                                 .stop = -1,
+                                 .symfs = arguments->symfs,
+                                 .takes_all = true};
+    scans->snapshot.max_pause = arguments->snapshot.max_pause ?: DEFAULT_MAX_PAUSE;
+    meter_start(&scans->meter);
+    hunt_scans_take_first(scans);
+    const bool has_any = has_walked_any(scans, 0);
+    const bool has_rates = has_any && arguments->interval > 0 && scan_again(arguments, scans);
+    scans->seen.readings = meter_copy(&scans->meter, has_rates ? clock_now() : 0);
+    meter_deinit(&scans->meter);
+    if (has_any)
+        return NULL;
+    return error_new("%s", scans->failure ? scans->failure->message : "the process has exited");
 }
 
 static struct error *check_output(const struct arguments *arguments)
@@ -213,13 +238,13 @@ static struct error *check_output(const struct arguments *arguments)
     return destination_check(arguments->output);
 }
 
-static struct error *scan(const struct arguments *arguments, bool *fails)
+static struct error *scan(struct arguments *arguments, bool *fails)
 {
     TRY(check_output(arguments));
-    CLEANUP(observation_deinit) struct observation seen = {0};
-    TRY(arguments->core ? scan_core(arguments, &seen) : scan_live(arguments, &seen));
+    CLEANUP(hunt_scans_deinit) struct hunt_scans scans = {0};
+    TRY(arguments->core ? scan_core(arguments, &scans.seen) : scan_live(arguments, &scans));
     CLEANUP(scan_report_deinit) struct scan_report report;
-    scan_report_init(&report, &seen);
+    scan_report_init(&report, &scans.seen);
     say_warnings(&report.warnings);
 
     struct output output;
@@ -231,9 +256,10 @@ static struct error *scan(const struct arguments *arguments, bool *fails)
 
 int run_scan(int argc, char **argv)
 {
-    struct arguments arguments = {.write = write_scan_text};
+    struct arguments arguments = {.snapshot.way = SNAPSHOT_AUTO, .write = write_scan_text};
     parse_command_line(&syntax, argc, argv, &arguments);
     bool fails = false;
     int status = conclude(scan(&arguments, &fails));
+    service_deinit(&arguments.service);
     return fails ? STATUS_CONDITION : status;
 }

@@ -21,6 +21,7 @@ foreach name : only_here + [
   'heap/ranges',
   'plan/placement',
   'probeset/meaning',
+  'process/image/filter',
   'record/budget',
   'record/perf/short_snapshots',
   'record/thread_table',

@@ -37,3 +37,11 @@ static inline uint64_t smallest_request_for(uint64_t usable)
     const uint64_t rounding = usable >= MAPPED_BLOCK_BYTES ? 4 * KIB + 1 : 0;
     return usable < 2 * CHUNK_ALIGNMENT ? 0 : usable - rounding - (CHUNK_ALIGNMENT - 1);
 }
+
+/* Without a type, blocks of one class count as one kind: each small size is a class of its own, and
+ * there are four to each doubling of the larger ones, which are mostly buffers and arrays. */
+static inline uint64_t size_class(uint64_t size)
+{
+    int shift = size <= KIB ? 0 : 61 - __builtin_clzll(size);
+    return size >> shift << shift;
+}

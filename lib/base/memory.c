@@ -70,6 +70,11 @@ void must_append(char **text, const char *separator, const char *format, ...)
     *text = head && *head ? must_format("%s%s%s", head, separator, tail) : must_strdup(tail);
 }
 
+void return_free_memory(void)
+{
+    malloc_trim(0);
+}
+
 void free_pointee(void *pointer_to_pointer)
 {
     void *pointer;

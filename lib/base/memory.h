@@ -32,5 +32,8 @@ void *must_exist(void *allocated) NEVER_NULL;
 /* Appends to the string in `*text`, which may be NULL, after `separator` unless it is empty. */
 void must_append(char **text, const char *separator, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* Gives the kernel back what has been freed, so that memory_room sees it. */
+void return_free_memory(void);
+
 void free_pointee(void *pointer_to_pointer);
 #define AUTO_FREE CLEANUP(free_pointee)

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "gate/remote/errand.h"
 #include "gate/remote/room.h"
-#include "process/image/pagemap.h"
+#include "process/image/live/pagemap.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -60,7 +60,7 @@ static struct error *run_mapping_errand(struct held *held, size_t size, int shar
     const size_t count = COUNT_OF(calls) - !strstr(huge_pages, "[always]");
     AUTO_FREE char *text =
         shared >= 0 ? must_format("/proc/%d/fd/%d", getpid(), shared) : must_strdup(GATE_FILE_NAME);
-    TRY(run_errand(held, &(struct errand){calls, count, text}));
+    TRY(run_errand(held, &(struct errand){calls, count, .text = text}));
     place->data = (uint64_t)calls[COUNT_OF(calls) - 3].result;
     return NULL;
 }
@@ -140,7 +140,7 @@ static struct error *unmap_gate(struct held *held, const struct proc_mapping *co
     struct errand_call calls[] = {
         {"munmap", CALL_MUNMAP, 2, .arguments = {start, code->end - start}},
         {"munmap", CALL_MUNMAP, 2, .arguments = {search.found, DATA_SIZE}}};
-    return run_errand(held, &(struct errand){calls, search.found ? 2 : 1, ""});
+    return run_errand(held, &(struct errand){calls, search.found ? 2 : 1, .text = ""});
 }
 
 struct error *unmap_unfinished_gates(struct held *held)
@@ -202,7 +202,7 @@ struct error *give_back_gate_data(struct held *held, uint64_t data)
     TRY(check_data(held, data));
     struct errand_call call = {"madvise", CALL_MADVISE, 3,
                                .arguments = {data, DATA_SIZE, MADV_DONTNEED}};
-    return run_errand(held, &(struct errand){&call, 1, ""});
+    return run_errand(held, &(struct errand){&call, 1, .text = ""});
 }
 
 /* Unless `touches`, a page that was never used stays so. */

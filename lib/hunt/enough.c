@@ -1,8 +1,8 @@
 #include "hunt/enough.h"
 
-#include "process/image/live.h"
 #include "report/words/engine_advice.h"
 #include "scan/graph/build.h"
+#include "scan/result/scan.h"
 
 #include <math.h>
 
@@ -60,12 +60,12 @@ static const struct heap *choose_leaked_blocks(const struct findings *findings,
 }
 
 static bool is_any_mostly_lost(const struct findings *findings, const struct heap *heap,
-                               const struct block_table *marked)
+                               const struct heap_graph *graph)
 {
     AUTO_FREE int64_t *lead = must_alloc(count_leaks(findings), sizeof *lead);
-    ARRAY_FOR_EACH(block, &marked->list)
-        lead[findings_member_of(findings, heap_find(heap, block->start))->finding] +=
-            block_is_lost(block) ? 1 : -1;
+    for (uint32_t i = 0; i < graph->count; i++)
+        lead[findings_member_of(findings, heap_find(heap, block_at(&graph->layout.blocks, i).start))
+                 ->finding] += block_is_lost(graph, i) ? 1 : -1;
     for (size_t i = 0; i < count_leaks(findings); i++)
         if (lead[i] >= MANY_LOSSES)
             return true;
@@ -75,7 +75,9 @@ static bool is_any_mostly_lost(const struct findings *findings, const struct hea
 /* The trace lags a little behind the image, so this is no proof: the closing scan gives that. */
 static bool looks_lost_now(struct early_tests *tests, const struct findings *findings)
 {
-    if (tests->count == MOST_TESTS || count_leaks(findings) <= tests->tested_leaks)
+    struct snapshot_options snapshot = tests->scans->snapshot;
+    if (snapshot.way == SNAPSHOT_NONE || tests->count == MOST_TESTS ||
+        count_leaks(findings) <= tests->tested_leaks)
         return false;
     CLEANUP(blocks_deinit) struct block_table table = {0};
     const struct heap *heap = choose_leaked_blocks(findings, &table);
@@ -85,12 +87,14 @@ static bool looks_lost_now(struct early_tests *tests, const struct findings *fin
     tests->tested_leaks = count_leaks(findings);
 
     CLEANUP(image_deinit) struct process_image image = {0};
-    CLEANUP(graph_deinit) struct heap_graph graph = {0};
-    struct error *error = image_of_process(heap->pid, tests->scans->max_pause, &image)
-                              ?: graph_of_blocks(&image, &table, &graph);
-    bool is_lost = !error && is_any_mostly_lost(findings, heap, &graph.layout.blocks);
-    error_free(error);
-    return is_lost;
+    snapshot.way = snapshot.way == SNAPSHOT_AUTO ? SNAPSHOT_PAUSE : snapshot.way;
+    error_free(take_heap_image((struct image_request){heap->pid, .options = snapshot}, &image));
+    if (image.regions.count == 0)
+        return false;
+    CLEANUP(graph_deinit) struct heap_graph graph;
+    graph_of_blocks(&image, &table, &graph);
+    graph_search(&graph, &image, true);
+    return graph.has_edges && is_any_mostly_lost(findings, heap, &graph);
 }
 
 /* Whether blocks only replace older ones is for the scans to settle. A few blocks are worth waiting

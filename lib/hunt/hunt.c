@@ -216,9 +216,9 @@ static struct error *trace(struct hunt *hunt, struct piped_replay *pass)
         .copy = &pass->ends[1],
         .duration = hunt->second_pass.longest ?: options->duration ?: LONGEST_HUNT,
         .stack_size = DEFAULT_STACK_SIZE,
-        .longest_pause = options->max_pause,
+        .longest_pause = options->snapshot.max_pause,
         .scans = recording->plan->traces_heap,
-        .longest_scan_pause = options->max_pause,
+        .snapshot = options->snapshot,
         .wants_contents = options->wants_contents,
     };
     recording->observer = (struct recording_observer){note_start, watch_cost, hunt->observer.warned,
@@ -285,7 +285,7 @@ static void start_watching(struct hunt *hunt)
     hunt->scans = (struct hunt_scans){
         {recording->child ? &hunt->command : recording->service, options->limit,
          .own_memory = plan && sampling_is_on(&plan->sampling) ? gates_own_memory : NULL},
-        options->max_pause,
+        options->snapshot,
         may_walk,
         may_walk ? NULL : plan->allocator,
         options->wants_contents,
@@ -321,7 +321,7 @@ void hunt_deinit(struct hunt *hunt)
         replay_deinit(&hunt->passes[i].replay);
     error_free(hunt->refusal);
     error_free(hunt->tracing_failure);
-    observation_deinit(&hunt->scans.seen);
+    hunt_scans_deinit(&hunt->scans);
     service_deinit(&hunt->command);
     scan_outcome_deinit(&hunt->recording.scan);
     warnings_deinit(&hunt->recording.warnings);

@@ -8,7 +8,7 @@
 
 struct hunt_options {
     nanoseconds duration; /* 0: until the answer is firm */
-    nanoseconds max_pause;
+    struct snapshot_options snapshot;
     uint64_t limit;                          /* or 0 for the one that applies */
     const char *keep;                        /* the trace's path, or NULL for no file */
     const struct suppressions *suppressions; /* may be NULL */

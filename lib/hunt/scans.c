@@ -4,7 +4,6 @@
 #include "base/io/clock.h"
 #include "base/io/file.h"
 #include "gate/mapping.h"
-#include "process/image/live.h"
 #include "scan/graph/build.h"
 #include "scan/result/scan.h"
 
@@ -36,16 +35,30 @@ static void note_missing(struct hunt_scans *scans, int32_t pid, enum scan_moment
 }
 
 /* Another tool may be holding the process for a moment. */
-static struct error *walk(const struct hunt_scans *scans, int32_t pid, struct scan_result *result)
+static struct error *take_image_soon(const struct hunt_scans *scans, struct image_request request,
+                                     struct process_image *image)
 {
-    const struct scan_request request = {.wants_contents = scans->wants_contents};
     for (;;) {
-        struct error *error = scan_process(pid, scans->max_pause, &request, result);
-        if (!error || error->code != IMAGE_CANNOT_HOLD || time_now() > scans->last_retry ||
-            poll(&(struct pollfd){scans->stop, POLLIN, 0}, 1, RETRY_PERIOD_MS) > 0)
+        request.may_try_again = time_now() < scans->last_retry && !is_readable_now(scans->stop);
+        struct error *error = take_heap_image(request, image);
+        if (!error || error->code != IMAGE_CANNOT_HOLD || !request.may_try_again)
             return error;
         error_free(error);
+        poll(&(struct pollfd){scans->stop, POLLIN, 0}, 1, RETRY_PERIOD_MS);
     }
+}
+
+static struct error *walk(const struct hunt_scans *scans, int32_t pid, struct name_cache *names,
+                          struct scan_result *result)
+{
+    CLEANUP(image_deinit) struct process_image image = {0};
+    TRY(take_image_soon(
+        scans,
+        (struct image_request){pid, scans->snapshot, .wants_contents = scans->wants_contents},
+        &image));
+    return scan_image(&image,
+                      &(struct scan_request){names, .wants_contents = scans->wants_contents},
+                      result, NULL);
 }
 
 /* A heap that is known to be of another kind is not missed, and not paused again. */
@@ -55,16 +68,17 @@ static bool has_other_heap(const struct scan_result *counters)
 }
 
 /* If the heap is not walked, the result has only the kernel's counters. */
-static void take(struct hunt_scans *scans, int32_t pid, enum scan_moment moment, bool walks)
+static void take(struct hunt_scans *scans, int32_t pid, enum scan_moment moment, bool walks,
+                 struct name_cache *names)
 {
     struct stored_scan scan = {.moment = moment};
-    struct error *error = walks ? walk(scans, pid, &scan.result) : NULL;
+    struct error *error = walks ? walk(scans, pid, names, &scan.result) : NULL;
     if (error || !walks)
         scan.result = scan_counters(pid, scans->allocator);
     if (error && error->code != IMAGE_PROCESS_GONE &&
         !(error->code == GRAPH_OTHER_ALLOCATOR && has_other_heap(&scan.result)))
         note_missing(scans, pid, moment, error->message);
-    error_free(error);
+    scans->failure = error_first(scans->failure, error);
     scan_result_leave_out(&scan.result, gates_own_memory(pid));
     scan.time = scan.result.time;
     scan.age = age_of(pid);
@@ -112,12 +126,16 @@ static void take_round(struct hunt_scans *scans, enum scan_moment moment)
                    (struct sized_process){pid == pids.items ? UINT64_MAX : proc_rss(*pid), *pid});
     ARRAY_SORT(&processes, compare_sizes);
     const nanoseconds start = time_now();
-    scans->last_retry = start + RETRYING_TIME;
+    scans->last_retry = scans->takes_all ? 0 : start + RETRYING_TIME;
+    error_free(scans->failure);
+    scans->failure = NULL;
+    CLEANUP(name_cache_destroy) struct name_cache *names = name_cache_create(scans->symfs);
     ARRAY_FOR_EACH(process, &processes) {
         const bool has_time = time_now() - start < LONGEST_ROUND * (moment == SCAN_LATER ? 2 : 1) &&
                               (moment == SCAN_LATER || !is_readable_now(scans->stop));
-        if (process == processes.items || has_time)
-            take(scans, process->pid, moment, scans->may_walk && !had_no_walk(scans, process->pid));
+        if (process == processes.items || has_time || scans->takes_all)
+            take(scans, process->pid, moment, scans->may_walk && !had_no_walk(scans, process->pid),
+                 names);
         else if (scans->may_walk)
             note_missing(scans, process->pid, moment, "larger processes took all the time");
     }
@@ -125,6 +143,12 @@ static void take_round(struct hunt_scans *scans, enum scan_moment moment)
     if (list->count > scans->first_count)
         qsort_r(list->items + scans->first_count, list->count - scans->first_count,
                 ARRAY_ITEM_SIZE(list), compare_births, pids.items);
+}
+
+void hunt_scans_deinit(struct hunt_scans *scans)
+{
+    observation_deinit(&scans->seen);
+    error_free(scans->failure);
 }
 
 void hunt_scans_take_first(struct hunt_scans *scans)

@@ -178,6 +178,16 @@ bool proc_has_memory(int32_t pid)
     return proc_status_number(proc_live_thread(pid), "VmSize") > 0;
 }
 
+uint64_t proc_limit(int32_t pid, const char *name)
+{
+    AUTO_FREE char *limits = read_kernel_file("/proc/%d/limits", pid);
+    struct span rest = span_of(strstr(limits, name) ?: "");
+    span_drop_prefix(&rest, name);
+    rest = span_trim(rest);
+    uint64_t limit;
+    return span_take_decimal(&rest, &limit) ? limit : UINT64_MAX;
+}
+
 uint64_t proc_rss(int32_t pid)
 {
     return (resident_pages(pid) ?: resident_pages(proc_live_thread(pid))) * host_page_size();

@@ -53,6 +53,9 @@ bool proc_is_exiting(int32_t pid, uint32_t *status);
 bool proc_has_memory(int32_t pid);
 /* Whether it has ended, or has been sent SIGKILL. */
 bool proc_is_killed(int32_t pid);
+/* The soft limit of that name, such as "Max processes"; UINT64_MAX if there is none. Unlike
+ * prlimit, it works for anybody's process. */
+uint64_t proc_limit(int32_t pid, const char *name);
 /* 0 if the process is gone. */
 uint64_t proc_rss(int32_t pid);
 /* The caller frees it; "" if the thread is gone. */

@@ -19,25 +19,18 @@ uint64_t reading_total(const struct reading *reading)
            reading->bytes[MEMORY_FILES];
 }
 
-/* Unlike prlimit, the file can be read of anybody's process. */
-static struct allowance read_rlimit(const char *limits, const char *line, uint64_t used)
+static struct allowance read_rlimit(int32_t pid, const char *name, uint64_t used)
 {
-    struct span rest = span_of(strstr(limits, line) ?: "");
-    span_drop_prefix(&rest, line);
-    rest = span_trim(rest);
-    uint64_t limit;
-    if (!span_take_decimal(&rest, &limit))
-        limit = UINT64_MAX;
+    const uint64_t limit = proc_limit(pid, name);
     return (struct allowance){limit, limit - MIN(limit, used)};
 }
 
 static struct allowance read_address_allowance(int32_t pid)
 {
-    AUTO_FREE char *limits = read_kernel_file("/proc/%d/limits", pid);
     AUTO_FREE char *status = proc_thread_status(proc_live_thread(pid));
     return tighter_allowance(
-        read_rlimit(limits, "Max address space", proc_find_number(status, "VmSize")),
-        read_rlimit(limits, "Max data size", proc_find_number(status, "VmData")));
+        read_rlimit(pid, "Max address space", proc_find_number(status, "VmSize")),
+        read_rlimit(pid, "Max data size", proc_find_number(status, "VmData")));
 }
 
 /* A job on a crowded machine waits for a CPU or the disk, and that is work too. */

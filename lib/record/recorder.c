@@ -97,8 +97,8 @@ static struct error *open_output(struct recorder *recorder)
     struct sink_tap tap = {0};
     if (recording->options.scans) {
         TRY(closing_scan_start(&recorder->scan, recorder->attachment.pid,
-                               recording->plan->allocator, recording->options.longest_scan_pause));
-        recorder->scan.wants_contents = recording->options.wants_contents;
+                               recording->plan->allocator, recording->options.snapshot,
+                               recording->options.wants_contents));
         recorder->has_scan = true;
         tap = (struct sink_tap){traced_blocks_feed, &recorder->scan.blocks};
     }

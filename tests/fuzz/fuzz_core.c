@@ -1,7 +1,8 @@
 /* A core file. Whatever image comes of it must keep the promises of image.h. */
 #include "fuzz.h"
 
-#include "process/image/core.h"
+#include "process/image/reader.h"
+#include "scan/result/scan.h"
 
 static void require(bool condition)
 {
@@ -14,8 +15,6 @@ static uint64_t check_region(const struct process_image *image, const struct ima
 {
     require(region->start < region->end && region->label);
     require(image_region_at(image, region->start) == region);
-    require((region->bytes != NULL) == (region->extents.count > 0));
-    require((uintptr_t)region->bytes % sizeof(uint64_t) == 0);
     require(region->rest != REST_MISSING || image->is_partial);
 
     uint64_t bytes = 0;
@@ -24,19 +23,20 @@ static uint64_t check_region(const struct process_image *image, const struct ima
         require(extent == region->extents.items ? extent->start >= region->start
                                                 : extent->start > extent[-1].end);
         require(extent->start < extent->end && extent->end <= region->end);
-        require((extent->start | extent->end) % sizeof word == 0);
-        require(image_word(image, extent->start, &word));
-        require(image_word(image, extent->end - sizeof word, &word));
+        require((extent->start | extent->end) % PAGE == 0);
+        require(image_read(image, extent->start, &word, sizeof word));
+        require(image_read(image, extent->end - sizeof word, &word, sizeof word));
         bytes += extent->end - extent->start;
     }
-    require(image_word(image, region->end - sizeof word, &word) || region->rest != REST_ZEROS);
+    require(image_read(image, region->end - sizeof word, &word, sizeof word) ||
+            region->rest != REST_ZEROS);
     return bytes;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     CLEANUP(image_deinit) struct process_image image;
-    struct error *error = image_of_core(fuzz_file(data, size), &image);
+    struct error *error = read_heap_core(fuzz_file(data, size), &image);
     if (error) {
         require(image.regions.count == 0);
         error_free(error);

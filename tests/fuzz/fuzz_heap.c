@@ -1,11 +1,12 @@
-/* Damage to a real heap, which is then walked and marked. The input is a list of edits. Each picks
- * a word that is not zero, or one near it, so that it mostly hits the allocator's books. */
+/* Damage to a real heap, which is then read, walked, marked and given to its owners. The input is a
+ * list of edits. Each picks a word that is not zero, or one near it, so that it mostly hits the
+ * allocator's books. */
 #include "fuzz.h"
 
-#include "process/image/core.h"
 #include "scan/graph/build.h"
-#include "scan/graph/residency.h"
+#include "scan/result/scan.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <zlib.h>
 
@@ -21,7 +22,9 @@ struct edit {
     uint64_t old;
 };
 
-static struct process_image image;
+typedef ARRAY(struct edit) edit_array;
+
+static const char *path; /* of the core, which the edits change */
 static ARRAY(struct place) places;
 
 static void add_places(const uint64_t *words, uint64_t start, size_t count)
@@ -39,24 +42,32 @@ static void load_sample(void)
     for (int size; (size = gzread(file, part, sizeof part)) > 0;)
         ARRAY_APPEND(&core, part, (size_t)size);
     gzclose(file);
-    if (image_of_core(fuzz_file(core.items, core.count), &image))
+    path = fuzz_file(core.items, core.count);
+    CLEANUP(image_deinit) struct process_image image;
+    if (read_heap_core(path, &image))
         abort();
-    ARRAY_FOR_EACH(own, &image.storage) /* NOLINTNEXTLINE(*-int-to-ptr) */
-        mprotect((void *)own->start, own->end - own->start, PROT_READ | PROT_WRITE);
+    unsigned char *bytes =
+        mmap(NULL, core.count, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
     ARRAY_FOR_EACH(region, &image.regions)
         ARRAY_FOR_EACH(extent, &region->extents)
             if (region->is_writable)
-                add_places(region_bytes(region, extent->start, 0), extent->start,
-                           (extent->end - extent->start) / sizeof(uint64_t));
+                add_places(
+                    (void *)(bytes + region->source_offset + (extent->start - region->start)),
+                    extent->start, (extent->end - extent->start) / sizeof(uint64_t));
 }
 
-static uint64_t *choose_word(uint32_t choice)
+/* NULL for a choice that is not of the kind that is wanted: of a thread if there is an image, and
+ * else of memory. */
+static uint64_t *choose_word(uint32_t choice, struct process_image *image)
 {
-    struct image_thread *thread = &image.threads.items[choice / 32 % image.threads.count];
-    uint64_t *const own[] = {&thread->system_call, &thread->stack_pointer, &thread->thread_pointer,
-                             &thread->registers.items[choice / 256 % thread->registers.count]};
-    return choice % 32 < COUNT_OF(own) ? own[choice % 32]
-                                       : places.items[choice / 32 % places.count].word;
+    const uint32_t thread_words = 4;
+    if (!image || choice % 32 >= thread_words)
+        return !image && choice % 32 >= thread_words ? places.items[choice / 32 % places.count].word
+                                                     : NULL;
+    struct image_thread *thread = &image->threads.items[choice / 32 % image->threads.count];
+    return (uint64_t *const[]){
+        &thread->system_call, &thread->stack_pointer, &thread->thread_pointer,
+        &thread->registers.items[choice / 256 % thread->registers.count]}[choice % 32];
 }
 
 static uint64_t choose_value(struct cursor *input, uint64_t old)
@@ -75,46 +86,73 @@ static uint64_t choose_value(struct cursor *input, uint64_t old)
     return values[how % COUNT_OF(values)];
 }
 
-static void check(const struct heap_graph *graph)
+static edit_array apply_edits(struct cursor input, struct process_image *image)
 {
-    const struct block_table *table = &graph->layout.blocks;
-    AUTO_FREE bool *is_ordered = must_alloc(table->list.count, sizeof *is_ordered);
-    for (uint32_t i = 0; i < table->list.count; i++) {
-        const uint32_t index = graph->order[i];
-        const struct scan_block *block = &table->list.items[index];
-        const uint32_t parent = graph->links[index].parent;
-        bool has_good_link = block->follows_root  ? parent < graph->roots.count
-                             : parent == NO_BLOCK ? block->state != BLOCK_HELD
-                                                  : is_ordered[parent];
-        if (is_ordered[index] || !has_good_link || block->state == BLOCK_UNSEEN ||
-            (block->state == BLOCK_HELD) != (i < graph->held_count) ||
-            (block_is_lost(block) && graph->layout.is_in_doubt) ||
-            blocks_find_start(table, block->start) != index)
-            abort();
-        is_ordered[index] = true;
+    edit_array edits = {0};
+    while (cursor_left(&input) > 0) {
+        uint64_t *word = choose_word(cursor_u32(&input), image);
+        const uint64_t value = choose_value(&input, word ? *word : 0);
+        if (word)
+            *ARRAY_PUSH(&edits, (struct edit){word, *word})->word = value;
     }
-    const struct residency parts = measure_residency(&image, &graph->layout);
-    if (parts.in_use + parts.free + parts.stacks + parts.files + parts.other != image.rss)
+    return edits;
+}
+
+/* Returns how many blocks are lost. */
+static uint64_t check_graph(const struct heap_graph *graph)
+{
+    uint64_t lost = 0;
+    for (uint32_t i = 0; i < graph->count; i++) {
+        lost += block_is_lost(graph, i);
+        if (graph->marks[i].state == BLOCK_UNSEEN ||
+            blocks_find_start(&graph->layout.blocks, block_at(&graph->layout.blocks, i).start) != i)
+            abort();
+        struct edges edges = edges_of(&graph->of_blocks, i);
+        for (const struct edge *edge; (edge = edges_next(&edges));)
+            if (edge->target >= graph->count ||
+                edge_word(&edges) * WORD_SIZE >= look_of(graph, i)->size ||
+                (graph->marks[i].state == BLOCK_HELD &&
+                 graph->marks[edge->target].state != BLOCK_HELD))
+                abort();
+    }
+    const struct residency parts = graph->residency;
+    if (parts.in_use + parts.free + parts.stacks + parts.files + parts.other != graph->image->rss ||
+        (lost > 0 && graph->layout.is_in_doubt))
         abort();
+    return lost;
+}
+
+static void check(struct process_image *image)
+{
+    static struct name_cache *names;
+    names = names ?: name_cache_create("/nonexistent");
+    CLEANUP(graph_deinit) struct heap_graph graph;
+    struct error *error = graph_of_heap(image, &graph);
+    if (error) {
+        error_free(error);
+        return;
+    }
+    graph_search(&graph, image, true);
+    CLEANUP(scan_result_deinit) struct scan_result result;
+    if (scan_image(image, &(struct scan_request){names, .wants_contents = true}, &result, NULL) ||
+        result.in_use.blocks != graph.count || result.lost.blocks != check_graph(&graph))
+        abort();
+    ARRAY_FOR_EACH(holder, &result.holders)
+        if (holder->shared_bytes > holder->amount.bytes)
+            abort();
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (places.count == 0)
         load_sample();
-    AUTO_FREE ARRAY(struct edit) edits = {0};
-    for (struct cursor input = cursor_over(data, size); cursor_left(&input) > 0;) {
-        uint64_t *word = choose_word(cursor_u32(&input));
-        ARRAY_PUSH(&edits, (struct edit){word, *word});
-        *word = choose_value(&input, *word);
-    }
-
-    struct heap_graph graph;
-    struct error *error = graph_of_heap(&image, &graph);
-    if (!error)
-        check(&graph);
-    error_free(error);
-    graph_deinit(&graph);
+    AUTO_FREE edit_array edits = apply_edits(cursor_over(data, size), NULL);
+    CLEANUP(image_deinit) struct process_image image;
+    if (read_heap_core(path, &image))
+        abort();
+    AUTO_FREE edit_array of_threads = apply_edits(cursor_over(data, size), &image);
+    image.snapshot = size % 4 == 3 ? SNAPSHOT_NONE : SNAPSHOT_CORE;
+    check(&image);
     for (size_t i = edits.count; i-- > 0;)
         *edits.items[i].word = edits.items[i].old;
     return 0;

@@ -5,17 +5,15 @@
 #define NO_LIMIT (UINT64_C(1) << 62) /* the older hierarchy has a huge number for that */
 
 struct hierarchy {
-    const char *folder; /* under the root */
     const char *limits[2], *usage;
     const char *page_cache[2]; /* lines of memory.stat */
 };
 
-static const struct hierarchy version_1 = {"/memory",
-                                           {"memory.limit_in_bytes", "memory.memsw.limit_in_bytes"},
+static const struct hierarchy version_1 = {{"memory.limit_in_bytes", "memory.memsw.limit_in_bytes"},
                                            "memory.usage_in_bytes",
                                            {"\ntotal_active_file ", "\ntotal_inactive_file "}};
 static const struct hierarchy version_2 = {
-    "", {"memory.max", "memory.high"}, "memory.current", {"\nactive_file ", "\ninactive_file "}};
+    {"memory.max", "memory.high"}, "memory.current", {"\nactive_file ", "\ninactive_file "}};
 
 /* The number after `label` in the text, or `otherwise`, as for "max". */
 static uint64_t find_number(const char *text, const char *label, uint64_t otherwise)
@@ -47,32 +45,51 @@ static struct allowance allowance_in(const struct hierarchy *hierarchy, const ch
     return (struct allowance){limit, limit - MIN(limit, used)};
 }
 
+static struct allowance tasks_in(const char *group)
+{
+    const uint64_t limit = read_number(group, "pids.max", UINT64_MAX);
+    const uint64_t used = read_number(group, "pids.current", 0);
+    return (struct allowance){limit, limit - MIN(limit, used)};
+}
+
 /* In a container the path may be the host's, and the group itself is then mounted as the root. */
-static struct allowance allowance_along(const struct hierarchy *hierarchy, const char *root,
+static struct allowance allowance_along(const char *controller, bool is_unified, const char *root,
                                         struct span path)
 {
     struct allowance least = UNLIMITED;
     while (path.end) {
         AUTO_FREE char *group =
-            must_format("%s%s%.*s", root, hierarchy->folder, SPAN_ARGUMENTS(path));
-        least = tighter_allowance(least, allowance_in(hierarchy, group));
+            must_format("%s/%s%.*s", root, is_unified ? "" : controller, SPAN_ARGUMENTS(path));
+        least = tighter_allowance(least,
+                                  strcmp(controller, "pids") == 0
+                                      ? tasks_in(group)
+                                      : allowance_in(is_unified ? &version_2 : &version_1, group));
         path.end = memrchr(path.at, '/', span_length(path));
     }
     return least;
 }
 
-struct allowance cgroup_allowance(const char *membership, const char *root)
+static struct allowance allowance_by(const char *controller, const char *membership,
+                                     const char *root)
 {
     struct allowance least = UNLIMITED;
     for (struct span lines = span_of(membership); !span_is_empty(lines);) {
         struct span line = span_take_until(&lines, '\n'); /* "ID:CONTROLLERS:PATH" */
         span_take_until(&line, ':');
         struct span controllers = span_take_until(&line, ':');
-        if (!span_is_empty(controllers) && !span_find(controllers, "memory"))
-            continue;
-        least = tighter_allowance(
-            least,
-            allowance_along(span_is_empty(controllers) ? &version_2 : &version_1, root, line));
+        if (span_is_empty(controllers) || span_find(controllers, controller))
+            least = tighter_allowance(
+                least, allowance_along(controller, span_is_empty(controllers), root, line));
     }
     return least;
+}
+
+struct allowance cgroup_allowance(const char *membership, const char *root)
+{
+    return allowance_by("memory", membership, root);
+}
+
+uint64_t cgroup_room_for_tasks(const char *membership, const char *root)
+{
+    return allowance_by("pids", membership, root).room;
 }

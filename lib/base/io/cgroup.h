@@ -18,3 +18,5 @@ static inline struct allowance tighter_allowance(struct allowance one, struct al
  * aside. `membership` is the text of /proc/PID/cgroup, and `root` is where the hierarchies are
  * mounted. */
 struct allowance cgroup_allowance(const char *membership, const char *root);
+/* Likewise, how many more threads and processes it may have. */
+uint64_t cgroup_room_for_tasks(const char *membership, const char *root);

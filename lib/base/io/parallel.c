@@ -22,7 +22,7 @@ static void *take_jobs(void *context)
     return NULL;
 }
 
-static size_t usable_cores(void)
+size_t usable_cores(void)
 {
     cpu_set_t cores;
     /* It fails on a machine with more cores than the set has room for. */

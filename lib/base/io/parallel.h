@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+size_t usable_cores(void);
+
 /* Calls `job` once for each index below `count`, and returns when all are done. The caller's thread
  * takes part, so the work is done even if no other can be started. */
 void run_in_parallel(size_t count, void (*job)(void *context, size_t index), void *context);

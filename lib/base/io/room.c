@@ -16,7 +16,6 @@
 #define LARGEST_RESERVE (32 * MIB)
 #define SHARE_FOR_RESERVE 8
 #define ROOM_FOR_REPORT (4 * MIB)
-#define FASTEST_GROWTH 8 /* bytes a nanosecond */
 #define SHORTEST_NAP (MILLISECOND / 2)
 #define OOM_SCORE "/proc/self/oom_score_adj"
 

@@ -10,6 +10,8 @@
 #include "base/io/cgroup.h"
 #include "base/units.h"
 
+#define FASTEST_GROWTH 8 /* bytes a nanosecond */
+
 struct allowance cgroup_allowance_of(int32_t pid);
 /* How much more that process can be charged with, by its control groups and the machine. */
 uint64_t memory_room_of(int32_t pid);

@@ -34,7 +34,8 @@ enum {
 /* The errand's own calls, and then the one that puts the mask back. */
 struct program {
     struct errand_call calls[MOST_CALLS];
-    uint64_t starts[MOST_CALLS + 1]; /* of each call's code, and of what follows the last */
+    uint64_t returns[MOST_CALLS]; /* from each call */
+    uint64_t starts[MOST_CALLS];  /* of each call's code */
     size_t count;
     struct assembler code;
 };
@@ -90,7 +91,8 @@ static uint64_t value_of(uint64_t argument, uint64_t origin, uint64_t kept)
     return argument == ERRAND_TEXT ? origin + TEXT_AT : argument == ERRAND_KEPT ? kept : argument;
 }
 
-static void emit_call(struct assembler *code, const struct errand_call *call)
+/* Returns the address after its instruction. */
+static uint64_t emit_call(struct assembler *code, const struct errand_call *call)
 {
     static const enum reg registers[] = {REG_DI, REG_SI, REG_DX, REG_10, REG_8, REG_9};
     for (unsigned i = 0; i < call->argument_count; i++) {
@@ -101,8 +103,15 @@ static void emit_call(struct assembler *code, const struct errand_call *call)
     }
     emit_constant(code, REG_AX, call->number);
     EMIT(code, 0x0f, 0x05);
+    const uint64_t after = here(code);
     if (call->keeps_result)
         emit_copy(code, REG_BX, REG_AX);
+    if (call->starts_thread) {
+        emit_copy(code, REG_CX, REG_AX);
+        EMIT(code, 0xe3, 2, 0xeb, JUMP_SIZE); /* jrcxz over a short jump: a test would set flags */
+        emit_jump(code, code->origin);
+    }
+    return after;
 }
 
 /* Nobody else would start its interrupted system call again. */
@@ -150,11 +159,12 @@ static void write_calls(struct program *program, const struct errand *errand, ui
                              4,
                              {SIG_SETMASK, origin + MASK_AT, 0, sizeof(uint64_t)},
                              .cleans_up = true};
+    if (!span_is_empty(errand->thread_code))
+        emit_bytes(&program->code, errand->thread_code.at, span_length(errand->thread_code));
     for (size_t i = 0; i < program->count; i++) {
         program->starts[i] = here(&program->code);
-        emit_call(&program->code, &program->calls[i]);
+        program->returns[i] = emit_call(&program->code, &program->calls[i]);
     }
-    program->starts[program->count] = here(&program->code);
 }
 
 static uint64_t next_descriptor(int32_t tid)
@@ -175,7 +185,7 @@ static struct error *check_calls(const struct program *program, int32_t tid)
     for (size_t i = 0; i < program->count; i++) {
         const struct errand_call *call = &program->calls[i];
         struct seccomp_data data = {(int)call->number, AUDIT_ARCH_X86_64,
-                                    .instruction_pointer = program->starts[i + 1]};
+                                    .instruction_pointer = program->returns[i]};
         for (unsigned k = 0; k < call->argument_count; k++)
             data.args[k] = value_of(call->arguments[k], program->code.origin, kept);
         TRY(check_seccomp(tid, &data, call->name));
@@ -212,10 +222,11 @@ static struct error *run_program(const struct held *held, struct program *progra
     if (code->bytes.count != ERRAND_SIZE)
         return error_new("the errand's code is too long");
     TRY(held_write(held, code->origin, code->bytes.items, ERRAND_SIZE));
-    if (!borrowed_send(thread, code->origin) || !accompany(program, thread) ||
+    if (!borrowed_send(thread, program->starts[0]) || !accompany(program, thread) ||
         !borrowed_give_back(thread))
         return error_new("thread %d did not finish its system calls in time", thread->tid);
-    return held_write(held, code->origin, zeros, ERRAND_SIZE);
+    const bool has_thread_code = program->starts[0] != code->origin;
+    return has_thread_code ? NULL : held_write(held, code->origin, zeros, ERRAND_SIZE);
 }
 
 static struct error *collect_results(const struct program *program, const struct errand *errand)
@@ -239,6 +250,7 @@ struct error *run_errand(struct held *held, const struct errand *errand)
     TRY(erase_old_errands(held));
     TRY(find_spare_bytes(held, &origin));
     TRY(choose_thread(held, &thread));
+    TRY(errand->check ? errand->check(thread.tid, origin, errand->context) : NULL);
     struct program program;
     write_calls(&program, errand, origin);
     emit_way_back(&program.code, &thread, errand->text);

@@ -22,7 +22,8 @@ struct errand_call {
     unsigned argument_count;
     uint64_t arguments[6];
     bool keeps_result;
-    bool cleans_up; /* it is made even if an earlier one has failed */
+    bool starts_thread; /* which goes on at the errand's `thread_code` */
+    bool cleans_up;     /* it is made even if an earlier one has failed */
     int64_t result;
 };
 
@@ -30,6 +31,12 @@ struct errand {
     struct errand_call *calls;
     size_t count;
     const char *text;
+    /* If there is any, all of the errand's code stays, for erase_old_errands. It may lie anywhere.
+     */
+    struct span thread_code;
+    /* Unless NULL, it may refuse the thread that is chosen. `origin` is where that code will be. */
+    struct error *(*check)(int32_t tid, uint64_t origin, void *context);
+    void *context;
 };
 
 enum {

@@ -105,5 +105,5 @@ struct error *check_seccomp(int32_t tid, const struct seccomp_data *call, const 
         if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
             break;
     }
-    return error_new("its seccomp filter forbids %s, which the sampler needs", name);
+    return error_new("its seccomp filter forbids %s, which perf-leak needs it to call", name);
 }

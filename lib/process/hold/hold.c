@@ -32,7 +32,8 @@ static void add_new_threads(struct tracer *tracer)
     ARRAY_FOR_EACH(tid, &tids) {
         uint32_t index = number_set_intern(&tracer->tids, (uint64_t)*tid);
         if (index == tracer->hold.threads.count)
-            ARRAY_PUSH(&tracer->hold.threads, thread_to_stop(*tid));
+            ARRAY_PUSH(&tracer->hold.threads, thread_to_stop(*tid))->state =
+                *tid == tracer->request.spared ? THREAD_ABSENT : THREAD_UNSEEN;
     }
     pthread_mutex_unlock(&tracer->lock);
 }
@@ -166,7 +167,8 @@ static void *hold_and_work(void *context)
     tracer->hold.since = time_now();
     ARRAY_FOR_EACH(thread, &tracer->hold.threads)
         guard_if_waiting(&tracer->stopping, thread);
-    if (hold_count(&tracer->hold, THREAD_UNSEEN) == tracer->hold.threads.count)
+    if (hold_count(&tracer->hold, THREAD_UNSEEN) + (tracer->request.spared != 0) ==
+        tracer->hold.threads.count)
         tracer->hold.since = time_now();
     stop_threads(tracer, saturating_add(tracer->hold.since, tracer->request.timeout));
     tracer->outcome = tracer->request.work(&tracer->hold, tracer->request.context);
@@ -192,7 +194,7 @@ static void reap_for_tracer(struct tracer *tracer)
     pthread_mutex_lock(&tracer->lock);
     if (tracer->is_stopping)
         ARRAY_FOR_EACH(tid, &tracer->tids.numbers)
-            if (*tid != (uint64_t)tracer->request.pid)
+            if (*tid != (uint64_t)tracer->request.pid && *tid != (uint64_t)tracer->request.spared)
                 reap_if_ended((int32_t)*tid);
     pthread_mutex_unlock(&tracer->lock);
 }

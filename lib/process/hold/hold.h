@@ -25,6 +25,7 @@ struct hold_request {
     bool guards_all;    /* the work cannot be done again if a thread wakes */
     bool needs_thread;  /* at least one must be stopped, and not merely asleep */
     bool may_leave_any; /* the work can read a sleeping thread's registers */
+    int32_t spared;     /* a thread that runs none of the process's code; or 0 */
 };
 
 /* Returns the work's outcome. */

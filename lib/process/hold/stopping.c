@@ -221,7 +221,7 @@ void guard_if_waiting(struct stopping *stopping, struct held_thread *thread)
 {
     struct blocked_call call;
     AUTO_CLOSE int status = proc_open(thread->tid, "status"); /* the first look is the slowest */
-    if (read_blocked_call(thread->tid, &call) != 0)
+    if (thread->state == THREAD_ABSENT || read_blocked_call(thread->tid, &call) != 0)
         return;
     const enum call_kind kind = classify_call(stopping->pid, thread->tid, &call);
     if (kind == CALL_ENDLESS_WAIT || kind == CALL_TIMED_WAIT)

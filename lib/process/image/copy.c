@@ -1,215 +1,242 @@
 #include "process/image/copy.h"
 
-#include "base/io/file.h"
 #include "base/io/parallel.h"
-#include "process/proc.h"
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define SLACK (32 * MIB) /* a multiple of any page size */
-#define WORTH_HUGE_PAGES (8 * MIB)
-#define SAMPLE_PIECES 32
+#define SAMPLE_RUNS 64
 #define SAMPLE_ROUNDS 3
+#define BUDGET_FOR_CORE (4 * MIB)
+#define RUNS_FOR_CORE 4
 
-struct copy {
-    const struct survey *survey;
-    int memory;
-    nanoseconds deadline;
-    struct piece *pieces;
-    const struct process_image *image;
-    unsigned char *scratch; /* if set, each piece goes to a slot of its own there */
+/* Pieces that follow each other without a gap, and become one part. */
+struct run {
+    struct piece *first, *end;
+    struct image_part part;
+};
+
+typedef ARRAY(struct run) run_array;
+
+struct copying {
+    const struct copy *copy;
+    run_array runs;
+    atomic_size_t next;
+    _Atomic uint64_t used;
     atomic_int failure;
 };
 
-static unsigned char *place_of(const struct process_image *image, const struct piece *piece)
+/* What one core works in. */
+struct workspace {
+    struct raw_part raw;
+    unsigned char packed[LONGEST_PACKED];
+};
+
+void pieces_add(piece_array *pieces, struct address_range pages, uint32_t region,
+                enum piece_source source)
 {
-    const struct image_region *region = &image->regions.items[piece->region];
-    return (unsigned char *)region->bytes + (piece->start - region->start);
+    for (uint64_t start = pages.start, size; start < pages.end; start += size) {
+        size = MIN(pages.end - start, PART_SIZE - start % PART_SIZE);
+        struct piece *last = pieces->count > 0 ? ARRAY_LAST(pieces) : NULL;
+        if (last && last->region == region && last->start + last->size == start &&
+            last->source == source && start % PART_SIZE != 0)
+            last->size += (uint32_t)size;
+        else
+            ARRAY_PUSH(pieces, (struct piece){start, (uint32_t)size, region, .source = source});
+    }
+}
+
+static run_array find_runs(piece_array *pieces)
+{
+    run_array runs = {0};
+    ARRAY_FOR_EACH(piece, pieces) {
+        struct run *last = runs.count > 0 ? ARRAY_LAST(&runs) : NULL;
+        if (!last || last->part.start + last->part.size != piece->start ||
+            piece->start % PART_SIZE == 0)
+            last = ARRAY_PUSH(&runs, (struct run){piece, .part.start = piece->start});
+        last->end = piece + 1;
+        last->part.size += piece->size;
+    }
+    return runs;
 }
 
 /* Its last page may reach past the file's end, and has zeros there. */
-static ssize_t read_from_file(const struct copy *copy, const struct piece *piece,
-                              unsigned char *into)
+static ssize_t read_from_file(int file, off_t offset, unsigned char *into, size_t size)
 {
-    const struct image_region *region = &copy->image->regions.items[piece->region];
-    ssize_t size = pread(copy->survey->files.items[piece->region], into, piece->size,
-                         (off_t)(region->file_offset + piece->start - region->start));
-    if (size < 0)
-        return size;
-    memset(into + size, 0, piece->size - (size_t)size);
-    return piece->size;
+    const ssize_t found = pread(file, into, size, offset);
+    if (found < 0)
+        return found;
+    memset(into + found, 0, size - (size_t)found);
+    return (ssize_t)size;
 }
 
 static ssize_t read_piece(const struct copy *copy, const struct piece *piece, unsigned char *into)
 {
+    const struct image_region *region = &copy->image->regions.items[piece->region];
+    const uint64_t offset = piece->start - region->start;
     if (piece->source == PIECE_IS_IN_FILE)
-        return read_from_file(copy, piece, into);
+        return read_from_file(copy->files[piece->region], (off_t)(region->file_offset + offset),
+                              into, piece->size);
     struct iovec ours = {into, piece->size};
     struct iovec theirs = {(void *)piece->start, piece->size}; /* NOLINT(*-int-to-ptr) */
     if (piece->source == PIECE_IS_PLAIN &&
-        process_vm_readv(copy->survey->tid, &ours, 1, &theirs, 1, 0) == piece->size)
+        process_vm_readv(copy->tid, &ours, 1, &theirs, 1, 0) == piece->size)
         return piece->size;
-    return pread(copy->memory, into, piece->size, (off_t)piece->start);
+    return pread(copy->image->source, into, piece->size, (off_t)(region->source_offset + offset));
 }
 
-static void copy_piece(void *context, size_t index)
+static uint64_t find_blank_pages(const unsigned char *bytes, size_t size)
 {
-    struct copy *copy = context;
-    struct piece *piece = &copy->pieces[index];
-    if (time_now() > copy->deadline)
-        copy->failure = ETIME;
-    if (copy->failure)
-        return;
-
-    unsigned char *into =
-        copy->scratch ? copy->scratch + index * MAX_PIECE : place_of(copy->image, piece);
-    ssize_t size = read_piece(copy, piece, into);
-    if (size == 0)
-        copy->failure = ESRCH;
-    piece->copied = (uint32_t)MAX(size, 0);
+    uint64_t blank = 0;
+    for (size_t at = 0; at < size; at += PAGE)
+        blank |= (uint64_t)(!bytes[at] && memcmp(bytes + at, bytes + at + 1, PAGE - 1) == 0)
+                 << at / PAGE;
+    return blank;
 }
 
-static int copy_pieces(struct copy *copy, size_t count)
+static void copy_run(struct copying *copying, struct run *run, struct workspace *space)
 {
-    AUTO_CLOSE int memory = proc_open(copy->survey->tid, "mem");
-    if (memory < 0)
-        return errno;
-    copy->memory = memory;
-    run_in_parallel(count, copy_piece, copy);
-    /* Some kernels let only the tracing thread read what the process itself may not. */
-    for (size_t i = 0; i < count; i++)
-        if (copy->pieces[i].copied < copy->pieces[i].size)
-            copy_piece(copy, i);
-    return copy->failure;
+    const struct copy *copy = copying->copy;
+    struct raw_part *raw = &space->raw;
+    raw->start = run->part.start;
+    raw->size = run->part.size;
+    for (struct piece *piece = run->first; piece < run->end; piece++) {
+        unsigned char *into = (unsigned char *)raw->words + (piece->start - raw->start);
+        const ssize_t size = read_piece(copy, piece, into);
+        if (size == 0)
+            copying->failure = ESRCH;
+        piece->copied = (uint32_t)align_down((uint64_t)MAX(size, 0), PAGE);
+        memset(into + piece->copied, 0, piece->size - piece->copied);
+        if (copy->finds_blank_pages && copy->image->regions.items[piece->region].rest == REST_ZEROS)
+            piece->blank = find_blank_pages(into, piece->copied);
+    }
+    const bool is_lasting = filter_part(copy->filter, raw);
+    part_release(&run->part);
+    run->part = pack_part(raw, space->packed);
+    run->part.is_lasting = is_lasting;
+    if ((copying->used += run->part.bytes->size) > copy->budget)
+        copying->failure = ENOMEM;
 }
 
-nanoseconds copy_estimate(const struct survey *survey, const struct process_image *image)
+static bool is_read(const struct run *run)
 {
-    struct process_image owner = {0};
-    struct piece sample[SAMPLE_PIECES];
-    struct copy copy = {survey, .deadline = UINT64_MAX, .pieces = sample, .image = image};
-    /* The sample is at most a quarter of the whole, so it fits wherever the copy does. */
-    size_t count = MIN(SAMPLE_PIECES, survey->bytes / MAX_PIECE / 4);
-    copy.scratch = count > 0 ? image_reserve(&owner, count * MAX_PIECE) : NULL;
-    if (!copy.scratch)
-        return survey->bytes; /* a nanosecond a byte is on the safe side */
-    memset(copy.scratch, 0, count * MAX_PIECE);
+    bool is_all = run->part.bytes;
+    for (const struct piece *piece = run->first; piece < run->end; piece++)
+        is_all &= piece->copied == piece->size;
+    return is_all;
+}
+
+static void copy_next_runs(void *context, size_t core)
+{
+    (void)core;
+    struct copying *copying = context;
+    AUTO_FREE struct workspace *space =
+        must_exist(aligned_alloc(_Alignof(struct workspace), sizeof *space));
+    for (size_t i; !copying->failure && (i = copying->next++) < copying->runs.count;) {
+        if (time_now() > copying->copy->deadline)
+            copying->failure = ETIME;
+        else if (!is_read(&copying->runs.items[i]))
+            copy_run(copying, &copying->runs.items[i], space);
+    }
+}
+
+static void copy_runs(struct copying *copying)
+{
+    const size_t most =
+        MIN(copying->runs.count / RUNS_FOR_CORE, copying->copy->budget / BUDGET_FOR_CORE);
+    run_in_parallel(MAX(MIN(usable_cores(), most), 1), copy_next_runs, copying);
+}
+
+struct copy_cost copy_estimate(const struct copy *copy, piece_array *pieces)
+{
+    AUTO_FREE run_array runs = find_runs(pieces);
+    double whole = 0;
+    ARRAY_FOR_EACH(run, &runs)
+        whole += run->part.size;
+    /* A nanosecond a byte is on the safe side. */
+    if (runs.count < SAMPLE_RUNS * SAMPLE_ROUNDS)
+        return (struct copy_cost){(nanoseconds)whole, 0};
 
     /* The best of a few rounds, each on other pieces, since any one may be preempted. */
-    double best = 1e9;
+    double pace = 1e9;
+    double share = 0;
     for (size_t round = 0; round < SAMPLE_ROUNDS; round++) {
-        uint64_t bytes = 0;
-        for (size_t i = 0; i < count; i++) {
-            size_t nth = (i * SAMPLE_ROUNDS + round) * survey->pieces.count / count / SAMPLE_ROUNDS;
-            sample[i] = survey->pieces.items[nth];
-            bytes += sample[i].size;
-        }
-        nanoseconds start = time_now();
-        copy_pieces(&copy, count);
-        double pace = (double)(time_now() - start) / (double)bytes;
-        best = MIN(best, pace);
+        struct copying copying = {.copy = copy};
+        double bytes = 0;
+        for (size_t i = round; i < SAMPLE_RUNS * SAMPLE_ROUNDS; i += SAMPLE_ROUNDS)
+            bytes +=
+                ARRAY_PUSH(&copying.runs,
+                           runs.items[(i + 1) * runs.count / (SAMPLE_RUNS * SAMPLE_ROUNDS + 1)])
+                    ->part.size;
+        const nanoseconds start = time_now();
+        copy_runs(&copying);
+        const double taken = (double)(time_now() - start);
+        pace = MIN(pace, taken / bytes);
+        share += (double)copying.used / bytes / SAMPLE_ROUNDS;
+        ARRAY_FREE_EACH(run, &copying.runs, part_release(&run->part));
     }
-    image_deinit(&owner);
-    return (nanoseconds)(best * (double)survey->bytes);
+    return (struct copy_cost){(nanoseconds)(pace * whole), (uint64_t)(share * whole)};
 }
 
-/* A region that has outgrown its mirror, or is new, gets one to itself. */
-static int place_regions(const struct survey *survey, struct process_image *image,
-                         const mirror_array *mirrors)
+static void take_known_parts(struct copying *copying, part_array *parts)
 {
-    ARRAY_FOR_EACH(piece, &survey->pieces) {
-        struct image_region *region = &image->regions.items[piece->region];
-        if (region->bytes)
+    ARRAY_FOR_EACH(run, &copying->runs) {
+        const size_t before = ARRAY_COUNT_UP_TO(parts, start, run->part.start);
+        struct image_part *known = before > 0 ? &parts->items[before - 1] : NULL;
+        if (!known || known->start != run->part.start || known->size != run->part.size)
             continue;
-        size_t before = ARRAY_COUNT_UP_TO(mirrors, start, region->start);
-        const struct mirror *mirror = before ? &mirrors->items[before - 1] : NULL;
-        region->bytes = mirror && region->end <= mirror->end
-                            ? mirror->bytes + (region->start - mirror->start)
-                            : image_reserve(image, region->end - region->start);
-        if (!region->bytes)
-            return ENOMEM;
+        run->part = *known;
+        known->bytes = NULL;
+        for (struct piece *piece = run->first; piece < run->end; piece++)
+            piece->copied = piece->size;
     }
-    return 0;
+    ARRAY_FREE_EACH(part, parts, part_release(part));
 }
 
-static void lay_out_mirrors(const struct survey *survey, const struct process_image *image,
-                            mirror_array *mirrors)
+static int compare_parts(const void *left, const void *right)
 {
-    ARRAY_FOR_EACH(piece, &survey->pieces) {
-        const struct image_region *region = &image->regions.items[piece->region];
-        uint64_t slack = SLACK * (1 + region->resident / SLACK / 4);
-        struct mirror mirror = {region->start - MIN(region->start, slack), region->end + slack,
-                                NULL};
-        for (; mirrors->count > 0 && ARRAY_LAST(mirrors)->end >= mirror.start; mirrors->count--) {
-            mirror.start = MIN(mirror.start, ARRAY_LAST(mirrors)->start);
-            mirror.end = MAX(mirror.end, ARRAY_LAST(mirrors)->end);
-        }
-        ARRAY_PUSH(mirrors, mirror);
-    }
+    return COMPARE(((const struct image_part *)left)->start,
+                   ((const struct image_part *)right)->start);
 }
 
-/* They are quicker to touch, to fill and to search. */
-static void ask_for_huge_pages(const struct survey *survey, const struct process_image *image)
+int copy_pieces(const struct copy *copy, piece_array *pieces)
 {
-    const struct piece *first = survey->pieces.items;
-    ARRAY_FOR_EACH(piece, &survey->pieces) {
-        uint64_t end = piece->start + piece->size;
-        if (piece != ARRAY_LAST(&survey->pieces) && piece[1].start == end)
-            continue;
-        if (end - first->start >= WORTH_HUGE_PAGES)
-            madvise(place_of(image, first), end - first->start, MADV_HUGEPAGE);
-        first = piece + 1;
-    }
+    struct copying copying = {copy, .runs = find_runs(pieces)};
+    part_array *parts = &copy->image->parts;
+    if (copy->keeps_known_parts)
+        take_known_parts(&copying, parts);
+    copy_runs(&copying);
+    /* Some kernels let only the tracing thread read what the process itself may not. */
+    copying.next = 0;
+    copy_next_runs(&copying, 0);
+    ARRAY_FREE_EACH(run, &copying.runs, ARRAY_PUSH(parts, run->part));
+    ARRAY_SORT(parts, compare_parts);
+    return copying.failure;
 }
 
-static void touch_piece(void *context, size_t index)
+void leave_unread(struct process_image *image, piece_array *pieces)
 {
-    const struct copy *copy = context;
-    const struct piece *piece = &copy->pieces[index];
-    volatile unsigned char *bytes = place_of(copy->image, piece);
-    for (size_t at = 0; at < piece->size; at += copy->image->page_size)
-        bytes[at] = 0;
-    /* So that the hold need not wait for a disk. */
-    if (piece->source == PIECE_IS_IN_FILE)
-        read_from_file(copy, piece, place_of(copy->image, piece));
+    image_drop_parts(image);
+    image->is_unread = true;
+    image->is_whole = false;
+    ARRAY_FOR_EACH(piece, pieces)
+        piece->copied = piece->size;
 }
 
-int copy_prepare(struct survey *survey, struct process_image *image, mirror_array *mirrors)
+uint64_t add_extents(struct process_image *image, const piece_array *pieces)
 {
-    lay_out_mirrors(survey, image, mirrors);
-    ARRAY_FOR_EACH(mirror, mirrors)
-        if (!(mirror->bytes = image_reserve(image, mirror->end - mirror->start)))
-            return ENOMEM;
-    int code = place_regions(survey, image, mirrors);
-    if (code)
-        return code;
-    ask_for_huge_pages(survey, image);
-    struct copy copy = {survey, .pieces = survey->pieces.items, .image = image};
-    run_in_parallel(survey->pieces.count, touch_piece, &copy);
-    return 0;
-}
-
-int copy_memory(struct survey *survey, struct process_image *image, const mirror_array *mirrors,
-                uint64_t *unread)
-{
-    struct copy copy = {survey, .deadline = survey->deadline, .pieces = survey->pieces.items,
-                        .image = image};
-    int code = place_regions(survey, image, mirrors) ?: copy_pieces(&copy, survey->pieces.count);
-    if (code)
-        return code;
-    ARRAY_FOR_EACH(piece, &survey->pieces) {
+    uint64_t unread = 0;
+    ARRAY_FOR_EACH(piece, pieces) {
         struct image_region *region = &image->regions.items[piece->region];
-        region_add_extent(region, piece->start, piece->start + piece->copied);
-        *unread += piece->size - piece->copied;
+        const uint64_t step = piece->blank ? PAGE : piece->copied;
+        for (uint64_t at = 0; at < piece->copied; at += step)
+            if (!(piece->blank >> at / PAGE & 1))
+                region_add_extent(region, piece->start + at, piece->start + at + step);
+        unread += piece->size - piece->copied;
         if (piece->copied < piece->size)
             region->rest = REST_MISSING;
     }
-    ARRAY_FOR_EACH(region, &image->regions)
-        if (region->extents.count == 0)
-            region->bytes = NULL;
-    return 0;
+    return unread;
 }

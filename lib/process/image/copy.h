@@ -1,24 +1,54 @@
-/* Copies the pieces of a survey, with all cores.
- *
- * The copy lies in mirrors: mappings of our own that have the shape of stretches of the target's
- * address space, and some slack. So their pages can be touched while the target still runs, and
- * are nearly all in the right place when it is held and surveyed again. */
+/* Reads pieces of memory with all cores, and packs what the filter keeps of them. */
 #pragma once
 
-#include "process/image/survey.h"
+#include "process/image/filter.h"
 
-struct mirror {
-    uint64_t start, end;
-    unsigned char *bytes;
+enum piece_source {
+    PIECE_IS_PLAIN,
+    /* process_vm_readv pins what it reads, and pinning a page that a fork left shared gives the
+     * target a copy of its own. The image's source is slower, but leaves such a page as it is. */
+    PIECE_IS_IN_SOURCE,
+    PIECE_IS_IN_FILE, /* of a shared mapping, and not mapped in */
 };
 
-typedef ARRAY(struct mirror) mirror_array; /* sorted and disjoint */
+/* Neighbouring pages that one call can read. */
+struct piece {
+    uint64_t start;
+    uint32_t size;
+    uint32_t region;
+    enum piece_source source;
+    uint32_t copied; /* bytes, once it has been tried */
+    uint64_t blank;  /* a bit for each page that is to count as untouched */
+};
 
-/* How long the copy would take, by trying a sample on the running process. */
-nanoseconds copy_estimate(const struct survey *survey, const struct process_image *image);
+typedef ARRAY(struct piece) piece_array;
 
-/* These two return 0, ENOMEM, ETIME or another errno. The mirrors belong to the image. */
-int copy_prepare(struct survey *survey, struct process_image *image, mirror_array *mirrors);
-/* Gives the regions their bytes and extents. What cannot be read is added to `unread`. */
-int copy_memory(struct survey *survey, struct process_image *image, const mirror_array *mirrors,
-                uint64_t *unread);
+/* After the others, and cut to fit into parts. */
+void pieces_add(piece_array *pieces, struct address_range pages, uint32_t region,
+                enum piece_source source);
+
+struct copy {
+    struct process_image *image;
+    const struct word_filter *filter;
+    int32_t tid;      /* whose plain pieces they are */
+    const int *files; /* for each region, the one that its pieces may be in */
+    nanoseconds deadline;
+    uint64_t budget;        /* of memory */
+    bool finds_blank_pages; /* those that are all zeros */
+    bool keeps_known_parts; /* the image's are not read again, and are dropped if not wanted */
+};
+
+struct copy_cost {
+    nanoseconds time;
+    uint64_t bytes;
+};
+
+/* By trying a sample. */
+struct copy_cost copy_estimate(const struct copy *copy, piece_array *pieces);
+
+/* Adds to the image's parts. Returns 0, ENOMEM, ETIME or ESRCH. */
+int copy_pieces(const struct copy *copy, piece_array *pieces);
+/* In place of that, and of any parts so far. */
+void leave_unread(struct process_image *image, piece_array *pieces);
+/* Gives the regions their extents after either. Returns how many bytes could not be read. */
+uint64_t add_extents(struct process_image *image, const piece_array *pieces);

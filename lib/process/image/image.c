@@ -6,7 +6,9 @@
 
 #include <elf.h>
 #include <inttypes.h>
-#include <sys/mman.h>
+#include <unistd.h>
+
+#define MANY_PARTS 512 /* fewer are not worth the time that it takes to return their memory */
 
 static void free_file(struct image_file *file)
 {
@@ -32,15 +34,35 @@ void image_add_unread_words(struct process_image *image, uint64_t count, const c
         ARRAY_PUSH(&image->unread_words, (struct unread_words){MIN(count, ANY_NUMBER), cause});
 }
 
-void image_deinit(struct process_image *image)
+void image_drop_regions(struct process_image *image)
 {
     ARRAY_FREE_EACH(region, &image->regions, (free(region->label), ARRAY_FREE(&region->extents)));
+}
+
+void image_drop_parts(struct process_image *image)
+{
+    const bool had_many = image->parts.count > MANY_PARTS;
+    ARRAY_FREE_EACH(part, &image->parts, part_release(part));
+    if (had_many)
+        return_free_memory();
+}
+
+void image_take_source(struct process_image *image, int descriptor)
+{
+    if (image->source > 0)
+        close(image->source);
+    image->source = descriptor;
+}
+
+void image_deinit(struct process_image *image)
+{
+    image_drop_regions(image);
+    image_drop_parts(image);
+    image_take_source(image, -1);
     ARRAY_FREE_EACH(file, &image->files, free_file(*file));
     image_drop_threads(image);
     ARRAY_FREE(&image->kernel_words);
     ARRAY_FREE(&image->unread_words);
-    /* NOLINTNEXTLINE(*-int-to-ptr) */
-    ARRAY_FREE_EACH(own, &image->storage, munmap((void *)own->start, own->end - own->start));
     warnings_deinit(&image->warnings);
     string_set_deinit(&image->file_keys);
     free(image->name);
@@ -128,16 +150,29 @@ void image_take_auxv(struct process_image *image, struct cursor auxv)
         image->page_size = size;
 }
 
-unsigned char *image_reserve(struct process_image *image, uint64_t size)
+void image_share_parts(struct process_image *image, const struct process_image *other)
 {
-    unsigned char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (bytes == MAP_FAILED)
-        return NULL;
-    madvise(bytes, size, MADV_DONTDUMP);
-    madvise(bytes, size, MADV_DONTFORK);
-    madvise(bytes, size, MADV_NOHUGEPAGE); /* or one page of a sparse region would take hundreds */
-    ARRAY_PUSH(&image->storage, (struct address_range){(uintptr_t)bytes, (uintptr_t)bytes + size});
+    ARRAY_FOR_EACH(part, &image->parts) {
+        const size_t before = ARRAY_COUNT_UP_TO(&other->parts, start, part->start);
+        if (before > 0)
+            part_share(part, &other->parts.items[before - 1]);
+    }
+}
+
+void image_release_parts(struct process_image *image, uint64_t start, uint64_t end)
+{
+    ARRAY_FOR_EACH(part, &image->parts)
+        if (!part->is_lasting && start <= part->start && part->start + part->size <= end)
+            part_release(part);
+    return_free_memory();
+}
+
+uint64_t image_releasable_bytes(const struct process_image *image)
+{
+    uint64_t bytes = 0;
+    ARRAY_FOR_EACH(part, &image->parts)
+        bytes +=
+            !part->is_lasting && part->bytes && part->bytes->users == 1 ? part->bytes->size : 0;
     return bytes;
 }
 
@@ -148,44 +183,11 @@ const struct image_region *image_region_at(const struct process_image *image, ui
     return region && address < region->end ? region : NULL;
 }
 
-const void *region_bytes(const struct image_region *region, uint64_t address, uint64_t size)
-{
-    if (!region->bytes || address < region->start)
-        return NULL;
-    uint64_t end = region->end;
-    if (region->rest != REST_ZEROS) {
-        size_t before = ARRAY_COUNT_UP_TO(&region->extents, start, address);
-        end = before ? region->extents.items[before - 1].end : 0;
-    }
-    return address < end && size <= end - address ? region->bytes + (address - region->start)
-                                                  : NULL;
-}
-
-const void *image_bytes(const struct process_image *image, uint64_t address, uint64_t size)
+bool image_read_source(const struct process_image *image, uint64_t address, void *into, size_t size)
 {
     const struct image_region *region = image_region_at(image, address);
-    return region ? region_bytes(region, address, size) : NULL;
-}
-
-bool image_read(const struct process_image *image, uint64_t address, void *into, size_t size)
-{
-    for (size_t done = 0, part; done < size; done += part) {
-        const struct image_region *region = image_region_at(image, address + done);
-        part = region ? MIN(size - done, region->end - (address + done)) : 0;
-        const void *bytes = region ? region_bytes(region, address + done, part) : NULL;
-        if (bytes) {
-            memcpy((char *)into + done, bytes, part);
-        } else if (region && region->rest == REST_ZEROS) {
-            memset((char *)into + done, 0, part);
-        } else {
-            memset(into, 0, size);
-            return false;
-        }
-    }
-    return true;
-}
-
-bool image_word(const struct process_image *image, uint64_t address, uint64_t *word)
-{
-    return image_read(image, address, word, sizeof *word);
+    return region && region->rest != REST_DEVICE && size <= region->end - address &&
+           image->source > 0 &&
+           pread(image->source, into, size,
+                 (off_t)(region->source_offset + address - region->start)) == (ssize_t)size;
 }

@@ -1,11 +1,12 @@
-/* A process at one instant, as a plain value: its memory, its threads, and the pointers that only
- * the kernel holds for it. live.h makes one from a running process and core.h from a core file, and
- * nothing that reads it need know which. It never changes, so any number of threads may read it.
+/* A process at one instant, as a plain value: what matters of its memory, its threads, and the
+ * pointers that only the kernel holds for it. live/ makes one from a running process and core/ from
+ * a core file, and nothing that reads it need know which. Any number of threads may read it.
  *
- * An image has what the process itself wrote, whatever the permissions are by now. What is only
- * mapped from a file, such as code, may be left out: it cannot point into the heap.
+ * It covers what the process itself wrote, whatever the permissions are by now. What is only mapped
+ * from a file, such as code, may be left out: it cannot point into the heap. Of those pages it has
+ * the words that filter.h keeps, and all others read as zeros.
  *
- * All of it is untrusted, names included, and the bytes may be secrets. */
+ * All of it is untrusted, names included, and the words may be secrets. */
 #pragma once
 
 #include "arch/table.h"
@@ -15,12 +16,10 @@
 #include "base/intern.h"
 #include "base/units.h"
 #include "process/charge.h"
+#include "process/image/packed.h"
+#include "process/image/ranges.h"
+#include "process/image/snapshot.h"
 
-struct address_range {
-    uint64_t start, end;
-};
-
-typedef ARRAY(struct address_range) range_array;
 typedef ARRAY(uint64_t) word_array;
 
 /* What a region holds outside its extents. */
@@ -48,13 +47,13 @@ struct image_region {
     char *label; /* "[heap]", "[stack]", "[vdso]" and so on, else ""; a core has no "[heap]" */
     uint64_t resident; /* in bytes; for a core, the size of the extents */
 
-    /* The parts that were copied: sorted, disjoint, not adjacent, and aligned to words. Look for
-     * pointers only there, since a region may be terabytes of nothing. */
+    bool is_unforked;       /* a fork lacks it, or goes on seeing it change */
+    uint64_t source_offset; /* where it starts in the image's source */
+
+    /* The pages that were read: sorted, disjoint and not adjacent. Look for pointers only there,
+     * since a region may be terabytes of nothing. */
     range_array extents;
     enum region_rest rest;
-    /* bytes[0] is the byte at `start`, aligned to a word; NULL without extents. All extents can be
-     * read through it, and with REST_ZEROS the whole region. */
-    const unsigned char *bytes;
 };
 
 struct image_thread {
@@ -84,12 +83,13 @@ struct process_image {
     uint64_t page_size;
     int32_t pid;
     char *name;
-    bool is_core;
-    uint64_t rss;           /* the sum of the regions' `resident` */
-    struct charge charge;   /* all zeros for a core */
-    uint64_t family;        /* equal after a fork, and new after an exec; 0 for a core */
-    nanoseconds time;       /* by base/io/clock.h, while it was held; 0 for a core */
-    nanoseconds pause;      /* how long it was held */
+    enum snapshot_way snapshot;
+    uint64_t rss;         /* the sum of the regions' `resident` */
+    struct charge charge; /* all zeros for a core */
+    uint64_t family;      /* equal after a fork, and new after an exec; 0 for a core */
+    nanoseconds time;     /* by base/io/clock.h, while it was held; 0 for a core */
+    double date;          /* the same in seconds since 1970; of a core, when it was last written */
+    nanoseconds pause;    /* how long it was held */
     uint64_t program_entry; /* an address in the main program; 0 if unknown */
     uint64_t loader_base;   /* where ld.so is; 0 in a static program */
 
@@ -104,7 +104,12 @@ struct process_image {
     bool is_partial;
     struct warnings warnings;
 
-    range_array storage; /* our own mappings, into which `bytes` point */
+    part_array parts; /* sorted; they cover the extents */
+    bool is_whole;    /* they have every word */
+    bool is_unread; /* there was no room for them, so each page comes from the source when wanted */
+    int source;     /* the process's memory as it is now, or the core; valid if above 0 */
+    uint64_t address_mask; /* takes a tag off a pointer */
+    uint64_t jump_guard;   /* see sieve.h; 0 if unknown */
     struct string_set file_keys;
 };
 
@@ -132,21 +137,29 @@ void thread_check_system_call(struct image_thread *thread, const struct arch *ar
 uint64_t auxv_value(struct cursor auxv, uint64_t wanted);
 /* Takes `program_entry`, `loader_base` and `page_size` from the auxiliary vector. */
 void image_take_auxv(struct process_image *image, struct cursor auxv);
-/* Zeroed memory that costs nothing until it is written, and lasts as long as the image. It is left
- * out of our own core dumps and children. NULL on failure. */
-unsigned char *image_reserve(struct process_image *image, uint64_t size);
+void image_drop_regions(struct process_image *image);
+void image_drop_parts(struct process_image *image);
+/* Takes the descriptor over, in place of any earlier one. */
+void image_take_source(struct process_image *image, int descriptor);
 
-/* For those who read one. */
+/* Saves memory where it has the same words at the same address as the other. */
+void image_share_parts(struct process_image *image, const struct process_image *other);
+/* Frees the parts that lie within that range, unless they are lasting. Their words become unknown.
+ */
+void image_release_parts(struct process_image *image, uint64_t start, uint64_t end);
+/* How much memory that could free in all. */
+uint64_t image_releasable_bytes(
+    const struct process_image *image); /* For those who read one; reader.h has more. */
 
 /* NULL if the address is not mapped. */
 const struct image_region *image_region_at(const struct process_image *image, uint64_t address);
 
-/* The bytes at [address, address + size), or NULL unless all are known and in this one region. */
-const void *region_bytes(const struct image_region *region, uint64_t address, uint64_t size);
-/* The same, in whichever region has `address`. */
-const void *image_bytes(const struct process_image *image, uint64_t address, uint64_t size);
+/* Asks the source itself, which may have changed since. It fails for what is not within one region,
+ * or may be a device's. */
+bool image_read_source(const struct process_image *image, uint64_t address, void *into,
+                       size_t size);
 
-/* These two also read across regions, and where no bytes were kept because all are zeros. They
- * return false, and give zeros, if any byte is unknown. */
-bool image_read(const struct process_image *image, uint64_t address, void *into, size_t size);
-bool image_word(const struct process_image *image, uint64_t address, uint64_t *word);
+static inline bool image_is_core(const struct process_image *image)
+{
+    return image->snapshot == SNAPSHOT_CORE;
+}

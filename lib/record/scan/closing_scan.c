@@ -1,8 +1,17 @@
 #include "record/scan/closing_scan.h"
 
-#include "scan/graph/build.h"
 #include "scan/result/scan.h"
 #include "scan/snapshots/encoding.h"
+
+struct composing {
+    struct closing_scan *scan;
+    byte_array *bytes;
+    struct warnings *warnings;
+    struct name_cache *names;
+    struct scan_outcome outcome;
+    size_t failures;
+    bool has_target;
+};
 
 /* The traced blocks that are in an image. */
 struct in_image {
@@ -27,42 +36,20 @@ static void list_blocks(const struct in_image *traced, struct block_table *table
             blocks_add(table, block->address, block->size);
 }
 
-/* A program may have an allocator of its own beside glibc's. */
-static bool has_most_of(const block_fates *fates, const struct block_table *traced)
+static struct error *scan_taken_image(const struct composing *composing,
+                                      struct closing_image *taken, struct stored_scan *stored)
 {
-    size_t found = 0;
-    ARRAY_FOR_EACH(block, &traced->list)
-        found += block_fates_find(fates, block->start) != NULL;
-    return 2 * found >= traced->list.count;
-}
-
-/* Walking the heap finds the older blocks too, and leaves freed memory out of the roots. */
-static struct error *walk_or_test(const struct process_image *image, struct scan_request given,
-                                  struct scan_result *result, block_fates *fates)
-{
-    struct error *error = scan_image(
-        image, &(struct scan_request){.wants_contents = given.wants_contents}, result, fates);
-    if (error ? given.given->list.count == 0 && error->code != GRAPH_OTHER_ALLOCATOR
-              : has_most_of(fates, given.given))
-        return error;
-    error_free(error);
-    scan_result_deinit(result);
-    ARRAY_FREE(fates);
-    return scan_image(image, &given, result, fates);
-}
-
-static struct error *scan_taken_image(struct closing_scan *scan, const struct closing_image *taken,
-                                      struct stored_scan *stored)
-{
-    const struct process_image *image = &taken->image;
+    struct closing_scan *scan = composing->scan;
+    struct process_image *image = &taken->image;
     nanoseconds first = scan->blocks.piped.replay.trace.first_time;
     struct in_image traced = {traced_blocks_of(&scan->blocks, taken->pid),
                               image->time - MIN(image->time, first)};
     CLEANUP(blocks_deinit) struct block_table table = {0};
     list_blocks(&traced, &table);
 
-    struct error *error = walk_or_test(
-        image, (struct scan_request){NULL, scan->wants_contents, &table, scan->allocator},
+    struct error *error = scan_image(
+        image,
+        &(struct scan_request){composing->names, scan->wants_contents, &table, scan->allocator},
         &stored->result, &stored->fates);
     scan_result_leave_out(&stored->result, taken->sampler);
     stored->time = image->time;
@@ -70,15 +57,6 @@ static struct error *scan_taken_image(struct closing_scan *scan, const struct cl
     keep_traced(&traced, stored);
     return error;
 }
-
-struct composing {
-    struct closing_scan *scan;
-    byte_array *bytes;
-    struct warnings *warnings;
-    struct scan_outcome outcome;
-    size_t failures;
-    bool has_target;
-};
 
 static void add_failure(struct composing *composing, int32_t pid, const char *reason)
 {
@@ -111,7 +89,7 @@ static void add_process(struct composing *composing, struct closing_image *taken
     composing->has_target |= taken->pid == composing->scan->target;
     CLEANUP(stored_scan_deinit) struct stored_scan stored = {0};
     if (!taken->error && !obstacle)
-        taken->error = scan_taken_image(composing->scan, taken, &stored);
+        taken->error = scan_taken_image(composing, taken, &stored);
     image_deinit(&taken->image);
     const struct error *error = taken->error ?: obstacle;
     if (error)
@@ -132,7 +110,8 @@ static const char *explain_missing_target(const struct closing_scan *scan)
 struct scan_outcome closing_scan_finish(struct closing_scan *scan, uint64_t samples,
                                         byte_array *bytes, struct warnings *warnings)
 {
-    struct composing composing = {scan, bytes, warnings, .failures = 0};
+    CLEANUP(name_cache_destroy) struct name_cache *names = name_cache_create(NULL);
+    struct composing composing = {scan, bytes, warnings, .names = names};
     struct error *obstacle = traced_blocks_finish(&scan->blocks, samples);
     ARRAY_FOR_EACH(taken, &scan->images.list)
         add_process(&composing, taken, obstacle);
@@ -145,11 +124,12 @@ struct scan_outcome closing_scan_finish(struct closing_scan *scan, uint64_t samp
 }
 
 struct error *closing_scan_start(struct closing_scan *scan, int32_t target, const char *allocator,
-                                 nanoseconds max_pause)
+                                 struct snapshot_options snapshot, bool wants_contents)
 {
-    *scan = (struct closing_scan){.target = target, .allocator = allocator};
+    *scan = (struct closing_scan){
+        .target = target, .allocator = allocator, .wants_contents = wants_contents};
     TRY(traced_blocks_start(&scan->blocks));
-    struct error *error = closing_images_init(&scan->images, max_pause);
+    struct error *error = closing_images_init(&scan->images, snapshot, wants_contents);
     if (error)
         traced_blocks_deinit(&scan->blocks);
     return error;

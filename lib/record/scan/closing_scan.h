@@ -10,14 +10,14 @@
 struct closing_scan {
     int32_t target;
     const char *allocator; /* of the traced blocks */
-    bool wants_contents;   /* may be set after the start */
+    bool wants_contents;
     struct closing_images images;
     struct traced_blocks blocks;
 };
 
 /* `scan` must not move, and needs closing_scan_deinit only if this succeeds. */
 struct error *closing_scan_start(struct closing_scan *scan, int32_t target, const char *allocator,
-                                 nanoseconds max_pause) MUST_CHECK;
+                                 struct snapshot_options snapshot, bool wants_contents) MUST_CHECK;
 /* Once the images are taken and `blocks` has been fed all of the trace's `samples`. It appends the
  * encoded scans to `bytes`. */
 struct scan_outcome closing_scan_finish(struct closing_scan *scan, uint64_t samples,

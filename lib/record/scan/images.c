@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "gate/mapping.h"
+#include "scan/result/scan.h"
 
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -26,9 +27,15 @@ static void take(struct closing_images *images, struct image_request request)
     /* At the recorder's priority, making room for the copy would starve the target. */
     sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
     struct closing_image taken = {.pid = request.pid, .is_at_exit = request.is_held};
-    request.max_pause = images->max_pause;
+    request.options = images->snapshot;
+    request.wants_contents = images->wants_contents;
     taken.sampler = gates_own_memory(request.pid);
-    taken.error = take_image(&request, &taken.image);
+    taken.error = take_heap_image(request, &taken.image);
+    /* The first is often the parent, and the last a sibling. */
+    if (images->list.count > 0) {
+        image_share_parts(&taken.image, &images->list.items[0].image);
+        image_share_parts(&taken.image, &ARRAY_LAST(&images->list)->image);
+    }
     ARRAY_PUSH(&images->list, taken);
 }
 
@@ -62,9 +69,11 @@ static void *take_wanted(void *context)
     return NULL;
 }
 
-struct error *closing_images_init(struct closing_images *images, nanoseconds max_pause)
+struct error *closing_images_init(struct closing_images *images, struct snapshot_options snapshot,
+                                  bool wants_contents)
 {
-    *images = (struct closing_images){.max_pause = max_pause,
+    *images = (struct closing_images){.snapshot = snapshot,
+                                      .wants_contents = wants_contents,
                                       .exit_watch = {take_at_exit, .context = images},
                                       .may_end = eventfd(0, EFD_CLOEXEC)};
     return images->may_end < 0 ? error_from_errno("cannot make an eventfd") : NULL;

@@ -7,7 +7,7 @@
 
 #include "process/charge.h"
 #include "process/exit_watch.h"
-#include "process/image/live.h"
+#include "process/image/live/live.h"
 
 struct closing_image {
     int32_t pid;
@@ -18,7 +18,8 @@ struct closing_image {
 };
 
 struct closing_images {
-    nanoseconds max_pause;
+    struct snapshot_options snapshot;
+    bool wants_contents;
     struct exit_watch exit_watch; /* for a launched command */
     /* Becomes readable at `last_instant`, when the last process is held and the trace may end. */
     int may_end;
@@ -32,7 +33,8 @@ struct closing_images {
 };
 
 /* It must not be moved afterwards. */
-struct error *closing_images_init(struct closing_images *images, nanoseconds max_pause) MUST_CHECK;
+struct error *closing_images_init(struct closing_images *images, struct snapshot_options snapshot,
+                                  bool wants_contents) MUST_CHECK;
 void closing_images_deinit(struct closing_images *images);
 
 /* Starts on those of the processes that have no image yet. `was_interrupted` gives a launched

@@ -5,6 +5,8 @@
 #include "report/scan/ranking.h"
 #include "report/words/opening.h"
 
+#include <math.h>
+
 static json_t *value_of_type_source(const struct scan_group *group)
 {
     static const char *const names[] = {[TYPE_UNKNOWN] = NULL,
@@ -41,8 +43,9 @@ static json_t *value_of_group(const struct scan_result *result, const struct ran
         {"size", value_of_count(group->size)}, {"type", value_of_text(group->type)},
         {"type_source", value_of_type_source(group)}, {"blocks", value_of_count(group->all.blocks)},
         {"bytes", value_of_count(group->all.bytes)},
-        {"unreachable_blocks", value_of_count(group->lost.blocks)},
-        {"unreachable_bytes", value_of_count(group->lost.bytes)}, {"holder", value_of_text(holder)},
+        {"unreachable_blocks", value_of_known_count(!result->lacks_proof, group->lost.blocks)},
+        {"unreachable_bytes", value_of_known_count(!result->lacks_proof, group->lost.bytes)},
+        {"holder", value_of_text(holder)},
         {"bytes_per_second", value_of_real(row->bytes_per_second)},
         {"sample", value_of_text(group->sample)});
 }
@@ -59,6 +62,10 @@ static json_t *value_of_holder(const struct scan_result *result, const struct ra
                   {"detail", value_of_text(holder->detail)},
                   {"blocks", value_of_count(holder->amount.blocks)},
                   {"bytes", value_of_count(holder->amount.bytes)},
+                  {"retained_bytes", value_of_count(holder->amount.bytes - holder->shared_bytes)},
+                  {"shared_with", value_of_text(holder->rival)},
+                  {"toss_up", json_boolean(holder->is_toss_up)},
+                  {"variable_bytes", value_of_known_count(holder->size > 0, holder->size)},
                   {"bytes_per_second", value_of_real(row->bytes_per_second)},
                   {"path", value_of_path(result, &holder->path)});
 }
@@ -77,12 +84,13 @@ static json_t *value_of_loss(const struct scan_result *result, const struct rank
 
 static json_t *value_of_totals(const struct scan_result *result)
 {
-    return OBJECT({"rss_bytes", value_of_count(result->resident.total)},
-                  {"in_use_blocks", value_of_count(result->in_use.blocks)},
-                  {"in_use_bytes", value_of_count(result->in_use.bytes)},
-                  {"free_bytes", value_of_count(result->free_bytes)},
-                  {"unreachable_blocks", value_of_count(result->lost.blocks)},
-                  {"unreachable_bytes", value_of_count(result->lost.bytes)});
+    return OBJECT(
+        {"rss_bytes", value_of_count(result->resident.total)},
+        {"in_use_blocks", value_of_count(result->in_use.blocks)},
+        {"in_use_bytes", value_of_count(result->in_use.bytes)},
+        {"free_bytes", value_of_count(result->free_bytes)},
+        {"unreachable_blocks", value_of_known_count(!result->lacks_proof, result->lost.blocks)},
+        {"unreachable_bytes", value_of_known_count(!result->lacks_proof, result->lost.bytes)});
 }
 
 static json_t *value_of_resident(const struct scan_resident *resident)
@@ -116,6 +124,8 @@ static json_t *value_of_overview(const struct scan_sum *sum, const struct scan_d
                                      {"name", value_of_text(part->scan->result.process_name)}));
     return OBJECT(
         {"processes", processes}, {"allocator", value_of_text(result->allocator)},
+        {"snapshot", value_of_text(snapshot_name(result->snapshot))}, {"runtime", json_null()},
+        {"date", value_of_real(result->date > 0 ? result->date : NAN)},
         {"pause", value_of_real(to_seconds(result->pause))},
         {"partial", json_boolean(result->is_partial)},
         {"traced_only", json_boolean(result->is_traced_only)}, {"totals", value_of_totals(result)},

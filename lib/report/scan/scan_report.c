@@ -10,6 +10,14 @@ void scan_report_init(struct scan_report *report, const struct observation *obse
     report->subject = (struct subject){&report->conclusion, .change = change, latest->process_name,
                                        latest->pid, change->latest.parts.count};
     warnings_add_all(&report->warnings, &latest->warnings);
+    const struct stored_scan *failed = change->first_failure;
+    if (failed && latest->more_processes + change->failures > 1)
+        warnings_add(&report->warnings, "%zu scan%s missing. Of process %d, %s", change->failures,
+                     change->failures == 1 ? " is" : "s are", failed->result.pid, failed->failure);
+    if (change->unscanned > 0 && change_interval(change) == 0 && !failed)
+        warnings_add(&report->warnings,
+                     "process %d started another program between the scans, so there are no rates",
+                     latest->pid);
     if (change->before.result.is_partial && !latest->is_partial)
         warnings_add(&report->warnings, "the first scan was partial, so the rates may be too high");
 }

@@ -96,6 +96,11 @@ static char *describe_place(const struct scan_result *result, const struct scan_
     const char *module = holder->module ? path_basename(holder->module) : NULL;
     if (module && !starts_with(holder->name, module) && strcmp(module, result->process_name) != 0)
         must_append(&text, ", ", "in %s", module);
+    if (holder->rival && holder->shared_bytes >= holder->amount.bytes / NOTABLE_SHARE)
+        must_append(&text, "; ", "%s keeps %s of it alive too", holder->rival,
+                    holder->shared_bytes == holder->amount.bytes
+                        ? "all"
+                        : bytes(holder->shared_bytes).text);
     return text_printable(text ?: "");
 }
 
@@ -217,7 +222,8 @@ static void write_groups(struct writer *writer, size_t top)
     for (size_t i = 0; i < shown; i++) {
         const struct scan_group *group = &result->groups.items[rows.items[i].index];
         fprintf(out, "%11s %12s %12s %10s", format_count(group->size).text,
-                format_count(group->all.blocks).text, format_count(group->lost.blocks).text,
+                format_count(group->all.blocks).text,
+                result->lacks_proof ? "?" : format_count(group->lost.blocks).text,
                 bytes(group->all.bytes).text);
         if (writer->gains->interval > 0)
             fprintf(out, " %12s", format_growth(rows.items[i].bytes_per_second).text);
@@ -263,12 +269,15 @@ static void write_footer(const struct writer *writer)
 {
     const struct scan_result *result = writer->result;
     FILE *out = writer->out;
-    fprintf(out, "\nIn use: %s in %s block%s, of which %s lost.", bytes(result->in_use.bytes).text,
-            format_count(result->in_use.blocks).text, plural(result->in_use.blocks),
-            format_count(result->lost.blocks).text);
+    fprintf(out, "\nIn use: %s%s in %s block%s", result->snapshot == SNAPSHOT_NONE ? "about " : "",
+            bytes(result->in_use.bytes).text, format_count(result->in_use.blocks).text,
+            plural(result->in_use.blocks));
+    if (!result->lacks_proof)
+        fprintf(out, ", of which %s lost", format_count(result->lost.blocks).text);
+    fputc('.', out);
     if (result->resident.in_use < result->in_use.bytes / 2)
         fputs(" Most is untouched or swapped out.", out);
-    if (!result->is_from_core)
+    if (result->pause > 0)
         fprintf(out, " Paused for %s.", format_duration(result->pause).text);
     fputs(result->is_partial
               ? "\nThis is not the whole picture: the warnings say what is missing.\n"
@@ -286,7 +295,7 @@ static void write_footer(const struct writer *writer)
     if (writer->has_unnamed)
         fputs("For names in place of offsets, install the debug symbols, or set DEBUGINFOD_URLS.\n",
               out);
-    if (!result->is_from_core)
+    if (result->snapshot != SNAPSHOT_CORE)
         write_cheap_trace(writer);
     else if (result->lost.blocks > 0)
         fputs(

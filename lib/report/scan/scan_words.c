@@ -61,11 +61,16 @@ char *describe_holder(const struct scan_holder *holder)
 {
     AUTO_FREE char *name = text_printable(holder->name);
     bool is_variable = holder->kind <= HOLDER_THREAD_LOCAL && holder->module;
-    return must_format(is_variable                      ? "`%s`"
-                       : holder->kind == HOLDER_KERNEL  ? "%s, in the kernel"
-                       : holder->kind == HOLDER_UNKNOWN ? "something %s"
-                                                        : "%s",
-                       name);
+    char *text = must_format(is_variable                      ? "`%s`"
+                             : holder->kind == HOLDER_KERNEL  ? "%s, in the kernel"
+                             : holder->kind == HOLDER_UNKNOWN ? "something %s"
+                                                              : "%s",
+                             name);
+    if (holder->is_toss_up) {
+        AUTO_FREE char *rival = text_printable(holder->rival);
+        must_append(&text, " or ", is_variable ? "`%s`" : "%s", rival);
+    }
+    return text;
 }
 
 char *describe_path(const struct scan_result *result, const char *start,

@@ -9,7 +9,7 @@ char *describe_type(const struct scan_group *group);
 char *describe_step(const struct scan_result *result, const struct scan_step *step) NEVER_NULL;
 char *describe_steps(const struct scan_result *result, const struct scan_step *steps, size_t count,
                      const char *separator) NEVER_NULL;
-/* "`audit_log`", "thread 4712", "epoll, in the kernel" */
+/* "`audit_log`", "`head` or `tail`", "thread 4712", "epoll, in the kernel" */
 char *describe_holder(const struct scan_holder *holder) NEVER_NULL;
 /* "audit_log -> std::map node (linked) -> text". `start` may be NULL. */
 char *describe_path(const struct scan_result *result, const char *start,

@@ -17,7 +17,7 @@ static bool still_runs(const struct subject *subject)
 {
     const struct findings *findings = subject->findings;
     return findings ? !findings->trace.saw_end && findings->readings->list.count > 0
-                    : !subject->change->latest.result.is_from_core;
+                    : subject->change->latest.result.snapshot != SNAPSHOT_CORE;
 }
 
 static char *name_pid(const struct subject *subject)
@@ -140,9 +140,25 @@ static char *advise_on_level(const struct subject *subject)
     return must_format("`perf-leak scan --pid %s` shows what is lost.", pid);
 }
 
+/* Without it, what is lost cannot be told from what is held. */
+static bool needs_proof(const struct subject *subject)
+{
+    const struct conclusion *conclusion = subject->conclusion;
+    const struct scan_result *latest = &subject->change->latest.result;
+    const struct scan_holder *holder = conclusion->row ? conclusion->row->holder : NULL;
+    return latest->snapshot == SNAPSHOT_NONE && latest->lacks_proof && !latest->is_traced_only &&
+           still_runs(subject) &&
+           (conclusion->ground == GROUND_ONE_SCAN ||
+            (conclusion->ground == GROUND_PILES_UP && holder && holder->kind == HOLDER_UNKNOWN));
+}
+
 char *describe_next_step(const struct subject *subject)
 {
     const struct conclusion *conclusion = subject->conclusion;
+    if (needs_proof(subject))
+        return must_format("`perf-leak scan --pid %d --snapshot fork` proves what is lost, as does "
+                           "a longer --max-pause.",
+                           subject->pid);
     switch (conclusion->ground) {
     case GROUND_NO_TIMES:
         return must_strdup("analyze the perf.data, or print it with `perf script -F +time`.");

@@ -1,6 +1,6 @@
 #include "scan/graph/areas.h"
 
-#include "scan/heap/reader.h"
+#include "process/image/reader.h"
 #include "scan/heap/threads.h"
 
 #include <elf.h>

@@ -3,8 +3,7 @@
 
 #include "scan/heap/layout.h"
 
-/* In the order in which they are followed, so a block's holder is of the first kind that leads to
- * it. */
+/* In the order in which they are believed. */
 enum root_kind {
     ROOT_MODULE, /* the data or bss of a program or library */
     ROOT_TLS,    /* a thread's static TLS and its control block */

@@ -1,4 +1,4 @@
-/* Makes the graph of a heap: lists its blocks, and marks them. */
+/* Makes the graph of a heap: lists its blocks, finds their pointers, and marks them. */
 #pragma once
 
 #include "scan/graph/graph.h"
@@ -9,13 +9,18 @@ enum {
     GRAPH_OTHER_ALLOCATOR = -20
 };
 
-/* Walks the heap and marks it. On failure the graph is left empty. */
-struct error *graph_of_heap(const struct process_image *image, struct heap_graph *graph) MUST_CHECK;
+/* These two list the blocks, and measure what is resident. The graph reads the image, which must
+ * outlive it. */
 
-/* Marks the given blocks, with all other memory as roots. It indexes the table and takes it over;
- * blocks_find_start on `graph->layout.blocks` finds a block again. */
-struct error *graph_of_blocks(const struct process_image *image, struct block_table *blocks,
-                              struct heap_graph *graph) MUST_CHECK;
+/* Walks the heap. On failure the graph is left empty. */
+struct error *graph_of_heap(const struct process_image *image, struct heap_graph *graph) MUST_CHECK;
+/* With all other memory as roots. It indexes the table and takes it over. */
+void graph_of_blocks(const struct process_image *image, struct block_table *blocks,
+                     struct heap_graph *graph);
+
+/* Finds the edges and marks the blocks, if there is memory for that. It may release the image's
+ * parts, and unless it `keeps_addresses`, the table of blocks. */
+void graph_search(struct heap_graph *graph, struct process_image *image, bool keeps_addresses);
 
 /* All zeros is an empty graph. */
 void graph_deinit(struct heap_graph *graph);

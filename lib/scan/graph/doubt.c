@@ -1,40 +1,18 @@
 #include "scan/graph/doubt.h"
 
 #include "plan/binary.h"
+#include "scan/graph/flood.h"
 #include "scan/graph/lost.h"
-#include "scan/graph/search.h"
 
 #include <fcntl.h>
 
 #define SMALLEST_SIGNAL_STACK 2048
-
-struct structure {
-    uint64_t head_size, bytes;
-    uint32_t head;
-    bool has_large_block; /* which could be a signal stack */
-};
-
-typedef ARRAY(struct structure) structure_array;
 
 /* How many pointers are unread, and why. */
 struct doubt {
     uint64_t to_any, to_signal_stacks;
     const char *cause;
 };
-
-static structure_array list_structures(const struct heap_graph *graph)
-{
-    structure_array structures = {0};
-    for (size_t i = graph->held_count; i < graph->layout.blocks.list.count; i++) {
-        const uint32_t index = graph->order[i];
-        const uint64_t size = graph->layout.blocks.list.items[index].size;
-        if (graph->links[index].parent == NO_BLOCK || structures.count == 0)
-            ARRAY_PUSH(&structures, (struct structure){size, .head = index});
-        ARRAY_LAST(&structures)->bytes += size;
-        ARRAY_LAST(&structures)->has_large_block |= size >= SMALLEST_SIGNAL_STACK;
-    }
-    return structures;
-}
 
 static int compare_structures(const void *left, const void *right)
 {
@@ -60,8 +38,9 @@ static bool may_set_signal_stack(const struct process_image *image, const struct
 static bool may_have_lost_signal_stack(const struct heap_graph *graph)
 {
     bool has_large_block = false;
-    ARRAY_FOR_EACH(block, &graph->layout.blocks.list)
-        has_large_block |= block_is_lost(block) && block->size >= SMALLEST_SIGNAL_STACK;
+    for (uint32_t i = 0; i < graph->count; i++)
+        has_large_block |= graph->marks[i].state == BLOCK_UNSEEN &&
+                           look_of(graph, i)->size >= SMALLEST_SIGNAL_STACK;
     ARRAY_FOR_EACH(file, &graph->image->files)
         if (has_large_block && (*file)->descriptor >= 0 &&
             may_set_signal_stack(graph->image, *file))
@@ -95,7 +74,7 @@ static void keep_doubtful(structure_array *structures, struct doubt doubt)
     ARRAY_FOR_EACH(structure, structures) {
         left = structure->head_size == size ? left : doubt;
         size = structure->head_size;
-        uint64_t *count = structure->has_large_block && left.to_signal_stacks > 0
+        uint64_t *count = structure->largest >= SMALLEST_SIGNAL_STACK && left.to_signal_stacks > 0
                               ? &left.to_signal_stacks
                               : &left.to_any;
         if (*count > 0) {
@@ -106,39 +85,26 @@ static void keep_doubtful(structure_array *structures, struct doubt doubt)
     structures->count = kept;
 }
 
-/* Returns their bytes, with all that they lead to. */
-static uint64_t mark_unproven_from(struct heap_graph *graph, const structure_array *structures)
-{
-    struct scan_block *blocks = graph->layout.blocks.list.items;
-    for (size_t i = graph->held_count; i < graph->layout.blocks.list.count; i++) {
-        blocks[graph->order[i]].state = BLOCK_UNSEEN;
-        graph->links[graph->order[i]] = (struct link){NO_BLOCK, 0};
-    }
-    struct search search;
-    search_init(&search, graph, SEARCH_STRONG, BLOCK_UNPROVEN);
-    ARRAY_FOR_EACH(structure, structures)
-        search_enqueue(&search, structure->head);
-    search_finish(&search);
-    graph->unproven_count = search.queued - graph->held_count;
-    uint64_t bytes = 0;
-    for (size_t i = graph->held_count; i < search.queued; i++)
-        bytes += blocks[graph->order[i]].size;
-    return bytes;
-}
-
-void allow_for_unread_words(struct heap_graph *graph)
+void mark_lost_unless_doubtful(struct heap_graph *graph)
 {
     const struct doubt doubt = measure_doubt(graph);
-    if (!doubt.cause || graph->held_count == graph->layout.blocks.list.count)
+    AUTO_FREE structure_array structures = {0};
+    mark_lost(graph, doubt.cause ? &structures : NULL);
+    if (structures.count == 0)
         return;
-    AUTO_FREE structure_array structures = list_structures(graph);
     keep_doubtful(&structures, doubt);
-    const uint64_t bytes = mark_unproven_from(graph, &structures);
-    mark_lost(graph);
+    for (uint32_t i = 0; i < graph->count; i++)
+        if (block_is_lost(graph, i))
+            graph->marks[i].state = BLOCK_UNSEEN;
+    CLEANUP(flood_deinit) struct flood flood = {graph, BLOCK_UNPROVEN, .measures = true};
+    ARRAY_FOR_EACH(structure, &structures)
+        flood_from_block(&flood, structure->head);
+    flood_finish(&flood);
+    mark_lost(graph, NULL);
     graph->layout.is_partial = true;
+    graph->proves_loss = doubt.to_any < ANY_NUMBER;
     warnings_add(&graph->layout.warnings,
                  "no pointer was found to %s in %s block%s, which %s not proven lost: %s",
-                 format_bytes((double)bytes).text, format_count(graph->unproven_count).text,
-                 plural(graph->unproven_count), graph->unproven_count == 1 ? "is" : "are",
-                 doubt.cause);
+                 format_bytes((double)flood.bytes).text, format_count(flood.blocks).text,
+                 plural(flood.blocks), flood.blocks == 1 ? "is" : "are", doubt.cause);
 }

@@ -7,5 +7,6 @@
 
 #include "scan/graph/graph.h"
 
-/* For a graph whose blocks are all marked. If it changes any, it adds a warning. */
-void allow_for_unread_words(struct heap_graph *graph);
+/* For a graph whose held blocks are marked. It marks the others, and adds a warning if any is not
+ * called lost. */
+void mark_lost_unless_doubtful(struct heap_graph *graph);

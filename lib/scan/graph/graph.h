@@ -1,36 +1,138 @@
-/* A heap as a graph: its blocks, its roots, and for each block whether it is held or lost, and the
- * pointer by which it was first reached. The search is breadth first, so following those pointers
- * back gives a short path to a root, or to the head of a lost structure.
+/* A heap as a graph: its blocks and roots, the pointers between them, and for each block whether it
+ * is held or lost. Any word that could be a pointer counts as one. So "lost" is proof, and "held"
+ * is not.
  *
- * Any word that could be a pointer counts as one. So "lost" is proof, and "held" is not.
- *
- * A graph takes 30 bytes a block. It reads its image, which must outlive it. */
+ * It takes 9 bytes a block and 6 a pointer, and needs neither addresses nor the image's heap. */
 #pragma once
 
+#include "scan/graph/residency.h"
 #include "scan/graph/roots.h"
 
-/* The pointer by which a block was first reached. */
-struct link {
-    /* A root's index if the block `follows_root`, and else a block's. NO_BLOCK for a lost head, for
-     * one member of each lost cycle, and for an unproven head. */
-    uint32_t parent;
-    uint32_t word; /* it is in this word of the parent, so at its start + 8 * word; saturates */
+enum edge_kind {
+    EDGE_EXACT, /* to a block's start */
+    EDGE_INNER,
+    /* These two keep a block from being lost, but more likely mean something else. A weak pointer
+     * is just past the end, or at the last word, where glibc's stale ones to the next chunk aim. */
+    EDGE_WEAK,
+    EDGE_DISGUISED, /* unaligned or shifted */
+    /* These two lead to no block. */
+    EDGE_TO_STACK, /* a saved stack pointer; `target` counts the words of all dead stacks */
+    EDGE_FAR,      /* `target` is the high bits of `word`, for the edges that follow */
 };
 
-static inline struct link link_from(uint32_t parent, uint64_t word)
-{
-    return (struct link){parent, (uint32_t)MIN(word, UINT32_MAX)};
-}
+#define EDGE_WORD_BITS 11
+
+struct edge {
+    uint32_t target;
+    uint16_t word : EDGE_WORD_BITS; /* of the block or root that has the pointer */
+    uint16_t kind : 3;
+    uint16_t follows_text : 1; /* its block begins with text */
+    uint16_t is_owning : 1;    /* see ownership.h */
+} __attribute__((packed));
+
+/* Those of node i are from starts[i] to starts[i + 1]. */
+struct edge_list {
+    ARRAY(struct edge) edges;
+    uint32_t *starts;
+};
+
+/* What a block's own bytes tell. Most blocks have one of a few. */
+struct block_look {
+    uint64_t size;
+    uint64_t resident; /* with its header; a large block may be mostly untouched */
+    uint64_t words[2]; /* its first ones, if they point into a module */
+    bool begins_with_text, is_text;
+};
+
+enum block_state {
+    BLOCK_UNSEEN, /* only until the blocks are marked */
+    BLOCK_HELD,   /* a root leads to it */
+    /* No root that we have leads to it, but some are missing. It is neither held nor lost. */
+    BLOCK_UNPROVEN,
+    BLOCK_LOST_HEAD,  /* no other block points to it */
+    BLOCK_LOST_CYCLE, /* one of several that point to each other, and that no other points to */
+    BLOCK_LOST_BELOW, /* it hangs off a head or a cycle */
+};
+
+struct block_marks {
+    uint8_t state : 3;
+    uint8_t has_rivals : 1; /* it is held, and more than one pointer leads to it */
+    uint8_t is_owned : 1;   /* by an owning edge */
+    uint8_t is_deep : 1;    /* by one from a block that is owned too */
+    uint8_t is_pointed_to : 1;
+} __attribute__((packed));
+
+/* A part of a stack that no thread is using, as far as is known. */
+struct dead_stack {
+    uint64_t start, end;
+    uint32_t root, first_word;
+};
 
 struct heap_graph {
     const struct process_image *image;
-    struct heap_layout layout; /* with the blocks, and all warnings but the image's own */
+    /* With all warnings but the image's own. Its blocks are there only if they were asked for, or
+     * if the graph lacks edges. */
+    struct heap_layout layout;
+    struct residency residency;
+    bool has_edges;   /* else there was no room, and it has only the above */
+    bool proves_loss; /* else no block is lost, whatever is true */
+
+    uint32_t count;
+    ARRAY(struct block_look) looks;
+    uint32_t *look_ids; /* one for each block; a reader may take them over */
+    struct block_marks *marks;
     root_array roots;
-    struct link *links; /* one for each block */
-    /* Every block once, and after its parent: first the `held_count` that are held, then the
-     * unproven and the lost. There each lost structure is contiguous, and begins with its block
-     * that has no parent. */
-    uint32_t *order;
-    uint32_t held_count, unproven_count;
-    uint64_t address_mask; /* takes a tag off a pointer */
+    ARRAY(struct dead_stack) dead_stacks; /* sorted */
+    struct edge_list of_blocks, of_roots;
 };
+
+/* For edges_next, which passes over those that lead to no block. */
+struct edges {
+    const struct edge *next, *end;
+    uint64_t high_bits;
+};
+
+static inline struct edges edges_of(const struct edge_list *list, uint32_t node)
+{
+    return (struct edges){list->edges.items + list->starts[node],
+                          list->edges.items + list->starts[node + 1], 0};
+}
+
+static inline const struct edge *edges_next_of_any_kind(struct edges *edges)
+{
+    for (; edges->next < edges->end; edges->next++) {
+        if (edges->next->kind != EDGE_FAR)
+            return edges->next++;
+        edges->high_bits = (uint64_t)edges->next->target << EDGE_WORD_BITS;
+    }
+    return NULL;
+}
+
+static inline const struct edge *edges_next(struct edges *edges)
+{
+    const struct edge *edge;
+    while ((edge = edges_next_of_any_kind(edges)) && edge->kind == EDGE_TO_STACK) {
+    }
+    return edge;
+}
+
+/* Which word the edge is in that was last given. */
+static inline uint64_t edge_word(const struct edges *edges)
+{
+    return edges->high_bits | edges->next[-1].word;
+}
+
+static inline bool is_plain_edge(const struct edge *edge)
+{
+    return edge->kind <= EDGE_INNER;
+}
+
+static inline bool block_is_lost(const struct heap_graph *graph, uint32_t block)
+{
+    return graph->marks[block].state >= BLOCK_LOST_HEAD;
+}
+
+static inline const struct block_look *look_of(const struct heap_graph *graph, uint32_t block)
+{
+    return &graph->looks.items[graph->look_ids[block]];
+}

@@ -3,126 +3,127 @@
  *
  * Tarjan's algorithm finds the sets of blocks that all lead to each other. A set that nothing leads
  * to must be one where a descent began, and none that began earlier leads to it. So taking those
- * beginnings backwards gives each cycle before anything that hangs off it. A lost list can be
- * millions deep, so a descent keeps its path in the links, and its stack in the part of `order`
- * that is still empty. */
+ * beginnings backwards gives each cycle before anything that hangs off it. */
 #include "scan/graph/lost.h"
 
-#include "scan/graph/search.h"
+#include "scan/graph/flood.h"
 
 #define IS_DONE (UINT32_C(1) << 31)
 
+struct step {
+    uint32_t block, edge; /* the next to look at */
+};
+
 struct sets {
-    struct heap_graph *graph;
-    struct scan_block *blocks;
+    const struct heap_graph *graph;
     /* For each block: 0 until it is seen; then the lowest height on the stack that it leads to; and
      * at last IS_DONE with the first block of its set. */
     uint32_t *low;
-    uint32_t *stack;
-    uint32_t height;
+    ARRAY(uint32_t) stack;
+    ARRAY(struct step) path; /* a lost list can be millions deep */
 };
 
-static bool next_unseen(const struct sets *sets, struct pointers *pointers, struct pointer *pointer)
+static bool is_unseen(const struct heap_graph *graph, uint32_t block)
 {
-    while (pointers_next(pointers, pointer))
-        if (!pointer->is_weak && sets->blocks[pointer->target].state == BLOCK_UNSEEN)
-            return true;
-    return false;
+    return graph->marks[block].state == BLOCK_UNSEEN;
 }
 
-static struct pointers enter(struct sets *sets, uint32_t block, struct link link)
+static void enter(struct sets *sets, uint32_t block)
 {
-    sets->stack[sets->height++] = block;
-    sets->low[block] = sets->height;
-    sets->graph->links[block] = link;
-    return pointers_of_block(sets->graph, block);
+    ARRAY_PUSH(&sets->stack, block);
+    sets->low[block] = (uint32_t)sets->stack.count;
+    ARRAY_PUSH(&sets->path, (struct step){block, sets->graph->of_blocks.starts[block]});
 }
 
-static void leave(struct sets *sets, uint32_t block)
+static void leave(struct sets *sets)
 {
+    const uint32_t block = sets->path.items[--sets->path.count].block;
     const uint32_t low = sets->low[block];
-    if (sets->stack[low - 1] != block)
-        return;
-    while (sets->height >= low)
-        sets->low[sets->stack[--sets->height]] = IS_DONE | block;
+    if (sets->stack.items[low - 1] == block)
+        while (sets->stack.count >= low)
+            sets->low[sets->stack.items[--sets->stack.count]] = IS_DONE | block;
+    else
+        sets->low[ARRAY_LAST(&sets->path)->block] =
+            MIN(sets->low[ARRAY_LAST(&sets->path)->block], low);
 }
 
-static void descend(struct sets *sets, uint32_t block)
+static void descend(struct sets *sets, uint32_t first)
 {
-    uint32_t *low = sets->low;
-    struct pointers pointers = enter(sets, block, link_from(NO_BLOCK, 0));
-    for (struct pointer pointer;;) {
-        if (!next_unseen(sets, &pointers, &pointer)) {
-            leave(sets, block);
-            const struct link back = sets->graph->links[block];
-            if (back.parent == NO_BLOCK)
-                return;
-            low[back.parent] = MIN(low[back.parent], low[block]);
-            block = back.parent;
-            pointers = pointers_of_block(sets->graph, block);
-            pointers.at += (back.word + UINT64_C(1)) * WORD_SIZE;
-        } else if (low[pointer.target] == 0) {
-            uint64_t word = (pointer.at - sets->blocks[block].start) / WORD_SIZE;
-            pointers = enter(sets, pointer.target, link_from(block, word));
-            block = pointer.target;
-        } else {
-            low[block] = MIN(low[block], low[pointer.target]);
+    const struct edge_list *list = &sets->graph->of_blocks;
+    for (enter(sets, first); sets->path.count > 0;) {
+        struct step *step = ARRAY_LAST(&sets->path);
+        if (step->edge == list->starts[step->block + 1]) {
+            leave(sets);
+            continue;
+        }
+        const struct edge *edge = &list->edges.items[step->edge++];
+        if (!is_plain_edge(edge) || !is_unseen(sets->graph, edge->target))
+            continue;
+        if (sets->low[edge->target] == 0)
+            enter(sets, edge->target);
+        else
+            sets->low[step->block] = MIN(sets->low[step->block], sets->low[edge->target]);
+    }
+}
+
+static void add_structure(struct flood *flood, uint32_t first, structure_array *structures)
+{
+    flood->bytes = flood->largest = 0;
+    flood_from_block(flood, first);
+    flood_finish(flood);
+    flood->graph->marks[first].state = BLOCK_LOST_HEAD;
+    if (structures)
+        ARRAY_PUSH(structures, (struct structure){first, look_of(flood->graph, first)->size,
+                                                  flood->bytes, flood->largest});
+}
+
+void mark_pointed_to(struct heap_graph *graph)
+{
+    for (uint32_t i = 0; i < graph->count; i++)
+        graph->marks[i].is_pointed_to = false;
+    for (uint32_t i = 0; i < graph->count; i++) {
+        if (!is_unseen(graph, i))
+            continue;
+        struct edges edges = edges_of(&graph->of_blocks, i);
+        for (const struct edge *edge; (edge = edges_next(&edges));)
+            graph->marks[edge->target].is_pointed_to |= is_plain_edge(edge);
+    }
+}
+
+static void add_heads(struct flood *flood, structure_array *structures)
+{
+    struct heap_graph *graph = flood->graph;
+    mark_pointed_to(graph);
+    for (uint32_t i = 0; i < graph->count; i++)
+        if (is_unseen(graph, i) && !graph->marks[i].is_pointed_to)
+            add_structure(flood, i, structures);
+}
+
+static void add_cycles(struct flood *flood, structure_array *structures)
+{
+    struct heap_graph *graph = flood->graph;
+    AUTO_FREE uint32_t *low = must_alloc(graph->count, sizeof *low);
+    AUTO_FREE ARRAY(uint32_t) beginnings = {0};
+    struct sets sets = {graph, .low = low};
+    for (uint32_t i = 0; i < graph->count; i++)
+        if (is_unseen(graph, i) && low[i] == 0)
+            descend(&sets, *ARRAY_PUSH(&beginnings, i));
+    ARRAY_FREE(&sets.stack);
+    ARRAY_FREE(&sets.path);
+    for (size_t i = beginnings.count; i-- > 0;) {
+        if (is_unseen(graph, beginnings.items[i])) {
+            add_structure(flood, beginnings.items[i], structures);
+            graph->marks[beginnings.items[i]].state = BLOCK_LOST_CYCLE;
         }
     }
+    for (uint32_t i = 0; i < graph->count && beginnings.count > 0; i++)
+        if (low[i] != 0 && graph->marks[low[i] & ~IS_DONE].state == BLOCK_LOST_CYCLE)
+            graph->marks[i].state = BLOCK_LOST_CYCLE;
 }
 
-static bool is_unlinked(const struct search *search, uint32_t block)
+void mark_lost(struct heap_graph *graph, structure_array *structures)
 {
-    return search->blocks[block].state == BLOCK_UNSEEN &&
-           search->graph->links[block].parent == NO_BLOCK;
-}
-
-static void add_structure(struct search *search, uint32_t first)
-{
-    search_enqueue(search, first);
-    search->blocks[first].state = BLOCK_LOST_HEAD;
-    search_finish(search);
-}
-
-static void add_heads(struct search *search, uint32_t count)
-{
-    search->mode = SEARCH_LINKS;
-    for (uint32_t i = 0; i < count; i++)
-        if (search->blocks[i].state == BLOCK_UNSEEN)
-            search_block(search, i);
-    search_finish(search);
-    search->mode = SEARCH_STRONG;
-    for (uint32_t i = 0; i < count; i++)
-        if (is_unlinked(search, i))
-            add_structure(search, i);
-}
-
-static void add_cycles(struct search *search, uint32_t count)
-{
-    const uint32_t *order = search->graph->order;
-    AUTO_FREE uint32_t *low = must_alloc(count, sizeof *low);
-    struct sets sets = {search->graph, search->blocks, low, search->graph->order + search->queued,
-                        0};
-    for (uint32_t i = 0; i < count; i++)
-        if (search->blocks[i].state == BLOCK_UNSEEN && low[i] == 0)
-            descend(&sets, i);
-    for (uint32_t i = count; i-- > 0;) {
-        if (!is_unlinked(search, i))
-            continue;
-        const uint32_t first = search->queued;
-        add_structure(search, i);
-        for (uint32_t k = first; k < search->queued; k++)
-            if (low[order[k]] == low[i])
-                search->blocks[order[k]].state = BLOCK_LOST_CYCLE;
-    }
-}
-
-void mark_lost(struct heap_graph *graph)
-{
-    const uint32_t count = (uint32_t)graph->layout.blocks.list.count;
-    struct search search;
-    search_init(&search, graph, SEARCH_LINKS, BLOCK_LOST_BELOW);
-    add_heads(&search, count);
-    if (search.queued < count)
-        add_cycles(&search, count);
+    CLEANUP(flood_deinit) struct flood flood = {graph, BLOCK_LOST_BELOW, .measures = structures};
+    add_heads(&flood, structures);
+    add_cycles(&flood, structures);
 }

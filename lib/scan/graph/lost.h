@@ -3,5 +3,14 @@
 
 #include "scan/graph/graph.h"
 
-/* Sets their states and links, and the rest of `order`. */
-void mark_lost(struct heap_graph *graph);
+struct structure {
+    uint32_t head; /* or one block of its cycle */
+    uint64_t head_size, bytes, largest;
+};
+
+typedef ARRAY(struct structure) structure_array;
+
+/* Sets `is_pointed_to` for the blocks that an unseen one points to. */
+void mark_pointed_to(struct heap_graph *graph);
+/* Gives all unseen blocks their states. `structures` may be NULL. */
+void mark_lost(struct heap_graph *graph, structure_array *structures);

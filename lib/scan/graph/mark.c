@@ -1,42 +1,48 @@
-/* It goes from good evidence to poor, so that a block's path is the most believable one: plain
- * pointers from each kind of root in turn, then weak pointers and blocks in transit, and last
- * disguised ones. */
 #include "scan/graph/mark.h"
 
-#include "scan/graph/disguised.h"
+#include "scan/graph/flood.h"
 
-static void follow_roots(struct search *search)
+/* From the words before `end`, as far as they are alive. */
+static void flood_from_root(struct flood *flood, uint32_t index, uint64_t end)
 {
-    const root_array *roots = &search->graph->roots;
-    for (uint32_t i = 0; i < roots->count; i++) {
-        if (!roots->items[i].is_dead)
-            search_root(search, i, 0);
-        if (i + 1 == roots->count || roots->items[i + 1].kind != roots->items[i].kind)
-            search_finish(search);
-    }
+    const uint64_t first = flood->graph->roots.items[index].dead_words;
+    struct edges edges = edges_of(&flood->graph->of_roots, index);
+    for (const struct edge *edge; first < end && (edge = edges_next_of_any_kind(&edges));)
+        if (first <= edge_word(&edges) && edge_word(&edges) < end)
+            flood_along(flood, edge);
 }
 
-/* Every thread has one root for its registers, and they are in the threads' order. */
-static void see_blocks_in_transit(struct search *search)
+/* The frames from there up are only suspended, as under a coroutine on a local array. */
+static void revive_stack(struct flood *flood, uint32_t word)
 {
-    const struct heap_graph *graph = search->graph;
-    const struct block_table *table = &graph->layout.blocks;
-    const uint32_t first_root =
-        (uint32_t)ARRAY_COUNT_UP_TO(&graph->roots, kind, ROOT_REGISTERS - 1);
-    ARRAY_FOR_EACH(range, &graph->layout.in_transit)
-        for (uint32_t i = blocks_count_below(table, range->start);
-             i < table->list.count && search->blocks[i].start < range->end; i++)
-            search_see_weakly(search, i, link_from(first_root + range->thread, 0), true);
+    struct heap_graph *graph = flood->graph;
+    const struct dead_stack *end = graph->dead_stacks.items + graph->dead_stacks.count;
+    const struct dead_stack *found =
+        &graph->dead_stacks.items[ARRAY_COUNT_UP_TO(&graph->dead_stacks, first_word, word) - 1];
+    const uint32_t thread = graph->roots.items[found->root].thread;
+    const uint64_t pointer = found->start + (word - found->first_word) * WORD_SIZE;
+    const uint64_t lowest = pointer - MIN(pointer, graph->image->arch->thread_state.red_zone);
+    found -= found > graph->dead_stacks.items && found[-1].end > lowest &&
+             graph->roots.items[found[-1].root].thread == thread;
+    for (; found < end && graph->roots.items[found->root].thread == thread; found++) {
+        struct root *root = &graph->roots.items[found->root];
+        const uint64_t before = root->dead_words;
+        root->dead_words = MIN(before, (lowest - MIN(lowest, root->start)) / WORD_SIZE);
+        if (before < root->count && root->dead_words == before)
+            return;
+        flood_from_root(flood, found->root, before);
+    }
 }
 
 void mark_held(struct heap_graph *graph)
 {
-    struct search search;
-    search_init(&search, graph, SEARCH_ALL, BLOCK_HELD);
-    follow_roots(&search);
-    see_blocks_in_transit(&search);
-    search_weakly_seen(&search);
-    follow_disguised_pointers(&search);
-    graph->held_count = search.queued;
-    ARRAY_FREE(&search.weakly_seen);
+    CLEANUP(flood_deinit) struct flood flood = {graph, .state = BLOCK_HELD};
+    for (uint32_t i = 0; i < graph->roots.count; i++) {
+        flood_from_root(&flood, i, UINT64_MAX);
+        flood_finish(&flood);
+    }
+    while (flood.stack_words.count > 0) {
+        revive_stack(&flood, flood.stack_words.items[--flood.stack_words.count]);
+        flood_finish(&flood);
+    }
 }

@@ -1,7 +1,7 @@
-/* Finds the blocks that are held. */
+/* Finds the blocks that are held. This alone decides what is lost, and it doubts no pointer. */
 #pragma once
 
 #include "scan/graph/graph.h"
 
-/* Sets their states and links, `held_count`, and that much of `order`. */
+/* Sets their marks, and revives the dead stacks that a saved stack pointer leads to. */
 void mark_held(struct heap_graph *graph);

@@ -1,41 +1,162 @@
 #include "scan/graph/pointers.h"
 
-struct pointers pointers_of_block(const struct heap_graph *graph, uint32_t block)
+#define ALIGNMENT_BITS 3 /* of an address, which a tag may take too */
+#define LONGEST_SHIFT 19
+
+/* The first edge of all says its high bits, since its node may have had edges elsewhere. */
+void add_edge(const struct pointer_place *place, enum edge_kind kind, uint32_t target)
 {
-    const struct scan_block *own = &graph->layout.blocks.list.items[block];
-    return (struct pointers){.graph = graph, .at = own->start, .end = block_end(own)};
+    struct found_edges *found = place->found;
+    if (found->counts.count == 0) {
+        found->first_node = place->node;
+        found->high_bits = UINT32_MAX;
+    } else if (place->node - found->first_node >= found->counts.count) {
+        found->high_bits = 0;
+    }
+    while (place->node - found->first_node >= found->counts.count)
+        ARRAY_PUSH(&found->counts, 0);
+    const uint32_t high_bits = (uint32_t)(place->word >> EDGE_WORD_BITS);
+    if (UNLIKELY(high_bits != found->high_bits)) {
+        ARRAY_PUSH(&found->edges, (struct edge){high_bits, .kind = EDGE_FAR});
+        found->high_bits = high_bits;
+        ++*ARRAY_LAST(&found->counts);
+    }
+    ARRAY_PUSH(&found->edges, (struct edge){target, place->word & ((1U << EDGE_WORD_BITS) - 1),
+                                            kind & 7, place->follows_text, false});
+    ++*ARRAY_LAST(&found->counts);
 }
 
-struct pointers pointers_of_root(const struct heap_graph *graph, const struct root *root)
+static void look_up(const struct heap_layout *layout, const struct pointer_candidate *word)
 {
-    return (struct pointers){
-        .graph = graph, .next = root->words, .stop = root->words + root->count, .at = root->start};
+    const uint32_t target = blocks_find_in(&layout->blocks, word->bucket, word->address);
+    if (target == NO_BLOCK || (word->place.is_block && target == word->place.node))
+        return;
+    const struct scan_block block = block_at(&layout->blocks, target);
+    const uint64_t to_end = block_end(block) - word->address;
+    if (word->address == block.start)
+        add_edge(&word->place, word->kind, target);
+    else if (word->kind == EDGE_EXACT)
+        add_edge(&word->place,
+                 to_end == 0 || (to_end == WORD_SIZE && layout->allocator) ? EDGE_WEAK : EDGE_INNER,
+                 target);
 }
 
-static bool refill(struct pointers *pointers)
+void finish_pointers(struct pointer_finder *finder)
 {
-    struct stretch stretch = {.end = pointers->at};
-    if (!next_stretch(pointers->graph->image, pointers->end, &stretch))
-        return false;
-    pointers->at = stretch.start;
-    pointers->next = stretch.words;
-    pointers->stop = stretch.words + stretch_count(&stretch);
-    return true;
-}
-
-bool pointers_next(struct pointers *pointers, struct pointer *pointer)
-{
-    const struct heap_graph *graph = pointers->graph;
-    const struct block_table *table = &graph->layout.blocks;
-    while (pointers->next != pointers->stop || refill(pointers)) {
-        const uint64_t address = *pointers->next++ & graph->address_mask;
-        pointers->at += WORD_SIZE;
-        uint32_t target = blocks_may_hold(table, address) ? blocks_find(table, address) : NO_BLOCK;
-        if (target != NO_BLOCK) {
-            *pointer = (struct pointer){pointers->at - WORD_SIZE, address, target,
-                                        is_weak_pointer(graph, target, address)};
-            return true;
+    const struct heap_layout *layout = &finder->graph->layout;
+    const struct pointer_candidate *end = finder->batch + finder->count;
+    for (const struct pointer_candidate *word = finder->batch; word < end; word++) {
+        if (word->bucket) {
+            __builtin_prefetch(&layout->blocks.list.items[word->bucket[0]]);
+            __builtin_prefetch(&layout->blocks.list.items[word->bucket[1]]);
         }
     }
-    return false;
+    for (const struct pointer_candidate *word = finder->batch; word < end; word++) {
+        if (word->bucket)
+            look_up(layout, word);
+        else
+            add_edge(&word->place, word->kind, (uint32_t)word->address);
+    }
+    finder->count = 0;
+}
+
+static void add_candidate(struct pointer_finder *finder, struct pointer_candidate candidate)
+{
+    finder->batch[finder->count++] = candidate;
+    if (finder->count == POINTER_BATCH)
+        finish_pointers(finder);
+}
+
+static void try_address(struct pointer_finder *finder, const struct pointer_place *place,
+                        enum edge_kind kind, uint64_t address)
+{
+    const struct block_table *table = &finder->graph->layout.blocks;
+    const uint32_t *bucket = blocks_may_hold(table, address) ? blocks_bucket(table, address) : NULL;
+    if (!bucket)
+        return;
+    __builtin_prefetch(bucket);
+    add_candidate(finder, (struct pointer_candidate){*place, kind, address, bucket});
+}
+
+void find_plain_pointer(struct pointer_finder *finder, const struct pointer_place *place,
+                        uint64_t value)
+{
+    try_address(finder, place, EDGE_EXACT, value & finder->graph->image->address_mask);
+}
+
+static void try_shift(struct pointer_finder *finder, const struct pointer_place *place,
+                      uint64_t value, int shift)
+{
+    try_address(finder, place, EDGE_DISGUISED, align_down(value >> shift, 1 << ALIGNMENT_BITS));
+}
+
+/* A high address has one length, so the word's own tells the shift. Among low ones, too many plain
+ * numbers would fit some shift, and only whole bytes are tried. */
+static void try_shifts(struct pointer_finder *finder, const struct pointer_place *place,
+                       uint64_t value)
+{
+    const struct block_table *table = &finder->graph->layout.blocks;
+    const int shift = __builtin_clzll(table->highest | 1) - __builtin_clzll(value | 1);
+    if (table->highest >= HIGH_ADDRESS && shift > 0 && shift <= LONGEST_SHIFT)
+        try_shift(finder, place, value, shift);
+    for (int bytes = 1; bytes <= 2 && table->lowest < HIGH_ADDRESS; bytes++)
+        if (value >> 8 * bytes >= table->lowest && value >> 8 * bytes <= UINT32_MAX &&
+            !image_region_at(finder->graph->image, value))
+            try_shift(finder, place, value, 8 * bytes);
+}
+
+static void try_stack_pointer(struct pointer_finder *finder, const struct pointer_place *place,
+                              uint64_t address)
+{
+    const __auto_type stacks = &finder->graph->dead_stacks;
+    if (stacks->count == 0 || address < stacks->items->start || address >= ARRAY_LAST(stacks)->end)
+        return;
+    const struct dead_stack *stack = &stacks->items[ARRAY_COUNT_UP_TO(stacks, start, address) - 1];
+    if (address < stack->end)
+        add_candidate(finder, (struct pointer_candidate){
+                                  *place, EDGE_TO_STACK,
+                                  stack->first_word + (address - stack->start) / WORD_SIZE, NULL});
+}
+
+void find_pointer(struct pointer_finder *finder, const struct pointer_place *place, uint64_t value)
+{
+    const uint64_t guard = finder->graph->image->jump_guard;
+    find_plain_pointer(finder, place, value);
+    try_shifts(finder, place, value);
+    try_stack_pointer(finder, place, value);
+    if (guard)
+        try_stack_pointer(finder, place,
+                          (value >> JUMP_GUARD_ROTATION | value << (64 - JUMP_GUARD_ROTATION)) ^
+                              guard);
+}
+
+/* Bit i is set if byte i is zero. */
+static unsigned zero_bytes(uint64_t word)
+{
+    const uint64_t low_bits = UINT64_C(0x7f7f7f7f7f7f7f7f);
+    const uint64_t top_bits = ~(((word & low_bits) + low_bits) | word | low_bits);
+    return (unsigned)(top_bits * UINT64_C(0x0002040810204081) >> 56);
+}
+
+/* Bit i is set if the eight bytes from byte i on could be a block's address, by where the zeros are
+ * in them: two at the top, and not too many. */
+static unsigned likely_offsets(const struct block_table *table, unsigned zeros)
+{
+    unsigned too_small = zeros >> 5;
+    if (table->lowest < HIGH_ADDRESS)
+        too_small &= zeros >> 4 & zeros >> 3 & zeros >> 2;
+    return zeros >> 7 & zeros >> 6 & ~too_small & 0xfe;
+}
+
+void find_unaligned_pointers(struct pointer_finder *finder, const struct pointer_place *place,
+                             uint64_t first, uint64_t second)
+{
+    const unsigned zeros = zero_bytes(first) | zero_bytes(second) << 8;
+    for (unsigned left = likely_offsets(&finder->graph->layout.blocks, zeros); UNLIKELY(left);
+         left &= left - 1) {
+        const int shift = 8 * __builtin_ctz(left);
+        const uint64_t address = first >> shift | second << (64 - shift);
+        if (address % WORD_SIZE == 0)
+            try_address(finder, place, EDGE_DISGUISED, address);
+    }
 }

@@ -1,36 +1,50 @@
-/* The plain pointers in a block or a root: aligned words that, less any tag, lead into a block.
- *
- *     struct pointers pointers = pointers_of_block(graph, block);
- *     for (struct pointer pointer; pointers_next(&pointers, &pointer);) */
+/* Tells what a word may point to, and makes edges of that. A look-up misses the cache twice, so
+ * many go side by side. */
 #pragma once
 
 #include "scan/graph/graph.h"
-#include "scan/heap/reader.h"
 
-struct pointer {
-    uint64_t at;      /* where it is kept; for registers and the kernel, 8 times its index */
-    uint64_t address; /* what it points to, without a tag */
-    uint32_t target;  /* the block there */
-    bool is_weak;     /* see below */
+#define POINTER_BATCH 64
+
+/* The edges that were found for some neighbouring nodes. All zeros is none. */
+struct found_edges {
+    ARRAY(struct edge) edges;
+    uint32_t first_node;
+    ARRAY(uint32_t) counts; /* for that one and those after it */
+    uint32_t high_bits;     /* of the last edge's word */
 };
 
-struct pointers {
+/* A word of a block or a root. */
+struct pointer_place {
+    struct found_edges *found; /* for blocks, or for roots */
+    uint32_t node;
+    bool is_block, follows_text;
+    uint64_t word;
+};
+
+struct pointer_candidate {
+    struct pointer_place place;
+    enum edge_kind kind;
+    uint64_t address;
+    const uint32_t *bucket;
+};
+
+/* Set `graph` and leave the rest zero. The places must come in the order of their nodes. */
+struct pointer_finder {
     const struct heap_graph *graph;
-    const uint64_t *next, *stop; /* the words at hand */
-    uint64_t at, end;            /* the address of `next`, and of the end of all words */
+    size_t count;
+    struct pointer_candidate batch[POINTER_BATCH];
 };
 
-struct pointers pointers_of_block(const struct heap_graph *graph, uint32_t block);
-struct pointers pointers_of_root(const struct heap_graph *graph, const struct root *root);
-bool pointers_next(struct pointers *pointers, struct pointer *pointer);
+/* Only in its plain form, with or without a tag. */
+void find_plain_pointer(struct pointer_finder *finder, const struct pointer_place *place,
+                        uint64_t value);
+/* In any form that lies within one word. */
+void find_pointer(struct pointer_finder *finder, const struct pointer_place *place, uint64_t value);
+/* One that begins in the first word and ends in the second, as in a packed structure. */
+void find_unaligned_pointers(struct pointer_finder *finder, const struct pointer_place *place,
+                             uint64_t first, uint64_t second);
+/* The edges are complete only after this. */
+void finish_pointers(struct pointer_finder *finder);
 
-/* A weak pointer keeps a block from being lost, but more likely means something else: it is just
- * past the end, or at the last word, where glibc's own stale pointers to the next chunk aim. */
-static inline bool is_weak_pointer(const struct heap_graph *graph, uint32_t target,
-                                   uint64_t address)
-{
-    const struct scan_block *block = &graph->layout.blocks.list.items[target];
-    return address != block->start &&
-           (address == block_end(block) ||
-            (address == block_end(block) - WORD_SIZE && graph->layout.allocator));
-}
+void add_edge(const struct pointer_place *place, enum edge_kind kind, uint32_t target);

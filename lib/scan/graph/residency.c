@@ -1,7 +1,7 @@
 #include "scan/graph/residency.h"
 
+#include "process/image/reader.h"
 #include "scan/graph/areas.h"
-#include "scan/heap/reader.h"
 
 #define SMALLEST_STACK (16 * KIB)
 #define LARGEST_STACK (1024 * MIB)
@@ -13,8 +13,8 @@ static uint64_t bytes_of_blocks(const struct block_table *table, struct address_
     uint64_t sum = 0;
     const uint32_t below = blocks_count_below(table, extent.start);
     for (uint32_t i = below - (below > 0); i < table->list.count; i++) {
-        const struct scan_block *block = &table->list.items[i];
-        const uint64_t start = MAX(block->start - header, extent.start);
+        const struct scan_block block = block_at(table, i);
+        const uint64_t start = MAX(block.start - header, extent.start);
         if (start >= extent.end)
             break;
         sum += MAX(start, MIN(block_end(block), extent.end)) - start;
@@ -56,8 +56,9 @@ static void add_region(const struct image_region *region, const struct heap_layo
  * the last page, and has the start and the size of the whole. */
 static void add_if_stack(const struct process_image *image, uint64_t end, range_array *stacks)
 {
-    const uint64_t *words = image_bytes(image, end - ARCH_SMALLEST_PAGE, ARCH_SMALLEST_PAGE);
-    for (size_t i = 1; words && i < ARCH_SMALLEST_PAGE / WORD_SIZE; i++) {
+    uint64_t words[PAGE_WORDS];
+    image_read(image, end - PAGE, words, sizeof words);
+    for (size_t i = 1; i < PAGE_WORDS; i++) {
         const uint64_t start = words[i - 1];
         if (start + words[i] == end && start % ARCH_SMALLEST_PAGE == 0 &&
             words[i] >= SMALLEST_STACK && words[i] <= LARGEST_STACK) {
@@ -84,10 +85,10 @@ static range_array find_stacks(const struct process_image *image, const struct h
 }
 
 uint64_t resident_bytes_of_block(const struct process_image *image,
-                                 const struct heap_layout *layout, const struct scan_block *block)
+                                 const struct heap_layout *layout, struct scan_block block)
 {
-    const uint64_t start = block->start - layout->block_header;
-    if (block->size < image->page_size)
+    const uint64_t start = block.start - layout->block_header;
+    if (block.size < image->page_size)
         return block_end(block) - start;
     uint64_t bytes = 0;
     FOR_EACH_STRETCH(part, image, align_down(start, WORD_SIZE),
@@ -103,5 +104,7 @@ struct residency measure_residency(const struct process_image *image,
     struct residency sum = {0};
     ARRAY_FOR_EACH(region, &image->regions)
         add_region(region, layout, &stacks, &sum);
+    const struct size_counts *unlisted = &layout->blocks.unlisted;
+    sum.in_use += take(&sum.free, unlisted->bytes + unlisted->blocks * layout->block_header);
     return sum;
 }

@@ -16,4 +16,4 @@ struct residency measure_residency(const struct process_image *image,
                                    const struct heap_layout *layout);
 /* With its header. A large block may be mostly untouched. */
 uint64_t resident_bytes_of_block(const struct process_image *image,
-                                 const struct heap_layout *layout, const struct scan_block *block);
+                                 const struct heap_layout *layout, struct scan_block block);

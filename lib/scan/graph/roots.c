@@ -1,11 +1,13 @@
 #include "scan/graph/roots.h"
 
-#include "scan/heap/reader.h"
+#include "process/image/reader.h"
+
+#define LONGEST_DEAD_ROOT (16 * KIB) /* each is searched again whenever more of it is revived */
 
 struct finder {
     const struct process_image *image;
     const struct heap_layout *layout;
-    root_array kinds[ROOT_KIND_COUNT];
+    root_array *roots;
 };
 
 /* gcore keeps a module's instructions, and now and then eight bytes of those look like a pointer.
@@ -14,17 +16,22 @@ static bool is_code_in_core(const struct process_image *image, const struct area
                             uint64_t address)
 {
     const struct image_region *region =
-        image->is_core && area->kind == ROOT_MODULE ? image_region_at(image, address) : NULL;
+        image_is_core(image) && area->kind == ROOT_MODULE ? image_region_at(image, address) : NULL;
     return region && region->is_executable && !region->is_writable;
 }
 
 static void add_memory(struct finder *finder, const struct area *area, uint64_t start, uint64_t end)
 {
-    FOR_EACH_STRETCH(part, finder->image, start, end)
-        if (!is_code_in_core(finder->image, area, part.start))
-            ARRAY_PUSH(&finder->kinds[area->kind],
-                       (struct root){area->kind, area->thread, area->file, NULL, part.start,
-                                     part.words, stretch_count(&part), area->is_dead});
+    FOR_EACH_STRETCH(part, finder->image, start, end) {
+        if (is_code_in_core(finder->image, area, part.start))
+            continue;
+        if (area->is_dead)
+            part.end = MIN(part.end, part.start + LONGEST_DEAD_ROOT);
+        const uint64_t count = (part.end - part.start) / WORD_SIZE;
+        ARRAY_PUSH(finder->roots,
+                   (struct root){area->kind, area->thread, area->file, NULL, part.start, count,
+                                 NULL, area->is_dead, area->is_dead ? count : 0});
+    }
 }
 
 /* A word that a block only begins or ends in stays a root. */
@@ -34,10 +41,10 @@ static void add_between_blocks(struct finder *finder, const struct area *area, u
     const struct block_table *table = &finder->layout->blocks;
     const uint32_t below = blocks_count_below(table, start);
     for (uint32_t i = below - (below > 0); i < table->list.count; i++) {
-        const struct scan_block *block = &table->list.items[i];
-        if (block->start >= end)
+        const struct scan_block block = block_at(table, i);
+        if (block.start >= end)
             break;
-        add_memory(finder, area, start, align_up(block->start, WORD_SIZE));
+        add_memory(finder, area, start, align_up(block.start, WORD_SIZE));
         start = MAX(start, align_down(block_end(block), WORD_SIZE));
     }
     add_memory(finder, area, start, end);
@@ -72,26 +79,14 @@ static void add_all_memory(struct finder *finder)
 void find_roots(const struct process_image *image, const struct heap_layout *layout,
                 root_array *roots)
 {
-    struct finder finder = {.image = image, .layout = layout};
-    add_all_memory(&finder);
+    *roots = (root_array){0};
+    add_all_memory(&(struct finder){image, layout, roots});
     for (uint32_t i = 0; i < image->threads.count; i++) {
         const word_array *registers = &image->threads.items[i].registers;
-        static const uint64_t zero = 0;
-        ARRAY_PUSH(&finder.kinds[ROOT_REGISTERS],
-                   (struct root){.kind = ROOT_REGISTERS,
-                                 .thread = i,
-                                 .words = registers->count ? registers->items : &zero,
-                                 .count = MAX(registers->count, 1)});
+        ARRAY_PUSH(roots, (struct root){ROOT_REGISTERS, i, .count = registers->count,
+                                        .words = registers->items});
     }
     ARRAY_FOR_EACH(word, &image->kernel_words)
-        ARRAY_PUSH(&finder.kinds[ROOT_KERNEL], (struct root){.kind = ROOT_KERNEL,
-                                                             .thread = NO_THREAD,
-                                                             .keeper = word->keeper,
-                                                             .words = &word->value,
-                                                             .count = 1});
-    *roots = (root_array){0};
-    for (size_t kind = 0; kind < ROOT_KIND_COUNT; kind++) {
-        ARRAY_APPEND(roots, finder.kinds[kind].items, finder.kinds[kind].count);
-        ARRAY_FREE(&finder.kinds[kind]);
-    }
+        ARRAY_PUSH(roots, (struct root){ROOT_KERNEL, NO_THREAD, .keeper = word->keeper, .count = 1,
+                                        .words = &word->value});
 }

@@ -9,15 +9,19 @@ struct root {
     uint32_t thread;               /* an index into the image's threads, or NO_THREAD */
     const struct image_file *file; /* for ROOT_MODULE, also in its bss; else NULL */
     const char *keeper;            /* for ROOT_KERNEL: "epoll" and so on */
-    uint64_t start;                /* the address of words[0]; 0 for registers and the kernel */
-    const uint64_t *words;
-    size_t count;
-    bool is_dead; /* the end of a stack: no root, unless a saved stack pointer leads there */
+    uint64_t start;                /* its address; 0 for registers and the kernel */
+    uint64_t count;                /* of words */
+    const uint64_t *words;         /* only for those two */
+    /* The end of a stack is dead: no root, but from the word on that a saved stack pointer leads
+     * to. */
+    bool is_dead;
+    uint64_t dead_words;
 };
 
-/* Sorted by kind, then by address. One stack or module may be several roots. */
+/* Those in memory by address, then each thread's registers, then the kernel's. One stack or module
+ * may be several roots. */
 typedef ARRAY(struct root) root_array;
 
-/* The roots point into the image and the layout. */
+/* The roots point into the image. */
 void find_roots(const struct process_image *image, const struct heap_layout *layout,
                 root_array *roots);

@@ -3,41 +3,72 @@
 #include "base/io/room.h"
 
 #define MAX_GAP_IN_RUN MIB
+#define BLOCKS_FOR_BUCKET 3 /* at least */
+#define FEW_BLOCKS 16384
+#define WALK_BYTES_PER_BLOCK 12 /* the table, and a walker's marks */
+#define ROOM_FOR_RESULT (4 * MIB)
+
+void size_counts_add(struct size_counts *counts, uint64_t size)
+{
+    ++*ARRAY_AT_GROWING(&counts->counts, number_set_intern(&counts->sizes, size));
+    counts->blocks++;
+    counts->bytes += size;
+}
 
 bool blocks_may_grow(struct block_table *table)
 {
     const uint64_t count = table->list.count;
-    if (table->dropped_blocks == 0 && count + BLOCKS_BETWEEN_CHECKS > table->affordable)
-        table->affordable = (memory_room() + count * sizeof(struct scan_block)) /
-                            (sizeof(struct scan_block) + GRAPH_BYTES_PER_BLOCK);
-    return count + BLOCKS_BETWEEN_CHECKS <= table->affordable;
+    if (count < FEW_BLOCKS) {
+        table->affordable = FEW_BLOCKS;
+    } else if (table->unlisted.blocks == 0) {
+        const uint64_t room = memory_room() + count * sizeof *table->list.items;
+        const uint64_t most = (room - MIN(room, ROOM_FOR_RESULT)) / WALK_BYTES_PER_BLOCK;
+        table->affordable = most < count + FEW_BLOCKS ? count : MIN(most, MAX_BLOCKS);
+    }
+    return count < table->affordable;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    return COMPARE(((const struct block_entry *)left)->bits,
+                   ((const struct block_entry *)right)->bits);
 }
 
 static int compare_blocks(const void *left, const void *right)
 {
     const struct scan_block *a = left;
     const struct scan_block *b = right;
-    return COMPARE(a->start, b->start) ?: COMPARE((uint64_t)a->size, (uint64_t)b->size);
+    return COMPARE(a->start, b->start) ?: COMPARE(a->size, b->size);
 }
 
-static bool is_sorted(const struct block_table *table)
+static uint64_t start_of(const struct block_table *table, size_t index)
 {
-    for (size_t i = 1; i < table->list.count; i++)
-        if (table->list.items[i - 1].start >= table->list.items[i].start)
+    return table->list.items[index].bits >> ENTRY_SIZE_BITS;
+}
+
+static bool is_in_order(const struct block_table *table)
+{
+    for (uint32_t i = 1; i < table->list.count; i++) {
+        const struct scan_block before = block_at(table, i - 1);
+        if (before.start + MAX(before.size, 1) > start_of(table, i))
             return false;
+    }
     return true;
 }
 
 static void make_disjoint(struct block_table *table)
 {
-    struct scan_block *blocks = table->list.items;
     size_t kept = 0;
-    for (size_t i = 0; i < table->list.count && kept < MAX_BLOCKS; i++) {
-        uint64_t next = i + 1 < table->list.count ? blocks[i + 1].start : UINT64_MAX;
-        if (blocks[i].size > next - blocks[i].start)
-            blocks[i].size = (next - blocks[i].start) & MAX_BLOCK_SIZE;
-        if (blocks[i].start < next)
-            blocks[kept++] = blocks[i];
+    for (uint32_t i = 0; i < table->list.count; i++) {
+        const struct scan_block block = block_at(table, i);
+        const uint64_t next = i + 1 < table->list.count ? start_of(table, i + 1) : UINT64_MAX;
+        const uint64_t size = MIN(block.size, next - block.start);
+        if (size >= LARGE_BLOCK)
+            table->large.items[ARRAY_COUNT_UP_TO(&table->large, start, block.start) - 1].size =
+                size;
+        if (block.start < next)
+            table->list.items[kept++].bits =
+                block.start << ENTRY_SIZE_BITS | MIN(size, LARGE_BLOCK);
     }
     table->list.count = kept;
 }
@@ -45,9 +76,9 @@ static void make_disjoint(struct block_table *table)
 /* The run is the blocks from `first` to `last`. */
 static void add_run(struct block_table *table, uint32_t first, uint32_t last)
 {
-    const struct scan_block *blocks = table->list.items;
-    struct block_run run = {blocks[first].start, block_end(&blocks[last]), 0, table->buckets.count};
-    while ((run.end - run.start) >> run.shift > (last - first) / 2 + 1)
+    struct block_run run = {start_of(table, first), block_end(block_at(table, last)), 0,
+                            table->buckets.count};
+    while ((run.end - run.start) >> run.shift > (last - first) / BLOCKS_FOR_BUCKET + 1)
         run.shift++;
     ARRAY_PUSH(&table->runs, run);
 
@@ -55,7 +86,7 @@ static void add_run(struct block_table *table, uint32_t first, uint32_t last)
     ARRAY_RESERVE(&table->buckets, table->buckets.count + count + 1);
     uint32_t block = first;
     for (size_t i = 0; i < count; i++) {
-        while (block < last && blocks[block + 1].start <= run.start + (i << run.shift))
+        while (block < last && start_of(table, block + 1) <= run.start + (i << run.shift))
             block++;
         table->buckets.items[table->buckets.count++] = block;
     }
@@ -64,47 +95,33 @@ static void add_run(struct block_table *table, uint32_t first, uint32_t last)
 
 void blocks_index(struct block_table *table)
 {
-    if (!is_sorted(table))
-        ARRAY_SORT(&table->list, compare_blocks);
-    make_disjoint(table);
-
-    const struct scan_block *blocks = table->list.items;
+    ARRAY_SORT(&table->large, compare_blocks);
+    if (!is_in_order(table)) {
+        ARRAY_SORT(&table->list, compare_entries);
+        make_disjoint(table);
+    }
     const uint32_t count = (uint32_t)table->list.count;
     table->runs.count = table->buckets.count = 0;
     for (uint32_t first = 0, i = 0; i < count; i++) {
-        if (i + 1 == count || blocks[i + 1].start - block_end(&blocks[i]) > MAX_GAP_IN_RUN) {
+        if (i + 1 == count ||
+            start_of(table, i + 1) - block_end(block_at(table, i)) > MAX_GAP_IN_RUN) {
             add_run(table, first, i);
             first = i + 1;
         }
     }
-    table->lowest = count ? blocks[0].start : 0;
-    table->highest = count ? block_end(&blocks[count - 1]) : 0;
+    table->lowest = count ? start_of(table, 0) : 0;
+    table->highest = count ? block_end(block_at(table, count - 1)) : 0;
 }
 
 void blocks_deinit(struct block_table *table)
 {
     ARRAY_FREE(&table->list);
+    ARRAY_FREE(&table->large);
     ARRAY_FREE(&table->runs);
     ARRAY_FREE(&table->buckets);
+    number_set_deinit(&table->unlisted.sizes);
+    ARRAY_FREE(&table->unlisted.counts);
     *table = (struct block_table){0};
-}
-
-const uint32_t *blocks_bucket(const struct block_table *table, uint64_t address)
-{
-    size_t before = ARRAY_COUNT_UP_TO(&table->runs, start, address);
-    const struct block_run *run = before ? &table->runs.items[before - 1] : NULL;
-    if (!run || address > run->end)
-        return NULL;
-    return &table->buckets.items[run->first_bucket + ((address - run->start) >> run->shift)];
-}
-
-uint32_t blocks_find_in(const struct block_table *table, const uint32_t *bucket, uint64_t address)
-{
-    const struct scan_block *blocks = table->list.items;
-    uint32_t found = bucket[0];
-    for (uint32_t count = bucket[1] - found + 1; count > 1; count -= count / 2)
-        found += blocks[found + count / 2].start <= address ? count / 2 : 0;
-    return address <= block_end(&blocks[found]) ? found : NO_BLOCK;
 }
 
 uint32_t blocks_find(const struct block_table *table, uint64_t address)
@@ -116,10 +133,12 @@ uint32_t blocks_find(const struct block_table *table, uint64_t address)
 uint32_t blocks_find_start(const struct block_table *table, uint64_t address)
 {
     uint32_t block = blocks_find(table, address);
-    return block != NO_BLOCK && table->list.items[block].start == address ? block : NO_BLOCK;
+    return block != NO_BLOCK && start_of(table, block) == address ? block : NO_BLOCK;
 }
 
 uint32_t blocks_count_below(const struct block_table *table, uint64_t address)
 {
-    return address ? (uint32_t)ARRAY_COUNT_UP_TO(&table->list, start, address - 1) : 0;
+    if (address == 0 || address >= HIGHEST_ADDRESS)
+        return address ? (uint32_t)table->list.count : 0;
+    return (uint32_t)ARRAY_COUNT_UP_TO(&table->list, bits, (address << ENTRY_SIZE_BITS) - 1);
 }

@@ -1,6 +1,6 @@
 #include "scan/heap/jemalloc.h"
 
-#include "scan/heap/reader.h"
+#include "process/image/reader.h"
 
 #define BOOK_ALIGNMENT (2 * MIB)
 #define RECORD_ALIGNMENT 64
@@ -31,14 +31,13 @@ static uint64_t end_of_book(const struct process_image *image, uint64_t start)
 static void claim_records(const struct process_image *image, uint64_t start, uint64_t end,
                           range_array *claimed)
 {
-    FOR_EACH_STRETCH(part, image, start, end) {
-        for (uint64_t at = align_up(part.start, RECORD_ALIGNMENT);
-             at + sizeof(struct record) <= part.end; at += RECORD_ALIGNMENT) {
-            const struct record *record = (const void *)&part.words[(at - part.start) / WORD_SIZE];
-            if (record->address && record->size >= ARCH_SMALLEST_PAGE)
-                ARRAY_PUSH(claimed, (struct address_range){at + WORD_SIZE, at + 2 * WORD_SIZE});
-        }
-    }
+    struct word_reader reader = {.image = image};
+    FOR_EACH_STRETCH(part, image, start, end)
+        for (uint64_t at =
+                 align_up(part.start, RECORD_ALIGNMENT) + offsetof(struct record, address);
+             at < part.end; at += RECORD_ALIGNMENT)
+            if (read_word(&reader, at))
+                ARRAY_PUSH(claimed, (struct address_range){at, at + WORD_SIZE});
 }
 
 void claim_jemalloc_records(const struct process_image *image, struct heap_layout *layout)

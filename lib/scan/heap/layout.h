@@ -37,8 +37,3 @@ struct heap_layout {
 };
 
 void heap_layout_deinit(struct heap_layout *layout);
-
-/* Makes them sorted and disjoint. */
-void ranges_merge(range_array *ranges);
-/* How many bytes from `start` to `end` lie in these ranges, which are sorted and disjoint. */
-uint64_t ranges_overlap(const range_array *ranges, uint64_t start, uint64_t end);

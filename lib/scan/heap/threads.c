@@ -1,6 +1,6 @@
 #include "scan/heap/threads.h"
 
-#include "scan/heap/reader.h"
+#include "process/image/reader.h"
 
 #define MAX_CONTROL_BLOCK (8 * KIB) /* with the padding above it */
 #define MAX_LAST_TLS_BLOCK (64 * KIB)
@@ -79,18 +79,19 @@ static void find_tls(struct word_reader *reader, uint64_t pointer, struct addres
 
 /* A signal handler or a coroutine may run on a local array, with the frames that it interrupted
  * further down. Its context then holds a `stack_t` that surrounds the stack pointer. */
-static bool runs_on_local_array(const struct process_image *image, struct address_range stack,
+static bool runs_on_local_array(struct word_reader *reader, struct address_range stack,
                                 uint64_t pointer)
 {
-    FOR_EACH_STRETCH(frames, image, pointer, MIN(stack.end, pointer + MAX_SEARCHED_FRAMES)) {
-        for (size_t i = 0; i + 2 < stretch_count(&frames); i++) {
-            uint64_t start = frames.words[i];
-            uint64_t flags = frames.words[i + 1] & INT32_MAX;
-            uint64_t size = frames.words[i + 2];
-            if (start > stack.start && start <= pointer && flags <= 2 && size >= MIN_STACK_SIZE &&
-                size <= stack.end - start && pointer < start + size)
-                return true;
-        }
+    FOR_EACH_WORD(at, reader->image, pointer, MIN(stack.end, pointer + MAX_SEARCHED_FRAMES))
+    {
+        const uint64_t start = read_word(reader, at);
+        if (start <= stack.start || start > pointer)
+            continue;
+        const uint64_t flags = read_word(reader, at + WORD_SIZE) & INT32_MAX;
+        const uint64_t size = read_word(reader, at + 2 * WORD_SIZE);
+        if (flags <= 2 && size >= MIN_STACK_SIZE && size <= stack.end - start &&
+            pointer < start + size)
+            return true;
     }
     return false;
 }
@@ -118,7 +119,7 @@ struct thread_areas find_thread_areas(const struct process_image *image,
         areas.live_start = areas.stack.start;
         return areas;
     }
-    areas.live_start = runs_on_local_array(image, areas.stack, top)
+    areas.live_start = runs_on_local_array(&reader, areas.stack, top)
                            ? areas.stack.start
                            : MAX(areas.stack.start, align_down(lowest_used, WORD_SIZE));
     return areas;

@@ -1,7 +1,11 @@
 /* One entry for each allocator whose memory a scan understands. Nothing above knows one by name. */
 #pragma once
 
+#include "process/image/filter.h"
 #include "scan/heap/layout.h"
+
+/* What an image must keep for the walks, before anything is known of its allocator. */
+record_keeper keep_allocators_records;
 
 /* Lists the blocks of the first allocator that is recognized. False, with an empty layout, if none
  * is. */

@@ -1,10 +1,9 @@
 #include "scan/names/block_types.h"
 
-#include "scan/heap/reader.h"
+#include "process/image/reader.h"
 
 #include "base/text.h"
 #include "scan/names/classes.h"
-#include "scan/names/contents.h"
 #include "scan/names/dwarf/containers.h"
 #include "scan/names/dwarf/spelling.h"
 #include "symbols/demangle.h"
@@ -12,7 +11,6 @@
 enum {
     MOST_SLACK = 32,         /* glibc rounds up to 16, and keeps a rest too small for a chunk */
     OWN_MAPPING = 128 << 10, /* from this size on, it may round up to pages */
-    MAX_ADDRESSES = 1 << 18, /* that are looked up; no program has more classes */
     MAX_LOOKALIKES = 8,      /* of one size; among more, a match would be chance */
     COMPARED_WORDS = 64,
 };
@@ -56,12 +54,6 @@ void block_types_init(struct block_types *types, struct mapped_files *files)
     *types = (struct block_types){.files = files};
     intern_type(types, (struct block_type){0});
     intern_type(types, (struct block_type){.name = "text", .source = TYPE_BY_CONTENTS});
-    ARRAY_FOR_EACH(region, &files->image->regions) {
-        if (region->file) {
-            types->files_start = types->files_start ?: region->start;
-            types->files_end = region->end;
-        }
-    }
 }
 
 void block_types_deinit(struct block_types *types)
@@ -78,7 +70,7 @@ void block_types_deinit(struct block_types *types)
 
 static struct shape *find_class(struct mapped_file *file, const char *name)
 {
-    return mapped_file_read_debug_data(file) ? shape_by_name(&file->shapes, name) : NULL;
+    return mapped_file_read_debug_data(file) ? shape_by_name(&file->names->shapes, name) : NULL;
 }
 
 /* The blocks behind a std::shared_ptr are named for what they share. */
@@ -110,7 +102,7 @@ static uint32_t look_up_address(struct block_types *types, uint64_t address)
         return intern_class(types, file, class);
 
     mapped_file_read_symbols(file);
-    const struct symbol *symbol = symbol_table_find(&file->variables, address - file->bias);
+    const struct symbol *symbol = symbol_table_find(&file->names->variables, address - file->bias);
     if (!symbol || symbol->address != address - file->bias)
         return UNTYPED;
     AUTO_FREE char *variable = readable_name(symbol->name);
@@ -121,52 +113,24 @@ static uint32_t look_up_address(struct block_types *types, uint64_t address)
 /* What a word tells of the block that it is in. */
 static uint32_t type_by_word(struct block_types *types, uint64_t word)
 {
-    const struct image_region *region = types->last_anonymous;
-    if (word % WORD_SIZE != 0 || word < types->files_start || word >= types->files_end ||
-        (region && word >= region->start && word < region->end))
+    if (word == 0)
         return UNTYPED;
-    uint32_t known = number_set_find(&types->addresses, word);
-    if (known != NO_ID)
-        return types->of_address.items[known];
-
-    region = image_region_at(types->files->image, word);
-    if (region && !region->file)
-        types->last_anonymous = region;
-    if (!region || !region->file || !mapped_file_before(types->files, word)->code ||
-        types->of_address.count == MAX_ADDRESSES)
-        return UNTYPED;
-    number_set_add(&types->addresses, word);
-    return *ARRAY_PUSH(&types->of_address, look_up_address(types, word));
+    const uint32_t id = number_set_intern(&types->addresses, word);
+    if (id == types->of_address.count)
+        ARRAY_PUSH(&types->of_address, look_up_address(types, word));
+    return types->of_address.items[id];
 }
 
-static uint32_t type_of_bytes(struct block_types *types, const unsigned char *bytes, uint64_t size)
+uint32_t type_by_look(struct block_types *types, const struct block_look *look)
 {
-    uint64_t words[2] = {0};
-    if (size >= sizeof words)
-        memcpy(words, bytes, sizeof words);
-    else
-        memcpy(words, bytes, size / WORD_SIZE * WORD_SIZE);
-    uint32_t first = type_by_word(types, words[0]);
+    uint32_t first = type_by_word(types, look->words[0]);
     if (types->list.items[first].source == TYPE_BY_VTABLE)
         return first;
-    if (looks_like_text(bytes, size))
+    if (look->is_text)
         return TEXT_TYPE;
     /* A count of references often comes first. */
-    uint32_t guess = first ?: type_by_word(types, words[1]);
+    uint32_t guess = first ?: type_by_word(types, look->words[1]);
     return types->list.items[guess].source == TYPE_BY_GUESS ? guess : UNTYPED;
-}
-
-void type_by_contents(struct block_types *types, const struct block_table *blocks, uint32_t *ids)
-{
-    const struct image_region *region = NULL;
-    ARRAY_FOR_EACH(block, &blocks->list) {
-        if (!region || block->start >= region->end)
-            region = image_region_at(types->files->image, block->start);
-        uint64_t size = block->size;
-        const unsigned char *bytes =
-            region ? region_bytes(region, block->start, MIN(size, CONTENTS_WINDOW)) : NULL;
-        *ids++ = bytes ? type_of_bytes(types, bytes, size) : UNTYPED;
-    }
 }
 
 struct slot block_slot(const struct block_type *type, uint64_t offset)
@@ -208,12 +172,12 @@ static uint32_t intern_pointee(struct block_types *types, struct shape *shape, e
     return *id;
 }
 
-uint32_t type_by_pointer(struct block_types *types, uint32_t so_far, const struct scan_block *block,
+uint32_t type_by_pointer(struct block_types *types, uint32_t so_far, uint64_t size,
                          struct shape *pointee, bool is_guess)
 {
     if (types->list.items[so_far].source == TYPE_BY_VTABLE)
         return so_far;
-    enum fit fit = fit_of(pointee, block->size, types->files->image->page_size);
+    enum fit fit = fit_of(pointee, size, types->files->image->page_size);
     if (fit == FIT_NONE)
         return so_far;
     /* A struct's pointer also serves for arrays of it, and for larger structs that start with it.
@@ -248,30 +212,20 @@ void note_held_type(struct block_types *types, uint32_t type, uint64_t size)
     known->list[known->count++] = lookalike;
 }
 
-uint32_t type_by_likeness(struct block_types *types, uint32_t so_far,
-                          const struct scan_block *block)
+uint32_t type_by_likeness(struct block_types *types, uint32_t so_far, uint64_t size,
+                          struct edges edges)
 {
-    uint64_t size = block->size;
     uint32_t id = so_far == UNTYPED ? number_set_find(&types->sizes, size) : NO_ID;
-    uint64_t words[COMPARED_WORDS];
-    size_t count = MIN(size / WORD_SIZE, COMPARED_WORDS);
-    if (id == NO_ID || types->of_size.items[id].are_too_many ||
-        !image_read(types->files->image, block->start, words, count * WORD_SIZE))
+    if (id == NO_ID || types->of_size.items[id].are_too_many)
         return so_far;
-
     uint64_t addresses = 0;
-    uint64_t numbers = 0;
-    for (size_t i = 0; i < count; i++) {
-        bool is_address =
-            words[i] >= ARCH_SMALLEST_PAGE && image_region_at(types->files->image, words[i]);
-        addresses |= (uint64_t)is_address << i;
-        numbers |= (uint64_t)(words[i] != 0 && !is_address) << i;
-    }
+    for (const struct edge *edge;
+         (edge = edges_next(&edges)) && edge_word(&edges) < COMPARED_WORDS;)
+        addresses |= (uint64_t)is_plain_edge(edge) << edge_word(&edges);
     const struct lookalikes *known = &types->of_size.items[id];
     struct shape *match = NULL;
     for (const struct lookalike *one = known->list; one < known->list + known->count; one++) {
-        if (!(addresses & one->pointers) || addresses & ~(one->pointers | one->unclear) ||
-            numbers & one->pointers)
+        if (!(addresses & one->pointers) || addresses & ~(one->pointers | one->unclear))
             continue;
         if (match)
             return so_far;

@@ -9,7 +9,7 @@
  * The last two are guesses, and so is whatever is typed by way of a guess. */
 #pragma once
 
-#include "scan/heap/blocks.h"
+#include "scan/graph/graph.h"
 #include "scan/names/dwarf/members.h"
 #include "scan/names/mapped.h"
 #include "scan/result/result.h"
@@ -34,8 +34,6 @@ struct block_types {
     ARRAY(struct block_type) list;
     struct string_set keys, names;
 
-    const struct image_region *last_anonymous; /* most words that are addresses lead there */
-    uint64_t files_start, files_end;
     struct number_set addresses; /* in files, and what they tell */
     ARRAY(uint32_t) of_address;
     ARRAY(struct pointee_types) of_shape;
@@ -46,8 +44,8 @@ struct block_types {
 void block_types_init(struct block_types *types, struct mapped_files *files);
 void block_types_deinit(struct block_types *types);
 
-/* Stores a type for each block, from its own bytes alone. */
-void type_by_contents(struct block_types *types, const struct block_table *blocks, uint32_t *ids);
+/* From a block's own bytes alone. */
+uint32_t type_by_look(struct block_types *types, const struct block_look *look);
 
 /* What a block of this type keeps at that offset. */
 struct slot block_slot(const struct block_type *type, uint64_t offset);
@@ -55,11 +53,11 @@ struct slot block_slot(const struct block_type *type, uint64_t offset);
 /* These two take the type that a block has so far, and return a better one or the same. */
 
 /* For a block whose start a pointer to `pointee` leads to. */
-uint32_t type_by_pointer(struct block_types *types, uint32_t so_far, const struct scan_block *block,
+uint32_t type_by_pointer(struct block_types *types, uint32_t so_far, uint64_t size,
                          struct shape *pointee, bool is_guess);
-/* For a lost block, after all held ones. */
-uint32_t type_by_likeness(struct block_types *types, uint32_t so_far,
-                          const struct scan_block *block);
+/* For a lost block, after all held ones. `edges` are its own. */
+uint32_t type_by_likeness(struct block_types *types, uint32_t so_far, uint64_t size,
+                          struct edges edges);
 
 /* Tells type_by_likeness of a type that held blocks of that size have. */
 void note_held_type(struct block_types *types, uint32_t type, uint64_t size);

@@ -1,6 +1,6 @@
 #include "scan/names/classes.h"
 
-#include "scan/heap/reader.h"
+#include "process/image/reader.h"
 
 #include "base/text.h"
 #include "scan/names/dwarf/spelling.h"
@@ -10,7 +10,7 @@
 static bool read_constant(const struct mapped_files *files, uint64_t address, uint64_t *word)
 {
     const struct mapped_file *file = mapped_file_open_at(files, address);
-    if (!file || image_word(files->image, address, word))
+    if (!file || read_known_word(files->reader, address, word))
         return file != NULL;
     struct cursor bytes = mapped_file_bytes(file, address);
     *word = cursor_u64(&bytes);
@@ -46,7 +46,7 @@ static char *class_of_type_info(const struct mapped_files *files, uint64_t type_
 static char *class_of_symbol(struct mapped_file *file, uint64_t address)
 {
     mapped_file_read_symbols(file);
-    const struct symbol *symbol = symbol_table_find(&file->variables, address - file->bias);
+    const struct symbol *symbol = symbol_table_find(&file->names->variables, address - file->bias);
     if (!symbol || !starts_with(symbol->name, "_ZTV"))
         return NULL;
     const char *mangled = symbol->name + strlen("_ZTV");

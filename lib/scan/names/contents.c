@@ -5,23 +5,13 @@
 #include <inttypes.h>
 
 enum {
-    LEAST_TEXT = 7,      /* a pointer has six bytes, and all may happen to be letters */
-    PLENTY_OF_TEXT = 24, /* however large the buffer around it */
+    LEAST_TEXT = 7, /* a pointer has six bytes, and all may happen to be letters */
     SAMPLE_LENGTH = 56,
 };
-
-#define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 static bool is_plain(unsigned char byte)
 {
     return (byte >= ' ' && byte < 0x7f) || byte == '\n' || byte == '\t' || byte == '\r';
-}
-
-static bool are_plain(const unsigned char *bytes)
-{
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return ((word | (word - EACH_BYTE(' ')) | (word + EACH_BYTE(1))) & EACH_BYTE(0x80)) == 0;
 }
 
 /* Of a UTF-8 character with several bytes, or 0. */
@@ -37,27 +27,12 @@ static size_t sequence_length(const unsigned char *bytes, size_t size)
 static size_t text_length(const unsigned char *bytes, size_t size)
 {
     size_t at = 0;
-    while (at + sizeof(uint64_t) <= size && are_plain(bytes + at))
-        at += sizeof(uint64_t);
     for (size_t step; at < size; at += step) {
         step = is_plain(bytes[at]) ? 1 : sequence_length(bytes + at, size - at);
         if (step == 0)
             break;
     }
     return at;
-}
-
-bool looks_like_text(const unsigned char *bytes, uint64_t size)
-{
-    size_t window = MIN(size, CONTENTS_WINDOW);
-    if (text_length(bytes, window) >= MAX(LEAST_TEXT, MIN(window / 3, PLENTY_OF_TEXT)))
-        return true;
-    /* Text that fills half of the window must cross its middle. */
-    size_t start = window / 2;
-    size_t length = text_length(bytes + start, window - start);
-    for (; length > 0 && start > 0 && is_plain(bytes[start - 1]); length++)
-        start--;
-    return length >= MAX(LEAST_TEXT, window / 2);
 }
 
 static size_t longest_text(const unsigned char *bytes, size_t size, size_t *start)

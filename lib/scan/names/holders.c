@@ -1,9 +1,8 @@
 #include "scan/names/holders.h"
 
-#include "scan/heap/reader.h"
+#include "process/image/reader.h"
 
 #include "base/text.h"
-#include "scan/graph/pointers.h"
 #include "scan/names/spans.h"
 #include "scan/names/variables.h"
 
@@ -12,6 +11,9 @@
 enum {
     MAX_HOLDERS = 1 << 16 /* later variables count as their module's */
 };
+
+#define IN_THREAD " (thread " /* after the name of a local variable */
+#define IN_ARRAY "[]."
 
 static struct mapped_file *file_of_root(const struct holders *holders, const struct root *root)
 {
@@ -22,34 +24,36 @@ static struct mapped_file *file_of_root(const struct holders *holders, const str
 
 /* Of all the root's pointers, and not only of those that reached a block first: so that a span is
  * the same in the next scan. */
-static void add_unnamed(const struct holders *holders, const struct root *root,
-                        const uint32_t *types, unnamed_pointers *unnamed)
+static void add_unnamed(const struct holders *holders, uint32_t index, struct block_types *types,
+                        unnamed_pointers *unnamed)
 {
+    const struct root *root = &holders->graph->roots.items[index];
     struct mapped_file *file = file_of_root(holders, root);
     const struct symbol *symbol = NULL;
-    struct pointers pointers = pointers_of_root(holders->graph, root);
-    for (struct pointer pointer; file && pointers_next(&pointers, &pointer);) {
-        mapped_file_read_symbols(file);
-        uint64_t address = pointer.at - file->bias;
-        if (!symbol || address - symbol->address >= symbol->size)
-            symbol = symbol_table_find(&file->variables, address);
-        if (symbol || pointer.is_weak)
+    struct edges edges = edges_of(&holders->graph->of_roots, index);
+    for (const struct edge *edge; file && (edge = edges_next(&edges));) {
+        if (!is_plain_edge(edge))
             continue;
-        uint64_t size = holders->graph->layout.blocks.list.items[pointer.target].size;
-        uint32_t type = types[pointer.target];
-        ARRAY_PUSH(unnamed, (struct unnamed_pointer){pointer.at, type ?: hash_number(size),
-                                                     type ? 0 : size});
+        mapped_file_read_symbols(file);
+        const uint64_t at = root->start + edge_word(&edges) * WORD_SIZE;
+        if (!symbol || at - file->bias - symbol->address >= symbol->size)
+            symbol = symbol_table_find(&file->names->variables, at - file->bias);
+        if (symbol)
+            continue;
+        const struct block_look *look = look_of(holders->graph, edge->target);
+        const uint32_t type = type_by_look(types, look);
+        ARRAY_PUSH(unnamed, (struct unnamed_pointer){at, type ?: hash_number(look->size),
+                                                     type ? 0 : look->size});
     }
 }
 
 void holders_init(struct holders *holders, const struct heap_graph *graph,
-                  struct mapped_files *files, const uint32_t *types, struct scan_result *result)
+                  struct block_types *types, struct scan_result *result)
 {
-    *holders = (struct holders){.graph = graph, .files = files, .result = result};
+    *holders = (struct holders){.graph = graph, .files = types->files, .result = result};
     AUTO_FREE unnamed_pointers unnamed = {0};
-    ARRAY_FOR_EACH(root, &graph->roots)
-        if (root->kind == ROOT_MODULE)
-            add_unnamed(holders, root, types, &unnamed);
+    for (uint32_t i = 0; i < graph->roots.count && graph->has_edges; i++)
+        add_unnamed(holders, i, types, &unnamed);
     find_spans(unnamed.items, unnamed.count, &holders->spans);
 }
 
@@ -150,7 +154,7 @@ static struct holding hold_in_thread(struct holders *holders, const struct root 
     const struct process_image *image = holders->graph->image;
     const struct image_thread *thread = &image->threads.items[root->thread];
     AUTO_FREE char *name = must_format("thread %d", thread->tid);
-    const char *own_name = image->is_core ? NULL : thread->name;
+    const char *own_name = image_is_core(image) ? NULL : thread->name;
     const char *detail = thread->tid == image->pid ? "the main thread" : own_name;
     return whole_root(holders, root, (struct scan_holder){HOLDER_THREAD, name, .detail = detail});
 }
@@ -172,7 +176,7 @@ static struct holding hold_in_stack(struct holders *holders, const struct root *
     }
     AUTO_FREE char *name = variable.name;
     AUTO_FREE char *detail = variable.detail;
-    must_append(&name, " ", "(thread %d)", thread->tid);
+    must_append(&name, "", IN_THREAD "%d)", thread->tid);
     uint32_t holder =
         intern_holder(holders, (struct scan_holder){HOLDER_THREAD, name, .detail = detail});
     return (struct holding){root, variable.start, variable.size, holder, variable.shape};
@@ -203,15 +207,36 @@ static struct holding find_holding(struct holders *holders, const struct root *r
                                   : hold_in_thread(holders, root);
 }
 
-uint32_t holder_of_link(struct holders *holders, struct link link, struct slot *slot)
+const struct holding *holding_at(struct holders *holders, const struct root *root, uint64_t word)
 {
-    const struct root *root = &holders->graph->roots.items[link.parent];
-    uint64_t at = root->start + link.word * WORD_SIZE;
+    const uint64_t at = root->start + word * WORD_SIZE;
     struct holding *holding = &holders->latest;
     if (holding->root != root || at - holding->start >= holding->size)
         *holding = find_holding(holders, root, at);
-    *slot = holding->shape ? slot_at(holding->shape, at - holding->start) : (struct slot){0};
-    return holding->holder;
+    return holding;
+}
+
+uint32_t holder_of_member(struct holders *holders, uint32_t outer, const char *path,
+                          bool is_in_array, const struct field *member)
+{
+    if (holders->result->holders.count >= MAX_HOLDERS)
+        return NO_ID;
+    const struct scan_holder *whole = &holders->result->holders.items[outer];
+    const char *rest = strstr(whole->name, IN_THREAD) ?: strchr(whole->name, '\0');
+    AUTO_FREE char *name = must_format("%.*s%s%s%s%s", (int)(rest - whole->name), whole->name, path,
+                                       is_in_array ? IN_ARRAY : "->", member->name, rest);
+    AUTO_FREE char *detail = shape_spelling(member->shape);
+    return intern_holder(holders, (struct scan_holder){whole->kind, name, whole->module, detail,
+                                                       .offset = whole->offset});
+}
+
+void name_holders_element(struct scan_result *result, uint32_t holder, uint32_t element)
+{
+    const char **name = &result->holders.items[holder].name;
+    const char *brackets = strstr(*name, IN_ARRAY);
+    AUTO_FREE char *exact =
+        must_format("%.*s%" PRIu32 "%s", (int)(brackets + 1 - *name), *name, element, brackets + 1);
+    *name = scan_result_keep(result, exact);
 }
 
 uint32_t holder_of_unproven(struct holders *holders)

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "scan/graph/graph.h"
+#include "scan/names/block_types.h"
 #include "scan/names/dwarf/members.h"
 #include "scan/names/locals.h"
 #include "scan/names/thread_locals.h"
@@ -30,16 +30,22 @@ struct holders {
     struct holding latest; /* a root's pointers come in order, so the next is likely there too */
 };
 
-/* `types` has an id for each block. */
+/* The graph must still have its looks. */
 void holders_init(struct holders *holders, const struct heap_graph *graph,
-                  struct mapped_files *files, const uint32_t *types, struct scan_result *result);
+                  struct block_types *types, struct scan_result *result);
 void holders_deinit(struct holders *holders);
 
-/* The index in the result of the holder that has this pointer, and what DWARF says of the pointer.
- */
-uint32_t holder_of_link(struct holders *holders, struct link link, struct slot *slot);
+/* The holding that has that word of a root. It lasts until the next call. */
+const struct holding *holding_at(struct holders *holders, const struct root *root, uint64_t word);
+/* For a member of the struct that a pointer of that holder leads to. `path` is the members from the
+ * holder to that pointer. NO_ID if there are too many holders. */
+uint32_t holder_of_member(struct holders *holders, uint32_t outer, const char *path,
+                          bool is_in_array, const struct field *member);
 /* For the blocks that are neither held nor lost. */
 uint32_t holder_of_unproven(struct holders *holders);
+
+/* Puts the index into the name of a member of an array's elements. */
+void name_holders_element(struct scan_result *result, uint32_t holder, uint32_t element);
 
 /* Call it last: it adds their offsets to variables that share a name. */
 void holders_tell_apart(struct holders *holders);

@@ -12,6 +12,8 @@ enum {
     BASE_IS_CFA = ARCH_MAX_REGISTERS /* else a frame's base is a register */
 };
 
+#define DEEPEST_STACK MIB
+
 struct code_place {
     struct rule rule;
     unsigned base;
@@ -66,7 +68,7 @@ static bool collect(Dwarf_Die *die, size_t depth, void *context)
     if (!location || location->atom != DW_OP_fbreg || !name || starts_with(name, "__"))
         return false;
     struct local local = {location->number, function_around(collecting, die, depth), *die,
-                          shape_of_typed(&collecting->file->shapes, die)};
+                          shape_of_typed(&collecting->file->names->shapes, die)};
     if (local.function && local.shape && local.shape->kind >= SHAPE_POINTER &&
         collecting->locals->count < MAX_LOCALS)
         ARRAY_PUSH(collecting->locals, local);
@@ -76,8 +78,8 @@ static bool collect(Dwarf_Die *die, size_t depth, void *context)
 static void read_locals(struct code_place *place, struct mapped_file *file, uint64_t address)
 {
     mapped_file_read_debug_data(file);
-    address += file->code_index.bias - file->bias;
-    struct debug_unit *unit = debug_index_find_unit(&file->code_index, address);
+    address += file->names->code_index.bias - file->bias;
+    struct debug_unit *unit = debug_index_find_unit(&file->names->code_index, address);
     Dwarf_Die calls[MAX_SCOPE_DEPTH];
     const Dwarf_Op *base = unit && debug_unit_find_calls(unit, address, calls) > 0
                                ? simple_location(calls, DW_AT_frame_base, address)
@@ -117,7 +119,7 @@ static uint64_t end_of_code(const struct process_image *image)
 }
 
 static struct snapshot snapshot_of(const struct process_image *image,
-                                   const struct image_thread *thread)
+                                   const struct image_thread *thread, byte_array *stack)
 {
     const struct arch *arch = image->arch;
     struct snapshot snapshot = {
@@ -131,9 +133,10 @@ static struct snapshot snapshot_of(const struct process_image *image,
                                REGISTER_BIT(arch->frame_pointer) | arch_link_register(arch);
     const struct image_region *region = image_region_at(image, thread->stack_pointer);
     snapshot.start = thread->stack_pointer;
-    snapshot.bytes =
-        region ? region_bytes(region, snapshot.start, region->end - snapshot.start) : NULL;
-    snapshot.size = snapshot.bytes ? region->end - snapshot.start : 0;
+    const uint64_t size = region ? MIN(region->end - snapshot.start, DEEPEST_STACK) : 0;
+    ARRAY_RESERVE(stack, size);
+    snapshot.bytes = stack->items;
+    snapshot.size = image_read(image, snapshot.start, stack->items, size) ? size : 0;
     return snapshot;
 }
 
@@ -148,7 +151,8 @@ void find_locals(struct frame_cache *cache, const struct mapped_files *files,
                  const struct image_thread *thread, local_array *locals)
 {
     const struct arch *arch = files->image->arch;
-    struct snapshot snapshot = snapshot_of(files->image, thread);
+    AUTO_FREE byte_array stack = {0};
+    struct snapshot snapshot = snapshot_of(files->image, thread, &stack);
     locals->count = 0;
     for (int depth = 0; depth < MAX_FRAMES; depth++) {
         struct registers own = snapshot.registers;

@@ -5,45 +5,75 @@
 
 #include <fcntl.h>
 
-static void add_file(struct mapped_files *files, const struct image_region *region)
+struct name_cache {
+    struct modules modules;
+    ARRAY(struct file_names *) of_module;
+    uint32_t shape_count;
+};
+
+struct name_cache *name_cache_create(const char *symfs)
+{
+    struct name_cache *cache = must_alloc(1, sizeof *cache);
+    cache->modules.symfs = symfs;
+    return cache;
+}
+
+void name_cache_destroy(struct name_cache **place)
+{
+    struct name_cache *cache = *place;
+    if (!cache)
+        return;
+    ARRAY_FOR_EACH(entry, &cache->of_module) {
+        struct file_names *names = *entry;
+        symbol_table_deinit(&names->variables);
+        symbol_table_deinit(&names->thread_locals);
+        shapes_deinit(&names->shapes);
+        debug_data_deinit(&names->debug_data);
+        debug_index_deinit(&names->code_index);
+        free(names);
+    }
+    ARRAY_FREE(&cache->of_module);
+    modules_deinit(&cache->modules);
+    free(cache);
+}
+
+static void add_file(struct mapped_files *files, const struct image_region *region,
+                     struct name_cache *cache)
 {
     const struct image_file *file = region->file;
-    module_id id = modules_intern(&files->modules, file->path, &file->build_id, file->inode);
-    struct module *module = files->modules.list.items[id];
-    ARRAY_PUSH(&files->list, (struct mapped_file){region->start, file, .module = module,
-                                                  .bias = region->start - region->file_offset});
+    module_id id = modules_intern(&cache->modules, file->path, &file->build_id, file->inode);
+    if (id == cache->of_module.count) {
+        struct file_names *names = *ARRAY_PUSH(&cache->of_module, must_alloc(1, sizeof *names));
+        names->shapes = (struct shapes){.data = &names->debug_data, .next_id = &cache->shape_count};
+    }
+    ARRAY_PUSH(&files->list,
+               (struct mapped_file){region->start, file, .module = cache->modules.list.items[id],
+                                    .names = cache->of_module.items[id],
+                                    .bias = region->start - region->file_offset});
 }
 
 void mapped_files_init(struct mapped_files *files, const struct process_image *image,
-                       const char *symfs)
+                       struct name_cache *cache)
 {
-    *files = (struct mapped_files){.image = image, .modules.symfs = symfs};
+    *files = (struct mapped_files){image, .reader = must_alloc(1, sizeof *files->reader)};
+    files->reader->image = image;
     const struct image_region *previous = NULL;
     ARRAY_FOR_EACH(region, &image->regions) {
         if (!region->file)
             continue;
         if (!previous || previous->file != region->file ||
             (region->file_offset == 0 && previous->file_offset > 0))
-            add_file(files, region);
+            add_file(files, region, cache);
         if (region->is_executable && !ARRAY_LAST(&files->list)->code)
             ARRAY_LAST(&files->list)->code = region;
         previous = region;
     }
-    ARRAY_FOR_EACH(file, &files->list)
-        file->shapes = (struct shapes){.data = &file->debug_data, .next_id = &files->shape_count};
 }
 
 void mapped_files_deinit(struct mapped_files *files)
 {
-    ARRAY_FOR_EACH(file, &files->list) {
-        symbol_table_deinit(&file->variables);
-        symbol_table_deinit(&file->thread_locals);
-        shapes_deinit(&file->shapes);
-        debug_data_deinit(&file->debug_data);
-        debug_index_deinit(&file->code_index);
-    }
     ARRAY_FREE(&files->list);
-    modules_deinit(&files->modules);
+    free(files->reader);
 }
 
 struct mapped_file *mapped_file_before(const struct mapped_files *files, uint64_t address)
@@ -87,20 +117,20 @@ bool mapped_file_open(struct mapped_file *file)
 
 bool mapped_file_read_symbols(struct mapped_file *file)
 {
-    if (mapped_file_open(file) && !file->has_symbols) {
-        symbol_table_init_data(&file->variables, file->module, STT_OBJECT);
-        symbol_table_init_data(&file->thread_locals, file->module, STT_TLS);
-        file->has_symbols = true;
+    if (mapped_file_open(file) && !file->names->has_symbols) {
+        symbol_table_init_data(&file->names->variables, file->module, STT_OBJECT);
+        symbol_table_init_data(&file->names->thread_locals, file->module, STT_TLS);
+        file->names->has_symbols = true;
     }
     return file->is_open;
 }
 
 bool mapped_file_read_debug_data(struct mapped_file *file)
 {
-    if (mapped_file_open(file) && !file->has_debug_data) {
-        debug_data_init(&file->debug_data, file->module);
-        debug_index_init(&file->code_index, file->module);
-        file->has_debug_data = true;
+    if (mapped_file_open(file) && !file->names->has_debug_data) {
+        debug_data_init(&file->names->debug_data, file->module);
+        debug_index_init(&file->names->code_index, file->module);
+        file->names->has_debug_data = true;
     }
     return file->is_open;
 }

@@ -1,7 +1,7 @@
 #include "scan/names/spans.h"
 
 #include "base/allocators.h"
-#include "scan/heap/reader.h"
+#include "process/image/reader.h"
 
 enum {
     TABLE_GAP = 1024,   /* a hash table has empty slots, and an array of structs other members */

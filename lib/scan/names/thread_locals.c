@@ -19,14 +19,15 @@ static bool find_size(Elf *elf, uint64_t *size)
     return false;
 }
 
-static bool distance_by_number(const struct process_image *image, uint64_t number,
-                               uint64_t *distance)
+static bool distance_by_number(struct word_reader *reader, uint64_t number, uint64_t *distance)
 {
+    const struct process_image *image = reader->image;
     uint64_t thread_pointer = image->threads.items[0].thread_pointer;
     uint64_t vector;
     uint64_t block;
-    if (!image_word(image, thread_pointer + image->arch->thread_layout.vector_offset, &vector) ||
-        !image_word(image, vector + number * VECTOR_ENTRY_SIZE, &block))
+    if (!read_known_word(reader, thread_pointer + image->arch->thread_layout.vector_offset,
+                         &vector) ||
+        !read_known_word(reader, vector + number * VECTOR_ENTRY_SIZE, &block))
         return false;
     *distance = block - thread_pointer;
     return image_region_at(image, block) != NULL;
@@ -34,10 +35,11 @@ static bool distance_by_number(const struct process_image *image, uint64_t numbe
 
 /* The loader has left the module's number, or a variable's distance, where the code looks for it.
  * A descriptor has the distance in its second word, or an address if the block is not static. */
-static bool distance_by_relocation(const struct process_image *image,
-                                   const struct mapped_file *file, const GElf_Rela *relocation,
-                                   Elf_Data *symbols, uint64_t *distance)
+static bool distance_by_relocation(struct word_reader *reader, const struct mapped_file *file,
+                                   const GElf_Rela *relocation, Elf_Data *symbols,
+                                   uint64_t *distance)
 {
+    const struct process_image *image = reader->image;
     unsigned type = (unsigned)GELF_R_TYPE(relocation->r_info);
     int index = (int)GELF_R_SYM(relocation->r_info);
     GElf_Sym symbol = {0};
@@ -47,12 +49,13 @@ static bool distance_by_relocation(const struct process_image *image,
     if ((!is_descriptor && type != image->arch->tls_module_relocation &&
          type != image->arch->tls_offset_relocation) ||
         (index != 0 && (!gelf_getsym(symbols, index, &symbol) || symbol.st_shndx == SHN_UNDEF)) ||
-        !image_word(image, place, &value))
+        !read_known_word(reader, place, &value))
         return false;
     if (type == image->arch->tls_module_relocation)
-        return distance_by_number(image, value, distance);
+        return distance_by_number(reader, value, distance);
     if (is_descriptor && image_region_at(image, value)) /* of the module's number */
-        return image_word(image, value, &value) && distance_by_number(image, value, distance);
+        return read_known_word(reader, value, &value) &&
+               distance_by_number(reader, value, distance);
     *distance = value - symbol.st_value - (uint64_t)relocation->r_addend;
     return true;
 }
@@ -61,14 +64,14 @@ static bool find_distance(const struct mapped_files *files, const struct mapped_
                           uint64_t *distance)
 {
     if (file == mapped_file_before(files, files->image->program_entry))
-        return distance_by_number(files->image, PROGRAM_NUMBER, distance);
+        return distance_by_number(files->reader, PROGRAM_NUMBER, distance);
     static const char *const sections[] = {".rela.dyn", ".rela.plt"};
     Elf_Data *symbols = elf_getdata(elf_find_section(file->module->elf, ".dynsym"), NULL);
     for (size_t k = 0; k < COUNT_OF(sections); k++) {
         Elf_Data *relocations = elf_getdata(elf_find_section(file->module->elf, sections[k]), NULL);
         GElf_Rela relocation;
         for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)
-            if (distance_by_relocation(files->image, file, &relocation, symbols, distance))
+            if (distance_by_relocation(files->reader, file, &relocation, symbols, distance))
                 return true;
     }
     return false;

@@ -1,25 +1,25 @@
 #include "scan/names/variables.h"
 
 #include "base/text.h"
-#include "scan/names/dwarf/members.h"
+#include "scan/names/dwarf/parts.h"
 #include "scan/names/dwarf/spelling.h"
 #include "symbols/debug_index.h"
 #include "symbols/demangle.h"
 
 enum {
-    LARGE_STRUCT = 128, /* a smaller one is likely one container, whose pointers belong together */
+    LARGE_STRUCT = 128, /* its members are holders, even if they are only buffers */
     MAX_MEMBERS = 4,    /* in one name */
 };
 
-static bool is_large_struct(const struct shape *shape)
+static bool is_divided(struct shape *shape)
 {
-    return shape->kind == SHAPE_RECORD && shape->size >= LARGE_STRUCT &&
-           !(shape->name && starts_with(shape->name, "std::"));
+    return shape->kind == SHAPE_RECORD && !shape_is_standard(shape) &&
+           (shape->size >= LARGE_STRUCT || shape_has_parts(shape));
 }
 
 static void narrow_to_member(struct variable *variable, uint64_t address)
 {
-    for (int i = 0; i < MAX_MEMBERS && is_large_struct(variable->shape); i++) {
+    for (int i = 0; i < MAX_MEMBERS && is_divided(variable->shape); i++) {
         const struct field *field = field_at(variable->shape, address - variable->start);
         if (!field || field->shape->size == 0)
             return;
@@ -56,12 +56,15 @@ bool find_variable(struct mapped_file *file, uint64_t address, bool is_thread_lo
 {
     if (!mapped_file_read_symbols(file) || !mapped_file_read_debug_data(file))
         return false;
-    const struct symbol *symbol =
-        symbol_table_find(is_thread_local ? &file->thread_locals : &file->variables, address);
-    const struct debug_variable *known = debug_variable_before(
-        is_thread_local ? &file->debug_data.thread_locals : &file->debug_data.variables, address);
+    const struct symbol *symbol = symbol_table_find(
+        is_thread_local ? &file->names->thread_locals : &file->names->variables, address);
+    const struct debug_variable *known =
+        debug_variable_before(is_thread_local ? &file->names->debug_data.thread_locals
+                                              : &file->names->debug_data.variables,
+                              address);
     Dwarf_Die die = known ? known->die : (Dwarf_Die){0};
-    struct shape *shape = known && dwarf_diename(&die) ? shape_of_typed(&file->shapes, &die) : NULL;
+    struct shape *shape =
+        known && dwarf_diename(&die) ? shape_of_typed(&file->names->shapes, &die) : NULL;
     if (!shape || address - known->address >= shape->size) {
         if (symbol)
             *variable =

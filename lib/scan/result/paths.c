@@ -54,7 +54,8 @@ static struct sums *sum_nodes(const struct outline *outline)
         sums[i].kind = nodes[i].kind;
         if (nodes[i].parent == NO_ID || nodes[i].is_overflow)
             continue;
-        struct sums *parent = &sums[nodes[i].parent];
+        const struct outline_node *above = &nodes[nodes[i].parent];
+        struct sums *parent = &sums[above->parent == NO_ID ? above->root : nodes[i].parent];
         parent->total += sums[i].total;
         sums[i].next_sibling = parent->first_child;
         parent->first_child = (uint32_t)i;
@@ -192,6 +193,6 @@ void add_paths(const struct outline *outline, struct scan_result *result)
 {
     AUTO_FREE struct sums *all = sum_nodes(outline);
     ARRAY_FOR_EACH(node, &outline->nodes)
-        if (node->parent == NO_ID)
+        if (node->root == node - outline->nodes.items && node->owner != NO_ID)
             add_path(result, all, node);
 }

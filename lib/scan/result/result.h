@@ -9,11 +9,13 @@
  * has mapped, and are somebody else's text all the same: make them printable. */
 #pragma once
 
+#include "base/allocators.h"
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/units.h"
 #include "elf/engine.h"
 #include "process/charge.h"
+#include "process/image/snapshot.h"
 
 struct heap_amount {
     uint64_t blocks, bytes; /* by the allocator's usable sizes */
@@ -76,7 +78,10 @@ struct scan_holder {
     const char *detail;    /* a variable's type and line, or a thread's name; or NULL */
     uint64_t offset, size; /* of a variable in its module; else 0 */
     struct heap_amount amount;
-    uint64_t inherited; /* in a sum: the resident bytes that forks have from their parent */
+    uint64_t shared_bytes; /* of that, what other holders would keep alive without it */
+    const char *rival;     /* the name of the one that shares most; or NULL */
+    bool is_toss_up;       /* that one has as good a claim to most of it */
+    uint64_t inherited;    /* in a sum: the resident bytes that forks have from their parent */
     struct scan_path path;
 };
 
@@ -114,14 +119,16 @@ struct scan_resident {
 struct scan_result {
     int32_t pid;
     const char *process_name;
-    size_t more_processes; /* whose figures are added to this one's */
-    const char *allocator; /* "glibc", "jemalloc"... */
-    bool is_from_core;
-    bool is_traced_only; /* the heap was not walked: the blocks are those that were given */
-    bool is_partial;     /* the warnings say why */
-    bool has_contents;   /* samples were asked for */
-    nanoseconds pause;   /* 0 for a core */
-    nanoseconds time;    /* these two are the image's */
+    size_t more_processes;      /* whose figures are added to this one's */
+    const char *allocator;      /* "glibc", "jemalloc"... */
+    enum snapshot_way snapshot; /* of a sum, SNAPSHOT_NONE if any part has that */
+    bool is_traced_only;        /* the heap was not walked: the blocks are those that were given */
+    bool is_partial;            /* the warnings say why */
+    bool lacks_proof;           /* so no block is lost, whatever is true */
+    bool has_contents;          /* samples were asked for */
+    double date;                /* seconds since 1970; 0 if unknown */
+    nanoseconds pause;          /* 0 for a core */
+    nanoseconds time;           /* these two are the image's */
     uint64_t family;
     enum engine engine;
 
@@ -169,14 +176,6 @@ static inline void heap_amount_add(struct heap_amount *sum, struct heap_amount m
 static inline bool is_mostly_lost(const struct scan_group *group)
 {
     return group->lost.blocks > group->all.blocks / 2;
-}
-
-/* Without a type, blocks of one class count as one kind: each small size is a class of its own, and
- * there are four to each doubling of the larger ones, which are mostly buffers and arrays. */
-static inline uint64_t size_class(uint64_t size)
-{
-    int shift = size <= KIB ? 0 : 61 - __builtin_clzll(size);
-    return size >> shift << shift;
 }
 
 /* Equal for blocks of one kind, among types whose names are interned in one set. */

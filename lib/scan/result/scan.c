@@ -2,13 +2,13 @@
 
 #include "base/io/clock.h"
 #include "base/io/file.h"
-#include "base/io/room.h"
 #include "elf/elf_file.h"
-#include "process/image/live.h"
+#include "process/image/core/core.h"
 #include "process/proc.h"
 #include "scan/graph/build.h"
-#include "scan/graph/residency.h"
+#include "scan/heap/walkers.h"
 #include "scan/names/contents.h"
+#include "scan/owners/owners.h"
 #include "scan/result/paths.h"
 #include "scan/result/tables.h"
 
@@ -40,11 +40,13 @@ static void describe_process(const struct heap_graph *graph, const struct scan_r
 {
     const struct process_image *image = graph->image;
     const struct heap_layout *layout = &graph->layout;
-    struct residency parts = measure_residency(image, layout);
+    const struct residency parts = graph->residency;
     *result = (struct scan_result){
         .pid = image->pid,
-        .is_from_core = image->is_core,
-        .is_traced_only = request->given != NULL,
+        .snapshot = image->snapshot,
+        .is_traced_only = !layout->allocator,
+        .lacks_proof = !graph->proves_loss,
+        .date = image->date,
         .is_partial = image->is_partial || layout->is_partial,
         .has_contents = request->wants_contents,
         .pause = image->pause,
@@ -57,7 +59,7 @@ static void describe_process(const struct heap_graph *graph, const struct scan_r
         .arenas = layout->arenas,
     };
     result->process_name = scan_result_keep(result, image->name ?: "");
-    result->allocator = scan_result_keep(result, layout->allocator ?: request->given_allocator);
+    result->allocator = scan_result_keep(result, layout->allocator ?: request->traced_allocator);
     describe_mappings(image, result);
     warnings_add_all(&result->warnings, &image->warnings);
     warnings_add_all(&result->warnings, &layout->warnings);
@@ -78,73 +80,96 @@ static void add_samples(const struct heap_graph *graph, const struct outline *ou
     }
     for (size_t i = 0; i < result->groups.count; i++) {
         unsigned char bytes[SAMPLE_WINDOW];
-        uint64_t start = graph->layout.blocks.list.items[fullest[i].example].start;
-        if (!image_read(graph->image, start, bytes, MIN(fullest[i].size, sizeof bytes)))
+        if (fullest[i].example == NO_BLOCK ||
+            !image_read_contents(graph->image,
+                                 block_at(&graph->layout.blocks, fullest[i].example).start, bytes,
+                                 MIN(fullest[i].size, sizeof bytes)))
             continue;
         AUTO_FREE char *sample = sample_of_contents(bytes, fullest[i].size);
         result->groups.items[i].sample = scan_result_keep(result, sample);
     }
 }
 
-static void list_fates(const struct block_table *blocks, const struct outline *outline,
-                       const uint32_t *edges, block_fates *fates)
+/* Until the heap is described, each has its block's index for a kind. */
+static block_fates find_traced(const struct block_table *traced, const struct heap_graph *graph)
 {
-    ARRAY_RESERVE(fates, blocks->list.count);
-    ARRAY_FOR_EACH(block, &blocks->list)
-        ARRAY_PUSH(fates, (struct block_fate){block->start, outline->edges.items[*edges++].kind});
+    block_fates fates = {0};
+    for (uint32_t i = 0; i < traced->list.count; i++) {
+        const uint64_t start = block_at(traced, i).start;
+        const uint32_t block = blocks_find_start(&graph->layout.blocks, start);
+        if (block != NO_BLOCK)
+            ARRAY_PUSH(&fates, (struct block_fate){start, block});
+    }
+    return fates;
 }
 
-static void describe_heap(const struct heap_graph *graph, const struct scan_request *request,
+/* A walk finds the older blocks too, and leaves freed memory out of the roots. But a program may
+ * have an allocator of its own beside glibc's. */
+static struct error *list_blocks(const struct process_image *image, struct block_table *traced,
+                                 struct heap_graph *graph, block_fates *fates)
+{
+    struct error *error = graph_of_heap(image, graph);
+    if (!traced)
+        return error;
+    blocks_index(traced);
+    *fates = find_traced(traced, graph);
+    if (error ||
+        (2 * fates->count < traced->list.count && graph->layout.blocks.unlisted.blocks == 0)) {
+        graph_deinit(graph);
+        graph_of_blocks(image, traced, graph);
+        ARRAY_FREE(fates);
+        *fates = find_traced(&graph->layout.blocks, graph);
+    }
+    error_free(error);
+    return NULL;
+}
+
+static void describe_heap(struct heap_graph *graph, const struct scan_request *request,
                           struct scan_result *result, block_fates *fates)
 {
-    const struct block_table *blocks = &graph->layout.blocks;
     CLEANUP(mapped_files_deinit) struct mapped_files files;
-    mapped_files_init(&files, graph->image, request->symfs);
+    mapped_files_init(&files, graph->image, request->names);
     CLEANUP(block_types_deinit) struct block_types types;
     block_types_init(&types, &files);
-
-    /* All that is kept for each block: first its type, and then its edge in the outline. */
-    AUTO_FREE uint32_t *ids = must_alloc(blocks->list.count + 1, sizeof *ids);
-    type_by_contents(&types, blocks, ids);
     CLEANUP(holders_deinit) struct holders holders;
-    holders_init(&holders, graph, &files, ids, result);
+    holders_init(&holders, graph, &types, result);
     CLEANUP(outline_deinit) struct outline outline;
-    outline_init(&outline, &types, &holders, ids);
+    outline_init(&outline, &types);
 
-    holders_tell_apart(&holders);
+    find_owners(graph, &holders, &outline);
     fill_tables(&outline, &types, result);
     add_paths(&outline, result);
     if (request->wants_contents)
         add_samples(graph, &outline, result);
-    if (fates)
-        list_fates(blocks, &outline, ids, fates);
+    ARRAY_FOR_EACH(fate, fates) {
+        const uint32_t edge = outline_edge_of(graph, &outline, fate->kind);
+        fate->kind = outline.edges.items[edge].kind;
+    }
     mapped_files_report(&files, &result->warnings);
 }
 
-struct error *scan_image(const struct process_image *image, const struct scan_request *request,
+struct error *scan_image(struct process_image *image, const struct scan_request *request,
                          struct scan_result *result, block_fates *fates)
 {
     *result = (struct scan_result){0};
-    if (fates)
-        *fates = (block_fates){0};
+    block_fates none = {0};
     CLEANUP(graph_deinit) struct heap_graph graph = {0};
-    TRY(request->given ? graph_of_blocks(image, request->given, &graph)
-                       : graph_of_heap(image, &graph));
-    if (fates && memory_room() < graph.layout.blocks.list.count * 2 * sizeof *fates->items)
-        return error_new("the machine or perf-leak's control group has too little memory left to "
-                         "match the heap's blocks with the trace");
+    TRY(list_blocks(image, request->traced, &graph, fates));
+    graph_search(&graph, image, request->wants_contents);
     describe_process(&graph, request, result);
-    describe_heap(&graph, request, result, fates);
+    describe_heap(&graph, request, result, fates ?: &none);
     return NULL;
 }
 
-struct error *scan_process(int32_t pid, nanoseconds max_pause, const struct scan_request *request,
-                           struct scan_result *result)
+struct error *take_heap_image(struct image_request request, struct process_image *image)
 {
-    *result = (struct scan_result){0};
-    CLEANUP(image_deinit) struct process_image image = {0};
-    TRY(image_of_process(pid, max_pause, &image));
-    return scan_image(&image, request, result, NULL);
+    request.keep_records = keep_allocators_records;
+    return take_image(&request, image);
+}
+
+struct error *read_heap_core(const char *path, struct process_image *image)
+{
+    return image_of_core(path, keep_allocators_records, image);
 }
 
 struct scan_result scan_counters(int32_t pid, const char *allocator)
@@ -155,6 +180,7 @@ struct scan_result scan_counters(int32_t pid, const char *allocator)
     const uint64_t files = charge.whole[MEMORY_SHARED] + charge.whole[MEMORY_FILES];
     struct scan_result result = {.pid = pid,
                                  .is_traced_only = true,
+                                 .snapshot = SNAPSHOT_NONE,
                                  .time = clock_now(),
                                  .family = proc_stack_base(tid),
                                  .charge = charge,

@@ -46,7 +46,7 @@ static int compare_holders(const void *left, const void *right)
 {
     const struct scan_holder *a = left;
     const struct scan_holder *b = right;
-    return COMPARE(b->amount.bytes, a->amount.bytes) ?: strcmp(a->name, b->name);
+    return COMPARE(b->amount.bytes, a->amount.bytes) ?: COMPARE(b->amount.blocks > 0, a->amount.blocks > 0) ?: strcmp(a->name, b->name);
 }
 
 static int compare_losses(const void *left, const void *right)
@@ -106,6 +106,12 @@ static void sort_tables(struct outline *outline, struct scan_result *result)
     ARRAY_FOR_EACH(node, &outline->nodes)
         if (node->parent == NO_ID)
             node->owner = node->is_lost ? losses[node->owner] : holders[node->owner];
+    /* A holder may have lost all its blocks to others. Those are now the last. */
+    while (result->holders.count > 0 && ARRAY_LAST(&result->holders)->amount.blocks == 0)
+        result->holders.count--;
+    ARRAY_FOR_EACH(node, &outline->nodes)
+        if (node->parent == NO_ID && !node->is_lost && node->owner >= result->holders.count)
+            node->owner = NO_ID;
 }
 
 static struct block_kind kind_of_edge(const struct outline *outline,

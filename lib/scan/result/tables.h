@@ -1,7 +1,7 @@
 /* Sums an outline into a result's groups, holders and losses, and sorts them. */
 #pragma once
 
-#include "scan/result/outline.h"
+#include "scan/owners/outline.h"
 
 /* The outline gets the groups and kinds of its edges, and the final indexes of its owners. */
 void fill_tables(struct outline *outline, const struct block_types *types,

@@ -53,6 +53,45 @@ static struct gain *gains_by_key(const struct operands *operands, enum scan_tabl
     return gains;
 }
 
+static uint32_t find_unknown(const struct operands *operands, enum side side,
+                             struct heap_amount *amount)
+{
+    const struct scan_result *result = operands->results[side];
+    for (size_t row = 0; row < result->holders.count; row++) {
+        if (result->holders.items[row].kind == HOLDER_UNKNOWN) {
+            *amount = result->holders.items[row].amount;
+            return key_of(operands, side, SCAN_HOLDERS, row);
+        }
+    }
+    return NO_ID;
+}
+
+static void take_from_gain(struct gain *gain, struct heap_amount amount, double share)
+{
+    gain->blocks -= share * (double)amount.blocks;
+    gain->bytes -= share * (double)amount.bytes;
+    gain->resident -= share * (double)amount.resident;
+}
+
+/* What one scan calls lost, one without proof gives to an unknown holder. That is no growth of
+ * either.
+ */
+static void allow_for_lack_of_proof(const struct operands *operands, enum scan_table table,
+                                    struct gain *gains)
+{
+    const struct scan_result *earlier = operands->results[EARLIER];
+    const struct scan_result *later = operands->results[LATER];
+    struct heap_amount unknown = {0};
+    const uint32_t key = find_unknown(operands, later->lacks_proof ? LATER : EARLIER, &unknown);
+    if (earlier->lacks_proof == later->lacks_proof || key == NO_ID)
+        return;
+    if (table == SCAN_HOLDERS && later->lacks_proof)
+        take_from_gain(&gains[key], earlier->lost, 1);
+    for (size_t row = 0; table == SCAN_LOSSES && row < later->losses.count; row++)
+        take_from_gain(&gains[key_of(operands, LATER, table, row)], later->losses.items[row].amount,
+                       fmin((double)unknown.bytes / fmax((double)later->lost.bytes, 1), 1));
+}
+
 /* Rows with one key divide its gain by their bytes. Otherwise one of them would seem to grow by
  * what another seems to lose. */
 static struct gain *gains_by_row(const struct operands *operands, enum scan_table table,
@@ -164,11 +203,13 @@ void scan_difference_init(struct scan_difference *difference, const struct scan_
         .interval = interval,
         .of_kind = have_kinds ? list_kinds(&operands) : NULL,
         .in_use = known * ((double)later->in_use.bytes - (double)earlier->in_use.bytes),
-        .lost = known * ((double)later->lost.bytes - (double)earlier->lost.bytes),
+        .lost = (earlier->lacks_proof || later->lacks_proof ? NAN : known) *
+                ((double)later->lost.bytes - (double)earlier->lost.bytes),
         .free = known * ((double)later->resident.free - (double)earlier->resident.free),
         .resident = (double)later->resident.total - (double)earlier->resident.total};
     for (enum scan_table table = 0; table < SCAN_TABLES && are_walked; table++) {
         AUTO_FREE struct gain *by_key = gains_by_key(&operands, table);
+        allow_for_lack_of_proof(&operands, table, by_key);
         if (table == SCAN_HOLDERS)
             (have_kinds ? find_moves : estimate_moves)(&operands, by_key);
         difference->of[table] = gains_by_row(&operands, table, by_key);

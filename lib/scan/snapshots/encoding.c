@@ -240,6 +240,18 @@ static void transfer_resident(struct transfer *transfer)
         NUMBER(loss->amount.resident, MAX_AMOUNT);
 }
 
+static void transfer_snapshot(struct transfer *transfer)
+{
+    struct scan_result *result = transfer->result;
+    NUMBER(result->snapshot, SNAPSHOT_CORE);
+    NUMBER(result->lacks_proof, true);
+    ARRAY_FOR_EACH(holder, &result->holders) {
+        NUMBER(holder->shared_bytes, holder->amount.bytes);
+        transfer_optional_text(transfer, &holder->rival);
+        NUMBER(holder->is_toss_up, holder->rival != NULL);
+    }
+}
+
 static void transfer_allowance(struct transfer *transfer, struct allowance *allowance)
 {
     NUMBER(allowance->limit, UINT64_MAX);
@@ -271,13 +283,15 @@ enum tag {
     TAG_RESIDENT,
     TAG_KINDS, /* of a scan that is no closing one */
     TAG_READINGS,
+    TAG_SNAPSHOT,
     TAG_COUNT
 };
 
 static void transfer_field(struct transfer *transfer, enum tag tag, struct stored_scan *scan)
 {
     static void (*const fields[TAG_COUNT])(struct transfer *) = {
-        NULL, transfer_process, transfer_resident, transfer_kinds, transfer_readings};
+        NULL,           transfer_process,  transfer_resident,
+        transfer_kinds, transfer_readings, transfer_snapshot};
     if (tag == TAG_SCAN)
         transfer_scan(transfer, scan);
     else
@@ -290,12 +304,14 @@ static void append_with_length(byte_array *bytes, const byte_array *more)
     ARRAY_APPEND(bytes, more->items, more->count);
 }
 
-static void encode_item(struct stored_scan *scan, struct readings *readings, enum tag first,
-                        enum tag last, byte_array *bytes)
+static void encode_item(struct stored_scan *scan, struct readings *readings, unsigned tags,
+                        byte_array *bytes)
 {
     AUTO_FREE byte_array item = {0};
     ARRAY_PUSH(&item, VERSION);
-    for (enum tag tag = first; tag <= last; tag++) {
+    for (enum tag tag = 0; tag < TAG_COUNT; tag++) {
+        if (!(tags >> tag & 1))
+            continue;
         AUTO_FREE byte_array field = {0};
         transfer_field(&(struct transfer){&field, .result = &scan->result, readings}, tag, scan);
         ARRAY_PUSH(&item, (unsigned char)tag);
@@ -306,15 +322,15 @@ static void encode_item(struct stored_scan *scan, struct readings *readings, enu
 
 void encode_scan(struct stored_scan *scan, byte_array *bytes)
 {
-    encode_item(scan, NULL, TAG_SCAN, is_closing_scan(scan) ? TAG_RESIDENT : TAG_KINDS, bytes);
+    encode_item(scan, NULL, ~(1U << TAG_READINGS | (is_closing_scan(scan) ? 1U << TAG_KINDS : 0)),
+                bytes);
 }
 
 void encode_observation(struct observation *observation, byte_array *bytes)
 {
     ARRAY_FOR_EACH(scan, &observation->scans)
         encode_scan(scan, bytes);
-    encode_item(&(struct stored_scan){0}, &observation->readings, TAG_READINGS, TAG_READINGS,
-                bytes);
+    encode_item(&(struct stored_scan){0}, &observation->readings, 1U << TAG_READINGS, bytes);
 }
 
 /* Takes `part` from `whole`, and returns whether there was so much. */

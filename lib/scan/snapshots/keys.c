@@ -66,6 +66,17 @@ static stretch_list join_unnamed(const struct scan_result *const *results, size_
     return all;
 }
 
+/* Which element of an array has most may change. */
+static char *key_of_name(const struct scan_holder *holder)
+{
+    const char *end = strstr(holder->name, "].") ?: holder->name;
+    const char *index = end;
+    while (index > holder->name && index[-1] >= '0' && index[-1] <= '9')
+        index--;
+    return must_format("%.*s%s\n%s", (int)(index - holder->name), holder->name, end,
+                       holder->module ?: "");
+}
+
 static char *key_of_holder(const struct scan_holder *holder, const stretch_list *unnamed)
 {
     const struct stretch_of_data own = stretch_of(holder);
@@ -74,7 +85,7 @@ static char *key_of_holder(const struct scan_holder *holder, const stretch_list 
             ? bsearch(&own, unnamed->items, unnamed->count, sizeof own, compare_overlapping)
             : NULL;
     return joined ? must_format("%" PRIu64 "\n%s", joined->start, joined->module)
-                  : must_format("%s\n%s", holder->name, holder->module ?: "");
+                  : key_of_name(holder);
 }
 
 static char *key_of_row(const struct scan_result *result, enum scan_table table, size_t row,

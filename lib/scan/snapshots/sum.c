@@ -86,6 +86,12 @@ static void add_owners(const struct adding *adding)
         struct scan_holder holder = *own;
         holder.path = add_path(adding, sum->path, own->path);
         heap_amount_add(&holder.amount, sum->amount);
+        holder.shared_bytes += sum->shared_bytes;
+        /* The names are of whichever has more. */
+        const struct scan_holder *larger = sum->amount.bytes > own->amount.bytes ? sum : own;
+        holder.name = larger->name;
+        holder.rival = larger->rival;
+        holder.is_toss_up = larger->is_toss_up;
         *sum = holder;
     }
     place = adding->places->of[SCAN_LOSSES];
@@ -128,6 +134,8 @@ static void add_totals(struct scan_result *sum, const struct scan_result *result
     charge_add(&sum->charge, &result->charge);
     sum->is_traced_only |= result->is_traced_only;
     sum->is_partial |= result->is_partial;
+    sum->lacks_proof &= result->lacks_proof;
+    sum->snapshot = result->snapshot == SNAPSHOT_NONE ? SNAPSHOT_NONE : sum->snapshot;
     sum->pause = MAX(sum->pause, result->pause);
     add_resident(&sum->resident, result->resident);
     heap_amount_add(&sum->in_use, result->in_use);
@@ -215,7 +223,9 @@ void scan_sum_init(struct scan_sum *sum, const scan_list *scans)
                                        .process_name = first->process_name,
                                        .more_processes = results.count - 1,
                                        .allocator = first->allocator,
-                                       .is_from_core = first->is_from_core,
+                                       .snapshot = first->snapshot,
+                                       .lacks_proof = true,
+                                       .date = first->date,
                                        .has_contents = first->has_contents,
                                        .engine = first->engine};
     struct adding adding = {.sum = sum};

@@ -38,13 +38,13 @@ static bool may_be_other_arena(uint64_t address)
            address % CHUNK_ALIGNMENT == 0;
 }
 
-static bool read_arena(const struct walk *walk, uint64_t start, uint64_t top_offset,
-                       struct arena *arena, uint64_t *next)
+static bool read_arena(struct walk *walk, uint64_t start, uint64_t top_offset, struct arena *arena,
+                       uint64_t *next)
 {
     struct arena_tail tail;
     uint64_t first_word;
-    if (!image_word(walk->image, start, &first_word) ||
-        !image_read(walk->image, start + top_offset, &tail, sizeof tail))
+    if (!read_known_word(&walk->reader, start, &first_word) ||
+        !read_bytes(&walk->reader, start + top_offset, &tail, sizeof tail))
         return false;
     bool counts_threads = top_offset != top_offsets[1] || tail.counts[0] < 32 * KIB;
     *arena = (struct arena){
@@ -122,7 +122,7 @@ static bool try_settings(struct walk *walk, struct arena *arena, uint64_t at)
 {
     struct settings settings;
     struct mapping_counts counts;
-    if (!image_read(walk->image, at, &settings, sizeof settings) ||
+    if (!read_bytes(&walk->reader, at, &settings, sizeof settings) ||
         !are_settings(walk, &settings, arena, &counts))
         return false;
     arena->first_chunk = align_up(settings.first_break, CHUNK_ALIGNMENT);
@@ -165,14 +165,14 @@ static int compare_arenas(const void *left, const void *right)
 
 void find_arenas(struct walk *walk)
 {
+    struct word_reader data = {.image = walk->image};
     size_t found = 0;
     walk->knows_mapped = true;
     ARRAY_FOR_EACH(region, &walk->image->regions) {
         if (!region->file || !region->is_writable || region->is_shared)
             continue;
-        FOR_EACH_STRETCH(data, walk->image, region->start, region->end)
-            for (size_t i = 0; i < stretch_count(&data) && found < MAX_MAIN_ARENAS; i++)
-                found += try_main_arena(walk, data.start + i * WORD_SIZE, data.words[i]);
+        FOR_EACH_WORD(at, walk->image, region->start, region->end)
+        found += found < MAX_MAIN_ARENAS && try_main_arena(walk, at, read_word(&data, at));
     }
     ARRAY_SORT(&walk->arenas, compare_arenas);
     ARRAY_FOR_EACH(arena, &walk->arenas)

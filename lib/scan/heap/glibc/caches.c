@@ -11,9 +11,7 @@
 #define MAX_HIDDEN 4096 /* chunks of one list: having no mark, they could go round */
 #define NEAR_ARENA_WORDS \
     3 /* up to 2.41 a thread's pointers to its cache and its arena are neighbours */
-#define MAX_SPARE_BYTES 32   /* malloc leaves no rest of 16, and 2.43 may ask for 16 too many */
-#define IS_CACHED BLOCK_HELD /* a mark that lasts only until the block is removed */
-
+#define MAX_SPARE_BYTES 32 /* malloc leaves no rest of 16, and 2.43 may ask for 16 too many */
 /* A cache is a block with a count for each list, and then their heads. */
 struct cache_format {
     unsigned bin_count, count_size;
@@ -25,12 +23,18 @@ static const struct cache_format formats[] = {{64, 1, false}, {64, 2, false}, {7
 
 struct lists {
     struct walk *walk;
-    struct scan_block *blocks;
+    const struct block_table *blocks;
+    bool *is_cached;
     struct cache_keys keys;
     uint64_t cache_count;
     ARRAY(uint32_t) found;             /* marked, in order */
     uint64_t mixed_links, plain_links; /* one release has only one kind */
 };
+
+static uint64_t chunk_size_of(const struct lists *lists, uint32_t index)
+{
+    return block_at(lists->blocks, index).size + WORD_SIZE;
+}
 
 static bool belongs_in(unsigned bin, uint64_t chunk_size)
 {
@@ -48,8 +52,7 @@ static bool may_be_listed(const struct lists *lists, uint64_t start, unsigned bi
         return start % CHUNK_ALIGNMENT == 0 &&
                belongs_in(bin, size_in(chunk_head(walk, start - CHUNK_HEADER))) &&
                is_in_transit(walk, start);
-    return lists->blocks[index].state != IS_CACHED &&
-           belongs_in(bin, lists->blocks[index].size + WORD_SIZE);
+    return !lists->is_cached[index] && belongs_in(bin, chunk_size_of(lists, index));
 }
 
 /* Marks the list's blocks, and says whether it ends well. `offset` leads from a link to its block.
@@ -64,7 +67,7 @@ static bool follow(struct lists *lists, uint64_t link, uint64_t offset, unsigned
         if (index == NO_BLOCK) {
             hidden++;
         } else {
-            lists->blocks[index].state = IS_CACHED;
+            lists->is_cached[index] = true;
             ARRAY_PUSH(&lists->found, index);
         }
         link = read_word(&lists->walk->reader, start);
@@ -86,11 +89,11 @@ static uint64_t links_followed(const struct lists *lists)
 
 static const struct cache_format *format_of(const struct lists *lists, uint32_t index)
 {
-    if (index == NO_BLOCK || lists->blocks[index].state == IS_CACHED)
+    if (index == NO_BLOCK || lists->is_cached[index])
         return NULL;
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         const uint64_t size = formats[i].bin_count * (formats[i].count_size + WORD_SIZE);
-        if (lists->blocks[index].size - (size | WORD_SIZE) <= MAX_SPARE_BYTES)
+        if (block_at(lists->blocks, index).size - (size | WORD_SIZE) <= MAX_SPARE_BYTES)
             return &formats[i];
     }
     return NULL;
@@ -108,8 +111,9 @@ static enum cache_look follow_cache(struct lists *lists, uint64_t start,
     unsigned char counts[MAX_CACHE_BINS * 2];
     uint64_t heads[MAX_CACHE_BINS];
     const size_t counts_size = format->bin_count * format->count_size;
-    if (!image_read(lists->walk->image, start, counts, counts_size) ||
-        !image_read(lists->walk->image, start + counts_size, heads, format->bin_count * WORD_SIZE))
+    if (!read_bytes(&lists->walk->reader, start, counts, counts_size) ||
+        !read_bytes(&lists->walk->reader, start + counts_size, heads,
+                    format->bin_count * WORD_SIZE))
         return CACHE_BROKEN;
     bool counts_agree = true;
     uint64_t capacity = 0;
@@ -132,15 +136,15 @@ static void take_cache(struct lists *lists, uint32_t index, const struct lists *
 {
     struct heap_layout *layout = lists->walk->layout;
     for (size_t i = before->found.count; i < lists->found.count; i++)
-        layout->cached_bytes += lists->blocks[lists->found.items[i]].size + WORD_SIZE;
-    lists->blocks[index].state = IS_CACHED;
+        layout->cached_bytes += chunk_size_of(lists, lists->found.items[i]);
+    lists->is_cached[index] = true;
     lists->cache_count++;
 }
 
 static void go_back(struct lists *lists, const struct lists *before)
 {
     while (lists->found.count > before->found.count)
-        lists->blocks[lists->found.items[--lists->found.count]].state = BLOCK_UNSEEN;
+        lists->is_cached[lists->found.items[--lists->found.count]] = false;
     lists->mixed_links = before->mixed_links;
     lists->plain_links = before->plain_links;
 }
@@ -150,17 +154,17 @@ static void go_back(struct lists *lists, const struct lists *before)
 static bool has_found_key(struct lists *lists, const struct lists *before, uint64_t cache)
 {
     for (size_t i = before->found.count; i < lists->found.count; i++) {
-        const uint64_t key = read_key(lists->walk, &lists->blocks[lists->found.items[i]]);
+        const uint64_t key = read_key(lists->walk, lists->found.items[i]);
         if (key == cache || number_set_find(&lists->keys.values, key) != NO_ID)
             return true;
     }
     return false;
 }
 
-static bool is_at_work_in(const struct image_thread *thread, const struct scan_block *block)
+static bool is_at_work_in(const struct image_thread *thread, struct scan_block block)
 {
     ARRAY_FOR_EACH(word, &thread->registers)
-        if (block->start <= *word && *word <= block_end(block))
+        if (block.start <= *word && *word <= block_end(block))
             return thread->system_call == UINT64_MAX;
     return false;
 }
@@ -169,10 +173,10 @@ static bool is_at_work_in(const struct image_thread *thread, const struct scan_b
 static void take_own_cache(struct lists *lists, const struct image_thread *thread, uint32_t index,
                            const struct cache_format *format)
 {
-    const uint64_t start = lists->blocks[index].start;
+    const uint64_t start = block_at(lists->blocks, index).start;
     const struct lists before = *lists;
     const bool is_broken = follow_cache(lists, start, format) == CACHE_BROKEN;
-    if (is_broken && is_at_work_in(thread, &lists->blocks[index]) &&
+    if (is_broken && is_at_work_in(thread, block_at(lists->blocks, index)) &&
         !has_found_key(lists, &before, start)) {
         go_back(lists, &before);
         return;
@@ -203,10 +207,9 @@ static void take_threads_caches(struct lists *lists)
     const struct process_image *image = lists->walk->image;
     ARRAY_FOR_EACH(thread, &image->threads) {
         struct address_range tls = find_thread_areas(image, thread).variables;
-        FOR_EACH_STRETCH(data, image, tls.start, tls.end)
-            for (size_t i = 0; i < stretch_count(&data); i++)
-                if (walk_arena_at(lists->walk, data.words[i]))
-                    take_cache_near(lists, thread, data.start + i * WORD_SIZE);
+        FOR_EACH_WORD(at, image, tls.start, tls.end)
+        if (walk_arena_at(lists->walk, read_word(&lists->walk->reader, at)))
+            take_cache_near(lists, thread, at);
     }
 }
 
@@ -218,7 +221,7 @@ static void try_as_cache(struct lists *lists, uint32_t index, bool may_be_plain)
     const struct cache_format *format = format_of(lists, index);
     if (!format)
         return;
-    const uint64_t start = lists->blocks[index].start;
+    const uint64_t start = block_at(lists->blocks, index).start;
     const struct lists before = *lists;
     const enum cache_look look = follow_cache(lists, start, format);
     const bool is_plain = lists->plain_links > before.plain_links;
@@ -246,14 +249,13 @@ static void take_caches_by_shape(struct lists *lists)
 static void hold_keyed_blocks(struct lists *lists)
 {
     ARRAY_FOR_EACH(index, &lists->keys.bearers) {
-        const struct scan_block *block = &lists->blocks[*index];
-        if (block->state == IS_CACHED)
+        if (lists->is_cached[*index])
             continue;
-        const uint64_t chunk = block->start - CHUNK_HEADER;
+        const uint64_t start = block_at(lists->blocks, *index).start;
+        const uint64_t chunk = start - CHUNK_HEADER;
         add_in_transit(lists->walk, chunk, chunk + 1, 0);
         /* The end of a list proves no cache: an ending thread leaves keys in fast bins. */
-        const uint64_t next =
-            unmix_link(read_word(&lists->walk->reader, block->start), block->start);
+        const uint64_t next = unmix_link(read_word(&lists->walk->reader, start), start);
         lists->walk->has_unknown_cache |= lists->cache_count == 0 && next != 0;
     }
 }
@@ -270,7 +272,8 @@ void remove_cached_chunks(struct walk *walk)
 {
     struct heap_layout *layout = walk->layout;
     struct block_table *table = &layout->blocks;
-    struct lists lists = {.walk = walk, .blocks = table->list.items, .keys = find_cache_keys(walk)};
+    AUTO_FREE bool *is_cached = must_alloc(table->list.count, sizeof *is_cached);
+    struct lists lists = {walk, table, is_cached, .keys = find_cache_keys(walk)};
     take_threads_caches(&lists);
     ARRAY_FOR_EACH(arena, &walk->arenas)
         take_fast_bins(&lists, arena);
@@ -279,9 +282,9 @@ void remove_cached_chunks(struct walk *walk)
     walk->broken_lists += lists.mixed_links > 0 && lists.plain_links > 0;
 
     ARRAY_FOR_EACH(index, &lists.found)
-        layout->free_bytes += lists.blocks[*index].size + WORD_SIZE;
+        layout->free_bytes += chunk_size_of(&lists, *index);
     const size_t count_before = table->list.count;
-    ARRAY_KEEP_IF(block, &table->list, block->state != IS_CACHED);
+    ARRAY_KEEP_IF(entry, &table->list, !is_cached[entry - table->list.items]);
     layout->header_bytes -= (count_before - table->list.count) * WORD_SIZE;
     cache_keys_deinit(&lists.keys);
     ARRAY_FREE(&lists.found);

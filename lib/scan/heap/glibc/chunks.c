@@ -23,7 +23,7 @@ struct chain {
 static struct chain chain_of(struct walk *walk, const struct segment *segment)
 {
     uint64_t top = segment->arena->top;
-    bool has_top = segment->first_chunk <= top && top < segment->limit;
+    bool has_top = !walk->is_changing && segment->first_chunk <= top && top < segment->limit;
     return (struct chain){.walk = walk,
                           .layout = walk->layout,
                           .segment = *segment,
@@ -240,14 +240,24 @@ static uint64_t skip_break(struct chain *chain, uint64_t chunk)
     return next;
 }
 
+/* An arena that has just got a new heap has yet to fence off the old top. */
+static bool is_top(const struct chain *chain, uint64_t chunk, uint64_t size)
+{
+    const struct segment *segment = &chain->segment;
+    if (chain->walk->is_changing)
+        return (chunk + size) % PAGE == 0 && size > 0 &&
+               (size >= segment->limit - chunk ||
+                (chunk == segment->arena->top && !segment->reaches_limit));
+    return chunk == chain->top ||
+           (!segment->arena->is_main && chain->top == UINT64_MAX && size == segment->limit - chunk);
+}
+
 /* Takes whatever is at `chunk`, and returns where to go on. At the end it moves the limit there. */
 static uint64_t take_any(struct chain *chain, uint64_t chunk)
 {
     struct segment *segment = &chain->segment;
     const uint64_t head = chunk_head(chain->walk, chunk);
-    /* An arena that has just got a new heap has yet to fence off the old top. */
-    if (chunk == chain->top || (!segment->arena->is_main && chain->top == UINT64_MAX &&
-                                size_in(head) == segment->limit - chunk))
+    if (is_top(chain, chunk, size_in(head)))
         return segment->limit = take_top(chain, chunk);
     uint64_t end = size_in(head) <= MIN_CHUNK ? fence_end(chain, chunk) : 0;
     /* Past a fence in the middle lies what the program took with sbrk. */

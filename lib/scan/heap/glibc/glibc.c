@@ -26,7 +26,7 @@ static void report_damage(const struct walk *walk)
 {
     struct heap_layout *layout = walk->layout;
     const char *cause = walk->image->is_partial ? "Memory is missing there, or the heap is corrupt"
-                        : walk->image->is_core
+                        : image_is_core(walk->image)
                             ? "The heap may be corrupt"
                             : "If a second scan says the same, the heap is corrupt";
     if (walk->breaks > 0)
@@ -107,8 +107,11 @@ static struct walk find_chunks(const struct process_image *image, struct heap_la
                                bool is_wary)
 {
     *layout = (struct heap_layout){0};
-    struct walk walk = {
-        .image = image, .layout = layout, .reader.image = image, .is_wary = is_wary};
+    struct walk walk = {.image = image,
+                        .layout = layout,
+                        .reader.image = image,
+                        .is_wary = is_wary,
+                        .is_changing = image->snapshot == SNAPSHOT_NONE};
     find_arenas(&walk);
     if (walk.arenas.count == 0)
         return walk;
@@ -139,6 +142,9 @@ bool walk_glibc(const struct process_image *image, struct heap_layout *layout)
         blocks_index(&layout->blocks);
         remove_cached_chunks(&walk);
         find_blocks_in_transit(&walk);
+    }
+    /* Otherwise the figures are known to be estimates, and nothing need agree. */
+    if (walk.arenas.count > 0 && !walk.is_changing && layout->blocks.unlisted.blocks == 0) {
         report_damage(&walk);
         report_differences(&walk);
         layout->is_partial = layout->warnings.messages.count > 0;

@@ -13,7 +13,7 @@ struct cache_keys {
 struct cache_keys find_cache_keys(struct walk *walk);
 void cache_keys_deinit(struct cache_keys *keys);
 
-static inline uint64_t read_key(struct walk *walk, const struct scan_block *block)
+static inline uint64_t read_key(struct walk *walk, uint32_t index)
 {
-    return read_word(&walk->reader, block->start + WORD_SIZE);
+    return read_word(&walk->reader, block_at(&walk->layout->blocks, index).start + WORD_SIZE);
 }

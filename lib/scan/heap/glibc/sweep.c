@@ -5,7 +5,6 @@
 #include "scan/heap/glibc/chunks.h"
 #include "scan/heap/glibc/transit.h"
 
-#define PAGE ((uint64_t)ARCH_SMALLEST_PAGE)
 #define IN_HUGE_PAGES UINT64_C(1) /* since 2.43, in the word before a mapped chunk's size */
 
 /* What every heap of an arena other than the main one begins with. */
@@ -26,7 +25,7 @@ static uint64_t take_heap(const struct sweep *sweep, uint64_t start)
 {
     struct walk *walk = sweep->walk;
     struct heap_info info;
-    if (start % HEAP_ALIGNMENT != 0 || !image_read(walk->image, start, &info, sizeof info))
+    if (start % HEAP_ALIGNMENT != 0 || !read_bytes(&walk->reader, start, &info, sizeof info))
         return 0;
     const struct arena *arena = walk_arena_at(walk, info.arena);
     if (!arena || arena->is_main || info.size == 0 || info.size % PAGE != 0 ||
@@ -134,7 +133,8 @@ static uint64_t take_mapped(const struct sweep *sweep, uint64_t start)
 static uint64_t take_segment(const struct sweep *sweep, const struct arena *arena, uint64_t first)
 {
     struct segment segment = {arena, first, sweep->end, arena->is_contiguous};
-    if (arena->is_contiguous && arena->system_bytes < sweep->end - first)
+    if (arena->is_contiguous && arena->system_bytes < sweep->end - first &&
+        !sweep->walk->is_changing)
         segment.limit = first + align_down(arena->system_bytes, CHUNK_ALIGNMENT);
     uint64_t end = walk_segment(sweep->walk, &segment);
     sweep->walk->found_bytes += end - first;
@@ -170,7 +170,7 @@ static uint64_t take_first_segment(const struct sweep *sweep, uint64_t page)
 
 static void sweep_pages(struct sweep *sweep)
 {
-    for (struct stretch memory = {.end = sweep->at};
+    for (struct address_range memory = {.end = sweep->at};
          next_stretch(sweep->walk->image, sweep->end, &memory); memory.end = sweep->at) {
         sweep->at = align_down(memory.start, PAGE);
         while (sweep->at < memory.end) {

@@ -31,9 +31,8 @@ void gather_words_in_hand(struct walk *walk)
         uint64_t end = top + INNERMOST_FRAMES;
         if (stack.start <= top && top < stack.end)
             end = MIN(end, stack.end);
-        FOR_EACH_STRETCH(frames, image, top - image->arch->thread_state.red_zone, end)
-            for (size_t k = 0; k < stretch_count(&frames); k++)
-                take_word(walk, frames.words[k], i, false);
+        FOR_EACH_WORD(at, image, top - image->arch->thread_state.red_zone, end)
+        take_word(walk, read_word(&walk->reader, at), i, false);
     }
     ARRAY_SORT(&walk->in_hand, compare_words);
 }

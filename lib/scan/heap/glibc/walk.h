@@ -5,8 +5,8 @@
  *     block -> | ...                                                                        | */
 #pragma once
 
+#include "process/image/reader.h"
 #include "scan/heap/layout.h"
-#include "scan/heap/reader.h"
 
 #define CHUNK_HEADER (2 * WORD_SIZE)
 #define CHUNK_ALIGNMENT UINT64_C(16)
@@ -56,6 +56,7 @@ struct walk {
     uint64_t breaks, first_break;        /* places where the chunks make no sense */
     uint64_t broken_lists;               /* of free chunks */
     bool has_unknown_cache;
+    bool is_changing; /* the process ran while it was read, so an arena may know of another top */
 };
 
 static inline uint64_t chunk_head(struct walk *walk, uint64_t chunk)

@@ -47,7 +47,7 @@ static const struct field *only_pointer(struct shape *shape)
     return found;
 }
 
-static bool is_programmers(const char *member)
+bool is_programmers_name(const char *member)
 {
     return member && (member[0] != '_' || !(member[1] == '_' || starts_with(member, "_M_")));
 }
@@ -69,7 +69,7 @@ struct slot slot_at(struct shape *shape, uint64_t offset)
             shape->kind == SHAPE_UNION ? only_pointer(shape) : field_at(shape, offset);
         if (!field)
             return slot;
-        if (!slot.member && is_programmers(field->name))
+        if (!slot.member && is_programmers_name(field->name))
             slot.member = field->name;
         offset -= field->offset;
         shape = field->shape;

@@ -12,6 +12,9 @@ struct slot {
 
 struct slot slot_at(struct shape *shape, uint64_t offset);
 
+/* Else it is NULL, or a name that is reserved for the standard library. */
+bool is_programmers_name(const char *member);
+
 /* The member of a struct or class that has the offset, or NULL. */
 const struct field *field_at(struct shape *record, uint64_t offset);
 

@@ -1,5 +1,7 @@
 #include "scan/names/dwarf/shapes.h"
 
+#include "base/text.h"
+
 #include <dwarf.h>
 
 enum {
@@ -158,6 +160,11 @@ const field_array *shape_fields(struct shape *shape)
     if (!shape->is_expanded)
         expand(shape);
     return &shape->fields;
+}
+
+bool shape_is_standard(const struct shape *shape)
+{
+    return shape->name && starts_with(shape->name, "std::");
 }
 
 char *shape_spelling(struct shape *shape)

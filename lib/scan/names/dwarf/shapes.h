@@ -35,6 +35,8 @@ struct shape {
     struct shape *inner; /* what it points to, or an array's element */
     field_array fields;  /* sorted */
 
+    bool was_divided, has_parts; /* see parts.h */
+
     /* See containers.h. */
     bool was_recognized;
     struct shape *node, *buckets;
@@ -60,6 +62,9 @@ const field_array *shape_fields(struct shape *shape);
 
 /* One that no DIE describes, for the caller to fill in. It takes over `name`. */
 struct shape *shape_make(struct shapes *shapes, enum shape_kind kind, uint64_t size, char *name);
+
+/* Whether it is a class of the C++ library. */
+bool shape_is_standard(const struct shape *shape);
 
 /* As in a cast: "struct client *[]". The caller frees it. */
 char *shape_spelling(struct shape *shape) NEVER_NULL;

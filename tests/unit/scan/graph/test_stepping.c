@@ -3,9 +3,9 @@
 #include "stopped.h"
 
 #include "base/table.h"
-#include "process/image/live.h"
 #include "process/proc.h"
 #include "scan/graph/build.h"
+#include "scan/result/scan.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -78,15 +78,16 @@ static uint64_t step(struct worker worker)
                               : 0;
 }
 
-static bool is_read_right(const struct process_image *image, uint64_t instruction)
+static bool is_read_right(struct process_image *image, uint64_t instruction)
 {
     struct heap_graph graph;
     assert_null(graph_of_heap(image, &graph));
+    graph_search(&graph, image, false);
     unsigned found = 0;
     unsigned accused = 0;
-    ARRAY_FOR_EACH(block, &graph.layout.blocks.list)
-        if (block_is_lost(block))
-            block->size == LOST_SIZE ? found++ : accused++;
+    for (uint32_t i = 0; i < graph.count; i++)
+        if (block_is_lost(&graph, i))
+            look_of(&graph, i)->size == LOST_SIZE ? found++ : accused++;
     /* A stale pointer may keep the first or the last. */
     bool is_right = accused == 0 && found >= LOST_COUNT - 2 && !graph.layout.is_partial;
     const struct image_region *code = image_region_at(image, instruction);
@@ -102,7 +103,8 @@ static bool is_read_right(const struct process_image *image, uint64_t instructio
 static bool scans_right(pid_t pid, uint64_t instruction)
 {
     struct process_image image;
-    struct error *error = image_of_process(pid, 60 * SECOND, &image);
+    struct error *error =
+        take_heap_image((struct image_request){pid, .options.max_pause = 60 * SECOND}, &image);
     if (error) {
         print_error("%s\n", error->message);
         error_free(error);

@@ -1,11 +1,9 @@
 /* Made-up processes with the heap of glibc 2.43, laid out as its malloc.c declares it, and with
  * what a later release might change. No thread's TLS is known. */
-#include "unit.h"
+#include "made_up.h"
 
-#include "arch/arch.h"
 #include "scan/graph/build.h"
 
-#define PAGE UINT64_C(4096)
 #define DATA UINT64_C(0x500000000000)
 #define HEAP UINT64_C(0x560000000000)
 #define MAPS UINT64_C(0x7f0000000000)
@@ -45,32 +43,19 @@ struct data {
     uint64_t variable; /* the program's */
 };
 
-static struct process_image image;
+static struct made_up process;
 static struct heap_graph graph;
 static struct data *data;
 static uint64_t mapped_end;
 
 static void *at(uint64_t address)
 {
-    return (void *)image_bytes(&image, address, sizeof(uint64_t));
+    return made_up_at(&process, address);
 }
 
 static uint64_t *words_at(uint64_t address)
 {
     return at(address);
-}
-
-static void add_region(uint64_t start, const struct image_file *file)
-{
-    struct image_region region = {.start = start,
-                                  .end = start + REGION_SIZE,
-                                  .is_readable = true,
-                                  .is_writable = true,
-                                  .file = file,
-                                  .label = must_strdup(""),
-                                  .bytes = image_reserve(&image, REGION_SIZE)};
-    region_add_extent(&region, region.start, region.end);
-    ARRAY_PUSH(&image.regions, region);
 }
 
 /* Cuts it from the top chunk. */
@@ -86,11 +71,11 @@ static uint64_t allocate(uint64_t size)
 static int start_process(void **state)
 {
     (void)state;
-    image = (struct process_image){.arch = arch_host(), .page_size = PAGE};
-    add_region(DATA, image_intern_file(&image, "/lib/libc.so.6", 1));
-    add_region(HEAP, NULL);
-    add_region(MAPS, NULL);
-    ARRAY_PUSH(&image.threads, (struct image_thread){.tid = 1, .system_call = UINT64_MAX});
+    process = make_up_process();
+    make_up_region(&process, DATA, REGION_SIZE,
+                   image_intern_file(&process.image, "/lib/libc.so.6", 1));
+    make_up_region(&process, HEAP, REGION_SIZE, NULL);
+    make_up_region(&process, MAPS, REGION_SIZE, NULL);
     const uint64_t arena = DATA + offsetof(struct data, arena);
     data = at(DATA);
     *data = (struct data){
@@ -108,7 +93,7 @@ static int end_process(void **state)
 {
     (void)state;
     graph_deinit(&graph);
-    image_deinit(&image);
+    made_up_deinit(&process);
     return 0;
 }
 
@@ -160,7 +145,8 @@ static uint64_t fill(struct tcache *cache)
 /* `warning` is a part of the only one, or NULL if there must be none. */
 static void scan(const char *warning)
 {
-    assert_null(graph_of_heap(&image, &graph));
+    assert_null(graph_of_heap(read_made_up(&process), &graph));
+    graph_search(&graph, &process.image, true);
     assert_int_equal(graph.layout.is_partial, warning != NULL);
     assert_int_equal(graph.layout.warnings.messages.count, warning != NULL);
     assert_true(!warning || strstr(graph.layout.warnings.messages.items[0], warning));
@@ -169,8 +155,8 @@ static void scan(const char *warning)
 static uint64_t lost_bytes(void)
 {
     uint64_t bytes = 0;
-    ARRAY_FOR_EACH(block, &graph.layout.blocks.list)
-        bytes += block_is_lost(block) ? block->size : 0;
+    for (uint32_t i = 0; i < graph.count; i++)
+        bytes += block_is_lost(&graph, i) ? look_of(&graph, i)->size : 0;
     return bytes;
 }
 
@@ -178,7 +164,7 @@ static uint64_t size_at(uint64_t start)
 {
     const uint32_t index = blocks_find_start(&graph.layout.blocks, start);
     assert_int_not_equal(index, NO_BLOCK);
-    return graph.layout.blocks.list.items[index].size;
+    return block_at(&graph.layout.blocks, index).size;
 }
 
 TEST(mapped_blocks_are_found_at_every_alignment)
@@ -278,7 +264,7 @@ TEST(an_older_header_that_says_too_little_is_not_passed_over)
 TEST(a_thread_may_have_yet_to_book_its_mapping)
 {
     map(16 * PAGE, 16);
-    ARRAY_PUSH(&image.threads.items[0].registers, map(16 * PAGE, 16) - 16);
+    ARRAY_PUSH(&process.image.threads.items[0].registers, map(16 * PAGE, 16) - 16);
     data->settings.n_mmaps = 1;
     data->settings.mmapped_mem = 16 * PAGE;
     scan(NULL);

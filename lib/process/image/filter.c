@@ -1,0 +1,118 @@
+#include "process/image/filter.h"
+
+#define LARGEST_DATA (16 * MIB)
+#define ENDS_OF_BSS (64 * KIB) /* the C library's own variables lie in one of them */
+#define DEEPEST_STACK (8 * MIB)
+#define DEEPEST_COROUTINE (64 * KIB)
+#define TLS_VECTOR_SIZE KIB
+#define FIRST_WORDS 32 /* of a part: a record may begin there, or reach in from the one before */
+
+static void keep_whole(struct word_filter *filter, uint64_t start, uint64_t size)
+{
+    ARRAY_PUSH(&filter->whole, (struct address_range){start, saturating_add(start, size)});
+}
+
+static void keep_modules_data(struct word_filter *filter, const struct process_image *image)
+{
+    ARRAY_FOR_EACH(region, &image->regions) {
+        const uint64_t size = region->end - region->start;
+        const bool may_be_bss = region > image->regions.items && region[-1].file &&
+                                region[-1].is_writable && region[-1].end == region->start;
+        if (region->file && !region->is_shared) {
+            keep_whole(filter, region->start,
+                       MIN(size, region->is_executable ? PAGE : LARGEST_DATA));
+        } else if (may_be_bss && !region->file) {
+            keep_whole(filter, region->start, MIN(size, ENDS_OF_BSS));
+            keep_whole(filter, region->end - MIN(size, ENDS_OF_BSS), MIN(size, ENDS_OF_BSS));
+        }
+    }
+}
+
+static uint64_t source_word(const struct process_image *image, uint64_t address)
+{
+    uint64_t word = 0;
+    return image_read_source(image, address, &word, sizeof word) ? word : 0;
+}
+
+static void keep_thread(struct word_filter *filter, struct process_image *image,
+                        const struct image_thread *thread)
+{
+    const uint64_t top = thread->stack_pointer;
+    const uint64_t pointer = thread->thread_pointer;
+    const struct image_region *stack = image_region_at(image, top);
+    if (stack) {
+        const bool is_own =
+            stack == image_region_at(image, pointer) || strcmp(stack->label, "[stack]") == 0;
+        const uint64_t red_zone = MIN(top, image->arch->thread_state.red_zone);
+        keep_whole(filter, top - red_zone,
+                   red_zone + MIN(stack->end - top, is_own ? DEEPEST_STACK : DEEPEST_COROUTINE));
+    }
+    if (pointer < PAGE)
+        return;
+    const struct thread_layout *layout = &image->arch->thread_layout;
+    const uint64_t size = layout->control_block_size;
+    keep_whole(filter, pointer - (layout->has_variables_above ? size : 0), size + 2 * WORD_SIZE);
+    keep_whole(filter, source_word(image, pointer + layout->vector_offset) - 2 * WORD_SIZE,
+               TLS_VECTOR_SIZE);
+    if (!image->jump_guard && !layout->has_variables_above)
+        image->jump_guard = source_word(image, pointer + JUMP_GUARD_OFFSET);
+}
+
+static range_array list_mappings(const struct process_image *image)
+{
+    range_array mappings = {0};
+    ARRAY_FOR_EACH(region, &image->regions)
+        ARRAY_PUSH(&mappings, (struct address_range){region->start, region->end});
+    return mappings;
+}
+
+/* A block that begins in a region may go on in its neighbours. */
+static uint64_t find_longest_memory(const range_array *mappings)
+{
+    uint64_t longest = 0;
+    uint64_t start = 0;
+    ARRAY_FOR_EACH(mapping, mappings) {
+        start =
+            mapping > mappings->items && mapping[-1].end == mapping->start ? start : mapping->start;
+        longest = MAX(longest, mapping->end - start);
+    }
+    return longest;
+}
+
+void filter_init(struct word_filter *filter, struct process_image *image,
+                 const range_array *mappings, record_keeper *keep_records)
+{
+    AUTO_FREE range_array own = list_mappings(image);
+    mappings = mappings ?: &own;
+    *filter = (struct word_filter){.longest_memory = find_longest_memory(mappings),
+                                   .keep_records = keep_records};
+    keep_modules_data(filter, image);
+    image->jump_guard = 0;
+    ARRAY_FOR_EACH(thread, &image->threads)
+        keep_thread(filter, image, thread);
+    if (image->is_whole)
+        keep_whole(filter, 0, UINT64_MAX);
+    ranges_merge(&filter->whole);
+    sieve_init(&filter->sieve, mappings, image->jump_guard);
+    image->address_mask = filter->sieve.address_mask;
+}
+
+void filter_deinit(struct word_filter *filter)
+{
+    ARRAY_FREE(&filter->whole);
+}
+
+bool filter_part(const struct word_filter *filter, struct raw_part *raw)
+{
+    sieve_part(&filter->sieve, raw);
+    raw->kept[0] |= (UINT64_C(1) << FIRST_WORDS) - 1;
+    raw_keep(raw, raw->size / WORD_SIZE - 1);
+    if (filter->keep_records)
+        filter->keep_records(filter, raw);
+    if (ranges_overlap(&filter->whole, raw->start, raw->start + raw->size) == 0)
+        return false;
+    for (uint64_t at = 0; at < raw->size; at += PAGE)
+        if (ranges_overlap(&filter->whole, raw->start + at, raw->start + at + PAGE) > 0)
+            memset(&raw->kept[at / PAGE * PAGE_MASKS], 0xff, PAGE_MASKS * sizeof *raw->kept);
+    return true;
+}

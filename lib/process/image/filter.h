@@ -1,0 +1,33 @@
+/* Decides which words of a process an image keeps. It goes by their values alone, so the pages can
+ * be read in any order, and errs only by keeping too many. It keeps:
+ *
+ *   - all that may be a pointer, in any form that a scan follows;
+ *   - all that may be an allocator's record, by the allocator's own rule;
+ *   - and all words of the modules' data, the live frames and the threads' control blocks. */
+#pragma once
+
+#include "process/image/image.h"
+
+#include "process/image/sieve.h"
+
+struct word_filter;
+
+/* Marks more words as kept. */
+typedef void record_keeper(const struct word_filter *filter, struct raw_part *raw);
+
+struct word_filter {
+    struct sieve sieve;
+    uint64_t longest_memory; /* of neighbouring regions */
+    range_array whole;
+    record_keeper *keep_records; /* or NULL */
+};
+
+/* The image must have its regions, its threads and its source. `mappings` are those that pointers
+ * may lead to, or NULL for its regions. It also sets the image's `address_mask` and `jump_guard`.
+ */
+void filter_init(struct word_filter *filter, struct process_image *image,
+                 const range_array *mappings, record_keeper *keep_records);
+void filter_deinit(struct word_filter *filter);
+
+/* Sets `kept` and `text`. Returns whether any page is kept whole. */
+bool filter_part(const struct word_filter *filter, struct raw_part *raw);

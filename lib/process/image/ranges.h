@@ -1,0 +1,21 @@
+/* Sets of addresses. */
+#pragma once
+
+#include "base/array.h"
+
+struct address_range {
+    uint64_t start, end;
+};
+
+typedef ARRAY(struct address_range) range_array;
+
+/* Makes them sorted and disjoint, as the other two need them. */
+void ranges_merge(range_array *ranges);
+/* How many bytes from `start` to `end` lie in them. */
+uint64_t ranges_overlap(const range_array *ranges, uint64_t start, uint64_t end);
+
+static inline bool ranges_hold(const range_array *ranges, uint64_t address)
+{
+    const size_t before = ARRAY_COUNT_UP_TO(ranges, start, address);
+    return before > 0 && address < ranges->items[before - 1].end;
+}

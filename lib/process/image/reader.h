@@ -1,0 +1,58 @@
+/* The ways through an image's memory. All cross from one region to the next, because the kernel
+ * splits a heap at a fork or an mprotect, wherever the blocks may lie. */
+#pragma once
+
+#include "process/image/image.h"
+
+/* Moves on to the first whole words between `stretch->end` and `end` that lie in one extent. False
+ * if there are none. */
+bool next_stretch(const struct process_image *image, uint64_t end, struct address_range *stretch);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` and `at` are being declared. */
+#define FOR_EACH_STRETCH(name, image, from, to) \
+    for (struct address_range name = {.end = (from)}; next_stretch((image), (to), &name);)
+#define FOR_EACH_WORD(at, image, from, to)          \
+    FOR_EACH_STRETCH(at##_stretch, image, from, to) \
+        for (uint64_t at = at##_stretch.start; at < at##_stretch.end; at += WORD_SIZE)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Reads at any address, fastest near the one before. Set `image` and leave the rest zero. */
+struct word_reader {
+    const struct process_image *image;
+    struct image_page pages[2]; /* an even and an odd one */
+    bool is_known[2];
+};
+
+void reader_load(struct word_reader *reader, uint64_t start);
+
+/* The page that has the address, all zeros if it is unknown. It lasts until the reader is asked for
+ * another than it or one of its neighbours. */
+static inline const struct image_page *reader_page(struct word_reader *reader, uint64_t address)
+{
+    const struct image_page *page = &reader->pages[address / PAGE % 2];
+    if (UNLIKELY(page->start != align_down(address, PAGE)))
+        reader_load(reader, align_down(address, PAGE));
+    return page;
+}
+
+/* The word that has the address; 0 if it is unknown. */
+static inline uint64_t read_word(struct word_reader *reader, uint64_t address)
+{
+    return reader_page(reader, address)->words[address % PAGE / WORD_SIZE];
+}
+
+/* Returns false, and gives zeros, if any byte is unknown. */
+bool read_bytes(struct word_reader *reader, uint64_t address, void *into, size_t size);
+bool read_known_word(struct word_reader *reader, uint64_t address, uint64_t *word);
+
+/* For a single read. */
+static inline bool image_read(const struct process_image *image, uint64_t address, void *into,
+                              size_t size)
+{
+    return read_bytes(&(struct word_reader){.image = image}, address, into, size);
+}
+
+/* The very bytes, and not only the words that matter. Unless the image is whole, they are those
+ * that its source has by now. */
+bool image_read_contents(const struct process_image *image, uint64_t address, void *into,
+                         size_t size);

@@ -1,0 +1,302 @@
+#include "scan/graph/edges.h"
+
+#include "base/io/parallel.h"
+#include "base/io/room.h"
+#include "scan/graph/looks.h"
+#include "scan/graph/pointers.h"
+
+#define PARTS_FOR_JOB 16
+#define JOBS_FOR_CORE 8 /* in one round */
+#define WORTH_RELEASING (8 * MIB)
+#define NODE_BYTES (2 * sizeof(uint32_t) + sizeof(struct block_marks))
+#define ROOM_FOR_JOB MIB
+#define MAX_EDGES (UINT32_MAX / 2)
+
+/* All that lies between two addresses. */
+struct job {
+    struct address_range range;
+    const struct image_part *parts, *parts_end;
+    struct found_edges of_blocks, of_roots;
+    uint32_t first_block; /* of those that start in it */
+    ARRAY(uint32_t) look_ids;
+    struct look_set looks;
+};
+
+struct linking {
+    struct heap_graph *graph;
+    range_array modules;
+    uint32_t memory_roots;
+    struct job *jobs;
+    struct look_set looks;
+    uint32_t blocks_done, roots_done; /* whose edges' starts are known */
+};
+
+/* The block or root that the pass is in, or comes to next. */
+struct owner {
+    struct address_range range;
+    struct pointer_place place;
+};
+
+struct pass {
+    const struct linking *linking;
+    struct job *job;
+    struct word_reader reader;
+    struct looker looker;
+    struct pointer_finder finder;
+    struct owner block, root;
+};
+
+static void enter_block(struct pass *pass, uint32_t index)
+{
+    const struct heap_graph *graph = pass->linking->graph;
+    const struct scan_block block = index < graph->count ? block_at(&graph->layout.blocks, index)
+                                                         : (struct scan_block){UINT64_MAX, 0};
+    pass->block.range = (struct address_range){block.start, block_end(block)};
+    pass->block.place.node = index;
+}
+
+static void enter_root(struct pass *pass, uint32_t index)
+{
+    const struct root *root = &pass->linking->graph->roots.items[index];
+    pass->root.range =
+        index < pass->linking->memory_roots
+            ? (struct address_range){root->start, root->start + root->count * WORD_SIZE}
+            : (struct address_range){UINT64_MAX, UINT64_MAX};
+    pass->root.place.node = index;
+}
+
+/* NULL for a word of the allocator's. */
+static struct owner *find_owner(struct pass *pass, uint64_t at)
+{
+    struct owner *block = &pass->block;
+    while (block->range.end < at + WORD_SIZE)
+        enter_block(pass, block->place.node + 1);
+    if (block->range.start <= at) {
+        const struct job *job = pass->job;
+        const uint32_t nth = block->place.node - job->first_block;
+        block->place.follows_text =
+            nth < job->look_ids.count &&
+            job->looks.list.items[job->look_ids.items[nth]].begins_with_text;
+        return block;
+    }
+    while (pass->root.range.end <= at)
+        enter_root(pass, pass->root.place.node + 1);
+    return pass->root.range.start <= at ? &pass->root : NULL;
+}
+
+/* A word that is not kept is zero, and the pass comes only to its neighbours. */
+static void take_word(struct pass *pass, uint64_t at, uint64_t before, uint64_t value)
+{
+    struct owner *owner = find_owner(pass, at);
+    if (!owner)
+        return;
+    owner->place.word = (at - owner->range.start) / WORD_SIZE;
+    if (before == 0 && owner->place.word > 0)
+        find_unaligned_pointers(&pass->finder, &owner->place, 0, value);
+    find_pointer(&pass->finder, &owner->place, value);
+    if (at + 2 * WORD_SIZE <= owner->range.end)
+        find_unaligned_pointers(&pass->finder, &owner->place, value,
+                                read_word(&pass->reader, at + WORD_SIZE));
+}
+
+static void look_at_blocks_below(struct pass *pass, uint64_t end)
+{
+    const struct heap_graph *graph = pass->linking->graph;
+    struct job *job = pass->job;
+    for (uint32_t i = job->first_block + (uint32_t)job->look_ids.count; i < graph->count; i++) {
+        const struct scan_block block = block_at(&graph->layout.blocks, i);
+        if (block.start >= end)
+            break;
+        const struct block_look look = look_at_block(&pass->looker, block);
+        ARRAY_PUSH(&job->look_ids, look_set_intern(&job->looks, &look));
+    }
+}
+
+static void take_page(struct pass *pass, uint64_t start)
+{
+    look_at_blocks_below(pass, start + PAGE);
+    const struct image_page *page = reader_page(&pass->reader, start);
+    for (size_t mask = 0; mask < PAGE_MASKS; mask++) {
+        for (uint64_t left = page->kept[mask]; left; left &= left - 1) {
+            const size_t word = mask * MASK_WORDS + (size_t)__builtin_ctzll(left);
+            take_word(pass, start + word * WORD_SIZE, word > 0 ? page->words[word - 1] : 0,
+                      page->words[word]);
+        }
+    }
+}
+
+static void do_job(void *context, size_t index)
+{
+    const struct linking *linking = context;
+    const struct heap_graph *graph = linking->graph;
+    struct job *job = &linking->jobs[index];
+    struct pass pass = {linking,
+                        job,
+                        .reader.image = graph->image,
+                        .looker = {&pass.reader, &graph->layout, .modules = &linking->modules},
+                        .finder.graph = graph,
+                        .block.place = {&job->of_blocks, .is_block = true},
+                        .root.place.found = &job->of_roots};
+    const root_array in_memory = {graph->roots.items, linking->memory_roots, 0};
+    const uint32_t roots_before = (uint32_t)ARRAY_COUNT_UP_TO(&in_memory, start, job->range.start);
+    job->first_block = blocks_count_below(&graph->layout.blocks, job->range.start);
+    enter_block(&pass, job->first_block - (job->first_block > 0));
+    enter_root(&pass, roots_before - (roots_before > 0));
+    for (const struct image_part *part = job->parts; part < job->parts_end; part++)
+        for (uint64_t at = 0; at < part->size; at += PAGE)
+            take_page(&pass, part->start + at);
+    look_at_blocks_below(&pass, job->range.end);
+    finish_pointers(&pass.finder);
+}
+
+static void end_nodes_before(struct edge_list *list, uint32_t *done, uint32_t node, size_t edges)
+{
+    while (*done < node)
+        list->starts[++*done] = (uint32_t)edges;
+}
+
+/* The last node so far may get more edges. */
+static void append_edges(struct edge_list *list, uint32_t *done, struct found_edges *found)
+{
+    size_t edges = list->edges.count;
+    for (uint32_t i = 0; i < found->counts.count; i++) {
+        end_nodes_before(list, done, found->first_node + i, edges);
+        edges += found->counts.items[i];
+    }
+    ARRAY_APPEND(&list->edges, found->edges.items, found->edges.count);
+    ARRAY_FREE(&found->edges);
+    ARRAY_FREE(&found->counts);
+}
+
+static void append_job(struct linking *linking, struct job *job)
+{
+    struct heap_graph *graph = linking->graph;
+    append_edges(&graph->of_blocks, &linking->blocks_done, &job->of_blocks);
+    append_edges(&graph->of_roots, &linking->roots_done, &job->of_roots);
+    AUTO_FREE uint32_t *ids = must_alloc(job->looks.list.count + 1, sizeof *ids);
+    for (size_t i = 0; i < job->looks.list.count; i++)
+        ids[i] = look_set_intern(&linking->looks, &job->looks.list.items[i]);
+    for (size_t i = 0; i < job->look_ids.count; i++)
+        graph->look_ids[job->first_block + i] = ids[job->look_ids.items[i]];
+    ARRAY_FREE(&job->look_ids);
+    look_set_deinit(&job->looks);
+}
+
+/* Together they cover all addresses, even if there is no part. */
+static struct job nth_job(const part_array *parts, size_t number)
+{
+    const size_t first = number * PARTS_FOR_JOB;
+    const size_t end = MIN(first + PARTS_FOR_JOB, parts->count);
+    return (struct job){{first > 0 ? parts->items[first].start : 0,
+                         end < parts->count ? parts->items[end].start : UINT64_MAX},
+                        parts->items + first,
+                        .parts_end = parts->items + end};
+}
+
+static bool link_memory(struct linking *linking, struct process_image *image)
+{
+    const bool releases = image_releasable_bytes(image) > WORTH_RELEASING;
+    const size_t total = MAX((image->parts.count + PARTS_FOR_JOB - 1) / PARTS_FOR_JOB, 1);
+    const size_t most = usable_cores() * JOBS_FOR_CORE;
+    AUTO_FREE struct job *jobs = linking->jobs = must_alloc(most, sizeof *jobs);
+    for (size_t first = 0, count; first < total; first += count) {
+        const struct heap_graph *graph = linking->graph;
+        count = MIN(MIN(most, total - first), memory_room() / ROOM_FOR_JOB / 4);
+        if (count == 0 ||
+            MAX(graph->of_blocks.edges.count, graph->of_roots.edges.count) > MAX_EDGES)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            jobs[i] = nth_job(&image->parts, first + i);
+        run_in_parallel(count, do_job, linking);
+        for (size_t i = 0; i < count; i++)
+            append_job(linking, &jobs[i]);
+        if (releases)
+            image_release_parts(image, jobs[0].range.start, jobs[count - 1].range.end);
+    }
+    return true;
+}
+
+static void add_blocks_in_transit(const struct heap_graph *graph, const struct pointer_place *place)
+{
+    const struct block_table *table = &graph->layout.blocks;
+    ARRAY_FOR_EACH(range, &graph->layout.in_transit)
+        if (range->thread == graph->roots.items[place->node].thread)
+            for (uint32_t i = blocks_count_below(table, range->start);
+                 i < graph->count && block_at(table, i).start < range->end; i++)
+                add_edge(place, EDGE_WEAK, i);
+}
+
+static void link_other_roots(struct linking *linking)
+{
+    struct heap_graph *graph = linking->graph;
+    struct pointer_finder finder = {.graph = graph};
+    struct found_edges found = {0};
+    for (uint32_t i = linking->memory_roots; i < graph->roots.count; i++) {
+        const struct root *root = &graph->roots.items[i];
+        struct pointer_place place = {&found, .node = i};
+        for (size_t word = 0; word < root->count; word++)
+            find_plain_pointer(&finder, &place, root->words[word]);
+        finish_pointers(&finder);
+        add_blocks_in_transit(graph, &place);
+    }
+    append_edges(&graph->of_roots, &linking->roots_done, &found);
+}
+
+static void list_dead_stacks(struct heap_graph *graph)
+{
+    uint64_t words = 0;
+    for (uint32_t i = 0; i < graph->roots.count; i++) {
+        struct root *root = &graph->roots.items[i];
+        if (words + root->count > UINT32_MAX)
+            root->dead_words = 0;
+        if (root->dead_words > 0)
+            ARRAY_PUSH(&graph->dead_stacks,
+                       (struct dead_stack){root->start, root->start + root->count * WORD_SIZE, i,
+                                           (uint32_t)words});
+        words += root->dead_words;
+    }
+}
+
+bool find_edges(struct heap_graph *graph, struct process_image *image)
+{
+    const uint32_t roots = (uint32_t)graph->roots.count;
+    if (graph->count * NODE_BYTES > saturating_add(memory_room(), image_releasable_bytes(image)))
+        return false;
+    graph->look_ids = must_alloc(graph->count, sizeof *graph->look_ids);
+    graph->of_blocks.starts = must_alloc(graph->count + 1, sizeof *graph->of_blocks.starts);
+    graph->of_roots.starts = must_alloc(roots + 1, sizeof *graph->of_roots.starts);
+    list_dead_stacks(graph);
+
+    struct linking linking = {graph, .modules = find_module_ranges(image)};
+    while (linking.memory_roots < roots &&
+           graph->roots.items[linking.memory_roots].kind != ROOT_REGISTERS)
+        linking.memory_roots++;
+    const bool has_room = link_memory(&linking, image);
+    if (has_room) {
+        link_other_roots(&linking);
+        end_nodes_before(&graph->of_blocks, &linking.blocks_done, graph->count,
+                         graph->of_blocks.edges.count);
+        end_nodes_before(&graph->of_roots, &linking.roots_done, roots, graph->of_roots.edges.count);
+        ARRAY_APPEND(&graph->looks, linking.looks.list.items, linking.looks.list.count);
+    }
+    look_set_deinit(&linking.looks);
+    ARRAY_FREE(&linking.modules);
+    return has_room;
+}
+
+static void edge_list_deinit(struct edge_list *list)
+{
+    ARRAY_FREE(&list->edges);
+    free(list->starts);
+    list->starts = NULL;
+}
+
+void drop_edges(struct heap_graph *graph)
+{
+    edge_list_deinit(&graph->of_blocks);
+    edge_list_deinit(&graph->of_roots);
+    ARRAY_FREE(&graph->dead_stacks);
+    ARRAY_FREE(&graph->looks);
+    free(graph->look_ids);
+    graph->look_ids = NULL;
+}

@@ -1,0 +1,115 @@
+#include "scan/graph/looks.h"
+
+enum {
+    TEXT_WINDOW = 16,    /* words; no more of a block is looked at */
+    PLENTY_OF_TEXT = 3,  /* however large the buffer around it */
+    MAX_LOOKS = 1 << 18, /* no program has more classes, so later looks are only sizes */
+};
+
+static bool are_equal(const struct block_look *a, const struct block_look *b)
+{
+    return a->size == b->size && a->resident == b->resident && a->words[0] == b->words[0] &&
+           a->words[1] == b->words[1] && a->begins_with_text == b->begins_with_text &&
+           a->is_text == b->is_text;
+}
+
+static uint32_t hash_look(const struct block_look *look)
+{
+    return hash_number(
+        hash_mix(look->size << 2 | (uint64_t)look->is_text << 1 | look->begins_with_text,
+                 look->resident << 32) +
+        look->words[0] + (look->words[1] << 16));
+}
+
+static uint32_t find_look(const struct look_set *set, const struct block_look *look)
+{
+    const uint32_t hash = hash_look(look);
+    TABLE_FOR_EACH_MATCH(id, &set->table, hash)
+        if (are_equal(&set->list.items[id], look))
+            return id;
+    return NO_ID;
+}
+
+uint32_t look_set_intern(struct look_set *set, const struct block_look *look)
+{
+    if (set->list.count > 0 && are_equal(&set->list.items[set->latest], look))
+        return set->latest;
+    struct block_look own = *look;
+    set->latest = find_look(set, &own);
+    if (set->latest == NO_ID && set->list.count >= MAX_LOOKS) {
+        own.words[0] = own.words[1] = 0;
+        set->latest = find_look(set, &own);
+    }
+    if (set->latest == NO_ID) {
+        set->latest = (uint32_t)set->list.count;
+        table_insert(&set->table, hash_look(ARRAY_PUSH(&set->list, own)), set->latest);
+    }
+    return set->latest;
+}
+
+void look_set_deinit(struct look_set *set)
+{
+    ARRAY_FREE(&set->list);
+    table_deinit(&set->table);
+}
+
+range_array find_module_ranges(const struct process_image *image)
+{
+    CLEANUP(number_set_deinit) struct number_set with_code = {0};
+    ARRAY_FOR_EACH(region, &image->regions)
+        if (region->file && region->is_executable)
+            number_set_intern(&with_code, (uintptr_t)region->file);
+    range_array ranges = {0};
+    ARRAY_FOR_EACH(region, &image->regions)
+        if (number_set_find(&with_code, (uintptr_t)region->file) != NO_ID)
+            ARRAY_PUSH(&ranges, (struct address_range){region->start, region->end});
+    ranges_merge(&ranges);
+    return ranges;
+}
+
+static uint64_t if_in_module(struct looker *looker, uint64_t word)
+{
+    const range_array *modules = looker->modules;
+    if (word == 0 || word % WORD_SIZE != 0 || (looker->gap.start <= word && word < looker->gap.end))
+        return 0;
+    const size_t before = ARRAY_COUNT_UP_TO(modules, start, word);
+    const uint64_t end = before > 0 ? modules->items[before - 1].end : 0;
+    if (word < end)
+        return word;
+    looker->gap = (struct address_range){end, before < modules->count ? modules->items[before].start
+                                                                      : UINT64_MAX};
+    return 0;
+}
+
+/* A bit for each word from the address on, up to the end of its mask. */
+static uint64_t text_from(struct word_reader *reader, uint64_t address)
+{
+    const size_t word = address % PAGE / WORD_SIZE;
+    return reader_page(reader, address)->text[word / MASK_WORDS] >> word % MASK_WORDS;
+}
+
+static uint64_t text_in(struct word_reader *reader, uint64_t start, unsigned words)
+{
+    const unsigned in_first = MASK_WORDS - (unsigned)(start / WORD_SIZE % MASK_WORDS);
+    uint64_t text = text_from(reader, start);
+    if (in_first < words)
+        text |= text_from(reader, start + in_first * WORD_SIZE) << in_first;
+    return text & ((UINT64_C(1) << words) - 1);
+}
+
+struct block_look look_at_block(struct looker *looker, struct scan_block block)
+{
+    struct word_reader *reader = looker->reader;
+    const unsigned words = (unsigned)MIN(block.size / WORD_SIZE, TEXT_WINDOW);
+    const uint64_t text = text_in(reader, block.start, words);
+    const unsigned first_words = (unsigned)__builtin_ctzll(~text);
+    struct block_look look = {
+        block.size, resident_bytes_of_block(reader->image, looker->layout, block),
+        .begins_with_text = first_words > 0,
+        /* Text may also follow a header. */
+        .is_text = text != 0 && (first_words >= MAX(1, MIN(words / 3, PLENTY_OF_TEXT)) ||
+                                 2 * (unsigned)__builtin_popcountll(text) >= words)};
+    for (unsigned i = 0; i < MIN(words, COUNT_OF(look.words)); i++)
+        look.words[i] = if_in_module(looker, read_word(reader, block.start + i * WORD_SIZE));
+    return look;
+}

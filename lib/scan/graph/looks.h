@@ -1,0 +1,27 @@
+/* Sums up what each block's own bytes tell, so that the image need not be kept for its name. */
+#pragma once
+
+#include "process/image/reader.h"
+#include "scan/graph/graph.h"
+
+/* Equal looks have one id. All zeros is an empty set. */
+struct look_set {
+    ARRAY(struct block_look) list;
+    struct table table;
+    uint32_t latest;
+};
+
+uint32_t look_set_intern(struct look_set *set, const struct block_look *look);
+void look_set_deinit(struct look_set *set);
+
+/* Set the first three members and leave the last zero. */
+struct looker {
+    struct word_reader *reader;
+    const struct heap_layout *layout;
+    const range_array *modules;
+    struct address_range gap; /* between those, where the latest word led */
+};
+
+/* Where the image has mapped programs and libraries. */
+range_array find_module_ranges(const struct process_image *image);
+struct block_look look_at_block(struct looker *looker, struct scan_block block);

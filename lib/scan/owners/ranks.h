@@ -1,0 +1,65 @@
+/* How far a pointer is to be believed as the reason why a block is kept. The search for holders
+ * goes through stages, from the best evidence to the worst, and a block is the first one's to reach
+ * it. */
+#pragma once
+
+#include "scan/owners/claims.h"
+
+enum rank {
+    RANK_TYPED, /* DWARF says that a pointer is there */
+    RANK_EXACT,
+    RANK_INNER,
+    /* From here on, even a good pointer from the least believed kind of root comes first. */
+    RANK_REFERENCE, /* another pointer is of a kind that owns its block */
+    RANK_STALE,     /* it lies behind text, in raw bytes, or where DWARF knows of none */
+    RANK_WEAK,
+    RANK_HIDDEN, /* disguised, or in a stack's dead part */
+    RANK_COUNT
+};
+
+enum {
+    GOOD_STAGES = RANK_REFERENCE * ROOT_KIND_COUNT,
+    STAGE_COUNT = RANK_COUNT * ROOT_KIND_COUNT,
+};
+
+static inline unsigned stage_of(enum rank rank, enum root_kind kind)
+{
+    return rank < RANK_REFERENCE ? kind * RANK_REFERENCE + rank : rank * ROOT_KIND_COUNT + kind;
+}
+
+static inline enum root_kind kind_of_stage(unsigned stage)
+{
+    return stage < GOOD_STAGES ? stage / RANK_REFERENCE : stage % ROOT_KIND_COUNT;
+}
+
+static inline enum rank rank_by_form(const struct edge *edge, const struct slot *slot)
+{
+    static const enum rank ranks[] = {[EDGE_EXACT] = RANK_EXACT,
+                                      [EDGE_INNER] = RANK_INNER,
+                                      [EDGE_WEAK] = RANK_WEAK,
+                                      [EDGE_DISGUISED] = RANK_HIDDEN};
+    return edge->kind == EDGE_EXACT && slot->is_pointer ? RANK_TYPED : ranks[edge->kind];
+}
+
+/* A root may well point to the first block of a list that a removed one still points to. It is a
+ * reference only if it points further in. */
+static inline enum rank rank_in_root(const struct heap_graph *graph, const struct edge *edge,
+                                     const struct slot *slot)
+{
+    const enum rank rank = rank_by_form(edge, slot);
+    return graph->marks[edge->target].is_deep ? MAX(rank, RANK_REFERENCE) : rank;
+}
+
+/* `is_bytes` says that the block's type has no pointers, whatever the slot says. */
+static inline enum rank rank_in_block(const struct heap_graph *graph, const struct edge *edge,
+                                      const struct slot *slot, bool is_bytes)
+{
+    const enum rank rank = rank_by_form(edge, slot);
+    if (edge->is_owning || rank > RANK_INNER)
+        return rank;
+    if (!slot->is_pointer && (is_bytes || edge->follows_text))
+        return RANK_STALE;
+    if (!graph->marks[edge->target].is_owned)
+        return rank;
+    return rank == RANK_INNER ? RANK_STALE : RANK_REFERENCE;
+}

@@ -1,0 +1,83 @@
+/* What an image keeps of made-up memory, and what it costs. */
+#include "made_up.h"
+
+#include "process/image/reader.h"
+
+#define SIZE (3 * PART_SIZE)
+#define WORDS (SIZE / WORD_SIZE)
+#define HEAP UINT64_C(0x55d0c0000000)
+
+static uint64_t random_word(uint64_t *seed)
+{
+    return random_below(seed, UINT64_C(1) << 32) << 32 | random_below(seed, UINT64_C(1) << 32);
+}
+
+TEST(a_whole_image_gives_back_every_word)
+{
+    uint64_t seed = 1;
+    CLEANUP(made_up_deinit) struct made_up process = make_up_process();
+    uint64_t *words = make_up_region(&process, HEAP + 5 * PAGE, SIZE, NULL);
+    for (size_t i = 0; i < WORDS; i++)
+        words[i] =
+            (random_below(&seed, 2) ? HEAP : 0) ^ random_word(&seed) >> random_below(&seed, 64);
+    process.image.is_whole = true;
+    AUTO_FREE void *copy = must_alloc(1, SIZE);
+    assert_true(image_read(read_made_up(&process), HEAP + 5 * PAGE, copy, SIZE));
+    assert_memory_equal(copy, words, SIZE);
+}
+
+static void assert_keeps_little(uint64_t *words, struct made_up *process)
+{
+    for (size_t i = 1; i < WORDS; i += 26) {
+        words[i] = 208 | 1;
+        words[MIN(i + 1, WORDS - 1)] = HEAP + (i * 7919 % WORDS) * WORD_SIZE;
+    }
+    assert_in_range(image_releasable_bytes(read_made_up(process)), SIZE / 26 / 8 * 6,
+                    SIZE * 7 / 100);
+}
+
+TEST(of_blocks_with_one_pointer_little_is_kept_whatever_else_they_have)
+{
+    uint64_t seed = 1;
+    CLEANUP(made_up_deinit) struct made_up process = make_up_process();
+    uint64_t *words = make_up_region(&process, HEAP, SIZE, NULL);
+    assert_keeps_little(words, &process);
+    memset(words, 0xff, SIZE);
+    assert_keeps_little(words, &process);
+    for (size_t i = 0; i < SIZE; i++)
+        ((char *)words)[i] = (char)(' ' + random_below(&seed, 95));
+    assert_keeps_little(words, &process);
+    for (size_t i = 0; i < WORDS; i++)
+        words[i] = random_word(&seed);
+    assert_keeps_little(words, &process);
+    for (size_t i = 0; i < WORDS; i++)
+        memcpy(&words[i], &(double){(double)random_below(&seed, 1000000) / 1e3}, WORD_SIZE);
+    assert_keeps_little(words, &process);
+}
+
+TEST(equal_parts_of_two_images_are_kept_once)
+{
+    struct made_up processes[] = {make_up_process(), make_up_process()};
+    for (size_t i = 0; i < COUNT_OF(processes); i++) {
+        uint64_t *words = make_up_region(&processes[i], HEAP, SIZE, NULL);
+        words[100] = words[WORDS - 100] = HEAP;
+        words[WORDS - 50] = HEAP + i * 16;
+        read_made_up(&processes[i]);
+    }
+    struct process_image *image = &processes[1].image;
+    image_share_parts(image, &processes[0].image);
+    assert_int_equal(image_releasable_bytes(image), ARRAY_LAST(&image->parts)->bytes->size);
+    made_up_deinit(&processes[0]);
+    assert_int_equal(read_word(&(struct word_reader){.image = image}, HEAP + 800), HEAP);
+    made_up_deinit(&processes[1]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_whole_image_gives_back_every_word),
+        cmocka_unit_test(of_blocks_with_one_pointer_little_is_kept_whatever_else_they_have),
+        cmocka_unit_test(equal_parts_of_two_images_are_kept_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
