@@ -21,7 +21,7 @@ void *must_exist(void *allocated)
  * it, and realloc could no longer move it without a copy. */
 static void *prefer_huge_pages(void *block, size_t size)
 {
-    if (UNLIKELY(size >= (size_t)16 << 20)) {
+    if (UNLIKELY(size >= (size_t)4 << 20)) {
         size_t lead = (uintptr_t)block % (size_t)getpagesize();
         madvise((char *)block - lead, lead + malloc_usable_size(block), MADV_HUGEPAGE);
     }

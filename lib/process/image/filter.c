@@ -102,17 +102,23 @@ void filter_deinit(struct word_filter *filter)
     ARRAY_FREE(&filter->whole);
 }
 
+static void keep_all_but_zeros(struct raw_part *raw, size_t first, size_t count)
+{
+    for (size_t i = first; i < first + count; i++)
+        raw->kept[i / MASK_WORDS] |= (uint64_t)(raw->words[i] != 0) << i % MASK_WORDS;
+}
+
 bool filter_part(const struct word_filter *filter, struct raw_part *raw)
 {
     sieve_part(&filter->sieve, raw);
-    raw->kept[0] |= (UINT64_C(1) << FIRST_WORDS) - 1;
-    raw_keep(raw, raw->size / WORD_SIZE - 1);
+    keep_all_but_zeros(raw, 0, FIRST_WORDS);
+    keep_all_but_zeros(raw, raw->size / WORD_SIZE - 1, 1);
     if (filter->keep_records)
         filter->keep_records(filter, raw);
     if (ranges_overlap(&filter->whole, raw->start, raw->start + raw->size) == 0)
         return false;
     for (uint64_t at = 0; at < raw->size; at += PAGE)
         if (ranges_overlap(&filter->whole, raw->start + at, raw->start + at + PAGE) > 0)
-            memset(&raw->kept[at / PAGE * PAGE_MASKS], 0xff, PAGE_MASKS * sizeof *raw->kept);
+            keep_all_but_zeros(raw, at / WORD_SIZE, PAGE_WORDS);
     return true;
 }

@@ -5,7 +5,6 @@
 enum {
     LENGTH_SHIFT = 9,
     MIXED_SHIFT = 12,
-    TAG_SIZE = sizeof(uint16_t),
 };
 
 struct packing {
@@ -13,40 +12,44 @@ struct packing {
     unsigned char *start, *end;
 };
 
-/* Without a branch, since the target is paused meanwhile. */
-static ALWAYS_INLINE unsigned char *pack_word(unsigned char *out, uint64_t word, unsigned index,
-                                              uint64_t page)
-{
-    const bool is_mixed = (word ^ page) < word;
-    const uint64_t value = is_mixed ? word ^ page : word;
-    const unsigned last_byte = (63U - (unsigned)__builtin_clzll(value | 1)) / 8;
-    const uint16_t tag =
-        (uint16_t)(index | last_byte << LENGTH_SHIFT | (unsigned)is_mixed << MIXED_SHIFT);
-    memcpy(out, &tag, sizeof tag);
-    memcpy(out + TAG_SIZE, &value, sizeof value);
-    return out + (word != 0) * (TAG_SIZE + last_byte + 1);
-}
-
-static ALWAYS_INLINE unsigned char *pack_page(unsigned char *out, const struct raw_part *raw,
-                                              size_t page)
+static ALWAYS_INLINE unsigned char *pack_text(unsigned char *out, const uint64_t *text)
 {
     unsigned char *with_text = out++;
     unsigned masks = 0;
     for (unsigned i = 0; i < PAGE_MASKS; i++) {
-        const uint64_t text = raw->text[page * PAGE_MASKS + i];
-        memcpy(out, &text, sizeof text);
-        out += (text != 0) * sizeof text;
-        masks |= (unsigned)(text != 0) << i;
+        if (text[i]) {
+            out = mempcpy(out, &text[i], sizeof *text);
+            masks |= 1U << i;
+        }
     }
     *with_text = (unsigned char)masks;
+    return out;
+}
 
+/* Each step has a loop of its own, so that no load waits to learn where a store goes. */
+static ALWAYS_INLINE unsigned char *pack_page(unsigned char *out, const struct raw_part *raw,
+                                              size_t page)
+{
     const uint64_t *words = &raw->words[page * PAGE_WORDS];
     const uint64_t start = raw->start + page * PAGE;
+    uint16_t tags[PAGE_WORDS];
+    uint64_t values[PAGE_WORDS];
+    uint16_t count = 0;
     for (unsigned i = 0; i < PAGE_MASKS; i++) {
-        for (uint64_t left = raw->kept[page * PAGE_MASKS + i]; left; left &= left - 1) {
+        for (uint64_t left = raw->kept[page * PAGE_MASKS + i]; left; left &= left - 1, count++) {
             const unsigned index = i * MASK_WORDS + (unsigned)__builtin_ctzll(left);
-            out = pack_word(out, words[index], index, start);
+            const uint64_t word = words[index];
+            const uint64_t value = values[count] = MIN(word, word ^ start);
+            const unsigned last_byte = (63U - (unsigned)__builtin_clzll(value | 1)) / 8;
+            tags[count] = (uint16_t)(index | last_byte << LENGTH_SHIFT |
+                                     (unsigned)(value != word) << MIXED_SHIFT);
         }
+    }
+    out = pack_text(mempcpy(out, &count, sizeof count), &raw->text[page * PAGE_MASKS]);
+    out = mempcpy(out, tags, count * sizeof *tags);
+    for (unsigned i = 0; i < count; i++) {
+        memcpy(out, &values[i], sizeof *values);
+        out += (tags[i] >> LENGTH_SHIFT & 7) + 1;
     }
     return out;
 }
@@ -86,28 +89,37 @@ static const unsigned char *end_of_page(const struct image_part *part, size_t pa
     return part->bytes->at + end;
 }
 
-void unpack_page(const struct image_part *part, struct image_page *page)
+void unpack_page(const struct image_part *part, uint64_t start, struct image_page *page)
 {
-    const uint64_t start = page->start;
     const size_t number = (start - part->start) / PAGE;
     const unsigned char *in = number > 0 ? end_of_page(part, number - 1)
                                          : part->bytes->at + part->size / PAGE * sizeof(uint32_t);
-    const unsigned char *end = end_of_page(part, number);
-    *page = (struct image_page){.start = start};
+    uint16_t count;
+    memcpy(&count, in, sizeof count);
+    in += sizeof count;
+    memset(page, 0, offsetof(struct image_page, kept));
+    memset(page->words, 0, sizeof page->words);
+    page->start = start;
+    page->count = count;
     for (unsigned masks = *in++; masks; masks &= masks - 1, in += sizeof *page->text)
         memcpy(&page->text[__builtin_ctz(masks)], in, sizeof *page->text);
-    while (in < end) {
+
+    uint64_t values[PAGE_WORDS];
+    const unsigned char *tags = in;
+    in += count * sizeof(uint16_t);
+    for (size_t i = 0; i < count; i++) {
         uint16_t tag;
         uint64_t value;
-        memcpy(&tag, in, sizeof tag);
-        memcpy(&value, in + TAG_SIZE, sizeof value);
-        const unsigned index = tag % PAGE_WORDS;
+        memcpy(&tag, tags + i * sizeof tag, sizeof tag);
+        memcpy(&value, in, sizeof value);
         const unsigned last_byte = tag >> LENGTH_SHIFT & 7;
-        value &= UINT64_MAX >> (56 - 8 * last_byte);
-        page->words[index] = value ^ (start & -(uint64_t)(tag >> MIXED_SHIFT));
-        page->kept[index / MASK_WORDS] |= UINT64_C(1) << index % MASK_WORDS;
-        in += TAG_SIZE + last_byte + 1;
+        values[i] = (value & UINT64_MAX >> (56 - 8 * last_byte)) ^
+                    (start & -(uint64_t)(tag >> MIXED_SHIFT));
+        page->kept[i] = tag % PAGE_WORDS;
+        in += last_byte + 1;
     }
+    for (size_t i = 0; i < count; i++)
+        page->words[page->kept[i]] = values[i];
 }
 
 void part_share(struct image_part *part, const struct image_part *other)

@@ -2,8 +2,8 @@
  * zeros.
  *
  *     part:  | where each page ends | page | page | ...
- *     page:  | which masks of text follow | those masks | entry | entry | ...
- *     entry: | 9 bits: which word | 3: the value's bytes | 1: is it mixed | value |
+ *     page:  | how many words | which masks of text follow | those masks | tags | values |
+ *     tag:   | 9 bits: which word | 3: how many bytes its value has | 1: is it mixed |
  *
  * A pointer is mixed with its page's address where that leaves fewer bytes. */
 #pragma once
@@ -21,7 +21,8 @@
 /* No part crosses a multiple of this, so one stays in a core's cache while it is worked on. */
 #define PART_SIZE (256 * KIB)
 #define PART_MASKS (PART_SIZE / PAGE * PAGE_MASKS)
-#define LONGEST_PACKED (PART_SIZE / PAGE * (4 + 1 + PAGE_MASKS * 8 + PAGE_WORDS * 10) + WORD_SIZE)
+#define LONGEST_PACKED \
+    (PART_SIZE / PAGE * (4 + 2 + 1 + PAGE_MASKS * 8 + PAGE_WORDS * 10) + WORD_SIZE)
 
 /* Whole pages as the process has them. */
 struct raw_part {
@@ -48,15 +49,16 @@ typedef ARRAY(struct image_part) part_array;
 
 struct image_page {
     uint64_t start;
-    uint64_t kept[PAGE_MASKS]; /* none of those is zero */
     uint64_t text[PAGE_MASKS]; /* the words that are all printable, kept or not */
+    size_t count;
+    uint16_t kept[PAGE_WORDS]; /* which words; all others are zero */
     uint64_t words[PAGE_WORDS];
 };
 
 /* `scratch` has LONGEST_PACKED bytes. */
 struct image_part pack_part(const struct raw_part *raw, unsigned char *scratch);
-/* Fills in the page whose `start` is set, which the part must have. */
-void unpack_page(const struct image_part *part, struct image_page *page);
+/* Makes it the page at that address, which the part must have. All zeros is a page too. */
+void unpack_page(const struct image_part *part, uint64_t start, struct image_page *page);
 
 /* If the two are equal, it takes the other's bytes in place of its own. */
 void part_share(struct image_part *part, const struct image_part *other);

@@ -39,9 +39,8 @@ void reader_load(struct word_reader *reader, uint64_t start)
     const size_t before = ARRAY_COUNT_UP_TO(&image->parts, start, start);
     const struct image_part *part = before > 0 ? &image->parts.items[before - 1] : NULL;
     const bool is_in_part = part && start - part->start < part->size;
-    page->start = start;
     if (is_in_part && part->bytes)
-        unpack_page(part, page);
+        unpack_page(part, start, page);
     else
         *page = (struct image_page){.start = start};
     reader->is_known[start / PAGE % 2] = is_in_part ? part->bytes != NULL : fetch_page(image, page);

@@ -90,13 +90,11 @@ static void take_word(struct pass *pass, uint64_t at, uint64_t before, uint64_t 
     struct owner *owner = find_owner(pass, at);
     if (!owner)
         return;
-    owner->place.word = (at - owner->range.start) / WORD_SIZE;
-    if (before == 0 && owner->place.word > 0)
-        find_unaligned_pointers(&pass->finder, &owner->place, 0, value);
-    find_pointer(&pass->finder, &owner->place, value);
-    if (at + 2 * WORD_SIZE <= owner->range.end)
-        find_unaligned_pointers(&pass->finder, &owner->place, value,
-                                read_word(&pass->reader, at + WORD_SIZE));
+    struct pointer_place place = owner->place;
+    place.word = (at - owner->range.start) / WORD_SIZE;
+    const bool has_next = at + 2 * WORD_SIZE <= owner->range.end;
+    find_pointers(&pass->finder, place, value, before == 0 && place.word > 0,
+                  has_next ? read_word(&pass->reader, at + WORD_SIZE) : UINT64_MAX);
 }
 
 static void look_at_blocks_below(struct pass *pass, uint64_t end)
@@ -107,8 +105,7 @@ static void look_at_blocks_below(struct pass *pass, uint64_t end)
         const struct scan_block block = block_at(&graph->layout.blocks, i);
         if (block.start >= end)
             break;
-        const struct block_look look = look_at_block(&pass->looker, block);
-        ARRAY_PUSH(&job->look_ids, look_set_intern(&job->looks, &look));
+        ARRAY_PUSH(&job->look_ids, look_at_block(&pass->looker, block));
     }
 }
 
@@ -116,12 +113,11 @@ static void take_page(struct pass *pass, uint64_t start)
 {
     look_at_blocks_below(pass, start + PAGE);
     const struct image_page *page = reader_page(&pass->reader, start);
-    for (size_t mask = 0; mask < PAGE_MASKS; mask++) {
-        for (uint64_t left = page->kept[mask]; left; left &= left - 1) {
-            const size_t word = mask * MASK_WORDS + (size_t)__builtin_ctzll(left);
+    for (size_t i = 0; i < page->count; i++) {
+        const size_t word = page->kept[i];
+        if (page->words[word])
             take_word(pass, start + word * WORD_SIZE, word > 0 ? page->words[word - 1] : 0,
                       page->words[word]);
-        }
     }
 }
 
@@ -130,13 +126,13 @@ static void do_job(void *context, size_t index)
     const struct linking *linking = context;
     const struct heap_graph *graph = linking->graph;
     struct job *job = &linking->jobs[index];
-    struct pass pass = {linking,
-                        job,
-                        .reader.image = graph->image,
-                        .looker = {&pass.reader, &graph->layout, .modules = &linking->modules},
-                        .finder.graph = graph,
-                        .block.place = {&job->of_blocks, .is_block = true},
-                        .root.place.found = &job->of_roots};
+    struct pass pass = {
+        linking,
+        job,
+        .reader.image = graph->image,
+        .looker = {&pass.reader, &graph->layout, &linking->modules, .looks = &job->looks},
+        .finder = {graph, .found = {&job->of_roots, &job->of_blocks}},
+        .block.place = {.is_block = true}};
     const root_array in_memory = {graph->roots.items, linking->memory_roots, 0};
     const uint32_t roots_before = (uint32_t)ARRAY_COUNT_UP_TO(&in_memory, start, job->range.start);
     job->first_block = blocks_count_below(&graph->layout.blocks, job->range.start);
@@ -177,7 +173,8 @@ static void append_job(struct linking *linking, struct job *job)
     for (size_t i = 0; i < job->looks.list.count; i++)
         ids[i] = look_set_intern(&linking->looks, &job->looks.list.items[i]);
     for (size_t i = 0; i < job->look_ids.count; i++)
-        graph->look_ids[job->first_block + i] = ids[job->look_ids.items[i]];
+        graph->tags[job->first_block + i] =
+            (struct block_tag){.id = ids[job->look_ids.items[i]] & TAG_IDS};
     ARRAY_FREE(&job->look_ids);
     look_set_deinit(&job->looks);
 }
@@ -216,28 +213,29 @@ static bool link_memory(struct linking *linking, struct process_image *image)
     return true;
 }
 
-static void add_blocks_in_transit(const struct heap_graph *graph, const struct pointer_place *place)
+static void add_blocks_in_transit(const struct heap_graph *graph, struct found_edges *found,
+                                  struct pointer_place place)
 {
     const struct block_table *table = &graph->layout.blocks;
     ARRAY_FOR_EACH(range, &graph->layout.in_transit)
-        if (range->thread == graph->roots.items[place->node].thread)
+        if (range->thread == graph->roots.items[place.node].thread)
             for (uint32_t i = blocks_count_below(table, range->start);
                  i < graph->count && block_at(table, i).start < range->end; i++)
-                add_edge(place, EDGE_WEAK, i);
+                add_edge(found, place, EDGE_WEAK, i);
 }
 
 static void link_other_roots(struct linking *linking)
 {
     struct heap_graph *graph = linking->graph;
-    struct pointer_finder finder = {.graph = graph};
     struct found_edges found = {0};
+    struct pointer_finder finder = {graph, .found = {&found}};
     for (uint32_t i = linking->memory_roots; i < graph->roots.count; i++) {
         const struct root *root = &graph->roots.items[i];
-        struct pointer_place place = {&found, .node = i};
+        const struct pointer_place place = {.node = i};
         for (size_t word = 0; word < root->count; word++)
-            find_plain_pointer(&finder, &place, root->words[word]);
+            find_plain_pointer(&finder, place, root->words[word]);
         finish_pointers(&finder);
-        add_blocks_in_transit(graph, &place);
+        add_blocks_in_transit(graph, &found, place);
     }
     append_edges(&graph->of_roots, &linking->roots_done, &found);
 }
@@ -262,7 +260,7 @@ bool find_edges(struct heap_graph *graph, struct process_image *image)
     const uint32_t roots = (uint32_t)graph->roots.count;
     if (graph->count * NODE_BYTES > saturating_add(memory_room(), image_releasable_bytes(image)))
         return false;
-    graph->look_ids = must_alloc(graph->count, sizeof *graph->look_ids);
+    graph->tags = must_alloc(graph->count, sizeof *graph->tags);
     graph->of_blocks.starts = must_alloc(graph->count + 1, sizeof *graph->of_blocks.starts);
     graph->of_roots.starts = must_alloc(roots + 1, sizeof *graph->of_roots.starts);
     list_dead_stacks(graph);
@@ -297,6 +295,6 @@ void drop_edges(struct heap_graph *graph)
     edge_list_deinit(&graph->of_roots);
     ARRAY_FREE(&graph->dead_stacks);
     ARRAY_FREE(&graph->looks);
-    free(graph->look_ids);
-    graph->look_ids = NULL;
+    free(graph->tags);
+    graph->tags = NULL;
 }

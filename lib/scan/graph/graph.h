@@ -20,14 +20,13 @@ enum edge_kind {
     EDGE_FAR,      /* `target` is the high bits of `word`, for the edges that follow */
 };
 
-#define EDGE_WORD_BITS 11
+#define EDGE_WORD_BITS 12
 
 struct edge {
     uint32_t target;
     uint16_t word : EDGE_WORD_BITS; /* of the block or root that has the pointer */
     uint16_t kind : 3;
     uint16_t follows_text : 1; /* its block begins with text */
-    uint16_t is_owning : 1;    /* see ownership.h */
 } __attribute__((packed));
 
 /* Those of node i are from starts[i] to starts[i + 1]. */
@@ -57,10 +56,20 @@ enum block_state {
 struct block_marks {
     uint8_t state : 3;
     uint8_t has_rivals : 1; /* it is held, and more than one pointer leads to it */
-    uint8_t is_owned : 1;   /* by an owning edge */
-    uint8_t is_deep : 1;    /* by one from a block that is owned too */
+    uint8_t is_rooted : 1;  /* a root has one of them */
     uint8_t is_pointed_to : 1;
 } __attribute__((packed));
+
+/* All that the search for owners needs of a block, so that it misses the cache once. */
+struct block_tag {
+    uint32_t id : 26; /* of its look; once it is claimed, of its edge in the outline */
+    uint32_t is_claimed : 1;
+    uint32_t is_owned : 1, is_deep : 1;     /* see owners/ownership.h */
+    uint32_t has_parts : 1;                 /* see owners/members.h */
+    uint32_t is_entered : 1, is_shared : 1; /* see owners/sharing.h */
+};
+
+#define TAG_IDS ((1U << 26) - 1)
 
 /* A part of a stack that no thread is using, as far as is known. */
 struct dead_stack {
@@ -79,7 +88,7 @@ struct heap_graph {
 
     uint32_t count;
     ARRAY(struct block_look) looks;
-    uint32_t *look_ids; /* one for each block; a reader may take them over */
+    struct block_tag *tags;
     struct block_marks *marks;
     root_array roots;
     ARRAY(struct dead_stack) dead_stacks; /* sorted */
@@ -134,5 +143,5 @@ static inline bool block_is_lost(const struct heap_graph *graph, uint32_t block)
 
 static inline const struct block_look *look_of(const struct heap_graph *graph, uint32_t block)
 {
-    return &graph->looks.items[graph->look_ids[block]];
+    return &graph->looks.items[graph->tags[block].id];
 }

@@ -32,19 +32,17 @@ static uint32_t find_look(const struct look_set *set, const struct block_look *l
 
 uint32_t look_set_intern(struct look_set *set, const struct block_look *look)
 {
-    if (set->list.count > 0 && are_equal(&set->list.items[set->latest], look))
-        return set->latest;
     struct block_look own = *look;
-    set->latest = find_look(set, &own);
-    if (set->latest == NO_ID && set->list.count >= MAX_LOOKS) {
+    uint32_t id = find_look(set, &own);
+    if (id == NO_ID && set->list.count >= MAX_LOOKS) {
         own.words[0] = own.words[1] = 0;
-        set->latest = find_look(set, &own);
+        id = find_look(set, &own);
     }
-    if (set->latest == NO_ID) {
-        set->latest = (uint32_t)set->list.count;
-        table_insert(&set->table, hash_look(ARRAY_PUSH(&set->list, own)), set->latest);
+    if (id == NO_ID) {
+        id = (uint32_t)set->list.count;
+        table_insert(&set->table, hash_look(ARRAY_PUSH(&set->list, own)), id);
     }
-    return set->latest;
+    return id;
 }
 
 void look_set_deinit(struct look_set *set)
@@ -97,19 +95,41 @@ static uint64_t text_in(struct word_reader *reader, uint64_t start, unsigned wor
     return text & ((UINT64_C(1) << words) - 1);
 }
 
-struct block_look look_at_block(struct looker *looker, struct scan_block block)
+static unsigned count_words(struct scan_block block)
+{
+    return (unsigned)MIN(block.size / WORD_SIZE, TEXT_WINDOW);
+}
+
+OUT_OF_LINE static uint32_t make_look(struct looker *looker, struct scan_block block, uint64_t text,
+                                      uint64_t first, uint64_t second)
+{
+    const unsigned words = count_words(block);
+    const unsigned first_words = (unsigned)__builtin_ctzll(~text);
+    /* Text may also follow a header. */
+    const bool is_text = text != 0 && (first_words >= MAX(1, MIN(words / 3, PLENTY_OF_TEXT)) ||
+                                       2 * (unsigned)__builtin_popcountll(text) >= words);
+    return look_set_intern(
+        looker->looks,
+        &(struct block_look){block.size,
+                             resident_bytes_of_block(looker->reader->image, looker->layout, block),
+                             {first, second},
+                             first_words > 0,
+                             is_text});
+}
+
+FLATTEN uint32_t look_at_block(struct looker *looker, struct scan_block block)
 {
     struct word_reader *reader = looker->reader;
-    const unsigned words = (unsigned)MIN(block.size / WORD_SIZE, TEXT_WINDOW);
+    const unsigned words = count_words(block);
     const uint64_t text = text_in(reader, block.start, words);
-    const unsigned first_words = (unsigned)__builtin_ctzll(~text);
-    struct block_look look = {
-        block.size, resident_bytes_of_block(reader->image, looker->layout, block),
-        .begins_with_text = first_words > 0,
-        /* Text may also follow a header. */
-        .is_text = text != 0 && (first_words >= MAX(1, MIN(words / 3, PLENTY_OF_TEXT)) ||
-                                 2 * (unsigned)__builtin_popcountll(text) >= words)};
-    for (unsigned i = 0; i < MIN(words, COUNT_OF(look.words)); i++)
-        look.words[i] = if_in_module(looker, read_word(reader, block.start + i * WORD_SIZE));
-    return look;
+    const uint64_t first = words > 0 ? if_in_module(looker, read_word(reader, block.start)) : 0;
+    const uint64_t second =
+        words > 1 ? if_in_module(looker, read_word(reader, block.start + WORD_SIZE)) : 0;
+    if (first || second || block.size == 0 || block.size >= PAGE)
+        return make_look(looker, block, text, first, second);
+    const uint32_t key = (uint32_t)(block.size << TEXT_WINDOW | text);
+    struct recent_look *recent = &looker->recent[key * 0x9e3779b1U >> 24];
+    if (UNLIKELY(recent->size_and_text != key))
+        *recent = (struct recent_look){key, make_look(looker, block, text, 0, 0)};
+    return recent->id;
 }

@@ -8,20 +8,27 @@
 struct look_set {
     ARRAY(struct block_look) list;
     struct table table;
-    uint32_t latest;
 };
 
 uint32_t look_set_intern(struct look_set *set, const struct block_look *look);
 void look_set_deinit(struct look_set *set);
 
-/* Set the first three members and leave the last zero. */
+/* A small block that points to no module, and the id of its look. */
+struct recent_look {
+    uint32_t size_and_text, id;
+};
+
+/* Set the first four members and leave the rest zero. */
 struct looker {
     struct word_reader *reader;
     const struct heap_layout *layout;
     const range_array *modules;
-    struct address_range gap; /* between those, where the latest word led */
+    struct look_set *looks;
+    struct address_range gap; /* between the modules, where the latest word led */
+    struct recent_look recent[256];
 };
 
 /* Where the image has mapped programs and libraries. */
 range_array find_module_ranges(const struct process_image *image);
-struct block_look look_at_block(struct looker *looker, struct scan_block block);
+/* Returns the id of its look. */
+uint32_t look_at_block(struct looker *looker, struct scan_block block);

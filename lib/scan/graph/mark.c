@@ -7,9 +7,13 @@ static void flood_from_root(struct flood *flood, uint32_t index, uint64_t end)
 {
     const uint64_t first = flood->graph->roots.items[index].dead_words;
     struct edges edges = edges_of(&flood->graph->of_roots, index);
-    for (const struct edge *edge; first < end && (edge = edges_next_of_any_kind(&edges));)
-        if (first <= edge_word(&edges) && edge_word(&edges) < end)
-            flood_along(flood, edge);
+    for (const struct edge *edge; first < end && (edge = edges_next_of_any_kind(&edges));) {
+        if (edge_word(&edges) < first || edge_word(&edges) >= end)
+            continue;
+        flood_along(flood, edge);
+        if (is_plain_edge(edge))
+            flood->graph->marks[edge->target].is_rooted = true;
+    }
 }
 
 /* The frames from there up are only suspended, as under a coroutine on a local array. */

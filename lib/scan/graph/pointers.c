@@ -4,44 +4,43 @@
 #define LONGEST_SHIFT 19
 
 /* The first edge of all says its high bits, since its node may have had edges elsewhere. */
-void add_edge(const struct pointer_place *place, enum edge_kind kind, uint32_t target)
+void add_edge(struct found_edges *found, struct pointer_place place, enum edge_kind kind,
+              uint32_t target)
 {
-    struct found_edges *found = place->found;
     if (found->counts.count == 0) {
-        found->first_node = place->node;
+        found->first_node = place.node;
         found->high_bits = UINT32_MAX;
-    } else if (place->node - found->first_node >= found->counts.count) {
+    } else if (place.node - found->first_node >= found->counts.count) {
         found->high_bits = 0;
     }
-    while (place->node - found->first_node >= found->counts.count)
+    while (place.node - found->first_node >= found->counts.count)
         ARRAY_PUSH(&found->counts, 0);
-    const uint32_t high_bits = (uint32_t)(place->word >> EDGE_WORD_BITS);
+    const uint32_t high_bits = (uint32_t)(place.word >> EDGE_WORD_BITS);
     if (UNLIKELY(high_bits != found->high_bits)) {
         ARRAY_PUSH(&found->edges, (struct edge){high_bits, .kind = EDGE_FAR});
         found->high_bits = high_bits;
         ++*ARRAY_LAST(&found->counts);
     }
-    ARRAY_PUSH(&found->edges, (struct edge){target, place->word & ((1U << EDGE_WORD_BITS) - 1),
-                                            kind & 7, place->follows_text, false});
+    ARRAY_PUSH(&found->edges, (struct edge){target, place.word & ((1U << EDGE_WORD_BITS) - 1),
+                                            kind & 7, place.follows_text});
     ++*ARRAY_LAST(&found->counts);
 }
 
-static void look_up(const struct heap_layout *layout, const struct pointer_candidate *word)
+/* Leaves its target in place of its address, or NO_BLOCK. */
+static void look_up(const struct heap_layout *layout, struct pointer_candidate *word)
 {
-    const uint32_t target = blocks_find_in(&layout->blocks, word->bucket, word->address);
-    if (target == NO_BLOCK || (word->place.is_block && target == word->place.node))
+    const uint64_t address = word->address;
+    const uint32_t target = blocks_find_in(&layout->blocks, word->bucket, address);
+    word->address = word->place.is_block && target == word->place.node ? NO_BLOCK : target;
+    if (target == NO_BLOCK || block_at(&layout->blocks, target).start == address)
         return;
-    const struct scan_block block = block_at(&layout->blocks, target);
-    const uint64_t to_end = block_end(block) - word->address;
-    if (word->address == block.start)
-        add_edge(&word->place, word->kind, target);
-    else if (word->kind == EDGE_EXACT)
-        add_edge(&word->place,
-                 to_end == 0 || (to_end == WORD_SIZE && layout->allocator) ? EDGE_WEAK : EDGE_INNER,
-                 target);
+    const uint64_t to_end = block_end(block_at(&layout->blocks, target)) - address;
+    if (word->kind == EDGE_DISGUISED)
+        word->address = NO_BLOCK;
+    word->kind = to_end == 0 || (to_end == WORD_SIZE && layout->allocator) ? EDGE_WEAK : EDGE_INNER;
 }
 
-void finish_pointers(struct pointer_finder *finder)
+OUT_OF_LINE FLATTEN void finish_pointers(struct pointer_finder *finder)
 {
     const struct heap_layout *layout = &finder->graph->layout;
     const struct pointer_candidate *end = finder->batch + finder->count;
@@ -51,12 +50,13 @@ void finish_pointers(struct pointer_finder *finder)
             __builtin_prefetch(&layout->blocks.list.items[word->bucket[1]]);
         }
     }
-    for (const struct pointer_candidate *word = finder->batch; word < end; word++) {
+    for (struct pointer_candidate *word = finder->batch; word < end; word++)
         if (word->bucket)
             look_up(layout, word);
-        else
-            add_edge(&word->place, word->kind, (uint32_t)word->address);
-    }
+    for (const struct pointer_candidate *word = finder->batch; word < end; word++)
+        if (word->address != NO_BLOCK)
+            add_edge(finder->found[word->place.is_block], word->place, word->kind,
+                     (uint32_t)word->address);
     finder->count = 0;
 }
 
@@ -67,7 +67,7 @@ static void add_candidate(struct pointer_finder *finder, struct pointer_candidat
         finish_pointers(finder);
 }
 
-static void try_address(struct pointer_finder *finder, const struct pointer_place *place,
+static void try_address(struct pointer_finder *finder, struct pointer_place place,
                         enum edge_kind kind, uint64_t address)
 {
     const struct block_table *table = &finder->graph->layout.blocks;
@@ -75,25 +75,23 @@ static void try_address(struct pointer_finder *finder, const struct pointer_plac
     if (!bucket)
         return;
     __builtin_prefetch(bucket);
-    add_candidate(finder, (struct pointer_candidate){*place, kind, address, bucket});
+    add_candidate(finder, (struct pointer_candidate){place, kind, address, bucket});
 }
 
-void find_plain_pointer(struct pointer_finder *finder, const struct pointer_place *place,
-                        uint64_t value)
+void find_plain_pointer(struct pointer_finder *finder, struct pointer_place place, uint64_t value)
 {
     try_address(finder, place, EDGE_EXACT, value & finder->graph->image->address_mask);
 }
 
-static void try_shift(struct pointer_finder *finder, const struct pointer_place *place,
-                      uint64_t value, int shift)
+static void try_shift(struct pointer_finder *finder, struct pointer_place place, uint64_t value,
+                      int shift)
 {
     try_address(finder, place, EDGE_DISGUISED, align_down(value >> shift, 1 << ALIGNMENT_BITS));
 }
 
 /* A high address has one length, so the word's own tells the shift. Among low ones, too many plain
  * numbers would fit some shift, and only whole bytes are tried. */
-static void try_shifts(struct pointer_finder *finder, const struct pointer_place *place,
-                       uint64_t value)
+static void try_shifts(struct pointer_finder *finder, struct pointer_place place, uint64_t value)
 {
     const struct block_table *table = &finder->graph->layout.blocks;
     const int shift = __builtin_clzll(table->highest | 1) - __builtin_clzll(value | 1);
@@ -105,7 +103,7 @@ static void try_shifts(struct pointer_finder *finder, const struct pointer_place
             try_shift(finder, place, value, 8 * bytes);
 }
 
-static void try_stack_pointer(struct pointer_finder *finder, const struct pointer_place *place,
+static void try_stack_pointer(struct pointer_finder *finder, struct pointer_place place,
                               uint64_t address)
 {
     const __auto_type stacks = &finder->graph->dead_stacks;
@@ -114,11 +112,12 @@ static void try_stack_pointer(struct pointer_finder *finder, const struct pointe
     const struct dead_stack *stack = &stacks->items[ARRAY_COUNT_UP_TO(stacks, start, address) - 1];
     if (address < stack->end)
         add_candidate(finder, (struct pointer_candidate){
-                                  *place, EDGE_TO_STACK,
+                                  place, EDGE_TO_STACK,
                                   stack->first_word + (address - stack->start) / WORD_SIZE, NULL});
 }
 
-void find_pointer(struct pointer_finder *finder, const struct pointer_place *place, uint64_t value)
+static void find_aligned_pointer(struct pointer_finder *finder, struct pointer_place place,
+                                 uint64_t value)
 {
     const uint64_t guard = finder->graph->image->jump_guard;
     find_plain_pointer(finder, place, value);
@@ -148,8 +147,8 @@ static unsigned likely_offsets(const struct block_table *table, unsigned zeros)
     return zeros >> 7 & zeros >> 6 & ~too_small & 0xfe;
 }
 
-void find_unaligned_pointers(struct pointer_finder *finder, const struct pointer_place *place,
-                             uint64_t first, uint64_t second)
+static void find_unaligned_pointers(struct pointer_finder *finder, struct pointer_place place,
+                                    uint64_t first, uint64_t second)
 {
     const unsigned zeros = zero_bytes(first) | zero_bytes(second) << 8;
     for (unsigned left = likely_offsets(&finder->graph->layout.blocks, zeros); UNLIKELY(left);
@@ -159,4 +158,13 @@ void find_unaligned_pointers(struct pointer_finder *finder, const struct pointer
         if (address % WORD_SIZE == 0)
             try_address(finder, place, EDGE_DISGUISED, address);
     }
+}
+
+FLATTEN void find_pointers(struct pointer_finder *finder, struct pointer_place place,
+                           uint64_t value, bool follows_zero, uint64_t next)
+{
+    if (follows_zero)
+        find_unaligned_pointers(finder, place, 0, value);
+    find_aligned_pointer(finder, place, value);
+    find_unaligned_pointers(finder, place, value, next);
 }

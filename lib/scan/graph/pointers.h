@@ -4,7 +4,7 @@
 
 #include "scan/graph/graph.h"
 
-#define POINTER_BATCH 64
+#define POINTER_BATCH 128
 
 /* The edges that were found for some neighbouring nodes. All zeros is none. */
 struct found_edges {
@@ -16,10 +16,9 @@ struct found_edges {
 
 /* A word of a block or a root. */
 struct pointer_place {
-    struct found_edges *found; /* for blocks, or for roots */
+    uint64_t word;
     uint32_t node;
     bool is_block, follows_text;
-    uint64_t word;
 };
 
 struct pointer_candidate {
@@ -29,22 +28,22 @@ struct pointer_candidate {
     const uint32_t *bucket;
 };
 
-/* Set `graph` and leave the rest zero. The places must come in the order of their nodes. */
+/* Set the first two members and leave the rest zero. The places must come in the order of their
+ * nodes. */
 struct pointer_finder {
     const struct heap_graph *graph;
+    struct found_edges *found[2]; /* for roots, and for blocks */
     size_t count;
     struct pointer_candidate batch[POINTER_BATCH];
 };
 
 /* Only in its plain form, with or without a tag. */
-void find_plain_pointer(struct pointer_finder *finder, const struct pointer_place *place,
-                        uint64_t value);
-/* In any form that lies within one word. */
-void find_pointer(struct pointer_finder *finder, const struct pointer_place *place, uint64_t value);
-/* One that begins in the first word and ends in the second, as in a packed structure. */
-void find_unaligned_pointers(struct pointer_finder *finder, const struct pointer_place *place,
-                             uint64_t first, uint64_t second);
+void find_plain_pointer(struct pointer_finder *finder, struct pointer_place place, uint64_t value);
+/* In any form. An unaligned one may end in the `next` word, or begin in a zero before it. */
+void find_pointers(struct pointer_finder *finder, struct pointer_place place, uint64_t value,
+                   bool follows_zero, uint64_t next);
 /* The edges are complete only after this. */
 void finish_pointers(struct pointer_finder *finder);
 
-void add_edge(const struct pointer_place *place, enum edge_kind kind, uint32_t target);
+void add_edge(struct found_edges *found, struct pointer_place place, enum edge_kind kind,
+              uint32_t target);

@@ -212,17 +212,22 @@ void note_held_type(struct block_types *types, uint32_t type, uint64_t size)
     known->list[known->count++] = lookalike;
 }
 
+bool has_lookalikes(const struct block_types *types, uint64_t size)
+{
+    const uint32_t id = number_set_find(&types->sizes, size);
+    return id != NO_ID && !types->of_size.items[id].are_too_many;
+}
+
 uint32_t type_by_likeness(struct block_types *types, uint32_t so_far, uint64_t size,
                           struct edges edges)
 {
-    uint32_t id = so_far == UNTYPED ? number_set_find(&types->sizes, size) : NO_ID;
-    if (id == NO_ID || types->of_size.items[id].are_too_many)
+    if (so_far != UNTYPED || !has_lookalikes(types, size))
         return so_far;
     uint64_t addresses = 0;
     for (const struct edge *edge;
          (edge = edges_next(&edges)) && edge_word(&edges) < COMPARED_WORDS;)
         addresses |= (uint64_t)is_plain_edge(edge) << edge_word(&edges);
-    const struct lookalikes *known = &types->of_size.items[id];
+    const struct lookalikes *known = &types->of_size.items[number_set_find(&types->sizes, size)];
     struct shape *match = NULL;
     for (const struct lookalike *one = known->list; one < known->list + known->count; one++) {
         if (!(addresses & one->pointers) || addresses & ~(one->pointers | one->unclear))

@@ -59,5 +59,7 @@ uint32_t type_by_pointer(struct block_types *types, uint32_t so_far, uint64_t si
 uint32_t type_by_likeness(struct block_types *types, uint32_t so_far, uint64_t size,
                           struct edges edges);
 
+/* Whether type_by_likeness could give a type to a block of that size. */
+bool has_lookalikes(const struct block_types *types, uint64_t size);
 /* Tells type_by_likeness of a type that held blocks of that size have. */
 void note_held_type(struct block_types *types, uint32_t type, uint64_t size);

@@ -3,18 +3,12 @@
 void claims_init(struct claims *claims, struct heap_graph *graph, struct holders *holders,
                  struct outline *outline)
 {
-    *claims = (struct claims){graph,
-                              outline->types,
-                              holders,
-                              outline,
-                              must_alloc(graph->count, sizeof *claims->of_block),
-                              graph->look_ids,
+    *claims = (struct claims){graph, outline->types, holders, outline,
                               must_alloc(graph->looks.count, sizeof *claims->look_types)};
 }
 
 void claims_deinit(struct claims *claims)
 {
-    free(claims->of_block);
     free(claims->look_types);
 }
 
@@ -23,7 +17,7 @@ uint32_t type_of_block(struct claims *claims, uint32_t block, const struct origi
 {
     const struct heap_graph *graph = claims->graph;
     const struct block_look *look = look_of(graph, block);
-    uint32_t *known = &claims->look_types[claims->ids[block]];
+    uint32_t *known = &claims->look_types[graph->tags[block].id];
     if (UNLIKELY(*known == 0))
         *known = type_by_look(claims->types, look) + 1;
     uint32_t type = *known - 1;
@@ -37,20 +31,10 @@ uint32_t type_of_block(struct claims *claims, uint32_t block, const struct origi
     return type;
 }
 
-void claim_as(struct claims *claims, uint32_t block, const struct origin *origin, uint32_t type,
-              struct claim claim)
+void claim_under_root(struct claims *claims, uint32_t block, uint32_t root, uint32_t type)
 {
-    const struct block_look *look = look_of(claims->graph, block);
-    const uint32_t id = outline_edge_for(
-        claims->outline,
-        (struct outline_edge){origin->node, type, origin->slot.member, .size = look->size});
-    struct outline_edge *edge = &claims->outline->edges.items[id];
-    /* The example is one from well inside the series, whose ends are often special. */
-    if ((edge->blocks & (edge->blocks + 1)) == 0)
-        edge->example = block;
-    edge->blocks++;
-    edge->resident += look->resident;
-    claims->ids[block] = id;
-    claim.is_made = true;
-    claims->of_block[block] = claim;
+    claim_block(claims, block,
+                outline_edge_for(claims->outline,
+                                 (struct outline_edge){
+                                     root, type, .size = look_of(claims->graph, block)->size}));
 }

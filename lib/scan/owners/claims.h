@@ -5,17 +5,6 @@
 #include "scan/names/holders.h"
 #include "scan/owners/outline.h"
 
-#define MAX_CLAIM_LEVEL 31
-
-struct claim {
-    uint16_t is_made : 1;
-    uint16_t stage : 6; /* see ranks.h */
-    uint16_t level : 5; /* how far it is from its holder, with a whole list or tree as one step */
-    uint16_t is_bytes : 1;                  /* a `char *` leads to it */
-    uint16_t has_parts : 1;                 /* its members are holders of their own */
-    uint16_t is_entered : 1, is_shared : 1; /* see sharing.h */
-} __attribute__((packed));
-
 /* Where a pointer is kept. */
 struct origin {
     uint32_t node; /* of the outline */
@@ -28,10 +17,6 @@ struct claims {
     struct block_types *types;
     struct holders *holders;
     struct outline *outline;
-    struct claim *of_block;
-    /* These are the graph's `look_ids`. Once a block is claimed, they have its edge in the outline.
-     */
-    uint32_t *ids;
     uint32_t *look_types; /* plus one, or 0 until it is needed */
 };
 
@@ -42,12 +27,27 @@ void claims_deinit(struct claims *claims);
 /* The type that an unclaimed block has, by its look and by the pointer to it. */
 uint32_t type_of_block(struct claims *claims, uint32_t block, const struct origin *origin,
                        bool is_exact);
-void claim_as(struct claims *claims, uint32_t block, const struct origin *origin, uint32_t type,
-              struct claim claim);
+
+/* `edge` is the outline's. */
+static inline void claim_block(struct claims *claims, uint32_t block, uint32_t edge)
+{
+    struct outline_edge *own = &claims->outline->edges.items[edge];
+    struct block_tag *tag = &claims->graph->tags[block];
+    own->resident += claims->graph->looks.items[tag->id].resident;
+    /* The example is one from well inside the series, whose ends are often special. */
+    if (UNLIKELY((own->blocks & (own->blocks + 1)) == 0))
+        own->example = block;
+    own->blocks++;
+    tag->id = edge & TAG_IDS;
+    tag->is_claimed = true;
+}
+
+/* For one that no pointer leads to, and that counts under a root of the outline. */
+void claim_under_root(struct claims *claims, uint32_t block, uint32_t root, uint32_t type);
 
 static inline const struct outline_edge *edge_of_block(const struct claims *claims, uint32_t block)
 {
-    return &claims->outline->edges.items[claims->ids[block]];
+    return &claims->outline->edges.items[claims->graph->tags[block].id];
 }
 
 static inline uint32_t owner_of_node(const struct outline *outline, uint32_t node)

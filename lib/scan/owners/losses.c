@@ -34,7 +34,7 @@ static void add_head(struct losing *losing, uint32_t block, const struct origin 
                      bool is_exact)
 {
     struct claims *claims = losing->search->claims;
-    claims->of_block[block].is_made = true;
+    claims->graph->tags[block].is_claimed = true;
     ARRAY_PUSH(&losing->heads,
                (struct head){block, type_of_block(claims, block, origin, is_exact)});
 }
@@ -47,7 +47,7 @@ static void gather_cycle(struct losing *losing)
         const struct block_type type = claims->types->list.items[losing->heads.items[i].type];
         struct edges edges = edges_of(&claims->graph->of_blocks, losing->heads.items[i].block);
         for (const struct edge *edge; (edge = edges_next(&edges));)
-            if (is_plain_edge(edge) && !claims->of_block[edge->target].is_made &&
+            if (is_plain_edge(edge) && !claims->graph->tags[edge->target].is_claimed &&
                 claims->graph->marks[edge->target].state == BLOCK_LOST_CYCLE)
                 add_head(losing, edge->target,
                          &(struct origin){.slot = block_slot(&type, edge_word(&edges) * WORD_SIZE),
@@ -78,9 +78,9 @@ static void claim_structure(struct losing *losing, uint32_t first, enum loss_sha
     add_head(losing, first, &(struct origin){0}, false);
     if (shape == LOSS_CYCLE)
         gather_cycle(losing);
-    const struct origin root = {.node = count_structure(losing, shape)};
+    const uint32_t root = count_structure(losing, shape);
     ARRAY_FOR_EACH(head, &losing->heads)
-        claim_as(losing->search->claims, head->block, &root, head->type, (struct claim){0});
+        claim_under_root(losing->search->claims, head->block, root, head->type);
     ARRAY_FOR_EACH(head, &losing->heads)
         search_from_block(losing->search, head->block);
 }
@@ -92,7 +92,8 @@ void claim_lost_blocks(struct search *search, struct scan_result *result)
     outline_begin_losses(claims->outline);
     for (uint32_t i = 0; i < claims->graph->count; i++) {
         const enum block_state state = claims->graph->marks[i].state;
-        if (!claims->of_block[i].is_made && state != BLOCK_LOST_BELOW)
+        if ((state == BLOCK_LOST_HEAD || state == BLOCK_LOST_CYCLE) &&
+            !claims->graph->tags[i].is_claimed)
             claim_structure(&losing, i, state == BLOCK_LOST_CYCLE ? LOSS_CYCLE : LOSS_HEAD);
     }
     number_set_deinit(&losing.losses);

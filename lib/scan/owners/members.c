@@ -42,7 +42,7 @@ void divide_block(struct member_holders *members, uint32_t block, uint32_t node,
     ARRAY_PUSH(&members->list,
                (struct divided_block){owner_of_node(claims->outline, node), element, path,
                                       pointer->depth + 1, type->shape, .repeats = type->repeats});
-    claims->of_block[block].has_parts = true;
+    claims->graph->tags[block].has_parts = true;
 }
 
 struct named_pointer enter_member(struct member_holders *members, uint32_t block, uint64_t offset,

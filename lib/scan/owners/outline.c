@@ -116,7 +116,8 @@ static uint32_t find_edge(const struct outline *outline, const struct outline_ed
     TABLE_FOR_EACH_MATCH(id, &outline->edge_table, hash) {
         const struct outline_edge *edge = &outline->edges.items[id];
         if (edge->from == key->from && edge->type == key->type && edge->size == key->size &&
-            edge->member == key->member)
+            edge->member == key->member && edge->stage == key->stage &&
+            edge->are_bytes == key->are_bytes)
             return id;
     }
     return NO_ID;

@@ -28,6 +28,8 @@ struct outline_edge {
     uint32_t from, type;
     const char *member;
     uint64_t size;
+    uint8_t stage;  /* of the search that claimed them; see ranks.h */
+    bool are_bytes; /* a `char *` leads to them */
 
     uint32_t to;
     uint32_t example;
@@ -58,7 +60,7 @@ uint32_t outline_loss_root(struct outline *outline, uint32_t loss, uint32_t kind
 /* The lost blocks have a limit on edges of their own. */
 void outline_begin_losses(struct outline *outline);
 
-/* The edge with the first four members of `key`, which it makes if need be. */
+/* The edge with the first six members of `key`, which it makes if need be. */
 uint32_t outline_edge_for(struct outline *outline, struct outline_edge key);
 
 static inline struct heap_amount edge_amount(const struct outline_edge *edge)

@@ -1,6 +1,5 @@
 #include "scan/owners/owners.h"
 
-#include "scan/graph/ownership.h"
 #include "scan/owners/losses.h"
 
 /* The first root, which is the only one. */
@@ -38,15 +37,20 @@ static void outline_sizes(const struct heap_graph *graph, struct holders *holder
 static void claim_unproven_blocks(struct search *search)
 {
     struct claims *claims = search->claims;
-    for (int pointed_to = 0; pointed_to <= 1; pointed_to++) {
-        for (uint32_t i = 0; i < claims->graph->count; i++) {
-            if (claims->of_block[i].is_made || block_is_lost(claims->graph, i) ||
-                claims->graph->marks[i].is_pointed_to != pointed_to)
+    const struct heap_graph *graph = claims->graph;
+    bool has_more = true;
+    for (int pointed_to = 0; pointed_to <= 1 && has_more; pointed_to++) {
+        has_more = false;
+        for (uint32_t i = 0; i < graph->count; i++) {
+            if (graph->marks[i].state != BLOCK_UNPROVEN || graph->tags[i].is_claimed)
                 continue;
-            const struct origin root = {
-                .node = outline_holder_root(claims->outline, holder_of_unproven(claims->holders),
-                                            NO_ID)};
-            claim_as(claims, i, &root, type_of_block(claims, i, &root, false), (struct claim){0});
+            has_more = true;
+            if (graph->marks[i].is_pointed_to > pointed_to)
+                continue;
+            claim_under_root(
+                claims, i,
+                outline_holder_root(claims->outline, holder_of_unproven(claims->holders), NO_ID),
+                type_of_block(claims, i, &(struct origin){0}, false));
             search_from_block(search, i);
         }
     }
@@ -58,7 +62,6 @@ void find_owners(struct heap_graph *graph, struct holders *holders, struct outli
         outline_sizes(graph, holders, outline);
         return;
     }
-    find_owning_edges(graph);
     CLEANUP(claims_deinit) struct claims claims;
     claims_init(&claims, graph, holders, outline);
     CLEANUP(search_deinit) struct search search;
@@ -73,6 +76,6 @@ void find_owners(struct heap_graph *graph, struct holders *holders, struct outli
 
 uint32_t outline_edge_of(const struct heap_graph *graph, struct outline *outline, uint32_t block)
 {
-    return graph->has_edges ? graph->look_ids[block]
+    return graph->has_edges ? graph->tags[block].id
                             : edge_of_size(outline, block_at(&graph->layout.blocks, block).size);
 }

@@ -5,7 +5,7 @@
 #include "scan/owners/outline.h"
 
 /* It adds the holders and the losses to the holders' result, as yet without amounts. The graph's
- * `look_ids` then have each block's edge in the outline. Without edges, there is one holder. */
+ * tags then have each block's edge in the outline. Without edges, there is one holder. */
 void find_owners(struct heap_graph *graph, struct holders *holders, struct outline *outline);
 
 /* The outline's edge that has the block. */

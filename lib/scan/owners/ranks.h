@@ -43,23 +43,25 @@ static inline enum rank rank_by_form(const struct edge *edge, const struct slot 
 
 /* A root may well point to the first block of a list that a removed one still points to. It is a
  * reference only if it points further in. */
-static inline enum rank rank_in_root(const struct heap_graph *graph, const struct edge *edge,
-                                     const struct slot *slot)
+static inline enum rank rank_in_root(const struct edge *edge, const struct slot *slot,
+                                     struct block_tag target)
 {
     const enum rank rank = rank_by_form(edge, slot);
-    return graph->marks[edge->target].is_deep ? MAX(rank, RANK_REFERENCE) : rank;
+    return target.is_deep ? MAX(rank, RANK_REFERENCE) : rank;
 }
 
-/* `is_bytes` says that the block's type has no pointers, whatever the slot says. */
-static inline enum rank rank_in_block(const struct heap_graph *graph, const struct edge *edge,
-                                      const struct slot *slot, bool is_bytes)
+/* For an edge that is not owning. `is_bytes` says that its block has pointers only where DWARF
+ * says.
+ */
+static inline enum rank rank_unless_owning(const struct edge *edge, const struct slot *slot,
+                                           bool is_bytes, struct block_tag target)
 {
     const enum rank rank = rank_by_form(edge, slot);
-    if (edge->is_owning || rank > RANK_INNER)
+    if (rank > RANK_INNER)
         return rank;
     if (!slot->is_pointer && (is_bytes || edge->follows_text))
         return RANK_STALE;
-    if (!graph->marks[edge->target].is_owned)
+    if (!target.is_owned)
         return rank;
     return rank == RANK_INNER ? RANK_STALE : RANK_REFERENCE;
 }

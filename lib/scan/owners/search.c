@@ -1,119 +1,188 @@
 #include "scan/owners/search.h"
 
-#define FETCH_AHEAD 6
-#define LONG_QUEUE 65536
-
-/* A block or a root whose pointers are being followed. */
-struct source {
-    uint64_t size; /* 0 for a root */
-    unsigned level;
-    unsigned next_stage; /* the first that one of them waits for */
-};
+#define BATCH 32 /* of blocks, whose misses of the cache go side by side */
+#define FEW_EDGES 8
+#define LEAST_SORTED 4096
+#define DECISION_BITS 12
 
 struct pointer {
     const struct edge *edge;
     struct origin origin;
     struct named_pointer name;
     enum rank rank;
+    uint64_t source_size; /* 0 in a root */
+};
+
+/* What became of a pointer. Millions are alike in all that decides it, so that is done once. */
+struct decision {
+    uint64_t key[2];
+    uint32_t edge;      /* of the outline, if its block was claimed; else NO_ID */
+    uint8_t next_stage; /* that it waits for, or STAGE_COUNT */
+    bool is_linked;
 };
 
 void search_init(struct search *search, struct claims *claims)
 {
-    *search = (struct search){claims, .members.claims = claims};
+    *search =
+        (struct search){claims, .members.claims = claims,
+                        .decisions = must_alloc(1 << DECISION_BITS, sizeof *search->decisions)};
+    ownership_init(&search->ownership, claims->graph);
 }
 
 void search_deinit(struct search *search)
 {
     member_holders_deinit(&search->members);
-    ARRAY_FREE(&search->linked.blocks);
-    ARRAY_FREE(&search->further.blocks);
+    ownership_deinit(&search->ownership);
+    ARRAY_FREE(&search->linked);
+    ARRAY_FREE(&search->further);
+    ARRAY_FREE(&search->at_hand);
     ARRAY_FREE(&search->entrances);
+    free(search->decisions);
 }
 
 /* A thread that is at work on a variable's blocks does not keep them. */
-OUT_OF_LINE static void note_rival(struct search *search, const struct source *source,
-                                   const struct pointer *pointer, unsigned stage)
+static bool may_be_rival(enum root_kind kind, const struct outline_edge *claimed)
+{
+    return kind <= MAX(kind_of_stage(claimed->stage), ROOT_TLS);
+}
+
+/* Returns whether it is one. */
+static bool note_rival(struct search *search, const struct pointer *pointer, unsigned stage)
 {
     const struct claims *claims = search->claims;
+    const struct outline_node *nodes = claims->outline->nodes.items;
     const uint32_t block = pointer->edge->target;
     const struct outline_edge *own = edge_of_block(claims, block);
     const uint32_t rival = owner_of_node(claims->outline, pointer->origin.node);
-    struct claim *claim = &claims->of_block[block];
     if (rival == owner_of_node(claims->outline, own->to) || pointer->rank > RANK_REFERENCE ||
-        kind_of_stage(stage) > MAX(kind_of_stage(claim->stage), ROOT_TLS))
-        return;
-    const unsigned level = source->level + (own->size != source->size);
-    claim->is_entered = true;
-    ARRAY_PUSH(&search->entrances,
-               (struct entrance){block, rival,
-                                 stage <= claim->stage && level <= claim->level &&
-                                     level < MAX_CLAIM_LEVEL});
+        !may_be_rival(kind_of_stage(stage), own))
+        return false;
+    const uint32_t depth = nodes[pointer->origin.node].depth + (own->size != pointer->source_size);
+    claims->graph->tags[block].is_entered = true;
+    ARRAY_PUSH(
+        &search->entrances,
+        (struct entrance){block, rival, stage <= own->stage && depth <= nodes[own->to].depth});
+    return true;
 }
 
-static void claim_target(struct search *search, const struct source *source,
-                         const struct pointer *pointer)
+static void take_block(struct search *search, uint32_t block, const struct decision *decision)
+{
+    block_list *list = decision->is_linked ? &search->linked : &search->further;
+    claim_block(search->claims, block, decision->edge);
+    ARRAY_PUSH(list, block);
+}
+
+static void claim_target(struct search *search, const struct pointer *pointer,
+                         struct decision *decision)
 {
     struct claims *claims = search->claims;
     const uint32_t block = pointer->edge->target;
     const bool is_exact = pointer->edge->kind == EDGE_EXACT;
-    const bool is_linked = look_of(claims->graph, block)->size == source->size;
+    const uint64_t size = look_of(claims->graph, block)->size;
     const struct shape *pointee = is_exact ? pointer->origin.slot.pointee : NULL;
-    claim_as(
-        claims, block, &pointer->origin, type_of_block(claims, block, &pointer->origin, is_exact),
-        (struct claim){.stage = search->stage & 63,
-                       .level = MIN(source->level + !is_linked, MAX_CLAIM_LEVEL) & MAX_CLAIM_LEVEL,
-                       .is_bytes = pointee && pointee->kind == SHAPE_SCALAR});
-    if (UNLIKELY(pointer->name.shape) && pointee)
+    const uint32_t type = type_of_block(claims, block, &pointer->origin, is_exact);
+    decision->is_linked = size == pointer->source_size;
+    decision->edge = outline_edge_for(
+        claims->outline,
+        (struct outline_edge){pointer->origin.node, type, pointer->origin.slot.member, size,
+                              (uint8_t)search->stage,
+                              .are_bytes = pointee && pointee->kind == SHAPE_SCALAR});
+    take_block(search, block, decision);
+    if (pointer->name.shape && pointee)
         divide_block(&search->members, block, pointer->origin.node, &pointer->name);
-    struct block_queue *queue = is_linked ? &search->linked : &search->further;
-    ARRAY_PUSH(&queue->blocks, block);
 }
 
-static bool is_of_interest(const struct search *search, const struct edge *edge)
-{
-    const struct claim claim = search->claims->of_block[edge->target];
-    return !claim.is_made || (search->is_for_holders && !claim.is_entered && is_plain_edge(edge));
-}
-
-static void follow(struct search *search, struct source *source, const struct pointer *pointer)
+/* Returns whether the same can be done with the next such pointer. */
+static bool follow(struct search *search, const struct pointer *pointer, struct decision *decision)
 {
     const unsigned own_stage = stage_of(pointer->rank, kind_of_stage(search->stage));
-    if (search->claims->of_block[pointer->edge->target].is_made)
-        note_rival(search, source, pointer, MAX(own_stage, search->stage));
-    else if (own_stage <= search->stage)
-        claim_target(search, source, pointer);
+    *decision = (struct decision){.edge = NO_ID, .next_stage = STAGE_COUNT};
+    if (search->claims->graph->tags[pointer->edge->target].is_claimed)
+        return !note_rival(search, pointer, MAX(own_stage, search->stage));
+    if (own_stage <= search->stage)
+        claim_target(search, pointer, decision);
     else
-        source->next_stage = MIN(source->next_stage, own_stage);
+        decision->next_stage = (uint8_t)own_stage;
+    return true;
 }
 
-FLATTEN static void follow_block(struct search *search, uint32_t block)
+OUT_OF_LINE static bool decide(struct search *search, uint32_t block, const struct edge *edge,
+                               uint64_t word, struct decision *decision)
 {
     const struct claims *claims = search->claims;
-    struct edges edges = edges_of(&claims->graph->of_blocks, block);
-    if (edges.next == edges.end)
-        return;
-    const struct claim claim = claims->of_block[block];
     const struct outline_edge *own = edge_of_block(claims, block);
-    const struct block_type type = claims->types->list.items[own->type];
-    const uint32_t node = own->to;
-    struct source source = {own->size, claim.level, STAGE_COUNT};
+    const struct block_type *type = &claims->types->list.items[own->type];
+    const struct block_tag target = claims->graph->tags[edge->target];
+    const uint64_t target_size = target.is_claimed ? edge_of_block(claims, edge->target)->size
+                                                   : look_of(claims->graph, edge->target)->size;
+    struct pointer pointer = {
+        edge,
+        {own->to, block_slot(type, word * WORD_SIZE), type->source == TYPE_BY_GUESS},
+        .source_size = own->size};
+    const struct slot *slot = &pointer.origin.slot;
+    const bool is_bytes =
+        type->shape ? !pointer.origin.is_guess && !slot->is_unclear : own->are_bytes;
+    pointer.rank = is_owning(&search->ownership, own->size, word, target_size)
+                       ? rank_by_form(edge, slot)
+                       : rank_unless_owning(edge, slot, is_bytes, target);
+    const bool has_parts = claims->graph->tags[block].has_parts;
+    if (has_parts)
+        pointer.name = enter_member(&search->members, block, word * WORD_SIZE, &pointer.origin);
+    /* A lost block's type may go by its own pointers. */
+    const bool is_alike =
+        !has_parts && !(block_is_lost(claims->graph, edge->target) && !slot->pointee &&
+                        has_lookalikes(claims->types, target_size));
+    return follow(search, &pointer, decision) && is_alike;
+}
+
+static bool is_of_interest(const struct search *search, const struct edge *edge,
+                           struct block_tag target)
+{
+    return !target.is_claimed ||
+           (search->is_for_holders && !target.is_entered && is_plain_edge(edge));
+}
+
+/* Words that are so far apart are alike. */
+static uint64_t period_of(const struct claims *claims, const struct outline_edge *own)
+{
+    const struct block_type *type = &claims->types->list.items[own->type];
+    if (telling_word(own->size, 1) || (type->shape && !type->repeats))
+        return UINT64_MAX;
+    return type->shape ? MAX(type->shape->size, 1) : 1;
+}
+
+static void follow_block(struct search *search, uint32_t block, struct edges edges)
+{
+    const struct block_tag *tags = search->claims->graph->tags;
+    const struct block_tag own = tags[block];
+    const uint64_t period = period_of(search->claims, edge_of_block(search->claims, block));
+    const uint64_t source = own.id | (uint64_t)own.has_parts << 26 | (uint64_t)search->stage << 27 |
+                            (uint64_t)search->is_for_holders << 33;
+    unsigned next_stage = STAGE_COUNT;
     for (const struct edge *edge; (edge = edges_next(&edges));) {
-        if (!is_of_interest(search, edge))
+        if (edges.end - edge > BATCH)
+            __builtin_prefetch(&tags[edge[BATCH].target]);
+        const struct block_tag target = tags[edge->target];
+        if (!is_of_interest(search, edge, target))
             continue;
-        const uint64_t offset = edge_word(&edges) * WORD_SIZE;
-        struct pointer pointer = {edge, .origin = {node, .is_guess = type.source == TYPE_BY_GUESS}};
-        if (type.shape)
-            pointer.origin.slot = block_slot(&type, offset);
-        const bool has_no_pointer =
-            type.shape ? !pointer.origin.is_guess && !pointer.origin.slot.is_unclear
-                       : claim.is_bytes;
-        pointer.rank = rank_in_block(claims->graph, edge, &pointer.origin.slot, has_no_pointer);
-        if (UNLIKELY(claim.has_parts))
-            pointer.name = enter_member(&search->members, block, offset, &pointer.origin);
-        follow(search, &source, &pointer);
+        const uint64_t word = edge_word(&edges);
+        const uint64_t key[] = {source | (uint64_t)target.id << 34 |
+                                    (uint64_t)target.is_claimed << 60 |
+                                    (uint64_t)target.is_owned << 61 | UINT64_C(1) << 63,
+                                (period == UINT64_MAX ? word : word % period) << 4 |
+                                    (uint64_t)edge->kind << 1 | edge->follows_text};
+        struct decision *decision =
+            &search->decisions[hash_mix(key[0], key[1] << 8) % (1 << DECISION_BITS)];
+        if (decision->key[0] == key[0] && decision->key[1] == key[1]) {
+            if (decision->edge != NO_ID)
+                take_block(search, edge->target, decision);
+        } else if (decide(search, block, edge, word, decision)) {
+            memcpy(decision->key, key, sizeof key);
+        }
+        next_stage = MIN(next_stage, decision->next_stage);
     }
-    if (source.next_stage < STAGE_COUNT && search->is_for_holders)
-        ARRAY_PUSH(&search->waiting[source.next_stage].blocks, block);
+    if (next_stage < STAGE_COUNT && search->is_for_holders)
+        ARRAY_PUSH(&search->waiting[next_stage].blocks, block);
 }
 
 static void follow_root(struct search *search, uint32_t index)
@@ -121,14 +190,13 @@ static void follow_root(struct search *search, uint32_t index)
     const struct claims *claims = search->claims;
     const struct root *root = &claims->graph->roots.items[index];
     struct edges edges = edges_of(&claims->graph->of_roots, index);
-    struct source source = {.next_stage = STAGE_COUNT};
+    unsigned next_stage = STAGE_COUNT;
     for (const struct edge *edge; (edge = edges_next(&edges));) {
         const uint64_t word = edge_word(&edges);
-        const bool is_claimed = claims->of_block[edge->target].is_made;
-        /* Naming a thread's pointers is slow, and they are no variable's rivals. */
-        if (word < root->dead_words || !is_of_interest(search, edge) ||
-            (is_claimed &&
-             root->kind > MAX(kind_of_stage(claims->of_block[edge->target].stage), ROOT_TLS)))
+        const struct block_tag target = claims->graph->tags[edge->target];
+        /* That saves naming most of a thread's pointers, which is slow. */
+        if (word < root->dead_words || !is_of_interest(search, edge, target) ||
+            (target.is_claimed && !may_be_rival(root->kind, edge_of_block(claims, edge->target))))
             continue;
         const struct holding holding = *holding_at(claims->holders, root, word);
         const uint64_t offset = root->start + word * WORD_SIZE - holding.start;
@@ -138,51 +206,80 @@ static void follow_root(struct search *search, uint32_t index)
              .slot = holding.shape ? slot_at(holding.shape, offset) : (struct slot){0}},
             .name = {holding.shape, offset, 0}};
         pointer.rank =
-            root->is_dead ? RANK_HIDDEN : rank_in_root(claims->graph, edge, &pointer.origin.slot);
-        follow(search, &source, &pointer);
+            root->is_dead ? RANK_HIDDEN : rank_in_root(edge, &pointer.origin.slot, target);
+        struct decision decision;
+        follow(search, &pointer, &decision);
+        next_stage = MIN(next_stage, decision.next_stage);
     }
-    if (source.next_stage < STAGE_COUNT)
-        ARRAY_PUSH(&search->waiting[source.next_stage].roots, index);
+    if (next_stage < STAGE_COUNT)
+        ARRAY_PUSH(&search->waiting[next_stage].roots, index);
 }
 
-/* Each step needs what the one before has fetched. */
-static ALWAYS_INLINE void fetch_ahead(const struct claims *claims, const uint32_t *next)
+/* Many blocks are followed much faster in the order of their addresses. */
+static void sort_blocks(block_list *list, uint32_t total)
 {
-    const struct edge_list *list = &claims->graph->of_blocks;
-    const uint32_t far = next[3 * FETCH_AHEAD];
-    __builtin_prefetch(&list->starts[far]);
-    __builtin_prefetch(&claims->ids[far]);
-    __builtin_prefetch(&claims->of_block[far]);
-    __builtin_prefetch(&list->edges.items[list->starts[next[2 * FETCH_AHEAD]]]);
-    struct edges edges = edges_of(list, next[FETCH_AHEAD]);
-    edges.end = MIN(edges.end, edges.next + FETCH_AHEAD);
-    for (const struct edge *edge; (edge = edges_next(&edges));) {
-        __builtin_prefetch(&claims->ids[edge->target]);
-        __builtin_prefetch(&claims->of_block[edge->target]);
-        __builtin_prefetch(&claims->graph->marks[edge->target]);
-    }
+    const size_t masks = total / 64 + 1;
+    if (list->count < MAX(LEAST_SORTED, masks / 4))
+        return;
+    AUTO_FREE uint64_t *bits = must_alloc(masks, sizeof *bits);
+    ARRAY_FOR_EACH(block, list)
+        bits[*block / 64] |= UINT64_C(1) << *block % 64;
+    uint32_t *block = list->items;
+    for (uint32_t i = 0; i < masks; i++)
+        for (uint64_t left = bits[i]; left; left &= left - 1)
+            *block++ = i * 64 + (uint32_t)__builtin_ctzll(left);
 }
 
-static uint32_t take_next(const struct claims *claims, struct block_queue *queue)
+FLATTEN static void follow_batch(struct search *search, const uint32_t *blocks, size_t count)
 {
-    const size_t left = queue->blocks.count - queue->taken;
-    if (queue->taken >= LONG_QUEUE && queue->taken >= left / 4) {
-        ARRAY_SPLICE(&queue->blocks, 0, queue->taken, 0);
-        queue->taken = 0;
+    const struct heap_graph *graph = search->claims->graph;
+    struct {
+        uint32_t block;
+        struct edges edges;
+    } batch[BATCH];
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct edges edges = edges_of(&graph->of_blocks, blocks[i]);
+        if (edges.next == edges.end)
+            continue;
+        __builtin_prefetch(edges.next);
+        __builtin_prefetch(&graph->tags[blocks[i]]);
+        batch[kept].block = blocks[i];
+        batch[kept++].edges = edges;
     }
-    if (left > 3 * FETCH_AHEAD)
-        fetch_ahead(claims, &queue->blocks.items[queue->taken]);
-    return queue->blocks.items[queue->taken++];
+    for (size_t i = 0; i < kept; i++) {
+        const struct edges edges = batch[i].edges;
+        for (const struct edge *edge = edges.next; edge < MIN(edges.end, edges.next + FEW_EDGES);
+             edge++) {
+            __builtin_prefetch(&graph->tags[edge->target]);
+            if (count < FEW_EDGES) /* in a list there is nothing else to do side by side */
+                __builtin_prefetch(&graph->of_blocks.starts[edge->target]);
+        }
+    }
+    for (size_t i = 0; i < kept; i++)
+        follow_block(search, batch[i].block, batch[i].edges);
+}
+
+static void take_up(const struct search *search, block_list *found, block_list *at_hand)
+{
+    const block_list done = *at_hand;
+    *at_hand = *found;
+    *found = (block_list){done.items, 0, done.capacity};
+    sort_blocks(at_hand, search->claims->graph->count);
+}
+
+static void follow_all(struct search *search, const block_list *list)
+{
+    for (size_t i = 0; i < list->count; i += BATCH)
+        follow_batch(search, &list->items[i], MIN(list->count - i, BATCH));
 }
 
 static void finish_stage(struct search *search)
 {
-    for (;;) {
-        struct block_queue *queue =
-            search->linked.taken < search->linked.blocks.count ? &search->linked : &search->further;
-        if (queue->taken == queue->blocks.count)
-            return;
-        follow_block(search, take_next(search->claims, queue));
+    while (search->linked.count + search->further.count > 0) {
+        take_up(search, search->linked.count > 0 ? &search->linked : &search->further,
+                &search->at_hand);
+        follow_all(search, &search->at_hand);
     }
 }
 
@@ -194,8 +291,8 @@ void search_from_roots(struct search *search)
     search->is_for_holders = true;
     for (search->stage = 0; search->stage < STAGE_COUNT; search->stage++) {
         ARRAY_FREE_EACH(root, &search->waiting[search->stage].roots, follow_root(search, *root));
-        ARRAY_FREE_EACH(block, &search->waiting[search->stage].blocks,
-                        follow_block(search, *block));
+        follow_all(search, &search->waiting[search->stage].blocks);
+        ARRAY_FREE(&search->waiting[search->stage].blocks);
         finish_stage(search);
     }
     search->is_for_holders = false;
@@ -204,6 +301,6 @@ void search_from_roots(struct search *search)
 
 void search_from_block(struct search *search, uint32_t block)
 {
-    follow_block(search, block);
+    follow_batch(search, &block, 1);
     finish_stage(search);
 }

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "scan/owners/members.h"
+#include "scan/owners/ownership.h"
 #include "scan/owners/ranks.h"
 #include "scan/owners/sharing.h"
 
-struct block_queue {
-    ARRAY(uint32_t) blocks;
-    size_t taken;
-};
+typedef ARRAY(uint32_t) block_list;
+
+struct decision;
 
 struct search {
     struct claims *claims;
@@ -17,9 +17,12 @@ struct search {
     unsigned stage;
     bool is_for_holders; /* else nothing waits, and there are no rivals */
     /* The first has the blocks that a block of their own size leads to, which are no further. */
-    struct block_queue linked, further;
+    block_list linked, further;
+    block_list at_hand;
+    struct ownership ownership;
+    struct decision *decisions;
     struct {
-        ARRAY(uint32_t) roots, blocks;
+        block_list roots, blocks;
     } waiting[STAGE_COUNT];
     entrance_array entrances;
 };

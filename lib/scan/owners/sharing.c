@@ -21,10 +21,10 @@ static uint32_t holder_of(const struct claims *claims, uint32_t block)
 static uint64_t share_block(struct sharing *sharing, uint32_t block, uint32_t holder)
 {
     struct claims *claims = sharing->claims;
-    if (!claims->of_block[block].is_made || claims->of_block[block].is_shared ||
+    if (!claims->graph->tags[block].is_claimed || claims->graph->tags[block].is_shared ||
         holder_of(claims, block) != holder)
         return 0;
-    claims->of_block[block].is_shared = true;
+    claims->graph->tags[block].is_shared = true;
     ARRAY_PUSH(&sharing->pending, block);
     return edge_of_block(claims, block)->size;
 }
@@ -85,7 +85,7 @@ void measure_sharing(struct claims *claims, const entrance_array *entrances,
     struct sharing sharing = {.claims = claims};
     for (int ties = 1; ties >= 0; ties--)
         ARRAY_FOR_EACH(entrance, entrances)
-            if (entrance->is_tie == ties && !claims->of_block[entrance->block].is_shared)
+            if (entrance->is_tie == ties && !claims->graph->tags[entrance->block].is_shared)
                 enter(&sharing, entrance);
     choose_rivals(&sharing, result);
     ARRAY_FREE(&sharing.pending);

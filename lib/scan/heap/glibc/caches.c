@@ -237,11 +237,10 @@ static void try_as_cache(struct lists *lists, uint32_t index, bool may_be_plain)
 static void take_caches_by_shape(struct lists *lists)
 {
     const size_t count = lists->walk->layout->blocks.list.count;
-    for (uint32_t i = 0; i < count; i++)
-        try_as_cache(lists, i, false);
-    const bool is_mixed = lists->mixed_links > 0;
-    for (uint32_t i = 0; i < count && !is_mixed; i++)
-        try_as_cache(lists, i, true);
+    for (int may_be_plain = 0; may_be_plain <= (lists->mixed_links == 0); may_be_plain++)
+        for (uint32_t i = 0; i < count; i++)
+            if (has_size_of_cache(chunk_size_of(lists, i)))
+                try_as_cache(lists, i, may_be_plain);
 }
 
 /* A block that still looks cached may be so, in a cache that was not understood. Or it is in use

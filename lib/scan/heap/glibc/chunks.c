@@ -5,6 +5,7 @@
  * accepted only at a chunk that some thread has in hand. Anywhere else it is a break. */
 #include "scan/heap/glibc/chunks.h"
 
+#include "scan/heap/glibc/keys.h"
 #include "scan/heap/glibc/transit.h"
 
 #define PLAUSIBLE_CHUNKS 16
@@ -41,7 +42,7 @@ static bool fits(const struct chain *chain, uint64_t chunk, uint64_t head)
 }
 
 /* Where the fence that starts here ends; 0 if none does. */
-static uint64_t fence_end(const struct chain *chain, uint64_t chunk)
+OUT_OF_LINE static uint64_t fence_end(const struct chain *chain, uint64_t chunk)
 {
     const uint64_t limit = chain->segment.limit;
     const uint64_t size = size_in(chunk_head(chain->walk, chunk));
@@ -83,6 +84,9 @@ static void add_block(struct chain *chain, uint64_t chunk, uint64_t next)
 {
     blocks_add(&chain->layout->blocks, chunk + CHUNK_HEADER, next - chunk - WORD_SIZE);
     chain->layout->header_bytes += WORD_SIZE;
+    if (UNLIKELY(looks_random(read_word(&chain->walk->reader, chunk + CHUNK_HEADER + WORD_SIZE))) &&
+        !chain->walk->image->is_unread)
+        ARRAY_PUSH(&chain->walk->keyed, chunk + CHUNK_HEADER);
 }
 
 static void add_block_in_transit(struct chain *chain, uint64_t chunk, uint64_t next,
@@ -143,7 +147,7 @@ static const struct held_word *word_at_work(const struct chain *chain, uint64_t 
 
 /* If a thread may be splitting `rest` off the chunk, takes that and returns where to go on; else 0.
  * Old headers can fake any of the evidence, so all that a wrong guess could touch is in transit. */
-static uint64_t take_split(struct chain *chain, uint64_t chunk, uint64_t rest)
+OUT_OF_LINE static uint64_t take_split(struct chain *chain, uint64_t chunk, uint64_t rest)
 {
     chain->word = word_in_hand(chain->walk, rest, UINT64_MAX);
     const struct held_word *word = word_at_work(chain, rest) ?: word_at_work(chain, chunk);
@@ -216,7 +220,7 @@ static uint64_t take_moving_top(struct chain *chain, uint64_t chunk)
 }
 
 /* Leaves all from `start` to the next plausible chunk unclaimed, and returns that or the limit. */
-static uint64_t skip(struct chain *chain, uint64_t start, uint64_t from)
+OUT_OF_LINE static uint64_t skip(struct chain *chain, uint64_t start, uint64_t from)
 {
     walk_claim(chain->walk, chain->claimed_from, start);
     const uint64_t end = MIN(chain->top, chain->segment.limit);
@@ -270,7 +274,7 @@ static uint64_t take_any(struct chain *chain, uint64_t chunk)
     return end ?: skip_break(chain, chunk);
 }
 
-uint64_t walk_segment(struct walk *walk, const struct segment *segment)
+FLATTEN uint64_t walk_segment(struct walk *walk, const struct segment *segment)
 {
     struct chain chain = chain_of(walk, segment);
     for (uint64_t chunk = segment->first_chunk; chunk < chain.segment.limit;)

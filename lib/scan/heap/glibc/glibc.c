@@ -126,6 +126,7 @@ static void walk_deinit(struct walk *walk)
 {
     ARRAY_FREE(&walk->arenas);
     ARRAY_FREE(&walk->in_hand);
+    ARRAY_FREE(&walk->keyed);
 }
 
 bool walk_glibc(const struct process_image *image, struct heap_layout *layout)

@@ -1,14 +1,5 @@
 #include "scan/heap/glibc/keys.h"
 
-#define MIN_BITS 12 /* of either value */
-
-/* Neither an address nor a plain number. One random word in 60,000 fails this too. */
-static bool looks_random(uint64_t word)
-{
-    const int ones = word >> 48 ? __builtin_popcountll(word) : 0;
-    return ones >= MIN_BITS && ones <= 64 - MIN_BITS;
-}
-
 static bool has_mixed_link(struct walk *walk, uint32_t index)
 {
     const struct block_table *table = &walk->layout->blocks;
@@ -39,8 +30,9 @@ struct cache_keys find_cache_keys(struct walk *walk)
 {
     struct cache_keys keys = {0};
     CLEANUP(number_set_deinit) struct number_set candidates = {0};
-    for (uint32_t i = 0; i < walk->layout->blocks.list.count; i++) {
-        if (looks_random(read_key(walk, i)) && has_mixed_link(walk, i)) {
+    ARRAY_FOR_EACH(start, &walk->keyed) {
+        const uint32_t i = blocks_find_start(&walk->layout->blocks, *start);
+        if (i != NO_BLOCK && has_mixed_link(walk, i)) {
             number_set_intern(&candidates, read_key(walk, i));
             ARRAY_PUSH(&keys.bearers, i);
         }

@@ -17,3 +17,12 @@ static inline uint64_t read_key(struct walk *walk, uint32_t index)
 {
     return read_word(&walk->reader, block_at(&walk->layout->blocks, index).start + WORD_SIZE);
 }
+
+#define LEAST_KEY_BITS 12 /* of either value */
+
+/* Neither an address nor a plain number. One random word in 60,000 fails this too. */
+static inline bool looks_random(uint64_t word)
+{
+    const int ones = word >> 48 ? __builtin_popcountll(word) : 0;
+    return ones >= LEAST_KEY_BITS && ones <= 64 - LEAST_KEY_BITS;
+}

@@ -6,8 +6,6 @@
 
 #define HEADER_PLACES UINT64_C(0xaaaaaaaaaaaaaaaa)
 #define NOT_IN_LINK UINT64_C(0xffff00000000000f)
-#define SMALLEST_CACHE UINT64_C(0x250) /* these two are of its chunk */
-#define LARGEST_CACHE UINT64_C(0x320)
 #define CACHE_COUNT_WORDS 19
 #define LEAST_CACHE_HEADS 64
 
@@ -65,8 +63,7 @@ static ALWAYS_INLINE void keep_chunks(const struct keeping *given)
         carry = headers >> (MASK_WORDS - 1);
         for (uint64_t left = headers; left; left &= left - 1) {
             const size_t header = mask * MASK_WORDS + (size_t)__builtin_ctzll(left);
-            if (UNLIKELY(size_in(raw->words[header]) - SMALLEST_CACHE <=
-                         LARGEST_CACHE - SMALLEST_CACHE))
+            if (UNLIKELY(has_size_of_cache(size_in(raw->words[header]))))
                 keep_if_cache(raw, header);
         }
     }

@@ -11,6 +11,8 @@
 #define CHUNK_HEADER (2 * WORD_SIZE)
 #define CHUNK_ALIGNMENT UINT64_C(16)
 #define MIN_CHUNK UINT64_C(32)
+#define SMALLEST_CACHE UINT64_C(0x250) /* these two are of its chunk */
+#define LARGEST_CACHE UINT64_C(0x320)
 #define FAST_BIN_COUNT 10
 #define MAX_MAIN_ARENAS 16 /* glibc's limit on namespaces */
 
@@ -56,6 +58,7 @@ struct walk {
     uint64_t breaks, first_break;        /* places where the chunks make no sense */
     uint64_t broken_lists;               /* of free chunks */
     bool has_unknown_cache;
+    word_array keyed; /* the blocks whose second word could be a cache's key */
     bool is_changing; /* the process ran while it was read, so an arena may know of another top */
 };
 
@@ -73,6 +76,11 @@ static inline uint64_t size_in(uint64_t head)
 static inline uint64_t unmix_link(uint64_t link, uint64_t block)
 {
     return link ^ block >> 12;
+}
+
+static inline bool has_size_of_cache(uint64_t chunk_size)
+{
+    return chunk_size - SMALLEST_CACHE <= LARGEST_CACHE - SMALLEST_CACHE;
 }
 
 static inline void walk_claim(struct walk *walk, uint64_t start, uint64_t end)
