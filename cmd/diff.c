@@ -1,16 +1,19 @@
 #include "base/io/file.h"
+
 #include "base/io/output.h"
 #include "command.h"
 #include "findings/gather.h"
 #include "read_trace.h"
 #include "report/diff_report.h"
+#include "report/scan/saved_scan.h"
+#include "report/scan/scan_diff.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 struct arguments {
     struct trace_source runs;
-    void (*write)(FILE *out, const struct comparison *comparison);
+    bool wants_json;
     struct replay_options replay;
 };
 
@@ -32,7 +35,7 @@ static void take_option(void *context, int key, char *value, struct argp_state *
     case OPTION_FORMAT:
         if (strcmp(value, "text") != 0 && strcmp(value, "json") != 0)
             argp_error(state, "there is no format `%s`; choose text or json", value);
-        arguments->write = strcmp(value, "json") == 0 ? write_diff_json : write_diff_text;
+        arguments->wants_json = strcmp(value, "json") == 0;
         break;
     case ARGP_KEY_ARGS:
         arguments->runs = named_trace(state);
@@ -54,7 +57,8 @@ static const struct syntax syntax = {
     .take = take_option,
     .operands = "BEFORE AFTER",
     .doc = "Compare two runs: which leaks are new, gone, faster or slower. Each is a trace, "
-           "or a report saved by `perf-leak analyze --format json`."
+           "or a report saved by `perf-leak analyze --format json`. Or compare two scans' JSON: "
+           "which holders and losses have grown."
            "\vExample:\n"
            "  perf-leak analyze --format json -o before.json\n"
            "  (fix, rebuild and record again)\n"
@@ -103,24 +107,51 @@ static struct error *load(const char *path, const struct replay_options *replay_
     return NULL;
 }
 
+static struct error *load_scan(const char *path, const struct digest *digest,
+                               struct scan_result *result)
+{
+    if (!digest->scan)
+        return error_new("%s has a trace, and the other only a scan; give two of one kind", path);
+    TRY(error_wrap(read_saved_scan(digest->scan, result), "%s", path));
+    ARRAY_FOR_EACH(message, &result->warnings.messages)
+        say("warning: %s: %s", path, *message);
+    return NULL;
+}
+
+static struct error *diff_scans(const struct arguments *arguments, const struct digest *first,
+                                const struct digest *second)
+{
+    CLEANUP(scan_result_deinit) struct scan_result before = {0};
+    CLEANUP(scan_result_deinit) struct scan_result after = {0};
+    TRY(load_scan(arguments->runs.paths[0], first, &before));
+    TRY(load_scan(arguments->runs.paths[1], second, &after));
+    struct output output;
+    TRY(output_open(&output, NULL));
+    (arguments->wants_json ? write_scan_diff_json : write_scan_diff_text)(output.stream, &before,
+                                                                          &after);
+    return output_close(&output, NULL);
+}
+
 static struct error *diff(const struct arguments *arguments)
 {
     CLEANUP(digest_deinit) struct digest before = {0};
     CLEANUP(digest_deinit) struct digest after = {0};
     TRY(load(arguments->runs.paths[0], &arguments->replay, &before));
     TRY(load(arguments->runs.paths[1], &arguments->replay, &after));
+    if (before.scan || after.scan)
+        return diff_scans(arguments, &before, &after);
     CLEANUP(comparison_deinit) struct comparison comparison;
     TRY(comparison_init(&comparison, &before, &after));
 
     struct output output;
     TRY(output_open(&output, NULL));
-    arguments->write(output.stream, &comparison);
+    (arguments->wants_json ? write_diff_json : write_diff_text)(output.stream, &comparison);
     return output_close(&output, NULL);
 }
 
 int run_diff(int argc, char **argv)
 {
-    struct arguments arguments = {.write = write_diff_text};
+    struct arguments arguments = {0};
     parse_command_line(&syntax, argc, argv, &arguments);
     return conclude(diff(&arguments));
 }

@@ -267,6 +267,8 @@ sources = files(
   'report/scan/scan_report.c',
   'report/scan/scan_json.c',
   'report/scan/ranking.c',
+  'report/scan/saved_scan.c',
+  'report/scan/scan_diff.c',
   'report/scan/scan_text.c',
   'report/scan/scan_words.c',
   'report/html/html.c',

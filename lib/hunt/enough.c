@@ -93,7 +93,8 @@ static bool looks_lost_now(struct early_tests *tests, const struct findings *fin
         return false;
     CLEANUP(graph_deinit) struct heap_graph graph;
     graph_of_blocks(&image, &table, &graph);
-    graph_search(&graph, &image, true);
+    graph_link(&graph, &image, true);
+    graph_mark(&graph);
     return graph.has_edges && is_any_mostly_lost(findings, heap, &graph);
 }
 

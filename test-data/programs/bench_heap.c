@@ -1,8 +1,8 @@
-/* bench_heap BLOCKS tree|list|lost [BYTES|mixed [WORKERS]]: the scan benchmark's heap. Its blocks
- * have 72 bytes, or so many, or from 24 to 1,000. They are linked in a random order, so that
+/* bench_heap BLOCKS tree|list|lost|ordered [BYTES|mixed [WORKERS]]: the scan benchmark's heap. Its
+ * blocks have 72 bytes, or so many, or from 24 to 1,000. They are linked in a random order, so that
  * following a pointer misses the cache: as a binary tree or a list that a global holds, or as a
- * tree that is lost. The first two lose 1,000 blocks besides. Its workers share all that, until the
- * input ends.
+ * tree that is lost. An ordered tree is linked as it was allocated. All but the lost one lose 1,000
+ * blocks besides. Its workers share all that, until the input ends.
  *
  * Built with LeakSanitizer, it prints the seconds that a check takes, for each line of input. */
 #include "vanishing.h"
@@ -34,9 +34,10 @@ static struct node *make_node(size_t number)
 
 static void *build(void *unused)
 {
+    const int is_ordered = strcmp(shape, "ordered") == 0;
     struct node **nodes = malloc(count * sizeof *nodes);
     for (size_t i = 0; i < count; i++) {
-        size_t other = (size_t)random() % (i + 1);
+        size_t other = is_ordered ? i : (size_t)random() % (i + 1);
         nodes[i] = nodes[other];
         nodes[other] = make_node(i);
     }

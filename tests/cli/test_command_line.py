@@ -143,7 +143,7 @@ def test_a_binary_format_is_not_written_to_a_terminal(trace):
     assert "-o FILE" in done.stderr
 
 
-@pytest.mark.parametrize("command", [["scan"], ["probe"], ["analyze"], ["follow", "--size", "1"]])
+@pytest.mark.parametrize("command", [["probe"], ["analyze"], ["follow", "--size", "1"]])
 def test_a_second_process_is_refused(command):
     said = perf_leak(*command, "-p", 999999998, "--pid", 999999999, status=2).stderr
     assert "999999998" in said and "999999999" in said

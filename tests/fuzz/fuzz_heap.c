@@ -132,7 +132,8 @@ static void check(struct process_image *image)
         error_free(error);
         return;
     }
-    graph_search(&graph, image, true);
+    graph_link(&graph, image, true);
+    graph_mark(&graph);
     CLEANUP(scan_result_deinit) struct scan_result result;
     if (scan_image(image, &(struct scan_request){names, .wants_contents = true}, &result, NULL) ||
         result.in_use.blocks != graph.count || result.lost.blocks != check_graph(&graph))

@@ -18,8 +18,8 @@ SHARED = ["read-only", "not-mapped-in", "paged-out"]
 
 @pytest.fixture
 def target(build, start):
-    def start_target(how, *flags):
-        process = start(build("hidden_roots.c", "-U_FORTIFY_SOURCE", *flags), how)
+    def start_target(how, *flags, wrapper=()):
+        process = start(*wrapper, build("hidden_roots.c", "-U_FORTIFY_SOURCE", *flags), how)
         if process.stdout.readline() != "ready\n":
             assert how.startswith("pending")
             pytest.skip("io_uring is turned off")
@@ -44,7 +44,9 @@ def test_a_root_that_can_be_read_is(target, how):
 
 @pytest.mark.parametrize("how", ["shifted-8", "shifted-16"])
 def test_shifted_pointers_to_low_addresses(target, how):
-    assert lost_by_size(Scan(*live(target(how, "-no-pie")))) == {LOST_SIZE: LOST}
+    """Among random addresses, half of a high one can look like a lost block's."""
+    process = target(how, "-no-pie", wrapper=("setarch", "--addr-no-randomize"))
+    assert lost_by_size(Scan(*live(process))) == {LOST_SIZE: LOST}
 
 
 @pytest.mark.parametrize("how, cause", [("pending-reads", "pending requests"),

@@ -147,7 +147,8 @@ def test_the_target_runs_on_wherever_perf_leak_is_killed(target):
 
 def test_a_long_pause_is_refused_with_its_estimate_before_anything_is_held(target):
     process = target("heap", 128)
-    done, calls = scan_under_strace(process, "-e", "trace=ptrace", arguments=("--max-pause", "1ms"))
+    done, calls = scan_under_strace(process, "-e", "trace=ptrace",
+                                    arguments=("--snapshot", "pause", "--max-pause", "1ms"))
     assert done.returncode == 1 and "ptrace" not in calls
     assert re.search(rf"copying 128\.\d MiB would pause process {process.pid} for about "
                      r"[\d.]+ m?s, and --max-pause allows 1", done.stderr)
@@ -163,7 +164,7 @@ def test_threads_that_are_seized_slowly_are_all_held(target):
 def test_a_copy_that_overruns_the_limit_is_given_up(target):
     process = target("heap", 8)
     done, _ = scan_under_strace(process, "-e", "inject=ptrace:delay_exit=1s:when=3",
-                                arguments=("--max-pause", "900ms"))
+                                arguments=("--snapshot", "pause", "--max-pause", "900ms"))
     assert done.returncode == 1 and "--max-pause" in done.stderr
     assert health_of(process).faults == 0
 
@@ -192,25 +193,21 @@ def test_what_only_the_kernel_points_to_is_held(target):
     assert "epoll" in names and "timer" in names
 
 
-def test_a_copy_that_would_not_fit_the_control_group_is_refused(small_cgroup, target):
-    def scan_in_group(process):
-        return subprocess.run([*small_cgroup, PERF_LEAK, "scan", "--pid", str(process.pid),
-                               *PATIENT], capture_output=True, text=True)
-
+@pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer needs more than is left")
+def test_a_heap_that_fills_most_of_the_control_group_is_scanned_in_it(small_cgroup, target):
     large = target("heap", 56, wrapper=small_cgroup)
-    done = scan_in_group(large)
-    assert done.returncode == 1 and "can spare only" in done.stderr
-    assert health_of(large).faults == 0
-    large.kill()
-    large.wait()
-    if not IS_SANITIZED:
-        assert scan_in_group(target("heap", 16, wrapper=small_cgroup)).returncode == 0
+    report = json.loads(output_of(*small_cgroup, PERF_LEAK, "scan", "--pid", large.pid, *PATIENT,
+                                  "--format", "json"))
+    assert lost_by_size(report) == LOST and health_of(large).faults == 0
 
 
-def test_a_process_under_a_debugger_is_refused(target, start):
+def test_a_process_under_a_debugger_is_not_paused(target, start):
     process = target("heap", 1)
     start("strace", "-o", "/dev/null", "-p", process.pid, stderr=subprocess.PIPE).stderr.readline()
-    assert "a debugger is attached" in perf_leak("scan", "--pid", process.pid, status=1).stderr
+    said = perf_leak("scan", "--pid", process.pid, "--snapshot", "pause", status=1).stderr
+    assert "a debugger is attached" in said
+    report = scan("--pid", process.pid)
+    assert report["snapshot"] == "none" and "under a debugger" in report["warnings"][0]
     assert health_of(process).faults == 0
 
 
@@ -246,7 +243,7 @@ def assert_refused_or_partial(core, cause):
     done = perf_leak("scan", "--core", core, "--format", "json", status=None)
     if done.returncode == 0:
         report = json.loads(done.stdout)
-        assert report["totals"]["unreachable_blocks"] == 0
+        assert report["totals"]["unreachable_blocks"] is None
         assert cause in " ".join(report["warnings"])
     else:
         assert done.returncode == 1 and cause in done.stderr

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.command import DATA, PERF_LEAK, analyze, perf_leak
+from support.skips import not_on_arm64
 from support.recording import (Recorder, assert_running, do_work, ready, record_attached, state_of,
                                wait_until)
 from support.skips import need_leaking_jq
@@ -134,12 +135,26 @@ def test_each_process_is_scanned(build, launch):
 
 def test_a_refused_scan_keeps_the_recording(build, start):
     target = start(build("reuse.c"))
-    _, said = record_attached(start, target, "--scan", "--max-pause", "1us")
+    _, said = record_attached(start, target, "--scan", "--snapshot=pause", "--max-pause", "1us")
     assert "was not scanned: copying" in said and "--max-pause" in said
     assert_running(target)
     report = analyze("perf.data")
     assert report["scan"] is None and report["findings"][0]["blocks"] == LOST
     assert not report["trace"]["truncated"]
+
+
+@pytest.mark.parametrize("options, way", [
+    (["--max-pause=1us"], "none"),
+    pytest.param(["--snapshot=fork"], "fork", marks=not_on_arm64("there is no fork"))])
+def test_the_closing_scan_takes_the_other_ways_too(build, start, options, way):
+    record_attached(start, start(build("reuse.c")), "--scan", *options)
+    report = analyze("perf.data")
+    assert report["scan"]["snapshot"] == way and report["findings"][0]["blocks"] == LOST
+    assert len(report["scan"]["processes"]) == 1
+    if way == "fork":
+        assert_only_the_leak_is_lost(report)
+    else:
+        assert report["scan"]["totals"]["unreachable_blocks"] is None
 
 
 def test_it_needs_the_heaps_probes():

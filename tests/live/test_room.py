@@ -52,7 +52,7 @@ def test_nothing_is_killed(cgroup, target, command, is_inside):
         assert cgroup.kills() == 0
         assert_running(process)
         assert "stopped, since" not in done.stderr or room < 16 * MIB
-        enough = 2 if not is_inside else 96 if command == ("scan",) else 16
+        enough = 16 if is_inside else 2
         assert done.returncode == 0 or room < enough * MIB
         perf_leak("probe", "--remove")
         process.kill()
@@ -68,11 +68,16 @@ def test_reading_a_trace_kills_nothing(cgroup, target):
     assert_running(process)
 
 
-def test_a_heap_of_small_blocks_that_can_be_copied_but_not_searched(cgroup, target):
+@pytest.mark.parametrize("room, has_holders", [(16, False), (40, False), (160, True)])
+def test_a_heap_whose_pointers_do_not_fit_still_has_its_sizes(cgroup, target, room, has_holders):
     process = target(96)
-    cgroup.leave_room(160 * MIB)
-    said = run(cgroup.wrapper, "scan", "--pid", process.pid, "--max-pause", "60s").stderr
-    assert re.search(r"about 80\.0 MiB in 2,097,1\d\d blocks", said) and cgroup.kills() == 0
+    cgroup.leave_room(room * MIB)
+    done = run(cgroup.wrapper, "scan", "--pid", process.pid, "--max-pause", "60s", "--format=json")
+    report = json.loads(done.stdout)
+    assert report["groups"][0]["size"] == 40 and cgroup.kills() == 0
+    assert report["groups"][0]["blocks"] == pytest.approx(96 * MIB / 48, abs=100)
+    assert (report["holders"][0]["kind"] == "variable") == has_holders
+    assert ("only totals and sizes" in done.stderr) != has_holders
 
 
 def test_a_hunt_that_outgrows_the_room_reports_what_it_has(cgroup, target):

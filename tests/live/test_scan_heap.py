@@ -102,7 +102,7 @@ def test_a_heap_that_is_not_understood_accuses_nobody(known_heap, twist, cause):
     heap = known_heap(twist)
     scan = Scan(*live(heap))
     assert scan.report["partial"] and cause in " ".join(scan.report["warnings"])
-    assert scan.totals["unreachable_blocks"] == 0
+    assert scan.totals["unreachable_blocks"] is None
     assert count_by_size(scan, "blocks")[3208] == heap.books["lost_3208"]
 
 

@@ -46,8 +46,12 @@ class Scan:
         for unit in "blocks", "bytes":
             lost = self.totals[f"unreachable_{unit}"]
             assert total(self.groups, unit) == self.totals[f"in_use_{unit}"]
-            assert total(self.groups, f"unreachable_{unit}") == total(self.losses, unit) == lost
-            assert total(self.holders, unit) == self.totals[f"in_use_{unit}"] - lost
+            if lost is None:
+                assert self.report["partial"] and self.losses == []
+                assert all(group[f"unreachable_{unit}"] is None for group in self.groups)
+            else:
+                assert total(self.groups, f"unreachable_{unit}") == total(self.losses, unit) == lost
+            assert total(self.holders, unit) == self.totals[f"in_use_{unit}"] - (lost or 0)
         assert sum(self.report["resident"].values()) == self.totals["rss_bytes"]
         assert len({(row["name"], row["module"]) for row in self.holders}) == len(self.holders)
 

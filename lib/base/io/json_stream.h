@@ -6,6 +6,7 @@
 #include "base/span.h"
 
 #include <jansson.h>
+#include <math.h>
 
 /* Set the first member and leave the rest zero. */
 struct json_stream {
@@ -44,3 +45,22 @@ struct error *json_stream_parse(const struct json_stream *stream, struct span te
 /* Both steps, and the value becomes a member of `object`. */
 struct error *json_stream_store(struct json_stream *stream, json_t *object, const char *key)
     MUST_CHECK;
+
+/* Members of a parsed object. They give NULL, 0 and NAN for what is missing or of another type. */
+
+static inline const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static inline uint64_t count_at(const json_t *object, const char *key)
+{
+    json_int_t count = json_integer_value(json_object_get(object, key));
+    return (uint64_t)MAX(count, 0);
+}
+
+static inline double real_at(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}

@@ -35,7 +35,7 @@ void run_in_parallel(size_t count, void (*job)(void *context, size_t index), voi
     struct jobs jobs = {.job = job, .context = context, .count = count};
     pthread_t helpers[MAX_THREADS];
     size_t started = 0;
-    for (size_t cores = usable_cores(); started + 1 < MIN(cores, count); started++)
+    for (size_t cores = count > 1 ? usable_cores() : 1; started + 1 < MIN(cores, count); started++)
         if (pthread_create(&helpers[started], NULL, take_jobs, &jobs) != 0)
             break;
     take_jobs(&jobs);

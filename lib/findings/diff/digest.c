@@ -1,5 +1,6 @@
 #include "findings/diff/digest.h"
 
+#include "base/io/json_stream.h"
 #include "base/text.h"
 
 /* A report holds names in their printable form, so a trace's must take that form to match. */
@@ -107,6 +108,7 @@ void digest_of_findings(struct digest *digest, const struct findings *findings)
 
 void digest_deinit(struct digest *digest)
 {
+    json_decref(digest->scan);
     ARRAY_FOR_EACH(finding, &digest->findings)
         if (!finding->is_bare)
             ARRAY_FREE(&finding->whole.locations);

@@ -23,11 +23,14 @@ struct digest_finding {
     bool is_bare; /* a site that its report has in no finding; the locations are the site's own */
 };
 
+struct json_t;
+
 /* All zeros is empty. */
 struct digest {
     struct resource_kind resource;
     ARRAY(struct digest_site) sites;       /* in the order of a report */
     ARRAY(struct digest_finding) findings; /* likewise; each site is in one at least */
+    struct json_t *scan; /* in place of all that: the scan of a report that has no trace */
     struct warnings warnings;
     struct string_set strings;
 };

@@ -37,23 +37,6 @@ struct report_reader {
     location_array frames;
 };
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-static uint64_t count_at(const json_t *object, const char *key)
-{
-    json_int_t count = json_integer_value(json_object_get(object, key));
-    return (uint64_t)MAX(count, 0);
-}
-
-static double real_at(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
 static struct error *add_frame(struct report_reader *reader, struct span text, size_t index)
 {
     json_auto_t *frame = NULL;
@@ -198,7 +181,9 @@ static struct error *pass_over_row(void *context, size_t index)
 static struct error *read_member_of_report(void *context, const char *key)
 {
     struct report_reader *reader = context;
-    bool is_table = json_stream_peek(&reader->stream) == '[' && strcmp(key, "warnings") != 0;
+    static const char *const kept[] = {"warnings", "processes", "groups",
+                                       "holders",  "losses",    NULL};
+    bool is_table = json_stream_peek(&reader->stream) == '[' && !matches_any(key, kept);
     bool is_sites = is_table && strcmp(key, SITES_KEY) == 0;
     reader->has_sites |= is_sites;
     if (is_table && strcmp(key, FINDINGS_KEY) == 0)
@@ -216,8 +201,15 @@ static struct error *read_report(struct report_reader *reader)
     struct digest *digest = reader->digest;
     const json_t *report = reader->report;
     TRY(json_stream_document(&reader->stream, read_member_of_report, reader));
+    json_t *scan = json_object_get(report, "scan") ?: reader->report;
+    if (count_at(scan, "schema") > 0 && !reader->has_sites &&
+        json_is_array(json_object_get(scan, "holders"))) {
+        digest->scan = json_incref(scan);
+        return NULL;
+    }
     if (count_at(report, "schema") == 0 || !reader->has_sites || !text_at(report, "resource"))
-        return error_new("it is JSON, but not a report of `perf-leak analyze --format json`");
+        return error_new(
+            "it is JSON, but not a report of `perf-leak analyze --format json`, or of `scan`");
     join_tables(reader);
     digest->resource.name = digest_keep(digest, text_at(report, "resource"));
     digest->resource.has_sizes = strcmp(text_at(report, "unit") ?: "bytes", "bytes") == 0;

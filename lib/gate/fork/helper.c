@@ -28,7 +28,7 @@ enum {
     CALL_WAIT = 61,
     CALL_RESTART = 219,
     CALL_CLONE3 = 435,
-    SLEEP_MS = 2048,
+    SLEEP_MS = 1024,
 
     AT_LAST_CALL = 17,
     AT_FORK_AND_WAIT = 31,

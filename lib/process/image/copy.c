@@ -16,6 +16,7 @@
 struct run {
     struct piece *first, *end;
     struct image_part part;
+    bool is_done;
 };
 
 typedef ARRAY(struct run) run_array;
@@ -24,7 +25,8 @@ struct copying {
     const struct copy *copy;
     run_array runs;
     atomic_size_t next;
-    _Atomic uint64_t used;
+    size_t stride; /* from one run that is taken to the next */
+    _Atomic uint64_t used, seen;
     atomic_int failure;
 };
 
@@ -96,6 +98,24 @@ static uint64_t find_blank_pages(const unsigned char *bytes, size_t size)
     return blank;
 }
 
+static void pack_if_changed(struct copying *copying, struct image_part *part,
+                            struct workspace *space)
+{
+    const struct copy *copy = copying->copy;
+    const bool is_lasting = filter_keeps_a_page(copy->filter, &space->raw);
+    const uint64_t hash = hash_raw_part(&space->raw);
+    if (part->bytes && part->hash == hash && !is_lasting)
+        return;
+    const uint32_t before = part->bytes ? part->bytes->size : 0;
+    part_release(part);
+    filter_part(copy->filter, &space->raw);
+    *part = pack_part(&space->raw, space->packed);
+    part->is_lasting = is_lasting;
+    part->hash = hash;
+    if ((copying->used += part->bytes->size - MIN(before, part->bytes->size)) > copy->budget)
+        copying->failure = ENOMEM;
+}
+
 static void copy_run(struct copying *copying, struct run *run, struct workspace *space)
 {
     const struct copy *copy = copying->copy;
@@ -112,20 +132,11 @@ static void copy_run(struct copying *copying, struct run *run, struct workspace 
         if (copy->finds_blank_pages && copy->image->regions.items[piece->region].rest == REST_ZEROS)
             piece->blank = find_blank_pages(into, piece->copied);
     }
-    const bool is_lasting = filter_part(copy->filter, raw);
-    part_release(&run->part);
-    run->part = pack_part(raw, space->packed);
-    run->part.is_lasting = is_lasting;
-    if ((copying->used += run->part.bytes->size) > copy->budget)
-        copying->failure = ENOMEM;
-}
-
-static bool is_read(const struct run *run)
-{
-    bool is_all = run->part.bytes;
+    run->is_done = true;
     for (const struct piece *piece = run->first; piece < run->end; piece++)
-        is_all &= piece->copied == piece->size;
-    return is_all;
+        run->is_done &= piece->copied == piece->size;
+    copying->seen += raw->size;
+    pack_if_changed(copying, &run->part, space);
 }
 
 static void copy_next_runs(void *context, size_t core)
@@ -134,10 +145,11 @@ static void copy_next_runs(void *context, size_t core)
     struct copying *copying = context;
     AUTO_FREE struct workspace *space =
         must_exist(aligned_alloc(_Alignof(struct workspace), sizeof *space));
-    for (size_t i; !copying->failure && (i = copying->next++) < copying->runs.count;) {
+    for (size_t i; !copying->failure &&
+                   (i = atomic_fetch_add(&copying->next, copying->stride)) < copying->runs.count;) {
         if (time_now() > copying->copy->deadline)
             copying->failure = ETIME;
-        else if (!is_read(&copying->runs.items[i]))
+        else if (!copying->runs.items[i].is_done)
             copy_run(copying, &copying->runs.items[i], space);
     }
 }
@@ -149,37 +161,6 @@ static void copy_runs(struct copying *copying)
     run_in_parallel(MAX(MIN(usable_cores(), most), 1), copy_next_runs, copying);
 }
 
-struct copy_cost copy_estimate(const struct copy *copy, piece_array *pieces)
-{
-    AUTO_FREE run_array runs = find_runs(pieces);
-    double whole = 0;
-    ARRAY_FOR_EACH(run, &runs)
-        whole += run->part.size;
-    /* A nanosecond a byte is on the safe side. */
-    if (runs.count < SAMPLE_RUNS * SAMPLE_ROUNDS)
-        return (struct copy_cost){(nanoseconds)whole, 0};
-
-    /* The best of a few rounds, each on other pieces, since any one may be preempted. */
-    double pace = 1e9;
-    double share = 0;
-    for (size_t round = 0; round < SAMPLE_ROUNDS; round++) {
-        struct copying copying = {.copy = copy};
-        double bytes = 0;
-        for (size_t i = round; i < SAMPLE_RUNS * SAMPLE_ROUNDS; i += SAMPLE_ROUNDS)
-            bytes +=
-                ARRAY_PUSH(&copying.runs,
-                           runs.items[(i + 1) * runs.count / (SAMPLE_RUNS * SAMPLE_ROUNDS + 1)])
-                    ->part.size;
-        const nanoseconds start = time_now();
-        copy_runs(&copying);
-        const double taken = (double)(time_now() - start);
-        pace = MIN(pace, taken / bytes);
-        share += (double)copying.used / bytes / SAMPLE_ROUNDS;
-        ARRAY_FREE_EACH(run, &copying.runs, part_release(&run->part));
-    }
-    return (struct copy_cost){(nanoseconds)(pace * whole), (uint64_t)(share * whole)};
-}
-
 static void take_known_parts(struct copying *copying, part_array *parts)
 {
     ARRAY_FOR_EACH(run, &copying->runs) {
@@ -189,10 +170,18 @@ static void take_known_parts(struct copying *copying, part_array *parts)
             continue;
         run->part = *known;
         known->bytes = NULL;
+        run->is_done = copying->copy->known_parts == KNOWN_PARTS_ARE_TRUSTED;
         for (struct piece *piece = run->first; piece < run->end; piece++)
             piece->copied = piece->size;
     }
     ARRAY_FREE_EACH(part, parts, part_release(part));
+}
+
+static void begin_copying(struct copying *copying, const struct copy *copy, piece_array *pieces)
+{
+    *copying = (struct copying){copy, find_runs(pieces), .stride = 1};
+    if (copy->known_parts != KNOWN_PARTS_STAY)
+        take_known_parts(copying, &copy->image->parts);
 }
 
 static int compare_parts(const void *left, const void *right)
@@ -201,18 +190,52 @@ static int compare_parts(const void *left, const void *right)
                    ((const struct image_part *)right)->start);
 }
 
+static void end_copying(struct copying *copying)
+{
+    part_array *parts = &copying->copy->image->parts;
+    ARRAY_FOR_EACH(run, &copying->runs)
+        if (run->part.bytes)
+            ARRAY_PUSH(parts, run->part);
+    ARRAY_FREE(&copying->runs);
+    if (copying->copy->known_parts == KNOWN_PARTS_STAY)
+        ARRAY_SORT(parts, compare_parts);
+}
+
+struct copy_cost copy_estimate(const struct copy *copy, piece_array *pieces)
+{
+    CLEANUP(end_copying) struct copying copying;
+    begin_copying(&copying, copy, pieces);
+    double whole = 0;
+    ARRAY_FOR_EACH(run, &copying.runs)
+        whole += run->part.size;
+    /* A nanosecond a byte is on the safe side. */
+    if (copying.runs.count < SAMPLE_RUNS * SAMPLE_ROUNDS)
+        return (struct copy_cost){(nanoseconds)whole, 0};
+
+    /* The best of a few rounds, each on other pieces, since any one may be preempted. */
+    double pace = 1;
+    copying.stride = copying.runs.count / SAMPLE_RUNS;
+    for (size_t round = 0; round < SAMPLE_ROUNDS && !copying.failure; round++) {
+        const uint64_t seen = copying.seen;
+        const nanoseconds start = time_now();
+        copying.next = (2 * round + 1) * copying.stride / (2 * SAMPLE_ROUNDS);
+        copy_runs(&copying);
+        const double own = (double)(time_now() - start) / (double)MAX(copying.seen - seen, 1);
+        pace = round == 0 ? own : MIN(pace, own);
+    }
+    return (struct copy_cost){
+        (nanoseconds)(pace * whole),
+        (uint64_t)(whole * (double)copying.used / (double)MAX(copying.seen, 1))};
+}
+
 int copy_pieces(const struct copy *copy, piece_array *pieces)
 {
-    struct copying copying = {copy, .runs = find_runs(pieces)};
-    part_array *parts = &copy->image->parts;
-    if (copy->keeps_known_parts)
-        take_known_parts(&copying, parts);
+    CLEANUP(end_copying) struct copying copying;
+    begin_copying(&copying, copy, pieces);
     copy_runs(&copying);
     /* Some kernels let only the tracing thread read what the process itself may not. */
     copying.next = 0;
     copy_next_runs(&copying, 0);
-    ARRAY_FREE_EACH(run, &copying.runs, ARRAY_PUSH(parts, run->part));
-    ARRAY_SORT(parts, compare_parts);
     return copying.failure;
 }
 

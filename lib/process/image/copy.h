@@ -27,6 +27,14 @@ typedef ARRAY(struct piece) piece_array;
 void pieces_add(piece_array *pieces, struct address_range pages, uint32_t region,
                 enum piece_source source);
 
+/* What becomes of the parts that the image has already. Unless they stay, they must have come
+ * through the same sieve, and those that no pieces match are dropped. */
+enum known_parts {
+    KNOWN_PARTS_STAY,        /* the pieces are others */
+    KNOWN_PARTS_ARE_TRUSTED, /* and not read again */
+    KNOWN_PARTS_ARE_CHECKED, /* which takes half as long as filtering them again */
+};
+
 struct copy {
     struct process_image *image;
     const struct word_filter *filter;
@@ -35,7 +43,7 @@ struct copy {
     nanoseconds deadline;
     uint64_t budget;        /* of memory */
     bool finds_blank_pages; /* those that are all zeros */
-    bool keeps_known_parts; /* the image's are not read again, and are dropped if not wanted */
+    enum known_parts known_parts;
 };
 
 struct copy_cost {
@@ -43,7 +51,7 @@ struct copy_cost {
     uint64_t bytes;
 };
 
-/* By trying a sample. */
+/* By copying a sample. */
 struct copy_cost copy_estimate(const struct copy *copy, piece_array *pieces);
 
 /* Adds to the image's parts. Returns 0, ENOMEM, ETIME or ESRCH. */

@@ -54,16 +54,8 @@ static void keep_thread(struct word_filter *filter, struct process_image *image,
     keep_whole(filter, pointer - (layout->has_variables_above ? size : 0), size + 2 * WORD_SIZE);
     keep_whole(filter, source_word(image, pointer + layout->vector_offset) - 2 * WORD_SIZE,
                TLS_VECTOR_SIZE);
-    if (!image->jump_guard && !layout->has_variables_above)
-        image->jump_guard = source_word(image, pointer + JUMP_GUARD_OFFSET);
-}
-
-static range_array list_mappings(const struct process_image *image)
-{
-    range_array mappings = {0};
-    ARRAY_FOR_EACH(region, &image->regions)
-        ARRAY_PUSH(&mappings, (struct address_range){region->start, region->end});
-    return mappings;
+    if (!layout->has_variables_above)
+        image->jump_guard = source_word(image, pointer + JUMP_GUARD_OFFSET) ?: image->jump_guard;
 }
 
 /* A block that begins in a region may go on in its neighbours. */
@@ -82,12 +74,11 @@ static uint64_t find_longest_memory(const range_array *mappings)
 void filter_init(struct word_filter *filter, struct process_image *image,
                  const range_array *mappings, record_keeper *keep_records)
 {
-    AUTO_FREE range_array own = list_mappings(image);
+    AUTO_FREE range_array own = image_mappings(image);
     mappings = mappings ?: &own;
     *filter = (struct word_filter){.longest_memory = find_longest_memory(mappings),
                                    .keep_records = keep_records};
     keep_modules_data(filter, image);
-    image->jump_guard = 0;
     ARRAY_FOR_EACH(thread, &image->threads)
         keep_thread(filter, image, thread);
     if (image->is_whole)
@@ -108,17 +99,21 @@ static void keep_all_but_zeros(struct raw_part *raw, size_t first, size_t count)
         raw->kept[i / MASK_WORDS] |= (uint64_t)(raw->words[i] != 0) << i % MASK_WORDS;
 }
 
-bool filter_part(const struct word_filter *filter, struct raw_part *raw)
+bool filter_keeps_a_page(const struct word_filter *filter, const struct raw_part *raw)
+{
+    return ranges_overlap(&filter->whole, raw->start, raw->start + raw->size) > 0;
+}
+
+void filter_part(const struct word_filter *filter, struct raw_part *raw)
 {
     sieve_part(&filter->sieve, raw);
     keep_all_but_zeros(raw, 0, FIRST_WORDS);
     keep_all_but_zeros(raw, raw->size / WORD_SIZE - 1, 1);
     if (filter->keep_records)
         filter->keep_records(filter, raw);
-    if (ranges_overlap(&filter->whole, raw->start, raw->start + raw->size) == 0)
-        return false;
+    if (!filter_keeps_a_page(filter, raw))
+        return;
     for (uint64_t at = 0; at < raw->size; at += PAGE)
         if (ranges_overlap(&filter->whole, raw->start + at, raw->start + at + PAGE) > 0)
             keep_all_but_zeros(raw, at / WORD_SIZE, PAGE_WORDS);
-    return true;
 }

@@ -22,12 +22,13 @@ struct word_filter {
     record_keeper *keep_records; /* or NULL */
 };
 
-/* The image must have its regions, its threads and its source. `mappings` are those that pointers
- * may lead to, or NULL for its regions. It also sets the image's `address_mask` and `jump_guard`.
- */
+/* The image must have its regions, its threads and its source. `mappings` are where pointers may
+ * lead, or NULL for its regions. It also sets the image's `address_mask`, and any `jump_guard` that
+ * a thread has. */
 void filter_init(struct word_filter *filter, struct process_image *image,
                  const range_array *mappings, record_keeper *keep_records);
 void filter_deinit(struct word_filter *filter);
 
-/* Sets `kept` and `text`. Returns whether any page is kept whole. */
-bool filter_part(const struct word_filter *filter, struct raw_part *raw);
+bool filter_keeps_a_page(const struct word_filter *filter, const struct raw_part *raw);
+/* Sets `kept` and `text`. */
+void filter_part(const struct word_filter *filter, struct raw_part *raw);

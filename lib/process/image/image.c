@@ -176,6 +176,14 @@ uint64_t image_releasable_bytes(const struct process_image *image)
     return bytes;
 }
 
+range_array image_mappings(const struct process_image *image)
+{
+    range_array mappings = {0};
+    ARRAY_FOR_EACH(region, &image->regions)
+        ARRAY_PUSH(&mappings, (struct address_range){region->start, region->end});
+    return mappings;
+}
+
 const struct image_region *image_region_at(const struct process_image *image, uint64_t address)
 {
     size_t before = ARRAY_COUNT_UP_TO(&image->regions, start, address);

@@ -151,6 +151,8 @@ void image_release_parts(struct process_image *image, uint64_t start, uint64_t e
 uint64_t image_releasable_bytes(
     const struct process_image *image); /* For those who read one; reader.h has more. */
 
+/* Where its regions are. The caller frees them. */
+range_array image_mappings(const struct process_image *image);
 /* NULL if the address is not mapped. */
 const struct image_region *image_region_at(const struct process_image *image, uint64_t address);
 

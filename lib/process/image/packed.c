@@ -1,10 +1,12 @@
 #include "process/image/packed.h"
 
 #include "arch/vectors.h"
+#include "base/table.h"
 
 enum {
     LENGTH_SHIFT = 9,
     MIXED_SHIFT = 12,
+    HASH_LANES = 8,
 };
 
 struct packing {
@@ -67,6 +69,25 @@ static ALWAYS_INLINE void pack_each_page(struct packing *packing)
 }
 
 FOR_BEST_VECTORS(pack_pages, pack_each_page, struct packing *)
+
+/* Nearly as fast as the cache gives the words: each multiplication takes in two. */
+uint64_t hash_raw_part(const struct raw_part *raw)
+{
+    uint64_t lanes[HASH_LANES];
+    for (size_t lane = 0; lane < HASH_LANES; lane++)
+        lanes[lane] = hash_mix(lane, raw->start);
+    const uint64_t secret = hash_mix(HASH_LANES, raw->start);
+    for (const uint64_t *words = raw->words; words < raw->words + raw->size / WORD_SIZE;
+         words += 2 * HASH_LANES) {
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < HASH_LANES; lane++) {
+            const unsigned __int128 product =
+                (unsigned __int128)(words[2 * lane] ^ secret) * (words[2 * lane + 1] ^ lanes[lane]);
+            lanes[lane] += (uint64_t)product ^ (uint64_t)(product >> 64);
+        }
+    }
+    return hash_bytes(lanes, sizeof lanes);
+}
 
 struct image_part pack_part(const struct raw_part *raw, unsigned char *scratch)
 {

@@ -42,6 +42,7 @@ struct image_part {
     uint64_t start;
     uint32_t size;
     bool is_lasting;            /* it has pages that were kept whole, and is never released */
+    uint64_t hash;              /* of all its words, kept or not */
     struct packed_bytes *bytes; /* NULL once it is released */
 };
 
@@ -55,6 +56,7 @@ struct image_page {
     uint64_t words[PAGE_WORDS];
 };
 
+uint64_t hash_raw_part(const struct raw_part *raw);
 /* `scratch` has LONGEST_PACKED bytes. */
 struct image_part pack_part(const struct raw_part *raw, unsigned char *scratch);
 /* Makes it the page at that address, which the part must have. All zeros is a page too. */

@@ -28,3 +28,11 @@ uint64_t ranges_overlap(const range_array *ranges, uint64_t start, uint64_t end)
         sum += MIN(end, ranges->items[i].end) - MAX(start, ranges->items[i].start);
     return sum;
 }
+
+bool ranges_cover(const range_array *ranges, const range_array *others)
+{
+    ARRAY_FOR_EACH(other, others)
+        if (ranges_overlap(ranges, other->start, other->end) < other->end - other->start)
+            return false;
+    return true;
+}

@@ -9,10 +9,12 @@ struct address_range {
 
 typedef ARRAY(struct address_range) range_array;
 
-/* Makes them sorted and disjoint, as the other two need them. */
+/* Makes them sorted and disjoint, as the others need them. */
 void ranges_merge(range_array *ranges);
 /* How many bytes from `start` to `end` lie in them. */
 uint64_t ranges_overlap(const range_array *ranges, uint64_t start, uint64_t end);
+
+bool ranges_cover(const range_array *ranges, const range_array *others);
 
 static inline bool ranges_hold(const range_array *ranges, uint64_t address)
 {

@@ -7,14 +7,19 @@
 
 #include <math.h>
 
+const char *const type_source_names[] = {[TYPE_UNKNOWN] = NULL,
+                                         [TYPE_BY_VTABLE] = "vtable",
+                                         [TYPE_BY_POINTER] = "pointer",
+                                         [TYPE_BY_CONTENTS] = "contents",
+                                         [TYPE_BY_GUESS] = "guess"};
+const char *const holder_kind_names[] = {
+    [HOLDER_VARIABLE] = "variable", [HOLDER_THREAD_LOCAL] = "thread-local",
+    [HOLDER_THREAD] = "thread",     [HOLDER_KERNEL] = "kernel",
+    [HOLDER_MEMORY] = "memory",     [HOLDER_UNKNOWN] = "unknown"};
+
 static json_t *value_of_type_source(const struct scan_group *group)
 {
-    static const char *const names[] = {[TYPE_UNKNOWN] = NULL,
-                                        [TYPE_BY_VTABLE] = "vtable",
-                                        [TYPE_BY_POINTER] = "pointer",
-                                        [TYPE_BY_CONTENTS] = "contents",
-                                        [TYPE_BY_GUESS] = "guess"};
-    return value_of_text(names[group->type_source]);
+    return value_of_text(type_source_names[group->type_source]);
 }
 
 static json_t *value_of_path(const struct scan_result *result, const struct scan_path *path)
@@ -52,13 +57,9 @@ static json_t *value_of_group(const struct scan_result *result, const struct ran
 
 static json_t *value_of_holder(const struct scan_result *result, const struct ranked_row *row)
 {
-    static const char *const kinds[] = {
-        [HOLDER_VARIABLE] = "variable", [HOLDER_THREAD_LOCAL] = "thread-local",
-        [HOLDER_THREAD] = "thread",     [HOLDER_KERNEL] = "kernel",
-        [HOLDER_MEMORY] = "memory",     [HOLDER_UNKNOWN] = "unknown"};
     const struct scan_holder *holder = &result->holders.items[row->index];
     return OBJECT({"name", value_of_text(holder->name)}, {"module", value_of_text(holder->module)},
-                  {"kind", value_of_text(kinds[holder->kind])},
+                  {"kind", value_of_text(holder_kind_names[holder->kind])},
                   {"detail", value_of_text(holder->detail)},
                   {"blocks", value_of_count(holder->amount.blocks)},
                   {"bytes", value_of_count(holder->amount.bytes)},

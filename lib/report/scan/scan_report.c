@@ -14,7 +14,9 @@ void scan_report_init(struct scan_report *report, const struct observation *obse
     if (failed && latest->more_processes + change->failures > 1)
         warnings_add(&report->warnings, "%zu scan%s missing. Of process %d, %s", change->failures,
                      change->failures == 1 ? " is" : "s are", failed->result.pid, failed->failure);
-    if (change->unscanned > 0 && change_interval(change) == 0 && !failed)
+    if (change->latest.parts.count > 0 &&
+        change->latest.parts.items[0].scan->moment == SCAN_LATER && change_interval(change) == 0 &&
+        !failed && latest->more_processes == 0)
         warnings_add(&report->warnings,
                      "process %d started another program between the scans, so there are no rates",
                      latest->pid);

@@ -156,9 +156,9 @@ char *describe_next_step(const struct subject *subject)
 {
     const struct conclusion *conclusion = subject->conclusion;
     if (needs_proof(subject))
-        return must_format("`perf-leak scan --pid %d --snapshot fork` proves what is lost, as does "
-                           "a longer --max-pause.",
-                           subject->pid);
+        return must_format(
+            "`perf-leak scan --pid %d --snapshot fork` proves what is lost; so does a long pause.",
+            subject->pid);
     switch (conclusion->ground) {
     case GROUND_NO_TIMES:
         return must_strdup("analyze the perf.data, or print it with `perf script -F +time`.");

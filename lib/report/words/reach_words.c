@@ -76,15 +76,28 @@ char *describe_reach(const struct findings *findings, const struct finding *find
     return text;
 }
 
+/* What forks have from their parent is counted once, as in the account. */
+static uint64_t count_once(const struct scan_result *result, uint64_t lost)
+{
+    double inherited = 0;
+    ARRAY_FOR_EACH(loss, &result->losses)
+        inherited += (double)loss->amount.bytes * (double)loss->inherited /
+                     (double)MAX(loss->amount.resident, 1);
+    return inherited > 0
+               ? MIN(lost, result->lost.bytes - MIN(result->lost.bytes, (uint64_t)inherited))
+               : lost;
+}
+
 /* Many sound programs lose a few blocks as they start. */
 uint64_t bytes_worth_calling_lost(const struct subject *subject)
 {
     if (!subject->findings)
-        return subject->change->latest.result.lost.bytes;
+        return count_once(&subject->change->latest.result,
+                          subject->change->latest.result.lost.bytes);
     const struct scan_summary *scan = &subject->findings->scan;
     const bool is_news = scan->lost.blocks > scan->unmatched.blocks ||
                          scan->lost.bytes >= LARGE_BYTES || change_shows_losses(&scan->change);
-    return is_news ? scan->lost.bytes : 0;
+    return is_news ? count_once(&scan->closing.result, scan->lost.bytes) : 0;
 }
 
 char *note_unmatched_loss(const struct findings *findings)

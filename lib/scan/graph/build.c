@@ -95,8 +95,10 @@ static void note_lack_of_memory(struct heap_graph *graph, const char *effect)
                  effect);
 }
 
-static void mark(struct heap_graph *graph)
+void graph_mark(struct heap_graph *graph)
 {
+    if (!graph->has_edges)
+        return;
     graph->marks = must_alloc(graph->count, sizeof *graph->marks);
     mark_held(graph);
     uint64_t unseen = 0;
@@ -119,13 +121,11 @@ static void mark(struct heap_graph *graph)
             graph->marks[i].state = BLOCK_UNPROVEN;
 }
 
-void graph_search(struct heap_graph *graph, struct process_image *image, bool keeps_addresses)
+void graph_link(struct heap_graph *graph, struct process_image *image, bool keeps_addresses)
 {
     graph->has_edges = link_blocks(graph, image, keeps_addresses);
-    if (graph->has_edges) {
-        mark(graph);
+    if (graph->has_edges)
         return;
-    }
     drop_edges(graph);
     image_drop_parts(image);
     note_lack_of_memory(graph, "to follow the pointers, so there are only totals and sizes");

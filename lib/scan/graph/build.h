@@ -18,9 +18,11 @@ struct error *graph_of_heap(const struct process_image *image, struct heap_graph
 void graph_of_blocks(const struct process_image *image, struct block_table *blocks,
                      struct heap_graph *graph);
 
-/* Finds the edges and marks the blocks, if there is memory for that. It may release the image's
- * parts, and unless it `keeps_addresses`, the table of blocks. */
-void graph_search(struct heap_graph *graph, struct process_image *image, bool keeps_addresses);
+/* Finds the edges, if there is memory for that. It may release the image's parts, and unless it
+ * `keeps_addresses`, the table of blocks. */
+void graph_link(struct heap_graph *graph, struct process_image *image, bool keeps_addresses);
+/* After that. It does nothing to a graph without edges. */
+void graph_mark(struct heap_graph *graph);
 
 /* All zeros is an empty graph. */
 void graph_deinit(struct heap_graph *graph);

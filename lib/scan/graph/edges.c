@@ -9,7 +9,7 @@
 #define JOBS_FOR_CORE 8 /* in one round */
 #define WORTH_RELEASING (8 * MIB)
 #define NODE_BYTES (2 * sizeof(uint32_t) + sizeof(struct block_marks))
-#define ROOM_FOR_JOB MIB
+#define ROOM_FOR_JOB (4 * MIB)
 #define MAX_EDGES (UINT32_MAX / 2)
 
 /* All that lies between two addresses. */
@@ -22,11 +22,14 @@ struct job {
     struct look_set looks;
 };
 
+typedef ARRAY(struct job) job_array;
+
 struct linking {
     struct heap_graph *graph;
     range_array modules;
     uint32_t memory_roots;
-    struct job *jobs;
+    struct process_image *releasable; /* the image, if it is large */
+    job_array jobs, finished;         /* of this round, and of the one before */
     struct look_set looks;
     uint32_t blocks_done, roots_done; /* whose edges' starts are known */
 };
@@ -121,11 +124,9 @@ static void take_page(struct pass *pass, uint64_t start)
     }
 }
 
-static void do_job(void *context, size_t index)
+static void do_job(const struct linking *linking, struct job *job)
 {
-    const struct linking *linking = context;
     const struct heap_graph *graph = linking->graph;
-    struct job *job = &linking->jobs[index];
     struct pass pass = {
         linking,
         job,
@@ -190,27 +191,42 @@ static struct job nth_job(const part_array *parts, size_t number)
                         .parts_end = parts->items + end};
 }
 
-static bool link_memory(struct linking *linking, struct process_image *image)
+/* One core puts away the round before, while the others begin. */
+static void work_on_round(void *context, size_t index)
 {
-    const bool releases = image_releasable_bytes(image) > WORTH_RELEASING;
-    const size_t total = MAX((image->parts.count + PARTS_FOR_JOB - 1) / PARTS_FOR_JOB, 1);
-    const size_t most = usable_cores() * JOBS_FOR_CORE;
-    AUTO_FREE struct job *jobs = linking->jobs = must_alloc(most, sizeof *jobs);
-    for (size_t first = 0, count; first < total; first += count) {
-        const struct heap_graph *graph = linking->graph;
-        count = MIN(MIN(most, total - first), memory_room() / ROOM_FOR_JOB / 4);
-        if (count == 0 ||
-            MAX(graph->of_blocks.edges.count, graph->of_roots.edges.count) > MAX_EDGES)
-            return false;
-        for (size_t i = 0; i < count; i++)
-            jobs[i] = nth_job(&image->parts, first + i);
-        run_in_parallel(count, do_job, linking);
-        for (size_t i = 0; i < count; i++)
-            append_job(linking, &jobs[i]);
-        if (releases)
-            image_release_parts(image, jobs[0].range.start, jobs[count - 1].range.end);
+    struct linking *linking = context;
+    if (index > 0) {
+        do_job(linking, &linking->jobs.items[index - 1]);
+        return;
     }
-    return true;
+    ARRAY_FOR_EACH(job, &linking->finished)
+        append_job(linking, job);
+    if (linking->releasable && linking->finished.count > 0)
+        image_release_parts(linking->releasable, linking->finished.items->range.start,
+                            ARRAY_LAST(&linking->finished)->range.end);
+}
+
+/* After a round without jobs, all are put away. */
+static bool link_memory(struct linking *linking)
+{
+    const struct heap_graph *graph = linking->graph;
+    const size_t total = MAX((graph->image->parts.count + PARTS_FOR_JOB - 1) / PARTS_FOR_JOB, 1);
+    size_t next = 0;
+    do {
+        const job_array spent = linking->finished;
+        linking->finished = linking->jobs;
+        linking->jobs = (job_array){spent.items, 0, spent.capacity};
+        const bool are_too_many =
+            MAX(graph->of_blocks.edges.count, graph->of_roots.edges.count) > MAX_EDGES;
+        const size_t most =
+            are_too_many ? 0 : MIN(usable_cores() * JOBS_FOR_CORE, memory_room() / ROOM_FOR_JOB);
+        while (linking->jobs.count < most && next < total)
+            ARRAY_PUSH(&linking->jobs, nth_job(&graph->image->parts, next++));
+        run_in_parallel(linking->jobs.count + 1, work_on_round, linking);
+    } while (linking->jobs.count > 0);
+    ARRAY_FREE(&linking->jobs);
+    ARRAY_FREE(&linking->finished);
+    return next == total;
 }
 
 static void add_blocks_in_transit(const struct heap_graph *graph, struct found_edges *found,
@@ -265,11 +281,13 @@ bool find_edges(struct heap_graph *graph, struct process_image *image)
     graph->of_roots.starts = must_alloc(roots + 1, sizeof *graph->of_roots.starts);
     list_dead_stacks(graph);
 
-    struct linking linking = {graph, .modules = find_module_ranges(image)};
+    struct linking linking = {graph, find_module_ranges(image),
+                              .releasable =
+                                  image_releasable_bytes(image) > WORTH_RELEASING ? image : NULL};
     while (linking.memory_roots < roots &&
            graph->roots.items[linking.memory_roots].kind != ROOT_REGISTERS)
         linking.memory_roots++;
-    const bool has_room = link_memory(&linking, image);
+    const bool has_room = link_memory(&linking);
     if (has_room) {
         link_other_roots(&linking);
         end_nodes_before(&graph->of_blocks, &linking.blocks_done, graph->count,

@@ -118,7 +118,10 @@ static inline uint32_t blocks_find_in(const struct block_table *table, const uin
 {
     const uint64_t most = address << ENTRY_SIZE_BITS | LARGE_BLOCK;
     uint32_t found = bucket[0];
-    for (uint32_t count = bucket[1] - found + 1; count > 1; count -= count / 2)
-        found += table->list.items[found + count / 2].bits <= most ? count / 2 : 0;
+    /* The same few steps for nearly every bucket, so that the loop's end is foreseen. */
+    for (uint32_t step = 1U << (31 - __builtin_clz((bucket[1] - found) | 7)); step > 0; step /= 2) {
+        const uint32_t later = MIN(found + step, bucket[1]);
+        found = table->list.items[later].bits <= most ? later : found;
+    }
     return address <= block_end(block_at(table, found)) ? found : NO_BLOCK;
 }

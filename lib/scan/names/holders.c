@@ -15,11 +15,21 @@ enum {
 #define IN_THREAD " (thread " /* after the name of a local variable */
 #define IN_ARRAY "[]."
 
-static struct mapped_file *file_of_root(const struct holders *holders, const struct root *root)
+static struct mapped_file *file_of_root(const struct mapped_files *files, const struct root *root)
 {
     struct mapped_file *file =
-        root->kind == ROOT_MODULE ? mapped_file_before(holders->files, root->start) : NULL;
+        root->kind == ROOT_MODULE ? mapped_file_before(files, root->start) : NULL;
     return file && file->file == root->file ? file : NULL;
+}
+
+void read_names_of_holders(const struct heap_graph *graph, const struct mapped_files *files)
+{
+    for (uint32_t i = 0; i < graph->roots.count && graph->has_edges; i++) {
+        struct mapped_file *file = file_of_root(files, &graph->roots.items[i]);
+        struct edges edges = edges_of(&graph->of_roots, i);
+        if (file && edges_next(&edges) && mapped_file_read_symbols(file))
+            mapped_file_read_debug_data(file);
+    }
 }
 
 /* Of all the root's pointers, and not only of those that reached a block first: so that a span is
@@ -28,7 +38,7 @@ static void add_unnamed(const struct holders *holders, uint32_t index, struct bl
                         unnamed_pointers *unnamed)
 {
     const struct root *root = &holders->graph->roots.items[index];
-    struct mapped_file *file = file_of_root(holders, root);
+    struct mapped_file *file = file_of_root(holders->files, root);
     const struct symbol *symbol = NULL;
     struct edges edges = edges_of(&holders->graph->of_roots, index);
     for (const struct edge *edge; file && (edge = edges_next(&edges));) {
@@ -121,7 +131,7 @@ static struct holding hold_variable(struct holders *holders, const struct root *
 
 static struct holding hold_in_module(struct holders *holders, const struct root *root, uint64_t at)
 {
-    struct mapped_file *file = file_of_root(holders, root);
+    struct mapped_file *file = file_of_root(holders->files, root);
     if (file && holders->result->holders.count < MAX_HOLDERS) {
         mapped_file_open(file);
         return hold_variable(holders, root, file, file->bias, at);

@@ -30,6 +30,9 @@ struct holders {
     struct holding latest; /* a root's pointers come in order, so the next is likely there too */
 };
 
+/* Reads the symbols and DWARF of the modules whose data points into the heap. It needs no marks. */
+void read_names_of_holders(const struct heap_graph *graph, const struct mapped_files *files);
+
 /* The graph must still have its looks. */
 void holders_init(struct holders *holders, const struct heap_graph *graph,
                   struct block_types *types, struct scan_result *result);

@@ -6,7 +6,7 @@ enum {
     COUNT_BITS = 17, /* edges that are not alike may share a count, which is too rare to matter */
     LEAST_SOLE = 4,
     SOLE_SHARE = 4,          /* one in so many */
-    ENOUGH_BLOCKS = 1 << 18, /* of a larger heap, a sample is counted */
+    ENOUGH_BLOCKS = 1 << 16, /* of a larger heap, a sample is counted */
     FETCH_AHEAD = 24,
 };
 

@@ -54,8 +54,12 @@ static bool note_rival(struct search *search, const struct pointer *pointer, uns
     const uint32_t block = pointer->edge->target;
     const struct outline_edge *own = edge_of_block(claims, block);
     const uint32_t rival = owner_of_node(claims->outline, pointer->origin.node);
-    if (rival == owner_of_node(claims->outline, own->to) || pointer->rank > RANK_REFERENCE ||
-        !may_be_rival(kind_of_stage(stage), own))
+    /* A variable that points somewhere into a block, and has no type for it, is mostly stale. */
+    const struct shape *pointee = pointer->origin.slot.pointee;
+    const bool is_vague = pointer->edge->kind == EDGE_INNER && pointer->source_size == 0 &&
+                          (!pointee || pointee->kind < SHAPE_RECORD);
+    if (rival == owner_of_node(claims->outline, own->to) || is_vague ||
+        pointer->rank > RANK_REFERENCE || !may_be_rival(kind_of_stage(stage), own))
         return false;
     const uint32_t depth = nodes[pointer->origin.node].depth + (own->size != pointer->source_size);
     claims->graph->tags[block].is_entered = true;
@@ -205,8 +209,10 @@ static void follow_root(struct search *search, uint32_t index)
             {outline_holder_root(claims->outline, holding.holder, NO_ID),
              .slot = holding.shape ? slot_at(holding.shape, offset) : (struct slot){0}},
             .name = {holding.shape, offset, 0}};
-        pointer.rank =
-            root->is_dead ? RANK_HIDDEN : rank_in_root(edge, &pointer.origin.slot, target);
+        pointer.rank = root->is_dead
+                           ? RANK_HIDDEN
+                           : rank_in_root(edge, &pointer.origin.slot, target,
+                                          claims->graph->image->snapshot == SNAPSHOT_NONE);
         struct decision decision;
         follow(search, &pointer, &decision);
         next_stage = MIN(next_stage, decision.next_stage);

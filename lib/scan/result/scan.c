@@ -2,6 +2,7 @@
 
 #include "base/io/clock.h"
 #include "base/io/file.h"
+#include "base/io/parallel.h"
 #include "elf/elf_file.h"
 #include "process/image/core/core.h"
 #include "process/proc.h"
@@ -124,13 +125,12 @@ static struct error *list_blocks(const struct process_image *image, struct block
     return NULL;
 }
 
-static void describe_heap(struct heap_graph *graph, const struct scan_request *request,
-                          struct scan_result *result, block_fates *fates)
+static void describe_heap(struct heap_graph *graph, struct mapped_files *files,
+                          const struct scan_request *request, struct scan_result *result,
+                          block_fates *fates)
 {
-    CLEANUP(mapped_files_deinit) struct mapped_files files;
-    mapped_files_init(&files, graph->image, request->names);
     CLEANUP(block_types_deinit) struct block_types types;
-    block_types_init(&types, &files);
+    block_types_init(&types, files);
     CLEANUP(holders_deinit) struct holders holders;
     holders_init(&holders, graph, &types, result);
     CLEANUP(outline_deinit) struct outline outline;
@@ -145,7 +145,21 @@ static void describe_heap(struct heap_graph *graph, const struct scan_request *r
         const uint32_t edge = outline_edge_of(graph, &outline, fate->kind);
         fate->kind = outline.edges.items[edge].kind;
     }
-    mapped_files_report(&files, &result->warnings);
+    mapped_files_report(files, &result->warnings);
+}
+
+struct marking {
+    struct heap_graph *graph;
+    struct mapped_files *files;
+};
+
+static void mark_or_read_names(void *context, size_t index)
+{
+    const struct marking *marking = context;
+    if (index == 0)
+        graph_mark(marking->graph);
+    else
+        read_names_of_holders(marking->graph, marking->files);
 }
 
 struct error *scan_image(struct process_image *image, const struct scan_request *request,
@@ -155,9 +169,12 @@ struct error *scan_image(struct process_image *image, const struct scan_request 
     block_fates none = {0};
     CLEANUP(graph_deinit) struct heap_graph graph = {0};
     TRY(list_blocks(image, request->traced, &graph, fates));
-    graph_search(&graph, image, request->wants_contents);
+    graph_link(&graph, image, request->wants_contents);
+    CLEANUP(mapped_files_deinit) struct mapped_files files;
+    mapped_files_init(&files, image, request->names);
+    run_in_parallel(2, mark_or_read_names, &(struct marking){&graph, &files});
     describe_process(&graph, request, result);
-    describe_heap(&graph, request, result, fates ?: &none);
+    describe_heap(&graph, &files, request, result, fates ?: &none);
     return NULL;
 }
 

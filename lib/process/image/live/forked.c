@@ -31,7 +31,7 @@ static struct error *fork_held_process(struct hold *hold, void *context)
     read_kernels_part(taking);
     TRY(list_mappings(taking->survey.tid, &work->mappings));
     TRY(explain_failure(taking, survey_unforked(&taking->survey, taking->image)));
-    TRY(copy_surveyed(taking, &work->mappings, false));
+    TRY(copy_surveyed(taking, &work->mappings, KNOWN_PARTS_STAY));
     /* Last, so that the child lives no longer than it must. */
     TRY(taking->request.options.forker->fork(work->forking, &work->child));
     taking->unheld_because = hold->unheld_because
@@ -77,13 +77,8 @@ static void take_parents_regions(struct process_image *image, struct process_ima
 /* Such a region was mapped between the rehearsal and the pause, and neither has it. */
 static bool lacks_a_mapping(const struct process_image *image, const range_array *mappings)
 {
-    AUTO_FREE range_array regions = {0};
-    ARRAY_FOR_EACH(region, &image->regions)
-        ARRAY_PUSH(&regions, (struct address_range){region->start, region->end});
-    ARRAY_FOR_EACH(mapping, mappings)
-        if (ranges_overlap(&regions, mapping->start, mapping->end) < mapping->end - mapping->start)
-            return true;
-    return false;
+    AUTO_FREE range_array regions = image_mappings(image);
+    return !ranges_cover(&regions, mappings);
 }
 
 static struct error *read_child(struct taking *taking, const struct fork_work *work)
@@ -98,8 +93,9 @@ static struct error *read_child(struct taking *taking, const struct fork_work *w
     struct taking child = *taking;
     child.survey = (struct survey){work->child, UINT64_MAX, .omits_unforked = true};
     struct error *error = explain_failure(taking, survey_memory(&child.survey, image))
-                              ?: copy_surveyed(&child, &work->mappings, false);
+                              ?: copy_surveyed(&child, &work->mappings, KNOWN_PARTS_STAY);
     survey_deinit(&child.survey);
+    taking->sieved = child.sieved;
     TRY(error);
     taking->unread_bytes = child.unread_bytes;
     taking->survey.swapped_bytes = MAX(taking->survey.swapped_bytes, child.survey.swapped_bytes);
@@ -117,9 +113,9 @@ static struct error *fork_once(struct taking *taking, bool is_last)
     const struct snapshot_options *options = &taking->request.options;
     struct fork_work work = {.taking = taking};
     int32_t thread;
+    TRY(rehearse(taking, SNAPSHOT_FORK));
     image_drop_parts(taking->image);
     taking->unread_bytes = 0;
-    TRY(rehearse(taking, SNAPSHOT_FORK));
     TRY(options->forker->begin(taking->image->pid, options->max_pause, &work.forking, &thread));
     struct error *error = hold_process(taking, thread, fork_held_process, &work);
     if (!error && (is_last || !taking->unheld_because))

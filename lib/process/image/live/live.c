@@ -6,6 +6,7 @@
 #include "elf/elf_file.h"
 #include "process/hold/task_records.h"
 #include "process/image/live/forked.h"
+#include "process/image/live/kernel_words.h"
 #include "process/image/live/threads.h"
 #include "process/proc.h"
 
@@ -34,12 +35,11 @@ static struct error *identify(struct taking *taking)
 
 static struct error *copy_once(struct taking *taking, const struct hold *hold)
 {
-    ARRAY_FREE_EACH(part, &taking->image->parts, part_release(part));
     taking->unread_bytes = 0;
     TRY(read_held_threads_of(taking, hold));
     TRY(survey_process(taking));
     read_kernels_part(taking);
-    return copy_surveyed(taking, NULL, false);
+    return copy_surveyed(taking, NULL, KNOWN_PARTS_ARE_CHECKED);
 }
 
 /* A thread that was left asleep may wake and move a pointer. The copy is then made again, while
@@ -84,23 +84,22 @@ static struct error *take_paused(struct taking *taking)
 /* What was read first may point to memory that the process got meanwhile, so that is read too. */
 static struct error *copy_running_process(struct taking *taking)
 {
-    TRY(copy_surveyed(taking, NULL, false));
+    TRY(copy_surveyed(taking, NULL, KNOWN_PARTS_ARE_TRUSTED));
     TRY(survey_process(taking));
     date_image(taking);
-    return copy_surveyed(taking, NULL, true);
+    return copy_surveyed(taking, NULL, KNOWN_PARTS_ARE_TRUSTED);
 }
 
 static struct error *take_running(struct taking *taking)
 {
     struct process_image *image = taking->image;
-    image_drop_parts(image);
     struct error *error = rehearse(taking, SNAPSHOT_NONE);
     if (error && error->code != IMAGE_NO_MEMORY)
         return error;
-    const int code = read_running_threads(taking->uses_records, image);
-    if (code)
-        return error_first(explain_failure(taking, code), error);
-    read_kernels_part(taking);
+    struct error *failure = read_threads_as_they_run(taking);
+    if (failure)
+        return error_first(failure, error);
+    read_kernel_words(taking->survey.tid, image);
     tell_time(taking, date_image(taking));
     error = error ?: copy_running_process(taking);
     if (!error || error->code != IMAGE_NO_MEMORY)
@@ -191,6 +190,7 @@ struct error *take_image(const struct image_request *request, struct process_ima
     struct taking taking = {.image = image, .request = *request};
     struct error *error = take(&taking);
     survey_deinit(&taking.survey);
+    ARRAY_FREE(&taking.sieved);
     if (error)
         image_deinit(image);
     return error;

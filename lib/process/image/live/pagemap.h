@@ -13,7 +13,7 @@ struct pagemap {
     int descriptor;
     uint64_t page_size;
     nanoseconds deadline;
-    bool cannot_skip_holes; /* as before Linux 6.7; it finds that out by itself */
+    _Atomic bool cannot_skip_holes; /* as before Linux 6.7; it finds that out by itself */
 };
 
 /* Adds the pages that the process has written, or for a shared mapping all that it has in use. The

@@ -14,6 +14,9 @@
 #define PAUSE_FOR_THREAD (MILLISECOND / 8) /* to stop it, read its registers and let it go */
 #define PAUSE_FOR_DESCRIPTOR (MILLISECOND / 200)
 #define PAUSE_FOR_FORKED_MIB (MILLISECOND / 64)
+#define WORTH_READING_AHEAD (40 * MILLISECOND)
+#define MOST_SAVED 3 /* by that, a pause becomes no more than so many times shorter */
+#define ROOM_TO_GROW (4096 * MIB)
 #define SPARE_MEMORY (8 * MIB)
 #define LARGEST_WHOLE (256 * MIB)
 
@@ -71,21 +74,57 @@ struct error *survey_process(struct taking *taking)
     return explain_failure(taking, code);
 }
 
-static struct copy plan_copy(struct taking *taking, const struct word_filter *filter)
+/* The last is the stack, and among low addresses each one more makes plain numbers look like
+ * pointers.
+ */
+static range_array widen(const range_array *mappings)
 {
+    range_array wider = {0};
+    ARRAY_FOR_EACH(mapping, mappings) {
+        const bool is_high = mapping->start >= HIGH_ADDRESS;
+        const bool is_last = mapping == ARRAY_LAST(mappings) || mapping[1].start >= HIGHEST_ADDRESS;
+        const uint64_t above = is_high ? ROOM_TO_GROW : (mapping->end - mapping->start) / 4 + MIB;
+        ARRAY_PUSH(&wider,
+                   (struct address_range){
+                       mapping->start - (is_high ? ROOM_TO_GROW : 0),
+                       is_last ? mapping->end
+                               : MIN(mapping->end + above, MAX(mapping->end, mapping[1].start))});
+    }
+    ranges_merge(&wider);
+    return wider;
+}
+
+/* A part is of no use if its sieve would have missed a pointer. */
+static struct copy plan_copy(struct taking *taking, const range_array *mappings,
+                             enum known_parts known_parts, struct word_filter *filter)
+{
+    struct process_image *image = taking->image;
+    AUTO_FREE range_array own = image_mappings(image);
+    const bool is_covered = ranges_cover(&taking->sieved, mappings ?: &own);
+    if (!is_covered) {
+        ARRAY_FREE(&taking->sieved);
+        taking->sieved = widen(mappings ?: &own);
+    }
+    filter_init(filter, image, &taking->sieved, taking->request.keep_records);
+    if (known_parts == KNOWN_PARTS_ARE_CHECKED &&
+        (!is_covered || image->jump_guard != taking->sieved_guard))
+        ARRAY_FREE_EACH(part, &image->parts, part_release(part));
+    taking->sieved_guard = image->jump_guard;
     const uint64_t room = memory_room();
-    return (struct copy){taking->image,           filter,
-                         taking->survey.tid,      taking->survey.files.items,
-                         taking->survey.deadline, .budget = room - MIN(room, SPARE_MEMORY)};
+    return (struct copy){image,
+                         filter,
+                         taking->survey.tid,
+                         taking->survey.files.items,
+                         taking->survey.deadline,
+                         room - MIN(room, SPARE_MEMORY),
+                         .known_parts = known_parts};
 }
 
 struct error *copy_surveyed(struct taking *taking, const range_array *mappings,
-                            bool keeps_known_parts)
+                            enum known_parts known_parts)
 {
     CLEANUP(filter_deinit) struct word_filter filter;
-    filter_init(&filter, taking->image, mappings, taking->request.keep_records);
-    struct copy copy = plan_copy(taking, &filter);
-    copy.keeps_known_parts = keeps_known_parts;
+    const struct copy copy = plan_copy(taking, mappings, known_parts, &filter);
     const int code = copy_pieces(&copy, &taking->survey.pieces);
     if (code == ENOMEM)
         image_drop_parts(taking->image);
@@ -107,8 +146,7 @@ static size_t count_descriptors(int32_t tid)
 static struct error *estimate_copy(struct taking *taking, nanoseconds *time)
 {
     CLEANUP(filter_deinit) struct word_filter filter;
-    filter_init(&filter, taking->image, NULL, taking->request.keep_records);
-    const struct copy copy = plan_copy(taking, &filter);
+    const struct copy copy = plan_copy(taking, NULL, KNOWN_PARTS_ARE_CHECKED, &filter);
     const struct copy_cost cost = copy_estimate(&copy, &taking->survey.pieces);
     *time = cost.time;
     return explain_failure(taking, cost.bytes > copy.budget ? ENOMEM : 0);
@@ -122,6 +160,18 @@ static nanoseconds estimate_fork(const struct taking *taking, nanoseconds copyin
         unforked += taking->image->regions.items[piece->region].is_unforked ? piece->size : 0;
     return taking->survey.bytes / MIB * PAUSE_FOR_FORKED_MIB +
            (nanoseconds)((double)copying * unforked / (double)MAX(taking->survey.bytes, 1));
+}
+
+/* Makes `copying` what is left for the pause. */
+static struct error *read_ahead(struct taking *taking, nanoseconds *copying)
+{
+    if (taking->request.is_held || taking->image->is_whole || *copying < WORTH_READING_AHEAD ||
+        *copying / MOST_SAVED > taking->request.options.max_pause)
+        return NULL;
+    taking->survey.deadline = UINT64_MAX;
+    TRY(read_threads_as_they_run(taking));
+    TRY(copy_surveyed(taking, NULL, KNOWN_PARTS_ARE_CHECKED));
+    return estimate_copy(taking, copying);
 }
 
 static struct error *rehearse_once(struct taking *taking, enum snapshot_way way)
@@ -138,6 +188,7 @@ static struct error *rehearse_once(struct taking *taking, enum snapshot_way way)
                       taking->survey.bytes < MIN(LARGEST_WHOLE, memory_room() / 4);
     nanoseconds copying;
     TRY(estimate_copy(taking, &copying));
+    TRY(way == SNAPSHOT_PAUSE ? read_ahead(taking, &copying) : NULL);
     taking->stopping = proc_status_number(image->pid, "Threads") * PAUSE_FOR_THREAD;
     taking->estimate =
         taking->stopping + count_descriptors(taking->survey.tid) * PAUSE_FOR_DESCRIPTOR +
@@ -182,13 +233,30 @@ void open_modules(const struct taking *taking)
     }
 }
 
+static void read_auxv(struct process_image *image, int32_t tid)
+{
+    AUTO_CLOSE int descriptor = proc_open(tid, "auxv");
+    uint64_t words[256];
+    ssize_t size = read(descriptor, words, sizeof words);
+    const struct cursor auxv = cursor_over(words, (size_t)MAX(size, 0));
+    image_take_auxv(image, auxv);
+    /* glibc takes it from there, and not every thread's own can be had without a pause. */
+    if (!image->jump_guard && !image->arch->thread_layout.has_variables_above)
+        image_read_source(image, auxv_value(auxv, AT_RANDOM) + WORD_SIZE, &image->jump_guard,
+                          WORD_SIZE);
+}
+
+struct error *read_threads_as_they_run(struct taking *taking)
+{
+    TRY(explain_failure(taking, read_running_threads(taking->uses_records, taking->image)));
+    read_auxv(taking->image, taking->survey.tid);
+    return NULL;
+}
+
 void read_kernels_part(struct taking *taking)
 {
     read_kernel_words(taking->survey.tid, taking->image);
-    AUTO_CLOSE int descriptor = proc_open(taking->survey.tid, "auxv");
-    uint64_t words[256];
-    ssize_t size = read(descriptor, words, sizeof words);
-    image_take_auxv(taking->image, cursor_over(words, (size_t)MAX(size, 0)));
+    read_auxv(taking->image, taking->survey.tid);
 }
 
 nanoseconds date_image(struct taking *taking)

@@ -1,5 +1,6 @@
 /* The steps that all ways of taking an image share. Each begins with a rehearsal on the running
- * process, which tells what it would cost. */
+ * process, which tells what it would cost. Before a long pause the rehearsal reads all the memory,
+ * so that the pause need filter only what has changed. */
 #pragma once
 
 #include "process/hold/hold.h"
@@ -15,6 +16,9 @@ struct taking {
     struct survey survey;
     nanoseconds estimate, stopping; /* of the pause; the second is a part of the first */
     bool uses_records;
+    range_array
+        sieved; /* where the image's parts keep the pointers to: the mappings, with room to grow */
+    uint64_t sieved_guard;
     const char *unheld_because; /* so the copy is of a process that ran meanwhile */
     uint64_t unread_bytes;
 };
@@ -27,9 +31,12 @@ struct error *explain_failure(const struct taking *taking, int code) MUST_CHECK;
 struct error *rehearse(struct taking *taking, enum snapshot_way way) MUST_CHECK;
 struct error *survey_process(struct taking *taking) MUST_CHECK;
 
-/* Reads the survey's pieces into the image. `mappings` are as for filter_init. */
+/* Reads the survey's pieces into the image. `mappings` are the process's, or NULL for the image's.
+ */
 struct error *copy_surveyed(struct taking *taking, const range_array *mappings,
-                            bool keeps_known_parts) MUST_CHECK;
+                            enum known_parts known_parts) MUST_CHECK;
+/* Without a pause. */
+struct error *read_threads_as_they_run(struct taking *taking) MUST_CHECK;
 /* All but the memory, once the image has its threads and regions. */
 void read_kernels_part(struct taking *taking);
 void open_modules(const struct taking *taking);

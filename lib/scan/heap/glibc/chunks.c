@@ -182,7 +182,9 @@ static uint64_t take_chunk(struct chain *chain, uint64_t chunk, uint64_t size)
     const bool is_in_use = chunk_head(walk, next) & PREVIOUS_IN_USE || next == chain->top;
     if (!is_in_use && read_word(&walk->reader, next) == size) {
         chain->layout->free_bytes += size;
-    } else if (is_in_use || chunk < chain->unsure_until) {
+    } else if (!is_in_use && walk->is_changing && next % PAGE == 0) {
+        chain->layout->free_bytes += size; /* the top, as it was when its page was read */
+    } else if (is_in_use || chunk < chain->unsure_until || walk->is_changing) {
         add_block(chain, chunk, next);
     } else {
         const struct held_word *word = word_in_hand(walk, chunk, next);
@@ -240,6 +242,10 @@ static uint64_t skip_break(struct chain *chain, uint64_t chunk)
     if (!chain->segment.reaches_limit)
         chain->segment.limit = chunk + CHUNK_HEADER;
     uint64_t next = skip(chain, chunk + WORD_SIZE, chunk + CHUNK_HEADER);
+    /* Those blocks are newer than the pointers to them, and would pass for the roots of the older.
+     */
+    if (walk->is_changing)
+        walk_claim(walk, chunk, next);
     chain->layout->unwalked_bytes += next - chunk;
     return next;
 }

@@ -2,7 +2,7 @@
 #include "scan/heap/glibc/records.h"
 
 #include "arch/vectors.h"
-#include "scan/heap/glibc/walk.h"
+#include "scan/heap/glibc/arenas.h"
 
 #define HEADER_PLACES UINT64_C(0xaaaaaaaaaaaaaaaa)
 #define NOT_IN_LINK UINT64_C(0xffff00000000000f)
@@ -86,6 +86,13 @@ static void keep_mapped_headers(struct raw_part *raw)
     }
 }
 
+/* Any arena but the main one lies in the first page of a heap, which points to it. */
+static void keep_arena(struct raw_part *raw)
+{
+    if (raw->start % HEAP_ALIGNMENT == 0 && raw->words[0] - raw->start < PAGE)
+        memset(raw->kept, 0xff, PAGE_MASKS * sizeof *raw->kept);
+}
+
 /* The last page of a thread's stack has the start and the size of the whole. */
 static void keep_size_of_stack(struct raw_part *raw)
 {
@@ -101,5 +108,6 @@ void keep_glibc_records(const struct word_filter *filter, struct raw_part *raw)
     keep_all_chunks(
         &(struct keeping){raw, too_large | (ALL_FLAGS & ~(PREVIOUS_IN_USE | IN_OTHER_ARENA))});
     keep_mapped_headers(raw);
+    keep_arena(raw);
     keep_size_of_stack(raw);
 }

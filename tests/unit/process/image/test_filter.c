@@ -55,6 +55,34 @@ TEST(of_blocks_with_one_pointer_little_is_kept_whatever_else_they_have)
     assert_keeps_little(words, &process);
 }
 
+TEST(an_arena_is_kept_though_its_total_is_larger_than_any_mapping)
+{
+    CLEANUP(made_up_deinit) struct made_up process = make_up_process();
+    uint64_t *words = make_up_region(&process, HEAP, SIZE, NULL);
+    words[0] = HEAP + 48;
+    words[279] = words[280] = 5000 * MIB;
+    uint64_t totals[2];
+    assert_true(image_read(read_made_up(&process), HEAP + 279 * WORD_SIZE, totals, sizeof totals));
+    assert_memory_equal(totals, &words[279], sizeof totals);
+}
+
+TEST(any_change_to_a_part_changes_its_hash)
+{
+    uint64_t seed = 1;
+    static struct raw_part raw = {HEAP, .size = 2 * PAGE};
+    for (int is_full = 0; is_full <= 1; is_full++) {
+        for (size_t i = 0; i < 2 * PAGE_WORDS; i++)
+            raw.words[i] = is_full ? HEAP + 16 * random_below(&seed, 1000000) : 0;
+        CLEANUP(number_set_deinit) struct number_set hashes = {0};
+        number_set_intern(&hashes, hash_raw_part(&raw));
+        for (size_t bit = 0; bit < 2 * PAGE * 8; bit++) {
+            raw.words[bit / 64] ^= UINT64_C(1) << bit % 64;
+            assert_int_equal(number_set_intern(&hashes, hash_raw_part(&raw)), bit + 1);
+            raw.words[bit / 64] ^= UINT64_C(1) << bit % 64;
+        }
+    }
+}
+
 TEST(equal_parts_of_two_images_are_kept_once)
 {
     struct made_up processes[] = {make_up_process(), make_up_process()};
@@ -77,6 +105,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_whole_image_gives_back_every_word),
         cmocka_unit_test(of_blocks_with_one_pointer_little_is_kept_whatever_else_they_have),
+        cmocka_unit_test(an_arena_is_kept_though_its_total_is_larger_than_any_mapping),
+        cmocka_unit_test(any_change_to_a_part_changes_its_hash),
         cmocka_unit_test(equal_parts_of_two_images_are_kept_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

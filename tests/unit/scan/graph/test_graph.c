@@ -45,7 +45,8 @@ static struct heap_graph graph_of(struct model *model)
     struct block_table table = blocks_of(model);
     struct heap_graph graph;
     graph_of_blocks(read_made_up(&model->process), &table, &graph);
-    graph_search(&graph, &model->process.image, false);
+    graph_link(&graph, &model->process.image, false);
+    graph_mark(&graph);
     return graph;
 }
 

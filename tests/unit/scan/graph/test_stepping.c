@@ -82,7 +82,8 @@ static bool is_read_right(struct process_image *image, uint64_t instruction)
 {
     struct heap_graph graph;
     assert_null(graph_of_heap(image, &graph));
-    graph_search(&graph, image, false);
+    graph_link(&graph, image, false);
+    graph_mark(&graph);
     unsigned found = 0;
     unsigned accused = 0;
     for (uint32_t i = 0; i < graph.count; i++)

@@ -146,7 +146,8 @@ static uint64_t fill(struct tcache *cache)
 static void scan(const char *warning)
 {
     assert_null(graph_of_heap(read_made_up(&process), &graph));
-    graph_search(&graph, &process.image, true);
+    graph_link(&graph, &process.image, true);
+    graph_mark(&graph);
     assert_int_equal(graph.layout.is_partial, warning != NULL);
     assert_int_equal(graph.layout.warnings.messages.count, warning != NULL);
     assert_true(!warning || strstr(graph.layout.warnings.messages.items[0], warning));
