@@ -91,7 +91,8 @@ static char *describe_place(const struct scan_result *result, const struct scan_
     AUTO_FREE char *text = NULL;
     if (holder->detail)
         must_append(&text, "; ", "%s", holder->detail);
-    if (kinds[holder->kind] && (holder->module || holder->kind != HOLDER_THREAD_LOCAL))
+    if (kinds[holder->kind] && !holder_is_unsought(holder) &&
+        (holder->module || holder->kind != HOLDER_THREAD_LOCAL))
         must_append(&text, ", ", "%s", kinds[holder->kind]);
     const char *module = holder->module ? path_basename(holder->module) : NULL;
     if (module && !starts_with(holder->name, module) && strcmp(module, result->process_name) != 0)

@@ -155,6 +155,9 @@ static bool needs_proof(const struct subject *subject)
 char *describe_next_step(const struct subject *subject)
 {
     const struct conclusion *conclusion = subject->conclusion;
+    if (conclusion->row && conclusion->row->holder && holder_is_unsought(conclusion->row->holder))
+        return must_strdup(
+            "give perf-leak a sixth of the heap's size in memory, to find the holders.");
     if (needs_proof(subject))
         return must_format(
             "`perf-leak scan --pid %d --snapshot fork` proves what is lost; so does a long pause.",

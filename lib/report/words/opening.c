@@ -294,7 +294,9 @@ static char *describe_weight(const struct subject *subject)
                       2 * conclusion->row->bytes > (double)lost))
         add_sentence(&line, "%s is lost: nothing points to it.", format_bytes((double)lost).text);
     else if (conclusion->ground == GROUND_ONE_SCAN && !latest->is_traced_only)
-        add_sentence(&line, latest->is_partial ? "Nothing is proven lost." : "Nothing is lost.");
+        add_sentence(&line, latest->snapshot == SNAPSHOT_NONE ? "Estimated; nothing is proven lost."
+                            : latest->is_partial              ? "Nothing is proven lost."
+                                                              : "Nothing is lost.");
     if (conclusion_has_cause(conclusion))
         add_other_leaks(subject, &line);
     if (conclusion->ground == GROUND_ONE_SCAN)

@@ -251,7 +251,12 @@ void name_holders_element(struct scan_result *result, uint32_t holder, uint32_t 
 
 uint32_t holder_of_unproven(struct holders *holders)
 {
-    return intern_holder(holders, (struct scan_holder){HOLDER_UNKNOWN, .name = "unknown"});
+    return intern_holder(
+        holders,
+        (struct scan_holder){HOLDER_UNKNOWN, "unknown",
+                             .detail = holders->graph->has_edges
+                                           ? NULL
+                                           : "there was no memory to follow the pointers"});
 }
 
 static uint32_t name_id(struct string_set *names, const struct scan_holder *holder)

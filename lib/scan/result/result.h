@@ -166,6 +166,12 @@ uint32_t block_kinds_find(const block_kinds *kinds, struct block_kind wanted);
 /* A variable that has only its place for a name. */
 bool holder_is_unnamed(const struct scan_holder *holder);
 
+/* Whether it stands for all blocks, since no pointer was followed. */
+static inline bool holder_is_unsought(const struct scan_holder *holder)
+{
+    return holder->kind == HOLDER_UNKNOWN && holder->detail;
+}
+
 static inline void heap_amount_add(struct heap_amount *sum, struct heap_amount more)
 {
     sum->blocks += more.blocks;

@@ -131,16 +131,21 @@ static bool try_settings(struct walk *walk, struct arena *arena, uint64_t at)
     return true;
 }
 
-static void read_settings(struct walk *walk, struct arena *arena)
+/* Returns whether it is an arena at all. */
+static bool read_settings(struct walk *walk, struct arena *arena)
 {
     for (uint64_t distance = 0; distance < SETTINGS_REACH; distance += WORD_SIZE)
         if (try_settings(walk, arena, arena->start - sizeof(struct settings) - distance) ||
             try_settings(walk, arena, arena->end + distance))
-            return;
+            return true;
+    /* One that was never used is only zeros and a pointer, as in many a structure. */
+    if (arena->top == 0)
+        return false;
     walk->knows_mapped = false;
     uint64_t end = arena->top + size_in(chunk_head(walk, arena->top));
     if (arena->is_contiguous && arena->system_bytes > 0)
         arena->first_chunk = align_up(end - arena->system_bytes, CHUNK_ALIGNMENT);
+    return true;
 }
 
 /* Takes the word at `at` for the `next` of a main arena. */
@@ -151,8 +156,9 @@ static bool try_main_arena(struct walk *walk, uint64_t at, uint64_t next)
     for (size_t i = 0; i < COUNT_OF(top_offsets); i++) {
         uint64_t start = top_at - top_offsets[i];
         if ((next == start || may_be_other_arena(next)) && add_ring(walk, start, top_offsets[i])) {
-            read_settings(walk, &walk->arenas.items[main]);
-            return true;
+            if (read_settings(walk, &walk->arenas.items[main]))
+                return true;
+            walk->arenas.count = main;
         }
     }
     return false;

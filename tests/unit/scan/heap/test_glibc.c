@@ -278,6 +278,14 @@ TEST(totals_that_are_not_found_are_not_passed_over)
     assert_int_equal(lost_bytes(), 0);
 }
 
+TEST(a_structure_that_points_to_its_own_start_is_no_arena)
+{
+    const uint64_t start = DATA + REGION_SIZE / 2;
+    words_at(start + offsetof(struct malloc_state, next))[0] = start;
+    scan(NULL);
+    assert_int_equal(graph.layout.arenas, 1);
+}
+
 #define WITH_PROCESS(test) cmocka_unit_test_setup_teardown(test, start_process, end_process)
 
 int main(void)
@@ -295,6 +303,7 @@ int main(void)
         WITH_PROCESS(an_older_header_that_says_too_little_is_not_passed_over),
         WITH_PROCESS(a_thread_may_have_yet_to_book_its_mapping),
         WITH_PROCESS(totals_that_are_not_found_are_not_passed_over),
+        WITH_PROCESS(a_structure_that_points_to_its_own_start_is_no_arena),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
