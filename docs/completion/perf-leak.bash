@@ -7,15 +7,16 @@ _perf_leak_options() {
     case $1 in
     hunt)
         echo "$target" --duration --max-pause --keep-tracing --format --output --keep --contents \
-            --limit --suppressions --fail-on "$sampling" "$probing"
+            --snapshot --limit --suppressions --fail-on "$sampling" "$probing"
         ;;
     watch) echo "$target" --interval --duration --fields ;;
     scan)
-        echo --pid --core --interval --max-pause --symfs --format --top --contents --output --fail-on
+        echo "$target" --core --interval --snapshot --max-pause --symfs --format --top --contents \
+            --output --fail-on
         ;;
     record)
         echo "$target" --output --duration --scan --max-pause --call-graph --stack-size --buffer \
-            "$sampling" "$probing"
+            --snapshot "$sampling" "$probing"
         ;;
     analyze)
         echo --format --by --fields --top --output --from --to --pid --size --resource --cycles \
@@ -64,6 +65,7 @@ _perf_leak_value() {
     *:--by) _perf_leak_add "$current" -W 'block size backtrace finding time' ;;
     *:--to) _perf_leak_add "$current" -W peak ;;
     *:--resource) _perf_leak_add "$current" -W 'heap mmap fd' ;;
+    *:--snapshot) _perf_leak_add "$current" -W 'auto pause none fork' ;;
     *:--call-graph) _perf_leak_add "$current" -W 'dwarf fp none' ;;
     *:--allocator) _perf_leak_add "$current" -W 'glibc musl jemalloc tcmalloc mimalloc' ;;
     *:--probes) _perf_leak_add_paths "$current" -f -W 'heap mmap fd' ;;

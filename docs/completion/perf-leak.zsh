@@ -64,7 +64,8 @@ hunt)
     options=(
         $target
         '--duration=[go on for this long]:time: '
-        '--max-pause=[skip a scan that needs a longer pause]:time: '
+        '--snapshot=[how a scan reads a process]:way:(auto pause none fork)'
+        '--max-pause=[pause a process for up to this long]:time: '
         '--keep-tracing[go on tracing however much that slows the target]'
         '--limit=[forecast the time until it has so many bytes]:bytes: '
         '--format=[the kind of output]:format:(text json columns folded pprof html)'
@@ -88,10 +89,11 @@ watch)
     ;;
 scan)
     options=(
-        '(-p --pid --core)'{-p+,--pid=}'[scan this process]:process:_perf_leak_processes'
-        '(-p --pid --interval --max-pause)--core=[scan this core file]:file:_files'
+        $target
+        '(-p --pid --tree --cgroup --interval --snapshot --max-pause)--core=[scan this core file]:file:_files'
         '(--core)--interval=[scan twice, and rank by growth]:time: '
-        '(--core)--max-pause=[refuse to pause the process for longer]:time: '
+        '(--core)--snapshot=[how a scan reads a process]:way:(auto pause none fork)'
+        '(--core)--max-pause=[pause a process for up to this long]:time: '
         '--symfs=[look for the files of the program under this folder]:folder:_files -/'
         '--format=[the kind of output]:format:(text json columns)'
         '--top=[only the first rows]:rows: '
@@ -105,6 +107,7 @@ record)
         $target
         '(-o --output)'{-o+,--output=}'[write the trace to this file]:file:_files'
         '--scan[at the end, find out which blocks are lost]'
+        '--snapshot=[how a scan reads a process]:way:(auto pause none fork)'
         '--max-pause=[hold the target still for up to this long]:time: '
         '--duration=[stop after this long]:time: '
         '--call-graph=[how to get stacks]:method:(dwarf fp none)'

@@ -2,7 +2,7 @@ perf-leak-diff(1)
 
 # NAME
 
-perf-leak-diff - compare two traces or reports
+perf-leak-diff - compare two traces, reports or scans
 
 # SYNOPSIS
 
@@ -16,6 +16,9 @@ findings, so a leak is one line however many stacks it has in either run.
 
 Save the report of the first trace before you rebuild the program, because a
 trace takes its function names from the binaries that ran.
+
+Given two reports of *perf-leak scan --format json*, it shows what each holder,
+loss and group of blocks has gained.
 
 # OPTIONS
 

@@ -25,7 +25,7 @@ two minutes at most. A _COMMAND_ is followed to its end, within the same limit.
 Ctrl-C gives the report so far. On a terminal it shows the leading findings
 meanwhile.
 
-Each scan pauses a process while its memory is copied. If tracing slows the
+A scan may pause a process while its memory is read. If tracing slows the
 target badly, it stops after a second or two, and the hunt relies on a later
 scan. If that shows blocks piling up that the trace missed, and there is no
 *--duration*, it traces once more, for 10 seconds at most. A process that can be
@@ -48,8 +48,12 @@ Under *sudo*(8), the files that it writes belong to the user who ran it.
 *--duration* _TIME_
 	Go on for this long, whether or not the answer is firm.
 
+*--snapshot* _WAY_
+	How a scan reads a process, as for *perf-leak-scan*(1): *auto*, *pause*,
+	*none* or *fork*.
+
 *--max-pause* _TIME_
-	Skip a scan that would pause a process for longer. The default is 1s.
+	The longest time for which a process may be paused. The default is 1s.
 
 *--keep-tracing*
 	Go on tracing however much that slows the target.

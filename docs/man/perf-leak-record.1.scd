@@ -44,7 +44,7 @@ perf-leak's own, not the command's.
 	Stop after this long.
 
 *--scan*
-	At the end, hold each traced process still, copy its memory, and find out
+	At the end, read the memory of each traced process, and find out
 	which blocks are lost and what holds the others. A _COMMAND_ that ends first
 	is scanned at its exit, for which it runs under ptrace. The result goes into
 	the trace, without any bytes of that memory. If the scan cannot be done,
@@ -92,9 +92,13 @@ perf-leak's own, not the command's.
 *--risk-crash*
 	Go on even where a return probe may kill the process.
 
+*--snapshot* _WAY_
+	How a scan reads a process, as for *perf-leak-scan*(1): *auto*, *pause*,
+	*none* or *fork*.
+
 *--max-pause* _TIME_
 	The longest time for which a process may be stopped. For *--scan* the
-	default is 1s, and a process that would take longer to copy is not scanned.
+	default is 1s.
 	It is also stopped if it starts threads or children during the attach, by
 	default for up to 2s. If that would take longer, perf-leak attaches without
 	it and warns.

@@ -7,6 +7,7 @@ perf-leak-scan - see what is in a heap, what is lost and what holds the rest
 # SYNOPSIS
 
 *perf-leak scan* *--pid* _N_ [*--interval* _TIME_] [_OPTION_...]++
+*perf-leak scan* *--cgroup* _PATH_|_UNIT_ [_OPTION_...]++
 *perf-leak scan* *--core* _FILE_ [_OPTION_...]
 
 # DESCRIPTION
@@ -20,17 +21,21 @@ It needs no probes, no restart and no debug symbols. Symbols and DWARF give
 names to more variables and types. A type that ends in *?* is a guess. Sizes are
 the allocator's, so up to 15 bytes more than the program asked for.
 
-A running process is paused while its memory is copied, and runs on however
-perf-leak ends. Nothing is written to it or run in it, and none of its calls is
-cut short. This takes the right to
-*ptrace*(2) it, which usually means root.
+A running process runs on however perf-leak ends, and none of its calls is cut
+short. Reading it takes the right to *ptrace*(2) it, which usually means root.
 
 For jemalloc, tcmalloc, mimalloc and musl, use *perf-leak record --scan*.
 
 # OPTIONS
 
 *-p*, *--pid* _N_
-	Scan this running process.
+	Scan this running process. May be repeated.
+
+*--tree*
+	Scan its descendants too.
+
+*--cgroup* _PATH_|_UNIT_
+	Scan all processes of a control group, a systemd unit or a container.
 
 *--core* _FILE_
 	Scan a core file, from the kernel or from *gcore*(1).
@@ -38,8 +43,15 @@ For jemalloc, tcmalloc, mimalloc and musl, use *perf-leak record --scan*.
 *--interval* _TIME_
 	Scan twice, _TIME_ apart, and rank by growth. SIGINT cuts the wait short.
 
+*--snapshot* _WAY_
+	*pause* holds the process while it is read, and is exact. *none* reads it as
+	it runs, gives estimates, and calls nothing lost. *auto*, the default, pauses
+	if that fits *--max-pause* and the memory that is left, and is else *none*.
+	*fork* is exact with a tenth of the pause, but runs system calls in the
+	process, and each page that it writes meanwhile is copied.
+
 *--max-pause* _TIME_
-	Refuse, with an estimate, if the pause would be longer. The default is 1s.
+	The longest time for which a process may be paused. The default is 1s.
 
 *--symfs* _DIR_
 	Look for the program, its libraries and their debug files under _DIR_.

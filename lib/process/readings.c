@@ -13,6 +13,13 @@
 #define READING_SHARE 20
 #define MOST_READINGS 1024
 
+static _Atomic unsigned own_forks; /* odd while there is one */
+
+void note_own_fork(void)
+{
+    own_forks++;
+}
+
 uint64_t reading_total(const struct reading *reading)
 {
     return reading->bytes[MEMORY_ANONYMOUS] + reading->bytes[MEMORY_SHARED] +
@@ -107,8 +114,11 @@ static void thin_out(struct meter *meter)
 static nanoseconds take_reading(struct meter *meter)
 {
     const nanoseconds before = time_by_clock(CLOCK_THREAD_CPUTIME_ID);
+    const unsigned forks = own_forks;
     AUTO_FREE pid_array pids = service_list(meter->service);
     const struct reading reading = read_processes(meter, &pids);
+    if (forks % 2 != 0 || forks != own_forks)
+        return meter->period;
     pthread_mutex_lock(&meter->lock);
     if (reading.processes > 0 && meter->readings.list.count == 0)
         find_limit(meter, pids.items[0], reading_total(&reading));

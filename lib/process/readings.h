@@ -56,3 +56,7 @@ void meter_start(struct meter *meter);
 /* Up to the first that is later than `until`. The caller frees their list. */
 struct readings meter_copy(struct meter *meter, nanoseconds until);
 void meter_deinit(struct meter *meter);
+
+/* Call it before a child of our own making is born, and after it has gone. No meter takes a reading
+ * in between, since the child shares the service's pages and causes copies. */
+void note_own_fork(void);

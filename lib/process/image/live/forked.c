@@ -1,6 +1,7 @@
 #include "process/image/live/forked.h"
 
 #include "process/proc.h"
+#include "process/readings.h"
 
 #define MOST_FORKS 3
 
@@ -117,13 +118,16 @@ static struct error *fork_once(struct taking *taking, bool is_last)
     image_drop_parts(taking->image);
     taking->unread_bytes = 0;
     TRY(options->forker->begin(taking->image->pid, options->max_pause, &work.forking, &thread));
+    note_own_fork();
     struct error *error = hold_process(taking, thread, fork_held_process, &work);
     if (!error && (is_last || !taking->unheld_because))
         error = read_child(taking, &work);
     if (is_last)
         tell_time(taking, work.time);
     ARRAY_FREE(&work.mappings);
-    return error_first(options->forker->end(work.forking), error);
+    error = error_first(options->forker->end(work.forking), error);
+    note_own_fork();
+    return error;
 }
 
 struct error *take_from_fork(struct taking *taking)
