@@ -257,6 +257,7 @@ static json_t *with_reach(json_t *members, const struct findings *findings,
 {
     const struct reach *reach = &finding->reach;
     bool is_known = reach->tested.blocks > 0;
+    bool is_proven = is_known && !findings->scan.closing.result.lacks_proof;
     bool has_holder = reach->holder && reach->holder->kind != HOLDER_UNKNOWN;
     AUTO_FREE char *words = describe_reach(findings, finding);
     uint64_t lost_blocks = (uint64_t)((unsigned __int128)reach->lost.blocks * finding->held.blocks /
@@ -265,8 +266,8 @@ static json_t *with_reach(json_t *members, const struct findings *findings,
         members,
         OBJECT({"reach", value_of_text(words)},
                {"scanned_blocks", value_of_known_count(words, reach->tested.blocks)},
-               {"unreachable_blocks", value_of_known_count(is_known, lost_blocks)},
-               {"unreachable_bytes", value_of_known_count(is_known, reach->lost.bytes)},
+               {"unreachable_blocks", value_of_known_count(is_proven, lost_blocks)},
+               {"unreachable_bytes", value_of_known_count(is_proven, reach->lost.bytes)},
                {"holder", value_of_text(has_holder ? reach->holder->name : NULL)},
                {"older_bytes",
                 value_of_known_count(is_known && !findings->scan.closing.result.is_traced_only,

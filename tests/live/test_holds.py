@@ -58,7 +58,7 @@ def target(build, start):
 
 
 def lost_of(scan, size):
-    return sum(group["unreachable_blocks"] for group in scan.groups if group["size"] == size)
+    return sum(group["unreachable_blocks"] or 0 for group in scan.groups if group["size"] == size)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -80,7 +80,7 @@ def test_a_lesser_kernel_costs_only_certainty(target, without, kind, lacking):
     without(lacking)
     for _ in range(max(HOLDS // 4, 1)):
         scan = Scan(*live(held))
-        assert scan.totals["unreachable_blocks"] == lost_of(scan, LOST_SIZE) <= LOST
+        assert (scan.totals["unreachable_blocks"] or 0) == lost_of(scan, LOST_SIZE) <= LOST
         assert lost_of(scan, LOST_SIZE) == LOST or "proven lost" in scan.report["warnings"][0]
         if kind == "blocked":
             assert lost_of(scan, LOST_SIZE) >= LOST - BLOCKED_CALLS * MOST_PRESERVED_REGISTERS

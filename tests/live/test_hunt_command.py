@@ -192,7 +192,10 @@ def test_no_memory_is_shown_or_kept_unless_asked_for(build, start):
 
 
 def test_a_heap_that_is_too_large_for_the_pause_is_still_traced(settled):
-    report = hunt("--pid", settled("fragmentation.c").pid, "--duration", "1s", "--max-pause", "1ms")
+    options = "--pid", settled("fragmentation.c").pid, "--duration", "1s", "--max-pause", "1ms"
+    scan = hunt(*options)["scan"]
+    assert (scan["snapshot"], scan["pause"]) == ("none", 0) and scan["holders"]
+    report = hunt(*options, "--snapshot", "pause")
     assert report["scan"] is None and report["totals"]["allocations"] > 0
     assert re.search(r"was not scanned: .*--max-pause allows", " ".join(report["notes"]))
 

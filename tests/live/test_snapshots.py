@@ -176,8 +176,9 @@ def test_without_a_pause_there_are_holders_and_no_losses(target, option):
 def test_a_list_that_grows_while_it_is_read_keeps_its_holder(build, start):
     process = ready(start(build("racing_list.c")))
     for _ in range(3):
-        scan = Scan("--pid", process.pid, "--snapshot=none")
-        assert scan.holder("newest")["bytes"] > 0.9 * scan.totals["in_use_bytes"]
+        begin(process)
+        made = int(process.stdout.readline())
+        assert Scan("--pid", process.pid, "--snapshot=none").holder("newest")["blocks"] >= made
 
 
 @pytest.mark.skipif(IS_SANITIZED, reason="the sanitizer keeps what is freed")

@@ -25,6 +25,7 @@ struct copying {
     const struct copy *copy;
     run_array runs;
     atomic_size_t next;
+    bool takes_only_lasting;
     size_t stride; /* from one run that is taken to the next */
     _Atomic uint64_t used, seen;
     atomic_int failure;
@@ -102,7 +103,7 @@ static void pack_if_changed(struct copying *copying, struct image_part *part,
                             struct workspace *space)
 {
     const struct copy *copy = copying->copy;
-    const bool is_lasting = filter_keeps_a_page(copy->filter, &space->raw);
+    const bool is_lasting = filter_keeps_a_page(copy->filter, part->start, part->size);
     const uint64_t hash = hash_raw_part(&space->raw);
     if (part->bytes && part->hash == hash && !is_lasting)
         return;
@@ -147,10 +148,15 @@ static void copy_next_runs(void *context, size_t core)
         must_exist(aligned_alloc(_Alignof(struct workspace), sizeof *space));
     for (size_t i; !copying->failure &&
                    (i = atomic_fetch_add(&copying->next, copying->stride)) < copying->runs.count;) {
+        struct run *run = &copying->runs.items[i];
+        if (run->is_done ||
+            (copying->takes_only_lasting &&
+             !filter_keeps_a_page(copying->copy->filter, run->part.start, run->part.size)))
+            continue;
         if (time_now() > copying->copy->deadline)
             copying->failure = ETIME;
-        else if (!copying->runs.items[i].is_done)
-            copy_run(copying, &copying->runs.items[i], space);
+        else
+            copy_run(copying, run, space);
     }
 }
 
@@ -232,6 +238,12 @@ int copy_pieces(const struct copy *copy, piece_array *pieces)
 {
     CLEANUP(end_copying) struct copying copying;
     begin_copying(&copying, copy, pieces);
+    /* The roots come first. In a process that runs, what they point to is then older than its page.
+     */
+    copying.takes_only_lasting = true;
+    copy_runs(&copying);
+    copying.takes_only_lasting = false;
+    copying.next = 0;
     copy_runs(&copying);
     /* Some kernels let only the tracing thread read what the process itself may not. */
     copying.next = 0;

@@ -99,9 +99,9 @@ static void keep_all_but_zeros(struct raw_part *raw, size_t first, size_t count)
         raw->kept[i / MASK_WORDS] |= (uint64_t)(raw->words[i] != 0) << i % MASK_WORDS;
 }
 
-bool filter_keeps_a_page(const struct word_filter *filter, const struct raw_part *raw)
+bool filter_keeps_a_page(const struct word_filter *filter, uint64_t start, uint64_t size)
 {
-    return ranges_overlap(&filter->whole, raw->start, raw->start + raw->size) > 0;
+    return ranges_overlap(&filter->whole, start, start + size) > 0;
 }
 
 void filter_part(const struct word_filter *filter, struct raw_part *raw)
@@ -111,7 +111,7 @@ void filter_part(const struct word_filter *filter, struct raw_part *raw)
     keep_all_but_zeros(raw, raw->size / WORD_SIZE - 1, 1);
     if (filter->keep_records)
         filter->keep_records(filter, raw);
-    if (!filter_keeps_a_page(filter, raw))
+    if (!filter_keeps_a_page(filter, raw->start, raw->size))
         return;
     for (uint64_t at = 0; at < raw->size; at += PAGE)
         if (ranges_overlap(&filter->whole, raw->start + at, raw->start + at + PAGE) > 0)

@@ -29,6 +29,6 @@ void filter_init(struct word_filter *filter, struct process_image *image,
                  const range_array *mappings, record_keeper *keep_records);
 void filter_deinit(struct word_filter *filter);
 
-bool filter_keeps_a_page(const struct word_filter *filter, const struct raw_part *raw);
+bool filter_keeps_a_page(const struct word_filter *filter, uint64_t start, uint64_t size);
 /* Sets `kept` and `text`. */
 void filter_part(const struct word_filter *filter, struct raw_part *raw);

@@ -42,14 +42,12 @@ static inline enum rank rank_by_form(const struct edge *edge, const struct slot 
 }
 
 /* A root may well point to the first block of a list that a removed one still points to. It is a
- * reference only if it points further in. Even that may be because it was read before the others.
- */
+ * reference only if it points further in.  */
 static inline enum rank rank_in_root(const struct edge *edge, const struct slot *slot,
-                                     struct block_tag target, bool was_running)
+                                     struct block_tag target)
 {
     const enum rank rank = rank_by_form(edge, slot);
-    const enum rank least = was_running ? RANK_INNER : RANK_REFERENCE;
-    return target.is_deep ? MAX(rank, least) : rank;
+    return target.is_deep ? MAX(rank, RANK_REFERENCE) : rank;
 }
 
 /* For an edge that is not owning. `is_bytes` says that its block has pointers only where DWARF

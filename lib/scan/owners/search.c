@@ -209,10 +209,8 @@ static void follow_root(struct search *search, uint32_t index)
             {outline_holder_root(claims->outline, holding.holder, NO_ID),
              .slot = holding.shape ? slot_at(holding.shape, offset) : (struct slot){0}},
             .name = {holding.shape, offset, 0}};
-        pointer.rank = root->is_dead
-                           ? RANK_HIDDEN
-                           : rank_in_root(edge, &pointer.origin.slot, target,
-                                          claims->graph->image->snapshot == SNAPSHOT_NONE);
+        pointer.rank =
+            root->is_dead ? RANK_HIDDEN : rank_in_root(edge, &pointer.origin.slot, target);
         struct decision decision;
         follow(search, &pointer, &decision);
         next_stage = MIN(next_stage, decision.next_stage);

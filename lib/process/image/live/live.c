@@ -84,7 +84,7 @@ static struct error *take_paused(struct taking *taking)
 /* What was read first may point to memory that the process got meanwhile, so that is read too. */
 static struct error *copy_running_process(struct taking *taking)
 {
-    TRY(copy_surveyed(taking, NULL, KNOWN_PARTS_ARE_TRUSTED));
+    TRY(copy_surveyed(taking, NULL, KNOWN_PARTS_ARE_CHECKED));
     TRY(survey_process(taking));
     date_image(taking);
     return copy_surveyed(taking, NULL, KNOWN_PARTS_ARE_TRUSTED);

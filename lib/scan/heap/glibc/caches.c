@@ -64,20 +64,21 @@ static bool follow(struct lists *lists, uint64_t link, uint64_t offset, unsigned
         if (!may_be_listed(lists, start, bin) || hidden == MAX_HIDDEN)
             return false;
         const uint32_t index = blocks_find_start(&lists->walk->layout->blocks, start);
+        link = read_word(&lists->walk->reader, start);
+        const uint64_t unmixed = unmix_link(link, start);
+        const bool is_mixed = unmixed == 0 || (unmixed + offset != start &&
+                                               may_be_listed(lists, unmixed + offset, bin));
+        /* It may be in use by now, and begin a list of the program's. */
+        if (!is_mixed && lists->walk->is_changing)
+            return false;
         if (index == NO_BLOCK) {
             hidden++;
         } else {
             lists->is_cached[index] = true;
             ARRAY_PUSH(&lists->found, index);
         }
-        link = read_word(&lists->walk->reader, start);
-        uint64_t unmixed = unmix_link(link, start);
-        if (unmixed == 0 || may_be_listed(lists, unmixed + offset, bin)) {
-            link = unmixed;
-            lists->mixed_links++;
-        } else {
-            lists->plain_links++;
-        }
+        link = is_mixed ? unmixed : link;
+        ++*(is_mixed ? &lists->mixed_links : &lists->plain_links);
     }
     return true;
 }
