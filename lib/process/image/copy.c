@@ -25,7 +25,7 @@ struct copying {
     const struct copy *copy;
     run_array runs;
     atomic_size_t next;
-    bool takes_only_lasting;
+    bool takes_only_roots;
     size_t stride; /* from one run that is taken to the next */
     _Atomic uint64_t used, seen;
     atomic_int failure;
@@ -149,9 +149,9 @@ static void copy_next_runs(void *context, size_t core)
     for (size_t i; !copying->failure &&
                    (i = atomic_fetch_add(&copying->next, copying->stride)) < copying->runs.count;) {
         struct run *run = &copying->runs.items[i];
-        if (run->is_done ||
-            (copying->takes_only_lasting &&
-             !filter_keeps_a_page(copying->copy->filter, run->part.start, run->part.size)))
+        if (run->is_done || (copying->takes_only_roots &&
+                             !ranges_overlap(&copying->copy->filter->roots, run->part.start,
+                                             run->part.start + run->part.size)))
             continue;
         if (time_now() > copying->copy->deadline)
             copying->failure = ETIME;
@@ -240,9 +240,9 @@ int copy_pieces(const struct copy *copy, piece_array *pieces)
     begin_copying(&copying, copy, pieces);
     /* The roots come first. In a process that runs, what they point to is then older than its page.
      */
-    copying.takes_only_lasting = true;
+    copying.takes_only_roots = true;
     copy_runs(&copying);
-    copying.takes_only_lasting = false;
+    copying.takes_only_roots = false;
     copying.next = 0;
     copy_runs(&copying);
     /* Some kernels let only the tracing thread read what the process itself may not. */

@@ -12,6 +12,12 @@ static void keep_whole(struct word_filter *filter, uint64_t start, uint64_t size
     ARRAY_PUSH(&filter->whole, (struct address_range){start, saturating_add(start, size)});
 }
 
+static void keep_root(struct word_filter *filter, uint64_t start, uint64_t size)
+{
+    keep_whole(filter, start, size);
+    ARRAY_PUSH(&filter->roots, *ARRAY_LAST(&filter->whole));
+}
+
 static void keep_modules_data(struct word_filter *filter, const struct process_image *image)
 {
     ARRAY_FOR_EACH(region, &image->regions) {
@@ -19,11 +25,11 @@ static void keep_modules_data(struct word_filter *filter, const struct process_i
         const bool may_be_bss = region > image->regions.items && region[-1].file &&
                                 region[-1].is_writable && region[-1].end == region->start;
         if (region->file && !region->is_shared) {
-            keep_whole(filter, region->start,
-                       MIN(size, region->is_executable ? PAGE : LARGEST_DATA));
+            keep_root(filter, region->start,
+                      MIN(size, region->is_executable ? PAGE : LARGEST_DATA));
         } else if (may_be_bss && !region->file) {
-            keep_whole(filter, region->start, MIN(size, ENDS_OF_BSS));
-            keep_whole(filter, region->end - MIN(size, ENDS_OF_BSS), MIN(size, ENDS_OF_BSS));
+            keep_root(filter, region->start, MIN(size, ENDS_OF_BSS));
+            keep_root(filter, region->end - MIN(size, ENDS_OF_BSS), MIN(size, ENDS_OF_BSS));
         }
     }
 }
@@ -44,8 +50,8 @@ static void keep_thread(struct word_filter *filter, struct process_image *image,
         const bool is_own =
             stack == image_region_at(image, pointer) || strcmp(stack->label, "[stack]") == 0;
         const uint64_t red_zone = MIN(top, image->arch->thread_state.red_zone);
-        keep_whole(filter, top - red_zone,
-                   red_zone + MIN(stack->end - top, is_own ? DEEPEST_STACK : DEEPEST_COROUTINE));
+        keep_root(filter, top - red_zone,
+                  red_zone + MIN(stack->end - top, is_own ? DEEPEST_STACK : DEEPEST_COROUTINE));
     }
     if (pointer < PAGE)
         return;
@@ -84,6 +90,7 @@ void filter_init(struct word_filter *filter, struct process_image *image,
     if (image->is_whole)
         keep_whole(filter, 0, UINT64_MAX);
     ranges_merge(&filter->whole);
+    ranges_merge(&filter->roots);
     sieve_init(&filter->sieve, mappings, image->jump_guard);
     image->address_mask = filter->sieve.address_mask;
 }
@@ -91,6 +98,7 @@ void filter_init(struct word_filter *filter, struct process_image *image,
 void filter_deinit(struct word_filter *filter)
 {
     ARRAY_FREE(&filter->whole);
+    ARRAY_FREE(&filter->roots);
 }
 
 static void keep_all_but_zeros(struct raw_part *raw, size_t first, size_t count)

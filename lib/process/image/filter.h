@@ -19,6 +19,7 @@ struct word_filter {
     struct sieve sieve;
     uint64_t longest_memory; /* of neighbouring regions */
     range_array whole;
+    range_array roots;           /* the modules' data and the live frames, which are among those */
     record_keeper *keep_records; /* or NULL */
 };
 

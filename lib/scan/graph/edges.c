@@ -37,7 +37,7 @@ struct linking {
 /* The block or root that the pass is in, or comes to next. */
 struct owner {
     struct address_range range;
-    struct pointer_place place;
+    uint32_t node;
 };
 
 struct pass {
@@ -55,7 +55,7 @@ static void enter_block(struct pass *pass, uint32_t index)
     const struct scan_block block = index < graph->count ? block_at(&graph->layout.blocks, index)
                                                          : (struct scan_block){UINT64_MAX, 0};
     pass->block.range = (struct address_range){block.start, block_end(block)};
-    pass->block.place.node = index;
+    pass->block.node = index;
 }
 
 static void enter_root(struct pass *pass, uint32_t index)
@@ -65,36 +65,38 @@ static void enter_root(struct pass *pass, uint32_t index)
         index < pass->linking->memory_roots
             ? (struct address_range){root->start, root->start + root->count * WORD_SIZE}
             : (struct address_range){UINT64_MAX, UINT64_MAX};
-    pass->root.place.node = index;
+    pass->root.node = index;
 }
 
 /* NULL for a word of the allocator's. */
-static struct owner *find_owner(struct pass *pass, uint64_t at)
+static const struct owner *find_owner(struct pass *pass, uint64_t at)
 {
-    struct owner *block = &pass->block;
-    while (block->range.end < at + WORD_SIZE)
-        enter_block(pass, block->place.node + 1);
-    if (block->range.start <= at) {
-        const struct job *job = pass->job;
-        const uint32_t nth = block->place.node - job->first_block;
-        block->place.follows_text =
-            nth < job->look_ids.count &&
-            job->looks.list.items[job->look_ids.items[nth]].begins_with_text;
-        return block;
-    }
+    while (pass->block.range.end < at + WORD_SIZE)
+        enter_block(pass, pass->block.node + 1);
+    if (pass->block.range.start <= at)
+        return &pass->block;
     while (pass->root.range.end <= at)
-        enter_root(pass, pass->root.place.node + 1);
+        enter_root(pass, pass->root.node + 1);
     return pass->root.range.start <= at ? &pass->root : NULL;
+}
+
+static bool begins_with_text(const struct job *job, uint32_t block)
+{
+    const uint32_t nth = block - job->first_block;
+    return nth < job->look_ids.count &&
+           job->looks.list.items[job->look_ids.items[nth]].begins_with_text;
 }
 
 /* A word that is not kept is zero, and the pass comes only to its neighbours. */
 static void take_word(struct pass *pass, uint64_t at, uint64_t before, uint64_t value)
 {
-    struct owner *owner = find_owner(pass, at);
+    const struct owner *owner = find_owner(pass, at);
     if (!owner)
         return;
-    struct pointer_place place = owner->place;
-    place.word = (at - owner->range.start) / WORD_SIZE;
+    const bool is_block = owner == &pass->block;
+    const struct pointer_place place = {(at - owner->range.start) / WORD_SIZE, owner->node,
+                                        is_block,
+                                        is_block && begins_with_text(pass->job, owner->node)};
     const bool has_next = at + 2 * WORD_SIZE <= owner->range.end;
     find_pointers(&pass->finder, place, value, before == 0 && place.word > 0,
                   has_next ? read_word(&pass->reader, at + WORD_SIZE) : UINT64_MAX);
@@ -133,7 +135,7 @@ static void do_job(const struct linking *linking, struct job *job)
         .reader.image = graph->image,
         .looker = {&pass.reader, &graph->layout, &linking->modules, .looks = &job->looks},
         .finder = {graph, .found = {&job->of_roots, &job->of_blocks}},
-        .block.place = {.is_block = true}};
+    };
     const root_array in_memory = {graph->roots.items, linking->memory_roots, 0};
     const uint32_t roots_before = (uint32_t)ARRAY_COUNT_UP_TO(&in_memory, start, job->range.start);
     job->first_block = blocks_count_below(&graph->layout.blocks, job->range.start);

@@ -1,8 +1,5 @@
 #include "scan/graph/flood.h"
 
-#define BATCH 64 /* of blocks, whose misses of the cache go side by side */
-#define FEW_EDGES 4
-
 void flood_deinit(struct flood *flood)
 {
     ARRAY_FREE(&flood->pending);
@@ -33,30 +30,14 @@ void flood_along(struct flood *flood, const struct edge *edge)
         flood->graph->marks[edge->target].has_rivals = true;
 }
 
+static void visit_edge(void *flood, const struct edge *edge)
+{
+    flood_along(flood, edge);
+}
+
 FLATTEN void flood_finish(struct flood *flood)
 {
-    const struct edge_list *list = &flood->graph->of_blocks;
-    const struct edge *edges[BATCH * FEW_EDGES];
-    struct edges batch[BATCH];
-    while (flood->pending.count > 0) {
-        const size_t count = MIN(flood->pending.count, BATCH);
-        const uint32_t *blocks = &flood->pending.items[flood->pending.count -= count];
-        for (size_t i = 0; i < count; i++) {
-            batch[i] = edges_of(list, blocks[i]);
-            __builtin_prefetch(batch[i].next);
-        }
-        size_t fetched = 0;
-        for (size_t i = 0; i < count; i++) {
-            for (; batch[i].next < batch[i].end && fetched < COUNT_OF(edges); batch[i].next++) {
-                edges[fetched++] = batch[i].next;
-                __builtin_prefetch(&flood->graph->marks[batch[i].next->target]);
-                __builtin_prefetch(&list->starts[batch[i].next->target]);
-            }
-        }
-        for (size_t i = 0; i < fetched; i++)
-            flood_along(flood, edges[i]);
-        for (size_t i = 0; i < count && fetched == COUNT_OF(edges); i++)
-            for (const struct edge *edge = batch[i].next; edge < batch[i].end; edge++)
-                flood_along(flood, edge);
-    }
+    const struct heap_graph *graph = flood->graph;
+    visit_pending(&graph->of_blocks, &flood->pending,
+                  (struct visitor){visit_edge, flood, graph->marks, sizeof *graph->marks});
 }

@@ -1,7 +1,7 @@
 /* Gives a state to all unseen blocks that some blocks lead to. */
 #pragma once
 
-#include "scan/graph/graph.h"
+#include "scan/graph/visit.h"
 
 /* Set the first two members and leave the rest zero. For BLOCK_HELD it follows every edge, and else
  * only the plain ones. */
@@ -11,7 +11,7 @@ struct flood {
     bool measures;
     uint64_t blocks, bytes, largest; /* of those that it has come to, if it measures */
 
-    ARRAY(uint32_t) pending;
+    block_list pending;
     ARRAY(uint32_t) stack_words; /* the targets of the EDGE_TO_STACK that it has met */
 };
 

@@ -46,16 +46,6 @@ static uint64_t start_of(const struct block_table *table, size_t index)
     return table->list.items[index].bits >> ENTRY_SIZE_BITS;
 }
 
-static bool is_in_order(const struct block_table *table)
-{
-    for (uint32_t i = 1; i < table->list.count; i++) {
-        const struct scan_block before = block_at(table, i - 1);
-        if (before.start + MAX(before.size, 1) > start_of(table, i))
-            return false;
-    }
-    return true;
-}
-
 static void make_disjoint(struct block_table *table)
 {
     size_t kept = 0;
@@ -93,22 +83,33 @@ static void add_run(struct block_table *table, uint32_t first, uint32_t last)
     table->buckets.items[table->buckets.count++] = last;
 }
 
-void blocks_index(struct block_table *table)
+/* False if the blocks are not in order, or not disjoint. */
+static bool add_runs(struct block_table *table)
 {
-    ARRAY_SORT(&table->large, compare_blocks);
-    if (!is_in_order(table)) {
-        ARRAY_SORT(&table->list, compare_entries);
-        make_disjoint(table);
-    }
     const uint32_t count = (uint32_t)table->list.count;
     table->runs.count = table->buckets.count = 0;
     for (uint32_t first = 0, i = 0; i < count; i++) {
-        if (i + 1 == count ||
-            start_of(table, i + 1) - block_end(block_at(table, i)) > MAX_GAP_IN_RUN) {
+        const struct scan_block block = block_at(table, i);
+        const uint64_t next = i + 1 < count ? start_of(table, i + 1) : UINT64_MAX;
+        if (next < block.start + MAX(block.size, 1))
+            return false;
+        if (next - block_end(block) > MAX_GAP_IN_RUN) {
             add_run(table, first, i);
             first = i + 1;
         }
     }
+    return true;
+}
+
+void blocks_index(struct block_table *table)
+{
+    ARRAY_SORT(&table->large, compare_blocks);
+    if (!add_runs(table)) {
+        ARRAY_SORT(&table->list, compare_entries);
+        make_disjoint(table);
+        add_runs(table);
+    }
+    const uint32_t count = (uint32_t)table->list.count;
     table->lowest = count ? start_of(table, 0) : 0;
     table->highest = count ? block_end(block_at(table, count - 1)) : 0;
 }

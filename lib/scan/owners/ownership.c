@@ -51,8 +51,6 @@ static void count_edges(struct ownership *ownership, const struct heap_graph *gr
 static void tag_owned_blocks(const struct ownership *ownership, struct heap_graph *graph)
 {
     const struct edge_list *list = &graph->of_blocks;
-    /* Else a list may have got a new front since its root was read. */
-    const bool is_still = graph->image->snapshot != SNAPSHOT_NONE;
     uint32_t block = 0;
     for (size_t i = 0; i < list->edges.count; i++) {
         const struct edge *edge = &list->edges.items[i];
@@ -67,7 +65,7 @@ static void tag_owned_blocks(const struct ownership *ownership, struct heap_grap
             is_owning(ownership, look_of(graph, block)->size, edge->word,
                       look_of(graph, edge->target)->size)) {
             graph->tags[edge->target].is_owned = true;
-            graph->tags[edge->target].is_deep |= is_still && !graph->marks[block].is_rooted;
+            graph->tags[edge->target].is_deep |= !graph->marks[block].is_rooted;
         }
     }
 }

@@ -18,6 +18,7 @@ enum rank {
 };
 
 enum {
+    LEAST_TABLE_SIZE = 256,
     GOOD_STAGES = RANK_REFERENCE * ROOT_KIND_COUNT,
     STAGE_COUNT = RANK_COUNT * ROOT_KIND_COUNT,
 };
@@ -41,13 +42,19 @@ static inline enum rank rank_by_form(const struct edge *edge, const struct slot 
     return edge->kind == EDGE_EXACT && slot->is_pointer ? RANK_TYPED : ranks[edge->kind];
 }
 
-/* A root may well point to the first block of a list that a removed one still points to. It is a
- * reference only if it points further in.  */
+/* A root may well point to the first block of a list that a removed one still points to, so it is a
+ * reference only if it points further in. In a process that ran, a list may also have got a new
+ * front since its root was read. Then only a table's pointers are doubted, whose blocks may have
+ * been reused.
+ */
 static inline enum rank rank_in_root(const struct edge *edge, const struct slot *slot,
-                                     struct block_tag target)
+                                     struct block_tag target, const struct holding *holding,
+                                     bool is_still)
 {
     const enum rank rank = rank_by_form(edge, slot);
-    return target.is_deep ? MAX(rank, RANK_REFERENCE) : rank;
+    const bool is_reference =
+        is_still ? target.is_deep : target.is_owned && holding->size >= LEAST_TABLE_SIZE;
+    return is_reference ? MAX(rank, RANK_REFERENCE) : rank;
 }
 
 /* For an edge that is not owning. `is_bytes` says that its block has pointers only where DWARF

@@ -193,6 +193,7 @@ static void follow_root(struct search *search, uint32_t index)
 {
     const struct claims *claims = search->claims;
     const struct root *root = &claims->graph->roots.items[index];
+    const bool is_still = claims->graph->image->snapshot != SNAPSHOT_NONE;
     struct edges edges = edges_of(&claims->graph->of_roots, index);
     unsigned next_stage = STAGE_COUNT;
     for (const struct edge *edge; (edge = edges_next(&edges));) {
@@ -209,8 +210,9 @@ static void follow_root(struct search *search, uint32_t index)
             {outline_holder_root(claims->outline, holding.holder, NO_ID),
              .slot = holding.shape ? slot_at(holding.shape, offset) : (struct slot){0}},
             .name = {holding.shape, offset, 0}};
-        pointer.rank =
-            root->is_dead ? RANK_HIDDEN : rank_in_root(edge, &pointer.origin.slot, target);
+        pointer.rank = root->is_dead
+                           ? RANK_HIDDEN
+                           : rank_in_root(edge, &pointer.origin.slot, target, &holding, is_still);
         struct decision decision;
         follow(search, &pointer, &decision);
         next_stage = MIN(next_stage, decision.next_stage);

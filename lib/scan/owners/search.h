@@ -2,12 +2,11 @@
  * each block gets a short path. A pointer that is too poor for the stage waits for a later one. */
 #pragma once
 
+#include "scan/graph/visit.h"
 #include "scan/owners/members.h"
 #include "scan/owners/ownership.h"
 #include "scan/owners/ranks.h"
 #include "scan/owners/sharing.h"
-
-typedef ARRAY(uint32_t) block_list;
 
 struct decision;
 

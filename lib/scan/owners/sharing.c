@@ -1,6 +1,6 @@
 #include "scan/owners/sharing.h"
 
-#define BATCH 64 /* of blocks, whose misses of the cache go side by side */
+#include "scan/graph/visit.h"
 
 struct share {
     uint64_t bytes, tied_bytes;
@@ -8,55 +8,44 @@ struct share {
 
 struct sharing {
     struct claims *claims;
-    ARRAY(uint32_t) pending;
+    uint32_t *holders; /* of the outline's edges */
+    uint32_t holder;   /* whose blocks are being shared, and their bytes so far */
+    uint64_t bytes;
+    block_list pending;
     struct number_set pairs; /* of a holder and a rival */
     ARRAY(struct share) shares;
 };
 
-static uint32_t holder_of(const struct claims *claims, uint32_t block)
+static void share_block(struct sharing *sharing, uint32_t block)
 {
-    return owner_of_node(claims->outline, edge_of_block(claims, block)->to);
-}
-
-static uint64_t share_block(struct sharing *sharing, uint32_t block, uint32_t holder)
-{
-    struct claims *claims = sharing->claims;
-    if (!claims->graph->tags[block].is_claimed || claims->graph->tags[block].is_shared ||
-        holder_of(claims, block) != holder)
-        return 0;
-    claims->graph->tags[block].is_shared = true;
+    struct block_tag *tag = &sharing->claims->graph->tags[block];
+    if (!tag->is_claimed || tag->is_shared || sharing->holders[tag->id] != sharing->holder)
+        return;
+    tag->is_shared = true;
+    sharing->bytes += sharing->claims->outline->edges.items[tag->id].size;
     ARRAY_PUSH(&sharing->pending, block);
-    return edge_of_block(claims, block)->size;
 }
 
 /* An edge to another holder's block is an entrance itself, and need not be followed. */
-static uint64_t share_from(struct sharing *sharing, uint32_t first, uint32_t holder)
+static void share_target(void *sharing, const struct edge *edge)
 {
-    uint64_t bytes = share_block(sharing, first, holder);
-    struct edges batch[BATCH];
-    while (sharing->pending.count > 0) {
-        const size_t count = MIN(sharing->pending.count, BATCH);
-        for (size_t i = 0; i < count; i++) {
-            batch[i] = edges_of(&sharing->claims->graph->of_blocks,
-                                sharing->pending.items[--sharing->pending.count]);
-            __builtin_prefetch(batch[i].next);
-        }
-        for (size_t i = 0; i < count; i++)
-            for (const struct edge *edge; (edge = edges_next(&batch[i]));)
-                bytes += is_plain_edge(edge) ? share_block(sharing, edge->target, holder) : 0;
-    }
-    return bytes;
+    if (is_plain_edge(edge))
+        share_block(sharing, edge->target);
 }
 
-static void enter(struct sharing *sharing, const struct entrance *entrance)
+FLATTEN static void enter(struct sharing *sharing, const struct entrance *entrance)
 {
-    const uint32_t holder = holder_of(sharing->claims, entrance->block);
-    const uint64_t bytes = share_from(sharing, entrance->block, holder);
+    const struct heap_graph *graph = sharing->claims->graph;
+    sharing->holder = sharing->holders[graph->tags[entrance->block].id];
+    sharing->bytes = 0;
+    share_block(sharing, entrance->block);
+    visit_pending(&graph->of_blocks, &sharing->pending,
+                  (struct visitor){share_target, sharing, graph->tags, sizeof *graph->tags});
     struct share *share = ARRAY_AT_GROWING(
         &sharing->shares,
-        number_set_intern(&sharing->pairs, (uint64_t)holder << 32 | entrance->rival));
-    share->bytes += bytes;
-    share->tied_bytes += entrance->is_tie ? bytes : 0;
+        number_set_intern(&sharing->pairs, (uint64_t)sharing->holder << 32 | entrance->rival));
+    share->bytes += sharing->bytes;
+    share->tied_bytes += entrance->is_tie ? sharing->bytes : 0;
 }
 
 static void choose_rivals(const struct sharing *sharing, struct scan_result *result)
@@ -82,7 +71,11 @@ static void choose_rivals(const struct sharing *sharing, struct scan_result *res
 void measure_sharing(struct claims *claims, const entrance_array *entrances,
                      struct scan_result *result)
 {
-    struct sharing sharing = {.claims = claims};
+    const struct outline *outline = claims->outline;
+    AUTO_FREE uint32_t *holders = must_alloc(outline->edges.count, sizeof *holders);
+    for (size_t i = 0; i < outline->edges.count; i++)
+        holders[i] = owner_of_node(outline, outline->edges.items[i].to);
+    struct sharing sharing = {claims, .holders = holders};
     for (int ties = 1; ties >= 0; ties--)
         ARRAY_FOR_EACH(entrance, entrances)
             if (entrance->is_tie == ties && !claims->graph->tags[entrance->block].is_shared)

@@ -269,7 +269,10 @@ static uint64_t take_any(struct chain *chain, uint64_t chunk)
     const uint64_t head = chunk_head(chain->walk, chunk);
     if (is_top(chain, chunk, size_in(head)))
         return segment->limit = take_top(chain, chunk);
-    uint64_t end = size_in(head) <= MIN_CHUNK ? fence_end(chain, chunk) : 0;
+    const bool may_be_fence =
+        size_in(head) < MIN_CHUNK ||
+        (size_in(head) == MIN_CHUNK && segment->limit - chunk <= 2 * MIN_CHUNK);
+    uint64_t end = may_be_fence ? fence_end(chain, chunk) : 0;
     /* Past a fence in the middle lies what the program took with sbrk. */
     if (end && segment->reaches_limit && end < segment->limit)
         return skip(chain, end, end);
