@@ -48,7 +48,8 @@ def test_what_was_lost_is_no_growth_where_it_cannot_be_proved():
         report["totals"].update(unreachable_blocks=50, unreachable_bytes=2000)
 
     def doubt(report):
-        report["holders"].append({"name": "unknown", "kind": "unknown", "blocks": 50, "bytes": 2000})
+        report["holders"].append({"name": "unknown", "kind": "unknown", "blocks": 50,
+                                  "bytes": 2000})
         report["totals"].update(unreachable_blocks=None, unreachable_bytes=None)
 
     report = compare(edited(BEFORE, lose), edited(AFTER, doubt))[0]

@@ -137,7 +137,8 @@ def test_a_loaded_redis_survives_its_forks():
         with running("redis-server", "--port", 0, "--unixsocket", socket, "--save", "", stdout=log,
                      env={**os.environ, "LD_PRELOAD": "libc.so.6"}) as server:
             wait_until(socket.exists)
-            with running("redis-benchmark", "-s", socket, "-l", "-t", "set,get", "-r", 50000) as load:
+            with running("redis-benchmark", "-s", socket, "-l", "-t", "set,get",
+                         "-r", 50000) as load:
                 wait_until(lambda: len(family_of(server.pid)) >= 4)
                 kill_while_forking(server.pid)
                 assert_running(load)
