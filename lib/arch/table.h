@@ -48,6 +48,7 @@ struct thread_state {
     /* Unless 0, the kernel does not tell: the register has the number only beside this. */
     uint32_t system_call_instruction;
     unsigned memory_calls[6]; /* the system calls by which malloc takes and returns it */
+    unsigned futex_call;
     unsigned red_zone;        /* bytes below the stack pointer that may be in use */
     unsigned breakpoint_size; /* as perf_event_open wants it for an instruction */
     unsigned epoll_calls[3];  /* those that wait for its events */

@@ -31,12 +31,16 @@ static inline uint64_t largest_usable_size(uint64_t size)
     return saturating_add(size, size >= MAPPED_BLOCK_BYTES ? 4 * KIB : 2 * CHUNK_ALIGNMENT);
 }
 
-/* The least that is usually asked for to get a block of this usable size. */
-static inline uint64_t smallest_request_for(uint64_t usable)
+/* Those with classes of sizes give up to a quarter more. */
+static inline uint64_t largest_class_size(uint64_t size)
 {
-    const uint64_t rounding = usable >= MAPPED_BLOCK_BYTES ? 4 * KIB + 1 : 0;
-    return usable < 2 * CHUNK_ALIGNMENT ? 0 : usable - rounding - (CHUNK_ALIGNMENT - 1);
+    return MAX(largest_usable_size(size), saturating_add(size, size / 4));
 }
+
+/* The least that is usually asked for to get a block of this usable size. */
+uint64_t smallest_request_for(const char *allocator, uint64_t usable);
+/* Whether a block of that allocator's is as large as its class. It may be NULL. */
+bool has_size_classes(const char *allocator);
 
 /* Without a type, blocks of one class count as one kind: each small size is a class of its own, and
  * there are four to each doubling of the larger ones, which are mostly buffers and arrays. */

@@ -182,10 +182,14 @@ uint64_t hunt_scans_like(const struct hunt_scans *scans, const struct finding *f
                          bool are_lost)
 {
     uint64_t blocks = 0;
-    for (size_t i = 0; i < scans->first_count; i++)
-        ARRAY_FOR_EACH(group, &scans->seen.scans.items[i].result.groups)
-            if (group->size >= finding->smallest &&
-                group->size <= largest_usable_size(finding->largest))
+    for (size_t i = 0; i < scans->first_count; i++) {
+        const struct scan_result *result = &scans->seen.scans.items[i].result;
+        const uint64_t largest = has_size_classes(result->allocator)
+                                     ? largest_class_size(finding->largest)
+                                     : largest_usable_size(finding->largest);
+        ARRAY_FOR_EACH(group, &result->groups)
+            if (group->size >= finding->smallest && group->size <= largest)
                 blocks += are_lost ? group->lost.blocks : group->all.blocks - group->lost.blocks;
+    }
     return blocks;
 }

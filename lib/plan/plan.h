@@ -68,7 +68,7 @@ struct plan {
     /* A constant: the name of the first that is traced, or NULL. Among several programs, one that
      * is not glibc's goes before that. */
     const char *allocator;
-    bool may_walk_heap; /* in some program the first is glibc's */
+    bool may_walk_heap; /* in some program the first is one that a scan knows */
     bool traces_heap;
     bool risks_crash;      /* as the user allowed */
     bool misses_allocator; /* one that is there, but has no names */

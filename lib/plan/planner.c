@@ -144,7 +144,7 @@ static struct error *locate_heap(struct planner *planner, const struct probe_set
         warn_of_nameless(planner, &allocators);
     if (main && (!planner->plan->allocator || !main->has_headers))
         planner->plan->allocator = main->name;
-    planner->plan->may_walk_heap |= main && main->has_headers;
+    planner->plan->may_walk_heap |= main && main->is_known;
     planner->plan->traces_heap = true;
     return NULL;
 }

@@ -15,6 +15,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef M_PERTURB
+#define mallopt(option, value) (void)0
+#endif
+
 enum {
     SLOTS = 200,
     WARM_UP = 20000,

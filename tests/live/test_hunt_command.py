@@ -207,16 +207,18 @@ def test_without_ptrace_it_is_still_traced(settled, start):
     report = hunt("--pid", target.pid, "--duration", "2s")
     debugger.kill()
     wait_until(lambda: installed_probes() == [])  # they outlast a debugger
-    assert len(leaks(report)) == 2 and "a debugger is attached" in " ".join(report["notes"])
+    assert len(leaks(report)) == 2 and "as under a debugger" in " ".join(report["warnings"])
+    assert report["scan"]["snapshot"] == "none"
 
 
-@pytest.mark.parametrize("lets_go", [True, False], ids=["at once", "after the retries"])
+@pytest.mark.parametrize("lets_go, way", [(True, "auto"), (False, "auto"), (False, "pause")],
+                         ids=["at once", "after the retries", "with no other way"])
 @pytest.mark.long
-def test_a_first_scan_that_fails_acquits_nobody(settled, start, lets_go):
+def test_a_first_scan_that_fails_acquits_nobody(settled, start, lets_go, way):
     target = settled("drops_old_queue.c")
     debugger = ready(start(sys.executable, "-c", IDLE_DEBUGGER, target.pid))
     hunter = start("strace", "-qq", "-f", "-e", "trace=poll", "-o", "waits", PERF_LEAK, "hunt",
-                   "--pid", target.pid, "--duration=1s", stderr=subprocess.PIPE,
+                   "--pid", target.pid, "--duration=1s", "--snapshot", way, stderr=subprocess.PIPE,
                    env={"ASAN_OPTIONS": "detect_leaks=0"})
     if lets_go:
         wait_until(lambda: Path("waits").exists() and ", 1, 250" in Path("waits").read_text())
@@ -227,7 +229,8 @@ def test_a_first_scan_that_fails_acquits_nobody(settled, start, lets_go):
     wait_until(lambda: installed_probes() == [])
     assert "is steady" not in answer
     assert (") leaks " in answer) == lets_go
-    assert ("was not scanned: at the start" in answer) != lets_go
+    assert ("not all of it was seen" in answer) != lets_go
+    assert ("was not scanned: at the start" in answer) == (way == "pause")
 
 
 @pytest.mark.parametrize("tcache", ["true", "false"])

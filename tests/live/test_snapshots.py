@@ -107,7 +107,7 @@ def test_a_child_never_takes_its_parent_to_the_limit(cgroup, target, start):
     done = subprocess.run(["strace", "-fqq", "-o", "/dev/null", "--seccomp-bpf", "-e",
                            "trace=pread64", "-e", "inject=pread64:delay_exit=5ms:when=200+",
                            PERF_LEAK, "scan", FORK, *map(str, live(process))],
-                          capture_output=True, text=True)
+                          capture_output=True, text=True, env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert done.returncode == 1 and "so the child was ended" in done.stderr
     assert cgroup.kills() == 0 and family_of(process.pid) == family
     assert_saw_no_child(process)

@@ -59,8 +59,9 @@ static inline struct process_image *read_made_up(struct made_up *process)
         pieces_add(&pieces, (struct address_range){region->start, region->end},
                    (uint32_t)(region - image->regions.items), PIECE_IS_IN_SOURCE);
     }
+    look_for_allocators(image, &pieces, &allocators_records);
     CLEANUP(filter_deinit) struct word_filter filter;
-    filter_init(&filter, image, NULL, keep_allocators_records);
+    filter_init(&filter, image, NULL, &allocators_records);
     const struct copy copy = {image, &filter, .deadline = UINT64_MAX, .budget = UINT64_MAX};
     assert_int_equal(copy_pieces(&copy, &pieces), 0);
     assert_int_equal(add_extents(image, &pieces), 0);

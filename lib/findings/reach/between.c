@@ -48,7 +48,7 @@ static double gain_up_to(const size_gains *gains, uint64_t size)
 
 static double gain_in_sizes_of(const size_gains *gains, const struct site_row *row)
 {
-    return gain_up_to(gains, largest_usable_size(row->largest)) -
+    return gain_up_to(gains, MAX(largest_usable_size(row->largest), row->reach.largest_usable)) -
            (row->smallest > 0 ? gain_up_to(gains, row->smallest - 1) : 0);
 }
 

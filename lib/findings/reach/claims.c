@@ -41,12 +41,17 @@ const struct scan_part *scan_of_heap(const struct scan_summary *scan, const stru
     return index == NO_ID || heap->is_superseded ? NULL : &scan->closing.parts.items[index];
 }
 
+static bool was_there(const struct scan_summary *scan, const struct scan_part *part,
+                      const struct block *block)
+{
+    return part && saturating_add(scan->origin, block->time) <= part->scan->time;
+}
+
 uint32_t kind_of_block(const struct scan_summary *scan, const struct scan_part *part,
                        const struct block *block)
 {
-    if (!part || saturating_add(scan->origin, block->time) > part->scan->time)
-        return NO_ID;
-    const struct block_fate *fate = block_fates_find(&part->scan->fates, block->address);
+    const struct block_fate *fate =
+        was_there(scan, part, block) ? block_fates_find(&part->scan->fates, block->address) : NULL;
     return fate ? part->kinds[fate->kind] : NO_ID;
 }
 
@@ -64,10 +69,15 @@ static void claim_heap(const struct findings *findings, const struct heap *heap,
     const struct scan_part *part = scan_of_heap(&findings->scan, heap);
     HEAP_FOR_EACH_BLOCK(block, heap) {
         uint32_t kind = kind_of_block(&findings->scan, part, block);
-        if (kind == NO_ID)
+                if (kind == NO_ID && !(was_there(&findings->scan, part, block) && part->scan->result.finds_free))
             continue;
         struct site_row *row =
             is_suppressed(findings, block) ? NULL : findings_member_of(findings, block);
+        if (kind == NO_ID) {
+            if (row)
+                row->reach.found_free++;
+            continue;
+        }
         uint64_t key = (uint64_t)(row ? row->member : NO_ID) << 32 | kind;
         struct claim *claim = ARRAY_AT_GROWING(claims, number_set_intern(keys, key));
         *claim =
@@ -125,6 +135,18 @@ static void choose_group(const struct scan_summary *scan, const struct claim *cl
         2 * (kind->older + claim->held.blocks) > group->all.blocks ? group : NULL;
 }
 
+static void add_tested(const struct scan_result *result, const struct claim *claim)
+{
+    const struct block_kind *kind = &result->kinds.items[claim->kind];
+    const uint64_t size = result->groups.items[kind->group].size;
+    struct reach *reach = &claim->row->reach;
+    reach->tested = holding_plus(reach->tested, claim->held);
+    reach->usable_bytes += claim->held.blocks * size;
+    reach->largest_usable = MAX(reach->largest_usable, size);
+    reach->pinned += (double)kind->pinned * (double)claim->held.blocks /
+                     (double)MAX(kind->blocks - kind->older, claim->held.blocks);
+}
+
 static void add_up_claims(const struct findings *findings, const claim_array *claims)
 {
     struct holder_tally tally = {0};
@@ -134,7 +156,7 @@ static void add_up_claims(const struct findings *findings, const claim_array *cl
             break;
         const struct block_kind *kind = &findings->scan.closing.result.kinds.items[claim->kind];
         struct reach *reach = &claim->row->reach;
-        reach->tested = holding_plus(reach->tested, claim->held);
+        add_tested(&findings->scan.closing.result, claim);
         if (kind->is_lost)
             reach->lost = holding_plus(reach->lost, claim->held);
         else
@@ -158,6 +180,10 @@ claim_array claim_blocks(struct findings *findings)
         claim_heap(findings, *heap, &keys, &claims);
     ARRAY_SORT(&claims, compare_claims);
     add_up_claims(findings, &claims);
+    ARRAY_FOR_EACH(row, &findings->members)
+        if ((*row)->reach.found_free > 0 && (*row)->reach.lost.blocks == 0 &&
+            (double)(*row)->reach.tested.blocks <= LEVEL_SHARE * (double)(*row)->reach.found_free)
+            site_row_note(*row, SIGN_FOUND_FREE);
     return claims;
 }
 

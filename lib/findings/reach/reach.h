@@ -7,6 +7,9 @@
 /* Of the unfreed blocks of a site or a finding. All zeros if they were not scanned. */
 struct reach {
     struct holding tested, lost;
+    uint64_t found_free; /* blocks whose freeing the trace has missed */
+    uint64_t usable_bytes, largest_usable; /* the tested ones by the allocator's sizes */
+    double pinned; /* free bytes that they and older ones like them keep from being returned */
     const struct scan_holder *holder; /* that keeps the most, unless that is little; or NULL */
     struct holding with_holder;
     struct holding older; /* an inference: the older blocks that are like them, by usable size */
@@ -29,6 +32,8 @@ static inline void reach_add(struct reach *sum, const struct reach *more)
     sum->lost = holding_plus(sum->lost, more->lost);
     sum->older = holding_plus(sum->older, more->older);
     sum->older_lost = holding_plus(sum->older_lost, more->older_lost);
+    sum->usable_bytes += more->usable_bytes;
+    sum->pinned += more->pinned;
     sum->keeps_losing |= more->keeps_losing;
     sum->most_gained += more->most_gained;
     sum->is_compared &= more->is_compared;

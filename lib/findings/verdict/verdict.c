@@ -31,6 +31,7 @@ static const struct {
     [REASON_TURNOVER] = {VERDICT_BOUNDED, "turnover"},
     [REASON_FILLED] = {VERDICT_BOUNDED, "filled"},
     [REASON_LEVEL_BETWEEN_SCANS] = {VERDICT_BOUNDED, "level-between-scans"},
+    [REASON_FOUND_FREE] = {VERDICT_BOUNDED, "found-free"},
     [REASON_ONE_EPISODE] = {VERDICT_ONE_OFF, "one-episode"},
     [REASON_ONCE_A_PROCESS] = {VERDICT_ONE_OFF, "once-a-process"},
     [REASON_RUNTIME] = {VERDICT_ONE_OFF, "runtime"},
@@ -39,6 +40,7 @@ static const struct {
 /* The first sign that a site has gives its reason. Scans come before samples, and those before the
  * trace's own doubts. */
 static const enum reason reason_of_sign[SIGN_COUNT] = {
+    [SIGN_FOUND_FREE] = REASON_FOUND_FREE,
     [SIGN_JOB] = REASON_ENDED,
     [SIGN_KEEPS_LOSING] = REASON_UNREACHABLE,
     [SIGN_LEVEL_BETWEEN_SCANS] = REASON_LEVEL_BETWEEN_SCANS,
@@ -77,7 +79,7 @@ bool reason_explains_growth(enum reason reason)
            reason == REASON_AWAITS_COLLECTOR || reason == REASON_WARMING_UP ||
            reason == REASON_UNCONFIRMED || reason == REASON_LEVEL_BETWEEN_SCANS ||
            reason == REASON_MEMORY_IS_LEVEL || reason == REASON_YOUNG_HOLDER ||
-           reason == REASON_ENDED;
+           reason == REASON_ENDED || reason == REASON_FOUND_FREE;
 }
 
 const char *reason_name(enum reason reason)

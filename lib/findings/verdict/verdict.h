@@ -37,6 +37,7 @@ enum reason {
     REASON_TURNOVER,
     REASON_FILLED,
     REASON_LEVEL_BETWEEN_SCANS,
+    REASON_FOUND_FREE,
     REASON_ONE_EPISODE,
     REASON_ONCE_A_PROCESS,
     REASON_RUNTIME,
@@ -45,6 +46,7 @@ enum reason {
 
 /* What may speak against a curve's own reason. The table in verdict.c says which prevails. */
 enum sign {
+    SIGN_FOUND_FREE,
     SIGN_JOB,
     SIGN_KEEPS_LOSING,
     SIGN_LEVEL_BETWEEN_SCANS,

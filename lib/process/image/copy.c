@@ -207,6 +207,22 @@ static void end_copying(struct copying *copying)
         ARRAY_SORT(parts, compare_parts);
 }
 
+void look_for_allocators(struct process_image *image, const piece_array *pieces,
+                         const struct record_rules *rules)
+{
+    if (!rules)
+        return;
+    ARRAY_FOR_EACH(piece, pieces)
+        ranges_extend(&image->regions.items[piece->region].extents,
+                      (struct address_range){piece->start, piece->start + piece->size});
+    struct process_image unread = *image;
+    unread.parts.count = 0;
+    image->sightings.count = 0;
+    rules->find_allocators(&unread, &image->sightings);
+    ARRAY_FOR_EACH(region, &image->regions)
+        region->extents.count = 0;
+}
+
 struct copy_cost copy_estimate(const struct copy *copy, piece_array *pieces)
 {
     CLEANUP(end_copying) struct copying copying;
@@ -268,7 +284,7 @@ uint64_t add_extents(struct process_image *image, const piece_array *pieces)
         const uint64_t step = piece->blank ? PAGE : piece->copied;
         for (uint64_t at = 0; at < piece->copied; at += step)
             if (!(piece->blank >> at / PAGE & 1))
-                region_add_extent(region, piece->start + at, piece->start + at + step);
+                ranges_extend(&region->extents, (struct address_range){piece->start + at, piece->start + at + step});
         unread += piece->size - piece->copied;
         if (piece->copied < piece->size)
             region->rest = REST_MISSING;

@@ -51,6 +51,10 @@ struct copy_cost {
     uint64_t bytes;
 };
 
+/* Sets the image's sightings, before a filter is made. Its regions must have no extents yet. */
+void look_for_allocators(struct process_image *image, const piece_array *pieces,
+                         const struct record_rules *rules);
+
 /* By copying a sample. */
 struct copy_cost copy_estimate(const struct copy *copy, piece_array *pieces);
 

@@ -5,7 +5,7 @@
 #define DEEPEST_STACK (8 * MIB)
 #define DEEPEST_COROUTINE (64 * KIB)
 #define TLS_VECTOR_SIZE KIB
-#define FIRST_WORDS 32 /* of a part: a record may begin there, or reach in from the one before */
+#define EDGE_WORDS 32 /* at either end of a part, where a record may be cut in two */
 
 static void keep_whole(struct word_filter *filter, uint64_t start, uint64_t size)
 {
@@ -22,12 +22,10 @@ static void keep_modules_data(struct word_filter *filter, const struct process_i
 {
     ARRAY_FOR_EACH(region, &image->regions) {
         const uint64_t size = region->end - region->start;
-        const bool may_be_bss = region > image->regions.items && region[-1].file &&
-                                region[-1].is_writable && region[-1].end == region->start;
         if (region->file && !region->is_shared) {
             keep_root(filter, region->start,
                       MIN(size, region->is_executable ? PAGE : LARGEST_DATA));
-        } else if (may_be_bss && !region->file) {
+        } else if (region_may_be_bss(image, region)) {
             keep_root(filter, region->start, MIN(size, ENDS_OF_BSS));
             keep_root(filter, region->end - MIN(size, ENDS_OF_BSS), MIN(size, ENDS_OF_BSS));
         }
@@ -78,15 +76,17 @@ static uint64_t find_longest_memory(const range_array *mappings)
 }
 
 void filter_init(struct word_filter *filter, struct process_image *image,
-                 const range_array *mappings, record_keeper *keep_records)
+                 const range_array *mappings, const struct record_rules *rules)
 {
     AUTO_FREE range_array own = image_mappings(image);
     mappings = mappings ?: &own;
     *filter = (struct word_filter){.longest_memory = find_longest_memory(mappings),
-                                   .keep_records = keep_records};
+                                   .rules = rules, .sightings = &image->sightings};
     keep_modules_data(filter, image);
     ARRAY_FOR_EACH(thread, &image->threads)
         keep_thread(filter, image, thread);
+    ARRAY_FOR_EACH(sighting, &image->sightings)
+        ARRAY_PUSH(&filter->whole, sighting->variables);
     if (image->is_whole)
         keep_whole(filter, 0, UINT64_MAX);
     ranges_merge(&filter->whole);
@@ -101,12 +101,6 @@ void filter_deinit(struct word_filter *filter)
     ARRAY_FREE(&filter->roots);
 }
 
-static void keep_all_but_zeros(struct raw_part *raw, size_t first, size_t count)
-{
-    for (size_t i = first; i < first + count; i++)
-        raw->kept[i / MASK_WORDS] |= (uint64_t)(raw->words[i] != 0) << i % MASK_WORDS;
-}
-
 bool filter_keeps_a_page(const struct word_filter *filter, uint64_t start, uint64_t size)
 {
     return ranges_overlap(&filter->whole, start, start + size) > 0;
@@ -115,13 +109,13 @@ bool filter_keeps_a_page(const struct word_filter *filter, uint64_t start, uint6
 void filter_part(const struct word_filter *filter, struct raw_part *raw)
 {
     sieve_part(&filter->sieve, raw);
-    keep_all_but_zeros(raw, 0, FIRST_WORDS);
-    keep_all_but_zeros(raw, raw->size / WORD_SIZE - 1, 1);
-    if (filter->keep_records)
-        filter->keep_records(filter, raw);
+    ARRAY_FOR_EACH(sighting, filter->sightings)
+        filter->rules->keep(filter, sighting, raw);
+    raw_keep_all(raw, 0, EDGE_WORDS);
+    raw_keep_all(raw, raw->size / WORD_SIZE - EDGE_WORDS, EDGE_WORDS);
     if (!filter_keeps_a_page(filter, raw->start, raw->size))
         return;
     for (uint64_t at = 0; at < raw->size; at += PAGE)
         if (ranges_overlap(&filter->whole, raw->start + at, raw->start + at + PAGE) > 0)
-            keep_all_but_zeros(raw, at / WORD_SIZE, PAGE_WORDS);
+            raw_keep_all(raw, at / WORD_SIZE, PAGE_WORDS);
 }

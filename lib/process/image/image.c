@@ -61,6 +61,7 @@ void image_deinit(struct process_image *image)
     image_take_source(image, -1);
     ARRAY_FREE_EACH(file, &image->files, free_file(*file));
     image_drop_threads(image);
+    ARRAY_FREE(&image->sightings);
     ARRAY_FREE(&image->kernel_words);
     ARRAY_FREE(&image->unread_words);
     warnings_deinit(&image->warnings);
@@ -90,12 +91,10 @@ enum memory_class region_class(const struct image_region *region)
     return matches_any(region->file->path, shared) ? MEMORY_SHARED : MEMORY_FILES;
 }
 
-void region_add_extent(struct image_region *region, uint64_t start, uint64_t end)
+bool region_may_be_bss(const struct process_image *image, const struct image_region *region)
 {
-    if (region->extents.count > 0 && ARRAY_LAST(&region->extents)->end == start)
-        ARRAY_LAST(&region->extents)->end = end;
-    else if (start < end)
-        ARRAY_PUSH(&region->extents, (struct address_range){start, end});
+    return !region->file && region > image->regions.items && region[-1].file &&
+           region[-1].is_writable && region[-1].end == region->start;
 }
 
 static void take_register(struct register_place place, unsigned note, struct cursor set,

@@ -78,6 +78,14 @@ struct unread_words {
     const char *cause; /* a constant */
 };
 
+/* An allocator that was recognized before the words were read, so that its records could be kept. */
+struct sighting {
+    uint32_t allocator, variant;    /* for whoever recognized it */
+    struct address_range variables; /* all of whose words are kept */
+};
+
+typedef ARRAY(struct sighting) sighting_array;
+
 struct process_image {
     const struct arch *arch;
     uint64_t page_size;
@@ -104,6 +112,7 @@ struct process_image {
     bool is_partial;
     struct warnings warnings;
 
+    sighting_array sightings;
     part_array parts; /* sorted; they cover the extents */
     bool is_whole;    /* they have every word */
     bool is_unread; /* there was no room for them, so each page comes from the source when wanted */
@@ -125,8 +134,7 @@ void image_drop_threads(struct process_image *image);
 void image_add_kernel_word(struct process_image *image, uint64_t value, const char *keeper);
 void image_add_unread_words(struct process_image *image, uint64_t count, const char *cause);
 enum memory_class region_class(const struct image_region *region);
-/* Extents must be added in order. */
-void region_add_extent(struct image_region *region, uint64_t start, uint64_t end);
+bool region_may_be_bss(const struct process_image *image, const struct image_region *region);
 /* Takes one of the sets in the processor's `thread_state`, and ignores any other. */
 void thread_add_registers(struct image_thread *thread, const struct arch *arch, unsigned note,
                           struct cursor set);
@@ -148,8 +156,9 @@ void image_share_parts(struct process_image *image, const struct process_image *
  */
 void image_release_parts(struct process_image *image, uint64_t start, uint64_t end);
 /* How much memory that could free in all. */
-uint64_t image_releasable_bytes(
-    const struct process_image *image); /* For those who read one; reader.h has more. */
+uint64_t image_releasable_bytes(const struct process_image *image);
+
+/* For those who read one; reader.h has more. */
 
 /* Where its regions are. The caller frees them. */
 range_array image_mappings(const struct process_image *image);

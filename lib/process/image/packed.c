@@ -143,6 +143,12 @@ void unpack_page(const struct image_part *part, uint64_t start, struct image_pag
         page->words[page->kept[i]] = values[i];
 }
 
+void raw_keep_all(struct raw_part *raw, size_t first, size_t count)
+{
+    for (size_t i = first; i < MIN(first + count, raw->size / WORD_SIZE); i++)
+        raw->kept[i / MASK_WORDS] |= (uint64_t)(raw->words[i] != 0) << i % MASK_WORDS;
+}
+
 void part_share(struct image_part *part, const struct image_part *other)
 {
     struct packed_bytes *bytes = other->bytes;

@@ -66,6 +66,14 @@ void unpack_page(const struct image_part *part, uint64_t start, struct image_pag
 void part_share(struct image_part *part, const struct image_part *other);
 void part_release(struct image_part *part);
 
+/* Keeps those that are not zero, as far as the part goes. */
+void raw_keep_all(struct raw_part *raw, size_t first, size_t count);
+
+static inline bool raw_keeps(const struct raw_part *raw, size_t word)
+{
+    return raw->kept[word / MASK_WORDS] >> word % MASK_WORDS & 1;
+}
+
 static inline void raw_keep(struct raw_part *raw, size_t word)
 {
     raw->kept[word / MASK_WORDS] |= UINT64_C(1) << word % MASK_WORDS;

@@ -21,6 +21,22 @@ bool next_stretch(const struct process_image *image, uint64_t end, struct addres
     return false;
 }
 
+uint64_t bytes_read_in(const struct process_image *image, struct address_range range)
+{
+    uint64_t bytes = 0;
+    FOR_EACH_STRETCH(part, image, range.start, range.end)
+        bytes += part.end - part.start;
+    return bytes;
+}
+
+uint64_t bytes_read_in_ranges(const struct process_image *image, const range_array *ranges)
+{
+    uint64_t bytes = 0;
+    ARRAY_FOR_EACH(range, ranges)
+        bytes += bytes_read_in(image, *range);
+    return bytes;
+}
+
 /* Returns whether the page is known. Reading any but a written one could charge the process with
  * it.
  */
@@ -29,7 +45,13 @@ static bool fetch_page(const struct process_image *image, struct image_page *pag
     const struct image_region *region = image_region_at(image, page->start);
     if (!region || !ranges_hold(&region->extents, page->start))
         return region && region->rest == REST_ZEROS;
-    return !region->is_shared && image_read_source(image, page->start, page->words, PAGE);
+    if (region->is_shared || !image_read_source(image, page->start, page->words, PAGE))
+        return false;
+    for (uint16_t i = 0; i < PAGE_WORDS; i++) {
+        page->kept[page->count] = i;
+        page->count += page->words[i] != 0;
+    }
+    return true;
 }
 
 void reader_load(struct word_reader *reader, uint64_t start)

@@ -87,6 +87,14 @@ void sieve_init(struct sieve *sieve, const range_array *mappings, uint64_t jump_
     }
 }
 
+bool sieve_passes(const struct sieve *sieve, uint64_t address)
+{
+    for (const struct key_range *keys = sieve->mapped; keys < sieve->mapped + COUNT_OF(sieve->mapped); keys++)
+        if (keys->exists && (uint32_t)(address >> 16) - keys->first <= keys->span)
+            return true;
+    return false;
+}
+
 /* There is only a signed comparison, so a key is moved until its range begins with the least
  * number.
  */

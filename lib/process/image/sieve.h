@@ -32,5 +32,7 @@ struct sieve {
 
 /* The mappings are sorted. `jump_guard` is 0 if unknown. */
 void sieve_init(struct sieve *sieve, const range_array *mappings, uint64_t jump_guard);
+/* Whether it would keep this plain address. */
+bool sieve_passes(const struct sieve *sieve, uint64_t address);
 /* Sets `kept` and `text`. */
 void sieve_part(const struct sieve *sieve, struct raw_part *raw);

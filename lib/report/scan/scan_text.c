@@ -6,7 +6,6 @@
 #include "report/scan/scan_words.h"
 #include "report/text/conclusion_text.h"
 #include "report/text/style.h"
-#include "scan/heap/walkers.h"
 
 #include <inttypes.h>
 
@@ -17,9 +16,8 @@ enum {
     MOST_ENTRIES = 8,
     KINDS_SHOWN = 3,         /* of one holder */
     LOSSES_SHOWN = 3,        /* however much larger the holders are, since a loss is proof */
-    NOTABLE_BYTES = 4 << 20, /* less explains no swollen process, */
-    NOTABLE_SHARE = 5,       /* nor does less than one part in so many */
-    TRIFLE = 1000,           /* one part in so many of the heap is not worth a row */
+    NOTABLE_SHARE = 5, /* a rival with less than one part in so many is not named */
+TRIFLE = 1000,           /* one part in so many of the heap is not worth a row */
 };
 
 struct writer {
@@ -247,23 +245,7 @@ static void write_cheap_trace(const struct writer *writer)
     fprintf(writer->out,
             "If it is busy, hunt with --size %" PRIu64 "-%" PRIu64
             " to trace only the first size.\n",
-            smallest_request_for(size), size);
-}
-
-static void write_free_memory(FILE *out, const struct scan_result *result)
-{
-    const uint64_t free = result->resident.free;
-    const char *cure = cure_for_free_memory(result->allocator);
-    if (!cure || free < MAX(NOTABLE_BYTES,
-                            (result->resident.total - result->resident.files) / NOTABLE_SHARE))
-        return;
-    fprintf(out, "%s is %s, not a leak; %s gives back its whole pages.\n", bytes(free).text,
-            free > 2 * (result->free_bytes - result->top_bytes) ? "free at the end of the heap"
-                                                                : "fragmentation",
-            cure);
-    if (result->arenas > 2)
-        fprintf(out, "MALLOC_ARENA_MAX=2 would pool what %u arenas now keep apart.\n",
-                result->arenas);
+            smallest_request_for(result->allocator, size), size);
 }
 
 static void write_footer(const struct writer *writer)
@@ -284,7 +266,6 @@ static void write_footer(const struct writer *writer)
               ? "\nThis is not the whole picture: the warnings say what is missing.\n"
               : "\n",
           out);
-    write_free_memory(out, result);
     AUTO_FREE char *hints = NULL;
     if (writer->has_guess)
         must_append(&hints, " ", "A type with ? is a guess.");

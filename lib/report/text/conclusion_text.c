@@ -1,5 +1,6 @@
 #include "report/text/conclusion_text.h"
 
+#include "report/words/slack_words.h"
 #include "account/closing.h"
 #include "account/thresholds.h"
 #include "report/scan/scan_words.h"
@@ -84,5 +85,6 @@ size_t write_conclusion(FILE *out, const struct subject *subject, size_t top)
     opening_init(&opening, subject);
     fprintf(out, "%s%s%s\n%s\nNext: %s\n", mood, opening.answer, style.plain, opening.weight,
             opening.next);
-    return 3 + write_account(out, subject, top ?: USUAL_ROWS);
+    const size_t lines = 3 + write_account(out, subject, top ?: USUAL_ROWS);
+    return lines + (slack_is_notable(subject) ? write_slack(out, subject) : 0);
 }

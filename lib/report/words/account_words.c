@@ -52,17 +52,22 @@ const char *row_kind_name(enum row_kind kind)
     return kinds[kind].key;
 }
 
+char *name_finding_function(const struct findings *findings, const struct finding *finding)
+{
+    CLEANUP(site_description_deinit) struct site_description description;
+    findings_describe_shared(findings, finding, &description);
+    const location_array *locations = &description.locations;
+    const char *function =
+        locations->count > 0 ? locations->items[description.owner].function : NULL;
+    return function ? must_strdup(function) : NULL;
+}
+
 char *name_of_row(const struct subject *subject, const struct account_row *row)
 {
     const struct finding *finding = finding_of_account_row(subject, row);
     if (row->name || !finding || (row->kind != ROW_LOST && row->kind != ROW_TRACED))
         return row->name ? must_strdup(row->name) : NULL;
-    CLEANUP(site_description_deinit) struct site_description description;
-    findings_describe_shared(subject->findings, finding, &description);
-    const location_array *locations = &description.locations;
-    const char *function =
-        locations->count > 0 ? locations->items[description.owner].function : NULL;
-    return function ? must_strdup(function) : NULL;
+    return name_finding_function(subject->findings, finding);
 }
 
 char *clip_name(const char *name, size_t width)

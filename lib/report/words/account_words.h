@@ -20,6 +20,8 @@ struct subject subject_of_findings(const struct findings *findings);
 const struct finding *finding_of_account_row(const struct subject *subject,
                                              const struct account_row *row);
 /* For JSON, and so not yet printable; NULL where unknown. */
+/* NULL if it has no name. */
+char *name_finding_function(const struct findings *findings, const struct finding *finding);
 const char *row_kind_name(enum row_kind kind);
 char *name_of_row(const struct subject *subject, const struct account_row *row);
 /* "held by `audit_log`", "free in glibc". No name in it is longer than `width`. */

@@ -1,15 +1,17 @@
 #include "report/words/next_step.h"
 
+#include "report/words/opening.h"
 #include "report/words/caveat.h"
 #include "report/words/engine_advice.h"
 #include "report/words/reach_words.h"
-#include "scan/heap/walkers.h"
+#include "report/words/slack_words.h"
 
 #include <inttypes.h>
 
 enum {
     HOLDER_WIDTH = 24,
-    RESOURCE_WIDTH = 40
+    RESOURCE_WIDTH = 40,
+    NEXT_STEP_WIDTH = OPENING_WIDTH - (sizeof "Next: " - 1),
 };
 
 /* A trace may be of a process that has gone, or of another machine. */
@@ -72,14 +74,12 @@ static char *advise_on_blocks(const struct subject *subject, const struct accoun
                                                        : "release the handles");
 }
 
-static char *advise_on_free_memory(const struct subject *subject, const struct account_row *row)
+static char *advise_on_free_memory(const struct subject *subject)
 {
-    const char *cure = cure_for_free_memory(row->name);
-    if (!cure)
-        return advise_hunt(subject, "", "scans the heap, and shows how much is free");
-    AUTO_FREE char *pid = name_pid(subject);
-    return must_format("`perf-leak scan --pid %s` shows the blocks between; %s returns free pages.",
-                       pid, cure);
+    if (!slack_is_notable(subject))
+        return advise_hunt(subject, "", "scans the heap, and shows why so much is free");
+    return advise_on_slack(subject, NEXT_STEP_WIDTH)
+               ?: must_strdup("most of it is in threads' caches or is overhead; use fewer threads.");
 }
 
 static char *advise_on_growth(const struct subject *subject, const struct account_row *row)
@@ -87,7 +87,7 @@ static char *advise_on_growth(const struct subject *subject, const struct accoun
     AUTO_FREE char *pid = name_pid(subject);
     switch (row->kind) {
     case ROW_FREE:
-        return advise_on_free_memory(subject, row);
+        return advise_on_free_memory(subject);
     case ROW_COLLECTOR:
         return advise_on_engine(
             subject->change->latest.result.engine ?: subject->findings->overview.engine, pid);
@@ -162,6 +162,11 @@ char *describe_next_step(const struct subject *subject)
         return must_format(
             "`perf-leak scan --pid %d --snapshot fork` proves what is lost; so does a long pause.",
             subject->pid);
+    const bool is_mostly_free = !conclusion_has_cause(conclusion) && conclusion->row &&
+                                conclusion->row->kind == ROW_FREE && slack_is_notable(subject);
+    char *cure = is_mostly_free ? advise_on_slack(subject, NEXT_STEP_WIDTH) : NULL;
+    if (cure)
+        return cure;
     switch (conclusion->ground) {
     case GROUND_NO_TIMES:
         return must_strdup("analyze the perf.data, or print it with `perf script -F +time`.");

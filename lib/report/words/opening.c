@@ -1,5 +1,6 @@
 #include "report/words/opening.h"
 
+#include "report/words/slack_words.h"
 #include "report/stack_text.h"
 #include "report/words/amounts.h"
 #include "report/words/next_step.h"
@@ -123,7 +124,8 @@ static char *describe_cause(const struct subject *subject, struct detail detail)
         return must_format("more of what is %s comes into use", label);
     if (row->kind == ROW_FREE) {
         AUTO_FREE char *name = clip_name(row->name ?: "the allocator", detail.name_width);
-        return must_format("%s keeps what has been freed", name);
+        AUTO_FREE char *places = describe_slack_places(&subject->change->latest.result);
+        return must_format("%s keeps what has been freed%s", name, detail.has_place ? places : "");
     }
     if (row->kind == ROW_COLLECTOR)
         return must_format("%s's own heap keeps growing", row->name);

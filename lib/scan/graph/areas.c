@@ -1,7 +1,7 @@
 #include "scan/graph/areas.h"
 
 #include "process/image/reader.h"
-#include "scan/heap/threads.h"
+#include "scan/heap/common/threads.h"
 
 #include <elf.h>
 #include <unistd.h>

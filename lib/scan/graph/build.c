@@ -14,35 +14,50 @@
 #define SEARCH_BYTES_PER_BLOCK 7 /* for marks, and to find each block's holder */
 #define CYCLE_BYTES_PER_BLOCK 16 /* at worst, for one that is not held */
 
-/* Refuses a heap that is not glibc's. A process can also have both, and then gets a warning. */
+/* Refuses a heap that no walker knows. A process can also have both, and then gets a warning. */
 static struct error *check_allocator(struct heap_graph *graph)
 {
     const struct process_image *image = graph->image;
     struct heap_layout *layout = &graph->layout;
     const struct residency residency = graph->residency;
     const bool is_token = residency.in_use < TOKEN_HEAP;
-    const char *other =
-        is_token || residency.other > residency.in_use ? find_other_allocator(image) : NULL;
-    if (other && !is_token)
-        warnings_add(
-            &layout->warnings,
-            "the process also has %s, whose memory is counted as other and not searched for "
-            "lost blocks",
-            other);
+    const char *other = layout->unwalked;
+    if (!other && (is_token || residency.other > residency.in_use))
+        other = find_other_allocator(image, layout);
+    if (other && !is_token) {
+        layout->is_partial |= layout->unwalked != NULL;
+        warnings_add(&layout->warnings,
+                     "the process also has %s, which cannot be walked in this release or build; "
+                     "its memory is counted as other, and not searched for lost blocks",
+                     other);
+    }
     if (layout->allocator && !(other && is_token))
         return NULL;
 
     const char *remedy = "`perf-leak hunt` follows its growth all the same";
     struct error *error =
-        other ? error_new("the heap is %s's, and only glibc's can be walked; %s", other, remedy)
+        other ? error_new("the heap is %s's, which cannot be walked in this release or build; %s",
+                          other, remedy)
         : image->is_partial && image->snapshot != SNAPSHOT_NONE
-            ? error_new("no heap of glibc's is in what could be read: %s",
+            ? error_new("no heap is in what could be read: %s",
                         image->warnings.messages.count ? image->warnings.messages.items[0] : "")
-            : error_new("no heap of glibc's was found: the allocator is another one, or an unknown "
-                        "release, or its books are corrupt; %s",
+            : error_new("no heap was found: the allocator or its release is unknown, or its books "
+                        "are corrupt; %s",
                         remedy);
     error->code = GRAPH_OTHER_ALLOCATOR;
     return error;
+}
+
+static void find_pins(struct heap_graph *graph)
+{
+    const struct block_table *table = &graph->layout.blocks;
+    ARRAY_FOR_EACH(pinning, &graph->layout.pinnings) {
+        const uint32_t first = blocks_count_below(table, pinning->start);
+        const uint32_t end = blocks_count_below(table, pinning->start + pinning->length);
+        if (first < end)
+            ARRAY_PUSH(&graph->pins, (struct pins){first, end - first, pinning->bytes});
+    }
+    ARRAY_FREE(&graph->layout.pinnings);
 }
 
 static void measure(struct heap_graph *graph)
@@ -56,6 +71,7 @@ struct error *graph_of_heap(const struct process_image *image, struct heap_graph
     *graph = (struct heap_graph){.image = image};
     walk_heap(image, &graph->layout);
     measure(graph);
+    find_pins(graph);
     struct error *error = check_allocator(graph);
     if (error)
         graph_deinit(graph);
@@ -68,7 +84,6 @@ void graph_of_blocks(const struct process_image *image, struct block_table *bloc
     *graph = (struct heap_graph){.image = image, .layout.blocks = *blocks};
     *blocks = (struct block_table){0};
     blocks_index(&graph->layout.blocks);
-    claim_allocators_records(image, &graph->layout);
     measure(graph);
 }
 
@@ -135,6 +150,7 @@ void graph_deinit(struct heap_graph *graph)
 {
     heap_layout_deinit(&graph->layout);
     drop_edges(graph);
+    ARRAY_FREE(&graph->pins);
     ARRAY_FREE(&graph->roots);
     free(graph->marks);
     *graph = (struct heap_graph){0};

@@ -77,6 +77,12 @@ struct dead_stack {
     uint32_t root, first_word;
 };
 
+/* A pinning of the layout's, by the blocks' numbers. */
+struct pins {
+    uint32_t first, count;
+    float bytes;
+};
+
 struct heap_graph {
     const struct process_image *image;
     /* With all warnings but the image's own. Its blocks are there only if they were asked for, or
@@ -90,6 +96,7 @@ struct heap_graph {
     ARRAY(struct block_look) looks;
     struct block_tag *tags;
     struct block_marks *marks;
+    ARRAY(struct pins) pins;
     root_array roots;
     ARRAY(struct dead_stack) dead_stacks; /* sorted */
     struct edge_list of_blocks, of_roots;

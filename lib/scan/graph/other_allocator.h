@@ -1,8 +1,8 @@
-/* Tells which allocator a process has, when its memory does not seem to be glibc's. */
+/* Tells by a process's files which allocator it has, when much of its memory was not walked. */
 #pragma once
 
-#include "process/image/image.h"
+#include "scan/heap/layout.h"
 
-/* "jemalloc", "tcmalloc", "mimalloc", "musl" or "Go's runtime". NULL if it
- * has only glibc's, or its files do not tell. */
-const char *find_other_allocator(const struct process_image *image);
+/* "jemalloc", "tcmalloc", "mimalloc", "musl" or "Go's runtime". NULL if its files tell of none that
+ * the layout lacks. */
+const char *find_other_allocator(const struct process_image *image, const struct heap_layout *layout);

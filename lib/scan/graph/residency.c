@@ -17,7 +17,8 @@ static uint64_t bytes_of_blocks(const struct block_table *table, struct address_
         const uint64_t start = MAX(block.start - header, extent.start);
         if (start >= extent.end)
             break;
-        sum += MAX(start, MIN(block_end(block), extent.end)) - start;
+        extent.start = MAX(start, MIN(block_end(block), extent.end));
+        sum += extent.start - start;
     }
     return sum;
 }
@@ -90,11 +91,8 @@ uint64_t resident_bytes_of_block(const struct process_image *image,
     const uint64_t start = block.start - layout->block_header;
     if (block.size < image->page_size)
         return block_end(block) - start;
-    uint64_t bytes = 0;
-    FOR_EACH_STRETCH(part, image, align_down(start, WORD_SIZE),
-                     align_up(block_end(block), WORD_SIZE))
-        bytes += part.end - part.start;
-    return bytes;
+    return bytes_read_in(image, (struct address_range){align_down(start, WORD_SIZE),
+                                                       align_up(block_end(block), WORD_SIZE)});
 }
 
 struct residency measure_residency(const struct process_image *image,

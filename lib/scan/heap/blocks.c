@@ -114,6 +114,40 @@ void blocks_index(struct block_table *table)
     table->highest = count ? block_end(block_at(table, count - 1)) : 0;
 }
 
+static void add_unlisted(struct size_counts *counts, const struct size_counts *more)
+{
+    for (size_t i = 0; i < more->counts.count; i++)
+        *ARRAY_AT_GROWING(&counts->counts, number_set_intern(&counts->sizes,
+                                                             more->sizes.numbers.items[i])) +=
+            more->counts.items[i];
+    counts->blocks += more->blocks;
+    counts->bytes += more->bytes;
+}
+
+/* The larger takes in the smaller, from the end. */
+void blocks_join(struct block_table *table, struct block_table *other)
+{
+    if (table->list.count < other->list.count) {
+        const struct block_table larger = *other;
+        *other = *table;
+        *table = larger;
+    }
+    size_t own = table->list.count;
+    size_t added = MIN(other->list.count, MAX_BLOCKS - own);
+    add_unlisted(&table->unlisted, &other->unlisted);
+    if (added > 0) {
+        ARRAY_APPEND(&table->list, other->list.items, added);
+        ARRAY_APPEND(&table->large, other->large.items, other->large.count);
+        for (struct block_entry *list = table->list.items; added > 0;) {
+            const bool is_own = own > 0 && list[own - 1].bits > other->list.items[added - 1].bits;
+            const struct block_entry last = is_own ? list[--own] : other->list.items[--added];
+            list[own + added] = last;
+        }
+        blocks_index(table);
+    }
+    blocks_deinit(other);
+}
+
 void blocks_deinit(struct block_table *table)
 {
     ARRAY_FREE(&table->list);

@@ -69,6 +69,8 @@ static inline void blocks_add(struct block_table *table, uint64_t start, uint64_
 /* Sorts and indexes. A block that overlaps the next is cut short, and of two at one address the
  * larger stays. */
 void blocks_index(struct block_table *table);
+/* Takes the other over. Both must be indexed, and it is afterwards. */
+void blocks_join(struct block_table *table, struct block_table *other);
 void blocks_deinit(struct block_table *table);
 
 static inline struct scan_block block_of_entry(const struct block_table *table,

@@ -7,6 +7,7 @@
 
 #include "process/image/image.h"
 #include "scan/heap/blocks.h"
+#include "scan/heap/slack.h"
 
 #define NO_THREAD UINT32_MAX
 
@@ -16,24 +17,36 @@ struct blocks_in_transit {
     uint32_t thread;
 };
 
+/* The blocks that start in this range keep so much free memory from being returned. */
+struct pinning {
+    uint64_t start;
+    uint32_t length;
+    float bytes;
+};
+
 struct heap_layout {
-    const char *allocator; /* its name, or NULL if the blocks were given */
-    uint64_t block_header; /* the bytes before each block that are the allocator's */
+    const char *allocator; /* the one with the most memory, or NULL if the blocks were given */
+    const char *unwalked;  /* one that is in use, and whose release or build is unknown */
+    uint32_t walked;       /* for walk_covers */
+    uint64_t block_header; /* the bytes before each block that are that allocator's */
+    bool has_inner_starts; /* what it gives for a request to align lies inside a larger block */
     struct block_table blocks;
-    range_array claimed; /* sorted and disjoint: blocks, free memory and the allocator's books */
+    range_array claimed; /* sorted and disjoint: blocks, free memory and the allocators' books */
     ARRAY(struct blocks_in_transit) in_transit;
 
     uint32_t arenas;
-    uint64_t header_bytes; /* what the blocks in use take beyond their sizes */
-    uint64_t free_bytes;   /* resident or not, and with the two below */
-    uint64_t cached_bytes; /* free, but kept for one thread */
-    uint64_t top_bytes;    /* free at the ends of arenas; the rest lies between blocks */
-    uint64_t mapped_blocks, mapped_bytes; /* blocks with a mapping of their own, with headers */
-    uint64_t unwalked_bytes;              /* the allocator's, but not understood */
+    uint64_t free_bytes; /* resident or not */
+    struct slack slack;
+    ARRAY(struct pinning) pinnings;
+    bool lacks_room; /* for more of those */
 
     bool is_partial;  /* blocks are missing from the table; a warning says why */
     bool is_in_doubt; /* and some that are in it may be free, so none is proven lost */
     struct warnings warnings;
 };
 
+/* It passes over a trifle, and over all once memory is short. */
+void heap_layout_add_pinning(struct heap_layout *layout, struct address_range pins, uint64_t bytes);
+/* Takes the other over. Both must have their blocks indexed. */
+void heap_layout_join(struct heap_layout *layout, struct heap_layout *other);
 void heap_layout_deinit(struct heap_layout *layout);

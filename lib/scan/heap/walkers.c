@@ -1,53 +1,63 @@
 #include "scan/heap/walkers.h"
 
+#include "process/image/reader.h"
 #include "scan/heap/glibc/glibc.h"
-#include "scan/heap/glibc/records.h"
-#include "scan/heap/jemalloc.h"
+#include "scan/heap/jemalloc/jemalloc.h"
+#include "scan/heap/mimalloc/mimalloc.h"
+#include "scan/heap/musl.h"
+#include "scan/heap/tcmalloc/tcmalloc.h"
 
-static const struct walker {
-    const char *allocator;
-    record_keeper *keep_records;
-    /* Recognizes it, lists its blocks and free memory, and checks them against its own totals. */
-    bool (*walk)(const struct process_image *image, struct heap_layout *layout);
-    void (*claim_records)(const struct process_image *image, struct heap_layout *layout);
-    uint64_t block_header;
-    const char *cure;
-} walkers[] = {
-    {"glibc", keep_glibc_records, walk_glibc, .block_header = sizeof(uint64_t),
-     .cure = "malloc_trim(0)"},
-    {"jemalloc", .claim_records = claim_jemalloc_records},
-};
+/* glibc comes last, since it must look for its blocks in all memory that is left. */
+static const struct walker *const walkers[] = {&jemalloc_walker, &tcmalloc_walker, &mimalloc_walker,
+                                               &musl_walker, &glibc_walker};
 
-void keep_allocators_records(const struct word_filter *filter, struct raw_part *raw)
+static void find_allocators(const struct process_image *image, sighting_array *sightings)
 {
-    for (const struct walker *walker = walkers; walker < walkers + COUNT_OF(walkers); walker++)
-        if (walker->keep_records)
-            walker->keep_records(filter, raw);
-}
-
-bool walk_heap(const struct process_image *image, struct heap_layout *layout)
-{
-    for (const struct walker *walker = walkers; walker < walkers + COUNT_OF(walkers); walker++) {
-        if (walker->walk && walker->walk(image, layout)) {
-            layout->allocator = walker->allocator;
-            layout->block_header = walker->block_header;
-            return true;
-        }
+    for (uint32_t i = 0; i < COUNT_OF(walkers); i++) {
+        struct sighting sighting = {.allocator = i};
+        if (!walkers[i]->recognize || walkers[i]->recognize(image, &sighting))
+            ARRAY_PUSH(sightings, sighting);
     }
+}
+
+static void keep_records(const struct word_filter *filter, const struct sighting *sighting,
+                         struct raw_part *raw)
+{
+    walkers[sighting->allocator]->keep_records(filter, sighting, raw);
+}
+
+const struct record_rules allocators_records = {find_allocators, keep_records};
+
+void walk_heap(const struct process_image *image, struct heap_layout *layout)
+{
+    *layout = (struct heap_layout){0};
+    uint64_t most = 0;
+    ARRAY_FOR_EACH(sighting, &image->sightings) {
+        const struct walker *walker = walkers[sighting->allocator];
+        struct heap_layout own = {.allocator = walker->allocator, .slack = {.is_known = true, .cures[CURE_MOVE_PINS].action = "allocating the pins apart"}};
+        const enum walk_outcome outcome =
+            walker->walk(&(struct walk_request){image, sighting, &layout->claimed}, &own);
+        if (outcome != WALK_DONE) {
+            layout->unwalked = outcome == WALK_UNKNOWN ? walker->allocator : layout->unwalked;
+ layout->walked |= (uint32_t)(outcome == WALK_UNUSED) << sighting->allocator;
+            heap_layout_deinit(&own);
+            continue;
+        }
+        const uint64_t bytes = bytes_read_in_ranges(image, &own.claimed);
+        if (!layout->allocator || bytes > most) {
+            most = bytes;
+            layout->allocator = walker->allocator;
+            layout->block_header = own.block_header;
+        }
+        layout->walked |= 1U << sighting->allocator;
+        heap_layout_join(layout, &own);
+    }
+}
+
+bool walk_covers(const struct heap_layout *layout, const char *allocator)
+{
+    for (uint32_t i = 0; i < COUNT_OF(walkers); i++)
+        if (layout->walked >> i & 1 && strcmp(walkers[i]->allocator, allocator) == 0)
+            return true;
     return false;
-}
-
-void claim_allocators_records(const struct process_image *image, struct heap_layout *layout)
-{
-    for (const struct walker *walker = walkers; walker < walkers + COUNT_OF(walkers); walker++)
-        if (walker->claim_records)
-            walker->claim_records(image, layout);
-}
-
-const char *cure_for_free_memory(const char *allocator)
-{
-    for (const struct walker *walker = walkers; walker < walkers + COUNT_OF(walkers); walker++)
-        if (allocator && strcmp(allocator, walker->allocator) == 0)
-            return walker->cure;
-    return NULL;
 }

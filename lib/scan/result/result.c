@@ -8,6 +8,7 @@ void scan_result_deinit(struct scan_result *result)
     ARRAY_FREE(&result->holders);
     ARRAY_FREE(&result->losses);
     ARRAY_FREE(&result->kinds);
+    ARRAY_FREE(&result->slack.places);
     warnings_deinit(&result->warnings);
     string_set_deinit(&result->strings);
     *result = (struct scan_result){0};
@@ -58,6 +59,8 @@ void block_kinds_settle(block_kinds *kinds)
         } else {
             kinds->items[kept - 1].blocks += kind->blocks;
             kinds->items[kept - 1].older += kind->older;
+ kinds->items[kept - 1].pins += kind->pins;
+ kinds->items[kept - 1].pinned += kind->pinned;
         }
     }
     kinds->count = kept;

@@ -9,6 +9,7 @@
  * has mapped, and are somebody else's text all the same: make them printable. */
 #pragma once
 
+#include "scan/heap/slack.h"
 #include "base/allocators.h"
 #include "base/error.h"
 #include "base/intern.h"
@@ -106,6 +107,8 @@ struct block_kind {
     bool is_lost;
     uint64_t blocks;
     uint64_t older; /* how many of them a trace does not know */
+    uint64_t pins;   /* how many keep free memory from being returned, */
+    uint64_t pinned; /* and how much */
 };
 
 typedef ARRAY(struct block_kind) block_kinds;
@@ -125,6 +128,7 @@ struct scan_result {
     bool is_traced_only;        /* the heap was not walked: the blocks are those that were given */
     bool is_partial;            /* the warnings say why */
     bool lacks_proof;           /* so no block is lost, whatever is true */
+    bool finds_free; /* a traced block that has no fate is free */
     bool has_contents;          /* samples were asked for */
     double date;                /* seconds since 1970; 0 if unknown */
     nanoseconds pause;          /* 0 for a core */
@@ -138,7 +142,7 @@ struct scan_result {
     struct scan_resident resident;
     struct heap_amount in_use, lost;
     uint64_t free_bytes; /* inside the allocator, resident or not */
-    uint64_t top_bytes;  /* the part of that at the ends of arenas, and not between blocks */
+    struct slack slack;
     uint32_t arenas;
 
     ARRAY(struct scan_group) groups;

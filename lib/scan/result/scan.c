@@ -13,6 +13,8 @@
 #include "scan/result/paths.h"
 #include "scan/result/tables.h"
 
+#define LEAST_ASKED_ALIGNMENT 32 /* any block has less without asking */
+
 static enum engine engine_of_mapped_file(const char *path, int descriptor)
 {
     CLEANUP(elf_end_pointee) Elf *elf = descriptor >= 0 ? elf_open(descriptor) : NULL;
@@ -56,11 +58,12 @@ static void describe_process(const struct heap_graph *graph, const struct scan_r
         .charge = image->charge,
         .resident = {image->rss, parts.in_use, parts.free, parts.stacks, parts.files, parts.other},
         .free_bytes = layout->free_bytes,
-        .top_bytes = layout->top_bytes,
         .arenas = layout->arenas,
     };
     result->process_name = scan_result_keep(result, image->name ?: "");
     result->allocator = scan_result_keep(result, layout->allocator ?: request->traced_allocator);
+    slack_add(&result->slack, &layout->slack);
+    slack_settle(&result->slack, parts.free);
     describe_mappings(image, result);
     warnings_add_all(&result->warnings, &image->warnings);
     warnings_add_all(&result->warnings, &layout->warnings);
@@ -91,38 +94,79 @@ static void add_samples(const struct heap_graph *graph, const struct outline *ou
     }
 }
 
-/* Until the heap is described, each has its block's index for a kind. */
-static block_fates find_traced(const struct block_table *traced, const struct heap_graph *graph)
+/* The traced blocks that a walk does not have, though their memory is mapped. */
+struct strays {
+    size_t outside; /* any allocator's memory */
+    size_t inside;  /* some other block */
+};
+
+/* Until the heap is described, each fate has its block's index for a kind. */
+static struct strays find_traced(const struct block_table *traced, const struct heap_graph *graph,
+                                 block_fates *fates)
 {
-    block_fates fates = {0};
+    const struct heap_layout *layout = &graph->layout;
+    struct strays strays = {0};
+    fates->count = 0;
     for (uint32_t i = 0; i < traced->list.count; i++) {
-        const uint64_t start = block_at(traced, i).start;
-        const uint32_t block = blocks_find_start(&graph->layout.blocks, start);
-        if (block != NO_BLOCK)
-            ARRAY_PUSH(&fates, (struct block_fate){start, block});
+        const struct scan_block own = block_at(traced, i);
+        const uint32_t block = blocks_find(&layout->blocks, own.start);
+        const struct scan_block found =
+            block == NO_BLOCK ? (struct scan_block){0} : block_at(&layout->blocks, block);
+        const bool is_inside = own.start < block_end(found);
+        if (found.start == own.start ||
+            (is_inside && layout->has_inner_starts && own.start % LEAST_ASKED_ALIGNMENT == 0 &&
+             block_end(own) <= block_end(found)))
+            ARRAY_PUSH(fates, (struct block_fate){own.start, block});
+        else if (is_inside)
+            strays.inside++;
+        else if (image_region_at(graph->image, own.start))
+            strays.outside += !ranges_hold(&layout->claimed, own.start);
     }
-    return fates;
+    return strays;
 }
 
 /* A walk finds the older blocks too, and leaves freed memory out of the roots. But a program may
- * have an allocator of its own beside glibc's. */
-static struct error *list_blocks(const struct process_image *image, struct block_table *traced,
-                                 struct heap_graph *graph, block_fates *fates)
+ * have an allocator of its own, beside one that is walked or on top of it. */
+static struct error *list_blocks(const struct process_image *image, const struct scan_request *request,
+                                 struct heap_graph *graph, block_fates *fates, bool *finds_free)
 {
     struct error *error = graph_of_heap(image, graph);
+    struct block_table *traced = request->traced;
     if (!traced)
         return error;
     blocks_index(traced);
-    *fates = find_traced(traced, graph);
-    if (error ||
-        (2 * fates->count < traced->list.count && graph->layout.blocks.unlisted.blocks == 0)) {
+    const struct strays strays = find_traced(traced, graph, fates);
+    const bool is_theirs = walk_covers(&graph->layout, request->traced_allocator ?: "");
+    const size_t foreign = strays.outside + (is_theirs ? 0 : strays.inside);
+    const bool is_listed = graph->layout.blocks.unlisted.blocks == 0;
+    *finds_free = is_theirs && foreign == 0 && is_listed && !graph->layout.is_partial &&
+                  image->snapshot != SNAPSHOT_NONE;
+    if (error || (2 * foreign > traced->list.count && is_listed)) {
         graph_deinit(graph);
         graph_of_blocks(image, traced, graph);
-        ARRAY_FREE(fates);
-        *fates = find_traced(&graph->layout.blocks, graph);
+        find_traced(&graph->layout.blocks, graph, fates);
     }
     error_free(error);
     return NULL;
+}
+
+static uint32_t kind_of(const struct heap_graph *graph, struct outline *outline, uint32_t block)
+{
+    const uint32_t edge = outline_edge_of(graph, outline, block);
+    return outline->edges.items[edge].kind;
+}
+
+static void count_pins(const struct heap_graph *graph, struct outline *outline,
+                       struct scan_result *result)
+{
+    ARRAY_FOR_EACH(pins, &graph->pins) {
+        const uint64_t bytes = (uint64_t)pins->bytes;
+        for (uint32_t i = 0; i < pins->count; i++) {
+            struct block_kind *kind = &result->kinds.items[kind_of(graph, outline, pins->first + i)];
+            kind->pins++;
+            kind->pinned += bytes * (i + 1) / pins->count - bytes * i / pins->count;
+        }
+    }
 }
 
 static void describe_heap(struct heap_graph *graph, struct mapped_files *files,
@@ -141,10 +185,9 @@ static void describe_heap(struct heap_graph *graph, struct mapped_files *files,
     add_paths(&outline, result);
     if (request->wants_contents)
         add_samples(graph, &outline, result);
-    ARRAY_FOR_EACH(fate, fates) {
-        const uint32_t edge = outline_edge_of(graph, &outline, fate->kind);
-        fate->kind = outline.edges.items[edge].kind;
-    }
+    count_pins(graph, &outline, result);
+    ARRAY_FOR_EACH(fate, fates)
+        fate->kind = kind_of(graph, &outline, fate->kind);
     mapped_files_report(files, &result->warnings);
 }
 
@@ -168,25 +211,27 @@ struct error *scan_image(struct process_image *image, const struct scan_request 
     *result = (struct scan_result){0};
     block_fates none = {0};
     CLEANUP(graph_deinit) struct heap_graph graph = {0};
-    TRY(list_blocks(image, request->traced, &graph, fates));
+    bool finds_free = false;
+    TRY(list_blocks(image, request, &graph, fates, &finds_free));
     graph_link(&graph, image, request->wants_contents);
     CLEANUP(mapped_files_deinit) struct mapped_files files;
     mapped_files_init(&files, image, request->names);
     run_in_parallel(2, mark_or_read_names, &(struct marking){&graph, &files});
     describe_process(&graph, request, result);
+    result->finds_free = finds_free;
     describe_heap(&graph, &files, request, result, fates ?: &none);
     return NULL;
 }
 
 struct error *take_heap_image(struct image_request request, struct process_image *image)
 {
-    request.keep_records = keep_allocators_records;
+    request.rules = &allocators_records;
     return take_image(&request, image);
 }
 
 struct error *read_heap_core(const char *path, struct process_image *image)
 {
-    return image_of_core(path, keep_allocators_records, image);
+    return image_of_core(path, &allocators_records, image);
 }
 
 struct scan_result scan_counters(int32_t pid, const char *allocator)

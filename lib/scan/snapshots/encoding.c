@@ -153,7 +153,7 @@ static void transfer_totals(struct transfer *transfer, struct scan_result *resul
     transfer_amount(transfer, &result->in_use);
     transfer_amount(transfer, &result->lost);
     NUMBER(result->free_bytes, MAX_AMOUNT);
-    NUMBER(result->top_bytes, result->free_bytes);
+    transfer_number(transfer, 0, MAX_AMOUNT); /* unused */
     NUMBER(result->arenas, UINT32_MAX);
 }
 
@@ -252,6 +252,31 @@ static void transfer_snapshot(struct transfer *transfer)
     }
 }
 
+static void transfer_slack(struct transfer *transfer)
+{
+    struct scan_result *result = transfer->result;
+    struct slack *slack = &result->slack;
+    const uint64_t free = result->resident.free;
+    NUMBER(result->finds_free, true);
+    NUMBER(slack->is_known, true);
+    NUMBER(slack->returnable, free);
+    NUMBER(slack->pinned, free);
+    NUMBER(slack->cached, free);
+    for (struct cure *cure = slack->cures; cure < slack->cures + CURE_KINDS; cure++) {
+        transfer_optional_text(transfer, &cure->action);
+        NUMBER(cure->bytes, free);
+    }
+    ROWS(place, &slack->places) {
+        NUMBER(place->size, MAX_AMOUNT);
+        NUMBER(place->arena, UINT32_MAX);
+        NUMBER(place->bytes, MAX_CHARGE);
+    }
+    ARRAY_FOR_EACH(kind, &result->kinds) {
+        NUMBER(kind->pins, kind->blocks);
+        NUMBER(kind->pinned, MAX_CHARGE);
+    }
+}
+
 static void transfer_allowance(struct transfer *transfer, struct allowance *allowance)
 {
     NUMBER(allowance->limit, UINT64_MAX);
@@ -284,6 +309,7 @@ enum tag {
     TAG_KINDS, /* of a scan that is no closing one */
     TAG_READINGS,
     TAG_SNAPSHOT,
+    TAG_SLACK,
     TAG_COUNT
 };
 
@@ -291,7 +317,7 @@ static void transfer_field(struct transfer *transfer, enum tag tag, struct store
 {
     static void (*const fields[TAG_COUNT])(struct transfer *) = {
         NULL,           transfer_process,  transfer_resident,
-        transfer_kinds, transfer_readings, transfer_snapshot};
+        transfer_kinds, transfer_readings, transfer_snapshot, transfer_slack};
     if (tag == TAG_SCAN)
         transfer_scan(transfer, scan);
     else

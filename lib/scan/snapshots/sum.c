@@ -141,7 +141,7 @@ static void add_totals(struct scan_result *sum, const struct scan_result *result
     heap_amount_add(&sum->in_use, result->in_use);
     heap_amount_add(&sum->lost, result->lost);
     sum->free_bytes += result->free_bytes;
-    sum->top_bytes += result->top_bytes;
+    slack_add(&sum->slack, &result->slack);
     sum->arenas += result->arenas;
 }
 
@@ -237,6 +237,7 @@ void scan_sum_init(struct scan_sum *sum, const scan_list *scans)
         adding.places = &adding.keys.results.items[i];
         add_part(&adding);
     }
+    slack_settle(&sum->result.slack, sum->result.resident.free);
     block_kinds_settle(&sum->result.kinds);
     link_parts(&adding);
     row_keys_deinit(&adding.keys);

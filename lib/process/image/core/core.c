@@ -158,11 +158,12 @@ static void fill_region(struct core *core, struct image_region *region, const El
 }
 
 /* If its pointers do not fit, a scan can still count its blocks. */
-static struct error *read_memory(struct core *core, record_keeper *keep_records)
+static struct error *read_memory(struct core *core, const struct record_rules *rules)
 {
     struct process_image *image = core->image;
+    look_for_allocators(image, &core->pieces, rules);
     CLEANUP(filter_deinit) struct word_filter filter;
-    filter_init(&filter, image, NULL, keep_records);
+    filter_init(&filter, image, NULL, rules);
     const int code = copy_pieces(&(struct copy){image, &filter, .deadline = UINT64_MAX,
                                                 .budget = memory_room() / 4 * 3,
                                                 .finds_blank_pages = !core->has_holes},
@@ -283,7 +284,7 @@ static void report_damage(const struct core *core)
     core->image->is_partial = warnings->messages.count > 0;
 }
 
-static struct error *read_core(struct core *core, const char *path, record_keeper *keep_records)
+static struct error *read_core(struct core *core, const char *path, const struct record_rules *rules)
 {
     struct process_image *image = core->image;
     Elf64_Ehdr header;
@@ -291,7 +292,7 @@ static struct error *read_core(struct core *core, const char *path, record_keepe
     TRY(read_header(core, &header));
     TRY(read_segments(core, &header));
     add_regions(core);
-    TRY(read_memory(core, keep_records));
+    TRY(read_memory(core, rules));
     core_identify_modules(image);
     report_damage(core);
     image->name = image->name ?: must_strdup("");
@@ -300,12 +301,12 @@ static struct error *read_core(struct core *core, const char *path, record_keepe
     return NULL;
 }
 
-struct error *image_of_core(const char *path, record_keeper *keep_records,
+struct error *image_of_core(const char *path, const struct record_rules *rules,
                             struct process_image *image)
 {
     *image = (struct process_image){.snapshot = SNAPSHOT_CORE, .source = open_regular_file(path)};
     struct core core = {.image = image, .descriptor = image->source};
-    struct error *error = read_core(&core, path, keep_records);
+    struct error *error = read_core(&core, path, rules);
     if (core.bytes)
         munmap((void *)core.bytes, core.size);
     ARRAY_FREE(&core.pieces);

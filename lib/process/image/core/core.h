@@ -5,5 +5,5 @@
 #include "process/image/filter.h"
 
 /* On failure the image is left empty. */
-struct error *image_of_core(const char *path, record_keeper *keep_records,
+struct error *image_of_core(const char *path, const struct record_rules *rules,
                             struct process_image *image) MUST_CHECK;

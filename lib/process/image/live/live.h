@@ -15,7 +15,7 @@ enum image_refusal {
 struct image_request {
     int32_t pid;
     struct snapshot_options options;
-    record_keeper *keep_records;
+    const struct record_rules *rules;
     bool wants_contents; /* the image is whole, if that costs little */
     bool is_held;        /* the calling thread traces all its threads, and they are stopped */
     bool may_try_again;  /* so SNAPSHOT_AUTO fails too, if it cannot hold the process just now */

@@ -105,7 +105,7 @@ static struct copy plan_copy(struct taking *taking, const range_array *mappings,
         ARRAY_FREE(&taking->sieved);
         taking->sieved = widen(mappings ?: &own);
     }
-    filter_init(filter, image, &taking->sieved, taking->request.keep_records);
+    filter_init(filter, image, &taking->sieved, taking->request.rules);
     if (known_parts == KNOWN_PARTS_ARE_CHECKED &&
         (!is_covered || image->jump_guard != taking->sieved_guard))
         ARRAY_FREE_EACH(part, &image->parts, part_release(part));
@@ -184,6 +184,8 @@ static struct error *rehearse_once(struct taking *taking, enum snapshot_way way)
     const nanoseconds start = time_by_clock(CLOCK_THREAD_CPUTIME_ID);
     TRY(survey_process(taking));
     const nanoseconds surveying = time_by_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+    if (image->sightings.count == 0)
+        look_for_allocators(image, &taking->survey.pieces, taking->request.rules);
     image->is_whole = taking->request.wants_contents &&
                       taking->survey.bytes < MIN(LARGEST_WHOLE, memory_room() / 4);
     nanoseconds copying;

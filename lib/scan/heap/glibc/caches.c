@@ -4,7 +4,7 @@
 
 #include "scan/heap/glibc/keys.h"
 #include "scan/heap/glibc/transit.h"
-#include "scan/heap/threads.h"
+#include "scan/heap/common/threads.h"
 
 #define SMALL_BIN_COUNT 64
 #define MAX_CACHE_BINS 76
@@ -133,11 +133,19 @@ static enum cache_look follow_cache(struct lists *lists, uint64_t start,
     return counts_agree && sum > 0 ? CACHE_COUNTED : CACHE_UNPROVEN;
 }
 
+static void add_cached(struct lists *lists, uint32_t index)
+{
+    const uint64_t chunk = block_at(lists->blocks, index).start - CHUNK_HEADER;
+    ARRAY_PUSH(&lists->walk->cached, (struct address_range){chunk, chunk + chunk_size_of(lists, index)});
+}
+
 static void take_cache(struct lists *lists, uint32_t index, const struct lists *before)
 {
-    struct heap_layout *layout = lists->walk->layout;
-    for (size_t i = before->found.count; i < lists->found.count; i++)
-        layout->cached_bytes += chunk_size_of(lists, lists->found.items[i]);
+    for (size_t i = before->found.count; i < lists->found.count; i++) {
+        lists->walk->cached_bytes += chunk_size_of(lists, lists->found.items[i]);
+        add_cached(lists, lists->found.items[i]);
+    }
+    add_cached(lists, index);
     lists->is_cached[index] = true;
     lists->cache_count++;
 }
@@ -283,9 +291,7 @@ void remove_cached_chunks(struct walk *walk)
 
     ARRAY_FOR_EACH(index, &lists.found)
         layout->free_bytes += chunk_size_of(&lists, *index);
-    const size_t count_before = table->list.count;
     ARRAY_KEEP_IF(entry, &table->list, !is_cached[entry - table->list.items]);
-    layout->header_bytes -= (count_before - table->list.count) * WORD_SIZE;
     cache_keys_deinit(&lists.keys);
     ARRAY_FREE(&lists.found);
     blocks_index(table);

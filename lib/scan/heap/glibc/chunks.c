@@ -83,7 +83,6 @@ bool segment_is_plausible(struct walk *walk, const struct segment *segment)
 static void add_block(struct chain *chain, uint64_t chunk, uint64_t next)
 {
     blocks_add(&chain->layout->blocks, chunk + CHUNK_HEADER, next - chunk - WORD_SIZE);
-    chain->layout->header_bytes += WORD_SIZE;
     if (UNLIKELY(looks_random(read_word(&chain->walk->reader, chunk + CHUNK_HEADER + WORD_SIZE))) &&
         !chain->walk->image->is_unread)
         ARRAY_PUSH(&chain->walk->keyed, chunk + CHUNK_HEADER);
@@ -142,7 +141,7 @@ static bool is_unfinished(const struct chain *chain, uint64_t chunk)
 static const struct held_word *word_at_work(const struct chain *chain, uint64_t chunk)
 {
     const struct held_word *word = word_in_hand(chain->walk, chunk, chunk);
-    return word && word->is_at_work ? word : NULL;
+    return word && word->grip == GRIP_REGISTER ? word : NULL;
 }
 
 /* If a thread may be splitting `rest` off the chunk, takes that and returns where to go on; else 0.
@@ -205,7 +204,6 @@ static uint64_t take_top(struct chain *chain, uint64_t top)
     if (end <= top || end > segment->limit || end % ARCH_SMALLEST_PAGE != 0)
         end = segment->reaches_limit ? segment->limit : top + CHUNK_HEADER;
     chain->layout->free_bytes += end - top;
-    chain->layout->top_bytes += end - top;
     return end;
 }
 
@@ -221,10 +219,17 @@ static uint64_t take_moving_top(struct chain *chain, uint64_t chunk)
     return chain->top;
 }
 
+static void claim_chunks(const struct chain *chain, uint64_t end)
+{
+    walk_claim(chain->walk, chain->claimed_from, end);
+    ARRAY_PUSH(&chain->walk->runs,
+               (struct chunk_run){{chain->claimed_from, end}, chain->segment.arena});
+}
+
 /* Leaves all from `start` to the next plausible chunk unclaimed, and returns that or the limit. */
 OUT_OF_LINE static uint64_t skip(struct chain *chain, uint64_t start, uint64_t from)
 {
-    walk_claim(chain->walk, chain->claimed_from, start);
+    claim_chunks(chain, start);
     const uint64_t end = MIN(chain->top, chain->segment.limit);
     FOR_EACH_STRETCH(memory, chain->walk->image, from, end)
         for (uint64_t at = align_up(memory.start, CHUNK_ALIGNMENT); at < memory.end;
@@ -246,7 +251,7 @@ static uint64_t skip_break(struct chain *chain, uint64_t chunk)
      */
     if (walk->is_changing)
         walk_claim(walk, chunk, next);
-    chain->layout->unwalked_bytes += next - chunk;
+    chain->walk->unwalked_bytes += next - chunk;
     return next;
 }
 
@@ -288,6 +293,6 @@ FLATTEN uint64_t walk_segment(struct walk *walk, const struct segment *segment)
     struct chain chain = chain_of(walk, segment);
     for (uint64_t chunk = segment->first_chunk; chunk < chain.segment.limit;)
         chunk = take_any(&chain, chunk);
-    walk_claim(walk, chain.claimed_from, chain.segment.limit);
+    claim_chunks(&chain, chain.segment.limit);
     return chain.segment.limit;
 }

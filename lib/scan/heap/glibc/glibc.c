@@ -2,6 +2,8 @@
 
 #include "scan/heap/glibc/arenas.h"
 #include "scan/heap/glibc/caches.h"
+#include "scan/heap/glibc/gaps.h"
+#include "scan/heap/glibc/records.h"
 #include "scan/heap/glibc/sweep.h"
 #include "scan/heap/glibc/transit.h"
 
@@ -14,11 +16,8 @@
 static uint64_t count_busy_threads(const struct process_image *image)
 {
     uint64_t count = 0;
-    ARRAY_FOR_EACH(thread, &image->threads) {
-        count += thread->system_call == UINT64_MAX;
-        for (size_t i = 0; i < COUNT_OF(image->arch->thread_state.memory_calls); i++)
-            count += thread->system_call == image->arch->thread_state.memory_calls[i];
-    }
+    ARRAY_FOR_EACH(thread, &image->threads)
+        count += may_be_taking_memory(image, thread);
     return count;
 }
 
@@ -34,7 +33,7 @@ static void report_damage(const struct walk *walk)
                      "the heap's headers make no sense in %s place%s, first after 0x%" PRIx64
                      ", and %s were passed over, " UNPROVEN ". %s",
                      format_count(walk->breaks).text, plural(walk->breaks), walk->first_break,
-                     format_bytes((double)layout->unwalked_bytes).text, cause);
+                     format_bytes((double)walk->unwalked_bytes).text, cause);
     else if (walk->broken_lists > 0)
         warnings_add(&layout->warnings,
                      "a list of free blocks is broken, as by a write after free, " UNPROVEN ". %s",
@@ -69,7 +68,7 @@ static void check_arenas(const struct walk *walk, uint64_t busy)
     if (walk->found_bytes > saturating_add(booked, slack)) {
         report_surplus(layout);
     } else if (booked > saturating_add(walk->found_bytes, slack)) {
-        layout->unwalked_bytes += booked - walk->found_bytes;
+        
         warnings_add(&layout->warnings, "%s of the heap was not found, and is left out",
                      format_bytes((double)(booked - walk->found_bytes)).text);
     }
@@ -82,17 +81,17 @@ static void check_mapped(const struct walk *walk, uint64_t busy)
     struct heap_layout *layout = walk->layout;
     const uint64_t slack = MIN(busy, walk->mappings_in_hand);
     const bool has_bytes = slack == 0 && walk->mapped_count > 0;
-    if (layout->mapped_blocks > walk->mapped_count + slack ||
-        (has_bytes && layout->mapped_bytes > walk->mapped_bytes))
+    if (walk->found_mapped > walk->mapped_count + slack ||
+        (has_bytes && walk->found_mapped_bytes > walk->mapped_bytes))
         report_surplus(layout);
-    else if (layout->mapped_blocks + slack < walk->mapped_count)
+    else if (walk->found_mapped + slack < walk->mapped_count)
         warnings_add(&layout->warnings,
                      "%s of the %s large blocks were not found, and are left out",
-                     format_count(walk->mapped_count - layout->mapped_blocks).text,
+                     format_count(walk->mapped_count - walk->found_mapped).text,
                      format_count(walk->mapped_count).text);
-    else if (has_bytes && !walk->has_short_mappings && layout->mapped_bytes < walk->mapped_bytes)
+    else if (has_bytes && !walk->has_short_mappings && walk->found_mapped_bytes < walk->mapped_bytes)
         warnings_add(&layout->warnings, "%s of the large blocks was not found, and is left out",
-                     format_bytes((double)(walk->mapped_bytes - layout->mapped_bytes)).text);
+                     format_bytes((double)(walk->mapped_bytes - walk->found_mapped_bytes)).text);
 }
 
 static void report_differences(const struct walk *walk)
@@ -103,13 +102,14 @@ static void report_differences(const struct walk *walk)
         check_mapped(walk, busy);
 }
 
-static struct walk find_chunks(const struct process_image *image, struct heap_layout *layout,
+static struct walk find_chunks(const struct walk_request *request, struct heap_layout *layout,
                                bool is_wary)
 {
-    *layout = (struct heap_layout){0};
+    const struct process_image *image = request->image;
     struct walk walk = {.image = image,
                         .layout = layout,
                         .reader.image = image,
+                        .taken = request->taken,
                         .is_wary = is_wary,
                         .is_changing = image->snapshot == SNAPSHOT_NONE};
     find_arenas(&walk);
@@ -117,7 +117,7 @@ static struct walk find_chunks(const struct process_image *image, struct heap_la
         return walk;
     ARRAY_FOR_EACH(arena, &walk.arenas)
         walk_claim(&walk, arena->start, arena->end);
-    gather_words_in_hand(&walk);
+    walk.in_hand = gather_words_in_hand(image, CHUNK_ALIGNMENT);
     sweep_memory(&walk);
     return walk;
 }
@@ -127,28 +127,36 @@ static void walk_deinit(struct walk *walk)
     ARRAY_FREE(&walk->arenas);
     ARRAY_FREE(&walk->in_hand);
     ARRAY_FREE(&walk->keyed);
+    ARRAY_FREE(&walk->runs);
+    ARRAY_FREE(&walk->cached);
 }
 
-bool walk_glibc(const struct process_image *image, struct heap_layout *layout)
+static enum walk_outcome walk_glibc(const struct walk_request *request, struct heap_layout *layout)
 {
-    CLEANUP(walk_deinit) struct walk walk = find_chunks(image, layout, false);
-    if (walk.knows_mapped && layout->mapped_blocks > walk.mapped_count) {
+    const struct heap_layout empty = *layout;
+    CLEANUP(walk_deinit) struct walk walk = find_chunks(request, layout, false);
+    if (walk.knows_mapped && walk.found_mapped > walk.mapped_count) {
         walk_deinit(&walk);
         heap_layout_deinit(layout);
-        walk = find_chunks(image, layout, true);
+        *layout = empty;
+        walk = find_chunks(request, layout, true);
     }
-    if (walk.arenas.count > 0) {
-        layout->arenas = (uint32_t)walk.arenas.count;
-        ranges_merge(&layout->claimed);
-        blocks_index(&layout->blocks);
-        remove_cached_chunks(&walk);
-        find_blocks_in_transit(&walk);
-    }
+    if (walk.arenas.count == 0)
+        return WALK_UNUSED;
+    layout->block_header = WORD_SIZE;
+    layout->arenas = (uint32_t)walk.arenas.count;
+    ranges_merge(&layout->claimed);
+    blocks_index(&layout->blocks);
+    remove_cached_chunks(&walk);
+    find_blocks_in_transit(&walk);
+    measure_gaps(&walk);
     /* Otherwise the figures are known to be estimates, and nothing need agree. */
-    if (walk.arenas.count > 0 && !walk.is_changing && layout->blocks.unlisted.blocks == 0) {
+    if (!walk.is_changing && layout->blocks.unlisted.blocks == 0) {
         report_damage(&walk);
         report_differences(&walk);
         layout->is_partial = layout->warnings.messages.count > 0;
     }
-    return walk.arenas.count > 0;
+    return WALK_DONE;
 }
+
+const struct walker glibc_walker = {"glibc", NULL, keep_glibc_records, walk_glibc};

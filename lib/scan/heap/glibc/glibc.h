@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "scan/heap/layout.h"
+#include "scan/heap/common/walker.h"
 
-/* False, with an empty layout, if the process has no glibc whose main arena can be recognized. */
-bool walk_glibc(const struct process_image *image, struct heap_layout *layout);
+extern const struct walker glibc_walker;

@@ -102,8 +102,10 @@ static void keep_size_of_stack(struct raw_part *raw)
             raw_keep(raw, i);
 }
 
-void keep_glibc_records(const struct word_filter *filter, struct raw_part *raw)
+void keep_glibc_records(const struct word_filter *filter, const struct sighting *sighting,
+ struct raw_part *raw)
 {
+    (void)sighting;
     const uint64_t too_large = ~(UINT64_MAX >> __builtin_clzll(filter->longest_memory | PAGE));
     keep_all_chunks(
         &(struct keeping){raw, too_large | (ALL_FLAGS & ~(PREVIOUS_IN_USE | IN_OTHER_ARENA))});

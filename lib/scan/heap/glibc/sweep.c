@@ -105,9 +105,8 @@ static void add_mapped(struct walk *walk, uint64_t start, struct mapped_chunk ch
     const uint64_t overhead = chunk.lead + CHUNK_HEADER + (chunk.is_short ? WORD_SIZE : 0);
     blocks_add(&layout->blocks, start + chunk.lead + CHUNK_HEADER, chunk.length - overhead);
     walk_claim(walk, start, start + chunk.length);
-    layout->header_bytes += overhead;
-    layout->mapped_blocks++;
-    layout->mapped_bytes += chunk.length;
+    walk->found_mapped++;
+    walk->found_mapped_bytes += chunk.length;
     walk->has_short_mappings |= chunk.is_short;
     const struct held_word *word = word_in_hand(walk, start, start + chunk.lead);
     if (word)
@@ -170,11 +169,13 @@ static uint64_t take_first_segment(const struct sweep *sweep, uint64_t page)
 
 static void sweep_pages(struct sweep *sweep)
 {
+        const range_array *taken = sweep->walk->taken;
     for (struct address_range memory = {.end = sweep->at};
          next_stretch(sweep->walk->image, sweep->end, &memory); memory.end = sweep->at) {
         sweep->at = align_down(memory.start, PAGE);
         while (sweep->at < memory.end) {
             uint64_t end = take_first_segment(sweep, sweep->at)
+                               ?: ranges_end_around(taken, sweep->at)
                                ?: take_heap(sweep, sweep->at)
                                ?: take_mapped(sweep, sweep->at)
                                ?: take_scattered(sweep, sweep->at);

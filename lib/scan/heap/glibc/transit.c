@@ -1,49 +1,5 @@
 #include "scan/heap/glibc/transit.h"
 
-#include "scan/heap/threads.h"
-
-/* Enough for the allocator's frames, and for a signal that has interrupted them. */
-#define INNERMOST_FRAMES (16 * KIB)
-
-static void take_word(struct walk *walk, uint64_t value, uint32_t thread, bool is_at_work)
-{
-    if (value % CHUNK_ALIGNMENT == 0 && image_region_at(walk->image, value))
-        ARRAY_PUSH(&walk->in_hand, (struct held_word){value, thread, is_at_work});
-}
-
-static int compare_words(const void *left, const void *right)
-{
-    const struct held_word *a = left;
-    const struct held_word *b = right;
-    return COMPARE(a->value, b->value) ?: COMPARE(b->is_at_work, a->is_at_work);
-}
-
-void gather_words_in_hand(struct walk *walk)
-{
-    const struct process_image *image = walk->image;
-    for (uint32_t i = 0; i < image->threads.count; i++) {
-        const struct image_thread *thread = &image->threads.items[i];
-        ARRAY_FOR_EACH(word, &thread->registers)
-            take_word(walk, *word, i, thread->system_call == UINT64_MAX);
-
-        const uint64_t top = thread->stack_pointer;
-        const struct address_range stack = find_thread_areas(image, thread).stack;
-        uint64_t end = top + INNERMOST_FRAMES;
-        if (stack.start <= top && top < stack.end)
-            end = MIN(end, stack.end);
-        FOR_EACH_WORD(at, image, top - image->arch->thread_state.red_zone, end)
-        take_word(walk, read_word(&walk->reader, at), i, false);
-    }
-    ARRAY_SORT(&walk->in_hand, compare_words);
-}
-
-const struct held_word *word_in_hand(const struct walk *walk, uint64_t low, uint64_t high)
-{
-    size_t below = low ? ARRAY_COUNT_UP_TO(&walk->in_hand, value, low - 1) : 0;
-    const struct held_word *word = below < walk->in_hand.count ? &walk->in_hand.items[below] : NULL;
-    return word && word->value <= high ? word : NULL;
-}
-
 void add_in_transit(struct walk *walk, uint64_t start, uint64_t end, uint32_t thread)
 {
     ARRAY_PUSH(&walk->layout->in_transit,

@@ -4,11 +4,11 @@
 
 #include "scan/heap/glibc/walk.h"
 
-/* Fills in `in_hand`. */
-void gather_words_in_hand(struct walk *walk);
-
 /* The first that is from `low` to `high`; NULL if there is none. */
-const struct held_word *word_in_hand(const struct walk *walk, uint64_t low, uint64_t high);
+static inline const struct held_word *word_in_hand(const struct walk *walk, uint64_t low, uint64_t high)
+{
+    return first_in_hand(&walk->in_hand, low, high);
+}
 
 /* The thread holds the blocks of the chunks that start in this range. */
 void add_in_transit(struct walk *walk, uint64_t start, uint64_t end, uint32_t thread);

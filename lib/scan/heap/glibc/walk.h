@@ -6,7 +6,7 @@
 #pragma once
 
 #include "process/image/reader.h"
-#include "scan/heap/layout.h"
+#include "scan/heap/common/hands.h"
 
 #define CHUNK_HEADER (2 * WORD_SIZE)
 #define CHUNK_ALIGNMENT UINT64_C(16)
@@ -34,11 +34,10 @@ struct arena {
     uint64_t first_chunk; /* 0 if unknown */
 };
 
-/* A word in a thread's registers or innermost frames that could be the address of a chunk. */
-struct held_word {
-    uint64_t value;
-    uint32_t thread;
-    bool is_at_work; /* it is in a register, and the thread is not in a system call */
+/* Chunks that lie end to end. */
+struct chunk_run {
+    struct address_range chunks;
+    const struct arena *arena;
 };
 
 struct walk {
@@ -48,13 +47,19 @@ struct walk {
     ARRAY(struct arena) arenas; /* sorted */
     const struct arena *mains[MAX_MAIN_ARENAS];
     size_t main_count;
-    ARRAY(struct held_word) in_hand;     /* sorted */
+    const range_array *taken; /* by other allocators */
+    held_words in_hand;
+    ARRAY(struct chunk_run) runs;
+    range_array cached;    /* the threads' caches, and the chunks in them */
+    uint64_t cached_bytes; /* of those chunks */
     bool knows_mapped;                   /* glibc's own totals of mapped blocks were found */
     uint64_t mapped_count, mapped_bytes; /* those totals */
+    uint64_t found_mapped, found_mapped_bytes;
     uint64_t mappings_in_hand;           /* a thread may be changing those */
     bool has_short_mappings;             /* their sizes leave out a header, as since 2.43 */
     bool is_wary;                        /* too many were found, so a header is not enough */
     uint64_t found_bytes;                /* of the arenas' `system_bytes` */
+    uint64_t unwalked_bytes;
     uint64_t breaks, first_break;        /* places where the chunks make no sense */
     uint64_t broken_lists;               /* of free chunks */
     bool has_unknown_cache;

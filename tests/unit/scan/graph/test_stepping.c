@@ -88,7 +88,7 @@ static bool is_read_right(struct process_image *image, uint64_t instruction)
     unsigned accused = 0;
     for (uint32_t i = 0; i < graph.count; i++)
         if (block_is_lost(&graph, i))
-            look_of(&graph, i)->size == LOST_SIZE ? found++ : accused++;
+            look_of(&graph, i)->size - LOST_SIZE < LOST_SIZE / 4 ? found++ : accused++;
     /* A stale pointer may keep the first or the last. */
     bool is_right = accused == 0 && found >= LOST_COUNT - 2 && !graph.layout.is_partial;
     const struct image_region *code = image_region_at(image, instruction);

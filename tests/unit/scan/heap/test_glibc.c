@@ -182,7 +182,7 @@ TEST(mapped_blocks_are_found_at_every_alignment)
         assert_int_equal(size_at(blocks[i]), 16 * PAGE - (16U << i) - 8);
     assert_int_equal(size_at(in_huge_pages), 16 * PAGE - 24);
     assert_int_equal(size_at(one_page), PAGE - 24);
-    assert_int_equal(graph.layout.mapped_bytes, mapped_end - MAPS);
+    assert_int_equal(ranges_overlap(&graph.layout.claimed, MAPS, UINT64_MAX), mapped_end - MAPS);
 }
 
 TEST(caches_are_found_with_any_spare_bytes_and_even_empty)
@@ -193,7 +193,7 @@ TEST(caches_are_found_with_any_spare_bytes_and_even_empty)
         make_cache(sizeof(struct tcache) + spare);
     }
     scan(NULL);
-    assert_int_equal(graph.layout.cached_bytes, cached);
+    assert_int_equal(graph.layout.slack.cached, cached);
     assert_int_equal(graph.layout.blocks.list.count, 1);
     assert_int_equal(lost_bytes(), LOST_SIZE);
 }
@@ -204,7 +204,7 @@ TEST(a_cache_that_is_being_emptied_has_stale_counts)
     const uint64_t cached = fill(cache);
     cache->num_slots[1] = 2;
     scan(NULL);
-    assert_int_equal(graph.layout.cached_bytes, cached);
+    assert_int_equal(graph.layout.slack.cached, cached);
 }
 
 /* The block that it points to came from a cache, and was never written. */

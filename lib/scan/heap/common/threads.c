@@ -1,4 +1,4 @@
-#include "scan/heap/threads.h"
+#include "scan/heap/common/threads.h"
 
 #include "process/image/reader.h"
 

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "scan/heap/common/walker.h"
+
+extern const struct walker jemalloc_walker;

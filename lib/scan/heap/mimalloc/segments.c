@@ -1,0 +1,190 @@
+#include "scan/heap/mimalloc/segments.h"
+
+#include "scan/heap/mimalloc/pages.h"
+
+#define SEGMENT_ALIGNMENT (32 * MIB)
+#define LONGEST_HEADER 64 /* words */
+#define MOST_SLICES 1024  /* up to 2.0.7; later ones have half as many */
+#define RECORDS_SIZE (96 * KIB)
+#define HUGE_BLOCK (UINT64_C(1) << 31) /* stands for any larger size, where that has 32 bits */
+#define VOTING_SEGMENTS 4
+
+/* Up to 2.1.2 the distance from a page's start to its first block is worked out from the size. */
+static uint64_t lead_of_2_0_7(uint64_t size)
+{
+    return size <= KIB ? 128 : 0;
+}
+
+static uint64_t lead_of_2_0_9(uint64_t size)
+{
+    return size <= KIB ? 384 : 0;
+}
+
+static uint64_t lead_of_2_1_2(uint64_t size)
+{
+    return size <= 64 ? 3 * size : size <= 512 ? size : 0;
+}
+
+static const struct page_format early = {16, 32, 40, 24, 10, 12, 28};
+static const struct page_format late = {16, 24, 56, 32, 10, 12, 40};
+
+static const struct release {
+    const struct page_format *format;
+    uint64_t (*lead)(uint64_t size); /* NULL if the start follows the size */
+    uint8_t record_size, heap;
+    uint16_t delayed; /* where a heap lists the first block that was freed in each full page */
+    const char *cure;
+} releases[] = {
+    {&early, lead_of_2_0_9, 80, 48, 2840, "MIMALLOC_DECOMMIT_DELAY=0"},
+    {&early, lead_of_2_0_7, 80, 48, 2840, "MIMALLOC_DECOMMIT_DELAY=0"},
+    {&early, lead_of_2_1_2, 80, 48, 2840, "MIMALLOC_PURGE_DELAY=0"},
+    {&late, NULL, 96, 64, 8, "MIMALLOC_PURGE_DELAY=0"},
+};
+
+/* The last members of its header. */
+struct segment_header {
+    uint64_t slices, own_slices, kind, records, thread;
+    uint64_t first_record; /* its first word, which is for its own slices */
+};
+
+struct segment {
+    uint64_t start, records;
+    struct segment_header header;
+};
+
+typedef ARRAY(struct segment) segment_array;
+typedef ARRAY(struct page) page_array;
+
+void keep_segments_records(struct raw_part *raw)
+{
+    const uint64_t offset = raw->start % SEGMENT_ALIGNMENT;
+    if (offset < RECORDS_SIZE)
+        raw_keep_all(raw, 0, (RECORDS_SIZE - offset) / WORD_SIZE);
+}
+
+static bool is_header(const struct segment_header *header)
+{
+    return header->own_slices - 1 < 4 && header->first_record == header->own_slices &&
+           (uint32_t)header->kind <= 1 && header->slices > header->own_slices &&
+           header->slices < HIGHEST_ADDRESS / SLICE_SIZE &&
+           (header->records == MIN(header->slices, MOST_SLICES / 2) ||
+            header->records == MIN(header->slices, MOST_SLICES));
+}
+
+static segment_array find_segments(struct slab_walk *walk)
+{
+    segment_array segments = {0};
+    FOR_EACH_ALIGNED(start, walk->image, SEGMENT_ALIGNMENT) {
+        for (uint64_t at = start; at < start + LONGEST_HEADER * WORD_SIZE; at += WORD_SIZE) {
+            struct segment segment = {start, .records = at + offsetof(struct segment_header, first_record)};
+            if (read_bytes(&walk->reader, at, &segment.header, sizeof segment.header) &&
+                is_header(&segment.header)) {
+                ARRAY_PUSH(&segments, segment);
+                break;
+            }
+        }
+    }
+    return segments;
+}
+
+static void find_blocks(const struct release *release, struct page *page)
+{
+    const size_t offset = release->format->block_size;
+    const uint64_t size = page_member(page, offset, release->lead ? sizeof(uint32_t) : WORD_SIZE);
+    page->start = release->lead ? page->slices.start + release->lead(size)
+                                : page_member(page, offset + WORD_SIZE, WORD_SIZE);
+    page->block_size = release->lead && size >= HUGE_BLOCK ? page->slices.end - page->start : size;
+}
+
+/* Lists the pages that are in use. Returns the address up to which it could follow the slices. */
+static uint64_t read_pages(struct slab_walk *walk, const struct release *release,
+                           const struct segment *segment, page_array *pages)
+{
+    pages->count = 0;
+    uint64_t slice = segment->header.own_slices;
+    while (slice < segment->header.records) {
+        struct page page = {.place = segment->records + slice * release->record_size,
+                            .format = release->format};
+        read_bytes(&walk->reader, page.place, page.record, release->record_size);
+        const uint64_t count = page_member(&page, 0, WORD_SIZE);
+        if (count == 0 || count > segment->header.slices - slice)
+            break;
+        page.slices.start = segment->start + slice * SLICE_SIZE;
+        page.slices.end = page.slices.start + count * SLICE_SIZE;
+        find_blocks(release, &page);
+        if (page.block_size > 0 && page_member(&page, release->format->used, sizeof(uint16_t)) > 0)
+            ARRAY_PUSH(pages, page);
+        slice += count;
+    }
+    return segment->start + slice * SLICE_SIZE;
+}
+
+static bool is_filled_by_slots(const struct page *page)
+{
+    return page_makes_sense(page) && (page->slices.end - page->start) / page->block_size ==
+                                         page_member(page, page->format->reserved, sizeof(uint16_t));
+}
+
+static const struct release *choose_release(struct slab_walk *walk, const segment_array *segments)
+{
+    AUTO_FREE page_array pages = {0};
+    const struct release *best = NULL;
+    int most = 0;
+    for (const struct release *release = releases; release < releases + COUNT_OF(releases);
+         release++) {
+        int votes = 0;
+        for (size_t i = 0; i < segments->count && (i < VOTING_SEGMENTS || votes == 0); i++) {
+            read_pages(walk, release, &segments->items[i], &pages);
+            ARRAY_FOR_EACH(page, &pages)
+                votes += is_filled_by_slots(page) ? 1 : -1;
+        }
+        best = votes > most ? release : best;
+        most = MAX(most, votes);
+    }
+    return best;
+}
+
+/* A thread that splits or joins free slices leaves a gap in the chain. Each page after it still
+ * has a record, but so may what was a page once. */
+static void take_segment(struct slab_walk *walk, const struct release *release,
+                         const struct segment *segment, struct number_set *heaps)
+{
+    AUTO_FREE page_array pages = {0};
+    const uint64_t end = segment->start + segment->header.slices * SLICE_SIZE;
+    const uint64_t reached = read_pages(walk, release, segment, &pages);
+    ARRAY_PUSH(&walk->pools, (struct address_range){segment->start, reached});
+    ARRAY_PUSH(&walk->books,
+               (struct address_range){segment->start,
+                                      segment->start + segment->header.own_slices * SLICE_SIZE});
+    if (reached < end)
+        slabs_add_fault(walk,
+                        segment->records +
+                            (reached - segment->start) / SLICE_SIZE * release->record_size,
+                        (struct address_range){reached, end});
+    ARRAY_FOR_EACH(page, &pages) {
+        if (!page_makes_sense(page)) {
+            slabs_add_fault(walk, page->place, page->slices);
+            continue;
+        }
+        add_page(walk, page);
+        number_set_intern(heaps, page_member(page, release->heap, WORD_SIZE));
+    }
+}
+
+const char *take_segments(struct slab_walk *walk)
+{
+    AUTO_FREE segment_array segments = find_segments(walk);
+    const struct release *release = choose_release(walk, &segments);
+    if (!release)
+        return NULL;
+    walk->record_size = release->record_size;
+    CLEANUP(number_set_deinit) struct number_set heaps = {0};
+    ARRAY_FOR_EACH(segment, &segments)
+        take_segment(walk, release, segment, &heaps);
+    slabs_sort(walk);
+    /* If such a list breaks, the rest is still reached from the heap's own record. */
+    ARRAY_FOR_EACH(heap, &heaps.numbers)
+        if (*heap != 0)
+            slabs_take_cached_list(walk, read_word(&walk->reader, *heap + release->delayed), 0);
+    return release->cure;
+}

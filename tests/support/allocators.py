@@ -1,0 +1,25 @@
+"""Starts a program of test-data on any of the allocators that a scan walks."""
+import os
+
+import pytest
+
+from support.attaching import library
+
+ALLOCATORS = ["glibc", "jemalloc", "tcmalloc", "mimalloc", "musl"]
+# Names another release of one, as in "mimalloc=/opt/lib/libmimalloc.so.3".
+CHOSEN = dict([os.environ["PERF_LEAK_ALLOCATOR"].split("=")]
+              if "PERF_LEAK_ALLOCATOR" in os.environ else [])
+
+
+def on_each(*names):
+    return pytest.mark.parametrize("allocator", [name for name in names or ALLOCATORS
+                                                 if name in CHOSEN or not CHOSEN])
+
+
+def build_on(build, allocator, source, *flags):
+    if allocator == "musl":
+        return build(source, *flags, compiler="musl-gcc")
+    if allocator == "glibc":
+        return build(source, *flags)
+    path = CHOSEN.get(allocator) or library(allocator)
+    return build(source, *flags, "-Wl,--no-as-needed", path, f"-Wl,-rpath,{os.path.dirname(path)}")
