@@ -3,24 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from support.allocators import JEMALLOC_NAMES, installed, make_jemalloc
 from support.attaching import library
 from support.command import DATA, analyze, perf_leak, unfreed_by_size
 from support.recording import assert_exact, record_attached, record_command
 from support.tracing import IS_ARM64, output_of
 
 pytestmark = pytest.mark.usefixtures("uprobes")
-
-JEMALLOC_NAMES = """malloc calloc realloc free aligned_alloc memalign posix_memalign valloc mallctl
-    mallocx rallocx dallocx sdallocx malloc_conf""".split()
-
-
-def installed(name):
-    return output_of("gcc", f"-print-file-name={name}").strip()
-
-
-def make_jemalloc(prefix):
-    output_of("objcopy", *(f"--redefine-sym={name}={prefix}{name}" for name in JEMALLOC_NAMES),
-              installed("libjemalloc_pic.a"), "libje.a")
 
 
 def rust_program(allocator):

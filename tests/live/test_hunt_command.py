@@ -234,17 +234,15 @@ def test_a_first_scan_that_fails_acquits_nobody(settled, start, lets_go, way):
 
 
 @pytest.mark.parametrize("tcache", ["true", "false"])
-def test_a_heap_that_cannot_be_walked_has_its_traced_blocks_tested(build, start, tcache):
+def test_workers_on_jemalloc_are_proven_to_leak(build, start, tcache):
     target = start(build("hunts/prefork.c", "-O1", "-ljemalloc"),
                    env={"MALLOC_CONF": f"tcache:{tcache}"})
     wait_for_workers(target)
     report = hunt("--pid", target.pid)
     [finding] = leaks(report)
-    # A worker's cache has up to 200 slots for a size, which keep the addresses that they gave out.
-    assert finding["unreachable_blocks"] >= max(finding["blocks"] - 4 * 200, 1)
-    assert tcache == "true" or finding["unreachable_blocks"] > 0.9 * finding["blocks"]
+    assert finding["unreachable_blocks"] >= 0.98 * finding["blocks"]
     assert report["window"]["to"] < 20
-    assert "tested only the traced blocks" in " ".join(report["notes"])
+    assert finding["older_bytes"] > 0 and not report["scan"]["traced_only"]
 
 
 def test_without_uprobes_the_scans_give_the_answer(build, start):

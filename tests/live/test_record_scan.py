@@ -49,7 +49,7 @@ def test_addresses_that_change_hands_are_not_called_lost(build, start):
 
 @pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4",
                                      "libmimalloc.so", "musl"])
-def test_the_traced_blocks_of_other_allocators_are_tested(build, start, library):
+def test_other_allocators_heaps_are_walked_too(build, start, library):
     if library == "musl":
         target = start(build("reuse.c", compiler="musl-gcc"))
     else:
@@ -57,10 +57,8 @@ def test_the_traced_blocks_of_other_allocators_are_tested(build, start, library)
         target = start(build("reuse.c"), env={"LD_PRELOAD": str(min(folder.glob(library + "*")))})
     record_attached(start, target, *SCAN)
     report = analyze("perf.data")
-    # The allocator's own books point to the first block of each slab, which may have only two.
-    assert_only_the_leak_is_lost(report, least=LOST // 3)
-    assert report["scan"]["allocator"] in library
-    assert "tested only the traced blocks" in " ".join(report["notes"])
+    assert_only_the_leak_is_lost(report)
+    assert report["scan"]["allocator"] in library and not report["scan"]["traced_only"]
 
 
 @pytest.mark.parametrize("how, ending", [("exit", "status 7"), ("exec", "status 7"),
@@ -200,3 +198,10 @@ def test_jqs_leak_is_lost():
     leak = analyze("perf.data")["findings"][0]
     assert (leak["verdict"], leak["blocks"]) == ("leak", 2000)
     assert leak["unreachable_blocks"] >= 1980
+
+
+def test_the_traced_blocks_of_a_heap_that_cannot_be_walked_are_tested(build, start):
+    record_attached(start, start(build("own_allocator.cc")), *SCAN)
+    report = analyze("perf.data")
+    assert report["scan"]["traced_only"] and report["scan"]["totals"]["unreachable_blocks"] > 0
+    assert "tested only the traced blocks" in " ".join(report["notes"])

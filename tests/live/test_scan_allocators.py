@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.allocators import build_on, on_each
-from support.command import PERF_LEAK
-from support.recording import parse_books, ready, wait_until
+from support.allocators import build_on, make_jemalloc, on_each
+from support.attaching import library
+from support.command import DATA, PERF_LEAK, analyze
+from support.recording import parse_books, ready, record_attached, wait_until
 from support.scan_reports import Scan, core, live, needs_ptrace, total
+from support.tracing import output_of
 
 pytestmark = needs_ptrace
 BUSY_SCANS = int(os.environ.get("PERF_LEAK_SCANS", 10))
@@ -120,3 +122,41 @@ def test_a_swollen_process_shows_why(build, start, allocator, mode, source):
         assert conclusion["bytes"] == approx(175000 * 1000, rel=0.1)
         assert report["free"]["pins"][0]["holder"] == "table"
         assert total(report["free"]["pins"], "blocks") == approx(25000, rel=0.01)
+
+
+@pytest.mark.parametrize("other", ["tcmalloc", "mimalloc", "jemalloc"])
+def test_two_heaps_are_one_graph(build, start, other):
+    """Debian's jemalloc has too much TLS to be opened later, unless the loader is told."""
+    process = ready(start(build("two_heaps.c"), library(other),
+                          env={"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=16384"}))
+    scan = Scan(*live(process))
+    assert scan.holder("list")["blocks"] == 1000 and scan.report["warnings"] == []
+    assert {group["size"]: group["unreachable_blocks"] for group in scan.groups
+            if group["unreachable_blocks"]} == {3000: 300, 4096: 300}
+    assert [loss["structures"] for loss in scan.losses] == [1]
+
+
+@on_each("jemalloc", "mimalloc")
+def test_blocks_that_the_walk_finds_free_are_no_leak(build, start, uprobes, allocator):
+    program = build_on(build, allocator, "freed_unseen.c")
+    record_attached(start, start(program), "--scan", "--max-pause", "60s")
+    report = analyze("perf.data")
+    [finding] = [finding for finding in report["findings"] if finding["name"] == "fill"]
+    assert (finding["verdict"], finding["reason"]) == ("bounded", "found-free")
+    assert report["conclusion"]["state"] != "leak"
+
+
+@pytest.mark.stock
+def test_a_stripped_rust_program_with_jemalloc_linked_in(start):
+    make_jemalloc("_rjem_")
+    output_of("/usr/bin/rustc", "-O", DATA / "programs/on_jemalloc.rs", "-o", "whole", "-L.",
+              "-lstatic=je", "-lm")
+    [place] = [int(line.split()[0], 16) for line in output_of("nm", "whole").splitlines()
+               if "SESSIONS" in line]
+    output_of("strip", "whole", "-o", "app")
+    scan = Scan(*live(ready(start("./app"))))
+    assert scan.report["allocator"] == "jemalloc"
+    assert 2940 <= scan.totals["unreachable_bytes"] / 2048 <= 3000
+    name, offset = scan.holders[0]["name"].split("+")
+    assert name == "app" and 0 <= int(offset, 16) - place < 32
+    assert scan.holders[0]["blocks"] == 20001

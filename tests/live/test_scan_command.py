@@ -2,6 +2,7 @@
 import json
 import re
 import signal
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -152,13 +153,13 @@ def test_a_failure_replaces_no_file(process):
     assert "nowhere" in perf_leak("scan", *live(process), "-o", "nowhere/out", status=1).stderr
 
 
-def test_another_allocator_is_named_with_what_to_run(start):
-    library = next(Path("/usr/lib").glob("*/libjemalloc.so.2"), None)
-    if not library:
-        pytest.skip("jemalloc is not installed")
-    shell = ready(start("sh", "-c", "echo ready; read line", env={"LD_PRELOAD": str(library)}))
-    message = perf_leak("scan", *live(shell), status=1).stderr
-    assert "jemalloc" in message and "`perf-leak hunt`" in message
+def test_an_allocator_that_cannot_be_walked_is_named_with_what_to_run(build, start):
+    """It has a known name, but none of that one's records."""
+    shutil.copy(build("own_allocator.cc"), "app")
+    shutil.copy(build("hunts/on_time.c", "-shared", "-fPIC"), "libjemalloc.so.1")
+    process = ready(start("./app", env={"LD_PRELOAD": "./libjemalloc.so.1"}))
+    message = perf_leak("scan", *live(process), status=1).stderr
+    assert "jemalloc's, which cannot be walked" in message and "`perf-leak hunt`" in message
 
 
 @pytest.mark.parametrize("arguments, complaint", [

@@ -143,5 +143,5 @@ def test_fragmentation_is_no_leak(build, start, source):
     lines = first_screen(*target)
     assert re.search(r"of which 57\.\d MiB is held by `table`", lines[0])
     assert lines[1].startswith("Nothing is lost.")
-    assert re.search(r"\n2[67]\.\d MiB is fragmentation, not a leak", "\n".join(lines))
+    assert re.search(r"\n2[67]\.\d MiB is free: 2[67]\.\d MiB is pinned", "\n".join(lines))
     perf_leak("scan", *target, "--fail-on", "unreachable")

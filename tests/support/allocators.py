@@ -4,11 +4,23 @@ import os
 import pytest
 
 from support.attaching import library
+from support.tracing import output_of
 
 ALLOCATORS = ["glibc", "jemalloc", "tcmalloc", "mimalloc", "musl"]
+JEMALLOC_NAMES = """malloc calloc realloc free aligned_alloc memalign posix_memalign valloc mallctl
+    mallocx rallocx dallocx sdallocx malloc_conf""".split()
 # Names another release of one, as in "mimalloc=/opt/lib/libmimalloc.so.3".
 CHOSEN = dict([os.environ["PERF_LEAK_ALLOCATOR"].split("=")]
               if "PERF_LEAK_ALLOCATOR" in os.environ else [])
+
+
+def installed(name):
+    return output_of("gcc", f"-print-file-name={name}").strip()
+
+
+def make_jemalloc(prefix):
+    output_of("objcopy", *(f"--redefine-sym={name}={prefix}{name}" for name in JEMALLOC_NAMES),
+              installed("libjemalloc_pic.a"), "libje.a")
 
 
 def on_each(*names):

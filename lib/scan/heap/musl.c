@@ -1,6 +1,6 @@
-/* musl 1.2 keeps blocks in the slots of groups, each with a record that has masks of its free slots.
- * A small group is itself in a slot of a larger one. A block has a header of four bytes, may begin
- * further into its slot, and knows the size that was asked for:
+/* musl 1.2 keeps blocks in the slots of groups, each with a record that has masks of its free
+ * slots. A small group is itself in a slot of a larger one. A block has a header of four bytes, may
+ * begin further into its slot, and knows the size that was asked for:
  *
  *     group -> | record | ... | header | block | ... | spare count | header | block ... */
 #include "scan/heap/musl.h"
@@ -12,10 +12,12 @@
 #define UNIT UINT64_C(16)
 #define HEADER_SIZE 4
 #define RECORDS_IN_AREA 101
-#define AREAS_IN_CONTEXT 7 /* the word that leads to them, counted from the one after the secret */
+#define AREAS_IN_CONTEXT 7 /* the word that leads to them, counted from the one after the secret \
+                            */
 #define IS_ELSEWHERE 7     /* in place of the spare bytes: the block begins further on */
 #define HAS_SPARE_COUNT 5
 #define MOST_NESTING 8
+#define FAULTS_FOR_THREAD 3 /* a slot, and the groups that it is made in */
 
 /* clang-format off */
 static const uint16_t units_of_class[] = {
@@ -39,10 +41,10 @@ struct area {
 };
 
 struct header {
-    uint32_t before;  /* the spare count of the slot before, or a far offset */
-    uint8_t is_far;   /* the offset is that word */
+    uint32_t before; /* the spare count of the slot before, or a far offset */
+    uint8_t is_far;  /* the offset is that word */
     uint8_t slot : 5, spare : 3;
-    uint16_t offset;  /* in units, from the group's first slot */
+    uint16_t offset; /* in units, from the group's first slot */
 };
 
 struct group {
@@ -103,15 +105,20 @@ static void keep_records(const struct word_filter *filter, const struct sighting
     }
 }
 
-/* Returns the thread that may be changing the group, which is then no fault. */
-static uint32_t note_fault(struct musl_walk *walk, uint64_t place)
+static void note_fault(struct musl_walk *walk, uint64_t place)
 {
-    const uint32_t thread = thread_at(&walk->common.in_hand,
-                                      (struct address_range){place, place + sizeof(struct record)},
-                                      GRIP_FRAME);
-    if (thread == NO_THREAD && !walk->common.is_changing && walk->faults++ == 0)
+    if (walk->faults++ == 0)
         walk->first_fault = place;
-    return thread;
+}
+
+/* A thread takes a slot long before it writes the header, and may know it only by its number. */
+static bool has_more_faults_than_threads_make(const struct musl_walk *walk)
+{
+    const struct process_image *image = walk->common.image;
+    uint64_t most = 0;
+    ARRAY_FOR_EACH(thread, &image->threads)
+        most += may_be_in_allocator(image, thread) ? FAULTS_FOR_THREAD : 0;
+    return walk->faults > most && !walk->common.is_changing;
 }
 
 static void add_group(struct musl_walk *walk, uint64_t place, const struct record *record)
@@ -240,9 +247,8 @@ static void take_group(struct musl_walk *walk, struct slab_slack *slack, unsigne
         (struct address_range){group->place, group->place + sizeof(struct record)}, GRIP_NEAR);
     if (thread != NO_THREAD)
         ARRAY_PUSH(&walk->common.layout->in_transit,
-                   (struct blocks_in_transit){group->start,
-                                              group->start + UNIT + group->count * group->stride,
-                                              thread});
+                   (struct blocks_in_transit){
+                       group->start, group->start + UNIT + group->count * group->stride, thread});
 }
 
 static void take_groups(struct musl_walk *walk)
@@ -274,7 +280,8 @@ static enum walk_outcome walk_musl(const struct walk_request *request, struct he
     ranges_merge(&layout->claimed);
     ranges_merge(&walk.common.holes);
     ranges_subtract(&layout->claimed, &walk.common.holes);
-    warn_of_faults(layout, walk.faults, walk.first_fault);
+    if (has_more_faults_than_threads_make(&walk))
+        warn_of_faults(layout, walk.faults, walk.first_fault);
     ARRAY_FREE(&walk.groups);
     slab_walk_deinit(&walk.common);
     return layout->claimed.count > 0 ? WALK_DONE : WALK_UNKNOWN;

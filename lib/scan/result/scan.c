@@ -127,15 +127,16 @@ static struct strays find_traced(const struct block_table *traced, const struct 
 
 /* A walk finds the older blocks too, and leaves freed memory out of the roots. But a program may
  * have an allocator of its own, beside one that is walked or on top of it. */
-static struct error *list_blocks(const struct process_image *image, const struct scan_request *request,
-                                 struct heap_graph *graph, block_fates *fates, bool *finds_free)
+static struct error *list_blocks(const struct process_image *image,
+                                 const struct scan_request *request, struct heap_graph *graph,
+                                 block_fates *fates, bool *finds_free)
 {
     struct error *error = graph_of_heap(image, graph);
     struct block_table *traced = request->traced;
     if (!traced)
         return error;
     blocks_index(traced);
-    const struct strays strays = find_traced(traced, graph, fates);
+    const struct strays strays = error ? (struct strays){0} : find_traced(traced, graph, fates);
     const bool is_theirs = walk_covers(&graph->layout, request->traced_allocator ?: "");
     const size_t foreign = strays.outside + (is_theirs ? 0 : strays.inside);
     const bool is_listed = graph->layout.blocks.unlisted.blocks == 0;
@@ -162,7 +163,8 @@ static void count_pins(const struct heap_graph *graph, struct outline *outline,
     ARRAY_FOR_EACH(pins, &graph->pins) {
         const uint64_t bytes = (uint64_t)pins->bytes;
         for (uint32_t i = 0; i < pins->count; i++) {
-            struct block_kind *kind = &result->kinds.items[kind_of(graph, outline, pins->first + i)];
+            struct block_kind *kind =
+                &result->kinds.items[kind_of(graph, outline, pins->first + i)];
             kind->pins++;
             kind->pinned += bytes * (i + 1) / pins->count - bytes * i / pins->count;
         }

@@ -1,7 +1,9 @@
 /* swollen lost|held|freed|apart: takes 200,000 blocks of 1,000 B, and then grows no more. `table`
  * holds them, or nothing does, or all but each eighth are freed. With `apart` it keeps as many as
- * that, but they lie together. */
+ * that, but they lie together. At a line of input it calls malloc_trim. */
 #include "../books.h"
+
+#include <dlfcn.h>
 
 enum {
     COUNT = 200000
@@ -23,5 +25,9 @@ int main(int argc, char **argv)
         if (frees || strcmp(mode, "lost") == 0)
             table[i] = NULL;
     }
+    begin();
+    int (*trim)(size_t) = dlsym(RTLD_DEFAULT, "malloc_trim");
+    if (trim)
+        trim(0);
     begin();
 }

@@ -15,15 +15,18 @@ bool may_be_taking_memory(const struct process_image *image, const struct image_
     return thread->system_call == UINT64_MAX;
 }
 
+bool may_be_in_allocator(const struct process_image *image, const struct image_thread *thread)
+{
+    return may_be_taking_memory(image, thread) ||
+           thread->system_call == image->arch->thread_state.futex_call;
+}
+
 static void gather_from_thread(struct word_reader *reader, uint32_t index, held_words *words)
 {
     const struct process_image *image = reader->image;
     const struct image_thread *thread = &image->threads.items[index];
     const bool is_at_work = thread->system_call == UINT64_MAX;
-    const enum grip least = may_be_taking_memory(image, thread) ||
-                                    thread->system_call == image->arch->thread_state.futex_call
-                                ? GRIP_FRAME
-                                : GRIP_IDLE;
+    const enum grip least = may_be_in_allocator(image, thread) ? GRIP_FRAME : GRIP_IDLE;
     ARRAY_FOR_EACH(word, &thread->registers)
         ARRAY_PUSH(words, (struct held_word){*word, index, is_at_work ? GRIP_REGISTER : least});
 
@@ -36,8 +39,8 @@ static void gather_from_thread(struct word_reader *reader, uint32_t index, held_
         const uint64_t value = read_word(reader, at);
         if (value >= PAGE && image_region_at(image, value))
             ARRAY_PUSH(words,
-                       (struct held_word){value, index,
-                                          is_at_work && at < top + NEAR_FRAMES ? GRIP_NEAR : least});
+                       (struct held_word){
+                           value, index, is_at_work && at < top + NEAR_FRAMES ? GRIP_NEAR : least});
     }
 }
 
@@ -54,7 +57,8 @@ held_words gather_words_in_hand(const struct process_image *image, uint64_t alig
     struct word_reader reader = {.image = image};
     for (uint32_t i = 0; i < image->threads.count; i++)
         gather_from_thread(&reader, i, &words);
-    ARRAY_KEEP_IF(word, &words, word->value % alignment == 0 && image_region_at(image, word->value));
+    ARRAY_KEEP_IF(word, &words,
+                  word->value % alignment == 0 && image_region_at(image, word->value));
     ARRAY_SORT(&words, compare_words);
     return words;
 }

@@ -28,3 +28,5 @@ uint32_t thread_at(const held_words *words, struct address_range range, enum gri
 
 /* Whether it is in no system call, or in one that takes or returns memory. */
 bool may_be_taking_memory(const struct process_image *image, const struct image_thread *thread);
+/* Or else waits for what may be a lock. */
+bool may_be_in_allocator(const struct process_image *image, const struct image_thread *thread);

@@ -32,6 +32,7 @@ struct slab_walk {
     struct word_reader reader;
     held_words in_hand;
     uint64_t record_size;
+    bool has_bitmaps; /* of free slots, and not lists */
     bool is_changing; /* the process ran while it was read, so nothing need agree */
 
     ARRAY(struct slab) slabs;

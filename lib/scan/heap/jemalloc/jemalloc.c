@@ -14,6 +14,7 @@
 #define IS_SLAB (1 << 12)
 #define FREE_COUNT_MASK 1023 /* it has more bits with larger pages */
 #define MOST_CLASSES 160     /* later ones are larger than any address space */
+#define NO_CLASS 224         /* or a little more, by the quantum */
 #define VOTERS_FOR_CLASS 8
 
 /* Of an extent. A slab's bitmap of free slots begins with the ninth word. */
@@ -100,9 +101,11 @@ static uint64_t size_of_class(const struct build *build, uint64_t bits)
     return class < MOST_CLASSES ? (5 + (class - 5) % 4) * build->quantum << (class - 5) / 4 : 0;
 }
 
+/* One that is being purged, or got ready, is called active and has no class. */
 static bool is_active(const struct build *build, uint64_t bits)
 {
-    return (bits & ((1U << build->class_shift) - 1)) >> build->state_shift == 0;
+    return (bits & ((1U << build->class_shift) - 1)) >> build->state_shift == 0 &&
+           class_in(build, bits) < NO_CLASS;
 }
 
 struct extent {
@@ -285,6 +288,7 @@ static enum walk_outcome walk_jemalloc(const struct walk_request *request,
 {
     CLEANUP(slab_walk_deinit) struct slab_walk walk;
     slab_walk_init(&walk, request->image, layout, 2 * RECORD_ALIGNMENT);
+    walk.has_bitmaps = true;
     walk.books = find_books(request->image);
     ARRAY_FOR_EACH(book, &walk.books)
         take_book(&walk, *book);

@@ -7,7 +7,8 @@
 #define MOST_SLICES 1024  /* up to 2.0.7; later ones have half as many */
 #define RECORDS_SIZE (96 * KIB)
 #define HUGE_BLOCK (UINT64_C(1) << 31) /* stands for any larger size, where that has 32 bits */
-#define VOTING_SEGMENTS 4
+#define HAS_DELAYED_BLOCK 2
+#define VOTING_PAGES 1024
 
 /* Up to 2.1.2 the distance from a page's start to its first block is worked out from the size. */
 static uint64_t lead_of_2_0_7(uint64_t size)
@@ -76,7 +77,8 @@ static segment_array find_segments(struct slab_walk *walk)
     segment_array segments = {0};
     FOR_EACH_ALIGNED(start, walk->image, SEGMENT_ALIGNMENT) {
         for (uint64_t at = start; at < start + LONGEST_HEADER * WORD_SIZE; at += WORD_SIZE) {
-            struct segment segment = {start, .records = at + offsetof(struct segment_header, first_record)};
+            struct segment segment = {
+                start, .records = at + offsetof(struct segment_header, first_record)};
             if (read_bytes(&walk->reader, at, &segment.header, sizeof segment.header) &&
                 is_header(&segment.header)) {
                 ARRAY_PUSH(&segments, segment);
@@ -85,6 +87,11 @@ static segment_array find_segments(struct slab_walk *walk)
         }
     }
     return segments;
+}
+
+static uint64_t end_of(const struct segment *segment)
+{
+    return segment->start + segment->header.slices * SLICE_SIZE;
 }
 
 static void find_blocks(const struct release *release, struct page *page)
@@ -121,8 +128,9 @@ static uint64_t read_pages(struct slab_walk *walk, const struct release *release
 
 static bool is_filled_by_slots(const struct page *page)
 {
-    return page_makes_sense(page) && (page->slices.end - page->start) / page->block_size ==
-                                         page_member(page, page->format->reserved, sizeof(uint16_t));
+    return page_makes_sense(page) &&
+           (page->slices.end - page->start) / page->block_size ==
+               page_member(page, page->format->reserved, sizeof(uint16_t));
 }
 
 static const struct release *choose_release(struct slab_walk *walk, const segment_array *segments)
@@ -133,8 +141,11 @@ static const struct release *choose_release(struct slab_walk *walk, const segmen
     for (const struct release *release = releases; release < releases + COUNT_OF(releases);
          release++) {
         int votes = 0;
-        for (size_t i = 0; i < segments->count && (i < VOTING_SEGMENTS || votes == 0); i++) {
-            read_pages(walk, release, &segments->items[i], &pages);
+        size_t pages_seen = 0;
+        for (size_t i = 0; i < segments->count && pages_seen < VOTING_PAGES; i++) {
+            const struct segment *segment = &segments->items[i];
+            votes += read_pages(walk, release, segment, &pages) == end_of(segment);
+            pages_seen += pages.count;
             ARRAY_FOR_EACH(page, &pages)
                 votes += is_filled_by_slots(page) ? 1 : -1;
         }
@@ -144,30 +155,41 @@ static const struct release *choose_release(struct slab_walk *walk, const segmen
     return best;
 }
 
-/* A thread that splits or joins free slices leaves a gap in the chain. Each page after it still
- * has a record, but so may what was a page once. */
+/* Its thread takes the whole list of those out of the heap, and may be stopped halfway through. */
+static bool is_only_block_delayed(const struct page *page)
+{
+    return page_member(page, page->format->reserved, sizeof(uint16_t)) == 1 &&
+           page_member(page, page->format->thread_free, WORD_SIZE) == HAS_DELAYED_BLOCK;
+}
+
+/* A thread that splits or joins free slices leaves a gap in the chain. */
 static void take_segment(struct slab_walk *walk, const struct release *release,
-                         const struct segment *segment, struct number_set *heaps)
+                         const struct segment *segment, struct number_set *delayed)
 {
     AUTO_FREE page_array pages = {0};
-    const uint64_t end = segment->start + segment->header.slices * SLICE_SIZE;
+    const uint64_t end = end_of(segment);
     const uint64_t reached = read_pages(walk, release, segment, &pages);
     ARRAY_PUSH(&walk->pools, (struct address_range){segment->start, reached});
     ARRAY_PUSH(&walk->books,
                (struct address_range){segment->start,
                                       segment->start + segment->header.own_slices * SLICE_SIZE});
     if (reached < end)
-        slabs_add_fault(walk,
-                        segment->records +
-                            (reached - segment->start) / SLICE_SIZE * release->record_size,
-                        (struct address_range){reached, end});
+        slabs_add_fault(
+            walk, segment->records + (reached - segment->start) / SLICE_SIZE * release->record_size,
+            (struct address_range){reached, end});
+    uint64_t last_heap = 0;
     ARRAY_FOR_EACH(page, &pages) {
         if (!page_makes_sense(page)) {
             slabs_add_fault(walk, page->place, page->slices);
             continue;
         }
         add_page(walk, page);
-        number_set_intern(heaps, page_member(page, release->heap, WORD_SIZE));
+        const uint64_t heap = page_member(page, release->heap, WORD_SIZE);
+        if (heap != last_heap)
+            number_set_intern(delayed,
+                              read_word(&walk->reader, (last_heap = heap) + release->delayed));
+        if (is_only_block_delayed(page))
+            number_set_intern(delayed, page->start);
     }
 }
 
@@ -178,13 +200,12 @@ const char *take_segments(struct slab_walk *walk)
     if (!release)
         return NULL;
     walk->record_size = release->record_size;
-    CLEANUP(number_set_deinit) struct number_set heaps = {0};
+    CLEANUP(number_set_deinit) struct number_set delayed = {0};
     ARRAY_FOR_EACH(segment, &segments)
-        take_segment(walk, release, segment, &heaps);
+        take_segment(walk, release, segment, &delayed);
     slabs_sort(walk);
-    /* If such a list breaks, the rest is still reached from the heap's own record. */
-    ARRAY_FOR_EACH(heap, &heaps.numbers)
-        if (*heap != 0)
-            slabs_take_cached_list(walk, read_word(&walk->reader, *heap + release->delayed), 0);
+    /* They may run into each other. */
+    ARRAY_FOR_EACH(head, &delayed.numbers)
+        slabs_take_cached_list(walk, *head, 0);
     return release->cure;
 }

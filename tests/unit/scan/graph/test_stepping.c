@@ -19,6 +19,7 @@
 
 enum {
     STEPS_FOR_VISIT = 40000,
+    STEPS_TO_END = 400000,
     LOST_COUNT = 10, /* these two as in heap_churn.c */
     LOST_SIZE = 77000
 };
@@ -120,7 +121,7 @@ static bool scans_right(pid_t pid, uint64_t instruction)
 }
 
 /* Returns whether the thread has ended. */
-static bool scan_at_every_instruction(const char *threads)
+static bool scan_at_every_instruction(const char *threads, unsigned steps)
 {
     const uint32_t slots = 1 << 20;
     AUTO_FREE unsigned *seen = must_alloc(slots, sizeof *seen);
@@ -129,7 +130,7 @@ static bool scan_at_every_instruction(const char *threads)
     unsigned wrong = 0;
     seize(worker);
     uint64_t instruction = 0;
-    for (unsigned i = 0; i < STEPS_FOR_VISIT * visits && (instruction = step(worker)); i++) {
+    for (unsigned i = 0; i < steps * visits && (instruction = step(worker)); i++) {
         if (seen[hash_number(instruction) % slots]++ >= visits)
             continue;
         assert_int_equal(ptrace(PTRACE_DETACH, worker.tid, NULL, NULL), 0);
@@ -148,17 +149,17 @@ static bool scan_at_every_instruction(const char *threads)
 
 TEST(in_the_main_arena_without_locks)
 {
-    scan_at_every_instruction("0");
+    scan_at_every_instruction("0", STEPS_FOR_VISIT);
 }
 
 TEST(in_another_arena)
 {
-    scan_at_every_instruction("1");
+    scan_at_every_instruction("1", STEPS_FOR_VISIT);
 }
 
 TEST(from_its_first_call_to_its_end)
 {
-    assert_true(scan_at_every_instruction("brief"));
+    assert_true(scan_at_every_instruction("brief", STEPS_TO_END));
 }
 
 int main(int argc, char **argv)
