@@ -43,9 +43,10 @@ class Inputs:
         subprocess.run(["cat", path], stdout=subprocess.DEVNULL, check=True)  # into the page cache
         return path
 
-    def program(self, name: str, *flags: str) -> Path:
-        return self.get(Path(name).name + "".join(flags), lambda path: tracing.output_of(
-            "gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-pthread", *flags, "-o", path,
+    def program(self, name: str, *flags: str, compiler: str = "gcc") -> Path:
+        key = Path(name).name + "".join(flags) + ("" if compiler == "gcc" else f"-{compiler}")
+        return self.get(key, lambda path: tracing.output_of(
+            compiler, "-O2", "-g", "-fno-omit-frame-pointer", "-pthread", *flags, "-o", path,
             ROOT / f"test-data/programs/{name}.c"))
 
     def churn(self, pairs: int, stacks: int = 16, threads: int = 1) -> list[Word]:

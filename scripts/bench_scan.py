@@ -13,6 +13,8 @@ from bench_inputs import PERF_LEAK, Inputs
 from bench_measure import Cost, Row, Word, best, measure
 
 GIB_OF_200 = 5_160_000  # blocks
+LIBRARIES = {"jemalloc": "libjemalloc.so.?", "tcmalloc": "libtcmalloc_minimal.so.?",
+             "mimalloc": "libmimalloc.so.?"}
 
 
 @contextlib.contextmanager
@@ -49,11 +51,15 @@ def pause(inputs: Inputs) -> Iterator[Row]:
                        f"the report says {stated:.3f} s", f"{felt:.3f} s a GiB")
 
 
-def scan_heap(inputs: Inputs, blocks: int, shape: str, size: Word) -> tuple[Cost, dict]:
-    with started(inputs.program("bench_heap"), blocks, shape, size) as target:
+def scan_program(*command: Word) -> tuple[Cost, dict]:
+    with started(*command) as target:
         target.stdout.readline()
         cost = best(*scan_command(target.pid), runs=3, keep_output=True)
-    report = json.loads(cost.output)
+    return cost, json.loads(cost.output)
+
+
+def scan_heap(inputs: Inputs, blocks: int, shape: str, size: Word) -> tuple[Cost, dict]:
+    cost, report = scan_program(inputs.program("bench_heap"), blocks, shape, size)
     if report["totals"]["unreachable_blocks"] != (blocks if shape == "lost" else 1000):
         sys.exit(f"bench: wrong totals for a {shape} of {blocks} blocks: {report['totals']}")
     return cost, report
@@ -87,6 +93,25 @@ def scan(inputs: Inputs) -> Iterator[Row]:
         yield (f"Scan of {blocks:,} blocks in {mebibytes:.0f} MiB, as {title}", large,
                f"a tenth of the heap: {small}",
                f"{large.seconds / small.seconds:.1f}x the time; {describe(large, report)}")
+
+
+def allocators(inputs: Inputs) -> Iterator[Row]:
+    program = inputs.program("bench_heap")
+    commands = {name: ["env", f"LD_PRELOAD={min(Path('/usr/lib').glob(f'*/{pattern}'))}", program]
+                for name, pattern in LIBRARIES.items()}
+    commands["musl"] = [inputs.program("bench_heap", compiler="musl-gcc")]
+    for title, *heap in (("200 B", GIB_OF_200, "tree", 200),
+                         ("mixed sizes", 4_000_000, "tree", "mixed")):
+        usual, _ = scan_program(program, *heap)
+        for name, command in commands.items():
+            cost, report = scan_program(*command, *heap)
+            lost = report["totals"]["unreachable_blocks"]
+            if report["allocator"] != name or not 980 <= lost <= 1000:
+                sys.exit(f"bench: wrong totals on {name}: {report['totals']}")
+            yield (f"Scan of a tree of {title} on {name}", cost, f"on glibc: {usual}",
+                   f"{cost.seconds / usual.seconds:.2f}x the time, "
+                   f"{cost.peak_bytes / usual.peak_bytes:.2f}x the memory; "
+                   f"paused {report['pause']:.2f} s")
 
 
 def scan_redis() -> Row:

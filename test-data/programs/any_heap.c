@@ -1,6 +1,7 @@
-/* any_heap SLOTS [resting]: for any allocator. Four threads take, resize and free each other's
- * blocks without end, or until the heap is well used. It prints the address of its books, which
- * have the usable bytes in use. It loses only what it plants at the start, and that alone is text.
+/* any_heap SLOTS [resting|damaged]: for any allocator. Four threads take, resize and free each
+ * other's blocks without end, or until the heap is well used. It prints the address of its books,
+ * which have the usable bytes in use. It loses only what it plants at the start, and that alone is
+ * text.
  *
  * Only its parent points to a child, so a scan that takes a parent for free finds the child lost.
  */
@@ -98,6 +99,18 @@ static void *plant(void *unused)
     return unused;
 }
 
+/* It writes to blocks that it has freed, and before some that it has not. */
+static void damage(void)
+{
+    static uint64_t *volatile blocks[100];
+    for (int i = 0; i < 100; i++)
+        blocks[i] = malloc(6000);
+    for (int i = 0; i < 100; i += 2)
+        free(blocks[i]);
+    for (int i = 0; i < 100; i += 2)
+        blocks[i][0] = blocks[i + 1][-1] = 0x1234123412341234;
+}
+
 int main(int argc, char **argv)
 {
     slots = (uint32_t)strtoul(argv[1], NULL, 10);
@@ -107,6 +120,8 @@ int main(int argc, char **argv)
     for (uintptr_t i = 1; i <= THREADS; i++)
         pthread_create(&(pthread_t){0}, NULL, work, (void *)i);
     pthread_barrier_wait(&warm);
+    if (rests && strcmp(argv[2], "damaged") == 0)
+        damage();
     book("planted", PLANTED);
     book("books", (long)&books);
     book("in_use", (long)books.in_use);

@@ -3,14 +3,21 @@
  * allocator's books. */
 #include "fuzz.h"
 
+#include "base/text.h"
 #include "scan/graph/build.h"
 #include "scan/result/scan.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 
-#define SAMPLE TEST_DATA "/cores/glibc-2.41.core.gz"
+#define EDIT_SIZE 9
+#define FILLER UINT64_C(0x7878787878787878) /* the text of the lost blocks */
+
+/* What an input has beyond its whole edits chooses one. */
+static const char *const names[EDIT_SIZE] = {"glibc-2.41",    "jemalloc-5.2", "jemalloc-5.3",
+                                             "tcmalloc-2.10", "mimalloc-2.0", "mimalloc-3.0",
+                                             "mimalloc-3.6",  "musl-1.2",     "glibc-2.28"};
 
 struct place {
     uint64_t address;
@@ -24,30 +31,46 @@ struct edit {
 
 typedef ARRAY(struct edit) edit_array;
 
-static const char *path; /* of the core, which the edits change */
-static ARRAY(struct place) places;
+static struct sample {
+    char *path; /* of the core, which the edits change */
+    ARRAY(struct place) places;
+} samples[EDIT_SIZE], *sample;
 
 static void add_places(const uint64_t *words, uint64_t start, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (words[i] || (i > 0 && words[i - 1]) || (i + 1 < count && words[i + 1]))
-            ARRAY_PUSH(&places, (struct place){start + i * sizeof *words, (uint64_t *)&words[i]});
+        if (words[i] != FILLER &&
+            (words[i] || (i > 0 && words[i - 1]) || (i + 1 < count && words[i + 1])))
+            ARRAY_PUSH(&sample->places,
+                       (struct place){start + i * sizeof *words, (uint64_t *)&words[i]});
 }
 
-static void load_sample(void)
+/* With holes, as the kernel wrote it. Returns its size. */
+static size_t unpack_core(const char *name, int into)
 {
-    AUTO_FREE byte_array core = {0};
-    gzFile file = gzopen(SAMPLE, "rb");
-    unsigned char part[1 << 16];
-    for (int size; (size = gzread(file, part, sizeof part)) > 0;)
-        ARRAY_APPEND(&core, part, (size_t)size);
+    static const unsigned char zeros[PAGE];
+    AUTO_FREE char *packed = must_format(TEST_DATA "/cores/%s.core.gz", name);
+    gzFile file = gzopen(packed, "rb");
+    unsigned char page[PAGE];
+    off_t at = 0;
+    for (int size; (size = gzread(file, page, sizeof page)) > 0; at += size)
+        if (memcmp(page, zeros, (size_t)size) != 0 && pwrite(into, page, (size_t)size, at) != size)
+            abort();
     gzclose(file);
-    path = fuzz_file(core.items, core.count);
-    CLEANUP(image_deinit) struct process_image image;
-    if (read_heap_core(path, &image))
+    if (ftruncate(into, at) != 0)
         abort();
-    unsigned char *bytes =
-        mmap(NULL, core.count, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
+    return (size_t)at;
+}
+
+static void load_sample(const char *name)
+{
+    const int file = memfd_create("core", MFD_CLOEXEC);
+    const size_t size = unpack_core(name, file);
+    sample->path = must_format("/proc/self/fd/%d", file);
+    CLEANUP(image_deinit) struct process_image image;
+    if (read_heap_core(sample->path, &image))
+        abort();
+    unsigned char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     ARRAY_FOR_EACH(region, &image.regions)
         ARRAY_FOR_EACH(extent, &region->extents)
             if (region->is_writable)
@@ -62,8 +85,9 @@ static uint64_t *choose_word(uint32_t choice, struct process_image *image)
 {
     const uint32_t thread_words = 4;
     if (!image || choice % 32 >= thread_words)
-        return !image && choice % 32 >= thread_words ? places.items[choice / 32 % places.count].word
-                                                     : NULL;
+        return !image && choice % 32 >= thread_words
+                   ? sample->places.items[choice / 32 % sample->places.count].word
+                   : NULL;
     struct image_thread *thread = &image->threads.items[choice / 32 % image->threads.count];
     return (uint64_t *const[]){
         &thread->system_call, &thread->stack_pointer, &thread->thread_pointer,
@@ -74,7 +98,7 @@ static uint64_t choose_value(struct cursor *input, uint64_t old)
 {
     const uint8_t how = cursor_u8(input);
     const uint32_t number = cursor_u32(input);
-    const struct place *other = &places.items[number % places.count];
+    const struct place *other = &sample->places.items[number % sample->places.count];
     const uint64_t values[] = {(uint64_t)(int64_t)(int32_t)number,
                                number % 8192,
                                old ^ UINT64_C(1) << number % 64,
@@ -124,8 +148,8 @@ static uint64_t check_graph(const struct heap_graph *graph)
 
 static void check(struct process_image *image)
 {
-    static struct name_cache *names;
-    names = names ?: name_cache_create("/nonexistent");
+    static struct name_cache *cache;
+    cache = cache ?: name_cache_create("/nonexistent");
     CLEANUP(graph_deinit) struct heap_graph graph;
     struct error *error = graph_of_heap(image, &graph);
     if (error) {
@@ -135,7 +159,7 @@ static void check(struct process_image *image)
     graph_link(&graph, image, true);
     graph_mark(&graph);
     CLEANUP(scan_result_deinit) struct scan_result result;
-    if (scan_image(image, &(struct scan_request){names, .wants_contents = true}, &result, NULL) ||
+    if (scan_image(image, &(struct scan_request){cache, .wants_contents = true}, &result, NULL) ||
         result.in_use.blocks != graph.count || result.lost.blocks != check_graph(&graph))
         abort();
     ARRAY_FOR_EACH(holder, &result.holders)
@@ -145,11 +169,12 @@ static void check(struct process_image *image)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (places.count == 0)
-        load_sample();
+    sample = &samples[size % EDIT_SIZE];
+    if (!sample->path)
+        load_sample(names[size % EDIT_SIZE]);
     AUTO_FREE edit_array edits = apply_edits(cursor_over(data, size), NULL);
     CLEANUP(image_deinit) struct process_image image;
-    if (read_heap_core(path, &image))
+    if (read_heap_core(sample->path, &image))
         abort();
     AUTO_FREE edit_array of_threads = apply_edits(cursor_over(data, size), &image);
     image.snapshot = size % 4 == 3 ? SNAPSHOT_NONE : SNAPSHOT_CORE;

@@ -1,4 +1,5 @@
 """The walk of each allocator's heap, against the program's own books."""
+import gzip
 import os
 import signal
 import struct
@@ -26,7 +27,8 @@ def start_heap(start, program, *arguments, env=None):
 
 
 def assert_only_the_planted_are_lost(scan, books):
-    assert scan.report["warnings"] == [] and not scan.report["partial"]
+    assert all("have no names" in warning for warning in scan.report["warnings"])
+    assert not scan.report["partial"]
     assert {group["type"] for group in scan.groups if group["unreachable_blocks"]} == {"text"}
     assert 0.98 * books["planted"] <= scan.totals["unreachable_blocks"] <= books["planted"]
 
@@ -41,6 +43,15 @@ def test_the_bytes_in_use_and_the_losses_are_the_programs(build, start, allocato
     assert_only_the_planted_are_lost(scan, books)
 
 
+@on_each()
+def test_a_small_heap_is_walked(build, start, allocator):
+    """It is quick even in an emulator."""
+    process, books = start_heap(start, build_on(build, allocator, "any_heap.c"), 2000, "resting")
+    scan = Scan(*live(process))
+    assert scan.report["allocator"] == allocator and scan.holders[0]["name"] == "table"
+    assert_only_the_planted_are_lost(scan, books)
+
+
 @pytest.mark.parametrize("allocator, compiler, flags", [
     ("jemalloc", None, ["-l:libjemalloc_pic.a", "-lm"]), ("musl", "musl-gcc", ["-static"])])
 def test_an_allocator_that_is_linked_in_and_stripped(build, start, allocator, compiler, flags):
@@ -49,6 +60,18 @@ def test_an_allocator_that_is_linked_in_and_stripped(build, start, allocator, co
     scan = Scan(*live(process))
     assert scan.report["allocator"] == allocator
     assert scan.totals["in_use_bytes"] == approx(books["in_use"], rel=0.01)
+    assert_only_the_planted_are_lost(scan, books)
+
+
+@pytest.mark.parametrize("name", ["jemalloc-5.2", "jemalloc-5.3", "tcmalloc-2.10", "mimalloc-2.0",
+                                  "mimalloc-3.0", "mimalloc-3.6", "musl-1.2"])
+def test_a_core_of_each_release(name):
+    Path("core").write_bytes(gzip.decompress((DATA / f"cores/{name}.core.gz").read_bytes()))
+    books = parse_books((DATA / f"cores/{name}.books").read_text().splitlines())
+    scan = Scan("--core", "core", "--symfs", ".")
+    assert scan.report["allocator"] == name.split("-")[0]
+    # libstdc++ keeps 72 KiB in reserve, and mimalloc 3 has its records of threads in blocks.
+    assert 0 <= scan.totals["in_use_bytes"] - books["in_use"] < 160 * 1024
     assert_only_the_planted_are_lost(scan, books)
 
 
@@ -61,6 +84,15 @@ def test_however_jemalloc_is_tuned(build, start, allocator, setting):
     scan = Scan(*live(process))
     assert scan.totals["in_use_bytes"] == approx(books["in_use"], rel=0.01)
     assert_only_the_planted_are_lost(scan, books)
+
+
+@on_each("tcmalloc", "mimalloc", "musl")
+def test_a_damaged_heap_accuses_nobody(build, start, allocator):
+    """jemalloc has no records that a program's stray write is likely to hit."""
+    process, books = start_heap(start, build_on(build, allocator, "any_heap.c"), 2000, "damaged")
+    scan = Scan(*live(process))
+    assert scan.report["partial"] and allocator in " ".join(scan.report["warnings"])
+    assert {group["type"] for group in scan.groups if group["unreachable_blocks"]} <= {"text"}
 
 
 def stop(process):

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from support.attaching import library
+from support.attaching import library, mimalloc_is_broken
 from support.tracing import output_of
 
 ALLOCATORS = ["glibc", "jemalloc", "tcmalloc", "mimalloc", "musl"]
@@ -33,5 +33,7 @@ def build_on(build, allocator, source, *flags):
         return build(source, *flags, compiler="musl-gcc")
     if allocator == "glibc":
         return build(source, *flags)
+    if allocator == "mimalloc" and source == "any_heap.c" and not CHOSEN and mimalloc_is_broken():
+        pytest.skip("mimalloc 3.0 crashes in this program")
     path = CHOSEN.get(allocator) or library(allocator)
     return build(source, *flags, "-Wl,--no-as-needed", path, f"-Wl,-rpath,{os.path.dirname(path)}")

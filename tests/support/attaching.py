@@ -26,6 +26,11 @@ def preloading(allocator):
     return {"LD_PRELOAD": library(allocator)} if allocator in LIBRARIES else {}
 
 
+def mimalloc_is_broken():
+    """Threads that free each other's blocks find its heap corrupt, with nothing attached."""
+    return os.path.realpath(library("libmimalloc")).endswith(".so.3.0")
+
+
 def linkings():
     """By name: the compiler, and its flags. Debian's mimalloc aborts instead of throwing."""
     cxx = ("-std=c++17", "-Wl,--no-as-needed")
@@ -39,8 +44,8 @@ def linkings():
         "tcmalloc": ("g++", *cxx, "-DTHROWS", library("libtcmalloc_minimal")),
         "mimalloc": ("g++", *cxx, library("libmimalloc")),
     }
-    if os.path.realpath(library("libmimalloc")).endswith(".so.3.0"):
-        del all_of_them["mimalloc"]  # restless.c finds its heap corrupt, with nothing attached
+    if mimalloc_is_broken():
+        del all_of_them["mimalloc"]
     return all_of_them
 
 

@@ -58,8 +58,10 @@ static void keep_thread(struct word_filter *filter, struct process_image *image,
     keep_whole(filter, pointer - (layout->has_variables_above ? size : 0), size + 2 * WORD_SIZE);
     keep_whole(filter, source_word(image, pointer + layout->vector_offset) - 2 * WORD_SIZE,
                TLS_VECTOR_SIZE);
-    if (!layout->has_variables_above)
-        image->jump_guard = source_word(image, pointer + JUMP_GUARD_OFFSET) ?: image->jump_guard;
+    /* musl has small numbers there, which would make every zero look mixed. */
+    const uint64_t guard = source_word(image, pointer + JUMP_GUARD_OFFSET);
+    if (!layout->has_variables_above && guard >= HIGH_ADDRESS)
+        image->jump_guard = guard;
 }
 
 /* A block that begins in a region may go on in its neighbours. */
@@ -81,7 +83,8 @@ void filter_init(struct word_filter *filter, struct process_image *image,
     AUTO_FREE range_array own = image_mappings(image);
     mappings = mappings ?: &own;
     *filter = (struct word_filter){.longest_memory = find_longest_memory(mappings),
-                                   .rules = rules, .sightings = &image->sightings};
+                                   .rules = rules,
+                                   .sightings = &image->sightings};
     keep_modules_data(filter, image);
     ARRAY_FOR_EACH(thread, &image->threads)
         keep_thread(filter, image, thread);

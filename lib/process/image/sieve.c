@@ -81,15 +81,17 @@ void sieve_init(struct sieve *sieve, const range_array *mappings, uint64_t jump_
     for (size_t i = 0; i < COUNT_OF(sieve->mapped); i++)
         sieve->mapped[i] = keys_of(hulls[i], 16);
     cover(&high, hulls, COUNT_OF(sieve->fractions));
-    for (size_t i = 0; i < COUNT_OF(sieve->fractions); i++) {
+    for (size_t i = 0; i < COUNT_OF(sieve->fractions); i++)
         sieve->fractions[i] = fractions_of(hulls[i]);
+    cover(&high, hulls, COUNT_OF(sieve->top_bytes));
+    for (size_t i = 0; i < COUNT_OF(sieve->top_bytes); i++)
         sieve->top_bytes[i] = keys_of(hulls[i], 40);
-    }
 }
 
 bool sieve_passes(const struct sieve *sieve, uint64_t address)
 {
-    for (const struct key_range *keys = sieve->mapped; keys < sieve->mapped + COUNT_OF(sieve->mapped); keys++)
+    for (const struct key_range *keys = sieve->mapped;
+         keys < sieve->mapped + COUNT_OF(sieve->mapped); keys++)
         if (keys->exists && (uint32_t)(address >> 16) - keys->first <= keys->span)
             return true;
     return false;
@@ -113,7 +115,7 @@ static struct key_test test_for(struct key_range range, unsigned bits)
 struct sieving {
     struct raw_part *raw;
     uint32_t key_mask, mixed;
-    struct key_test mapped[3], fractions[2], top_bytes[2];
+    struct key_test mapped[3], fractions[3], top_bytes[2];
     struct address_range low;
 };
 
@@ -141,7 +143,8 @@ static ALWAYS_INLINE signed_half_vector may_be_shifted(const struct sieving *sie
     const signed_half_vector top = (signed_half_vector)(high >> 1);
     const half_vector fraction = (half_vector) __builtin_convertvector(top, float_vector) << 9;
     return (halves_pass(fraction, sieving->fractions[0]) |
-            halves_pass(fraction, sieving->fractions[1])) &
+            halves_pass(fraction, sieving->fractions[1]) |
+            halves_pass(fraction, sieving->fractions[2])) &
            (top >= (int32_t)(HIGH_ADDRESS >> 32));
 }
 
@@ -262,10 +265,10 @@ void sieve_part(const struct sieve *sieve, struct raw_part *raw)
                               .low = sieve->low};
     for (size_t i = 0; i < COUNT_OF(sieve->mapped); i++)
         sieving.mapped[i] = test_for(sieve->mapped[i], 32);
-    for (size_t i = 0; i < COUNT_OF(sieve->fractions); i++) {
+    for (size_t i = 0; i < COUNT_OF(sieve->fractions); i++)
         sieving.fractions[i] = test_for(sieve->fractions[i], 32);
+    for (size_t i = 0; i < COUNT_OF(sieve->top_bytes); i++)
         sieving.top_bytes[i] = test_for(sieve->top_bytes[i], 8);
-    }
     memset(&raw->words[raw->size / WORD_SIZE], 0, VECTOR_SIZE);
     sieve_masks(&sieving);
 }

@@ -24,7 +24,7 @@ struct key_range {
 struct sieve {
     uint64_t address_mask;         /* takes a tag off a pointer */
     struct key_range mapped[3];    /* by bits 16 to 47 */
-    struct key_range fractions[2]; /* of high addresses, by the bits after their highest one */
+    struct key_range fractions[3]; /* of high addresses, by the bits after their highest one */
     struct key_range top_bytes[2]; /* likewise, by bits 40 to 47 */
     struct key_range mixed;        /* the low bits of what setjmp stores */
     struct address_range low;      /* all other addresses */

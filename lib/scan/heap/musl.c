@@ -12,9 +12,10 @@
 #define UNIT UINT64_C(16)
 #define HEADER_SIZE 4
 #define RECORDS_IN_AREA 101
-#define AREAS_IN_CONTEXT 7 /* the word that leads to them, counted from the one after the secret \
-                            */
-#define IS_ELSEWHERE 7     /* in place of the spare bytes: the block begins further on */
+#define AREAS_IN_CONTEXT                                                                     \
+    7                  /* the word that leads to them, counted from the one after the secret \
+                        */
+#define IS_ELSEWHERE 7 /* in place of the spare bytes: the block begins further on */
 #define HAS_SPARE_COUNT 5
 #define MOST_NESTING 8
 #define FAULTS_FOR_THREAD 3 /* a slot, and the groups that it is made in */
@@ -132,8 +133,7 @@ static void add_group(struct musl_walk *walk, uint64_t place, const struct recor
     if (stride > 0 && stride < HIGHEST_ADDRESS && record->group % UNIT == 0 &&
         record->group < HIGHEST_ADDRESS &&
         (mapped_bytes == 0 || UNIT + count * stride <= mapped_bytes) &&
-        image_region_at(walk->common.image, record->group + count * stride) &&
-        read_word(&walk->common.reader, record->group) == place)
+        image_region_at(walk->common.image, record->group + count * stride))
         ARRAY_PUSH(&walk->groups, (struct group){record->group, stride, place, count,
                                                  record->available | record->freed, mapped_bytes});
     else
@@ -208,6 +208,21 @@ static bool read_block(struct word_reader *reader, const struct group *group, ui
            header.spare <= HAS_SPARE_COUNT;
 }
 
+static uint64_t end_of_slots(const struct group *group)
+{
+    return group->start + UNIT + group->count * group->stride;
+}
+
+/* Whether the next group lies in that range, and leads back to its record. */
+static bool has_next_group(struct musl_walk *walk, struct address_range range)
+{
+    const struct group *end = walk->groups.items + walk->groups.count;
+    while (walk->next < end && walk->next->start < range.start)
+        walk->next++;
+    return walk->next < end && end_of_slots(walk->next) <= range.end &&
+           read_word(&walk->common.reader, walk->next->start) == walk->next->place;
+}
+
 static void take_group(struct musl_walk *walk, struct slab_slack *slack, unsigned depth);
 
 static void take_slot(struct musl_walk *walk, const struct group *group, uint32_t slot,
@@ -215,13 +230,9 @@ static void take_slot(struct musl_walk *walk, const struct group *group, uint32_
 {
     struct slab_walk *common = &walk->common;
     const uint64_t start = group->start + UNIT + slot * group->stride;
-    const struct group *end = walk->groups.items + walk->groups.count;
-    while (walk->next < end && walk->next->start < start)
-        walk->next++;
     struct scan_block block;
-    if (walk->next < end && walk->next->start < start + group->stride && depth < MOST_NESTING &&
-        walk->next->start + UNIT + walk->next->count * walk->next->stride <=
-            start + group->stride) {
+    if (depth < MOST_NESTING &&
+        has_next_group(walk, (struct address_range){start, start + group->stride})) {
         take_group(walk, slack, depth + 1);
     } else if (read_block(&common->reader, group, slot, &block)) {
         blocks_add(&common->layout->blocks, block.start, block.size);
@@ -242,13 +253,13 @@ static void take_group(struct musl_walk *walk, struct slab_slack *slack, unsigne
         else
             take_slot(walk, group, slot, slack, depth);
     }
+    /* It lets go of the lock before it writes a header, and one of zeros passes for a block's. */
     const uint32_t thread = thread_at(
         &walk->common.in_hand,
-        (struct address_range){group->place, group->place + sizeof(struct record)}, GRIP_NEAR);
+        (struct address_range){group->place, group->place + sizeof(struct record)}, GRIP_FRAME);
     if (thread != NO_THREAD)
         ARRAY_PUSH(&walk->common.layout->in_transit,
-                   (struct blocks_in_transit){
-                       group->start, group->start + UNIT + group->count * group->stride, thread});
+                   (struct blocks_in_transit){group->start, end_of_slots(group), thread});
 }
 
 static void take_groups(struct musl_walk *walk)
@@ -258,11 +269,11 @@ static void take_groups(struct musl_walk *walk)
     for (walk->next = walk->groups.items;
          walk->groups.count > 0 && walk->next <= ARRAY_LAST(&walk->groups);) {
         const struct group *group = walk->next;
-        if (group->start < passed) {
+        if (group->start < passed || !has_next_group(walk, (struct address_range){0, UINT64_MAX})) {
             note_fault(walk, walk->next++->place);
             continue;
         }
-        passed = group->start + (group->mapped_bytes ?: UNIT + group->count * group->stride);
+        passed = MAX(group->start + group->mapped_bytes, end_of_slots(group));
         struct slab_slack slack = {.pages = {group->start, passed}};
         take_group(walk, &slack, 0);
         add_slack_of_slab(walk->common.image, layout, slack);
