@@ -160,7 +160,7 @@ static struct error *scan_core(const struct arguments *arguments, struct observa
     struct stored_scan *scan =
         ARRAY_PUSH(&seen->scans, (struct stored_scan){.moment = SCAN_BEFORE});
     return scan_image(&image,
-                      &(struct scan_request){names, .wants_contents = arguments->wants_contents},
+                      &(struct scan_request){names, arguments->wants_contents, .takes_part = true},
                       &scan->result, NULL);
 }
 

@@ -12,19 +12,21 @@ perf-leak-scan - see what is in a heap, what is lost and what holds the rest
 
 # DESCRIPTION
 
-Lists the blocks that are in use in glibc's heap, and searches the process for
+Lists the blocks that are in use in the heaps of glibc, jemalloc, tcmalloc,
+mimalloc and musl, and searches the process for
 pointers to them. A block that nothing leads to is *lost*. Every other block is
 *held* by a variable, a thread, the kernel or a mapping. Many real leaks are
 held, so look for a holder that is too large or keeps growing.
 
 It needs no probes, no restart and no debug symbols. Symbols and DWARF give
 names to more variables and types. A type that ends in *?* is a guess. Sizes are
-the allocator's, so up to 15 bytes more than the program asked for.
+the allocator's, so often more than the program asked for.
 
 A running process runs on however perf-leak ends, and none of its calls is cut
 short. Reading it takes the right to *ptrace*(2) it, which usually means root.
 
-For jemalloc, tcmalloc, mimalloc and musl, use *perf-leak record --scan*.
+Where much memory is free inside the allocator, it says which blocks pin that,
+and what would return it.
 
 # OPTIONS
 

@@ -56,9 +56,10 @@ static struct error *walk(const struct hunt_scans *scans, int32_t pid, struct na
         scans,
         (struct image_request){pid, scans->snapshot, .wants_contents = scans->wants_contents},
         &image));
-    return scan_image(&image,
-                      &(struct scan_request){names, .wants_contents = scans->wants_contents},
-                      result, NULL);
+    return scan_image(
+        &image,
+        &(struct scan_request){names, scans->wants_contents, .takes_part = scans->takes_all},
+        result, NULL);
 }
 
 /* A heap that is known to be of another kind is not missed, and not paused again. */

@@ -153,13 +153,18 @@ def test_a_failure_replaces_no_file(process):
     assert "nowhere" in perf_leak("scan", *live(process), "-o", "nowhere/out", status=1).stderr
 
 
-def test_an_allocator_that_cannot_be_walked_is_named_with_what_to_run(build, start):
+def test_an_unknown_release_of_an_allocator_gives_a_partial_result(build, start):
     """It has a known name, but none of that one's records."""
-    shutil.copy(build("own_allocator.cc"), "app")
     shutil.copy(build("hunts/on_time.c", "-shared", "-fPIC"), "libjemalloc.so.1")
-    process = ready(start("./app", env={"LD_PRELOAD": "./libjemalloc.so.1"}))
-    message = perf_leak("scan", *live(process), status=1).stderr
-    assert "jemalloc's, which cannot be walked" in message and "`perf-leak hunt`" in message
+    shell = ready(start("sh", "-c", "echo ready; read line",
+                        env={"LD_PRELOAD": "./libjemalloc.so.1"}))
+    report = Scan(*live(shell)).report
+    assert report["partial"] and "jemalloc, which cannot be walked" in report["warnings"][0]
+
+
+def test_a_process_without_any_known_heap_is_told_what_to_run(build, start):
+    process = ready(start(build("own_allocator.cc", "-static", "-Wl,-z,muldefs")))
+    assert "`perf-leak hunt`" in perf_leak("scan", *live(process), status=1).stderr
 
 
 @pytest.mark.parametrize("arguments, complaint", [

@@ -113,7 +113,8 @@ static void pack_if_changed(struct copying *copying, struct image_part *part,
     *part = pack_part(&space->raw, space->packed);
     part->is_lasting = is_lasting;
     part->hash = hash;
-    if ((copying->used += part->bytes->size - MIN(before, part->bytes->size)) > copy->budget)
+    copying->used += part->bytes->size - MIN(before, part->bytes->size);
+    if (copying->used > copy->budget)
         copying->failure = ENOMEM;
 }
 
@@ -284,7 +285,8 @@ uint64_t add_extents(struct process_image *image, const piece_array *pieces)
         const uint64_t step = piece->blank ? PAGE : piece->copied;
         for (uint64_t at = 0; at < piece->copied; at += step)
             if (!(piece->blank >> at / PAGE & 1))
-                ranges_extend(&region->extents, (struct address_range){piece->start + at, piece->start + at + step});
+                ranges_extend(&region->extents,
+                              (struct address_range){piece->start + at, piece->start + at + step});
         unread += piece->size - piece->copied;
         if (piece->copied < piece->size)
             region->rest = REST_MISSING;

@@ -47,10 +47,10 @@ static struct error *scan_taken_image(const struct composing *composing,
     CLEANUP(blocks_deinit) struct block_table table = {0};
     list_blocks(&traced, &table);
 
-    struct error *error = scan_image(
-        image,
-        &(struct scan_request){composing->names, scan->wants_contents, &table, scan->allocator},
-        &stored->result, &stored->fates);
+    struct error *error = scan_image(image,
+                                     &(struct scan_request){composing->names, scan->wants_contents,
+                                                            .traced = &table, scan->allocator},
+                                     &stored->result, &stored->fates);
     scan_result_leave_out(&stored->result, taken->sampler);
     stored->time = image->time;
     stored->moment = taken->is_at_exit ? SCAN_AT_EXIT : SCAN_AT_END;

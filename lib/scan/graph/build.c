@@ -24,15 +24,16 @@ static struct error *check_allocator(struct heap_graph *graph)
     const char *other = layout->unwalked;
     if (!other && (is_token || residency.other > residency.in_use))
         other = find_other_allocator(image, layout);
-    if (other && !is_token) {
-        layout->is_partial |= layout->unwalked != NULL;
+    if (other) {
+        layout->is_partial |= is_token || layout->unwalked;
         warnings_add(&layout->warnings,
-                     "the process also has %s, which cannot be walked in this release or build; "
-                     "its memory is counted as other, and not searched for lost blocks",
+                     "the process has %s, which cannot be walked in this release or build; its "
+                     "memory is counted as other, and not searched for lost blocks",
                      other);
     }
     if (layout->allocator && !(other && is_token))
         return NULL;
+    graph->is_part = layout->allocator && strcmp(other, GO_ALLOCATOR) != 0;
 
     const char *remedy = "`perf-leak hunt` follows its growth all the same";
     struct error *error =
@@ -72,10 +73,7 @@ struct error *graph_of_heap(const struct process_image *image, struct heap_graph
     walk_heap(image, &graph->layout);
     measure(graph);
     find_pins(graph);
-    struct error *error = check_allocator(graph);
-    if (error)
-        graph_deinit(graph);
-    return error;
+    return check_allocator(graph);
 }
 
 void graph_of_blocks(const struct process_image *image, struct block_table *blocks,

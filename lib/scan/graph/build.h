@@ -12,7 +12,7 @@ enum {
 /* These two list the blocks, and measure what is resident. The graph reads the image, which must
  * outlive it. */
 
-/* Walks the heap. On failure the graph is left empty. */
+/* Walks the heap. On failure the graph has what little was walked. */
 struct error *graph_of_heap(const struct process_image *image, struct heap_graph *graph) MUST_CHECK;
 /* With all other memory as roots. It indexes the table and takes it over. */
 void graph_of_blocks(const struct process_image *image, struct block_table *blocks,

@@ -89,6 +89,7 @@ struct heap_graph {
      * if the graph lacks edges. */
     struct heap_layout layout;
     struct residency residency;
+    bool is_part; /* the main heap is of an unknown release or build, and only others were walked */
     bool has_edges;   /* else there was no room, and it has only the above */
     bool proves_loss; /* else no block is lost, whatever is true */
 

@@ -1,10 +1,10 @@
 #include "scan/graph/other_allocator.h"
 
-#include "scan/heap/walkers.h"
 #include "base/allocators.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
 #include "plan/allocator.h"
+#include "scan/heap/walkers.h"
 
 #include <fcntl.h>
 
@@ -40,10 +40,11 @@ static const char *find_in_files(const struct target *target, const struct heap_
         if (name)
             return name;
     }
-    return elf_is_go(target->binaries.items[0]->elf) ? "Go's runtime" : NULL;
+    return elf_is_go(target->binaries.items[0]->elf) ? GO_ALLOCATOR : NULL;
 }
 
-const char *find_other_allocator(const struct process_image *image, const struct heap_layout *layout)
+const char *find_other_allocator(const struct process_image *image,
+                                 const struct heap_layout *layout)
 {
     const char *name = find_by_path(image, layout);
     if (name)

@@ -3,6 +3,9 @@
 
 #include "scan/heap/layout.h"
 
-/* "jemalloc", "tcmalloc", "mimalloc", "musl" or "Go's runtime". NULL if its files tell of none that
+#define GO_ALLOCATOR "Go's runtime"
+
+/* "jemalloc", "tcmalloc", "mimalloc", "musl" or that. NULL if its files tell of none that
  * the layout lacks. */
-const char *find_other_allocator(const struct process_image *image, const struct heap_layout *layout);
+const char *find_other_allocator(const struct process_image *image,
+                                 const struct heap_layout *layout);

@@ -133,6 +133,10 @@ static struct error *list_blocks(const struct process_image *image,
 {
     struct error *error = graph_of_heap(image, graph);
     struct block_table *traced = request->traced;
+    if (request->takes_part && graph->is_part) {
+        error_free(error);
+        return NULL;
+    }
     if (!traced)
         return error;
     blocks_index(traced);

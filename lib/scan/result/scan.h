@@ -10,6 +10,7 @@
 struct scan_request {
     struct name_cache *names;
     bool wants_contents; /* a sample of each group's bytes */
+    bool takes_part;     /* of the heaps, where the main one cannot be walked */
     /* NULL, or the blocks that a trace knows. They get fates. If the heap cannot be walked, or a
      * walk misses most of them, only they are tested, with all other memory as roots. The table
      * need not be indexed, and may be taken over. */
