@@ -39,7 +39,7 @@ def test_peaks_in_many_arenas_are_explained(build, start):
     assert pins["pinned_bytes"] == approx(64 * MIB, rel=0.02)
     lines = first_screen(*live(process))
     assert re.fullmatch(r"Next: malloc_trim\(0\) would return 6\d\.\d MiB, "
-                        r"between 256 blocks held by `results`\.", lines[2])
+                        r"among 256 blocks held by `results`\.", lines[2])
     assert any("is free, in 8 arenas" in line for line in lines)
 
 
@@ -100,7 +100,7 @@ def test_a_hunt_names_the_code_that_makes_the_pins(build, start, uprobes):
     report = balanced(json.loads(perf_leak("analyze", "kept", "--format=json").stdout))
     conclusion = report["conclusion"]
     assert (conclusion["state"], conclusion["kind"], conclusion["name"]) == ("growth", "free", "glibc")
-    assert re.fullmatch(r"malloc_trim\(0\) would return .* MiB, between \d+ blocks "
+    assert re.fullmatch(r"malloc_trim\(0\) would return .* MiB, among \d+ blocks "
                         r"from log_result\(\), held by `results`\.", conclusion["next"])
     [finding] = [finding for finding in report["findings"] if finding["name"] == "log_result"]
     assert finding["pinned_bytes"] == approx(conclusion["bytes"], rel=0.2)

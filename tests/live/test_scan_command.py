@@ -162,8 +162,10 @@ def test_an_unknown_release_of_an_allocator_gives_a_partial_result(build, start)
     assert report["partial"] and "jemalloc, which cannot be walked" in report["warnings"][0]
 
 
-def test_a_process_without_any_known_heap_is_told_what_to_run(build, start):
-    process = ready(start(build("own_allocator.cc", "-static", "-Wl,-z,muldefs")))
+def test_a_process_without_any_known_heap_is_told_what_to_run(start):
+    Path("bare.c").write_text("void _start(void) { for (;;); }")
+    subprocess.run(["gcc", "-static", "-nostdlib", "bare.c", "-o", "bare"], check=True)
+    process = start("./bare")
     assert "`perf-leak hunt`" in perf_leak("scan", *live(process), status=1).stderr
 
 

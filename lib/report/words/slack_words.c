@@ -43,7 +43,8 @@ char *describe_slack_places(const struct scan_result *result)
         arenas += place->size == 0 && place->bytes >= largest->bytes / MINOR_PART;
     if (largest->size > 0 && largest->bytes > result->resident.free / 2)
         return must_format(", in slabs for blocks of %s B", format_count(largest->size).text);
-    return largest->size == 0 && arenas > 1 ? must_format(", in %zu arenas", arenas) : must_strdup("");
+    return largest->size == 0 && arenas > 1 ? must_format(", in %zu arenas", arenas)
+                                            : must_strdup("");
 }
 
 static bool is_worthwhile(const struct scan_result *result, const struct cure *cure)
@@ -113,7 +114,7 @@ char *advise_on_slack(const struct subject *subject, size_t width)
                 ? must_format("%s block%s%s pin%s %s; allocate such blocks apart.",
                               format_count(blocks).text, plural(blocks), origin,
                               blocks == 1 ? "s" : "", bytes(pins.items->pinned).text)
-                : must_format("%s, between %s block%s%s.", cure, format_count(blocks).text,
+                : must_format("%s, among %s block%s%s.", cure, format_count(blocks).text,
                               plural(blocks), origin);
         if (strlen(text) <= width)
             return must_strdup(text);
@@ -152,7 +153,7 @@ static size_t write_pins(FILE *out, const struct subject *subject)
         const struct owners_pins *own = &pins.items[count];
         AUTO_FREE char *blocks = describe_step(result, &own->blocks);
         AUTO_FREE char *origin = describe_origin(result, own, count == 0 ? maker : NULL);
-        fprintf(out, "%10s lies between %s%s%s\n", bytes(own->pinned).text, blocks,
+        fprintf(out, "%10s lies among %s%s%s\n", bytes(own->pinned).text, blocks,
                 count == 0 && maker ? "" : ",", origin);
     }
     return count;
