@@ -81,7 +81,7 @@ const struct arch arch_arm64 = {
                      .system_call_instruction = ARM64_SYSTEM_CALL,
                      /* mmap, mprotect, munmap, brk, mremap, madvise */
                      .memory_calls = {222, 226, 215, 214, 216, 233},
- .futex_call = 98,
+                     .futex_call = 98,
                      .breakpoint_size = 4,
                      .epoll_calls = {22, 22, 441}},
     .task_layout = {34 * sizeof(uint64_t), "thread.uw.tp_value", "thread.uw.fpsimd_state.vregs",

@@ -334,7 +334,7 @@ const struct arch arch_x86_64 = {
                      .system_call = {NT_PRSTATUS, 15},
                      /* mmap, mprotect, munmap, brk, mremap, madvise */
                      .memory_calls = {9, 10, 11, 12, 25, 28},
- .futex_call = 202,
+                     .futex_call = 202,
                      .red_zone = 128,
                      .breakpoint_size = sizeof(uint64_t),
                      .epoll_calls = {232, 281, 441}},

@@ -6,7 +6,7 @@
 
 static const struct {
     const char *allocator, *patterns[3];
- bool has_classes;
+    bool has_classes;
 } libraries[] = {
     {"glibc", {"libc.so.6*", "libc-2.*"}, false},
     {"jemalloc", {"libjemalloc*"}, true},
@@ -33,8 +33,9 @@ bool has_size_classes(const char *allocator)
 
 uint64_t smallest_request_for(const char *allocator, uint64_t usable)
 {
-    const uint64_t rounding = has_size_classes(allocator) ? usable / 5
-                              : usable >= MAPPED_BLOCK_BYTES ? 4 * KIB + 1 : 0;
+    const uint64_t rounding = has_size_classes(allocator)    ? usable / 5
+                              : usable >= MAPPED_BLOCK_BYTES ? 4 * KIB + 1
+                                                             : 0;
     return usable < 2 * CHUNK_ALIGNMENT ? 0 : usable - rounding - (CHUNK_ALIGNMENT - 1);
 }
 

@@ -269,8 +269,10 @@ static json_t *with_reach(json_t *members, const struct findings *findings,
                {"unreachable_blocks", value_of_known_count(is_proven, lost_blocks)},
                {"unreachable_bytes", value_of_known_count(is_proven, reach->lost.bytes)},
                {"holder", value_of_text(has_holder ? reach->holder->name : NULL)},
-               {"pinned_bytes", value_of_known_count(words && findings->scan.closing.result.slack.is_known, (uint64_t)reach->pinned)},
-{"older_bytes",
+               {"pinned_bytes",
+                value_of_known_count(words && findings->scan.closing.result.slack.is_known,
+                                     (uint64_t)reach->pinned)},
+               {"older_bytes",
                 value_of_known_count(is_known && !findings->scan.closing.result.is_traced_only,
                                      reach->older.bytes)}));
     return members;

@@ -20,7 +20,7 @@ enum {
 struct result {
     struct result *next;
     char text[48];
-} *results;
+} * results;
 
 static sem_t rests;
 

@@ -65,7 +65,8 @@ static double find_filling_blocks(const struct findings *findings, uint32_t *lar
         const enum reason reason = finding->judgement.reason;
         const double bytes = footprint(holding_less(finding->held, finding->ended));
         if (finding->verdict == VERDICT_LEAK || reason == REASON_REPLACING ||
-            reason == REASON_MEMORY_IS_LEVEL || reason == REASON_LEVEL_BETWEEN_SCANS || reason == REASON_FOUND_FREE)
+            reason == REASON_MEMORY_IS_LEVEL || reason == REASON_LEVEL_BETWEEN_SCANS ||
+            reason == REASON_FOUND_FREE)
             continue;
         sum += bytes;
         *largest = bytes > most ? (uint32_t)(finding - findings->list.items) : *largest;

@@ -69,7 +69,8 @@ static void claim_heap(const struct findings *findings, const struct heap *heap,
     const struct scan_part *part = scan_of_heap(&findings->scan, heap);
     HEAP_FOR_EACH_BLOCK(block, heap) {
         uint32_t kind = kind_of_block(&findings->scan, part, block);
-                if (kind == NO_ID && !(was_there(&findings->scan, part, block) && part->scan->result.finds_free))
+        if (kind == NO_ID &&
+            !(was_there(&findings->scan, part, block) && part->scan->result.finds_free))
             continue;
         struct site_row *row =
             is_suppressed(findings, block) ? NULL : findings_member_of(findings, block);

@@ -82,8 +82,9 @@ static struct likeness rare_variants_of(const struct scan_sum *closing, const st
 /* Of a site with blocks of many kinds, the trace has seen only some. */
 static struct likeness all_sizes_of(const struct claim *claim)
 {
-    return (struct likeness){claim, claim->row->smallest, MAX(claim->row->largest + BLOCK_OVERHEAD, claim->row->reach.largest_usable),
-                             UINT64_MAX};
+    return (struct likeness){
+        claim, claim->row->smallest,
+        MAX(claim->row->largest + BLOCK_OVERHEAD, claim->row->reach.largest_usable), UINT64_MAX};
 }
 
 static int compare_likenesses(const void *left, const void *right)

@@ -159,7 +159,7 @@ static double overhead_factor(const struct findings *findings, const struct find
 {
     const struct account *account = &findings->conclusion.account;
     const uint64_t mean = MAX(finding->held.bytes / MAX(finding->held.blocks, 1), 1);
-        const struct reach *reach = &finding->reach;
+    const struct reach *reach = &finding->reach;
     const double measured = (double)reach->usable_bytes / (double)MAX(reach->tested.bytes, 1);
     return findings->resource.is_heap && (account->span > 0 || account->is_kernels)
                ? fmax((double)chunk_of_request(mean) / (double)mean, measured)

@@ -7,7 +7,7 @@
 /* Of the unfreed blocks of a site or a finding. All zeros if they were not scanned. */
 struct reach {
     struct holding tested, lost;
-    uint64_t found_free; /* blocks whose freeing the trace has missed */
+    uint64_t found_free;                   /* blocks whose freeing the trace has missed */
     uint64_t usable_bytes, largest_usable; /* the tested ones by the allocator's sizes */
     double pinned; /* free bytes that they and older ones like them keep from being returned */
     const struct scan_holder *holder; /* that keeps the most, unless that is little; or NULL */

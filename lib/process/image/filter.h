@@ -26,7 +26,7 @@ struct word_filter {
     struct sieve sieve;
     uint64_t longest_memory; /* of neighbouring regions */
     range_array whole;
-    range_array roots;           /* the modules' data and the live frames, which are among those */
+    range_array roots; /* the modules' data and the live frames, which are among those */
     const struct record_rules *rules; /* or NULL */
     const sighting_array *sightings;
 };

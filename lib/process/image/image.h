@@ -78,7 +78,8 @@ struct unread_words {
     const char *cause; /* a constant */
 };
 
-/* An allocator that was recognized before the words were read, so that its records could be kept. */
+/* An allocator that was recognized before the words were read, so that its records could be kept.
+ */
 struct sighting {
     uint32_t allocator, variant;    /* for whoever recognized it */
     struct address_range variables; /* all of whose words are kept */

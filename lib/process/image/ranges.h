@@ -24,7 +24,8 @@ bool ranges_cover(const range_array *ranges, const range_array *others);
 static inline uint64_t ranges_end_around(const range_array *ranges, uint64_t address)
 {
     const size_t before = ARRAY_COUNT_UP_TO(ranges, start, address);
-    return before > 0 && address < ranges->items[before - 1].end ? ranges->items[before - 1].end : 0;
+    return before > 0 && address < ranges->items[before - 1].end ? ranges->items[before - 1].end
+                                                                 : 0;
 }
 
 static inline bool ranges_hold(const range_array *ranges, uint64_t address)

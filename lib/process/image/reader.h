@@ -15,13 +15,16 @@ bool next_stretch(const struct process_image *image, uint64_t end, struct addres
     FOR_EACH_STRETCH(at##_stretch, image, from, to) \
         for (uint64_t at = at##_stretch.start; at < at##_stretch.end; at += WORD_SIZE)
 /* The addresses with that alignment, which is a page's or more, that lie in an extent. */
-#define FOR_EACH_ALIGNED(at, image, alignment)            \
-    FOR_EACH_STRETCH(at##_stretch, image, 0, UINT64_MAX - (alignment)) \
-        for (uint64_t at = align_up(at##_stretch.start, alignment); at < at##_stretch.end; at += (alignment))
+#define FOR_EACH_ALIGNED(at, image, alignment)                                             \
+    FOR_EACH_STRETCH(at##_stretch, image, 0, UINT64_MAX - (alignment))                     \
+        for (uint64_t at = align_up(at##_stretch.start, alignment); at < at##_stretch.end; \
+             at += (alignment))
 /* The words that are not zero. The body may use the reader, but is fast only near `at`. */
-#define FOR_EACH_KEPT_WORD(at, reader, from, to) \
-    FOR_EACH_STRETCH(at##_stretch, (reader)->image, from, to) \
-        for (uint64_t at = at##_stretch.start, at##_index = 0; (at = next_kept_word(reader, at, at##_stretch.end, &at##_index)) < at##_stretch.end; at += WORD_SIZE)
+#define FOR_EACH_KEPT_WORD(at, reader, from, to)                                                  \
+    FOR_EACH_STRETCH(at##_stretch, (reader)->image, from, to)                                     \
+        for (uint64_t at = at##_stretch.start, at##_index = 0;                                    \
+             (at = next_kept_word(reader, at, at##_stretch.end, &at##_index)) < at##_stretch.end; \
+             at += WORD_SIZE)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* How much of it lies in extents, which is about how much is resident. */

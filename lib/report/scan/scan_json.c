@@ -1,10 +1,10 @@
 #include "report/scan/scan_json.h"
 
-#include "scan/result/pins.h"
 #include "report/conclusion_json.h"
 #include "report/json_value.h"
 #include "report/scan/ranking.h"
 #include "report/words/opening.h"
+#include "scan/result/pins.h"
 
 #include <math.h>
 
@@ -111,33 +111,38 @@ static json_t *value_of_pins(const struct scan_result *result)
     ARRAY_FOR_EACH(pins, &list) {
         const struct block_kind *kind = pins->kind;
         json_array_append_new(
-            rows, OBJECT({"holder", value_of_text(kind->is_lost ? NULL : result->holders.items[kind->owner].name)},
-                         {"type", value_of_text(result->groups.items[kind->group].type)},
-                         {"min_size", value_of_count(pins->blocks.min_size)},
-                         {"max_size", value_of_count(pins->blocks.max_size)},
-                         {"blocks", value_of_count(pins->blocks.amount.blocks)},
-                         {"pinned_bytes", value_of_count(pins->pinned)}));
+            rows,
+            OBJECT({"holder",
+                    value_of_text(kind->is_lost ? NULL : result->holders.items[kind->owner].name)},
+                   {"type", value_of_text(result->groups.items[kind->group].type)},
+                   {"min_size", value_of_count(pins->blocks.min_size)},
+                   {"max_size", value_of_count(pins->blocks.max_size)},
+                   {"blocks", value_of_count(pins->blocks.amount.blocks)},
+                   {"pinned_bytes", value_of_count(pins->pinned)}));
     }
     return rows;
 }
 
 static json_t *value_of_slack(const struct scan_result *result)
 {
-    static const char *const kinds[CURE_KINDS] = {"release", "threshold", "defragment", "arenas", "move"};
+    static const char *const kinds[CURE_KINDS] = {"release", "threshold", "defragment", "arenas",
+                                                  "move"};
     const struct slack *slack = &result->slack;
     if (!slack->is_known)
         return json_null();
     json_t *places = json_array();
     ARRAY_FOR_EACH(place, &slack->places)
-        json_array_append_new(places, OBJECT({"arena", value_of_known_count(place->size == 0, place->arena)},
-                                             {"size", value_of_known_count(place->size > 0, place->size)},
-                                             {"bytes", value_of_count(place->bytes)}));
+        json_array_append_new(
+            places, OBJECT({"arena", value_of_known_count(place->size == 0, place->arena)},
+                           {"size", value_of_known_count(place->size > 0, place->size)},
+                           {"bytes", value_of_count(place->bytes)}));
     json_t *cures = json_array();
     for (enum cure_kind kind = 0; kind < CURE_KINDS; kind++)
         if (slack->cures[kind].action && slack->cures[kind].bytes > 0)
-            json_array_append_new(cures, OBJECT({"kind", value_of_text(kinds[kind])},
-                                                {"action", value_of_text(slack->cures[kind].action)},
-                                                {"bytes", value_of_count(slack->cures[kind].bytes)}));
+            json_array_append_new(cures,
+                                  OBJECT({"kind", value_of_text(kinds[kind])},
+                                         {"action", value_of_text(slack->cures[kind].action)},
+                                         {"bytes", value_of_count(slack->cures[kind].bytes)}));
     return OBJECT({"returnable_bytes", value_of_count(slack->returnable)},
                   {"pinned_bytes", value_of_count(slack->pinned)},
                   {"cached_bytes", value_of_count(slack->cached)},
@@ -172,7 +177,8 @@ static json_t *value_of_overview(const struct scan_sum *sum, const struct scan_d
         {"pause", value_of_real(to_seconds(result->pause))},
         {"partial", json_boolean(result->is_partial)},
         {"traced_only", json_boolean(result->is_traced_only)}, {"totals", value_of_totals(result)},
-        {"resident", value_of_resident(&result->resident)}, {"free", value_of_slack(result)}, {"growth", value_of_growth(gains)});
+        {"resident", value_of_resident(&result->resident)}, {"free", value_of_slack(result)},
+        {"growth", value_of_growth(gains)});
 }
 
 static json_t *value_of_warnings(const struct warnings *warnings)

@@ -14,10 +14,10 @@ enum {
     OTHER_LINES = 12, /* at most: empty ones, the table's head, what is left out, and the footer */
     GROUP_ROWS = 6,
     MOST_ENTRIES = 8,
-    KINDS_SHOWN = 3,         /* of one holder */
-    LOSSES_SHOWN = 3,        /* however much larger the holders are, since a loss is proof */
+    KINDS_SHOWN = 3,   /* of one holder */
+    LOSSES_SHOWN = 3,  /* however much larger the holders are, since a loss is proof */
     NOTABLE_SHARE = 5, /* a rival with less than one part in so many is not named */
-TRIFLE = 1000,           /* one part in so many of the heap is not worth a row */
+    TRIFLE = 1000,     /* one part in so many of the heap is not worth a row */
 };
 
 struct writer {

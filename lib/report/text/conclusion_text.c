@@ -1,11 +1,11 @@
 #include "report/text/conclusion_text.h"
 
-#include "report/words/slack_words.h"
 #include "account/closing.h"
 #include "account/thresholds.h"
 #include "report/scan/scan_words.h"
 #include "report/text/style.h"
 #include "report/words/opening.h"
+#include "report/words/slack_words.h"
 
 #include <inttypes.h>
 #include <math.h>

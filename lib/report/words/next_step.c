@@ -1,8 +1,8 @@
 #include "report/words/next_step.h"
 
-#include "report/words/opening.h"
 #include "report/words/caveat.h"
 #include "report/words/engine_advice.h"
+#include "report/words/opening.h"
 #include "report/words/reach_words.h"
 #include "report/words/slack_words.h"
 
@@ -79,7 +79,8 @@ static char *advise_on_free_memory(const struct subject *subject)
     if (!slack_is_notable(subject))
         return advise_hunt(subject, "", "scans the heap, and shows why so much is free");
     return advise_on_slack(subject, NEXT_STEP_WIDTH)
-               ?: must_strdup("most of it is in threads' caches or is overhead; use fewer threads.");
+               ?: must_strdup(
+                      "most of it is in threads' caches or is overhead; use fewer threads.");
 }
 
 static char *advise_on_growth(const struct subject *subject, const struct account_row *row)

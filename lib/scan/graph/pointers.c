@@ -37,7 +37,8 @@ static void look_up(const struct heap_layout *layout, struct pointer_candidate *
     const uint64_t to_end = block_end(block_at(&layout->blocks, target)) - address;
     if (word->kind == EDGE_DISGUISED)
         word->address = NO_BLOCK;
-    word->kind = to_end == 0 || (to_end == WORD_SIZE && layout->block_header) ? EDGE_WEAK : EDGE_INNER;
+    word->kind =
+        to_end == 0 || (to_end == WORD_SIZE && layout->block_header) ? EDGE_WEAK : EDGE_INNER;
 }
 
 OUT_OF_LINE FLATTEN void finish_pointers(struct pointer_finder *finder)

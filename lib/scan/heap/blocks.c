@@ -117,8 +117,8 @@ void blocks_index(struct block_table *table)
 static void add_unlisted(struct size_counts *counts, const struct size_counts *more)
 {
     for (size_t i = 0; i < more->counts.count; i++)
-        *ARRAY_AT_GROWING(&counts->counts, number_set_intern(&counts->sizes,
-                                                             more->sizes.numbers.items[i])) +=
+        *ARRAY_AT_GROWING(&counts->counts,
+                          number_set_intern(&counts->sizes, more->sizes.numbers.items[i])) +=
             more->counts.items[i];
     counts->blocks += more->blocks;
     counts->bytes += more->bytes;

@@ -34,12 +34,15 @@ void walk_heap(const struct process_image *image, struct heap_layout *layout)
     uint64_t most = 0;
     ARRAY_FOR_EACH(sighting, &image->sightings) {
         const struct walker *walker = walkers[sighting->allocator];
-        struct heap_layout own = {.allocator = walker->allocator, .slack = {.is_known = true, .cures[CURE_MOVE_PINS].action = "allocating the pins apart"}};
+        struct heap_layout own = {
+            .allocator = walker->allocator,
+            .slack = {.is_known = true,
+                      .cures[CURE_MOVE_PINS].action = "allocating the pins apart"}};
         const enum walk_outcome outcome =
             walker->walk(&(struct walk_request){image, sighting, &layout->claimed}, &own);
         if (outcome != WALK_DONE) {
             layout->unwalked = outcome == WALK_UNKNOWN ? walker->allocator : layout->unwalked;
- layout->walked |= (uint32_t)(outcome == WALK_UNUSED) << sighting->allocator;
+            layout->walked |= (uint32_t)(outcome == WALK_UNUSED) << sighting->allocator;
             heap_layout_deinit(&own);
             continue;
         }

@@ -59,8 +59,8 @@ void block_kinds_settle(block_kinds *kinds)
         } else {
             kinds->items[kept - 1].blocks += kind->blocks;
             kinds->items[kept - 1].older += kind->older;
- kinds->items[kept - 1].pins += kind->pins;
- kinds->items[kept - 1].pinned += kind->pinned;
+            kinds->items[kept - 1].pins += kind->pins;
+            kinds->items[kept - 1].pinned += kind->pinned;
         }
     }
     kinds->count = kept;

@@ -9,7 +9,6 @@
  * has mapped, and are somebody else's text all the same: make them printable. */
 #pragma once
 
-#include "scan/heap/slack.h"
 #include "base/allocators.h"
 #include "base/error.h"
 #include "base/intern.h"
@@ -17,6 +16,7 @@
 #include "elf/engine.h"
 #include "process/charge.h"
 #include "process/image/snapshot.h"
+#include "scan/heap/slack.h"
 
 struct heap_amount {
     uint64_t blocks, bytes; /* by the allocator's usable sizes */
@@ -106,7 +106,7 @@ struct block_kind {
     uint32_t group, owner;
     bool is_lost;
     uint64_t blocks;
-    uint64_t older; /* how many of them a trace does not know */
+    uint64_t older;  /* how many of them a trace does not know */
     uint64_t pins;   /* how many keep free memory from being returned, */
     uint64_t pinned; /* and how much */
 };
@@ -128,7 +128,7 @@ struct scan_result {
     bool is_traced_only;        /* the heap was not walked: the blocks are those that were given */
     bool is_partial;            /* the warnings say why */
     bool lacks_proof;           /* so no block is lost, whatever is true */
-    bool finds_free; /* a traced block that has no fate is free */
+    bool finds_free;            /* a traced block that has no fate is free */
     bool has_contents;          /* samples were asked for */
     double date;                /* seconds since 1970; 0 if unknown */
     nanoseconds pause;          /* 0 for a core */

@@ -118,7 +118,8 @@ static struct block_kind kind_of_edge(const struct outline *outline,
                                       const struct outline_edge *edge)
 {
     const struct outline_node *root = edge_root(outline, edge);
-    return (struct block_kind){edge->group, root->owner, root->is_lost, .blocks = edge->blocks, .older = edge->blocks};
+    return (struct block_kind){edge->group, root->owner, root->is_lost, .blocks = edge->blocks,
+                               .older = edge->blocks};
 }
 
 static void add_kinds(struct outline *outline, struct scan_result *result)

@@ -317,7 +317,8 @@ static void transfer_field(struct transfer *transfer, enum tag tag, struct store
 {
     static void (*const fields[TAG_COUNT])(struct transfer *) = {
         NULL,           transfer_process,  transfer_resident,
-        transfer_kinds, transfer_readings, transfer_snapshot, transfer_slack};
+        transfer_kinds, transfer_readings, transfer_snapshot,
+        transfer_slack};
     if (tag == TAG_SCAN)
         transfer_scan(transfer, scan);
     else

@@ -284,7 +284,8 @@ static void report_damage(const struct core *core)
     core->image->is_partial = warnings->messages.count > 0;
 }
 
-static struct error *read_core(struct core *core, const char *path, const struct record_rules *rules)
+static struct error *read_core(struct core *core, const char *path,
+                               const struct record_rules *rules)
 {
     struct process_image *image = core->image;
     Elf64_Ehdr header;

@@ -82,8 +82,7 @@ static void find_tls(struct word_reader *reader, uint64_t pointer, struct addres
 static bool runs_on_local_array(struct word_reader *reader, struct address_range stack,
                                 uint64_t pointer)
 {
-    FOR_EACH_WORD(at, reader->image, pointer, MIN(stack.end, pointer + MAX_SEARCHED_FRAMES))
-    {
+    FOR_EACH_WORD(at, reader->image, pointer, MIN(stack.end, pointer + MAX_SEARCHED_FRAMES)) {
         const uint64_t start = read_word(reader, at);
         if (start <= stack.start || start > pointer)
             continue;

@@ -178,7 +178,7 @@ void find_arenas(struct walk *walk)
         if (!region->file || !region->is_writable || region->is_shared)
             continue;
         FOR_EACH_WORD(at, walk->image, region->start, region->end)
-        found += found < MAX_MAIN_ARENAS && try_main_arena(walk, at, read_word(&data, at));
+            found += found < MAX_MAIN_ARENAS && try_main_arena(walk, at, read_word(&data, at));
     }
     ARRAY_SORT(&walk->arenas, compare_arenas);
     ARRAY_FOR_EACH(arena, &walk->arenas)

@@ -2,9 +2,9 @@
  * word is mixed with its own address. A fast bin's links are to chunks, and a cache's to blocks. */
 #include "scan/heap/glibc/caches.h"
 
+#include "scan/heap/common/threads.h"
 #include "scan/heap/glibc/keys.h"
 #include "scan/heap/glibc/transit.h"
-#include "scan/heap/common/threads.h"
 
 #define SMALL_BIN_COUNT 64
 #define MAX_CACHE_BINS 76
@@ -136,7 +136,8 @@ static enum cache_look follow_cache(struct lists *lists, uint64_t start,
 static void add_cached(struct lists *lists, uint32_t index)
 {
     const uint64_t chunk = block_at(lists->blocks, index).start - CHUNK_HEADER;
-    ARRAY_PUSH(&lists->walk->cached, (struct address_range){chunk, chunk + chunk_size_of(lists, index)});
+    ARRAY_PUSH(&lists->walk->cached,
+               (struct address_range){chunk, chunk + chunk_size_of(lists, index)});
 }
 
 static void take_cache(struct lists *lists, uint32_t index, const struct lists *before)
@@ -217,8 +218,8 @@ static void take_threads_caches(struct lists *lists)
     ARRAY_FOR_EACH(thread, &image->threads) {
         struct address_range tls = find_thread_areas(image, thread).variables;
         FOR_EACH_WORD(at, image, tls.start, tls.end)
-        if (walk_arena_at(lists->walk, read_word(&lists->walk->reader, at)))
-            take_cache_near(lists, thread, at);
+            if (walk_arena_at(lists->walk, read_word(&lists->walk->reader, at)))
+                take_cache_near(lists, thread, at);
     }
 }
 

@@ -1,7 +1,7 @@
 #include "scan/heap/glibc/gaps.h"
 
-#define FREE_CHUNK_HEADER 48    /* with its links, which malloc_trim leaves alone */
-#define USUAL_TOP (256 * KIB)   /* at most, unless the thresholds have risen */
+#define FREE_CHUNK_HEADER 48  /* with its links, which malloc_trim leaves alone */
+#define USUAL_TOP (256 * KIB) /* at most, unless the thresholds have risen */
 #define ARENAS_AFTER_CURE 2
 
 struct gaps {
@@ -20,7 +20,8 @@ static void add_gap(struct gaps *gaps, struct address_range gap)
     const struct address_range pages = {align_up(gap.start + FREE_CHUNK_HEADER, image->page_size),
                                         align_down(gap.end, image->page_size)};
     const uint64_t whole = pages.start < pages.end ? bytes_read_in(image, pages) : 0;
-    const uint64_t rest = gap.end - gap.start - (pages.start < pages.end ? pages.end - pages.start : 0);
+    const uint64_t rest =
+        gap.end - gap.start - (pages.start < pages.end ? pages.end - pages.start : 0);
     const bool is_top = gap.start <= arena->top && arena->top < gap.end;
     gaps->slack->returnable += whole;
     gaps->slack->pinned += rest;
@@ -90,10 +91,11 @@ void measure_gaps(struct walk *walk)
     ARRAY_FOR_EACH(run, &walk->runs) {
         struct gaps gaps = {walk, slack, .run = run};
         measure_run(&gaps);
-        slack_add_place(slack, (struct slack_place){0, (uint64_t)(run->arena - walk->arenas.items),
-                                                    gaps.free});
+        slack_add_place(
+            slack, (struct slack_place){0, (uint64_t)(run->arena - walk->arenas.items), gaps.free});
     }
     slack->cures[CURE_RELEASE].action = "malloc_trim(0)";
     slack->cures[CURE_THRESHOLD].action = "MALLOC_MMAP_THRESHOLD_=131072";
-    slack->cures[CURE_FEWER_ARENAS] = (struct cure){"MALLOC_ARENA_MAX=2", free_in_lesser_arenas(slack)};
+    slack->cures[CURE_FEWER_ARENAS] =
+        (struct cure){"MALLOC_ARENA_MAX=2", free_in_lesser_arenas(slack)};
 }

@@ -68,7 +68,7 @@ static void check_arenas(const struct walk *walk, uint64_t busy)
     if (walk->found_bytes > saturating_add(booked, slack)) {
         report_surplus(layout);
     } else if (booked > saturating_add(walk->found_bytes, slack)) {
-        
+
         warnings_add(&layout->warnings, "%s of the heap was not found, and is left out",
                      format_bytes((double)(booked - walk->found_bytes)).text);
     }
@@ -89,7 +89,8 @@ static void check_mapped(const struct walk *walk, uint64_t busy)
                      "%s of the %s large blocks were not found, and are left out",
                      format_count(walk->mapped_count - walk->found_mapped).text,
                      format_count(walk->mapped_count).text);
-    else if (has_bytes && !walk->has_short_mappings && walk->found_mapped_bytes < walk->mapped_bytes)
+    else if (has_bytes && !walk->has_short_mappings &&
+             walk->found_mapped_bytes < walk->mapped_bytes)
         warnings_add(&layout->warnings, "%s of the large blocks was not found, and is left out",
                      format_bytes((double)(walk->mapped_bytes - walk->found_mapped_bytes)).text);
 }

@@ -17,8 +17,7 @@ static void confirm_keys(struct walk *walk, const struct arena *arena,
     if (!data)
         return;
     const struct image_region *bss = image_region_at(walk->image, data->end);
-    FOR_EACH_WORD(at, walk->image, data->start, bss ? bss->end : data->end)
-    {
+    FOR_EACH_WORD(at, walk->image, data->start, bss ? bss->end : data->end) {
         const uint64_t word = read_word(&walk->reader, at);
         if (looks_random(word) && number_set_find(candidates, word) != NO_ID &&
             !ranges_hold(&walk->layout->claimed, at))

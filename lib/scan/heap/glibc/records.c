@@ -103,7 +103,7 @@ static void keep_size_of_stack(struct raw_part *raw)
 }
 
 void keep_glibc_records(const struct word_filter *filter, const struct sighting *sighting,
- struct raw_part *raw)
+                        struct raw_part *raw)
 {
     (void)sighting;
     const uint64_t too_large = ~(UINT64_MAX >> __builtin_clzll(filter->longest_memory | PAGE));

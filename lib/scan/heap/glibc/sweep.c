@@ -169,7 +169,7 @@ static uint64_t take_first_segment(const struct sweep *sweep, uint64_t page)
 
 static void sweep_pages(struct sweep *sweep)
 {
-        const range_array *taken = sweep->walk->taken;
+    const range_array *taken = sweep->walk->taken;
     for (struct address_range memory = {.end = sweep->at};
          next_stretch(sweep->walk->image, sweep->end, &memory); memory.end = sweep->at) {
         sweep->at = align_down(memory.start, PAGE);

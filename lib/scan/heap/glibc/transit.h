@@ -5,7 +5,8 @@
 #include "scan/heap/glibc/walk.h"
 
 /* The first that is from `low` to `high`; NULL if there is none. */
-static inline const struct held_word *word_in_hand(const struct walk *walk, uint64_t low, uint64_t high)
+static inline const struct held_word *word_in_hand(const struct walk *walk, uint64_t low,
+                                                   uint64_t high)
 {
     return first_in_hand(&walk->in_hand, low, high);
 }

@@ -50,18 +50,18 @@ struct walk {
     const range_array *taken; /* by other allocators */
     held_words in_hand;
     ARRAY(struct chunk_run) runs;
-    range_array cached;    /* the threads' caches, and the chunks in them */
-    uint64_t cached_bytes; /* of those chunks */
+    range_array cached;                  /* the threads' caches, and the chunks in them */
+    uint64_t cached_bytes;               /* of those chunks */
     bool knows_mapped;                   /* glibc's own totals of mapped blocks were found */
     uint64_t mapped_count, mapped_bytes; /* those totals */
     uint64_t found_mapped, found_mapped_bytes;
-    uint64_t mappings_in_hand;           /* a thread may be changing those */
-    bool has_short_mappings;             /* their sizes leave out a header, as since 2.43 */
-    bool is_wary;                        /* too many were found, so a header is not enough */
-    uint64_t found_bytes;                /* of the arenas' `system_bytes` */
+    uint64_t mappings_in_hand; /* a thread may be changing those */
+    bool has_short_mappings;   /* their sizes leave out a header, as since 2.43 */
+    bool is_wary;              /* too many were found, so a header is not enough */
+    uint64_t found_bytes;      /* of the arenas' `system_bytes` */
     uint64_t unwalked_bytes;
-    uint64_t breaks, first_break;        /* places where the chunks make no sense */
-    uint64_t broken_lists;               /* of free chunks */
+    uint64_t breaks, first_break; /* places where the chunks make no sense */
+    uint64_t broken_lists;        /* of free chunks */
     bool has_unknown_cache;
     word_array keyed; /* the blocks whose second word could be a cache's key */
     bool is_changing; /* the process ran while it was read, so an arena may know of another top */

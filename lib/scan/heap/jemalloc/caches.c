@@ -101,7 +101,8 @@ static uint32_t thread_at_bin(const struct slab_walk *walk, const struct bin *bi
         &walk->in_hand, (struct address_range){bin->place, bin->place + BIN_SIZE}, GRIP_FRAME);
     return thread != NO_THREAD
                ? thread
-               : thread_at(&walk->in_hand, (struct address_range){bin->full, bin->empty}, GRIP_FRAME);
+               : thread_at(&walk->in_hand, (struct address_range){bin->full, bin->empty},
+                           GRIP_FRAME);
 }
 
 static bool is_of_live_thread(const struct process_image *image, uint64_t address)
@@ -170,6 +171,7 @@ void take_jemalloc_caches(struct slab_walk *walk)
     FOR_EACH_KEPT_WORD(at, &reader, 0, UINT64_MAX)
         if (at >= passed &&
             follows_closely(read_word(&reader, at), read_word(&reader, at + BIN_SIZE)) &&
-            follows_closely(read_word(&reader, at + BIN_SIZE), read_word(&reader, at + 2 * BIN_SIZE)))
+            follows_closely(read_word(&reader, at + BIN_SIZE),
+                            read_word(&reader, at + 2 * BIN_SIZE)))
             passed = try_row(walk, at);
 }

@@ -41,7 +41,8 @@ static bool recognize(const struct process_image *image, struct sighting *sighti
     ARRAY_FOR_EACH(range, &ranges) {
         FOR_EACH_KEPT_WORD(at, &reader, range->start, range->end) {
             for (uint64_t stride = 3 * WORD_SIZE;
-                 stride <= 5 * WORD_SIZE && read_word(&reader, at) == WORD_SIZE; stride += WORD_SIZE) {
+                 stride <= 5 * WORD_SIZE && read_word(&reader, at) == WORD_SIZE;
+                 stride += WORD_SIZE) {
                 if (!are_queues(&reader, at, stride))
                     continue;
                 is_found = true;

@@ -28,10 +28,11 @@ bool page_makes_sense(const struct page *page)
         return false;
     const uint64_t room = (page->slices.end - page->start) / page->block_size;
     /* It may keep a guard page, or round a single block's slices up. */
-    return reserved <= room && (reserved == 1 || (room - reserved) * page->block_size <= SLICE_SIZE) &&
-           count_of(page, format->capacity) <= reserved && count_of(page, format->used) <= reserved &&
-           may_be_head(page, format->free) && may_be_head(page, format->local_free) &&
-           may_be_head(page, format->thread_free);
+    return reserved <= room &&
+           (reserved == 1 || (room - reserved) * page->block_size <= SLICE_SIZE) &&
+           count_of(page, format->capacity) <= reserved &&
+           count_of(page, format->used) <= reserved && may_be_head(page, format->free) &&
+           may_be_head(page, format->local_free) && may_be_head(page, format->thread_free);
 }
 
 void add_page(struct slab_walk *walk, const struct page *page)
@@ -42,7 +43,8 @@ void add_page(struct slab_walk *walk, const struct page *page)
     struct slab *slab =
         used == 0 ? NULL
                   : slabs_add(walk, (struct slab){page->slices, page->start, page->block_size,
-                                                  page->place, .count = count_of(page, format->reserved)});
+                                                  page->place,
+                                                  .count = count_of(page, format->reserved)});
     if (!slab)
         return;
     bool is_sound = slab_take_list(walk, slab, head_of(page, format->free)) &&

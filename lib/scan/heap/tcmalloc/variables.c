@@ -12,8 +12,8 @@ static bool read_sizes(struct word_reader *reader, uint64_t at, struct tcmalloc_
     uint32_t *sizes = found->sizes;
     read_bytes(reader, at, sizes, sizeof found->sizes);
     uint32_t count = 3;
-    while (count < MOST_CLASSES && sizes[count] % WORD_SIZE == 0 && sizes[count] > sizes[count - 1] &&
-           sizes[count] <= 2 * sizes[count - 1])
+    while (count < MOST_CLASSES && sizes[count] % WORD_SIZE == 0 &&
+           sizes[count] > sizes[count - 1] && sizes[count] <= 2 * sizes[count - 1])
         count++;
     found->class_count = count;
     return sizes[0] == 0 && sizes[1] == 8 && sizes[2] == 16 && count >= FEWEST_CLASSES &&
@@ -36,7 +36,7 @@ uint64_t find_class_sizes(const struct process_image *image, struct address_rang
 
 static bool are_central_lists(struct word_reader *reader, uint64_t start, uint32_t count)
 {
-    for (uint32_t class = 1; class < count; class++) {
+    for (uint32_t class = 1; class < count; class ++) {
         const uint64_t list = start + class * sizeof(struct central_list);
         if (read_word(reader, list + offsetof(struct central_list, class)) != class ||
             read_word(reader, list + offsetof(struct central_list, full.next)) == 0)

@@ -12,7 +12,7 @@ struct span {
     uint64_t first_page, page_count, next, previous;
     uint64_t free_list;
     uint16_t used;
-    uint8_t class; /* 0 for one large block */
+    uint8_t class;     /* 0 for one large block */
     uint8_t place : 2; /* 0 if it is in use */
 };
 
