@@ -267,7 +267,7 @@ sources = files(
   'report/words/reach_words.c',
   'report/words/opening.c',
   'report/words/sampling_words.c',
-  'report/words/slack_words.c',
+  'report/scan/slack_words.c',
   'report/words/stack_advice.c',
   'report/words/wording.c',
   'report/text/block_log_text.c',

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support.allocators import JEMALLOC_NAMES, installed, make_jemalloc
+from support.allocators import JEMALLOC_NAMES, make_jemalloc
 from support.attaching import library
 from support.command import DATA, analyze, perf_leak, unfreed_by_size
 from support.recording import assert_exact, record_attached, record_command

@@ -20,7 +20,8 @@ MIB = 1 << 20
 
 def anonymous_bytes(process):
     rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
-    lazy, whole = (int(re.search(rf"{key}: +(\d+)", rollup)[1]) for key in ("LazyFree", "Anonymous"))
+    lazy, whole = (int(re.search(rf"{key}: +(\d+)", rollup)[1])
+                   for key in ("LazyFree", "Anonymous"))
     return (whole - lazy) * 1024
 
 
@@ -99,7 +100,7 @@ def test_a_hunt_names_the_code_that_makes_the_pins(build, start, uprobes):
     perf_leak("hunt", "--pid", process.pid, "--duration", "7s", "--keep", "kept")
     report = balanced(json.loads(perf_leak("analyze", "kept", "--format=json").stdout))
     conclusion = report["conclusion"]
-    assert (conclusion["state"], conclusion["kind"], conclusion["name"]) == ("growth", "free", "glibc")
+    assert [conclusion[key] for key in ("state", "kind", "name")] == ["growth", "free", "glibc"]
     assert re.fullmatch(r"malloc_trim\(0\) would return .* MiB, among \d+ blocks "
                         r"from log_result\(\), held by `results`\.", conclusion["next"])
     [finding] = [finding for finding in report["findings"] if finding["name"] == "log_result"]

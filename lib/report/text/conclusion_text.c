@@ -3,9 +3,9 @@
 #include "account/closing.h"
 #include "account/thresholds.h"
 #include "report/scan/scan_words.h"
+#include "report/scan/slack_words.h"
 #include "report/text/style.h"
 #include "report/words/opening.h"
-#include "report/words/slack_words.h"
 
 #include <inttypes.h>
 #include <math.h>

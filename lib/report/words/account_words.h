@@ -3,6 +3,8 @@
 
 #include "findings/findings.h"
 
+#define OPENING_WIDTH 100 /* of each of a report's first three lines */
+
 /* A conclusion, with what its words need to know. */
 struct subject {
     const struct conclusion *conclusion;

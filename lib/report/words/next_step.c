@@ -1,10 +1,9 @@
 #include "report/words/next_step.h"
 
+#include "report/scan/slack_words.h"
 #include "report/words/caveat.h"
 #include "report/words/engine_advice.h"
-#include "report/words/opening.h"
 #include "report/words/reach_words.h"
-#include "report/words/slack_words.h"
 
 #include <inttypes.h>
 

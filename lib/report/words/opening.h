@@ -4,8 +4,6 @@
 
 #include "report/words/account_words.h"
 
-#define OPENING_WIDTH 100
-
 /* Printable text without markup, and none is longer than that. */
 struct opening {
     char *answer, *weight;

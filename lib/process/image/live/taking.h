@@ -4,7 +4,7 @@
 #pragma once
 
 #include "process/hold/hold.h"
-#include "process/image/live/live.h"
+#include "process/image/live/request.h"
 #include "process/image/live/survey.h"
 
 #define LONGEST_STOPPING (5 * SECOND)

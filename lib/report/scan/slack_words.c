@@ -1,4 +1,4 @@
-#include "report/words/slack_words.h"
+#include "report/scan/slack_words.h"
 
 #include "base/text.h"
 #include "report/scan/scan_words.h"
