@@ -47,8 +47,8 @@ static bool fetch_page(const struct process_image *image, struct image_page *pag
         return region && region->rest == REST_ZEROS;
     if (region->is_shared || !image_read_source(image, page->start, page->words, PAGE))
         return false;
-    for (uint16_t i = 0; i < PAGE_WORDS; i++) {
-        page->kept[page->count] = i;
+    for (size_t i = 0; i < PAGE_WORDS; i++) {
+        page->kept[page->count] = (uint16_t)i;
         page->count += page->words[i] != 0;
     }
     return true;

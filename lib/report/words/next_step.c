@@ -152,19 +152,32 @@ static bool needs_proof(const struct subject *subject)
             (conclusion->ground == GROUND_PILES_UP && holder && holder->kind == HOLDER_UNKNOWN));
 }
 
+/* NULL unless nothing grows, and a cure would return much. */
+static char *advise_if_mostly_free(const struct subject *subject)
+{
+    const struct conclusion *conclusion = subject->conclusion;
+    return !conclusion_has_cause(conclusion) && slack_is_notable(subject) && conclusion->row &&
+                   conclusion->row->kind == ROW_FREE
+               ? advise_on_slack(subject, NEXT_STEP_WIDTH)
+               : NULL;
+}
+
 char *describe_next_step(const struct subject *subject)
 {
     const struct conclusion *conclusion = subject->conclusion;
-    if (conclusion->row && conclusion->row->holder && holder_is_unsought(conclusion->row->holder))
+    const struct account_row *row = conclusion->row;
+    if (row && row->holder && holder_is_unsought(row->holder))
         return must_strdup(
             "give perf-leak a sixth of the heap's size in memory, to find the holders.");
     if (needs_proof(subject))
         return must_format(
             "`perf-leak scan --pid %d --snapshot fork` proves what is lost; so does a long pause.",
             subject->pid);
-    const bool is_mostly_free = !conclusion_has_cause(conclusion) && conclusion->row &&
-                                conclusion->row->kind == ROW_FREE && slack_is_notable(subject);
-    char *cure = is_mostly_free ? advise_on_slack(subject, NEXT_STEP_WIDTH) : NULL;
+    if (row && conclusion->ground == GROUND_OTHER_CAUSE)
+        return advise_on_growth(subject, row);
+    if (row && conclusion->ground == GROUND_PILES_UP)
+        return advise_on_blocks(subject, row);
+    char *cure = advise_if_mostly_free(subject);
     if (cure)
         return cure;
     switch (conclusion->ground) {
@@ -176,10 +189,6 @@ char *describe_next_step(const struct subject *subject)
                    : must_strdup("look for a holder with more than its job needs.");
     case GROUND_JOB:
         return must_strdup("if it does repeat some work, name a function of that with --mark.");
-    case GROUND_OTHER_CAUSE:
-        return advise_on_growth(subject, conclusion->row);
-    case GROUND_PILES_UP:
-        return advise_on_blocks(subject, conclusion->row);
     case GROUND_OTHER_RESOURCE:
         return advise_on_other_resource(subject->findings);
     case GROUND_INCOMPLETE:

@@ -2,16 +2,31 @@
 
 #include "base/io/room.h"
 
-#define LEAST_PINNED 128       /* so the list is small beside what it describes */
-#define PINNINGS_FOR_LOOK 4096 /* at the memory that is left */
+#define LEAST_PINNED 128    /* so the list is small beside what it describes */
+#define ITEMS_FOR_LOOK 4096 /* at the memory that is left */
+
+static bool may_double(size_t count, size_t item_size)
+{
+    return count % ITEMS_FOR_LOOK != ITEMS_FOR_LOOK - 1 || memory_room() > 2 * count * item_size;
+}
+
+bool heap_layout_has_room(struct heap_layout *layout, size_t count, size_t item_size)
+{
+    if (!layout->lacks_room && !may_double(count, item_size)) {
+        layout->lacks_room = layout->is_partial = layout->is_in_doubt = true;
+        warnings_add(&layout->warnings,
+                     "there is too little memory left to list all of %s's heap; run perf-leak "
+                     "outside the control group, or raise the limit",
+                     layout->allocator);
+    }
+    return !layout->lacks_room;
+}
 
 void heap_layout_add_pinning(struct heap_layout *layout, struct address_range pins, uint64_t bytes)
 {
-    const size_t count = layout->pinnings.count;
-    if (bytes < LEAST_PINNED || layout->lacks_room)
+    if (bytes < LEAST_PINNED || layout->omits_pinnings)
         return;
-    if (count % PINNINGS_FOR_LOOK == PINNINGS_FOR_LOOK - 1)
-        layout->lacks_room = memory_room() < 4 * count * ARRAY_ITEM_SIZE(&layout->pinnings);
+    layout->omits_pinnings = !may_double(layout->pinnings.count, 2 * sizeof(struct pinning));
     ARRAY_PUSH(&layout->pinnings,
                (struct pinning){pins.start, (uint32_t)MIN(pins.end - pins.start, UINT32_MAX),
                                 (float)bytes});

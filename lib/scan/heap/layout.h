@@ -38,12 +38,18 @@ struct heap_layout {
     uint64_t free_bytes; /* resident or not */
     struct slack slack;
     ARRAY(struct pinning) pinnings;
-    bool lacks_room; /* for more of those */
+    bool omits_pinnings; /* for want of memory */
+    bool lacks_room;     /* for the walker's own lists, so it has left some blocks out */
 
     bool is_partial;  /* blocks are missing from the table; a warning says why */
     bool is_in_doubt; /* and some that are in it may be free, so none is proven lost */
     struct warnings warnings;
 };
+
+/* Whether a walker may add to such a list. If not, the layout becomes partial. */
+bool heap_layout_has_room(struct heap_layout *layout, size_t count, size_t item_size);
+#define LAYOUT_HAS_ROOM(layout, array) \
+    heap_layout_has_room(layout, (array)->count, ARRAY_ITEM_SIZE(array))
 
 /* It passes over a trifle, and over all once memory is short. */
 void heap_layout_add_pinning(struct heap_layout *layout, struct address_range pins, uint64_t bytes);

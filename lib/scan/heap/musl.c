@@ -156,7 +156,7 @@ static void find_groups(struct musl_walk *walk, uint64_t start)
         read_bytes(&reader, start, &area, sizeof area);
         ranges_extend(&walk->common.layout->claimed, (struct address_range){start, start + PAGE});
         for (size_t i = 0; i < RECORDS_IN_AREA; i++)
-            if (area.records[i].group != 0)
+            if (area.records[i].group != 0 && LAYOUT_HAS_ROOM(walk->common.layout, &walk->groups))
                 add_group(walk, start + offsetof(struct area, records) + i * sizeof *area.records,
                           &area.records[i]);
         start = area.next;
@@ -225,6 +225,7 @@ static bool has_next_group(struct musl_walk *walk, struct address_range range)
 
 static void take_group(struct musl_walk *walk, struct slab_slack *slack, unsigned depth);
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than MOST_NESTING. */
 static void take_slot(struct musl_walk *walk, const struct group *group, uint32_t slot,
                       struct slab_slack *slack, unsigned depth)
 {
@@ -244,6 +245,7 @@ static void take_slot(struct musl_walk *walk, const struct group *group, uint32_
     }
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static void take_group(struct musl_walk *walk, struct slab_slack *slack, unsigned depth)
 {
     const struct group *group = walk->next++;

@@ -9,4 +9,4 @@ struct name_cache;
 /* `symfs` may be NULL. */
 struct name_cache *name_cache_create(const char *symfs) NEVER_NULL;
 /* It may be NULL. */
-void name_cache_destroy(struct name_cache **cache);
+void name_cache_destroy(struct name_cache **place);

@@ -225,7 +225,7 @@ static void follow_root(struct search *search, uint32_t index)
 static void sort_blocks(block_list *list, uint32_t total)
 {
     const size_t masks = total / 64 + 1;
-    if (list->count < MAX(LEAST_SORTED, masks / 4))
+    if (!list->items || list->count < MAX(LEAST_SORTED, masks / 4))
         return;
     AUTO_FREE uint64_t *bits = must_alloc(masks, sizeof *bits);
     ARRAY_FOR_EACH(block, list)

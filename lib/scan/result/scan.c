@@ -94,6 +94,14 @@ static void add_samples(const struct heap_graph *graph, const struct outline *ou
     }
 }
 
+/* Whether it may be what the larger block was taken for, by a request to align. */
+static bool is_aligned_in(struct scan_block block, struct scan_block larger)
+{
+    const uint64_t alignment = block.start & -block.start;
+    return alignment >= LEAST_ASKED_ALIGNMENT && block.start - larger.start < alignment &&
+           block.start < block_end(larger) && block_end(block) <= block_end(larger);
+}
+
 /* The traced blocks that a walk does not have, though their memory is mapped. */
 struct strays {
     size_t outside; /* any allocator's memory */
@@ -113,9 +121,9 @@ static struct strays find_traced(const struct block_table *traced, const struct 
         const struct scan_block found =
             block == NO_BLOCK ? (struct scan_block){0} : block_at(&layout->blocks, block);
         const bool is_inside = own.start < block_end(found);
+        const bool is_taken = fates->count > 0 && ARRAY_LAST(fates)->kind == block;
         if (found.start == own.start ||
-            (is_inside && layout->has_inner_starts && own.start % LEAST_ASKED_ALIGNMENT == 0 &&
-             block_end(own) <= block_end(found)))
+            (layout->has_inner_starts && !is_taken && is_aligned_in(own, found)))
             ARRAY_PUSH(fates, (struct block_fate){own.start, block});
         else if (is_inside)
             strays.inside++;

@@ -199,7 +199,7 @@ static void link_parts(const struct adding *adding)
                 block_kinds_find(&sum->result.kinds, place_kind(&adding->keys.results.items[i],
                                                                 own->kinds.items[kind]));
         const uint32_t family = number_set_intern(&families, own->family);
-        if (family == parents.count)
+        if (family >= parents.count)
             ARRAY_PUSH(&parents, i);
         else if (own->family != 0)
             add_inherited(adding, i, parents.items[family]);

@@ -54,6 +54,8 @@ static bool makes_sense(const struct slab_walk *walk, const struct slab *slab)
 
 struct slab *slabs_add(struct slab_walk *walk, struct slab slab)
 {
+    if (!LAYOUT_HAS_ROOM(walk->layout, &walk->slabs))
+        return NULL;
     if (!makes_sense(walk, &slab)) {
         slabs_add_fault(walk, slab.record, slab.pages);
         return NULL;
@@ -256,7 +258,7 @@ static void report_damage(struct slab_walk *walk)
     ARRAY_KEEP_IF(fault, &walk->faults,
                   thread_at_record(walk, fault->record, GRIP_FRAME) == NO_THREAD);
     warn_of_faults(layout, walk->faults.count, walk->faults.count ? walk->faults.items->record : 0);
-    if (walk->broken_lists == 0)
+    if (walk->broken_lists == 0 || layout->lacks_room)
         return;
     layout->is_partial = layout->is_in_doubt = true;
     warnings_add(&layout->warnings,
@@ -277,6 +279,7 @@ void slabs_finish(struct slab_walk *walk, const char *release)
     blocks_index(&layout->blocks);
     ARRAY_APPEND(claimed, walk->books.items, walk->books.count);
     ranges_merge(claimed);
+    walk->pools.count = layout->lacks_room ? 0 : walk->pools.count;
     ranges_merge(&walk->pools);
     ranges_merge(&walk->holes);
     ranges_subtract(&walk->pools, &walk->holes);

@@ -179,10 +179,10 @@ static uint64_t take_chunk(struct chain *chain, uint64_t chunk, uint64_t size)
             return end;
     }
     const bool is_in_use = chunk_head(walk, next) & PREVIOUS_IN_USE || next == chain->top;
-    if (!is_in_use && read_word(&walk->reader, next) == size) {
+    /* The second is the top, as it was when its page was read. */
+    if (!is_in_use &&
+        (read_word(&walk->reader, next) == size || (walk->is_changing && next % PAGE == 0))) {
         chain->layout->free_bytes += size;
-    } else if (!is_in_use && walk->is_changing && next % PAGE == 0) {
-        chain->layout->free_bytes += size; /* the top, as it was when its page was read */
     } else if (is_in_use || chunk < chain->unsure_until || walk->is_changing) {
         add_block(chain, chunk, next);
     } else {

@@ -79,8 +79,11 @@ static segment_array find_segments(struct slab_walk *walk)
         for (uint64_t at = start; at < start + LONGEST_HEADER * WORD_SIZE; at += WORD_SIZE) {
             struct segment segment = {
                 start, .records = at + offsetof(struct segment_header, first_record)};
-            if (read_bytes(&walk->reader, at, &segment.header, sizeof segment.header) &&
-                is_header(&segment.header)) {
+            struct segment_header *header = &segment.header;
+            read_bytes(&walk->reader, at, header, sizeof *header);
+            if (header->thread - 1 < MOST_SLICES) /* up to 2.0.6 these two change places */
+                header->records = header->thread;
+            if (is_header(header)) {
                 ARRAY_PUSH(&segments, segment);
                 break;
             }
