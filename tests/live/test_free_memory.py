@@ -104,6 +104,7 @@ def test_a_hunt_names_the_code_that_makes_the_pins(build, start, uprobes):
     assert re.fullmatch(r"malloc_trim\(0\) would return .* MiB, among \d+ blocks "
                         r"from log_result\(\), held by `results`\.", conclusion["next"])
     [finding] = [finding for finding in report["findings"] if finding["name"] == "log_result"]
+    assert "from log_result(), held by `results`  #1\n" in perf_leak("analyze", "kept").stdout
     assert finding["pinned_bytes"] == approx(conclusion["bytes"], rel=0.2)
 
 

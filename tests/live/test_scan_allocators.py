@@ -95,6 +95,25 @@ def test_a_damaged_heap_accuses_nobody(build, start, allocator):
     assert {group["type"] for group in scan.groups if group["unreachable_blocks"]} <= {"text"}
 
 
+@on_each()
+def test_data_is_not_taken_for_an_allocators_records(build, start, allocator):
+    process = ready(start(build_on(build, allocator, "like_records.c"),
+                          env={"MALLOC_CONF": "cache_oblivious:false"}))
+    scan = Scan(*live(process))
+    assert scan.totals["unreachable_blocks"] == 0 and scan.report["warnings"] == []
+    assert (scan.holder("entries")["blocks"], scan.holder("tables")["blocks"]) == (81, 80)
+    assert scan.holder("tables")["bytes"] >= 40 * (64 << 20)
+
+
+@on_each("tcmalloc")
+def test_a_heap_that_has_outgrown_its_own_address(build, start, allocator):
+    """Half of an address is then in the heap too, as if pages were half as large."""
+    process = ready(start("setarch", "--addr-no-randomize",
+                          build_on(build, allocator, "hunts/swollen.c", "-no-pie"), "held"))
+    scan = Scan(*live(process))
+    assert scan.report["warnings"] == [] and scan.holder("table")["blocks"] == 200000
+
+
 def stop(process):
     process.send_signal(signal.SIGSTOP)
     tasks = Path(f"/proc/{process.pid}/task")

@@ -60,8 +60,8 @@ static char *describe_cure(const struct slack *slack, enum cure_kind kind)
                        bytes(slack->cures[kind].bytes).text);
 }
 
-/* The function that made most of the pins, if they were traced. */
-static char *name_maker(const struct subject *subject)
+/* The one that made most of the pins, if they were traced; else NULL. */
+static const struct finding *find_maker(const struct subject *subject)
 {
     const struct findings *findings = subject->findings;
     if (!findings)
@@ -69,8 +69,14 @@ static char *name_maker(const struct subject *subject)
     AUTO_FREE pin_list pins = list_pins(&findings->scan.closing.result);
     ARRAY_FOR_EACH(finding, &findings->list)
         if (pins.count > 0 && finding->reach.pinned > (double)pins.items->pinned / 2)
-            return name_finding_function(findings, finding);
+            return finding;
     return NULL;
+}
+
+static char *name_maker(const struct subject *subject)
+{
+    const struct finding *maker = find_maker(subject);
+    return maker ? name_finding_function(subject->findings, maker) : NULL;
 }
 
 /* " from log_result(), held by `results`" */
@@ -146,6 +152,7 @@ static size_t write_pins(FILE *out, const struct subject *subject)
     const struct scan_result *result = latest_of(subject);
     AUTO_FREE pin_list pins = list_pins(result);
     AUTO_FREE char *maker = name_maker(subject);
+    const struct finding *finding = find_maker(subject);
     size_t count = 0;
     for (; count < MIN(pins.count, PINS_SHOWN) &&
            pins.items[count].pinned > result->resident.free / NOTABLE_SHARE;
@@ -153,8 +160,11 @@ static size_t write_pins(FILE *out, const struct subject *subject)
         const struct owners_pins *own = &pins.items[count];
         AUTO_FREE char *blocks = describe_step(result, &own->blocks);
         AUTO_FREE char *origin = describe_origin(result, own, count == 0 ? maker : NULL);
-        fprintf(out, "%10s lies among %s%s%s\n", bytes(own->pinned).text, blocks,
+        fprintf(out, "%10s lies among %s%s%s", bytes(own->pinned).text, blocks,
                 count == 0 && maker ? "" : ",", origin);
+        if (count == 0 && finding)
+            fprintf(out, "  #%td", finding - subject->findings->list.items + 1);
+        fputc('\n', out);
     }
     return count;
 }

@@ -18,7 +18,8 @@
 #define IS_ELSEWHERE 7 /* in place of the spare bytes: the block begins further on */
 #define HAS_SPARE_COUNT 5
 #define MOST_NESTING 8
-#define FAULTS_FOR_THREAD 3 /* a slot, and the groups that it is made in */
+#define MOST_UNUSED (128 * KIB) /* at the end of a group's own mapping */
+#define FAULTS_FOR_THREAD 3     /* a slot, and the groups that it is made in */
 
 /* clang-format off */
 static const uint16_t units_of_class[] = {
@@ -132,7 +133,7 @@ static void add_group(struct musl_walk *walk, uint64_t place, const struct recor
     const uint32_t count = record->last_slot + 1U;
     if (stride > 0 && stride < HIGHEST_ADDRESS && record->group % UNIT == 0 &&
         record->group < HIGHEST_ADDRESS &&
-        (mapped_bytes == 0 || UNIT + count * stride <= mapped_bytes) &&
+        (mapped_bytes == 0 || mapped_bytes - (UNIT + count * stride) < MOST_UNUSED) &&
         image_region_at(walk->common.image, record->group + count * stride))
         ARRAY_PUSH(&walk->groups, (struct group){record->group, stride, place, count,
                                                  record->available | record->freed, mapped_bytes});

@@ -129,9 +129,20 @@ static int compare_slabs(const void *left, const void *right)
                    ((const struct slab *)right)->pages.start);
 }
 
+/* Such a record is damaged, and would hide the modules' variables. */
+static void drop_pools_over_modules(struct slab_walk *walk)
+{
+    AUTO_FREE range_array code = {0};
+    ARRAY_FOR_EACH(region, &walk->image->regions)
+        if (region->file && region->is_executable)
+            ranges_extend(&code, (struct address_range){region->start, region->end});
+    ARRAY_KEEP_IF(pool, &walk->pools, ranges_overlap(&code, pool->start, pool->end) == 0);
+}
+
 /* One that begins inside another is an old record, in what is now a block. */
 void slabs_sort(struct slab_walk *walk)
 {
+    drop_pools_over_modules(walk);
     ARRAY_SORT(&walk->slabs, compare_slabs);
     uint64_t end = 0;
     ARRAY_KEEP_IF(slab, &walk->slabs, slab->pages.start >= end && (end = slab->pages.end));
@@ -277,11 +288,13 @@ void slabs_finish(struct slab_walk *walk, const char *release)
         ranges_extend(claimed, slab->pages);
     }
     blocks_index(&layout->blocks);
+    ranges_merge(&walk->holes);
+    ranges_merge(&walk->books);
+    ranges_subtract(&walk->books, &walk->holes);
     ARRAY_APPEND(claimed, walk->books.items, walk->books.count);
     ranges_merge(claimed);
     walk->pools.count = layout->lacks_room ? 0 : walk->pools.count;
     ranges_merge(&walk->pools);
-    ranges_merge(&walk->holes);
     ranges_subtract(&walk->pools, &walk->holes);
     ranges_subtract(&walk->pools, claimed);
     const uint64_t unused = bytes_read_in_ranges(walk->image, &walk->pools);

@@ -6,6 +6,7 @@
 #define BIN_SIZE (BIN_WORDS * WORD_SIZE)
 #define LARGEST_STACK (64 * KIB)
 #define FEWEST_BINS 24
+#define TELLING_BINS 4 /* whose blocks get larger from one to the next */
 #define MOST_BINS 128
 #define GUARD UINT64_C(0x7a7a7a7a7a7a7a7a) /* since 5.3, before the first stack */
 #define GAP_IN_ROW 512 /* 5.2 has other members before the bins of large classes */
@@ -26,6 +27,13 @@ static bool follows_closely(uint64_t first, uint64_t second)
     return second - first - 1 < LARGEST_STACK && (first | second) % WORD_SIZE == 0;
 }
 
+/* An empty stack and a full one after it have the same head. */
+static bool may_be_three_bins(uint64_t first, uint64_t second, uint64_t third)
+{
+    return first >= LARGEST_STACK && first <= second && second <= third &&
+           follows_closely(first, third);
+}
+
 void keep_jemalloc_caches(struct raw_part *raw)
 {
     const size_t count = raw->size / WORD_SIZE;
@@ -35,9 +43,8 @@ void keep_jemalloc_caches(struct raw_part *raw)
     for (size_t mask = count / MASK_WORDS; mask-- > 0;) {
         for (uint64_t left = raw->kept[mask]; left; left &= left - 1) {
             const size_t i = mask * MASK_WORDS + (size_t)__builtin_ctzll(left);
-            if (i >= 2 * BIN_WORDS && raw->words[i] >= LARGEST_STACK &&
-                follows_closely(raw->words[i - BIN_WORDS], raw->words[i]) &&
-                follows_closely(raw->words[i - 2 * BIN_WORDS], raw->words[i - BIN_WORDS]))
+            if (i >= 2 * BIN_WORDS && may_be_three_bins(raw->words[i - 2 * BIN_WORDS],
+                                                        raw->words[i - BIN_WORDS], raw->words[i]))
                 raw_keep_all(raw, i - MIN(i, 3 * BIN_WORDS), 4 * BIN_WORDS);
         }
     }
@@ -78,12 +85,12 @@ static void read_row(struct word_reader *reader, uint64_t at, bin_reader *read_b
             return;
 }
 
-static bool find_row(struct word_reader *reader, uint64_t at, struct row *row)
+static bool find_row(struct word_reader *reader, uint64_t at, bool has_5_2, struct row *row)
 {
     row->count = 0;
     read_row(reader, at, read_bin_of_5_3, row);
-    if (row->count >= FEWEST_BINS)
-        return true;
+    if (row->count >= FEWEST_BINS || !has_5_2)
+        return row->count >= FEWEST_BINS;
     row->count = 0;
     read_row(reader, at, read_bin_of_5_2, row);
     const size_t small = row->count;
@@ -121,6 +128,7 @@ static bool is_cache(struct slab_walk *walk, const struct row *row)
     uint64_t fitting = 0;
     uint64_t others = 0;
     uint64_t smallest = 0;
+    unsigned filled = 0;
     for (const struct bin *bin = row->bins; bin < row->bins + row->count; bin++) {
         uint64_t size = 0;
         for (uint64_t at = bin->head; at < bin->empty && others <= fitting + MOST_BINS;
@@ -130,10 +138,13 @@ static bool is_cache(struct slab_walk *walk, const struct row *row)
             ++*(slab && slab->stride == size ? &fitting : &others);
         }
         smallest = size ?: smallest;
+        filled += size > 0;
     }
-    return fitting > others ||
-           (others == 0 && read_word(&walk->reader, row->bins[0].full - WORD_SIZE) == GUARD &&
-            is_of_live_thread(walk->image, row->bins[0].place));
+    const bool is_guarded = read_word(&walk->reader, row->bins[0].full - WORD_SIZE) == GUARD;
+    if (fitting > others && (is_guarded || filled >= TELLING_BINS))
+        return true;
+    return (fitting > others || (others == 0 && is_guarded)) &&
+           is_of_live_thread(walk->image, row->bins[0].place);
 }
 
 static void take_bin(struct slab_walk *walk, const struct bin *bin)
@@ -151,10 +162,10 @@ static void take_bin(struct slab_walk *walk, const struct bin *bin)
 }
 
 /* Returns where to go on. */
-static uint64_t try_row(struct slab_walk *walk, uint64_t at)
+static uint64_t try_row(struct slab_walk *walk, uint64_t at, bool has_5_2)
 {
     struct row row;
-    if (!find_row(&walk->reader, at, &row))
+    if (!find_row(&walk->reader, at, has_5_2, &row))
         return at;
     if (is_cache(walk, &row)) {
         for (size_t i = 0; i < row.count; i++)
@@ -164,14 +175,13 @@ static uint64_t try_row(struct slab_walk *walk, uint64_t at)
     return row.bins[row.count - 1].place + BIN_SIZE;
 }
 
-void take_jemalloc_caches(struct slab_walk *walk)
+void take_jemalloc_caches(struct slab_walk *walk, bool has_5_2)
 {
     struct word_reader reader = {.image = walk->image};
     uint64_t passed = 0;
     FOR_EACH_KEPT_WORD(at, &reader, 0, UINT64_MAX)
         if (at >= passed &&
-            follows_closely(read_word(&reader, at), read_word(&reader, at + BIN_SIZE)) &&
-            follows_closely(read_word(&reader, at + BIN_SIZE),
-                            read_word(&reader, at + 2 * BIN_SIZE)))
-            passed = try_row(walk, at);
+            may_be_three_bins(read_word(&reader, at), read_word(&reader, at + BIN_SIZE),
+                              read_word(&reader, at + 2 * BIN_SIZE)))
+            passed = try_row(walk, at, has_5_2);
 }

@@ -5,5 +5,6 @@
 #include "scan/heap/common/slabs.h"
 
 void keep_jemalloc_caches(struct raw_part *raw);
-/* The slabs must be sorted. */
-void take_jemalloc_caches(struct slab_walk *walk);
+/* The slabs must be sorted. The bins of 5.2 are too much like other data to be tried without need.
+ */
+void take_jemalloc_caches(struct slab_walk *walk, bool has_5_2);

@@ -15,6 +15,7 @@
 #define FREE_COUNT_MASK 1023 /* it has more bits with larger pages */
 #define MOST_CLASSES 160     /* later ones are larger than any address space */
 #define NO_CLASS 224         /* or a little more, by the quantum */
+#define STATE_SHIFT_OF_5_2 16
 #define VOTERS_FOR_CLASS 8
 
 /* Of an extent. A slab's bitmap of free slots begins with the ninth word. */
@@ -34,7 +35,8 @@ struct build {
 };
 
 /* 5.3 and 5.2; Redis asks for the smaller quantum. */
-static const struct build builds[] = {{17, 20, 16}, {17, 20, 8}, {16, 18, 16}, {16, 18, 8}};
+static const struct build builds[] = {
+    {17, 20, 16}, {17, 20, 8}, {STATE_SHIFT_OF_5_2, 18, 16}, {STATE_SHIFT_OF_5_2, 18, 8}};
 
 /* 0 if no book is there. */
 static uint64_t end_of_book(const struct process_image *image, uint64_t start)
@@ -192,12 +194,17 @@ static const struct build *choose_build(struct slab_walk *walk, const extent_arr
     return best;
 }
 
+/* All sizes are multiples of it. So are all addresses, unless large blocks begin at random in their
+ * first page; then each has one page more, so that the sizes tell. */
 static uint64_t find_page_size(const extent_array *extents)
 {
-    uint64_t bits = LARGEST_PAGE;
-    ARRAY_FOR_EACH(extent, extents)
-        bits |= extent->record.size |
-                (extent->record.bits & IS_SLAB ? align_down(extent->record.address, PAGE) : 0);
+    uint64_t sizes = LARGEST_PAGE;
+    uint64_t addresses = 0;
+    ARRAY_FOR_EACH(extent, extents) {
+        sizes |= extent->record.size;
+        addresses |= extent->record.address;
+    }
+    const uint64_t bits = sizes | (addresses % PAGE == 0 ? addresses : 0);
     return bits & -bits;
 }
 
@@ -238,21 +245,23 @@ static void add_extent(struct slab_walk *walk, const struct build *build,
                                       extent->place, .count = 1});
 }
 
-/* A process may have several copies of jemalloc, and each has its own books. */
-static void take_book(struct slab_walk *walk, struct address_range book)
+/* A process may have several copies of jemalloc, and each has its own books. Returns whether
+ * this one is of 5.2. */
+static bool take_book(struct slab_walk *walk, struct address_range book)
 {
     AUTO_FREE extent_array extents = find_extents(walk, book);
     const struct build *build = choose_build(walk, &extents);
     if (!build) {
         ARRAY_FOR_EACH(extent, &extents)
             slabs_add_fault(walk, extent->place, (struct address_range){0});
-        return;
+        return false;
     }
     const uint64_t page_size = find_page_size(&extents);
     ARRAY_FOR_EACH(extent, &extents)
         add_extent(walk, build, extent, page_size);
     if (build->quantum == WORD_SIZE)
         walk->layout->slack.cures[CURE_DEFRAGMENT].action = "CONFIG SET activedefrag yes";
+    return build->state_shift == STATE_SHIFT_OF_5_2;
 }
 
 /* An extent's address comes before its size in a record, and after its serial in a summary. */
@@ -290,12 +299,13 @@ static enum walk_outcome walk_jemalloc(const struct walk_request *request,
     slab_walk_init(&walk, request->image, layout, 2 * RECORD_ALIGNMENT);
     walk.has_bitmaps = true;
     walk.books = find_books(request->image);
+    bool has_5_2 = false;
     ARRAY_FOR_EACH(book, &walk.books)
-        take_book(&walk, *book);
+        has_5_2 |= take_book(&walk, *book);
     if (walk.slabs.count <= walk.faults.count)
         return WALK_UNKNOWN;
     slabs_sort(&walk);
-    take_jemalloc_caches(&walk);
+    take_jemalloc_caches(&walk, has_5_2);
     hold_own_blocks(&walk);
     slabs_finish(&walk, "MALLOC_CONF=background_thread:true");
     offer_defragmenting(request->image, &layout->slack);

@@ -103,7 +103,7 @@ static bool try_release(struct search *search, const struct release *release, ui
 }
 
 /* Slices that have their own origin in them, and are no page, have other things of mimalloc's, or
- * are a page whose record is being written or is damaged. */
+ * are a page whose record is being written, is damaged, or is old and half overwritten. */
 static void try_origin(struct search *search, uint64_t at, struct origin origin)
 {
     for (size_t i = 0; i < COUNT_OF(releases); i++) {

@@ -57,15 +57,24 @@ static uint64_t find_central_lists(struct word_reader *reader, struct address_ra
     return 0;
 }
 
+/* Two sizes of page can have the same shape of map, so the span must tell. */
+static bool has_pages_of(const struct span *span, uint64_t size, unsigned shift)
+{
+    return span->free_list ? (span->free_list >> shift) - span->first_page < span->page_count
+                           : (span->page_count << shift) / size == span->used;
+}
+
 /* The root is where some word leads to this span by the span's own page. */
 static bool find_root(struct word_reader *reader, struct address_range range, uint64_t span,
-                      struct tcmalloc_variables *found)
+                      uint64_t size, struct tcmalloc_variables *found)
 {
-    const uint64_t page = read_word(reader, span);
+    struct span record;
+    read_bytes(reader, span, &record, sizeof record);
+    const uint64_t page = record.first_page;
     struct word_reader leaves = {.image = reader->image};
     for (unsigned shift = LEAST_PAGE_SHIFT; shift <= MOST_PAGE_SHIFT; shift++) {
         const unsigned bits = (ADDRESS_BITS - shift + 1) / 2;
-        if (page >> (ADDRESS_BITS - shift) != 0 || !image_region_at(reader->image, page << shift))
+        if (page >> (ADDRESS_BITS - shift) != 0 || !has_pages_of(&record, size, shift))
             continue;
         FOR_EACH_KEPT_WORD(at, reader, range.start, range.end) {
             const uint64_t entry = read_word(reader, at) + page % (1U << bits) * WORD_SIZE;
@@ -89,7 +98,7 @@ bool find_page_map(const struct process_image *image, struct address_range range
         const uint64_t ring = found->central_lists + i / 2 * sizeof(struct central_list) +
                               offsetof(struct central_list, full) + i % 2 * sizeof(struct span);
         const uint64_t span = read_word(&reader, ring + offsetof(struct span, next));
-        if (span != ring && find_root(&reader, range, span, found))
+        if (span != ring && find_root(&reader, range, span, found->sizes[i / 2], found))
             return true;
     }
     return false;
