@@ -239,8 +239,16 @@ struct proc_stat proc_read_stat(int32_t pid)
 
 nanoseconds proc_time_queued(int32_t pid)
 {
-    AUTO_FREE char *line = read_kernel_file("/proc/%d/schedstat", pid);
-    return number_after(line, 1);
+    enum {
+        MOST_THREADS = 32 /* a file for each, every second */
+    };
+    AUTO_FREE pid_array threads = proc_threads(pid);
+    nanoseconds longest = 0;
+    for (size_t i = 0; i < threads.count; i += 1 + threads.count / MOST_THREADS) {
+        AUTO_FREE char *line = read_kernel_file("/proc/%d/schedstat", threads.items[i]);
+        longest = MAX(longest, number_after(line, 1));
+    }
+    return longest;
 }
 
 nanoseconds proc_thread_time(int32_t pid, int32_t tid)

@@ -21,7 +21,7 @@ struct proc_stat {
 };
 
 struct proc_stat proc_read_stat(int32_t pid);
-/* How long its first thread has waited for a CPU; 0 if the kernel does not count that. */
+/* The longest that one of its threads has waited for a CPU; 0 if the kernel does not count that. */
 nanoseconds proc_time_queued(int32_t pid);
 /* How long this one thread has run. */
 nanoseconds proc_thread_time(int32_t pid, int32_t tid);

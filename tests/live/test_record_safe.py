@@ -18,6 +18,7 @@ from support.recording import (
     Recorder,
     assert_exact,
     assert_running,
+    begin,
     do_work,
     own_sizes,
     ready,
@@ -80,6 +81,15 @@ def test_a_target_that_spends_its_time_in_probes_is_warned_of(endless, storm, st
     recorder = Recorder(start, "--pid", calm.pid, "--duration", 1.2)
     do_work(calm)
     assert "slow the target" not in recorder.wait()
+
+
+def test_so_is_one_whose_worker_gets_little_of_a_crowded_cpu(storm, start):
+    on_one_cpu = "taskset", "--cpu-list", min(os.sched_getaffinity(0))
+    target = ready(start(*on_one_cpu, storm, 1, 0))
+    begin(target)
+    for _ in range(6):
+        start(*on_one_cpu, "sh", "-c", "while :; do :; done")
+    assert "slow the target" in perf_leak("record", "--pid", target.pid, "--duration", 2).stderr
 
 
 @pytest.mark.parametrize(
