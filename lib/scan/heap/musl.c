@@ -224,6 +224,18 @@ static bool has_next_group(struct musl_walk *walk, struct address_range range)
            read_word(&walk->common.reader, walk->next->start) == walk->next->place;
 }
 
+/* A thread may wait for a lock before it writes a header, and zeros pass for the first slot's. */
+static void hold_if_unwritten(struct musl_walk *walk, const struct group *group)
+{
+    const uint64_t first = group->start + UNIT;
+    const uint32_t thread = thread_at(
+        &walk->common.in_hand,
+        (struct address_range){group->place, group->place + sizeof(struct record)}, GRIP_FRAME);
+    if (thread != NO_THREAD && read_word(&walk->common.reader, first - WORD_SIZE) >> 32 == 0)
+        ARRAY_PUSH(&walk->common.layout->in_transit,
+                   (struct blocks_in_transit){first, first + 1, thread});
+}
+
 static void take_group(struct musl_walk *walk, struct slab_slack *slack, unsigned depth);
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than MOST_NESTING. */
@@ -256,13 +268,7 @@ static void take_group(struct musl_walk *walk, struct slab_slack *slack, unsigne
         else
             take_slot(walk, group, slot, slack, depth);
     }
-    /* It lets go of the lock before it writes a header, and one of zeros passes for a block's. */
-    const uint32_t thread = thread_at(
-        &walk->common.in_hand,
-        (struct address_range){group->place, group->place + sizeof(struct record)}, GRIP_FRAME);
-    if (thread != NO_THREAD)
-        ARRAY_PUSH(&walk->common.layout->in_transit,
-                   (struct blocks_in_transit){group->start, end_of_slots(group), thread});
+    hold_if_unwritten(walk, group);
 }
 
 static void take_groups(struct musl_walk *walk)

@@ -5,7 +5,6 @@
 
 /* Enough for the allocator's frames, and for a signal that has interrupted them. */
 #define INNERMOST_FRAMES (16 * KIB)
-#define NEAR_FRAMES 256
 
 bool may_be_taking_memory(const struct process_image *image, const struct image_thread *thread)
 {
@@ -38,9 +37,7 @@ static void gather_from_thread(struct word_reader *reader, uint32_t index, held_
     FOR_EACH_WORD(at, image, top - image->arch->thread_state.red_zone, end) {
         const uint64_t value = read_word(reader, at);
         if (value >= PAGE && image_region_at(image, value))
-            ARRAY_PUSH(words,
-                       (struct held_word){
-                           value, index, is_at_work && at < top + NEAR_FRAMES ? GRIP_NEAR : least});
+            ARRAY_PUSH(words, (struct held_word){value, index, least});
     }
 }
 

@@ -8,8 +8,7 @@
 enum grip {
     GRIP_IDLE,     /* the thread is in a system call that no allocator makes */
     GRIP_FRAME,    /* it is not, or may be waiting for a lock */
-    GRIP_NEAR,     /* it is in none, and the word is in its very innermost frames */
-    GRIP_REGISTER, /* or in a register */
+    GRIP_REGISTER, /* it is in none, and the word is in a register */
 };
 
 struct held_word {

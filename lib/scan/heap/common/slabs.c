@@ -63,7 +63,7 @@ struct slab *slabs_add(struct slab_walk *walk, struct slab slab)
     /* It may have counted a block as given before it has worked out the address. For a large one it
      * may even wait for a lock in between. */
     slab.thread = slab.count == 1     ? thread_at_record(walk, slab.record, GRIP_FRAME)
-                  : walk->has_bitmaps ? thread_at_record(walk, slab.record, GRIP_NEAR)
+                  : walk->has_bitmaps ? thread_at_record(walk, slab.record, GRIP_REGISTER)
                                       : NO_THREAD;
     slab.first_bit = walk->is_free.count * MASK_WORDS;
     ARRAY_AT_GROWING(&walk->is_free, walk->is_free.count + (slab.count - 1) / MASK_WORDS);

@@ -150,8 +150,8 @@ static bool is_cache(struct slab_walk *walk, const struct row *row)
 static void take_bin(struct slab_walk *walk, const struct bin *bin)
 {
     const uint32_t thread = thread_at_bin(walk, bin);
-    for (uint64_t at = thread == NO_THREAD ? bin->head : bin->full; at < bin->empty;
-         at += WORD_SIZE) {
+    const bool may_be_filling = thread != NO_THREAD && bin->head == bin->empty;
+    for (uint64_t at = may_be_filling ? bin->full : bin->head; at < bin->empty; at += WORD_SIZE) {
         const uint64_t address = read_word(&walk->reader, at);
         struct slab *slab = slab_of_block(walk, address);
         if (thread != NO_THREAD)
