@@ -59,7 +59,8 @@ struct musl_walk {
     struct slab_walk common;
     ARRAY(struct group) groups; /* sorted */
     const struct group *next;   /* the first that has not been taken */
-    uint64_t faults, first_fault;
+    uint64_t faults, first_fault, last_fault;
+    uint32_t thread_at_work; /* one that may be inside the allocator */
 };
 
 static bool is_area(struct word_reader *reader, uint64_t start, uint64_t secret)
@@ -109,8 +110,10 @@ static void keep_records(const struct word_filter *filter, const struct sighting
 
 static void note_fault(struct musl_walk *walk, uint64_t place)
 {
-    if (walk->faults++ == 0)
+    if (walk->faults == 0)
         walk->first_fault = place;
+    walk->faults += place != walk->last_fault;
+    walk->last_fault = place;
 }
 
 /* A thread takes a slot long before it writes the header, and may know it only by its number. */
@@ -224,14 +227,19 @@ static bool has_next_group(struct musl_walk *walk, struct address_range range)
            read_word(&walk->common.reader, walk->next->start) == walk->next->place;
 }
 
-/* A thread may wait for a lock before it writes a header, and zeros pass for the first slot's. */
+/* Zeros pass for the first slot's header. The thread that is yet to write it has the group in hand,
+ * or has just made the group and has not let another take a slot. */
 static void hold_if_unwritten(struct musl_walk *walk, const struct group *group)
 {
     const uint64_t first = group->start + UNIT;
-    const uint32_t thread = thread_at(
+    if (read_word(&walk->common.reader, first - WORD_SIZE) >> 32 != 0)
+        return;
+    uint32_t thread = thread_at(
         &walk->common.in_hand,
         (struct address_range){group->place, group->place + sizeof(struct record)}, GRIP_FRAME);
-    if (thread != NO_THREAD && read_word(&walk->common.reader, first - WORD_SIZE) >> 32 == 0)
+    if (thread == NO_THREAD && group->free == (UINT64_C(1) << group->count) - 2)
+        thread = walk->thread_at_work;
+    if (thread != NO_THREAD)
         ARRAY_PUSH(&walk->common.layout->in_transit,
                    (struct blocks_in_transit){first, first + 1, thread});
 }
@@ -292,7 +300,10 @@ static void take_groups(struct musl_walk *walk)
 
 static enum walk_outcome walk_musl(const struct walk_request *request, struct heap_layout *layout)
 {
-    struct musl_walk walk = {0};
+    struct musl_walk walk = {.thread_at_work = NO_THREAD};
+    ARRAY_FOR_EACH(thread, &request->image->threads)
+        if (may_be_in_allocator(request->image, thread))
+            walk.thread_at_work = (uint32_t)(thread - request->image->threads.items);
     slab_walk_init(&walk.common, request->image, layout, sizeof(struct record));
     find_groups(&walk, read_word(&walk.common.reader, request->sighting->variables.start));
     take_groups(&walk);

@@ -83,6 +83,18 @@ static void add_span(struct tcmalloc_walk *walk, uint64_t place, const struct sp
                        slab->free + span->used == slab->count);
 }
 
+/* While two free spans are joined, the new length may be there before the new start. */
+static bool is_half_joined(const struct tcmalloc_walk *walk, struct word_reader *reader,
+                           uint64_t place, const struct span *span)
+{
+    if (span->place == 0)
+        return false;
+    const uint64_t last = span->first_page + span->page_count - 1;
+    const unsigned bits = walk->variables.leaf_bits;
+    const uint64_t leaf = read_word(reader, walk->variables.page_map + (last >> bits) * WORD_SIZE);
+    return read_word(reader, leaf + last % (UINT64_C(1) << bits) * WORD_SIZE) != place;
+}
+
 /* Only a span's first page is sure to lead to it. Returns the page after the last span. */
 static uint64_t add_spans_of_leaf(struct tcmalloc_walk *walk, uint64_t leaf, uint64_t first_page,
                                   uint64_t passed)
@@ -96,7 +108,8 @@ static uint64_t add_spans_of_leaf(struct tcmalloc_walk *walk, uint64_t leaf, uin
         const uint64_t place = read_word(&reader, at);
         struct span span;
         if (page >= passed && read_bytes(&records, place, &span, sizeof span) &&
-            span.first_page == page && span.page_count - 1 < MOST_PAGES) {
+            span.first_page == page && span.page_count - 1 < MOST_PAGES &&
+            !is_half_joined(walk, &records, place, &span)) {
             add_span(walk, place, &span);
             passed = page + span.page_count;
         }
@@ -154,6 +167,15 @@ static bool read_cache(struct tcmalloc_walk *walk, uint64_t place, struct thread
     return true;
 }
 
+static bool is_as_long_as_it_says(struct slab_walk *slabs, const struct thread_list *list)
+{
+    uint64_t at = list->head;
+    uint32_t left = MIN(list->length, LONGEST_LIST);
+    for (; left > 0 && slab_of_block(slabs, at); left--)
+        at = read_word(&slabs->reader, at);
+    return left == 0 && at == 0;
+}
+
 static void try_cache(struct tcmalloc_walk *walk, uint64_t place)
 {
     struct slab_walk *slabs = &walk->slabs;
@@ -162,11 +184,15 @@ static void try_cache(struct tcmalloc_walk *walk, uint64_t place)
         return;
     const struct address_range own = {place, place + walk->variables.class_count * sizeof *lists};
     ARRAY_PUSH(&slabs->books, own);
-    const bool is_changing = thread_at(&slabs->in_hand, own, GRIP_FRAME) != NO_THREAD;
+    const uint32_t thread = thread_at(&slabs->in_hand, own, GRIP_FRAME);
     for (uint32_t class = 1; class < walk->variables.class_count; class ++) {
-        const uint64_t length = slabs_take_cached_list(slabs, lists[class].head, lists[class].size);
-        slabs->broken_lists +=
-            length == UINT64_MAX || (length != lists[class].length && !is_changing);
+        const struct thread_list *list = &lists[class];
+        /* A block may be the head before it has its link, and then leads anywhere. */
+        if (thread != NO_THREAD && !is_as_long_as_it_says(slabs, list))
+            slabs_hold(slabs, list->head, thread);
+        else
+            slabs->broken_lists +=
+                slabs_take_cached_list(slabs, list->head, list->size) != list->length;
     }
 }
 
