@@ -83,8 +83,9 @@ static double add_owners(struct account *account)
     double inherited = 0;
     for (size_t i = 0; i < latest->holders.count; i++) {
         const struct scan_holder *holder = &latest->holders.items[i];
+        const bool is_garbage = holder->kind == HOLDER_GARBAGE;
         add_owner(account, SCAN_HOLDERS, i,
-                  (struct account_row){ROW_HELD, holder->name, -(double)holder->inherited,
+                  (struct account_row){is_garbage ? ROW_COLLECTOR : ROW_HELD, is_garbage ? engine_name(latest->engine) ?: latest->runtime : holder->name, -(double)holder->inherited,
                                        .holder = holder});
         inherited += (double)holder->inherited;
     }
@@ -93,7 +94,7 @@ static double add_owners(struct account *account)
         const struct scan_loss *loss = &latest->losses.items[i];
         const struct scan_group *heads = &latest->groups.items[loss->path.steps[0].group];
         const bool is_type =
-            heads->type_source == TYPE_BY_VTABLE || heads->type_source == TYPE_BY_POINTER;
+            heads->type_source == TYPE_BY_VTABLE || heads->type_source == TYPE_BY_POINTER || heads->type_source == TYPE_BY_RUNTIME;
         add_owner(account, SCAN_LOSSES, i,
                   (struct account_row){ROW_LOST, is_type ? heads->type : NULL,
                                        .bytes = -(double)loss->inherited});
@@ -107,8 +108,8 @@ static void add_kinds(struct account *account, enum engine engine)
     const struct scan_result *latest = &account->change->latest.result;
     const bool has_other_heap =
         latest->is_traced_only && account->change->failures == 0 && latest->allocator;
-    const char *names[ROW_KINDS] = {[ROW_FREE] = latest->allocator,
-                                    [ROW_COLLECTOR] = engine_name(latest->engine ?: engine),
+    const char *names[ROW_KINDS] = {[ROW_FREE] = latest->slack.keeper ?: latest->allocator,
+                                    [ROW_COLLECTOR] = latest->runtime ? NULL : engine_name(latest->engine ?: engine),
                                     [ROW_MAPPED] = has_other_heap ? latest->allocator : NULL,
                                     [ROW_SHARED] = latest->largest_mapping[MEMORY_SHARED],
                                     [ROW_FILES] = latest->largest_mapping[MEMORY_FILES]};

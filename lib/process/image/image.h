@@ -83,6 +83,7 @@ struct unread_words {
 struct sighting {
     uint32_t allocator, variant;    /* for whoever recognized it */
     struct address_range variables; /* all of whose words are kept */
+    uint64_t places[3];             /* for whoever recognized it */
 };
 
 typedef ARRAY(struct sighting) sighting_array;

@@ -88,10 +88,9 @@ bool read_known_word(struct word_reader *reader, uint64_t address, uint64_t *wor
     return read_bytes(reader, address, word, sizeof *word);
 }
 
-bool image_read_contents(const struct process_image *image, uint64_t address, void *into,
-                         size_t size)
+struct process_image image_as_in_source(const struct process_image *image)
 {
-    struct process_image unread = *image;
-    unread.parts.count = 0;
-    return image_read(image->is_whole ? image : &unread, address, into, size);
+    struct process_image view = *image;
+    view.parts.count = image->is_whole ? image->parts.count : 0;
+    return view;
 }

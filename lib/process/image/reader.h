@@ -82,7 +82,6 @@ static inline bool image_read(const struct process_image *image, uint64_t addres
     return read_bytes(&(struct word_reader){.image = image}, address, into, size);
 }
 
-/* The very bytes, and not only the words that matter. Unless the image is whole, they are those
- * that its source has by now. */
-bool image_read_contents(const struct process_image *image, uint64_t address, void *into,
-                         size_t size);
+/* A view of it that reads the very bytes, and not only the words that matter. Unless the image is
+ * whole, they are those that its source has by now. It borrows all that it has. */
+struct process_image image_as_in_source(const struct process_image *image);

@@ -51,14 +51,14 @@ static struct scan_path read_path(const json_t *row, struct scan_result *result)
 static struct error *add_holder(const json_t *row, struct scan_result *result)
 {
     struct scan_holder holder = {find_name(text_at(row, "kind"), holder_kind_names,
-                                           COUNT_OF(holder_kind_names), HOLDER_UNKNOWN + 1),
+                                           COUNT_OF(holder_kind_names), HOLDER_GARBAGE + 1),
                                  scan_result_keep(result, text_at(row, "name")),
                                  scan_result_keep(result, text_at(row, "module")),
                                  .size = count_at(row, "variable_bytes") ?: sizeof(uint64_t),
                                  .amount = amount_at(row, "blocks", "bytes"),
                                  .rival = scan_result_keep(result, text_at(row, "shared_with")),
                                  .path = read_path(row, result)};
-    if (!holder.name || holder.kind > HOLDER_UNKNOWN)
+    if (!holder.name || holder.kind > HOLDER_GARBAGE)
         return error_new("holder %zu has no name, or no valid `kind`", result->holders.count);
     holder.is_toss_up = holder.rival && json_is_true(json_object_get(row, "toss_up"));
     if (holder_is_unnamed(&holder))

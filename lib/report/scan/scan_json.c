@@ -12,11 +12,11 @@ const char *const type_source_names[] = {[TYPE_UNKNOWN] = NULL,
                                          [TYPE_BY_VTABLE] = "vtable",
                                          [TYPE_BY_POINTER] = "pointer",
                                          [TYPE_BY_CONTENTS] = "contents",
-                                         [TYPE_BY_GUESS] = "guess"};
+                                         [TYPE_BY_GUESS] = "guess", [TYPE_BY_RUNTIME] = "runtime"};
 const char *const holder_kind_names[] = {
     [HOLDER_VARIABLE] = "variable", [HOLDER_THREAD_LOCAL] = "thread-local",
     [HOLDER_THREAD] = "thread",     [HOLDER_KERNEL] = "kernel",
-    [HOLDER_MEMORY] = "memory",     [HOLDER_UNKNOWN] = "unknown"};
+    [HOLDER_MEMORY] = "memory",     [HOLDER_UNKNOWN] = "unknown", [HOLDER_GARBAGE] = "garbage"};
 
 static json_t *value_of_type_source(const struct scan_group *group)
 {
@@ -172,7 +172,7 @@ static json_t *value_of_overview(const struct scan_sum *sum, const struct scan_d
                                      {"name", value_of_text(part->scan->result.process_name)}));
     return OBJECT(
         {"processes", processes}, {"allocator", value_of_text(result->allocator)},
-        {"snapshot", value_of_text(snapshot_name(result->snapshot))}, {"runtime", json_null()},
+        {"snapshot", value_of_text(snapshot_name(result->snapshot))}, {"runtime", value_of_text(result->runtime)},
         {"date", value_of_real(result->date > 0 ? result->date : NAN)},
         {"pause", value_of_real(to_seconds(result->pause))},
         {"partial", json_boolean(result->is_partial)},

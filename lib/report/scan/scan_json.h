@@ -13,5 +13,5 @@ void write_scan_json(FILE *out, const struct scan_report *report, size_t top);
 /* For a hunt without a trace: the report's keys that a scan can fill. */
 void write_untraced_json(FILE *out, const struct scan_report *report);
 
-extern const char *const type_source_names[TYPE_BY_GUESS + 1];
-extern const char *const holder_kind_names[HOLDER_UNKNOWN + 1];
+extern const char *const type_source_names[TYPE_BY_RUNTIME + 1];
+extern const char *const holder_kind_names[HOLDER_GARBAGE + 1];

@@ -85,6 +85,7 @@ static char *describe_place(const struct scan_result *result, const struct scan_
         [HOLDER_KERNEL] = "only the kernel has the pointers",
         [HOLDER_MEMORY] = "outside the heap, where runtimes keep their objects",
         [HOLDER_UNKNOWN] = "no pointer was found, but not all of them could be read",
+        [HOLDER_GARBAGE] = "cycles that the collector has yet to free",
     };
     AUTO_FREE char *text = NULL;
     if (holder->detail)

@@ -5,6 +5,10 @@
 
 /* In the order in which they are believed. */
 enum root_kind {
+    /* The first three are a runtime's named places. */
+    ROOT_GLOBAL,
+    ROOT_LOCAL,
+    ROOT_SCHEDULER, /* it leads to all that runs */
     ROOT_MODULE, /* the data or bss of a program or library */
     ROOT_TLS,    /* a thread's static TLS and its control block */
     ROOT_STACK,

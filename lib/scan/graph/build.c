@@ -7,6 +7,7 @@
 #include "scan/graph/mark.h"
 #include "scan/graph/other_allocator.h"
 #include "scan/heap/walkers.h"
+#include "scan/objects/garbage.h"
 
 /* Less than this is what the C library takes for itself, beside another allocator. */
 #define TOKEN_HEAP (256 * KIB)
@@ -85,12 +86,21 @@ void graph_of_blocks(const struct process_image *image, struct block_table *bloc
     measure(graph);
 }
 
+void graph_find_objects(struct heap_graph *graph, const struct mapped_files *files)
+{
+    struct heap_layout *layout = &graph->layout;
+    if (layout->allocator && !graph->image->is_unread && layout->blocks.unlisted.blocks == 0 &&
+        memory_room() > graph->count * sizeof(struct object_note))
+        find_objects((struct objects_request){graph->image, NULL, &layout->blocks, files, &layout->warnings},
+                     &graph->objects);
+}
+
 static bool link_blocks(struct heap_graph *graph, struct process_image *image, bool keeps_addresses)
 {
     struct block_table *table = &graph->layout.blocks;
     if (image->is_unread || table->unlisted.blocks > 0)
         return false;
-    find_roots(image, &graph->layout, &graph->roots);
+    find_roots(image, &graph->layout, &graph->objects, &graph->roots);
     if (!find_edges(graph, image) ||
         (keeps_addresses && memory_room() < graph->count * (uint64_t)SEARCH_BYTES_PER_BLOCK))
         return false;
@@ -125,6 +135,7 @@ void graph_mark(struct heap_graph *graph)
     if (unseen == 0)
         return;
     if (graph->proves_loss) {
+        mark_garbage(graph);
         mark_lost_unless_doubtful(graph);
         return;
     }
@@ -147,6 +158,7 @@ void graph_link(struct heap_graph *graph, struct process_image *image, bool keep
 void graph_deinit(struct heap_graph *graph)
 {
     heap_layout_deinit(&graph->layout);
+    objects_deinit(&graph->objects);
     drop_edges(graph);
     ARRAY_FREE(&graph->pins);
     ARRAY_FREE(&graph->roots);

@@ -3,6 +3,8 @@
 
 #include "scan/graph/graph.h"
 
+struct mapped_files;
+
 /* The `code` of the error for a heap that only a trace can list; its message names the allocator.
  */
 enum {
@@ -18,6 +20,8 @@ struct error *graph_of_heap(const struct process_image *image, struct heap_graph
 void graph_of_blocks(const struct process_image *image, struct block_table *blocks,
                      struct heap_graph *graph);
 
+/* Before the edges. It does nothing unless the heap was walked, and has a runtime's objects. */
+void graph_find_objects(struct heap_graph *graph, const struct mapped_files *files);
 /* Finds the edges, if there is memory for that. It may release the image's parts, and unless it
  * `keeps_addresses`, the table of blocks. */
 void graph_link(struct heap_graph *graph, struct process_image *image, bool keeps_addresses);

@@ -93,9 +93,7 @@ void mark_lost_unless_doubtful(struct heap_graph *graph)
     if (structures.count == 0)
         return;
     keep_doubtful(&structures, doubt);
-    for (uint32_t i = 0; i < graph->count; i++)
-        if (block_is_lost(graph, i))
-            graph->marks[i].state = BLOCK_UNSEEN;
+    unmark_lost(graph);
     CLEANUP(flood_deinit) struct flood flood = {graph, BLOCK_UNPROVEN, .measures = true};
     ARRAY_FOR_EACH(structure, &structures)
         flood_from_block(&flood, structure->head);

@@ -3,7 +3,7 @@
 
 #include "scan/graph/visit.h"
 
-/* Set the first two members and leave the rest zero. For BLOCK_HELD it follows every edge, and else
+/* Set the first two members and leave the rest zero. For held blocks and garbage it follows every edge, and else
  * only the plain ones. */
 struct flood {
     struct heap_graph *graph;

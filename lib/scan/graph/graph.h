@@ -7,6 +7,7 @@
 
 #include "scan/graph/residency.h"
 #include "scan/graph/roots.h"
+#include "scan/objects/objects.h"
 
 enum edge_kind {
     EDGE_EXACT, /* to a block's start */
@@ -41,6 +42,7 @@ struct block_look {
     uint64_t resident; /* with its header; a large block may be mostly untouched */
     uint64_t words[2]; /* its first ones, if they point into a module */
     bool begins_with_text, is_text;
+    uint32_t shape; /* among the runtime's, or 0 */
 };
 
 enum block_state {
@@ -48,6 +50,7 @@ enum block_state {
     BLOCK_HELD,   /* a root leads to it */
     /* No root that we have leads to it, but some are missing. It is neither held nor lost. */
     BLOCK_UNPROVEN,
+    BLOCK_GARBAGE, /* a runtime's collector will free it */
     BLOCK_LOST_HEAD,  /* no other block points to it */
     BLOCK_LOST_CYCLE, /* one of several that point to each other, and that no other points to */
     BLOCK_LOST_BELOW, /* it hangs off a head or a cycle */
@@ -89,6 +92,7 @@ struct heap_graph {
      * if the graph lacks edges. */
     struct heap_layout layout;
     struct residency residency;
+    struct objects objects;
     bool is_part; /* the main heap is of an unknown release or build, and only others were walked */
     bool has_edges;   /* else there was no room, and it has only the above */
     bool proves_loss; /* else no block is lost, whatever is true */

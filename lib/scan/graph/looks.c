@@ -10,7 +10,7 @@ static bool are_equal(const struct block_look *a, const struct block_look *b)
 {
     return a->size == b->size && a->resident == b->resident && a->words[0] == b->words[0] &&
            a->words[1] == b->words[1] && a->begins_with_text == b->begins_with_text &&
-           a->is_text == b->is_text;
+           a->is_text == b->is_text && a->shape == b->shape;
 }
 
 static uint32_t hash_look(const struct block_look *look)
@@ -18,7 +18,7 @@ static uint32_t hash_look(const struct block_look *look)
     return hash_number(
         hash_mix(look->size << 2 | (uint64_t)look->is_text << 1 | look->begins_with_text,
                  look->resident << 32) +
-        look->words[0] + (look->words[1] << 16));
+        look->shape + look->words[0] + (look->words[1] << 16));
 }
 
 static uint32_t find_look(const struct look_set *set, const struct block_look *look)
@@ -101,7 +101,7 @@ static unsigned count_words(struct scan_block block)
 }
 
 OUT_OF_LINE static uint32_t make_look(struct looker *looker, struct scan_block block, uint64_t text,
-                                      uint64_t first, uint64_t second)
+                                      uint64_t first, uint64_t second, uint32_t shape)
 {
     const unsigned words = count_words(block);
     const unsigned first_words = (unsigned)__builtin_ctzll(~text);
@@ -114,22 +114,22 @@ OUT_OF_LINE static uint32_t make_look(struct looker *looker, struct scan_block b
                              resident_bytes_of_block(looker->reader->image, looker->layout, block),
                              {first, second},
                              first_words > 0,
-                             is_text});
+                             is_text, shape});
 }
 
-FLATTEN uint32_t look_at_block(struct looker *looker, struct scan_block block)
+FLATTEN uint32_t look_at_block(struct looker *looker, struct scan_block block, uint32_t shape)
 {
     struct word_reader *reader = looker->reader;
-    const unsigned words = count_words(block);
-    const uint64_t text = text_in(reader, block.start, words);
+    const unsigned words = shape ? 0 : count_words(block);
+    const uint64_t text = words > 0 ? text_in(reader, block.start, words) : 0;
     const uint64_t first = words > 0 ? if_in_module(looker, read_word(reader, block.start)) : 0;
     const uint64_t second =
         words > 1 ? if_in_module(looker, read_word(reader, block.start + WORD_SIZE)) : 0;
     if (first || second || block.size == 0 || block.size >= PAGE)
-        return make_look(looker, block, text, first, second);
+        return make_look(looker, block, text, first, second, shape);
     const uint32_t key = (uint32_t)(block.size << TEXT_WINDOW | text);
-    struct recent_look *recent = &looker->recent[key * 0x9e3779b1U >> 24];
-    if (UNLIKELY(recent->size_and_text != key))
-        *recent = (struct recent_look){key, make_look(looker, block, text, 0, 0)};
+    struct recent_look *recent = &looker->recent[(key + shape) * 0x9e3779b1U >> 24];
+    if (UNLIKELY(recent->size_and_text != key || recent->shape != shape))
+        *recent = (struct recent_look){key, shape, make_look(looker, block, text, 0, 0, shape)};
     return recent->id;
 }

@@ -15,7 +15,7 @@ void look_set_deinit(struct look_set *set);
 
 /* A small block that points to no module, and the id of its look. */
 struct recent_look {
-    uint32_t size_and_text, id;
+    uint32_t size_and_text, shape, id;
 };
 
 /* Set the first four members and leave the rest zero. */
@@ -30,5 +30,5 @@ struct looker {
 
 /* Where the image has mapped programs and libraries. */
 range_array find_module_ranges(const struct process_image *image);
-/* Returns the id of its look. */
-uint32_t look_at_block(struct looker *looker, struct scan_block block);
+/* Returns the id of its look. One that has a shape needs no other mark. */
+uint32_t look_at_block(struct looker *looker, struct scan_block block, uint32_t shape);

@@ -127,3 +127,10 @@ void mark_lost(struct heap_graph *graph, structure_array *structures)
     add_heads(&flood, structures);
     add_cycles(&flood, structures);
 }
+
+void unmark_lost(struct heap_graph *graph)
+{
+    for (uint32_t i = 0; i < graph->count; i++)
+        if (block_is_lost(graph, i))
+            graph->marks[i].state = BLOCK_UNSEEN;
+}

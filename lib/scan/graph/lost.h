@@ -14,3 +14,5 @@ typedef ARRAY(struct structure) structure_array;
 void mark_pointed_to(struct heap_graph *graph);
 /* Gives all unseen blocks their states. `structures` may be NULL. */
 void mark_lost(struct heap_graph *graph, structure_array *structures);
+/* Makes the lost blocks unseen again. */
+void unmark_lost(struct heap_graph *graph);

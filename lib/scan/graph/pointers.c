@@ -26,19 +26,43 @@ void add_edge(struct found_edges *found, struct pointer_place place, enum edge_k
     ++*ARRAY_LAST(&found->counts);
 }
 
-/* Leaves its target in place of its address, or NO_BLOCK. */
 static void look_up(const struct heap_layout *layout, struct pointer_candidate *word)
 {
     const uint64_t address = word->address;
-    const uint32_t target = blocks_find_in(&layout->blocks, word->bucket, address);
-    word->address = word->place.is_block && target == word->place.node ? NO_BLOCK : target;
+    const uint32_t target = word->target = blocks_find_in(&layout->blocks, word->bucket, address);
     if (target == NO_BLOCK || block_at(&layout->blocks, target).start == address)
         return;
-    const uint64_t to_end = block_end(block_at(&layout->blocks, target)) - address;
+    const struct scan_block block = block_at(&layout->blocks, target);
+    const uint64_t to_end = block_end(block) - address;
     if (word->kind == EDGE_DISGUISED)
-        word->address = NO_BLOCK;
+        word->target = NO_BLOCK;
     word->kind =
-        to_end == 0 || (to_end == WORD_SIZE && layout->block_header) ? EDGE_WEAK : EDGE_INNER;
+        to_end == 0 || (to_end == WORD_SIZE && header_of_block(layout, block.size)) ? EDGE_WEAK : EDGE_INNER;
+}
+
+/* Returns whether it is an edge at all. An object's count includes its references to itself. */
+static bool judge_by_runtime(const struct heap_graph *graph, struct pointer_candidate *word)
+{
+    const struct object_shape *shape = shape_of_block(&graph->objects, word->target);
+    const bool is_object = shape && shape->is_object;
+    /* A part's address may have a tag. */
+    const uint64_t before = shape ? block_at(&graph->layout.blocks, word->target).start +
+                                        shape->start * WORD_SIZE - word->address
+                                  : UINT64_MAX;
+    const bool is_at_start = before == 0 || (before == 1 && !is_object);
+    if (is_object && (word->place.is_unheld || (shape->is_collected && before - 1 < 2 * WORD_SIZE)))
+        return false;
+    if (word->kind != EDGE_DISGUISED && (word->place.is_unheld || is_object || is_at_start))
+        word->kind = is_at_start && !word->place.is_unheld ? EDGE_EXACT : EDGE_WEAK;
+    return !word->place.is_block || word->target != word->place.node || (is_object && is_at_start);
+}
+
+static bool is_edge(const struct heap_graph *graph, struct pointer_candidate *word)
+{
+    if (word->target == NO_BLOCK || !word->bucket)
+        return word->target != NO_BLOCK;
+    return graph->objects.notes ? judge_by_runtime(graph, word)
+                                : !word->place.is_block || word->target != word->place.node;
 }
 
 OUT_OF_LINE FLATTEN void finish_pointers(struct pointer_finder *finder)
@@ -51,14 +75,17 @@ OUT_OF_LINE FLATTEN void finish_pointers(struct pointer_finder *finder)
             __builtin_prefetch(&layout->blocks.list.items[word->bucket[1]]);
         }
     }
-    for (struct pointer_candidate *word = finder->batch; word < end; word++)
+        const struct object_note *notes = finder->graph->objects.notes;
+    for (struct pointer_candidate *word = finder->batch; word < end; word++) {
         if (word->bucket)
             look_up(layout, word);
-    for (const struct pointer_candidate *word = finder->batch; word < end; word++)
-        if (word->address != NO_BLOCK)
-            add_edge(finder->found[word->place.is_block], word->place, word->kind,
-                     (uint32_t)word->address);
-    finder->count = 0;
+        if (notes && word->bucket && word->target != NO_BLOCK)
+            __builtin_prefetch(&notes[word->target]);
+    }
+    for (struct pointer_candidate *word = finder->batch; word < end; word++)
+        if (is_edge(finder->graph, word))
+            add_edge(finder->found[word->place.is_block], word->place, word->kind, word->target);
+finder->count = 0;
 }
 
 static void add_candidate(struct pointer_finder *finder, struct pointer_candidate candidate)
@@ -76,7 +103,7 @@ static void try_address(struct pointer_finder *finder, struct pointer_place plac
     if (!bucket)
         return;
     __builtin_prefetch(bucket);
-    add_candidate(finder, (struct pointer_candidate){place, kind, address, bucket});
+    add_candidate(finder, (struct pointer_candidate){place, kind, address, bucket, 0});
 }
 
 void find_plain_pointer(struct pointer_finder *finder, struct pointer_place place, uint64_t value)
@@ -114,7 +141,7 @@ static void try_stack_pointer(struct pointer_finder *finder, struct pointer_plac
     if (address < stack->end)
         add_candidate(finder, (struct pointer_candidate){
                                   place, EDGE_TO_STACK,
-                                  stack->first_word + (address - stack->start) / WORD_SIZE, NULL});
+                                  .target = (uint32_t)(stack->first_word + (address - stack->start) / WORD_SIZE)});
 }
 
 static void find_aligned_pointer(struct pointer_finder *finder, struct pointer_place place,

@@ -19,6 +19,7 @@ struct pointer_place {
     uint64_t word;
     uint32_t node;
     bool is_block, follows_text;
+    bool is_unheld; /* a runtime says that it is no reference */
 };
 
 struct pointer_candidate {
@@ -26,6 +27,7 @@ struct pointer_candidate {
     enum edge_kind kind;
     uint64_t address;
     const uint32_t *bucket;
+    uint32_t target;
 };
 
 /* Set the first two members and leave the rest zero. The places must come in the order of their

@@ -6,15 +6,14 @@
 #define SMALLEST_STACK (16 * KIB)
 #define LARGEST_STACK (1024 * MIB)
 
-/* The bytes of the blocks in an extent, each with `header` bytes before it. */
-static uint64_t bytes_of_blocks(const struct block_table *table, struct address_range extent,
-                                uint64_t header)
-{
+/* The bytes of the blocks in an extent, with their headers. */
+static uint64_t bytes_of_blocks(const struct heap_layout *layout, struct address_range extent) {
+const struct block_table *table = &layout->blocks;
     uint64_t sum = 0;
     const uint32_t below = blocks_count_below(table, extent.start);
     for (uint32_t i = below - (below > 0); i < table->list.count; i++) {
         const struct scan_block block = block_at(table, i);
-        const uint64_t start = MAX(block.start - header, extent.start);
+        const uint64_t start = MAX(block.start - header_of_block(layout, block.size), extent.start);
         if (start >= extent.end)
             break;
         extent.start = MAX(start, MIN(block_end(block), extent.end));
@@ -38,7 +37,7 @@ static void add_region(const struct image_region *region, const struct heap_layo
     uint64_t claimed = 0;
     uint64_t in_stacks = 0;
     ARRAY_FOR_EACH(extent, &region->extents) {
-        in_use += bytes_of_blocks(&layout->blocks, *extent, layout->block_header);
+        in_use += bytes_of_blocks(layout, *extent);
         claimed += ranges_overlap(&layout->claimed, extent->start, extent->end);
         in_stacks += ranges_overlap(stacks, extent->start, extent->end);
     }
@@ -88,7 +87,7 @@ static range_array find_stacks(const struct process_image *image, const struct h
 uint64_t resident_bytes_of_block(const struct process_image *image,
                                  const struct heap_layout *layout, struct scan_block block)
 {
-    const uint64_t start = block.start - layout->block_header;
+    const uint64_t start = block.start - header_of_block(layout, block.size);
     if (block.size < image->page_size)
         return block_end(block) - start;
     return bytes_read_in(image, (struct address_range){align_down(start, WORD_SIZE),

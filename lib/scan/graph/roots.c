@@ -30,7 +30,7 @@ static void add_memory(struct finder *finder, const struct area *area, uint64_t 
         const uint64_t count = (part.end - part.start) / WORD_SIZE;
         ARRAY_PUSH(finder->roots,
                    (struct root){area->kind, area->thread, area->file, NULL, part.start, count,
-                                 NULL, area->is_dead, area->is_dead ? count : 0});
+                                 NULL, NULL, area->is_dead, area->is_dead ? count : 0});
     }
 }
 
@@ -76,7 +76,7 @@ static void add_all_memory(struct finder *finder)
     add_area(finder, &other);
 }
 
-void find_roots(const struct process_image *image, const struct heap_layout *layout,
+void find_roots(const struct process_image *image, const struct heap_layout *layout, const struct objects *objects,
                 root_array *roots)
 {
     *roots = (root_array){0};
@@ -89,4 +89,7 @@ void find_roots(const struct process_image *image, const struct heap_layout *lay
     ARRAY_FOR_EACH(word, &image->kernel_words)
         ARRAY_PUSH(roots, (struct root){ROOT_KERNEL, NO_THREAD, .keeper = word->keeper, .count = 1,
                                         .words = &word->value});
+    ARRAY_FOR_EACH(place, &objects->places)
+        ARRAY_PUSH(roots, (struct root){place->kind, NO_THREAD, .count = place->values.count,
+                                        .words = place->values.items, .place = place});
 }

@@ -2,7 +2,7 @@
  * that is not the allocator's. */
 #pragma once
 
-#include "scan/graph/areas.h"
+#include "scan/objects/objects.h"
 
 struct root {
     enum root_kind kind;
@@ -12,16 +12,17 @@ struct root {
     uint64_t start;                /* its address; 0 for registers and the kernel */
     uint64_t count;                /* of words */
     const uint64_t *words;         /* only for those two */
+    const struct named_place *place; /* for a runtime's, which has words too */
     /* The end of a stack is dead: no root, but from the word on that a saved stack pointer leads
      * to. */
     bool is_dead;
     uint64_t dead_words;
 };
 
-/* Those in memory by address, then each thread's registers, then the kernel's. One stack or module
+/* Those in memory by address, then each thread's registers, then the kernel's, and a runtime's. One stack or module
  * may be several roots. */
 typedef ARRAY(struct root) root_array;
 
-/* The roots point into the image. */
-void find_roots(const struct process_image *image, const struct heap_layout *layout,
+/* The roots point into the image and the objects. */
+void find_roots(const struct process_image *image, const struct heap_layout *layout, const struct objects *objects,
                 root_array *roots);

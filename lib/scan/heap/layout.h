@@ -46,6 +46,12 @@ struct heap_layout {
     struct warnings warnings;
 };
 
+/* Only glibc has headers, and its small blocks are that much short of a multiple of 16. */
+static inline uint64_t header_of_block(const struct heap_layout *layout, uint64_t size)
+{
+    return size < PAGE && size % (2 * WORD_SIZE) == 0 ? 0 : layout->block_header;
+}
+
 /* Whether a walker may add to such a list. If not, the layout becomes partial. */
 bool heap_layout_has_room(struct heap_layout *layout, size_t count, size_t item_size);
 #define LAYOUT_HAS_ROOM(layout, array) \

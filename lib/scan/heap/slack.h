@@ -28,6 +28,7 @@ struct slack_place {
 
 struct slack {
     bool is_known;       /* older recordings lack it */
+    const char *keeper;  /* the allocator that has most of it, or NULL */
     uint64_t returnable; /* whole pages that no block needs */
     uint64_t pinned;     /* it shares a page or a slab with blocks in use */
     uint64_t cached;     /* kept for a thread */

@@ -6,10 +6,22 @@
 #include "scan/heap/mimalloc/mimalloc.h"
 #include "scan/heap/musl.h"
 #include "scan/heap/tcmalloc/tcmalloc.h"
+#include "scan/objects/python/python.h"
 
-/* glibc comes last, since it must look for its blocks in all memory that is left. */
+/* glibc must look for its blocks in all memory that the other allocators leave. A runtime's pools
+ * come last, so that a copy of one in a block is not taken for one. */
 static const struct walker *const walkers[] = {&jemalloc_walker, &tcmalloc_walker, &mimalloc_walker,
-                                               &musl_walker, &glibc_walker};
+                                               &musl_walker, &glibc_walker, &python_runtime.heap};
+static const struct runtime *const runtimes[] = {&python_runtime};
+
+/* NULL for an allocator's. */
+static const struct runtime *runtime_of(const struct sighting *sighting)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (walkers[sighting->allocator] == &runtimes[i]->heap)
+            return runtimes[i];
+    return NULL;
+}
 
 static void find_allocators(const struct process_image *image, sighting_array *sightings)
 {
@@ -34,9 +46,11 @@ void walk_heap(const struct process_image *image, struct heap_layout *layout)
     uint64_t most = 0;
     ARRAY_FOR_EACH(sighting, &image->sightings) {
         const struct walker *walker = walkers[sighting->allocator];
+        if (runtime_of(sighting) && !layout->allocator)
+            continue;
         struct heap_layout own = {
             .allocator = walker->allocator,
-            .slack = {.is_known = true,
+            .slack = {.is_known = true, .keeper = walker->allocator,
                       .cures[CURE_MOVE_PINS].action = "allocating the pins apart"}};
         const enum walk_outcome outcome =
             walker->walk(&(struct walk_request){image, sighting, &layout->claimed}, &own);
@@ -47,13 +61,22 @@ void walk_heap(const struct process_image *image, struct heap_layout *layout)
             continue;
         }
         const uint64_t bytes = bytes_read_in_ranges(image, &own.claimed);
-        if (!layout->allocator || bytes > most) {
+        if (!layout->allocator || (bytes > most && !runtime_of(sighting))) {
             most = bytes;
             layout->allocator = walker->allocator;
             layout->block_header = own.block_header;
         }
         layout->walked |= 1U << sighting->allocator;
         heap_layout_join(layout, &own);
+    }
+}
+
+void find_objects(struct objects_request request, struct objects *objects)
+{
+    ARRAY_FOR_EACH(sighting, &request.image->sightings) {
+        request.sighting = sighting;
+        if (runtime_of(sighting) && !objects->runtime)
+            runtime_of(sighting)->find_objects(&request, objects);
     }
 }
 

@@ -42,16 +42,16 @@ struct lookalikes {
 static uint32_t intern_type(struct block_types *types, struct block_type type)
 {
     type.name = type.name ? string_set_keep(&types->names, type.name, strlen(type.name)) : NULL;
-    uint64_t key[] = {(uintptr_t)type.name, type.source, (uintptr_t)type.shape, type.repeats};
+    uint64_t key[] = {(uintptr_t)type.name, type.source, (uintptr_t)type.shape, type.repeats, (uintptr_t)type.object};
     uint32_t id = string_set_intern(&types->keys, key, sizeof key);
     if (id == types->list.count)
         ARRAY_PUSH(&types->list, type);
     return id;
 }
 
-void block_types_init(struct block_types *types, struct mapped_files *files)
+void block_types_init(struct block_types *types, struct mapped_files *files, const struct objects *objects)
 {
-    *types = (struct block_types){.files = files};
+    *types = (struct block_types){files, .objects = objects};
     intern_type(types, (struct block_type){0});
     intern_type(types, (struct block_type){.name = "text", .source = TYPE_BY_CONTENTS});
 }
@@ -89,7 +89,7 @@ static uint32_t intern_class(struct block_types *types, struct mapped_file *file
     } else {
         shape = find_class(file, name);
     }
-    return intern_type(types, (struct block_type){better ?: name, TYPE_BY_VTABLE, shape, false});
+    return intern_type(types, (struct block_type){better ?: name, TYPE_BY_VTABLE, .shape = shape});
 }
 
 static uint32_t look_up_address(struct block_types *types, uint64_t address)
@@ -123,6 +123,10 @@ static uint32_t type_by_word(struct block_types *types, uint64_t word)
 
 uint32_t type_by_look(struct block_types *types, const struct block_look *look)
 {
+    if (look->shape) {
+        const struct object_shape *object = &types->objects->shapes.items[look->shape];
+        return intern_type(types, (struct block_type){object->name, TYPE_BY_RUNTIME, .object = object});
+    }
     uint32_t first = type_by_word(types, look->words[0]);
     if (types->list.items[first].source == TYPE_BY_VTABLE)
         return first;
@@ -135,6 +139,8 @@ uint32_t type_by_look(struct block_types *types, const struct block_look *look)
 
 struct slot block_slot(const struct block_type *type, uint64_t offset)
 {
+    if (type->object && offset / WORD_SIZE < type->object->members.count)
+        return (struct slot){.member = type->object->members.items[offset / WORD_SIZE]};
     if (!type->shape)
         return (struct slot){0};
     return slot_at(type->shape, type->repeats ? offset % MAX(type->shape->size, 1) : offset);
@@ -167,7 +173,7 @@ static uint32_t intern_pointee(struct block_types *types, struct shape *shape, e
         AUTO_FREE char *name = must_format("%s%s", spelling, suffixes[fit]);
         *id =
             intern_type(types, (struct block_type){name, is_guess ? TYPE_BY_GUESS : TYPE_BY_POINTER,
-                                                   shape, fit == FIT_ARRAY});
+                                                   shape, .repeats = fit == FIT_ARRAY});
     }
     return *id;
 }
@@ -175,7 +181,7 @@ static uint32_t intern_pointee(struct block_types *types, struct shape *shape, e
 uint32_t type_by_pointer(struct block_types *types, uint32_t so_far, uint64_t size,
                          struct shape *pointee, bool is_guess)
 {
-    if (types->list.items[so_far].source == TYPE_BY_VTABLE)
+    if (types->list.items[so_far].source == TYPE_BY_VTABLE || types->list.items[so_far].object)
         return so_far;
     enum fit fit = fit_of(pointee, size, types->files->image->page_size);
     if (fit == FIT_NONE)

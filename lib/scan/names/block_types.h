@@ -1,6 +1,6 @@
 /* Gives blocks their types. The evidence, strongest first:
  *
- *  1. The block starts with the address of a class's vtable.
+ *  1. A runtime knows the block, or it starts with the address of a class's vtable.
  *  2. DWARF types the pointer that leads to it. That spreads from the variables down the graph.
  *  3. It is mostly text.
  *  4. It is lost, and has its pointers just where the held blocks of one type and its size do.
@@ -24,6 +24,7 @@ struct block_type {
     enum type_source source;
     struct shape *shape; /* or NULL */
     bool repeats;        /* the block is an array of that shape */
+    const struct object_shape *object; /* or NULL */
 };
 
 struct pointee_types;
@@ -31,6 +32,7 @@ struct lookalikes;
 
 struct block_types {
     struct mapped_files *files;
+    const struct objects *objects;
     ARRAY(struct block_type) list;
     struct string_set keys, names;
 
@@ -41,7 +43,7 @@ struct block_types {
     ARRAY(struct lookalikes) of_size;
 };
 
-void block_types_init(struct block_types *types, struct mapped_files *files);
+void block_types_init(struct block_types *types, struct mapped_files *files, const struct objects *objects);
 void block_types_deinit(struct block_types *types);
 
 /* From a block's own bytes alone. */

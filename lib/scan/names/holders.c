@@ -205,6 +205,9 @@ static struct holding hold_in_memory(struct holders *holders, const struct root 
 
 static struct holding find_holding(struct holders *holders, const struct root *root, uint64_t at)
 {
+    if (root->place)
+        return whole_root(holders, root, (struct scan_holder){HOLDER_VARIABLE, root->place->name,
+                                                              root->place->file, .detail = root->place->detail});
     if (root->kind == ROOT_MODULE)
         return hold_in_module(holders, root, at);
     if (root->kind == ROOT_KERNEL)
@@ -249,8 +252,10 @@ void name_holders_element(struct scan_result *result, uint32_t holder, uint32_t 
     *name = scan_result_keep(result, exact);
 }
 
-uint32_t holder_of_unproven(struct holders *holders)
+uint32_t holder_of_unheld(struct holders *holders, enum block_state state)
 {
+    if (state == BLOCK_GARBAGE)
+        return intern_holder(holders, (struct scan_holder){HOLDER_GARBAGE, .name = "garbage"});
     return intern_holder(
         holders,
         (struct scan_holder){HOLDER_UNKNOWN, "unknown",

@@ -44,8 +44,8 @@ const struct holding *holding_at(struct holders *holders, const struct root *roo
  * holder to that pointer. NO_ID if there are too many holders. */
 uint32_t holder_of_member(struct holders *holders, uint32_t outer, const char *path,
                           bool is_in_array, const struct field *member);
-/* For the blocks that are neither held nor lost. */
-uint32_t holder_of_unproven(struct holders *holders);
+/* For the blocks that are neither held nor lost: unproven, or garbage. */
+uint32_t holder_of_unheld(struct holders *holders, enum block_state state);
 
 /* Puts the index into the name of a member of an array's elements. */
 void name_holders_element(struct scan_result *result, uint32_t holder, uint32_t element);

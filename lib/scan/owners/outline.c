@@ -3,6 +3,7 @@
 /* Past these, blocks are still counted for their owner and group, but are in no path. */
 enum {
     MAX_DEPTH = 32,
+    NESTING_DEPTH = 6,
     MAX_EDGES = 1 << 17, /* for the held blocks, and again for the lost */
 };
 
@@ -70,7 +71,7 @@ static uint32_t add_child(struct outline *outline, uint32_t parent, uint32_t kin
     return (uint32_t)outline->nodes.count - 1;
 }
 
-static uint32_t overflow_of(struct outline *outline, uint32_t node)
+uint32_t outline_overflow_of(struct outline *outline, uint32_t node)
 {
     uint32_t root = outline->nodes.items[node].root;
     if (outline->nodes.items[root].overflow == 0) {
@@ -84,20 +85,26 @@ static uint32_t overflow_of(struct outline *outline, uint32_t node)
 static uint32_t find_target(struct outline *outline, const struct outline_edge *edge)
 {
     struct outline_node *nodes = outline->nodes.items;
-    if (nodes[edge->from].is_overflow)
+    if (nodes[edge->from].is_overflow || is_edge_to_part(outline, edge))
         return edge->from;
     uint32_t kind = outline_kind(outline, edge->type, edge->size);
-    if (nodes[edge->from].is_linked && edge->size > SPARE_BYTES &&
+    const struct object_shape *object = outline->types->list.items[edge->type].object;
+    const bool is_built_in = object && object->is_built_in;
+    if (is_built_in && edge->member)
+        kind = number_set_intern(&outline->kinds, hash_mix(kind, (uintptr_t)edge->member << 16) | UINT64_C(3) << 62);
+    /* A dict in a dict is seldom a link of a list, unless it goes on and on. */
+    const bool may_be_link = !is_built_in || nodes[edge->from].depth >= NESTING_DEPTH;
+    if (!object && nodes[edge->from].is_linked && edge->size > SPARE_BYTES &&
         nodes[edge->from].kind == outline_kind(outline, edge->type, edge->size - SPARE_BYTES))
         return edge->from;
-    for (uint32_t above = edge->from; nodes[above].parent != NO_ID; above = nodes[above].parent) {
+    for (uint32_t above = edge->from; may_be_link && nodes[above].parent != NO_ID; above = nodes[above].parent) {
         if (nodes[above].kind == kind) {
             nodes[above].is_linked = true;
             return above;
         }
     }
     if (nodes[edge->from].depth == MAX_DEPTH)
-        return overflow_of(outline, edge->from);
+        return outline_overflow_of(outline, edge->from);
     uint32_t id = number_set_intern(&outline->children, (uint64_t)edge->from << 32 | kind);
     if (id == outline->child_nodes.count)
         ARRAY_PUSH(&outline->child_nodes, add_child(outline, edge->from, kind));
@@ -127,7 +134,7 @@ OUT_OF_LINE static uint32_t add_outline_edge(struct outline *outline, struct out
 {
     if (outline->edges.count >= outline->edge_limit &&
         outline->nodes.items[key.from].parent != NO_ID) {
-        key.from = overflow_of(outline, key.from);
+        key.from = outline_overflow_of(outline, key.from);
         key.member = NULL;
         const uint32_t id = find_edge(outline, &key);
         if (id != NO_ID)

@@ -57,11 +57,20 @@ uint32_t outline_kind(struct outline *outline, uint32_t type, uint64_t size);
 /* These two give a root, and make it if need be. */
 uint32_t outline_holder_root(struct outline *outline, uint32_t holder, uint32_t element);
 uint32_t outline_loss_root(struct outline *outline, uint32_t loss, uint32_t kind);
+/* The node for blocks that count for the same owner, but are in no path. */
+uint32_t outline_overflow_of(struct outline *outline, uint32_t node);
 /* The lost blocks have a limit on edges of their own. */
 void outline_begin_losses(struct outline *outline);
 
 /* The edge with the first six members of `key`, which it makes if need be. */
 uint32_t outline_edge_for(struct outline *outline, struct outline_edge key);
+
+/* Whether its blocks only belong to those that it comes from, as a dict's table does. */
+static inline bool is_edge_to_part(const struct outline *outline, const struct outline_edge *edge)
+{
+    const struct object_shape *object = outline->types->list.items[edge->type].object;
+    return object && object->is_part && outline->nodes.items[edge->from].parent != NO_ID;
+}
 
 static inline struct heap_amount edge_amount(const struct outline_edge *edge)
 {

@@ -22,7 +22,7 @@ static void outline_sizes(const struct heap_graph *graph, struct holders *holder
                           struct outline *outline)
 {
     const struct block_table *table = &graph->layout.blocks;
-    outline_holder_root(outline, holder_of_unproven(holders), NO_ID);
+    outline_holder_root(outline, holder_of_unheld(holders, BLOCK_UNPROVEN), NO_ID);
     for (size_t i = 0; i < table->unlisted.counts.count; i++) {
         const uint64_t size = table->unlisted.sizes.numbers.items[i];
         const uint64_t blocks = table->unlisted.counts.items[i];
@@ -34,7 +34,7 @@ static void outline_sizes(const struct heap_graph *graph, struct holders *holder
 }
 
 /* Those that nothing points to come first, so that the others have paths. */
-static void claim_unproven_blocks(struct search *search)
+static void claim_unheld_blocks(struct search *search, enum block_state state)
 {
     struct claims *claims = search->claims;
     const struct heap_graph *graph = claims->graph;
@@ -42,14 +42,14 @@ static void claim_unproven_blocks(struct search *search)
     for (int pointed_to = 0; pointed_to <= 1 && has_more; pointed_to++) {
         has_more = false;
         for (uint32_t i = 0; i < graph->count; i++) {
-            if (graph->marks[i].state != BLOCK_UNPROVEN || graph->tags[i].is_claimed)
+            if (graph->marks[i].state != state || graph->tags[i].is_claimed)
                 continue;
             has_more = true;
             if (graph->marks[i].is_pointed_to > pointed_to)
                 continue;
             claim_under_root(
                 claims, i,
-                outline_holder_root(claims->outline, holder_of_unproven(claims->holders), NO_ID),
+                outline_holder_root(claims->outline, holder_of_unheld(claims->holders, state), NO_ID),
                 type_of_block(claims, i, &(struct origin){0}, false));
             search_from_block(search, i);
         }
@@ -70,7 +70,9 @@ void find_owners(struct heap_graph *graph, struct holders *holders, struct outli
     name_elements(&search.members, holders->result);
     holders_tell_apart(holders);
     measure_sharing(&claims, &search.entrances, holders->result);
-    claim_unproven_blocks(&search);
+    claim_unheld_blocks(&search, BLOCK_UNPROVEN);
+    if (graph->objects.runtime)
+        claim_unheld_blocks(&search, BLOCK_GARBAGE);
     claim_lost_blocks(&search, holders->result);
 }
 

@@ -11,6 +11,7 @@ struct pointer {
     struct named_pointer name;
     enum rank rank;
     uint64_t source_size; /* 0 in a root */
+    bool is_in_object;    /* or in a part of one */
 };
 
 /* What became of a pointer. Millions are alike in all that decides it, so that is done once. */
@@ -40,10 +41,12 @@ void search_deinit(struct search *search)
     free(search->decisions);
 }
 
-/* A thread that is at work on a variable's blocks does not keep them. */
+/* A thread that is at work on a variable's blocks does not keep them, and neither does the
+ * runtime that the variable is in. */
 static bool may_be_rival(enum root_kind kind, const struct outline_edge *claimed)
 {
-    return kind <= MAX(kind_of_stage(claimed->stage), ROOT_TLS);
+    const enum root_kind own = kind_of_stage(claimed->stage);
+    return kind <= (own < ROOT_MODULE ? own : MAX(own, ROOT_TLS));
 }
 
 /* Returns whether it is one. */
@@ -58,7 +61,8 @@ static bool note_rival(struct search *search, const struct pointer *pointer, uns
     const struct shape *pointee = pointer->origin.slot.pointee;
     const bool is_vague = pointer->edge->kind == EDGE_INNER && pointer->source_size == 0 &&
                           (!pointee || pointee->kind < SHAPE_RECORD);
-    if (rival == owner_of_node(claims->outline, own->to) || is_vague ||
+    const bool has_no_path = nodes[own->to].is_overflow || nodes[pointer->origin.node].is_overflow;
+    if (rival == owner_of_node(claims->outline, own->to) || is_vague || has_no_path ||
         pointer->rank > RANK_REFERENCE || !may_be_rival(kind_of_stage(stage), own))
         return false;
     const uint32_t depth = nodes[pointer->origin.node].depth + (own->size != pointer->source_size);
@@ -85,7 +89,7 @@ static void claim_target(struct search *search, const struct pointer *pointer,
     const uint64_t size = look_of(claims->graph, block)->size;
     const struct shape *pointee = is_exact ? pointer->origin.slot.pointee : NULL;
     const uint32_t type = type_of_block(claims, block, &pointer->origin, is_exact);
-    decision->is_linked = size == pointer->source_size;
+    decision->is_linked = size == pointer->source_size && !pointer->is_in_object;
     decision->edge = outline_edge_for(
         claims->outline,
         (struct outline_edge){pointer->origin.node, type, pointer->origin.slot.member, size,
@@ -122,11 +126,11 @@ OUT_OF_LINE static bool decide(struct search *search, uint32_t block, const stru
     struct pointer pointer = {
         edge,
         {own->to, block_slot(type, word * WORD_SIZE), type->source == TYPE_BY_GUESS},
-        .source_size = own->size};
+        .source_size = own->size, .is_in_object = type->object};
     const struct slot *slot = &pointer.origin.slot;
     const bool is_bytes =
         type->shape ? !pointer.origin.is_guess && !slot->is_unclear : own->are_bytes;
-    pointer.rank = is_owning(&search->ownership, own->size, word, target_size)
+    pointer.rank = type->object || is_owning(&search->ownership, own->size, word, target_size)
                        ? rank_by_form(edge, slot)
                        : rank_unless_owning(edge, slot, is_bytes, target);
     const bool has_parts = claims->graph->tags[block].has_parts;
@@ -150,7 +154,7 @@ static bool is_of_interest(const struct search *search, const struct edge *edge,
 static uint64_t period_of(const struct claims *claims, const struct outline_edge *own)
 {
     const struct block_type *type = &claims->types->list.items[own->type];
-    if (telling_word(own->size, 1) || (type->shape && !type->repeats))
+    if (telling_word(own->size, 1) || (type->object && type->object->members.count > 0) || (type->shape && !type->repeats))
         return UINT64_MAX;
     return type->shape ? MAX(type->shape->size, 1) : 1;
 }
@@ -210,8 +214,9 @@ static void follow_root(struct search *search, uint32_t index)
             {outline_holder_root(claims->outline, holding.holder, NO_ID),
              .slot = holding.shape ? slot_at(holding.shape, offset) : (struct slot){0}},
             .name = {holding.shape, offset, 0}};
-        pointer.rank = root->is_dead
-                           ? RANK_HIDDEN
+        if (root->place && root->place->has_no_path)
+            pointer.origin.node = outline_overflow_of(claims->outline, pointer.origin.node);
+        pointer.rank = root->is_dead ? RANK_HIDDEN : root->place ? RANK_EXACT
                            : rank_in_root(edge, &pointer.origin.slot, target, &holding, is_still);
         struct decision decision;
         follow(search, &pointer, &decision);

@@ -43,6 +43,11 @@ static struct sums *sum_nodes(const struct outline *outline)
     struct sums *sums = must_alloc(outline->nodes.count + 1, sizeof *sums);
     ARRAY_FOR_EACH(edge, &outline->edges) {
         struct heap_amount amount = edge_amount(edge);
+        if (is_edge_to_part(outline, edge)) {
+            sums[edge->to].total += amount.bytes;
+            sums[edge->to].step.amount.bytes += amount.bytes;
+            continue;
+        }
         bool enters = nodes[edge->to].parent == edge->from;
         add_sums(&sums[edge->to], &(struct sums){{edge->member, edge->group, edge->size, edge->size,
                                                   amount, .is_linked = nodes[edge->to].is_linked},

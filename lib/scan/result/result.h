@@ -30,6 +30,7 @@ enum type_source {
     TYPE_BY_POINTER,  /* DWARF gives that type to the pointer that leads to it */
     TYPE_BY_CONTENTS, /* "text" */
     TYPE_BY_GUESS,    /* it looks like one, or is larger than the type of its pointer */
+    TYPE_BY_RUNTIME,  /* it is an object of that class, or such a part of one */
 };
 
 /* The blocks of one size and type. */
@@ -69,6 +70,7 @@ enum holder_kind {
     HOLDER_KERNEL,       /* such as epoll's data */
     HOLDER_MEMORY,       /* a mapping that is neither the heap nor a module's */
     HOLDER_UNKNOWN,      /* nothing is seen to point to its blocks, but some roots are missing */
+    HOLDER_GARBAGE,      /* nothing holds them, and a runtime's collector will free them */
 };
 
 /* Where reachable blocks are kept from. No two holders have the same name and module. */
@@ -135,6 +137,7 @@ struct scan_result {
     nanoseconds time;           /* these two are the image's */
     uint64_t family;
     enum engine engine;
+    const char *runtime; /* whose objects are named, such as "CPython 3.11"; or NULL */
 
     struct charge charge; /* all zeros for a core, and in the first version of a recording */
     const char *largest_mapping[MEMORY_CLASSES]; /* its path, or NULL */

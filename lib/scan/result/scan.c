@@ -62,6 +62,7 @@ static void describe_process(const struct heap_graph *graph, const struct scan_r
     };
     result->process_name = scan_result_keep(result, image->name ?: "");
     result->allocator = scan_result_keep(result, layout->allocator ?: request->traced_allocator);
+    result->runtime = scan_result_keep(result, graph->objects.runtime);
     slack_add(&result->slack, &layout->slack);
     slack_settle(&result->slack, parts.free);
     describe_mappings(image, result);
@@ -82,10 +83,11 @@ static void add_samples(const struct heap_graph *graph, const struct outline *ou
             (root->is_lost || root->owner == group->holder))
             fullest[edge->group] = *edge;
     }
+    const struct process_image exact = image_as_in_source(graph->image);
     for (size_t i = 0; i < result->groups.count; i++) {
         unsigned char bytes[SAMPLE_WINDOW];
         if (fullest[i].example == NO_BLOCK ||
-            !image_read_contents(graph->image,
+            !image_read(&exact,
                                  block_at(&graph->layout.blocks, fullest[i].example).start, bytes,
                                  MIN(fullest[i].size, sizeof bytes)))
             continue;
@@ -188,7 +190,7 @@ static void describe_heap(struct heap_graph *graph, struct mapped_files *files,
                           block_fates *fates)
 {
     CLEANUP(block_types_deinit) struct block_types types;
-    block_types_init(&types, files);
+    block_types_init(&types, files, &graph->objects);
     CLEANUP(holders_deinit) struct holders holders;
     holders_init(&holders, graph, &types, result);
     CLEANUP(outline_deinit) struct outline outline;
@@ -227,9 +229,10 @@ struct error *scan_image(struct process_image *image, const struct scan_request 
     CLEANUP(graph_deinit) struct heap_graph graph = {0};
     bool finds_free = false;
     TRY(list_blocks(image, request, &graph, fates, &finds_free));
-    graph_link(&graph, image, request->wants_contents);
     CLEANUP(mapped_files_deinit) struct mapped_files files;
     mapped_files_init(&files, image, request->names);
+    graph_find_objects(&graph, &files);
+    graph_link(&graph, image, request->wants_contents);
     run_in_parallel(2, mark_or_read_names, &(struct marking){&graph, &files});
     describe_process(&graph, request, result);
     result->finds_free = finds_free;

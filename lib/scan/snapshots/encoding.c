@@ -89,7 +89,7 @@ static void transfer_group(struct transfer *transfer, struct scan_group *group)
 {
     NUMBER(group->size, MAX_AMOUNT);
     transfer_optional_text(transfer, &group->type);
-    NUMBER(group->type_source, TYPE_BY_GUESS);
+    NUMBER(group->type_source, TYPE_BY_RUNTIME);
     transfer_amount(transfer, &group->all);
     transfer_amount(transfer, &group->lost);
     NUMBER(group->holder, NO_ID);
@@ -111,7 +111,7 @@ static void transfer_path(struct transfer *transfer, struct scan_path *path)
 
 static void transfer_holder(struct transfer *transfer, struct scan_holder *holder)
 {
-    NUMBER(holder->kind, HOLDER_UNKNOWN);
+    NUMBER(holder->kind, HOLDER_GARBAGE);
     transfer_text(transfer, &holder->name);
     transfer_optional_text(transfer, &holder->module);
     transfer_optional_text(transfer, &holder->detail);
@@ -277,6 +277,12 @@ static void transfer_slack(struct transfer *transfer)
     }
 }
 
+static void transfer_runtime(struct transfer *transfer)
+{
+    transfer_optional_text(transfer, &transfer->result->runtime);
+    transfer_optional_text(transfer, &transfer->result->slack.keeper);
+}
+
 static void transfer_allowance(struct transfer *transfer, struct allowance *allowance)
 {
     NUMBER(allowance->limit, UINT64_MAX);
@@ -310,6 +316,7 @@ enum tag {
     TAG_READINGS,
     TAG_SNAPSHOT,
     TAG_SLACK,
+    TAG_RUNTIME,
     TAG_COUNT
 };
 
@@ -318,7 +325,7 @@ static void transfer_field(struct transfer *transfer, enum tag tag, struct store
     static void (*const fields[TAG_COUNT])(struct transfer *) = {
         NULL,           transfer_process,  transfer_resident,
         transfer_kinds, transfer_readings, transfer_snapshot,
-        transfer_slack};
+        transfer_slack, transfer_runtime};
     if (tag == TAG_SCAN)
         transfer_scan(transfer, scan);
     else

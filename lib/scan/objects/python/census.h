@@ -1,0 +1,7 @@
+/* Gives a note to every block that is an object, or a part of one. */
+#pragma once
+
+#include "scan/objects/python/heap.h"
+
+/* It also lists the heap's modules, and its `only_ones`. */
+void take_census(struct python_heap *heap);
