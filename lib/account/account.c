@@ -97,7 +97,7 @@ static double add_owners(struct account *account)
             heads->type_source == TYPE_BY_VTABLE || heads->type_source == TYPE_BY_POINTER || heads->type_source == TYPE_BY_RUNTIME;
         add_owner(account, SCAN_LOSSES, i,
                   (struct account_row){ROW_LOST, is_type ? heads->type : NULL,
-                                       .bytes = -(double)loss->inherited});
+                                       .bytes = -(double)loss->inherited, .loss = loss});
         inherited += (double)loss->inherited;
     }
     return inherited;

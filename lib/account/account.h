@@ -38,6 +38,7 @@ struct account_row {
     const char *name; /* or NULL; not yet printable */
     double bytes, rate;
     const struct scan_holder *holder; /* of a held row, or NULL */
+    const struct scan_loss *loss;     /* of a lost row, or NULL */
     bool has_other_holders;
     /* Between the scans, by the allocator's sizes, and without what only changed its holder: */
     double gained_bytes, gained_blocks;

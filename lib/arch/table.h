@@ -104,6 +104,9 @@ struct arch {
     uint32_t signal_return_instruction; /* the first of that code */
     struct thread_state thread_state;
     struct task_layout task_layout;
+    /* A watchpoint fires after the write. Else the kernel must step past it, which not all do for
+     * an event that has a BPF program. */
+    bool watches_after_write;
 
     /* Whether code[last] can be the last byte of a call. The byte after it must exist. */
     bool (*ends_call)(const unsigned char *code, size_t last);

@@ -339,6 +339,7 @@ const struct arch arch_x86_64 = {
                      .breakpoint_size = sizeof(uint64_t),
                      .epoll_calls = {232, 281, 441}},
     .task_layout = {21 * sizeof(uint64_t), .thread_pointer = "thread.fsbase"},
+    .watches_after_write = true,
 
     .ends_call = ends_call,
     .is_fixed_call = is_fixed_call,

@@ -182,6 +182,18 @@ size_t backtrace_named_owner(const location_array *locations)
     return backtrace_owner(locations);
 }
 
+const struct location *backtrace_python_line(const location_array *locations)
+{
+    const struct location *best = NULL;
+    int best_rank = 0;
+    ARRAY_FOR_EACH(location, locations) {
+        const int rank = !location->is_python ? 0 : location->role != CODE_OWN ? 1 : is_installed_python(location->file) ? 2 : 3;
+        best = rank > best_rank ? location : best;
+        best_rank = MAX(rank, best_rank);
+    }
+    return best;
+}
+
 size_t backtrace_find_types(struct symbolizer *symbolizer, const location_array *locations,
                             uint64_t size, const char **names, size_t limit)
 {

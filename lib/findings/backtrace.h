@@ -22,6 +22,10 @@ size_t backtrace_owner(const location_array *locations);
 /* Likewise for a finding: if that one has no name, the nearest caller that has. */
 size_t backtrace_named_owner(const location_array *locations);
 
+/* The innermost line of Python that is the program's own, or else of an installed package, or else
+ * any. NULL if there is none. */
+const struct location *backtrace_python_line(const location_array *locations);
+
 /* Names up to `limit` types that the site's blocks may be, given that all have this size. */
 size_t backtrace_find_types(struct symbolizer *symbolizer, const location_array *locations,
                             uint64_t size, const char **names, size_t limit);

@@ -124,6 +124,7 @@ struct findings {
 
     const struct activity *activity;
     const struct history *timeline, *rss;
+    const struct objects_origin *origin;
     const struct readings *readings;
     const struct history *marks; /* `blocks` is their count so far */
     const heap_array *heaps;

@@ -5,6 +5,7 @@
 #include "base/io/file.h"
 #include "findings/overview/survey.h"
 #include "gate/mapping.h"
+#include "hunt/origin.h"
 #include "process/hold/hold.h"
 #include "scan/snapshots/encoding.h"
 
@@ -115,6 +116,7 @@ static void add_own_scans(struct recording *recording, byte_array *encoded)
         lean_on_scans(hunt);
     enter_phase(hunt, HUNT_CONCLUDING);
     hunt_scans_take_readings(&hunt->scans, hunt->trace_end);
+    find_objects_origin(&hunt->scans, encoded, &recording->warnings);
     encode_observation(&hunt->scans.seen, encoded);
 }
 
@@ -239,7 +241,7 @@ static struct error *trace(struct hunt *hunt, struct piped_replay *pass)
 static void trace_again_if_missed(struct hunt *hunt)
 {
     struct recording *recording = &hunt->recording;
-    if (!hunt->cost.cut_tracing_short || hunt->options.duration || hunt->refusal ||
+    if (!hunt->cost.cut_tracing_short || hunt->options.duration || hunt->refusal || hunt->scans.seen.origin.type ||
         is_readable_now(hunt->interruption))
         return;
     CLEANUP(findings_deinit) struct findings findings;

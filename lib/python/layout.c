@@ -42,3 +42,13 @@ const struct python_layout *python_layout_of(unsigned minor)
             return &layouts[i];
     return NULL;
 }
+
+uint32_t pool_block_size(const struct python_layout *layout, const struct pool_header *header)
+{
+    const uint32_t size = (header->size_index + 1) * PY_BLOCK_UNIT;
+    const bool is_pool = header->size_index < PY_BLOCK_SIZES &&
+                         header->last_place == layout->pool_size - size &&
+                         header->untouched - sizeof *header <= layout->pool_size - sizeof *header &&
+                         (header->untouched - sizeof *header) % size == 0;
+    return is_pool ? size : 0;
+}

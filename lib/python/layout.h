@@ -36,6 +36,10 @@ enum {
     PY_WEAK_LINKS = 40,
     PY_FRAME_OBJECT_FRAME = 24,
 
+    PY_BLOCK_UNIT = 16,
+    PY_BLOCK_SIZES = 32,
+    PY_GUARD_SIZE = 16, /* before each block, under the allocator's debugging hooks */
+
     PY_THREAD_NEXT = 8,
     PY_THREAD_INTERPRETER = 16,
     PY_GENERATION_SIZE = 24,
@@ -64,7 +68,7 @@ enum python_attributes {
     ATTRIBUTES_INLINE,
 };
 
-enum python_lines {
+enum python_line_form {
     LINES_BY_STARTS,
     LINES_BY_RANGES,
     LINES_WITH_COLUMNS,
@@ -74,7 +78,7 @@ enum python_lines {
 struct python_layout {
     unsigned minor;
     enum python_attributes attributes;
-    enum python_lines lines;
+    enum python_line_form lines;
     bool links_free_objects_by_count;
     uint32_t pool_size;
     uint32_t ascii_size, unicode_size, tuple_items, exception_traceback;
@@ -107,6 +111,17 @@ struct python_layout {
         uint32_t threads, generations; /* or nearly, since a patch release may move them */
     } interpreter;
 };
+
+struct pool_header {
+    uint32_t used, unused;
+    uint64_t free_list;
+    uint64_t next, previous; /* among the pools of its size that have room */
+    uint32_t arena, size_index;
+    uint32_t untouched, last_place; /* offsets of slots */
+};
+
+/* The size of its blocks; 0 if it is no pool's header. */
+uint32_t pool_block_size(const struct python_layout *layout, const struct pool_header *header);
 
 /* NULL if it is unknown. */
 const struct python_layout *python_layout_of(unsigned minor);

@@ -328,7 +328,7 @@ struct error *record(struct recording *recording)
     recorder.debuggers.group = recorder.group.name;
     recorder.debuggers.has_patches = sampling_is_on(&recording->plan->sampling);
     target_end_init(&recorder.end, recorder.attachment.pid);
-    transcriber_init(&recorder.transcriber, &recorder.attachment, &recorder.tracepoints);
+    transcriber_init(&recorder.transcriber, &recorder.attachment, &recorder.tracepoints, &recording->warnings);
     if (!recording->child && service_may_grow(recording->service))
         recorder.transcriber.newcomers = &recorder.newcomers;
 

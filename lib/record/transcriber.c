@@ -1,13 +1,14 @@
 #include "record/transcriber.h"
 
 void transcriber_init(struct transcriber *transcriber, struct attachment *attachment,
-                      const struct tracepoints *tracepoints)
+                      const struct tracepoints *tracepoints, struct warnings *warnings)
 {
     *transcriber = (struct transcriber){
         .attachment = attachment,
         .writer = {.tracepoints = tracepoints},
         .start = UINT64_MAX,
         .stop = UINT64_MAX,
+.python = {&transcriber->unwinder, &transcriber->writer, &attachment->events, .warnings = warnings},
     };
     live_unwinder_init(&transcriber->unwinder);
     number_set_add(&transcriber->processes, (uint64_t)attachment->pid);
@@ -16,6 +17,7 @@ void transcriber_init(struct transcriber *transcriber, struct attachment *attach
 
 void transcriber_deinit(struct transcriber *transcriber)
 {
+    python_frames_deinit(&transcriber->python);
     live_unwinder_deinit(&transcriber->unwinder);
     number_set_deinit(&transcriber->processes);
     thread_table_deinit(&transcriber->threads);
@@ -29,6 +31,7 @@ static void transcribe_mapping(struct transcriber *transcriber, struct stamp sta
     const struct build_id *id =
         live_unwinder_map(&transcriber->unwinder, stamp.pid, stamp.tid, &mapping);
     perf_write_mapping(&transcriber->writer, stamp, &mapping, id);
+    python_frames_note_modules(&transcriber->python);
 }
 
 static void transcribe_name(struct transcriber *transcriber, int32_t pid, int32_t tid)
@@ -54,6 +57,7 @@ void transcribe_existing(struct transcriber *transcriber, int32_t pid)
     ARRAY_FOR_EACH(mapping, &maps.mappings)
         if (mapping->is_executable)
             transcribe_mapping(transcriber, (struct stamp){.pid = pid, .tid = tid}, *mapping);
+    python_frames_add_process(&transcriber->python, pid);
 }
 
 /* What the probe's own data holds is not sampled again, as each field costs the target time. */
@@ -92,6 +96,9 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
     sample.cpu = ring->cpu;
     const struct walk *stack =
         channel->has_stack ? live_unwind(&transcriber->unwinder, tracepoint, &sample) : NULL;
+    if (stack)
+        stack = with_python_frames(&transcriber->python, stack, (struct stamp){sample.pid, sample.tid, sample.time, sample.cpu},
+                                   (uint32_t)cursor_u64_at(sample.raw, channel->thread_offset));
     perf_write_sample(&transcriber->writer, tracepoint, &sample, stack);
     number_set_intern(&transcriber->processes, (uint64_t)sample.pid);
     transcriber->hits++;
@@ -105,8 +112,10 @@ static void transcribe_comm(struct transcriber *transcriber, struct stamp stamp,
     stamp.tid = (int32_t)cursor_u32(&body);
     bool is_exec = misc & PERF_RECORD_MISC_COMM_EXEC;
     thread_table_set(&transcriber->threads, stamp.tid, stamp.pid);
-    if (is_exec)
+    if (is_exec) {
         address_spaces_exec(&transcriber->unwinder.spaces, stamp.pid);
+        python_frames_forget(&transcriber->python, stamp.pid);
+    }
     if (is_exec && transcriber->execs)
         ARRAY_PUSH(transcriber->execs, (struct exec){stamp.pid, stamp.time});
     perf_write_comm(&transcriber->writer, stamp, cursor_string(&body), is_exec);
@@ -129,8 +138,8 @@ static void transcribe_task(struct transcriber *transcriber, struct stamp stamp,
     thread_table_set(&transcriber->threads, task.tid, type == PERF_RECORD_FORK ? task.pid : 0);
     if (type == PERF_RECORD_FORK)
         note_birth(transcriber, &task);
-    else
-        address_spaces_exit(&transcriber->unwinder.spaces, task.pid, task.tid);
+    else if (address_spaces_exit(&transcriber->unwinder.spaces, task.pid, task.tid))
+        python_frames_forget(&transcriber->python, task.pid);
     transcriber->saw_leader_exit |=
         type == PERF_RECORD_EXIT && task.tid == transcriber->attachment->pid;
     perf_write_task(&transcriber->writer, stamp, type, &task);

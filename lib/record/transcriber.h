@@ -7,6 +7,7 @@
 #include "record/newcomers.h"
 #include "record/output/perf_writer.h"
 #include "record/perf/attachment.h"
+#include "record/python/frames.h"
 #include "record/thread_table.h"
 
 struct exec {
@@ -33,11 +34,12 @@ struct transcriber {
     struct newcomers *newcomers; /* is told of each birth, unless it is NULL */
     exec_array *execs;           /* likewise, of each exec */
     struct live_unwinder unwinder;
+    struct python_frames python;
 };
 
 /* It must not be moved afterwards. */
 void transcriber_init(struct transcriber *transcriber, struct attachment *attachment,
-                      const struct tracepoints *tracepoints);
+                      const struct tracepoints *tracepoints, struct warnings *warnings);
 void transcriber_deinit(struct transcriber *transcriber);
 
 /* Writes the threads and mappings that a process had before we attached. */

@@ -1,6 +1,7 @@
 #include "report/conclusion_json.h"
 
 #include "report/json_value.h"
+#include "report/words/object_words.h"
 #include "report/words/opening.h"
 
 #include <math.h>
@@ -28,6 +29,17 @@ static json_t *value_of_account(const struct subject *subject)
                   {"bytes_per_second", value_of_real(account->rate)}, {"rows", rows});
 }
 
+static json_t *value_of_objects(const struct subject *subject)
+{
+    CLEANUP(row_objects_deinit) struct row_objects objects = objects_of_row(subject);
+    if (!objects.type)
+        return json_null();
+    json_t *frames = json_array();
+    ARRAY_FOR_EACH(line, &objects.lines)
+        json_array_append_new(frames, value_of_frame(line));
+    return OBJECT({"type", value_of_text(objects.type)}, {"count", value_of_count(objects.count)}, {"backtrace", frames});
+}
+
 void write_conclusion_json(FILE *out, const struct subject *subject)
 {
     const struct conclusion *conclusion = subject->conclusion;
@@ -43,7 +55,7 @@ void write_conclusion_json(FILE *out, const struct subject *subject)
                {"limit_bytes", value_of_known_count(conclusion->limit_kind, conclusion->limit)},
                {"seconds_to_limit", value_of_real(conclusion->seconds_to_limit)},
                {"hidden_bytes_per_second", value_of_real(conclusion->hidden_rate)},
-               {"next", value_of_text(opening.next)}));
+               {"objects", value_of_objects(subject)}, {"next", value_of_text(opening.next)}));
     write_json_member(out, "answer", value_of_text(opening.answer));
     write_json_member(out, "conclusion", value);
     write_json_member(out, "account", value_of_account(subject));

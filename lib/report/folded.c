@@ -30,6 +30,10 @@ static char *fold_stack(const struct findings *findings, stack_id stack)
     ARRAY(char) text = {0};
     for (size_t i = locations.count; i-- > 0;) {
         AUTO_FREE char *name = location_label(&locations.items[i]);
+        if (locations.items[i].is_python) {
+            AUTO_FREE char *place = location_place(&locations.items[i]);
+            must_append(&name, " ", "(%s)", place);
+        }
         make_foldable(name);
         ARRAY_APPEND(&text, name, strlen(name));
         ARRAY_PUSH(&text, i > 0 ? ';' : '\0');

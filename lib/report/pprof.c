@@ -92,7 +92,7 @@ static uint64_t intern_mapping(struct profile *profile, const struct location *l
 {
     const struct module *module =
         symbolizer_module_of(profile->findings->symbolizer, location->frame);
-    if (!module)
+    if (!module || location->is_python)
         return 0;
     struct build_id_text build_id = build_id_format(&module->build_id);
     byte_array mapping = {0};

@@ -1,6 +1,7 @@
 #include "symbols/role.h"
 
 #include "base/text.h"
+#include "elf/engine.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -162,6 +163,17 @@ bool is_named_like_a_loop(const char *function)
     return telling > 0 && telling == others;
 }
 
+bool is_installed_python(const char *file)
+{
+    return strstr(file, "/site-packages/") || strstr(file, "/dist-packages/");
+}
+
+enum code_role role_of_python(const char *file)
+{
+    static const char *const standard[] = {"<frozen *>", "*/lib/python3.*/*", "*/lib64/python3.*/*", NULL};
+    return matches_any(file, standard) && !is_installed_python(file) ? CODE_LIBRARY : CODE_OWN;
+}
+
 bool is_c_runtime(const char *module)
 {
     static const char *const names[] = {"libc.so*",  "libc-[0-9]*.so", "libpthread[.-]*",
@@ -182,7 +194,7 @@ enum code_role code_role_of(const char *function, const char *file, const char *
     if (is_c_runtime(module))
         return function && strcmp(function, "clone") == 0 ? CODE_START_UP : CODE_LIBRARY;
     return (file && matches_any(file, files)) ||
-                   (module && matches_any(path_basename(module), modules))
+                   (module && (matches_any(path_basename(module), modules) || engine_of_file(module, NULL) == ENGINE_CPYTHON))
                ? CODE_LIBRARY
                : CODE_OWN;
 }

@@ -15,6 +15,11 @@ enum code_role {
 /* Any of the three may be NULL. `function` is demangled. */
 enum code_role code_role_of(const char *function, const char *file, const char *module);
 
+/* Of Python's code in that file. The standard library's is CODE_LIBRARY. */
+enum code_role role_of_python(const char *file);
+/* Whether that file is of a package that was installed, and so less likely the user's own. */
+bool is_installed_python(const char *file);
+
 /* Such as "event_base_loop" or "Server::run": a function that runs one task after another. */
 bool is_named_like_a_loop(const char *function);
 

@@ -4,6 +4,7 @@
 #include "elf/call_sites.h"
 #include "elf/elf_file.h"
 #include "elf/loader.h"
+#include "stacks/source_lines.h"
 #include "symbols/demangle.h"
 #include "symbols/symbol_table.h"
 #include "symbols/types.h"
@@ -226,11 +227,30 @@ static uint64_t key_of_function(const struct location *location, uint64_t start)
     return hash_mix(hash_bytes(name, strlen(name)), location->function ? 0 : start);
 }
 
+/* Returns whether it is one. Every module has a function of the same name. */
+static bool take_source_line(struct symbolizer *symbolizer, struct location *location)
+{
+    struct source_line line;
+    if (!location->module || !parse_source_line(location->module, &line))
+        return false;
+    const char *function = string_set_keep(&symbolizer->names, line.function.at, span_length(line.function));
+    const char *file = string_set_keep(&symbolizer->names, line.file.at, span_length(line.file));
+    const char *name = path_basename(file);
+    *location = (struct location){function, function, .file = file, .line = line.line, .frame = location->frame,
+                                  .is_python = true, .role = (uint8_t)role_of_python(file)};
+    location->function_key = hash_mix(key_of_function(location, 0), hash_bytes(name, strlen(name)));
+    return true;
+}
+
 static void resolve(struct symbolizer *symbolizer, frame_id id, bool wants_lines,
                     location_array *locations)
 {
     size_t first = locations->count;
     struct location location = recorded_location(symbolizer, id);
+    if (take_source_line(symbolizer, &location)) {
+        ARRAY_PUSH(locations, location);
+        return;
+    }
     struct place place;
     bool is_jit = false;
     bool starts_context = false;
@@ -329,7 +349,7 @@ static Dwarf_Die *allocating_call(Dwarf_Die *calls, size_t count)
 size_t symbolizer_find_types(struct symbolizer *symbolizer, frame_id frame, uint64_t size,
                              const char **names, size_t limit)
 {
-    if (goes_without_dwarf(symbolizer, frame))
+    if (goes_without_dwarf(symbolizer, frame) || symbolize_frame(symbolizer, frame)->items->is_python)
         return 0;
     struct place place;
     uint64_t address;

@@ -1,5 +1,8 @@
 #include "findings/cause/code.h"
 
+#include "findings/backtrace.h"
+#include "stacks/source_lines.h"
+
 enum {
     NEAR_CALLS = 3,
     NAMELESS_WRAPPERS = 2, /* in a stripped file, the innermost functions are likely to be */
@@ -29,6 +32,20 @@ static uint64_t function_at(const struct calls *calls, size_t index)
     return index < calls->count ? calls->items[index]->function_key : 0;
 }
 
+/* Most stacks have none, and their outer frames need no names. */
+static uint64_t find_python_line(struct symbolizer *symbolizer, stack_id id)
+{
+    const struct stack stack = stacks_get(symbolizer->stacks, id);
+    AUTO_FREE location_array lines = {0};
+    for (size_t i = 0; i < stack.depth; i++) {
+        const struct module *module = symbolizer_module_of(symbolizer, stack.frames[i]);
+        if (module && parse_source_line(module->path, &(struct source_line){0}))
+            ARRAY_PUSH(&lines, *symbolize_frame(symbolizer, stack.frames[i])->items);
+    }
+    const struct location *line = backtrace_python_line(&lines);
+    return line ? hash_mix(line->function_key, line->line) | 1 : 0;
+}
+
 static struct near_code find_near_code(struct symbolizer *symbolizer, stack_id id)
 {
     struct stack stack = stacks_get(symbolizer->stacks, id);
@@ -39,6 +56,9 @@ static struct near_code find_near_code(struct symbolizer *symbolizer, stack_id i
 
     struct near_code code = {.function = function_at(&calls, 0), .caller = function_at(&calls, 1)};
     code.with_caller = code.line = hash_mix(code.function, line) | 1;
+    code.python_line = find_python_line(symbolizer, id);
+    if (code.python_line)
+        code.with_caller = code.line = hash_mix(code.line, code.python_line) | 1;
     size_t next = 1;
     for (; next <= MIN(calls.count, NAMELESS_WRAPPERS) && !calls.items[next - 1]->function; next++)
         code.with_caller = hash_mix(code.with_caller, function_at(&calls, next));

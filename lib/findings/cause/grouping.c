@@ -24,6 +24,7 @@ enum tie {
     TIE_TWO_CALLERS,
     TIE_CALLER_AND_SIZE,
     TIE_LINE,
+    TIE_PYTHON_LINE,
 };
 
 static uint32_t root_of(const struct grouper *grouper, uint32_t member)
@@ -63,6 +64,8 @@ static void tie_near_stacks(struct grouper *grouper)
             tie(grouper, row, TIE_POOL, row->pool);
         if (row->branch)
             tie(grouper, row, TIE_BRANCH, row->branch);
+        if (code.python_line)
+            tie(grouper, row, TIE_PYTHON_LINE, code.python_line);
         tie(grouper, row, TIE_TWO_CALLERS, code.with_two_callers);
         if (has_one_size(grouper->findings, row))
             tie(grouper, row, TIE_CALLER_AND_SIZE, hash_mix(code.with_caller, row->smallest));

@@ -36,6 +36,7 @@ void open_account(struct findings *findings, struct replay *replay, const struct
         options->pid == 0 && options->filter.from == 0 && !findings->window.ends_early;
     findings->readings = !is_whole || !findings->resource.is_heap ? &none
                                                                  : readings ?: &replay->observation.readings;
+    findings->origin = &replay->observation.origin;
     const struct process *target = replay_find_process(replay, replay->first_pid);
     AUTO_FREE level_array rss = findings->resource.has_sizes ? list_rss(replay) : (level_array){0};
     const bool has_grown =

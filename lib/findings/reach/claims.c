@@ -63,6 +63,12 @@ static int compare_claims(const void *left, const void *right)
                ?: COMPARE(a->kind, b->kind);
 }
 
+static bool is_garbage(const struct scan_result *result, uint32_t index)
+{
+    const struct block_kind *kind = &result->kinds.items[index];
+    return !kind->is_lost && result->holders.items[kind->owner].kind == HOLDER_GARBAGE;
+}
+
 static void claim_heap(const struct findings *findings, const struct heap *heap,
                        struct number_set *keys, claim_array *claims)
 {
@@ -74,7 +80,7 @@ static void claim_heap(const struct findings *findings, const struct heap *heap,
             continue;
         struct site_row *row =
             is_suppressed(findings, block) ? NULL : findings_member_of(findings, block);
-        if (kind == NO_ID) {
+        if (kind == NO_ID || is_garbage(&findings->scan.closing.result, kind)) {
             if (row)
                 row->reach.found_free++;
             continue;

@@ -5,6 +5,7 @@
 #include "report/scan/scan_words.h"
 #include "report/scan/slack_words.h"
 #include "report/text/style.h"
+#include "report/words/object_words.h"
 #include "report/words/opening.h"
 
 #include <inttypes.h>
@@ -74,6 +75,22 @@ static size_t write_account(FILE *out, const struct subject *subject, size_t top
     return 2 + shown + (shown < rows.count);
 }
 
+/* A scan lists its holders anyway. */
+static size_t write_objects(FILE *out, const struct subject *subject)
+{
+    CLEANUP(row_objects_deinit) struct row_objects objects = objects_of_row(subject);
+    if (!objects.type || !subject->findings || !conclusion_has_cause(subject->conclusion))
+        return 0;
+    const struct account_row *row = subject->conclusion->row;
+    AUTO_FREE char *path = describe_path(&subject->change->latest.result, row->holder ? row->name : NULL,
+                                         row->holder ? &row->holder->path : &row->loss->path);
+    AUTO_FREE char *lines = objects.are_made_there ? describe_python_lines(&objects.lines) : NULL;
+    fprintf(out, "\n%s  %s  %s\n", row_kind_name(row->kind), format_bytes(row->bytes).text, path);
+    if (lines)
+        fprintf(out, "    made in %s\n", lines);
+    return 2 + (lines != NULL);
+}
+
 size_t write_conclusion(FILE *out, const struct subject *subject, size_t top)
 {
     const struct style style = style_for(out);
@@ -85,6 +102,7 @@ size_t write_conclusion(FILE *out, const struct subject *subject, size_t top)
     opening_init(&opening, subject);
     fprintf(out, "%s%s%s\n%s\nNext: %s\n", mood, opening.answer, style.plain, opening.weight,
             opening.next);
-    const size_t lines = 3 + write_account(out, subject, top ?: USUAL_ROWS);
+    size_t lines = 3 + write_account(out, subject, top ?: USUAL_ROWS);
+    lines += write_objects(out, subject);
     return lines + (slack_is_notable(subject) ? write_slack(out, subject) : 0);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/stack_text.h"
 #include "report/words/amounts.h"
+#include "report/words/object_words.h"
 #include "report/words/reach_words.h"
 #include "report/words/sampling_words.h"
 #include "report/words/wording.h"
@@ -171,6 +172,8 @@ static void write_first_stack(const struct entry_writer *writer, const struct fi
                 finding->member_count > 1 + MAX_NAMED_SITES ? ", ..." : "", writer->style.plain);
     AUTO_FREE location_array locations = {0};
     symbolize_stack(writer->findings->symbolizer, finding->members[0]->stack, &locations);
+    const bool has_python = backtrace_python_line(&locations);
+    ARRAY_KEEP_IF(location, &locations, !has_python || location == locations.items || engine_of_file(location->module ?: "", NULL) != ENGINE_CPYTHON);
     write_stack(writer->out, &locations, MAX(lines - (ids != NULL), LEAST_STACK_LINES));
 }
 
@@ -238,6 +241,17 @@ static void write_members(const struct entry_writer *writer, const struct findin
     write_callers(writer->out, description);
 }
 
+/* The native frames may be too many for these to be seen. Returns whether there are any. */
+static bool write_python_lines(const struct entry_writer *writer, const struct finding *finding)
+{
+    AUTO_FREE location_array locations = {0};
+    symbolize_stack(writer->findings->symbolizer, finding->members[0]->stack, &locations);
+    AUTO_FREE char *lines = describe_python_lines(&locations);
+    if (lines)
+        fprintf(writer->out, INDENT "from %s\n", lines);
+    return lines;
+}
+
 void write_finding_entry(const struct entry_writer *writer, const struct finding *finding,
                          size_t rank, size_t more_lines)
 {
@@ -248,6 +262,7 @@ void write_finding_entry(const struct entry_writer *writer, const struct finding
     write_evidence(writer, finding, &description, evidence);
     if (more_lines == 0)
         return;
+    more_lines -= write_python_lines(writer, finding);
     write_candidates(writer->out, &description);
     if (description.has_several_lines)
         write_members(writer, finding, &description, more_lines);

@@ -97,6 +97,8 @@ char *describe_row(const struct subject *subject, const struct account_row *row,
     AUTO_FREE char *name = name_of_row(subject, row);
     if (row->kind == ROW_HELD && !name && row->finding != NO_ID)
         return must_strdup("held");
+    if (row->kind == ROW_COLLECTOR && row->holder)
+        return must_strdup("garbage, not yet collected");
     if (!name || (row->kind == ROW_SHARED && starts_with(name, "/dev/zero")))
         return must_strdup(kinds[row->kind].alone);
     AUTO_FREE char *clipped =

@@ -3,6 +3,7 @@
 #include "report/scan/slack_words.h"
 #include "report/words/caveat.h"
 #include "report/words/engine_advice.h"
+#include "report/words/object_words.h"
 #include "report/words/reach_words.h"
 
 #include <inttypes.h>
@@ -49,11 +50,14 @@ static char *advise_on_blocks(const struct subject *subject, const struct accoun
     const struct findings *findings = subject->findings;
     const bool is_variable = row->holder && row->holder->kind <= HOLDER_THREAD_LOCAL &&
                              row->holder->module && !holder_is_unnamed(row->holder);
-    if (row->finding == NO_ID && findings && findings->scan.change.outlasts_trace)
+    const bool has_objects = subject->change->latest.result.runtime;
+    if (advise_on_lost_objects(subject))
+        return must_strdup(advise_on_lost_objects(subject));
+    if (row->finding == NO_ID && findings && findings->scan.change.outlasts_trace && !has_objects)
         return advise_hunt(subject, " --sample 64K", "can trace for longer, and find the code");
     if (row->finding == NO_ID && !findings && !subject->cannot_be_traced)
         return advise_hunt(subject, "", "finds the code that allocates it");
-    if (row->finding == 0 && findings->overview.engine_allocates) {
+    if (row->finding == 0 && findings->overview.engine_allocates && !has_objects) {
         AUTO_FREE char *pid = name_pid(subject);
         return advise_on_engine(findings->overview.engine, pid);
     }
@@ -89,6 +93,8 @@ static char *advise_on_growth(const struct subject *subject, const struct accoun
     case ROW_FREE:
         return advise_on_free_memory(subject);
     case ROW_COLLECTOR:
+        if (row->holder)
+            return must_strdup("break the cycles, or collect more often: see gc.set_threshold().");
         return advise_on_engine(
             subject->change->latest.result.engine ?: subject->findings->overview.engine, pid);
     case ROW_COPIED:

@@ -4,6 +4,7 @@
 #include "report/stack_text.h"
 #include "report/words/amounts.h"
 #include "report/words/next_step.h"
+#include "report/words/object_words.h"
 #include "report/words/reach_words.h"
 
 #include <math.h>
@@ -87,13 +88,14 @@ static struct origin find_origin(const struct subject *subject, struct detail de
                                           : must_format("what it %ss", verb),
                                must_strdup("")};
     }
-    const struct location *location = &description.locations.items[description.owner];
+    const struct location *python = row->kind == ROW_LOST ? NULL : backtrace_python_line(&description.locations);
+    const struct location *location = python ?: &description.locations.items[description.owner];
     AUTO_FREE char *function = name_function(location, detail.name_width);
     AUTO_FREE char *place = location_place(location);
     AUTO_FREE char *clipped = clip_name(place, detail.name_width);
     return (struct origin){
         is_threads ? must_format("threads from %s", function)
-        : description.is_under
+        : description.is_under && !python
             ? must_format("%s made under %s", resource->has_sizes ? "blocks" : "handles", function)
             : must_format("what %s %ss", function, verb),
         location->line > 0 && detail.has_place ? must_format(", at %s", clipped) : must_strdup("")};
@@ -102,6 +104,13 @@ static struct origin find_origin(const struct subject *subject, struct detail de
 static char *describe_blocks(const struct subject *subject, struct detail detail)
 {
     const struct account_row *row = subject->conclusion->row;
+    CLEANUP(row_objects_deinit) struct row_objects objects = objects_of_row(subject);
+    if (objects.type) {
+        AUTO_FREE char *what = describe_objects(&objects, detail.name_width, detail.has_place);
+        AUTO_FREE char *holder = row->holder ? describe_row_holder(row, detail.name_width) : NULL;
+        return holder ? must_format("%s keep%s %s", holder, row->has_other_holders ? "" : "s", what)
+                      : must_format("it has lost %s", what);
+    }
     CLEANUP(origin_deinit) struct origin origin = find_origin(subject, detail);
     if (row->kind == ROW_LOST)
         return must_format("it loses %s%s", origin.what, origin.place);
@@ -127,6 +136,8 @@ static char *describe_cause(const struct subject *subject, struct detail detail)
         AUTO_FREE char *places = describe_slack_places(&subject->change->latest.result);
         return must_format("%s keeps what has been freed%s", name, detail.has_place ? places : "");
     }
+    if (row->kind == ROW_COLLECTOR && row->holder)
+        return must_format("garbage piles up that %s has yet to collect", row->name);
     if (row->kind == ROW_COLLECTOR)
         return must_format("%s's own heap keeps growing", row->name);
     if (row->kind == ROW_COPIED)

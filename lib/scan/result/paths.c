@@ -143,13 +143,22 @@ static struct sums narrow(const struct scan_result *result, sums_array *level)
     return is_mixed ? untyped : best;
 }
 
-/* Of a long path, the ends tell most. */
+/* Of a long path, the ends tell most. Of a runtime's objects all do, but for those that only lead on. */
+static size_t choose_gap(const struct scan_result *result, const struct scan_path *path)
+{
+    size_t objects = 0;
+    while (objects < MAX_PATH_STEPS - 1 && result->groups.items[path->steps[objects].group].type_source == TYPE_BY_RUNTIME)
+        objects++;
+    return objects > 1 && path->steps[1].amount.blocks == 1 ? 1 : MAX(objects, STEPS_BEFORE_GAP);
+}
+
 static void add_step(struct scan_result *result, struct scan_path *path, struct scan_step step)
 {
     if (path->count == MAX_PATH_STEPS) {
-        struct scan_step *gap = &path->steps[STEPS_BEFORE_GAP];
-        memmove(gap, gap + 1, (--path->count - STEPS_BEFORE_GAP) * sizeof *gap);
-        gap->follows_gap = true;
+        const size_t before = choose_gap(result, path);
+        struct scan_step *gap = &path->steps[before];
+memmove(gap, gap + 1, (--path->count - before) * sizeof *gap);
+        (before == path->count ? &step : gap)->follows_gap = true;
     }
     step.member = scan_result_keep(result, step.member);
     path->steps[path->count++] = step;

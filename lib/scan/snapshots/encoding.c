@@ -14,7 +14,7 @@ struct transfer {
     byte_array *out; /* NULL when reading */
     struct cursor in;
     struct scan_result *result;
-    struct readings *readings;
+    struct observation *observation; /* for what is no scan's */
     uint64_t *room; /* for rows, when reading */
     bool is_damaged;
 };
@@ -291,7 +291,7 @@ static void transfer_allowance(struct transfer *transfer, struct allowance *allo
 
 static void transfer_readings(struct transfer *transfer)
 {
-    struct readings *readings = transfer->readings;
+    struct readings *readings = &transfer->observation->readings;
     NUMBER(readings->limit_kind, LIMIT_GIVEN);
     transfer_allowance(transfer, &readings->memory);
     nanoseconds time = 0;
@@ -307,6 +307,19 @@ static void transfer_readings(struct transfer *transfer)
     }
 }
 
+/* Its texts are read into the result, which is no scan's and so is only there to keep them. */
+static void transfer_origin(struct transfer *transfer)
+{
+    struct objects_origin *origin = &transfer->observation->origin;
+    transfer_optional_text(transfer, &origin->holder);
+    transfer_optional_text(transfer, &origin->type);
+    ROWS(frame, &origin->frames) {
+        transfer_text(transfer, &frame->function);
+        transfer_text(transfer, &frame->file);
+        NUMBER(frame->line, UINT32_MAX);
+    }
+}
+
 /* Recordings keep these numbers. */
 enum tag {
     TAG_SCAN, /* the members of version 1 */
@@ -317,15 +330,18 @@ enum tag {
     TAG_SNAPSHOT,
     TAG_SLACK,
     TAG_RUNTIME,
+    TAG_ORIGIN,
     TAG_COUNT
 };
+
+#define OBSERVATIONS_TAGS (1U << TAG_READINGS | 1U << TAG_ORIGIN)
 
 static void transfer_field(struct transfer *transfer, enum tag tag, struct stored_scan *scan)
 {
     static void (*const fields[TAG_COUNT])(struct transfer *) = {
         NULL,           transfer_process,  transfer_resident,
         transfer_kinds, transfer_readings, transfer_snapshot,
-        transfer_slack, transfer_runtime};
+        transfer_slack, transfer_runtime, transfer_origin};
     if (tag == TAG_SCAN)
         transfer_scan(transfer, scan);
     else
@@ -338,7 +354,7 @@ static void append_with_length(byte_array *bytes, const byte_array *more)
     ARRAY_APPEND(bytes, more->items, more->count);
 }
 
-static void encode_item(struct stored_scan *scan, struct readings *readings, unsigned tags,
+static void encode_item(struct stored_scan *scan, struct observation *observation, unsigned tags,
                         byte_array *bytes)
 {
     AUTO_FREE byte_array item = {0};
@@ -347,7 +363,7 @@ static void encode_item(struct stored_scan *scan, struct readings *readings, uns
         if (!(tags >> tag & 1))
             continue;
         AUTO_FREE byte_array field = {0};
-        transfer_field(&(struct transfer){&field, .result = &scan->result, readings}, tag, scan);
+        transfer_field(&(struct transfer){&field, .result = &scan->result, observation}, tag, scan);
         ARRAY_PUSH(&item, (unsigned char)tag);
         append_with_length(&item, &field);
     }
@@ -356,7 +372,7 @@ static void encode_item(struct stored_scan *scan, struct readings *readings, uns
 
 void encode_scan(struct stored_scan *scan, byte_array *bytes)
 {
-    encode_item(scan, NULL, ~(1U << TAG_READINGS | (is_closing_scan(scan) ? 1U << TAG_KINDS : 0)),
+    encode_item(scan, NULL, ~(OBSERVATIONS_TAGS | (is_closing_scan(scan) ? 1U << TAG_KINDS : 0)),
                 bytes);
 }
 
@@ -364,7 +380,7 @@ void encode_observation(struct observation *observation, byte_array *bytes)
 {
     ARRAY_FOR_EACH(scan, &observation->scans)
         encode_scan(scan, bytes);
-    encode_item(&(struct stored_scan){0}, &observation->readings, 1U << TAG_READINGS, bytes);
+    encode_item(&(struct stored_scan){0}, observation, OBSERVATIONS_TAGS, bytes);
 }
 
 /* Takes `part` from `whole`, and returns whether there was so much. */
@@ -468,24 +484,27 @@ void decode_observation(struct cursor bytes, struct observation *observation,
     struct heap_amount most = {.blocks = MAX_AMOUNT, .bytes = MAX_AMOUNT};
     for (size_t number = 1; cursor_left(&all.in) > 0; number++) {
         struct stored_scan scan = {0};
-        struct readings readings = {0};
+        CLEANUP(observation_deinit) struct observation rest = {0};
         struct transfer item = {.in = cursor_slice(&all.in, transfer_number(&all, 0, UINT64_MAX)),
                                 &scan.result,
-                                &readings,
+                                &rest,
                                 &room};
         bool has_scan = false;
         struct error *error = decode_item(&item, &scan, &has_scan);
         if (!error && !deduct(&most, scan.result.in_use))
             error = error_new("its heap is larger than any machine's");
+                if (!error && !has_scan && observation->readings.list.count == 0 && !observation->origin.type) {
+            observation->readings = rest.readings;
+            observation->origin = rest.origin;
+            observation->origin.strings = scan.result.strings;
+            scan.result.strings = (struct string_set){0};
+            rest = (struct observation){0};
+        }
         if (!error && has_scan)
             ARRAY_PUSH(&observation->scans, scan);
         else
             stored_scan_deinit(&scan);
-        if (!error && observation->readings.list.count == 0 && readings.list.count > 0)
-            observation->readings = readings;
-        else
-            ARRAY_FREE(&readings.list);
-        if (error) {
+if (error) {
             warnings_add(warnings, "scan %zu of the recording, and any after it, is left out: %s",
                          number, error->message);
             error_free(error);

@@ -29,10 +29,26 @@ struct stored_scan {
 
 typedef ARRAY(struct stored_scan) stored_scans;
 
+struct origin_frame {
+    const char *function, *file;
+    uint32_t line;
+};
+
+/* Where some of the objects were made that one holder keeps, or that are lost. All zeros is unknown. */
+struct objects_origin {
+    const char *holder; /* NULL if they are lost */
+    const char *type;
+    ARRAY(struct origin_frame) frames; /* the innermost first */
+    struct string_set strings;
+};
+
+void objects_origin_deinit(struct objects_origin *origin);
+
 /* All that was seen of a service, other than through probes. All zeros is nothing. */
 struct observation {
     stored_scans scans;
     struct readings readings;
+    struct objects_origin origin;
 };
 
 void stored_scan_deinit(struct stored_scan *scan);

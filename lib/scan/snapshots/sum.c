@@ -45,12 +45,16 @@ static void sort_keys(struct row_keys *keys, const struct scan_result *const *re
             keys->results.items[i].of[table][row] = places[keys->results.items[i].of[table][row]];
 }
 
-/* The first path stands for all, and has the amounts of those that go the same way. */
-static struct scan_path add_path(const struct adding *adding, struct scan_path sum,
-                                 struct scan_path path)
+/* The path of the larger stands for both, and has the other's amounts as far as it goes the same way. */
+static struct scan_path add_path(const struct adding *adding, struct scan_path sum, struct scan_path path, bool is_larger)
 {
     for (size_t i = 0; i < path.count; i++)
         path.steps[i].group = adding->places->of[SCAN_GROUPS][path.steps[i].group];
+    if (is_larger && path.count > 0) {
+        const struct scan_path smaller = sum;
+        sum = path;
+        path = smaller;
+    }
     for (size_t i = 0; i < MIN(sum.count, path.count) && sum.steps[i].group == path.steps[i].group;
          i++) {
         struct scan_step *step = &sum.steps[i];
@@ -84,7 +88,7 @@ static void add_owners(const struct adding *adding)
     ARRAY_FOR_EACH(own, &adding->result->holders) {
         struct scan_holder *sum = ARRAY_AT_GROWING(&whole->holders, *place++);
         struct scan_holder holder = *own;
-        holder.path = add_path(adding, sum->path, own->path);
+        holder.path = add_path(adding, sum->path, own->path, own->amount.bytes > sum->amount.bytes);
         heap_amount_add(&holder.amount, sum->amount);
         holder.shared_bytes += sum->shared_bytes;
         /* The names are of whichever has more. */
@@ -98,8 +102,8 @@ static void add_owners(const struct adding *adding)
     ARRAY_FOR_EACH(own, &adding->result->losses) {
         struct scan_loss *sum = ARRAY_AT_GROWING(&whole->losses, *place++);
         struct scan_loss loss = *own;
-        loss.path = add_path(adding, sum->path, own->path);
-        loss.ring = add_path(adding, sum->ring, own->ring);
+        loss.path = add_path(adding, sum->path, own->path, false);
+        loss.ring = add_path(adding, sum->ring, own->ring, false);
         loss.structures += sum->structures;
         heap_amount_add(&loss.amount, sum->amount);
         *sum = loss;

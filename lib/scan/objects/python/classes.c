@@ -4,7 +4,6 @@
 
 #define SMALLEST_TYPE 400
 #define SMALLEST_REST_OF_CODE 40
-#define GUARD_SIZE 16
 #define MOST_BASES 64
 #define MOST_METACLASSES 8 /* one above the other */
 #define MOST_MEMBER_WORDS 512
@@ -94,7 +93,7 @@ static void find_static_classes(struct python_heap *heap)
 static void find_heap_classes(struct python_heap *heap)
 {
     const struct block_table *blocks = heap->request->blocks;
-    const uint64_t most = GUARD_SIZE + PY_MANAGED_SIZE + PY_LINKS_SIZE;
+    const uint64_t most = PY_GUARD_SIZE + PY_MANAGED_SIZE + PY_LINKS_SIZE;
     int64_t guarded = 0;
     for (uint32_t i = 0; i < blocks->list.count; i++) {
         const struct scan_block block = block_at(blocks, i);
@@ -105,7 +104,7 @@ static void find_heap_classes(struct python_heap *heap)
             }
         }
     }
-    heap->guard_size = guarded > 0 ? GUARD_SIZE : 0;
+    heap->guard_size = guarded > 0 ? PY_GUARD_SIZE : 0;
 }
 
 static void classify(struct python_heap *heap, struct python_class *class)

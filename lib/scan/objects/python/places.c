@@ -116,12 +116,19 @@ static bool is_scheduler(const char *module)
     return matches_any(module, patterns);
 }
 
+static const char *interpreter_path(const struct python_heap *heap)
+{
+    const struct process_image *image = heap->request->image;
+    const struct image_region *region = image_region_at(image, heap->sighting->type_of_types);
+    return region && region->file ? region->file->path : "python";
+}
+
 static struct scope scope_of_module(struct python_heap *heap, uint64_t module)
 {
     const uint64_t dict = heap_word(heap, module + PY_MODULE_DICT);
     const char *name = name_in_string(heap, value_in_dict(heap, dict, "__name__"));
     const char *file = name_in_string(heap, value_in_dict(heap, dict, "__file__"));
-    return (struct scope){name, file ?: "built-in", is_scheduler(name ?: "") ? ROOT_SCHEDULER : ROOT_GLOBAL,
+    return (struct scope){name, file ?: interpreter_path(heap), is_scheduler(name ?: "") ? ROOT_SCHEDULER : ROOT_GLOBAL,
                           .object = module};
 }
 
@@ -234,8 +241,7 @@ void name_places(struct python_heap *heap)
     take_locals(&naming, &frames, true);
     for (enum root_kind kind = 0; kind < ROOT_MODULE; kind++)
         ARRAY_PUSH(&heap->objects->places,
-                   (struct named_place){kind, "sys.modules", "built-in",
-                                        "the modules, with their classes, functions and constants",
+                   (struct named_place){kind, "the modules' code", NULL, "their classes, functions and constants",
                                         naming.code[kind], true});
     number_set_deinit(&naming.seen);
     number_set_deinit(&naming.globals);

@@ -2,24 +2,11 @@
 
 #include "scan/heap/common/slabs.h"
 
-#define BLOCK_UNIT 16U
-#define SIZE_CLASSES 32
-
 struct arena {
     uint32_t index;
     struct address_range pages;
     uint64_t empty; /* the resident bytes of its pools that have no block */
 };
-
-uint32_t pool_block_size(const struct python_layout *layout, const struct pool_header *header)
-{
-    const uint32_t size = (header->size_index + 1) * BLOCK_UNIT;
-    const bool is_pool = header->size_index < SIZE_CLASSES &&
-                         header->last_place == layout->pool_size - size &&
-                         header->untouched - sizeof *header <= layout->pool_size - sizeof *header &&
-                         (header->untouched - sizeof *header) % size == 0;
-    return is_pool ? size : 0;
-}
 
 static void add_pool(struct slab_walk *walk, struct address_range pages,
                      const struct pool_header *header, uint32_t size)

@@ -32,7 +32,7 @@ static struct object_shape make_shape(struct python_heap *heap, const struct rem
         return shape_frame(heap, remark);
     struct object_shape shape = {remark->kind == REMARK_TABLE   ? "hash table"
                                  : remark->kind == REMARK_ITEMS ? "list items"
-                                                                : "attributes",
+                                                                : "attribute values",
                                  .is_part = true, .start = (uint32_t)(remark->offset / WORD_SIZE)};
     const uint64_t keys = remark->subject;
     if (remark->kind == REMARK_VALUES && keys)

@@ -1,0 +1,310 @@
+#include "python/capture.h"
+
+#include "arch/arch.h"
+#include "base/io/file.h"
+#include "process/bpf_code.h"
+#include "process/proc.h"
+
+#include <bpf/libbpf.h>
+#include <linux/bpf_perf_event.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
+#define WORD 8
+#define RING_SIZE (8 << 20)
+#define NEARLY_FULL (RING_SIZE - 1000 * (int32_t)(sizeof(struct capture) + WORD))
+#define MOST_PROCESSES 1024
+#define MOST_THREADS 512
+#define LARGEST_CONTROL_BLOCK 4096 /* from pthread_self() to the thread pointer */
+
+enum {
+    CONTEXT = BPF_REG_6,
+    CAPTURE = BPF_REG_7,
+    AT = BPF_REG_8, /* a thread, and then a frame */
+    COUNT = BPF_REG_9,
+    STACK = BPF_REG_10,
+};
+
+/* Places in the program's stack. The first two are the key of a thread. */
+enum {
+    FAMILY = -16,
+    THREAD_POINTER = -8,
+    THREAD_LIST = -24,
+    TIME = -32,
+    SPARE = -40,
+    COPY = -256,
+    CODE_COPY = -384,
+};
+
+struct writing {
+    program_code code;
+    const struct capturer *capturer;
+    ARRAY(size_t) to_end; /* jumps to where the capture is handed over */
+};
+
+static void emit_map(program_code *code, int map)
+{
+    emit(code, BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map);
+    emit(code, 0, 0, 0, 0, 0);
+}
+
+static void emit_look_up(program_code *code, int map)
+{
+    emit_map(code, map);
+    emit_sum(code, BPF_REG_2, STACK, FAMILY);
+    emit_call(code, BPF_FUNC_map_lookup_elem);
+}
+
+/* Replaces the address in the register by the word that is so far behind it. */
+static void emit_follow(program_code *code, enum bpf_func_id helper, uint8_t pointer, uint32_t offset)
+{
+    emit_read(code, helper, SPARE, WORD, pointer, offset);
+    emit_load(code, pointer, STACK, SPARE);
+}
+
+static void emit_exit_if_null(program_code *code, int32_t result)
+{
+    const size_t goes_on = emit_branch(code, BPF_JNE, BPF_REG_0, 0);
+    emit_exit(code, result);
+    emit_label(code, goes_on);
+}
+
+/* A process is known by where its first stack began, which a fork keeps and an exec does not. */
+static bool emit_identity(program_code *code, const struct btf *types)
+{
+    const uint32_t thread_pointer =
+        find_kernel_member(types, "task_struct", arch_host()->task_layout.thread_pointer);
+    const uint32_t memory = find_kernel_member(types, "task_struct", "mm");
+    const uint32_t stack = find_kernel_member(types, "mm_struct", "start_stack");
+    emit_call(code, BPF_FUNC_get_current_task);
+    emit_sum(code, AT, BPF_REG_0, 0);
+    emit_read(code, BPF_FUNC_probe_read_kernel, THREAD_POINTER, WORD, AT, thread_pointer);
+    emit_follow(code, BPF_FUNC_probe_read_kernel, AT, memory);
+    emit_read(code, BPF_FUNC_probe_read_kernel, FAMILY, WORD, AT, stack);
+    return MAX(thread_pointer, MAX(memory, stack)) != NO_MEMBER;
+}
+
+/* The time is taken first, so no capture waits in the ring behind a later one. */
+static void emit_opening(struct writing *writing, enum capture_event event)
+{
+    program_code *code = &writing->code;
+    emit_look_up(code, writing->capturer->processes);
+    emit_exit_if_null(code, event == CAPTURE_AT_PROBE);
+    emit_load(code, BPF_REG_0, BPF_REG_0, 0);
+    emit_store(code, STACK, THREAD_LIST, BPF_REG_0);
+    emit_call(code, BPF_FUNC_ktime_get_ns);
+    emit_store(code, STACK, TIME, BPF_REG_0);
+    emit_map(code, writing->capturer->ring);
+    emit_number(code, BPF_REG_2, sizeof(struct capture));
+    emit_number(code, BPF_REG_3, 0);
+    emit_call(code, BPF_FUNC_ringbuf_reserve);
+    emit_exit_if_null(code, event == CAPTURE_AT_PROBE);
+    emit_sum(code, CAPTURE, BPF_REG_0, 0);
+    emit_load(code, BPF_REG_0, STACK, TIME);
+    emit_store(code, CAPTURE, offsetof(struct capture, time), BPF_REG_0);
+    emit(code, BPF_ST | BPF_MEM | BPF_DW, CAPTURE, 0, offsetof(struct capture, depth), 0);
+    emit_map(code, writing->capturer->ring);
+    emit_number(code, BPF_REG_2, BPF_RB_AVAIL_DATA);
+    emit_call(code, BPF_FUNC_ringbuf_query);
+    emit_sum(code, COUNT, BPF_REG_0, 0);
+}
+
+static void emit_subject(program_code *code, enum capture_event event)
+{
+    if (event == CAPTURE_AT_PROBE) {
+        emit_call(code, BPF_FUNC_get_current_pid_tgid);
+        emit(code, BPF_ALU | BPF_MOV | BPF_X, AT, BPF_REG_0, 0, 0);
+    } else {
+        emit_load(code, AT, CONTEXT, offsetof(struct bpf_perf_event_data, addr));
+    }
+    emit_store(code, CAPTURE, offsetof(struct capture, subject), AT);
+    if (event == CAPTURE_AT_WRITE)
+        emit_follow(code, BPF_FUNC_probe_read_user, AT, 0);
+    emit_store(code, CAPTURE, offsetof(struct capture, value), AT);
+}
+
+/* Leaves the frame in CONTEXT, or 0 if the thread at AT is not this one. */
+static void emit_try_thread(program_code *code, const struct python_layout *layout)
+{
+    emit_read(code, BPF_FUNC_probe_read_user, COPY, layout->thread.id + WORD, AT, 0);
+    emit_number(code, CONTEXT, 0);
+    emit_load(code, BPF_REG_0, STACK, THREAD_POINTER);
+    emit_load(code, BPF_REG_1, STACK, COPY + (int32_t)layout->thread.id);
+    emit(code, BPF_ALU64 | BPF_SUB | BPF_X, BPF_REG_0, BPF_REG_1, 0, 0);
+    const size_t is_other = emit_branch(code, BPF_JGE, BPF_REG_0, LARGEST_CONTROL_BLOCK);
+    emit_load(code, CONTEXT, STACK, COPY + (int32_t)layout->thread.frame);
+    if (layout->thread.has_c_frame)
+        emit_follow(code, BPF_FUNC_probe_read_user, CONTEXT, layout->thread.in_c_frame);
+    emit_label(code, is_other);
+}
+
+/* Where it was the last time, or else in the list. Leaves its innermost frame in AT. */
+static void emit_thread_search(struct writing *writing)
+{
+    program_code *code = &writing->code;
+    const struct capturer *capturer = writing->capturer;
+    emit_look_up(code, capturer->threads);
+    const size_t is_new = emit_branch(code, BPF_JEQ, BPF_REG_0, 0);
+    emit_load(code, AT, BPF_REG_0, 0);
+    emit_try_thread(code, capturer->layout);
+    const size_t is_still_there = emit_branch(code, BPF_JNE, CONTEXT, 0);
+    emit_label(code, is_new);
+    emit_load(code, AT, STACK, THREAD_LIST);
+    emit_follow(code, BPF_FUNC_probe_read_user, AT, 0);
+    emit_number(code, COUNT, MOST_THREADS);
+
+    const size_t loop = code->count;
+    ARRAY_PUSH(&writing->to_end, emit_branch(code, BPF_JEQ, AT, 0));
+    ARRAY_PUSH(&writing->to_end, emit_branch(code, BPF_JEQ, COUNT, 0));
+    emit_sum(code, COUNT, COUNT, -1);
+    emit_try_thread(code, capturer->layout);
+    emit_store(code, STACK, SPARE, AT);
+    emit_load(code, AT, STACK, COPY + PY_THREAD_NEXT);
+    emit(code, BPF_JMP | BPF_JEQ, CONTEXT, 0, (int16_t)(loop - code->count - 1), 0);
+
+    emit_map(code, capturer->threads);
+    emit_sum(code, BPF_REG_2, STACK, FAMILY);
+    emit_sum(code, BPF_REG_3, STACK, SPARE);
+    emit_number(code, BPF_REG_4, BPF_ANY);
+    emit_call(code, BPF_FUNC_map_update_elem);
+    emit_label(code, is_still_there);
+    emit_sum(code, AT, CONTEXT, 0);
+}
+
+#define MARKED_MEMBERS(code) {(code).first_line, (code).file, (code).name, (code).lines}
+
+uint32_t mark_of_code(const struct python_layout *layout, const unsigned char *code)
+{
+    const uint32_t members[] = MARKED_MEMBERS(layout->code);
+    uint32_t mark = 0;
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        uint32_t part;
+        memcpy(&part, code + members[i], sizeof part);
+        mark = mark * 31 + part;
+    }
+    return mark;
+}
+
+/* The same, of the code in CONTEXT, into register 0. */
+static void emit_mark(program_code *code, const struct python_layout *layout)
+{
+    const uint32_t members[] = MARKED_MEMBERS(layout->code);
+    emit_read(code, BPF_FUNC_probe_read_user, CODE_COPY, layout->code.lines + WORD - members[0],
+              CONTEXT, members[0]);
+    emit_number(code, BPF_REG_0, 0);
+    for (size_t i = 0; i < COUNT_OF(members); i++) {
+        emit(code, BPF_ALU | BPF_MUL, BPF_REG_0, 0, 0, 31);
+        emit(code, BPF_LDX | BPF_MEM | BPF_W, BPF_REG_1, STACK,
+             (int16_t)(CODE_COPY + (int32_t)(members[i] - members[0])), 0);
+        emit(code, BPF_ALU | BPF_ADD | BPF_X, BPF_REG_0, BPF_REG_1, 0, 0);
+    }
+}
+
+static void emit_frame(struct writing *writing, int32_t depth)
+{
+    program_code *code = &writing->code;
+    const __auto_type frame = &writing->capturer->layout->frame;
+    const int32_t place =
+        (int32_t)(offsetof(struct capture, frames) + (size_t)depth * sizeof(struct captured_frame));
+    ARRAY_PUSH(&writing->to_end, emit_branch(code, BPF_JEQ, AT, 0));
+    emit_read(code, BPF_FUNC_probe_read_user, COPY, MAX(frame->position + WORD, frame->entry + 1), AT, 0);
+    emit_load(code, AT, STACK, COPY + (int32_t)frame->previous);
+    emit_load(code, CONTEXT, STACK, COPY + (int32_t)frame->code);
+    emit(code, BPF_ALU64 | BPF_AND, CONTEXT, 0, 0, ~3); /* a tag */
+    emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, code), CONTEXT);
+    emit_load(code, BPF_REG_0, STACK, COPY + (int32_t)frame->position);
+    emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, position), BPF_REG_0);
+    emit_mark(code, writing->capturer->layout);
+    emit(code, BPF_LDX | BPF_MEM | BPF_B, BPF_REG_1, STACK, (int16_t)(COPY + (int32_t)frame->entry), 0);
+    emit(code, BPF_ALU64 | BPF_LSH, BPF_REG_1, 0, 0, 32);
+    emit(code, BPF_ALU64 | BPF_OR | BPF_X, BPF_REG_0, BPF_REG_1, 0, 0);
+    emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, mark), BPF_REG_0);
+    emit(code, BPF_ST | BPF_MEM | BPF_DW, CAPTURE, 0, offsetof(struct capture, depth), depth + 1);
+}
+
+static int load_program(const struct capturer *capturer, const struct btf *types, enum capture_event event)
+{
+    struct writing writing = {.capturer = capturer};
+    program_code *code = &writing.code;
+    emit_sum(code, CONTEXT, BPF_REG_1, 0);
+    const bool knows_kernel = emit_identity(code, types);
+    emit_opening(&writing, event);
+    emit_subject(code, event);
+    ARRAY_PUSH(&writing.to_end, emit_branch(code, BPF_JGT, COUNT, NEARLY_FULL));
+    emit_thread_search(&writing);
+    for (int32_t depth = 0; depth < MOST_CAPTURED_FRAMES; depth++)
+        emit_frame(&writing, depth);
+    ARRAY_FREE_EACH(jump, &writing.to_end, emit_label(code, *jump));
+    emit_sum(code, BPF_REG_1, CAPTURE, 0);
+    emit_number(code, BPF_REG_2, BPF_RB_NO_WAKEUP);
+    emit_call(code, BPF_FUNC_ringbuf_submit);
+    emit_exit(code, event == CAPTURE_AT_PROBE);
+    const int program =
+        knows_kernel ? bpf_prog_load(event == CAPTURE_AT_PROBE ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_PERF_EVENT,
+                                     "perf_leak_lines", PROGRAM_LICENCE, code->items, code->count, NULL)
+                     : -1;
+    ARRAY_FREE(code);
+    return program;
+}
+
+/* It stops the reader after each. */
+static int keep_capture(void *context, void *data, size_t size)
+{
+    (void)size;
+    struct capturer *capturer = context;
+    const struct capture *capture = data;
+    memcpy(&capturer->next, capture, offsetof(struct capture, frames) + capture->depth * sizeof *capture->frames);
+    capturer->has_next = true;
+    return -1;
+}
+
+struct error *capturer_init(struct capturer *capturer, const struct python_layout *layout,
+                            enum capture_event event)
+{
+    *capturer = (struct capturer){layout, -1, -1, -1, .ring = -1};
+    struct btf *types = load_kernel_types();
+    if (!types)
+        return error_new("that takes root, and a kernel with BTF");
+    capturer->processes = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, WORD, WORD, MOST_PROCESSES, NULL);
+    capturer->threads = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 2 * WORD, WORD, 8 * MOST_THREADS, NULL);
+    capturer->ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, RING_SIZE, NULL);
+    capturer->program = load_program(capturer, types, event);
+    if (capturer->program >= 0)
+        capturer->reader = ring_buffer__new(capturer->ring, keep_capture, capturer, NULL);
+    struct error *error = capturer->reader ? NULL : error_from_errno("the kernel refuses the BPF program");
+    btf__free(types);
+    return error;
+}
+
+void capturer_deinit(struct capturer *capturer)
+{
+    if (!capturer->layout)
+        return;
+    ring_buffer__free(capturer->reader);
+    close_pointee(&capturer->program);
+    close_pointee(&capturer->processes);
+    close_pointee(&capturer->threads);
+    close_pointee(&capturer->ring);
+    *capturer = (struct capturer){0};
+}
+
+bool capturer_add_process(const struct capturer *capturer, int32_t pid, uint64_t thread_list)
+{
+    const uint64_t family = proc_stack_base(proc_live_thread(pid));
+    return family != 0 && bpf_map_update_elem(capturer->processes, &family, &thread_list, BPF_ANY) == 0;
+}
+
+bool capturer_attach(const struct capturer *capturer, int event)
+{
+    return ioctl(event, PERF_EVENT_IOC_SET_BPF, capturer->program) == 0;
+}
+
+const struct capture *capturer_take(struct capturer *capturer, nanoseconds time)
+{
+    if (!capturer->has_next && capturer->reader)
+        ring_buffer__consume(capturer->reader);
+    if (!capturer->has_next || capturer->next.time > time)
+        return NULL;
+    capturer->has_next = false;
+    return &capturer->next;
+}

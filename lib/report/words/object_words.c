@@ -1,0 +1,86 @@
+#include "report/words/object_words.h"
+
+#include "report/stack_text.h"
+
+#define MOST_CALLERS 2
+
+static const struct scan_step *find_objects_step(const struct subject *subject)
+{
+    const struct account_row *row = subject->conclusion->row;
+    const struct scan_path *path = !row ? NULL : row->holder ? &row->holder->path : row->loss ? &row->loss->path : NULL;
+    const struct scan_step *step = path && row_has_blocks(row) ? leading_objects(&subject->change->latest.result, path) : NULL;
+    return step && row->loss ? path->steps : step;
+}
+
+static void add_watched_lines(const struct subject *subject, struct row_objects *objects)
+{
+    const struct objects_origin *origin = subject->findings ? subject->findings->origin : NULL;
+    const struct account_row *row = subject->conclusion->row;
+    if (!origin || !origin->type || strcmp(origin->type, objects->type) != 0 ||
+        strcmp(origin->holder ?: "", row->holder ? row->holder->name : "") != 0)
+        return;
+    ARRAY_FOR_EACH(frame, &origin->frames)
+        ARRAY_PUSH(&objects->lines, (struct location){frame->function, .file = frame->file, .line = frame->line,
+                                                      .is_python = true, .role = (uint8_t)role_of_python(frame->file)});
+    objects->are_made_there = objects->lines.count > 0;
+}
+
+struct row_objects objects_of_row(const struct subject *subject)
+{
+    const struct scan_step *step = find_objects_step(subject);
+    if (!step || !subject->change->latest.result.groups.items[step->group].type)
+        return (struct row_objects){0};
+    struct row_objects objects = {subject->change->latest.result.groups.items[step->group].type, .count = step->amount.blocks};
+    add_watched_lines(subject, &objects);
+    const struct account_row *row = subject->conclusion->row;
+    const struct finding *finding = row->says >= SAYS_DOUBT ? finding_of_account_row(subject, row) : NULL;
+    if (finding && !objects.are_made_there)
+        symbolize_stack(subject->findings->symbolizer, finding->members[0]->stack, &objects.lines);
+    ARRAY_KEEP_IF(location, &objects.lines, location->is_python);
+    return objects;
+}
+
+void row_objects_deinit(struct row_objects *objects)
+{
+    ARRAY_FREE(&objects->lines);
+}
+
+char *describe_objects(const struct row_objects *objects, size_t width, bool has_place)
+{
+    AUTO_FREE char *type = clip_name(objects->type, width);
+    char *text = must_format("%s %s", format_count(objects->count).text, type);
+    const struct location *line = has_place ? backtrace_python_line(&objects->lines) : NULL;
+    if (line) {
+        AUTO_FREE char *place = location_place(line);
+        AUTO_FREE char *clipped = clip_name(place, width);
+        must_append(&text, "", objects->are_made_there ? " made at %s" : ", from %s", clipped);
+    }
+    return text;
+}
+
+char *describe_python_lines(const location_array *locations)
+{
+    const struct location *first = backtrace_python_line(locations);
+    char *text = NULL;
+    size_t count = 0;
+    for (const struct location *at = first; first && at <= ARRAY_LAST(locations) && count <= MOST_CALLERS; at++) {
+        if (!at->is_python || at->role != first->role || is_installed_python(at->file) != is_installed_python(first->file))
+            continue;
+        AUTO_FREE char *function = location_label(at);
+        AUTO_FREE char *place = location_place(at);
+        AUTO_FREE char *printable = clip_name(place, OPENING_WIDTH);
+        must_append(&text, " < ", "%s %s", function, printable);
+        count++;
+    }
+    return text;
+}
+
+const char *advise_on_lost_objects(const struct subject *subject)
+{
+    const struct scan_loss *loss = subject->conclusion->row->loss;
+    if (!loss || !find_objects_step(subject))
+        return NULL;
+    return loss->shape == LOSS_CYCLE
+               ? "break their cycle; the collector is off, or C code has leaked a reference to them."
+               : "C code has leaked them; look for a missing Py_DECREF in what makes or is given them.";
+}

@@ -1,0 +1,23 @@
+/* What a row of the account has of a runtime's objects, and which lines of Python made them. */
+#pragma once
+
+#include "report/words/account_words.h"
+
+/* Of the conclusion's row. All zeros unless it has many objects. */
+struct row_objects {
+    const char *type;
+    uint64_t count;
+    location_array lines; /* only Python's, the innermost first */
+    bool are_made_there;  /* else the lines are those of a traced block that they keep */
+};
+
+struct row_objects objects_of_row(const struct subject *subject);
+void row_objects_deinit(struct row_objects *objects);
+
+/* "60,000 Visit made at app.py:31" */
+char *describe_objects(const struct row_objects *objects, size_t width, bool has_place) NEVER_NULL;
+/* "Visit.__init__ app.py:12 < index app.py:31", without the libraries' inner frames. NULL if there
+ * is no line of Python. */
+char *describe_python_lines(const location_array *locations);
+/* NULL unless the row is a loss of objects. */
+const char *advise_on_lost_objects(const struct subject *subject);
