@@ -103,6 +103,17 @@ static double add_owners(struct account *account)
     return inherited;
 }
 
+static void add_gains_in_pools(struct account *account)
+{
+    const struct scan_result *latest = &account->change->latest.result;
+    const double *gains = account->change->gains.of_kind;
+    for (size_t i = 0; i < latest->kinds.count && gains && latest->runtime; i++) {
+        const struct block_kind *kind = &latest->kinds.items[i];
+        if (group_is_in_pools(&latest->groups.items[kind->group]))
+            account_row_of_owner(account, table_of_owner(kind), kind->owner)->gained_in_pools += gains[i];
+    }
+}
+
 static void add_kinds(struct account *account, enum engine engine)
 {
     const struct scan_result *latest = &account->change->latest.result;
@@ -272,8 +283,10 @@ void account_open(struct account *account, const struct account_sources *sources
     const bool is_walked = latest->parts.count > 0 && !latest->result.is_traced_only;
     const double inherited = is_walked ? add_owners(account) : 0;
     add_kinds(account, sources->engine);
-    if (is_walked)
+    if (is_walked) {
+        add_gains_in_pools(account);
         add_walked_parts(account, inherited);
+    }
     if (latest->parts.count > 0)
         add_scanned_classes(account, is_walked);
     follow_counters(account, sources);

@@ -42,6 +42,7 @@ struct account_row {
     bool has_other_holders;
     /* Between the scans, by the allocator's sizes, and without what only changed its holder: */
     double gained_bytes, gained_blocks;
+    double gained_in_pools; /* of those bytes: no trace sees them */
     bool adds_to_long_past;
 
     enum trace_says says;

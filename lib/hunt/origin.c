@@ -29,12 +29,6 @@ static bool is_wanted(const struct scan_result *result, const struct block_kind 
                           : wanted->holder && strcmp(result->holders.items[kind->owner].name, wanted->holder) == 0);
 }
 
-static bool is_in_pools(const struct scan_group *group)
-{
-    return group->type_source == TYPE_BY_RUNTIME && group->size % PY_BLOCK_UNIT == 0 &&
-           group->size <= PY_BLOCK_UNIT * PY_BLOCK_SIZES;
-}
-
 /* The process and the size that have most of them. */
 static void choose_process(const struct scan_sum *latest, struct wanted *wanted)
 {
@@ -42,7 +36,7 @@ static void choose_process(const struct scan_sum *latest, struct wanted *wanted)
     ARRAY_FOR_EACH(part, &latest->parts) {
         const struct scan_result *result = &part->scan->result;
         ARRAY_FOR_EACH(kind, &result->kinds) {
-            if (kind->blocks > most && is_wanted(result, kind, wanted) && is_in_pools(&result->groups.items[kind->group])) {
+            if (kind->blocks > most && is_wanted(result, kind, wanted) && group_is_in_pools(&result->groups.items[kind->group])) {
                 most = kind->blocks;
                 wanted->pid = result->pid;
                 wanted->size = result->groups.items[kind->group].size;
@@ -56,7 +50,7 @@ static bool is_mostly_in_pools(const struct scan_result *result, const struct sc
 {
     uint64_t bytes = 0;
     ARRAY_FOR_EACH(kind, &result->kinds)
-        if (!kind->is_lost && &result->holders.items[kind->owner] == holder && is_in_pools(&result->groups.items[kind->group]))
+        if (!kind->is_lost && &result->holders.items[kind->owner] == holder && group_is_in_pools(&result->groups.items[kind->group]))
             bytes += kind->blocks * result->groups.items[kind->group].size;
     return bytes >= holder->amount.bytes / LEAST_SHARE;
 }

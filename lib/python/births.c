@@ -18,7 +18,7 @@
 #define REST_FOR_WRITE (UINT64_C(100) * 1000) /* so a slot takes a twentieth of its time at most */
 #define LONGEST_CLASS_NAME 256
 
-static uint32_t read_pool_header(const struct births *births, uint64_t pool, struct pool_header *header)
+static uint32_t read_pool_header(const struct births *births, uint64_t pool, struct python_pool *header)
 {
     const struct python_memory *memory = &births->live.memory;
     return pool % memory->layout->pool_size == 0 && memory->read(memory->context, pool, header, sizeof *header)
@@ -36,9 +36,9 @@ static uint64_t find_pools(const struct births *births, const range_array *varia
             memory->read(memory->context, page, words, sizeof words);
             for (size_t i = 0; i < COUNT_OF(words); i++) {
                 const uint64_t at = page + i * WORD;
-                struct pool_header header;
+                struct python_pool header;
                 const uint32_t size = words[i] > UINT32_MAX ? read_pool_header(births, words[i], &header) : 0;
-                if (size > 0 && header.previous == at - offsetof(struct pool_header, next))
+                if (size > 0 && header.previous == at - offsetof(struct python_pool, next))
                     return at + births->size - size;
             }
         }
@@ -125,7 +125,7 @@ static bool is_the_class(const struct births *births, uint64_t type)
            memcmp(name, births->class, size) == 0;
 }
 
-static void learn_class(struct births *births, const uint64_t *pool, const struct pool_header *header)
+static void learn_class(struct births *births, const uint64_t *pool, const struct python_pool *header)
 {
     const uint64_t last = MIN(PY_GUARD_SIZE + PY_MANAGED_SIZE + PY_LINKS_SIZE, births->size - PY_SIZE);
     for (uint64_t block = sizeof *header; block < header->untouched && !births->type; block += births->size) {
@@ -152,7 +152,7 @@ static uint64_t choose_block(struct births *births)
     const uint64_t start = python_word(memory, births->pools);
     const uint32_t pool_size = memory->layout->pool_size;
     uint64_t pool[LARGEST_POOL / WORD];
-    struct pool_header header;
+    struct python_pool header;
     if (read_pool_header(births, start, &header) != births->size ||
         !memory->read(memory->context, start, pool, header.untouched))
         return 0;

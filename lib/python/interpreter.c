@@ -26,9 +26,10 @@ static ALWAYS_INLINE bool search_variables(const struct search *search, const ra
         memory->read(memory->context, range->start, words + CHUNK_WORDS, CHUNK_WORDS * WORD);
         for (uint64_t at = range->start; at < range->end; at += CHUNK_WORDS * WORD) {
             memcpy(words, words + CHUNK_WORDS, CHUNK_WORDS * WORD);
-            memory->read(memory->context, at + CHUNK_WORDS * WORD, words + CHUNK_WORDS,
-                         CHUNK_WORDS * WORD);
-            for (size_t i = 0; i < CHUNK_WORDS; i++)
+                        memset(words + CHUNK_WORDS, 0, CHUNK_WORDS * WORD);
+            if (at + CHUNK_WORDS * WORD < range->end)
+                memory->read(memory->context, at + CHUNK_WORDS * WORD, words + CHUNK_WORDS, CHUNK_WORDS * WORD);
+for (size_t i = 0; i < CHUNK_WORDS; i++)
                 if (test(search, at + i * WORD, words + i))
                     return true;
         }
@@ -151,8 +152,8 @@ bool python_collects(const struct python_memory *memory, uint64_t interpreter)
             int32_t threshold;
         } state;
         _Static_assert(offsetof(__typeof__(state), head) == PY_GENERATIONS_AFTER_ENABLED, "");
-        if (is_generation(memory, first + PY_GENERATION_SIZE) &&
-            is_generation(memory, first + 3 * PY_GENERATION_SIZE) &&
+        if (is_generation(memory, first) && is_generation(memory, first + PY_GENERATION_SIZE) &&
+            is_generation(memory, first + UINT64_C(2) * PY_GENERATION_SIZE) &&
             memory->read(memory->context, first - PY_GENERATIONS_AFTER_ENABLED, &state, sizeof state))
             return state.enabled != 0 && state.threshold != 0;
     }

@@ -43,7 +43,7 @@ const struct python_layout *python_layout_of(unsigned minor)
     return NULL;
 }
 
-uint32_t pool_block_size(const struct python_layout *layout, const struct pool_header *header)
+uint32_t pool_block_size(const struct python_layout *layout, const struct python_pool *header)
 {
     const uint32_t size = (header->size_index + 1) * PY_BLOCK_UNIT;
     const bool is_pool = header->size_index < PY_BLOCK_SIZES &&

@@ -112,7 +112,7 @@ struct python_layout {
     } interpreter;
 };
 
-struct pool_header {
+struct python_pool {
     uint32_t used, unused;
     uint64_t free_list;
     uint64_t next, previous; /* among the pools of its size that have room */
@@ -121,7 +121,7 @@ struct pool_header {
 };
 
 /* The size of its blocks; 0 if it is no pool's header. */
-uint32_t pool_block_size(const struct python_layout *layout, const struct pool_header *header);
+uint32_t pool_block_size(const struct python_layout *layout, const struct python_pool *header);
 
 /* NULL if it is unknown. */
 const struct python_layout *python_layout_of(unsigned minor);

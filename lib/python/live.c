@@ -2,6 +2,7 @@
 
 #include "base/io/file.h"
 #include "elf/engine.h"
+#include "process/image/live/pagemap.h"
 #include "process/proc.h"
 
 #include <unistd.h>
@@ -27,10 +28,24 @@ void live_memory_close(struct live_memory *live)
     close_pointee(&live->descriptor);
 }
 
+/* Reading any other page would fault it in, and the process would seem to grow. */
+static void add_used_pages(int pagemap, struct address_range range, range_array *ranges)
+{
+    const uint64_t size = (uint64_t)getpagesize();
+    const size_t count = (range.end - range.start) / size;
+    AUTO_FREE uint64_t *entries = must_alloc(count + 1, sizeof *entries);
+    if (pread(pagemap, entries, count * sizeof *entries, (off_t)(range.start / size * sizeof *entries)) < 0)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED) && !(entries[i] & ENTRY_FILE))
+            ranges_extend(ranges, (struct address_range){range.start + i * size, range.start + (i + 1) * size});
+}
+
 range_array find_python_variables(int32_t pid)
 {
     CLEANUP(proc_maps_deinit) struct proc_maps maps;
     error_free(proc_read_maps(proc_live_thread(pid), &maps));
+    AUTO_CLOSE int pagemap = proc_open(proc_live_thread(pid), "pagemap");
     range_array ranges = {0};
     const char *program = NULL;
     uint64_t end_of_data = 0;
@@ -42,9 +57,8 @@ range_array find_python_variables(int32_t pid)
                              (strcmp(mapping->path, program) == 0 ||
                               engine_of_file(mapping->path, NULL) == ENGINE_CPYTHON);
         if (is_data || (!is_file && is_writable && mapping->start == end_of_data))
-            ranges_extend(&ranges, (struct address_range){mapping->start,
-                                                          MIN(mapping->end, mapping->start + LARGEST_VARIABLES)});
-        end_of_data = is_data ? mapping->end : 0;
+                        add_used_pages(pagemap, (struct address_range){mapping->start, MIN(mapping->end, mapping->start + LARGEST_VARIABLES)}, &ranges);
+end_of_data = is_data ? mapping->end : 0;
     }
     return ranges;
 }

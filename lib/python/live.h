@@ -12,5 +12,5 @@ struct live_memory {
 void live_memory_open(struct live_memory *live, int32_t pid, const struct python_layout *layout);
 void live_memory_close(struct live_memory *live);
 
-/* Those of the program and of libpython. */
+/* Those of the program and of libpython, as far as it has written them. */
 range_array find_python_variables(int32_t pid);

@@ -23,6 +23,18 @@ while True:
         assert b" 200 " in server.recv(4096)
     time.sleep(0.001)
 """
+# It is ready once every cache has had time to fill.
+NUMBERED_CLIENT = """
+import itertools, socket, sys, time
+for number in itertools.count():
+    with socket.socket(socket.AF_UNIX) as server:
+        server.connect(sys.argv[1])
+        server.sendall(b"GET /%d HTTP/1.0\\r\\n\\r\\n" % number)
+        assert b" 200 " in server.makefile("rb").read()
+    if number == 1000:
+        print("ready", flush=True)
+    time.sleep(0.002)
+"""
 
 
 @contextlib.contextmanager

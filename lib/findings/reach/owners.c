@@ -127,6 +127,11 @@ static struct links link_findings(struct findings *findings)
     return links;
 }
 
+static double traceable_gain(const struct account_row *row)
+{
+    return fmax(row->gained_bytes - fmax(row->gained_in_pools, 0), 0);
+}
+
 /* For each finding that leaks: its part of what its rows gained. */
 static double *divide_gains(const struct findings *findings, const struct links *links)
 {
@@ -138,7 +143,7 @@ static double *divide_gains(const struct findings *findings, const struct links 
             claimed[link->row] += link->bytes;
     ARRAY_FOR_EACH(link, &links->list)
         if (findings->list.items[link->finding].verdict == VERDICT_LEAK)
-            gains[link->finding] += fmax(account->rows.items[link->row].gained_bytes, 0) *
+            gains[link->finding] += traceable_gain(&account->rows.items[link->row]) *
                                     link->bytes / claimed[link->row];
     return gains;
 }
@@ -295,7 +300,7 @@ static void lend_traced_rates(struct findings *findings, const struct links *lin
     }
     for (size_t i = 0; i < account->first_kind; i++) {
         struct account_row *row = &account->rows.items[i];
-        if (lent[i] == 0 ||
+        if (lent[i] == 0 || row->gained_in_pools > 0 ||
             (lent[i] < row->rate && !account->trend.swings && !has_few_traced_blocks(row)))
             continue;
         if (findings->list.items[row->finding].reach.is_compared)

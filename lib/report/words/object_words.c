@@ -45,6 +45,15 @@ void row_objects_deinit(struct row_objects *objects)
     ARRAY_FREE(&objects->lines);
 }
 
+char *clip_dotted_name(const char *name, size_t width)
+{
+    const char *rest = name;
+    while (strlen(rest) + (rest == name ? 0 : strlen("...")) > width && strchr(rest, '.'))
+        rest = strchr(rest, '.') + 1;
+    AUTO_FREE char *shorter = must_format("%s%s", rest == name ? "" : "...", rest);
+    return clip_name(shorter, width);
+}
+
 char *describe_objects(const struct row_objects *objects, size_t width, bool has_place)
 {
     AUTO_FREE char *type = clip_name(objects->type, width);

@@ -14,6 +14,8 @@ struct row_objects {
 struct row_objects objects_of_row(const struct subject *subject);
 void row_objects_deinit(struct row_objects *objects);
 
+/* "...server.history": like clip_name, but without its first parts rather than its end. */
+char *clip_dotted_name(const char *name, size_t width) NEVER_NULL;
 /* "60,000 Visit made at app.py:31" */
 char *describe_objects(const struct row_objects *objects, size_t width, bool has_place) NEVER_NULL;
 /* "Visit.__init__ app.py:12 < index app.py:31", without the libraries' inner frames. NULL if there

@@ -16,6 +16,7 @@
 struct detail {
     size_t name_width;
     bool has_holder, has_place, has_count;
+    size_t dotted_width; /* of a runtime's variable, unless 0 */
 };
 
 static const struct resource_kind *resource_of_subject(const struct subject *subject)
@@ -107,7 +108,10 @@ static char *describe_blocks(const struct subject *subject, struct detail detail
     CLEANUP(row_objects_deinit) struct row_objects objects = objects_of_row(subject);
     if (objects.type) {
         AUTO_FREE char *what = describe_objects(&objects, detail.name_width, detail.has_place);
-        AUTO_FREE char *holder = row->holder ? describe_row_holder(row, detail.name_width) : NULL;
+        AUTO_FREE char *name = clip_dotted_name(row->name ?: "", detail.dotted_width ?: detail.name_width);
+        struct account_row shorter = *row;
+        shorter.name = name;
+        AUTO_FREE char *holder = row->holder ? describe_row_holder(&shorter, detail.name_width) : NULL;
         return holder ? must_format("%s keep%s %s", holder, row->has_other_holders ? "" : "s", what)
                       : must_format("it has lost %s", what);
     }
@@ -329,11 +333,8 @@ static char *describe_weight(const struct subject *subject)
 
 void opening_init(struct opening *opening, const struct subject *subject)
 {
-    static const struct detail details[] = {{60, true, true, true},    {60, true, true, false},
-                                            {60, true, false, false},  {60, false, true, false},
-                                            {60, false, false, false}, {32, false, false, false},
-                                            {20, false, false, false}, {10, false, false, false}};
-    *opening =
+    static const struct detail details[] = {{60, true, true, true, 0}, {60, true, true, false, 0}, {60, true, true, false, 28}, {60, true, true, false, 18}, {60, true, false, false, 0}, {60, false, true, false, 0}, {60, false, false, false, 0}, {32, false, false, false, 0}, {20, false, false, false, 0}, {10, false, false, false, 0}};
+*opening =
         (struct opening){.weight = describe_weight(subject), .next = describe_next_step(subject)};
     for (size_t i = 0; i < COUNT_OF(details) && (i == 0 || strlen(opening->answer) > OPENING_WIDTH);
          i++) {

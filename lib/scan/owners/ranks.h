@@ -6,7 +6,7 @@
 #include "scan/owners/claims.h"
 
 enum rank {
-    RANK_TYPED, /* DWARF says that a pointer is there */
+    RANK_TYPED, /* DWARF or a runtime says that a pointer is there */
     RANK_EXACT,
     RANK_INNER,
     /* From here on, even a good pointer from the least believed kind of root comes first. */

@@ -130,6 +130,7 @@ OUT_OF_LINE static bool decide(struct search *search, uint32_t block, const stru
     const struct slot *slot = &pointer.origin.slot;
     const bool is_bytes =
         type->shape ? !pointer.origin.is_guess && !slot->is_unclear : own->are_bytes;
+    pointer.origin.slot.is_pointer |= type->object != NULL;
     pointer.rank = type->object || is_owning(&search->ownership, own->size, word, target_size)
                        ? rank_by_form(edge, slot)
                        : rank_unless_owning(edge, slot, is_bytes, target);
@@ -216,7 +217,7 @@ static void follow_root(struct search *search, uint32_t index)
             .name = {holding.shape, offset, 0}};
         if (root->place && root->place->has_no_path)
             pointer.origin.node = outline_overflow_of(claims->outline, pointer.origin.node);
-        pointer.rank = root->is_dead ? RANK_HIDDEN : root->place ? RANK_EXACT
+        pointer.rank = root->is_dead ? RANK_HIDDEN : root->place ? RANK_TYPED
                            : rank_in_root(edge, &pointer.origin.slot, target, &holding, is_still);
         struct decision decision;
         follow(search, &pointer, &decision);

@@ -1,5 +1,6 @@
 #include "scan/result/result.h"
 
+#include "python/layout.h"
 #include "base/text.h"
 
 #define MANY_OBJECTS 4
@@ -101,4 +102,10 @@ const struct scan_step *leading_objects(const struct scan_result *result, const 
         first = first ?: step;
     }
     return first;
+}
+
+bool group_is_in_pools(const struct scan_group *group)
+{
+    return group->type_source == TYPE_BY_RUNTIME && group->size % PY_BLOCK_UNIT == 0 &&
+           group->size <= (uint64_t)PY_BLOCK_UNIT * PY_BLOCK_SIZES;
 }

@@ -174,6 +174,9 @@ uint32_t block_kinds_find(const block_kinds *kinds, struct block_kind wanted);
  * program's own than a container. NULL if there is none. */
 const struct scan_step *leading_objects(const struct scan_result *result, const struct scan_path *path);
 
+/* Whether a runtime has such blocks in pools of its own, where no trace sees them. */
+bool group_is_in_pools(const struct scan_group *group);
+
 /* A variable that has only its place for a name. */
 bool holder_is_unnamed(const struct scan_holder *holder);
 

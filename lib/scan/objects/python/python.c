@@ -68,7 +68,7 @@ static void keep_records(const struct word_filter *filter, const struct sighting
     }
     for (size_t i = 0; i < count; i += PAGE_WORDS)
         if ((raw->start + i * WORD_SIZE) % layout->pool_size == 0)
-            raw_keep_all(raw, i, sizeof(struct pool_header) / WORD_SIZE);
+            raw_keep_all(raw, i, sizeof(struct python_pool) / WORD_SIZE);
     /* A type may have begun in the part before. */
     raw_keep_all(raw, 0, MIN(count, TYPE_WORDS));
 }
