@@ -73,6 +73,7 @@ sources = files(
   'process/cgroup_search.c',
   'process/charge.c',
   'process/bpf_code.c',
+  'process/bpf_ring.c',
   'process/child.c',
   'process/exit_watch.c',
   'process/proc.c',

@@ -80,12 +80,6 @@ void births_deinit(struct births *births)
     live_memory_close(&births->live);
 }
 
-/* A free slot has zero there, or the address of the next. */
-static bool is_alive(uint64_t count)
-{
-    return (uint32_t)count != 0 && (uint16_t)(count >> 32) == 0;
-}
-
 static void note_birth(struct births *births, struct watched_slot *slot, const struct capture *capture)
 {
     slot->has_object = true;
@@ -105,9 +99,9 @@ void births_follow(struct births *births, nanoseconds time)
         for (struct watched_slot *slot = births->slots; slot < births->slots + WATCHED_SLOTS; slot++) {
             if (slot->block + births->offset != capture->subject)
                 continue;
-            if (!is_alive(capture->value))
+            if (!is_live_count(capture->value))
                 slot->has_object = false;
-            else if (!is_alive(slot->count) || ((uint32_t)capture->value == 1 && (uint32_t)slot->count > 2))
+            else if (!is_live_count(slot->count) || ((uint32_t)capture->value == 1 && (uint32_t)slot->count > 2))
                 note_birth(births, slot, capture);
             slot->count = capture->value;
             slot->writes++;
@@ -132,7 +126,7 @@ static void learn_class(struct births *births, const uint64_t *pool, const struc
         for (uint64_t at = 0; at <= last && !births->type; at += PY_LINKS_SIZE) {
             const uint64_t *object = &pool[(block + at) / WORD];
             births->offset = at;
-            births->type = is_alive(object[0]) && is_the_class(births, object[1]) ? object[1] : 0;
+            births->type = is_live_count(object[0]) && is_the_class(births, object[1]) ? object[1] : 0;
         }
     }
 }
@@ -203,7 +197,7 @@ static void choose_slot(struct births *births, struct watched_slot *slot, nanose
         return;
     }
     slot->count = python_word(&births->live.memory, slot->block + births->offset);
-    if (is_alive(slot->count) && python_word(&births->live.memory, slot->block + births->offset + PY_TYPE) == births->type) {
+    if (is_live_count(slot->count) && python_word(&births->live.memory, slot->block + births->offset + PY_TYPE) == births->type) {
         births->lead = MIN(2 * births->lead, LARGEST_POOL / PY_BLOCK_UNIT);
         release_slot(slot, now);
     } else {

@@ -5,7 +5,6 @@
 #include "process/bpf_code.h"
 #include "process/proc.h"
 
-#include <bpf/libbpf.h>
 #include <linux/bpf_perf_event.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
@@ -33,7 +32,7 @@ enum {
     TIME = -32,
     SPARE = -40,
     COPY = -256,
-    CODE_COPY = -384,
+    CODE_COPY = -448,
 };
 
 struct writing {
@@ -171,16 +170,21 @@ static void emit_thread_search(struct writing *writing)
     emit_sum(code, AT, CONTEXT, 0);
 }
 
-#define MARKED_MEMBERS(code) {(code).first_line, (code).file, (code).name, (code).lines}
+/* Places in a copy of the code that has the sample of its line table behind it. */
+#define MARKED_PLACES(code) \
+    {(code).first_line, (code).file, (code).name, (code).lines, (code).lines + WORD, \
+     (code).lines + 3 * WORD, (code).lines + 3 * WORD + 4, (code).lines + 4 * WORD, (code).lines + 4 * WORD + 4}
+#define MARK_FACTOR 1000003
 
-uint32_t mark_of_code(const struct python_layout *layout, const unsigned char *code)
+uint32_t mark_of_code(const struct python_layout *layout, const void *code, const void *table_sample)
 {
-    const uint32_t members[] = MARKED_MEMBERS(layout->code);
+    const uint32_t places[] = MARKED_PLACES(layout->code);
+    const uint32_t end = layout->code.lines + WORD;
     uint32_t mark = 0;
-    for (size_t i = 0; i < COUNT_OF(members); i++) {
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
         uint32_t part;
-        memcpy(&part, code + members[i], sizeof part);
-        mark = mark * 31 + part;
+        memcpy(&part, places[i] < end ? (const char *)code + places[i] : (const char *)table_sample + places[i] - end, sizeof part);
+        mark = mark * MARK_FACTOR + part;
     }
     return mark;
 }
@@ -188,14 +192,18 @@ uint32_t mark_of_code(const struct python_layout *layout, const unsigned char *c
 /* The same, of the code in CONTEXT, into register 0. */
 static void emit_mark(program_code *code, const struct python_layout *layout)
 {
-    const uint32_t members[] = MARKED_MEMBERS(layout->code);
-    emit_read(code, BPF_FUNC_probe_read_user, CODE_COPY, layout->code.lines + WORD - members[0],
-              CONTEXT, members[0]);
+    const uint32_t places[] = MARKED_PLACES(layout->code);
+    const int32_t lines = CODE_COPY + (int32_t)layout->code.lines;
+    emit_read(code, BPF_FUNC_probe_read_user, CODE_COPY + (int32_t)places[0], layout->code.lines + WORD - places[0], CONTEXT, places[0]);
+    emit_load(code, CONTEXT, STACK, lines);
+    emit_read(code, BPF_FUNC_probe_read_user, lines + WORD, TABLE_SAMPLE_SIZE - WORD, CONTEXT, PY_SIZE);
+    emit_load(code, BPF_REG_0, STACK, lines + WORD);
+    emit(code, BPF_ALU64 | BPF_ADD | BPF_X, CONTEXT, BPF_REG_0, 0, 0);
+    emit_read(code, BPF_FUNC_probe_read_user, lines + TABLE_SAMPLE_SIZE, WORD, CONTEXT, PY_BYTES_DATA - WORD);
     emit_number(code, BPF_REG_0, 0);
-    for (size_t i = 0; i < COUNT_OF(members); i++) {
-        emit(code, BPF_ALU | BPF_MUL, BPF_REG_0, 0, 0, 31);
-        emit(code, BPF_LDX | BPF_MEM | BPF_W, BPF_REG_1, STACK,
-             (int16_t)(CODE_COPY + (int32_t)(members[i] - members[0])), 0);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        emit(code, BPF_ALU | BPF_MUL, BPF_REG_0, 0, 0, MARK_FACTOR);
+        emit(code, BPF_LDX | BPF_MEM | BPF_W, BPF_REG_1, STACK, (int16_t)(CODE_COPY + (int32_t)places[i]), 0);
         emit(code, BPF_ALU | BPF_ADD | BPF_X, BPF_REG_0, BPF_REG_1, 0, 0);
     }
 }
@@ -214,10 +222,14 @@ static void emit_frame(struct writing *writing, int32_t depth)
     emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, code), CONTEXT);
     emit_load(code, BPF_REG_0, STACK, COPY + (int32_t)frame->position);
     emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, position), BPF_REG_0);
+    emit(code, BPF_LDX | BPF_MEM | BPF_B, COUNT, STACK, (int16_t)(COPY + (int32_t)frame->entry), 0);
+    emit_number(code, BPF_REG_0, 0);
+    /* A read that faults is slow. */
+    const size_t is_empty = emit_branch(code, BPF_JGE, COUNT, frame->are_entries_empty ? (int32_t)frame->least_entry : INT32_MAX);
     emit_mark(code, writing->capturer->layout);
-    emit(code, BPF_LDX | BPF_MEM | BPF_B, BPF_REG_1, STACK, (int16_t)(COPY + (int32_t)frame->entry), 0);
-    emit(code, BPF_ALU64 | BPF_LSH, BPF_REG_1, 0, 0, 32);
-    emit(code, BPF_ALU64 | BPF_OR | BPF_X, BPF_REG_0, BPF_REG_1, 0, 0);
+    emit_label(code, is_empty);
+    emit(code, BPF_ALU64 | BPF_LSH, COUNT, 0, 0, 32);
+    emit(code, BPF_ALU64 | BPF_OR | BPF_X, BPF_REG_0, COUNT, 0, 0);
     emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, mark), BPF_REG_0);
     emit(code, BPF_ST | BPF_MEM | BPF_DW, CAPTURE, 0, offsetof(struct capture, depth), depth + 1);
 }
@@ -247,17 +259,6 @@ static int load_program(const struct capturer *capturer, const struct btf *types
     return program;
 }
 
-/* It stops the reader after each. */
-static int keep_capture(void *context, void *data, size_t size)
-{
-    (void)size;
-    struct capturer *capturer = context;
-    const struct capture *capture = data;
-    memcpy(&capturer->next, capture, offsetof(struct capture, frames) + capture->depth * sizeof *capture->frames);
-    capturer->has_next = true;
-    return -1;
-}
-
 struct error *capturer_init(struct capturer *capturer, const struct python_layout *layout,
                             enum capture_event event)
 {
@@ -269,10 +270,9 @@ struct error *capturer_init(struct capturer *capturer, const struct python_layou
     capturer->threads = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 2 * WORD, WORD, 8 * MOST_THREADS, NULL);
     capturer->ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, RING_SIZE, NULL);
     capturer->program = load_program(capturer, types, event);
-    if (capturer->program >= 0)
-        capturer->reader = ring_buffer__new(capturer->ring, keep_capture, capturer, NULL);
-    struct error *error = capturer->reader ? NULL : error_from_errno("the kernel refuses the BPF program");
-    btf__free(types);
+        struct error *error = capturer->program >= 0 && bpf_ring_open(&capturer->reader, capturer->ring, RING_SIZE)
+                              ? NULL : error_from_errno("the kernel refuses the BPF program");
+btf__free(types);
     return error;
 }
 
@@ -280,7 +280,7 @@ void capturer_deinit(struct capturer *capturer)
 {
     if (!capturer->layout)
         return;
-    ring_buffer__free(capturer->reader);
+    bpf_ring_close(&capturer->reader);
     close_pointee(&capturer->program);
     close_pointee(&capturer->processes);
     close_pointee(&capturer->threads);
@@ -301,10 +301,5 @@ bool capturer_attach(const struct capturer *capturer, int event)
 
 const struct capture *capturer_take(struct capturer *capturer, nanoseconds time)
 {
-    if (!capturer->has_next && capturer->reader)
-        ring_buffer__consume(capturer->reader);
-    if (!capturer->has_next || capturer->next.time > time)
-        return NULL;
-    capturer->has_next = false;
-    return &capturer->next;
+        return bpf_ring_take(&capturer->reader, time);
 }

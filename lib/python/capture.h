@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "process/bpf_ring.h"
 #include "python/layout.h"
 
 #define MOST_CAPTURED_FRAMES 48
@@ -31,9 +32,7 @@ enum capture_event {
 struct capturer {
     const struct python_layout *layout;
     int program, processes, threads, ring;
-    struct ring_buffer *reader;
-    struct capture next;
-    bool has_next;
+    struct bpf_ring reader;
 };
 
 /* It must not move, and needs capturer_deinit whatever the outcome. */
@@ -51,6 +50,9 @@ bool capturer_attach(const struct capturer *capturer, int event);
  * dropped for want of room, a thousand have no frames. */
 const struct capture *capturer_take(struct capturer *capturer, nanoseconds time);
 
+/* A line table's length, a word that is not used, and its first and last eight bytes. */
+#define TABLE_SAMPLE_SIZE 32
+
 /* Tells a code object from another that has come to the same address. `code` is all of it up to its
  * line table. */
-uint32_t mark_of_code(const struct python_layout *layout, const unsigned char *code);
+uint32_t mark_of_code(const struct python_layout *layout, const void *code, const void *table_sample);

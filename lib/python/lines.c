@@ -27,11 +27,16 @@ void python_lines_deinit(struct python_lines *lines)
     string_set_deinit(&lines->lines);
 }
 
-static bool is_still_there(const struct python_memory *memory, const struct captured_frame *frame,
-                           unsigned char *header)
+static bool is_still_there(const struct python_memory *memory, const struct captured_frame *frame, uint64_t *header)
 {
-    return memory->read(memory->context, frame->code, header, memory->layout->code.lines + sizeof(uint64_t)) &&
-           mark_of_code(memory->layout, header) == frame->mark;
+    const uint32_t lines = memory->layout->code.lines;
+        if (!memory->read(memory->context, frame->code, header, lines + sizeof *header) || !is_live_count(header[0]))
+        return false;
+    const uint64_t table = header[lines / sizeof *header];
+    const uint64_t length = python_word(memory, table + PY_SIZE);
+    const uint64_t sample[TABLE_SAMPLE_SIZE / sizeof length] = {
+        length, 0, python_word(memory, table + PY_BYTES_DATA), python_word(memory, table + PY_BYTES_DATA + length - sizeof length)};
+    return mark_of_code(memory->layout, header, sample) == frame->mark;
 }
 
 /* Its parts are read between two looks at it, since it may be freed at any time. */
@@ -42,7 +47,7 @@ static struct known_code read_code(struct python_lines *lines, int32_t pid, cons
     const __auto_type layout = &lines->layout->code;
     uint64_t before[LONGEST_CODE_HEADER / sizeof(uint64_t)];
     uint64_t after[COUNT_OF(before)];
-    if (!is_still_there(&live.memory, frame, (unsigned char *)before))
+    if (!is_still_there(&live.memory, frame, before))
         return (struct known_code){0};
     const uint64_t name = before[layout->name / sizeof *before];
     const uint64_t path = before[layout->file / sizeof *before];
@@ -51,10 +56,8 @@ static struct known_code read_code(struct python_lines *lines, int32_t pid, cons
     AUTO_FREE char *file = python_name(&live.memory, path);
     struct known_code code = {.table = python_line_table(&live.memory, table)};
     memcpy(&code.first_line, (const char *)before + layout->first_line, sizeof code.first_line);
-    const bool is_alive = python_word(&live.memory, table) != 0 && is_still_there(&live.memory, frame, (unsigned char *)after) &&
-                          (uint32_t)after[0] != 0 && (uint16_t)(after[0] >> 32) == 0;
     /* The interpreter's own shims have their name for a file. */
-    if (is_alive && function && file && name != path) {
+    if (function && file && name != path && is_still_there(&live.memory, frame, after)) {
         code.function = string_set_keep(&lines->names, function, strlen(function));
         code.file = string_set_keep(&lines->names, file, strlen(file));
     }

@@ -21,6 +21,7 @@
 
 /* How often the output is flushed, RSS read and the target's life checked. */
 #define TICK (50 * MILLISECOND)
+#define CAPTURE_POLL (5 * MILLISECOND)
 #define DEBUGGER_POLL (200 * MILLISECOND)
 #define NEWCOMER_POLL (200 * MILLISECOND)
 #define COST_PERIOD (700 * MILLISECOND) /* CPU times are counted in ticks of 10 ms */
@@ -197,6 +198,12 @@ static void wait_for_work(const struct recorder *recorder, struct pollfd *watche
     ppoll(watched, for_rings ? 1 + recorder->rings.list.count : 1, &timeout, NULL);
 }
 
+/* The ring of Python's frames wakes nobody. */
+static nanoseconds next_look_at_rings(const struct recorder *recorder, nanoseconds next_tick)
+{
+    return recorder->transcriber.python.capturer.layout ? MIN(next_tick, time_now() + CAPTURE_POLL) : next_tick;
+}
+
 /* With a great many processes, looking at them must not take up our time. */
 static nanoseconds next_look(nanoseconds period, nanoseconds began)
 {
@@ -221,7 +228,7 @@ static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadli
     for (nanoseconds next_tick = since + TICK;;) {
         /* While the output is behind, the rings overflow, and the kernel counts what is lost. */
         enum sink_state state = sink_state(&recorder->sink);
-        wait_for_work(recorder, watched, state == SINK_READY, MIN(next_tick, deadline));
+        wait_for_work(recorder, watched, state == SINK_READY, MIN(next_look_at_rings(recorder, next_tick), deadline));
         nanoseconds now = time_now();
         if (clock_at(now) >= deadline || watched[0].revents || state == SINK_FAILED ||
             recorder->tasks_ended || (recorder->lacks_memory && !is_closing))
@@ -305,6 +312,7 @@ static struct error *detach(struct recorder *recorder)
     if (recorder->has_scan)
         closing_images_wait(&recorder->scan.images);
     bool is_restored = sampler_remove(recorder);
+    python_frames_let_go(&recorder->transcriber.python);
     attachment_let_go(&recorder->attachment);
     struct error *error =
         recorder->group.name[0] && is_restored ? uprobes_remove(recorder->group.name) : NULL;

@@ -8,7 +8,7 @@ void transcriber_init(struct transcriber *transcriber, struct attachment *attach
         .writer = {.tracepoints = tracepoints},
         .start = UINT64_MAX,
         .stop = UINT64_MAX,
-.python = {&transcriber->unwinder, &transcriber->writer, &attachment->events, .warnings = warnings},
+.python = {&transcriber->unwinder, &transcriber->writer, attachment->events.channels, .warnings = warnings},
     };
     live_unwinder_init(&transcriber->unwinder);
     number_set_add(&transcriber->processes, (uint64_t)attachment->pid);

@@ -1,5 +1,6 @@
 #include "record/python/frames.h"
 
+#include "base/io/file.h"
 #include "elf/elf_file.h"
 #include "python/live.h"
 #include "stacks/source_lines.h"
@@ -56,19 +57,28 @@ void python_frames_forget(struct python_frames *frames, int32_t pid)
     ARRAY_REMOVE_UNORDERED(&frames->processes, id);
 }
 
-static struct error *start_capturing(struct python_frames *frames, const struct python_layout *layout)
+/* The program has events of its own, which no thread inherits: from Linux 6.10 on, it would go when
+ * the first such thread ends. */
+static struct error *start_capturing(struct python_frames *frames, const struct python_layout *layout, int32_t pid)
 {
     TRY(capturer_init(&frames->capturer, layout, CAPTURE_AT_PROBE));
     frames->lines.layout = layout;
     frames->walk = must_alloc(1, sizeof *frames->walk);
-    ARRAY_FOR_EACH(channel, frames->events->channels) {
-        const struct open_event *first = NULL;
-        ARRAY_FOR_EACH(event, &frames->events->list)
-            first = first ?: event->channel == channel && !event->is_withdrawn ? event : NULL;
-        if (channel->has_stack && first && !capturer_attach(&frames->capturer, first->descriptor))
+    ARRAY_FOR_EACH(channel, frames->channels) {
+        if (!channel->has_stack)
+            continue;
+        struct perf_event_attr attr = channel->attr;
+        attr.disabled = true;
+        const int event = open_perf_event(&attr, proc_live_thread(pid), ANY_CPU);
+        if (event < 0 || !capturer_attach(&frames->capturer, *ARRAY_PUSH(&frames->events, event)))
             return error_from_errno("the kernel refuses a BPF program on the probes");
     }
     return NULL;
+}
+
+void python_frames_let_go(struct python_frames *frames)
+{
+    ARRAY_FREE_EACH(event, &frames->events, close_pointee(event));
 }
 
 static void give_up(struct python_frames *frames, const char *cause)
@@ -90,7 +100,7 @@ void python_frames_add_process(struct python_frames *frames, int32_t pid)
     const struct python_layout *layout = live.memory.layout;
     if (!frames->capturer.layout) {
         AUTO_FREE char *unknown = layout ? NULL : describe_unknown_python(&found);
-        struct error *error = layout ? start_capturing(frames, layout) : NULL;
+        struct error *error = layout ? start_capturing(frames, layout, pid) : NULL;
         if (unknown || error)
             give_up(frames, unknown ?: error->message);
         error_free(error);

@@ -6,7 +6,6 @@
 #include "python/lines.h"
 #include "record/live_unwinder.h"
 #include "record/output/perf_writer.h"
-#include "record/perf/event_set.h"
 
 struct python_process;
 
@@ -14,12 +13,13 @@ struct python_process;
 struct python_frames {
     struct live_unwinder *unwinder;
     struct perf_writer *writer;
-    const struct event_set *events;
+    const channel_array *channels;
     struct warnings *warnings;
 
     ARRAY(struct function_parts) interpreters; /* for each module */
     bool has_interpreter, has_given_up;
     struct capturer capturer;
+    ARRAY(int) events; /* that it is attached by */
     struct python_lines lines;
     struct number_set pids, threads;
     ARRAY(struct python_process) processes;
@@ -27,6 +27,8 @@ struct python_frames {
     struct walk *walk;
 };
 
+/* Before the probes are removed. What has been captured can still be read. */
+void python_frames_let_go(struct python_frames *frames);
 void python_frames_deinit(struct python_frames *frames);
 
 /* After the unwinder has learnt of a mapping. */

@@ -139,9 +139,12 @@ uint32_t type_by_look(struct block_types *types, const struct block_look *look)
 
 struct slot block_slot(const struct block_type *type, uint64_t offset)
 {
-    if (type->object && offset / WORD_SIZE < type->object->members.count)
-        return (struct slot){.member = type->object->members.items[offset / WORD_SIZE]};
-    if (!type->shape)
+        const struct object_shape *object = type->object;
+    if (object) {
+        const char *member = offset / WORD_SIZE < object->members.count ? object->members.items[offset / WORD_SIZE] : NULL;
+        return (struct slot){member || !object->has_stale_words, .member = member};
+    }
+if (!type->shape)
         return (struct slot){0};
     return slot_at(type->shape, type->repeats ? offset % MAX(type->shape->size, 1) : offset);
 }

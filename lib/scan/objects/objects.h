@@ -18,6 +18,7 @@ struct object_shape {
     bool is_collected; /* it has the collector's links, in the two words before its start */
     bool is_part;      /* it is no step of its own in a path */
     bool is_built_in;  /* its name tells less than the member that leads to it */
+    bool has_stale_words; /* among those that have no name */
     /* All of these count words from the start of the block. */
     uint32_t start; /* where a reference to it points */
     uint32_t end;   /* of its references; 0 if unknown */

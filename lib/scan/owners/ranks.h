@@ -23,14 +23,19 @@ enum {
     STAGE_COUNT = RANK_COUNT * ROOT_KIND_COUNT,
 };
 
+/* Among a runtime's places the rank comes first, since only its own pointers are never stale. */
 static inline unsigned stage_of(enum rank rank, enum root_kind kind)
 {
-    return rank < RANK_REFERENCE ? kind * RANK_REFERENCE + rank : rank * ROOT_KIND_COUNT + kind;
+    if (rank >= RANK_REFERENCE)
+        return rank * ROOT_KIND_COUNT + kind;
+    return kind < ROOT_MODULE ? rank * ROOT_MODULE + kind : kind * RANK_REFERENCE + rank;
 }
 
 static inline enum root_kind kind_of_stage(unsigned stage)
 {
-    return stage < GOOD_STAGES ? stage / RANK_REFERENCE : stage % ROOT_KIND_COUNT;
+    if (stage >= GOOD_STAGES)
+        return stage % ROOT_KIND_COUNT;
+    return stage < RANK_REFERENCE * ROOT_MODULE ? stage % ROOT_MODULE : stage / RANK_REFERENCE;
 }
 
 static inline enum rank rank_by_form(const struct edge *edge, const struct slot *slot)

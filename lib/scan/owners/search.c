@@ -130,7 +130,6 @@ OUT_OF_LINE static bool decide(struct search *search, uint32_t block, const stru
     const struct slot *slot = &pointer.origin.slot;
     const bool is_bytes =
         type->shape ? !pointer.origin.is_guess && !slot->is_unclear : own->are_bytes;
-    pointer.origin.slot.is_pointer |= type->object != NULL;
     pointer.rank = type->object || is_owning(&search->ownership, own->size, word, target_size)
                        ? rank_by_form(edge, slot)
                        : rank_unless_owning(edge, slot, is_bytes, target);

@@ -1,11 +1,13 @@
 """A Flask application with a bounded cache. With LEAK set, it also keeps every visit."""
 import functools
+import gc
 import os
 
 import flask
 
 app = flask.Flask(__name__)
 SESSIONS = {}
+gc.collect()  # so that a worker has copied its parent's pages before it is watched
 
 
 class Visit:

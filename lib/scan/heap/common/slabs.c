@@ -52,6 +52,23 @@ static bool makes_sense(const struct slab_walk *walk, const struct slab *slab)
            walk->is_free.count * MASK_WORDS < SLOTS_FOR_BYTE * (walk->image->rss + MIB);
 }
 
+/* A thread may have counted a slot as given, and so far have only its number or its offset. */
+static void hold_slots_by_number(struct slab_walk *walk, const struct slab *slab)
+{
+    const uint32_t thread = thread_at_record(walk, slab->record, GRIP_REGISTER);
+    if (thread == NO_THREAD)
+        return;
+    AUTO_FREE word_array offsets = {0};
+    ARRAY_PUSH(&offsets, 0); /* a register that has that is not listed */
+    ARRAY_FOR_EACH(word, &walk->image->threads.items[thread].registers) {
+        ARRAY_PUSH(&offsets, *word % slab->stride == 0 ? *word : 0);
+        ARRAY_PUSH(&offsets, *word < slab->count ? *word * slab->stride : 0);
+    }
+    ARRAY_FOR_EACH(offset, &offsets)
+        if (*offset < slab->count * slab->stride)
+            ARRAY_PUSH(&walk->layout->in_transit, (struct blocks_in_transit){slab->first + *offset, slab->first + *offset + 1, thread});
+}
+
 struct slab *slabs_add(struct slab_walk *walk, struct slab slab)
 {
     if (!LAYOUT_HAS_ROOM(walk->layout, &walk->slabs))
@@ -60,12 +77,11 @@ struct slab *slabs_add(struct slab_walk *walk, struct slab slab)
         slabs_add_fault(walk, slab.record, slab.pages);
         return NULL;
     }
-    /* It may have counted a block as given before it has worked out the address. For a large one it
-     * may even wait for a lock in between. */
-    slab.thread = slab.count == 1     ? thread_at_record(walk, slab.record, GRIP_FRAME)
-                  : walk->has_bitmaps ? thread_at_record(walk, slab.record, GRIP_REGISTER)
-                                      : NO_THREAD;
-    slab.first_bit = walk->is_free.count * MASK_WORDS;
+        /* For a large block it may even wait for a lock before it works out the address. */
+    slab.thread = slab.count == 1 ? thread_at_record(walk, slab.record, GRIP_FRAME) : NO_THREAD;
+    if (walk->has_bitmaps)
+        hold_slots_by_number(walk, &slab);
+slab.first_bit = walk->is_free.count * MASK_WORDS;
     ARRAY_AT_GROWING(&walk->is_free, walk->is_free.count + (slab.count - 1) / MASK_WORDS);
     walk->links.count = 0;
     return ARRAY_PUSH(&walk->slabs, slab);

@@ -88,20 +88,21 @@ static void take_parts(struct job *job)
     const uint64_t object = job->object;
     switch (job->class->base_kind) {
     case CLASS_LIST: {
-        const uint64_t size = is_in_hand(job) ? UINT32_MAX : read_word(&job->reader, object + PY_SIZE);
+        const uint64_t size = is_in_hand(job) ? UNKNOWN_LENGTH : read_word(&job->reader, object + PY_SIZE) * WORD_SIZE;
         add_remark(job, (struct remark){REMARK_ITEMS, .subject = size},
                    read_word(&job->reader, object + PY_LIST_ITEMS));
         break;
     }
     case CLASS_SET:
-        add_remark(job, (struct remark){.kind = REMARK_TABLE},
+        add_remark(job, (struct remark){REMARK_TABLE, .subject = UNKNOWN_LENGTH},
                    read_word(&job->reader, object + PY_SET_TABLE));
         break;
     case CLASS_DICT: {
         const struct attributes parts = attributes_in_dict(&job->reader, object);
-        add_remark(job, (struct remark){.kind = REMARK_TABLE}, parts.keys);
+        const uint64_t end = entries_of_keys(job->heap->layout, &job->dict_reader, parts.keys).end;
+        add_remark(job, (struct remark){REMARK_TABLE, .subject = end && !is_in_hand(job) ? end - parts.keys : UNKNOWN_LENGTH}, parts.keys);
         if (parts.values && job->heap->layout->attributes != ATTRIBUTES_INLINE)
-            add_remark(job, (struct remark){.kind = REMARK_TABLE}, parts.values);
+            add_remark(job, (struct remark){REMARK_TABLE, .subject = UNKNOWN_LENGTH}, parts.values);
         break;
     }
     default:

@@ -174,7 +174,7 @@ void name_member(struct object_shape *shape, uint64_t offset, const char *name)
 void name_members_by_keys(struct python_heap *heap, struct object_shape *shape, uint64_t keys,
                           uint64_t offset, uint64_t stride)
 {
-    const struct dict_entries entries = entries_of_keys(heap, keys);
+    const struct dict_entries entries = entries_of_keys(heap->layout, &heap->table_reader, keys);
     for (uint64_t i = 0; i < entries.count && entries.count <= MOST_ATTRIBUTES; i++)
         name_member(shape, offset + i * stride,
                     identifier_in(heap, read_word(&heap->table_reader,
@@ -227,14 +227,14 @@ static uint32_t shape_class(struct python_heap *heap, const struct python_class 
     const struct python_layout *layout = heap->layout;
     const bool is_atom = class->kind == CLASS_STR || class->kind == CLASS_ATOM;
     const bool is_inline = class->flags & PY_FLAG_INLINE_VALUES;
-    const uint64_t end = is_atom                          ? PY_SIZE
-                         : class->item_size || is_inline ? 0
-                                                          : class->basic_size;
-    struct object_shape shape = {
+        const bool has_end = (!class->item_size && !is_inline) || class->flags & PY_FLAG_TYPE;
+    const uint64_t end = is_atom ? PY_SIZE : class->kind == CLASS_CODE && layout->code.instructions ? layout->code.instructions : has_end ? class->basic_size : 0;
+struct object_shape shape = {
         class->name ?: "object",
         .is_object = true,
         .is_collected = class->flags & PY_FLAG_COLLECTED,
         .is_built_in = class->kind != CLASS_OTHER,
+        .has_stale_words = class->kind == CLASS_FRAME || class->kind == CLASS_GENERATOR,
         .start = class->before / WORD_SIZE,
         .end = end ? (uint32_t)((class->before + end + WORD_SIZE - 1) / WORD_SIZE) : 0};
     mark_weak_words(heap, class, &shape);

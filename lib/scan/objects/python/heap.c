@@ -53,11 +53,10 @@ bool is_of_kind(struct python_heap *heap, uint64_t object, enum class_kind kind)
     return class && class->base_kind == kind;
 }
 
-/* The top bits may be flags. */
 bool is_count(const struct process_image *image, uint64_t word)
 {
     const uint32_t count = (uint32_t)word;
-    return count != 0 && (uint16_t)(word >> 32) == 0 &&
+    return is_live_count(word) &&
            (count < LARGEST_PLAIN_COUNT || count >= LEAST_IMMORTAL_COUNT ||
             !image_region_at(image, word));
 }
@@ -152,21 +151,22 @@ bool may_be_keys(const struct python_layout *layout, const uint64_t *words)
            (words[2] | words[3]) >> log == 0;
 }
 
-struct dict_entries entries_of_keys(struct python_heap *heap, uint64_t keys)
+struct dict_entries entries_of_keys(const struct python_layout *layout, struct word_reader *reader, uint64_t keys)
 {
     uint64_t words[KEYS_WORDS];
-    read_bytes(&heap->table_reader, keys, words, sizeof words);
-    if (!may_be_keys(heap->layout, words))
+    for (size_t i = 0; i < KEYS_WORDS; i++)
+        words[i] = read_word(reader, keys + i * WORD_SIZE);
+    if (!may_be_keys(layout, words))
         return (struct dict_entries){0};
-    if (has_short_keys(heap->layout)) {
-        const bool has_hashes = (uint8_t)(words[1] >> 16) == 0;
-        const uint64_t index = UINT64_C(1) << (uint8_t)(words[1] >> 8);
-        return (struct dict_entries){keys + (4 + has_hashes) * WORD_SIZE + index,
-                                     (2 + has_hashes) * WORD_SIZE, words[3]};
-    }
-    const uint64_t size = words[1];
-    const uint64_t index = size * (size <= UINT8_MAX ? 1 : size <= UINT16_MAX ? 2 : 4);
-    return (struct dict_entries){keys + (KEYS_WORDS + 1) * WORD_SIZE + index, 3 * WORD_SIZE, words[4]};
+    const bool is_short = has_short_keys(layout);
+    const size_t header = KEYS_WORDS - is_short;
+    const bool has_hashes = !is_short || (uint8_t)(words[1] >> 16) == 0;
+    const uint64_t index = is_short ? UINT64_C(1) << (uint8_t)(words[1] >> 8)
+                                    : words[1] * (words[1] <= UINT8_MAX ? 1 : words[1] <= UINT16_MAX ? 2 : 4);
+    const uint64_t first = keys + header * WORD_SIZE + index;
+    const uint64_t stride = (2 + has_hashes) * WORD_SIZE;
+    const uint64_t room = words[header - 2] + words[header - 1];
+    return (struct dict_entries){first + room * stride, first + has_hashes * WORD_SIZE, stride, words[header - 1]};
 }
 
 uint64_t first_value(const struct python_layout *layout, uint64_t values)

@@ -113,11 +113,12 @@ word_array list_python_threads(struct python_heap *heap);
 
 /* The entries of a dict's keys. */
 struct dict_entries {
+    uint64_t end;                      /* of the room for them */
     uint64_t first_key, stride, count; /* a value follows its key, unless the dict has its own */
 };
 
 bool may_be_keys(const struct python_layout *layout, const uint64_t *words);
-struct dict_entries entries_of_keys(struct python_heap *heap, uint64_t keys);
+struct dict_entries entries_of_keys(const struct python_layout *layout, struct word_reader *reader, uint64_t keys);
 /* Where the first value is, in an array that a dict or an instance points to. */
 uint64_t first_value(const struct python_layout *layout, uint64_t values);
 

@@ -12,7 +12,7 @@ typedef ARRAY(struct entry) entry_list;
 
 static entry_list list_entries(struct python_heap *heap, struct attributes attributes)
 {
-    const struct dict_entries entries = entries_of_keys(heap, attributes.keys);
+    const struct dict_entries entries = entries_of_keys(heap->layout, &heap->table_reader, attributes.keys);
     uint64_t count = MIN(entries.count, MOST_ENTRIES);
     const uint64_t values = first_value(heap->layout, attributes.values);
     /* An instance may have room for fewer than its class has names. */

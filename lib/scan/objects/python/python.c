@@ -58,7 +58,7 @@ static void keep_records(const struct word_filter *filter, const struct sighting
     const size_t count = layout ? raw->size / WORD_SIZE : 0;
     for (size_t i = 0; i < count; i += 2) {
         const uint64_t *words = &raw->words[i];
-        if ((uint32_t)words[0] == 0 || (uint16_t)(words[0] >> 32) != 0)
+        if (!is_live_count(words[0]))
             continue;
         const bool is_object = raw_keeps(raw, i + 1) && words[1] % WORD_SIZE == 0 && words[1] > PAGE;
         if (is_object)

@@ -35,10 +35,16 @@ static struct object_shape make_shape(struct python_heap *heap, const struct rem
                                                                 : "attribute values",
                                  .is_part = true, .start = (uint32_t)(remark->offset / WORD_SIZE)};
     const uint64_t keys = remark->subject;
-    if (remark->kind == REMARK_VALUES && keys)
-        name_members_by_keys(heap, &shape, keys, first_value(heap->layout, remark->offset), WORD_SIZE);
+    shape.unheld = (UINT64_C(1) << shape.start) - 1;
+    shape.has_stale_words = remark->kind >= REMARK_VALUES;
+    if (remark->kind == REMARK_VALUES && keys) {
+        const uint64_t first = first_value(heap->layout, remark->offset);
+        const struct dict_entries entries = entries_of_keys(heap->layout, &heap->table_reader, keys);
+        name_members_by_keys(heap, &shape, keys, first, WORD_SIZE);
+        shape.end = entries.count - 1 < MOST_OWN_KEYS ? (uint32_t)(first / WORD_SIZE + entries.count + 1) : 0;
+    }
     if (remark->kind == REMARK_OWN_KEYS && keys) {
-        const struct dict_entries entries = entries_of_keys(heap, keys);
+        const struct dict_entries entries = entries_of_keys(heap->layout, &heap->table_reader, keys);
         name_members_by_keys(heap, &shape, keys, remark->offset + entries.first_key + WORD_SIZE - keys,
                              entries.stride);
     }
@@ -48,7 +54,7 @@ static struct object_shape make_shape(struct python_heap *heap, const struct rem
 /* Equal for the unshared keys of instances that have the same attributes. */
 static uint64_t hash_keys(struct python_heap *heap, uint64_t keys)
 {
-    const struct dict_entries entries = entries_of_keys(heap, keys);
+    const struct dict_entries entries = entries_of_keys(heap->layout, &heap->table_reader, keys);
     uint64_t hash = hash_mix(entries.first_key - keys, entries.count << 32);
     for (uint64_t i = 0; i < MIN(entries.count, MOST_OWN_KEYS); i++)
         hash = hash_mix(hash, read_word(&heap->table_reader, entries.first_key + i * entries.stride));
@@ -80,7 +86,7 @@ static uint32_t find_shape(struct remarks *remarks, struct remark remark)
 static uint32_t end_of_items(struct python_heap *heap, const struct remark *remark)
 {
     const struct scan_block block = block_at(heap->request->blocks, remark->block);
-    const uint64_t end = remark->offset + MIN(remark->subject, UINT32_MAX) * WORD_SIZE;
+    const uint64_t end = saturating_add(remark->offset, remark->subject);
     if (end > 0 && end <= MOST_NOTED * WORD_SIZE)
         return (uint32_t)(end / WORD_SIZE);
     if (end < block.size)
@@ -114,7 +120,7 @@ void apply_remark(struct remarks *remarks, const struct remark *remark)
         return;
     if (remark->kind != REMARK_OWN_DICT && remark->kind < REMARK_FRAME)
         *note = (struct object_note){
-            .end = (remark->kind == REMARK_ITEMS ? end_of_items(heap, remark) : 0) & MOST_NOTED};
+            .end = (remark->kind <= REMARK_ITEMS ? end_of_items(heap, remark) : 0) & MOST_NOTED};
     note->shape = find_shape(remarks, *remark) & MOST_SHAPES;
 }
 

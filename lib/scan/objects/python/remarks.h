@@ -5,9 +5,12 @@
 
 #define LONGEST_PREFIX 64 /* in a block, before the place that its owner points to */
 
+#define UNKNOWN_LENGTH UINT64_MAX
+
 enum remark_kind {
+    /* For these two `subject` is how many bytes are in use. */
     REMARK_TABLE,
-    REMARK_ITEMS,    /* `subject` is how many */
+    REMARK_ITEMS,
     REMARK_OWN_DICT, /* an instance's */
     /* An instance has its attributes there, and `subject` is the keys. */
     REMARK_VALUES,
