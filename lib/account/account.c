@@ -85,16 +85,19 @@ static double add_owners(struct account *account)
         const struct scan_holder *holder = &latest->holders.items[i];
         const bool is_garbage = holder->kind == HOLDER_GARBAGE;
         add_owner(account, SCAN_HOLDERS, i,
-                  (struct account_row){is_garbage ? ROW_COLLECTOR : ROW_HELD, is_garbage ? engine_name(latest->engine) ?: latest->runtime : holder->name, -(double)holder->inherited,
-                                       .holder = holder});
+                  (struct account_row){is_garbage ? ROW_COLLECTOR : ROW_HELD,
+                                       is_garbage ? engine_name(latest->engine) ?: latest->runtime
+                                                  : holder->name,
+                                       -(double)holder->inherited, .holder = holder});
         inherited += (double)holder->inherited;
     }
     account->first_loss = account->rows.count;
     for (size_t i = 0; i < latest->losses.count; i++) {
         const struct scan_loss *loss = &latest->losses.items[i];
         const struct scan_group *heads = &latest->groups.items[loss->path.steps[0].group];
-        const bool is_type =
-            heads->type_source == TYPE_BY_VTABLE || heads->type_source == TYPE_BY_POINTER || heads->type_source == TYPE_BY_RUNTIME;
+        const bool is_type = heads->type_source == TYPE_BY_VTABLE ||
+                             heads->type_source == TYPE_BY_POINTER ||
+                             heads->type_source == TYPE_BY_RUNTIME;
         add_owner(account, SCAN_LOSSES, i,
                   (struct account_row){ROW_LOST, is_type ? heads->type : NULL,
                                        .bytes = -(double)loss->inherited, .loss = loss});
@@ -110,7 +113,8 @@ static void add_gains_in_pools(struct account *account)
     for (size_t i = 0; i < latest->kinds.count && gains && latest->runtime; i++) {
         const struct block_kind *kind = &latest->kinds.items[i];
         if (group_is_in_pools(&latest->groups.items[kind->group]))
-            account_row_of_owner(account, table_of_owner(kind), kind->owner)->gained_in_pools += gains[i];
+            account_row_of_owner(account, table_of_owner(kind), kind->owner)->gained_in_pools +=
+                gains[i];
     }
 }
 
@@ -119,11 +123,12 @@ static void add_kinds(struct account *account, enum engine engine)
     const struct scan_result *latest = &account->change->latest.result;
     const bool has_other_heap =
         latest->is_traced_only && account->change->failures == 0 && latest->allocator;
-    const char *names[ROW_KINDS] = {[ROW_FREE] = latest->slack.keeper ?: latest->allocator,
-                                    [ROW_COLLECTOR] = latest->runtime ? NULL : engine_name(latest->engine ?: engine),
-                                    [ROW_MAPPED] = has_other_heap ? latest->allocator : NULL,
-                                    [ROW_SHARED] = latest->largest_mapping[MEMORY_SHARED],
-                                    [ROW_FILES] = latest->largest_mapping[MEMORY_FILES]};
+    const char *names[ROW_KINDS] = {
+        [ROW_FREE] = latest->slack.keeper ?: latest->allocator,
+        [ROW_COLLECTOR] = latest->runtime ? NULL : engine_name(latest->engine ?: engine),
+        [ROW_MAPPED] = has_other_heap ? latest->allocator : NULL,
+        [ROW_SHARED] = latest->largest_mapping[MEMORY_SHARED],
+        [ROW_FILES] = latest->largest_mapping[MEMORY_FILES]};
     account->first_kind = account->rows.count;
     for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
         ARRAY_PUSH(&account->rows, (struct account_row){kind, names[kind], .finding = NO_ID});

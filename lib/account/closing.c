@@ -20,8 +20,9 @@ bool change_shows_losses(const struct scan_change *change)
 static void judge_row(const struct account *account, struct account_row *row, bool has_suppressions)
 {
     const struct scan_change *change = account->change;
-    const bool is_open =
-        row->says == SAYS_NOTHING || row->says == SAYS_LITTLE || change->outlasts_trace || row->gained_in_pools > fmax(row->gained_bytes, 0) / 2;
+    const bool is_open = row->says == SAYS_NOTHING || row->says == SAYS_LITTLE ||
+                         change->outlasts_trace ||
+                         row->gained_in_pools > fmax(row->gained_bytes, 0) / 2;
     const bool is_slope = !account->trend.swings || account->trend.direction == DIRECTION_RISING;
     const bool loses = row->kind == ROW_LOST && row->gained_blocks > row->traced_blocks &&
                        change->after.result.lost.blocks > change->before.result.lost.blocks;

@@ -49,8 +49,8 @@ static void choose_rule(struct conclusion *conclusion, const struct facts *facts
     const bool is_other = fastest && !fastest->piles_up && !extent.is_job;
     /* Copying comes to an end by itself, so a slower leak matters more. */
     const bool is_finite = is_other && fastest->kind == ROW_COPIED;
-    const bool outgrows_leaks =
-        is_other && direction == DIRECTION_RISING && (is_finite ? STEADY_SHARE : 1) * fastest->rate > facts->piling_rate;
+    const bool outgrows_leaks = is_other && direction == DIRECTION_RISING &&
+                                (is_finite ? STEADY_SHARE : 1) * fastest->rate > facts->piling_rate;
     const bool may_outgrow_leaks =
         outgrows_leaks ? fastest->is_suspect
                        : is_other && direction == DIRECTION_UNEVEN && conclusion->has_leak &&

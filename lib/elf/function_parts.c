@@ -5,18 +5,21 @@
 
 #include <dwarf.h>
 
-static bool find_symbol(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const char *name, GElf_Sym *symbol)
+static bool find_symbol(Elf *elf, Elf_Scn *section, const GElf_Shdr *header, const char *name,
+                        GElf_Sym *symbol)
 {
     Elf_Data *data = elf_getdata(section, NULL);
     for (int i = 0; data && gelf_getsym(data, i, symbol); i++)
-        if (symbol->st_shndx != SHN_UNDEF && strcmp(elf_strptr(elf, header->sh_link, symbol->st_name) ?: "", name) == 0)
+        if (symbol->st_shndx != SHN_UNDEF &&
+            strcmp(elf_strptr(elf, header->sh_link, symbol->st_name) ?: "", name) == 0)
             return true;
     return false;
 }
 
 /* Its entry comes right after the function's own, and has a frame from its first byte on: the rules
  * do not begin by advancing. Entries are taken to have the one form that the linkers write. */
-static void find_cold_part(const Elf_Data *data, uint64_t address, uint64_t function, uint64_t *start, uint64_t *size)
+static void find_cold_part(const Elf_Data *data, uint64_t address, uint64_t function,
+                           uint64_t *start, uint64_t *size)
 {
     struct cursor table = cursor_over(data->d_buf, data->d_size);
     for (bool is_next = false; cursor_left(&table) > 0;) {
@@ -43,7 +46,8 @@ struct function_parts find_exported_function(Elf *elf, const char *name)
     GElf_Sym symbol;
     GElf_Shdr header;
     Elf_Scn *section = NULL;
-    while ((section = elf_nextscn(elf, section)) && !(gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM)) {
+    while ((section = elf_nextscn(elf, section)) &&
+           !(gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM)) {
     }
     struct function_parts parts = {0};
     if (!section || !find_symbol(elf, section, &header, name, &symbol) ||
@@ -51,7 +55,8 @@ struct function_parts find_exported_function(Elf *elf, const char *name)
         return parts;
     parts.main.size = symbol.st_size;
     section = elf_find_section(elf, ".eh_frame");
-    const Elf_Data *data = section && gelf_getshdr(section, &header) ? elf_rawdata(section, NULL) : NULL;
+    const Elf_Data *data =
+        section && gelf_getshdr(section, &header) ? elf_rawdata(section, NULL) : NULL;
     uint64_t cold = 0;
     if (data && data->d_buf)
         find_cold_part(data, header.sh_addr, symbol.st_value, &cold, &parts.cold.size);

@@ -16,5 +16,6 @@ struct function_parts find_exported_function(Elf *elf, const char *name);
 
 static inline bool function_has(const struct function_parts *parts, uint64_t offset)
 {
-    return offset - parts->main.start < parts->main.size || offset - parts->cold.start < parts->cold.size;
+    return offset - parts->main.start < parts->main.size ||
+           offset - parts->cold.start < parts->cold.size;
 }

@@ -187,7 +187,10 @@ const struct location *backtrace_python_line(const location_array *locations)
     const struct location *best = NULL;
     int best_rank = 0;
     ARRAY_FOR_EACH(location, locations) {
-        const int rank = !location->is_python ? 0 : location->role != CODE_OWN ? 1 : is_installed_python(location->file) ? 2 : 3;
+        const int rank = !location->is_python                  ? 0
+                         : location->role != CODE_OWN          ? 1
+                         : is_installed_python(location->file) ? 2
+                                                               : 3;
         best = rank > best_rank ? location : best;
         best_rank = MAX(rank, best_rank);
     }

@@ -131,10 +131,11 @@ void findings_describe_shared(const struct findings *findings, const struct find
 {
     describe_members(findings, finding, description);
     const location_array *locations = &description->locations;
-        const struct location *owner = description->is_under ? &locations->items[description->owner] : NULL;
+    const struct location *owner =
+        description->is_under ? &locations->items[description->owner] : NULL;
     if (!owner || !(owner->is_python || engine_of_file(owner->module ?: "", NULL)))
         return;
-site_description_deinit(description);
+    site_description_deinit(description);
     const struct finding bulk = bulk_of(finding);
     describe_members(findings, &bulk, description);
     description->has_several_lines |= bulk.member_count < finding->member_count;

@@ -241,8 +241,8 @@ static struct error *trace(struct hunt *hunt, struct piped_replay *pass)
 static void trace_again_if_missed(struct hunt *hunt)
 {
     struct recording *recording = &hunt->recording;
-    if (!hunt->cost.cut_tracing_short || hunt->options.duration || hunt->refusal || hunt->scans.seen.origin.type ||
-        is_readable_now(hunt->interruption))
+    if (!hunt->cost.cut_tracing_short || hunt->options.duration || hunt->refusal ||
+        hunt->scans.seen.origin.type || is_readable_now(hunt->interruption))
         return;
     CLEANUP(findings_deinit) struct findings findings;
     findings_survey(

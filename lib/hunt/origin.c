@@ -22,11 +22,13 @@ struct wanted {
     int32_t pid;
 };
 
-static bool is_wanted(const struct scan_result *result, const struct block_kind *kind, const struct wanted *wanted)
+static bool is_wanted(const struct scan_result *result, const struct block_kind *kind,
+                      const struct wanted *wanted)
 {
     return strcmp(result->groups.items[kind->group].type ?: "", wanted->type) == 0 &&
            (kind->is_lost ? !wanted->holder
-                          : wanted->holder && strcmp(result->holders.items[kind->owner].name, wanted->holder) == 0);
+                          : wanted->holder && strcmp(result->holders.items[kind->owner].name,
+                                                     wanted->holder) == 0);
 }
 
 /* The process and the size that have most of them. */
@@ -36,7 +38,8 @@ static void choose_process(const struct scan_sum *latest, struct wanted *wanted)
     ARRAY_FOR_EACH(part, &latest->parts) {
         const struct scan_result *result = &part->scan->result;
         ARRAY_FOR_EACH(kind, &result->kinds) {
-            if (kind->blocks > most && is_wanted(result, kind, wanted) && group_is_in_pools(&result->groups.items[kind->group])) {
+            if (kind->blocks > most && is_wanted(result, kind, wanted) &&
+                group_is_in_pools(&result->groups.items[kind->group])) {
                 most = kind->blocks;
                 wanted->pid = result->pid;
                 wanted->size = result->groups.items[kind->group].size;
@@ -50,13 +53,15 @@ static bool is_mostly_in_pools(const struct scan_result *result, const struct sc
 {
     uint64_t bytes = 0;
     ARRAY_FOR_EACH(kind, &result->kinds)
-        if (!kind->is_lost && &result->holders.items[kind->owner] == holder && group_is_in_pools(&result->groups.items[kind->group]))
+        if (!kind->is_lost && &result->holders.items[kind->owner] == holder &&
+            group_is_in_pools(&result->groups.items[kind->group]))
             bytes += kind->blocks * result->groups.items[kind->group].size;
     return bytes >= holder->amount.bytes / LEAST_SHARE;
 }
 
 /* Its size is 0 unless they are in the runtime's pools. */
-static struct wanted choose_objects(const struct scan_change *change, const struct readings *readings)
+static struct wanted choose_objects(const struct scan_change *change,
+                                    const struct readings *readings)
 {
     const struct scan_result *latest = &change->latest.result;
     CLEANUP(conclusion_deinit) struct conclusion conclusion;
@@ -65,11 +70,14 @@ static struct wanted choose_objects(const struct scan_change *change, const stru
     struct wanted wanted = {0};
     if (!conclusion_has_cause(&conclusion) || !row_has_blocks(row) || !row->name)
         return wanted;
-    const struct scan_step *objects = row->holder ? leading_objects(latest, &row->holder->path) : NULL;
+    const struct scan_step *objects =
+        row->holder ? leading_objects(latest, &row->holder->path) : NULL;
     if (row->holder && !is_mostly_in_pools(latest, row->holder))
         return wanted;
     wanted.holder = row->holder ? row->name : NULL;
-    wanted.type = objects ? latest->groups.items[objects->group].type : row->holder ? NULL : row->name;
+    wanted.type = objects       ? latest->groups.items[objects->group].type
+                  : row->holder ? NULL
+                                : row->name;
     if (wanted.type)
         choose_process(&change->latest, &wanted);
     return wanted;
@@ -85,14 +93,16 @@ static bool watch_births(struct births *births, int stop)
         settled = births_settle(births, now);
         if (settled >= (now < start + USUAL_WATCH ? WATCHED_SLOTS : LEAST_WITNESSES))
             return true;
-        if (poll(&(struct pollfd){stop, POLLIN, 0}, 1, LOOKING_PERIOD_MS) > 0 || !proc_has_memory(births->pid))
+        if (poll(&(struct pollfd){stop, POLLIN, 0}, 1, LOOKING_PERIOD_MS) > 0 ||
+            !proc_has_memory(births->pid))
             return false;
     }
     return settled > 0;
 }
 
 /* Leaves `has_object` only in the slots whose objects the scan finds where the others are. */
-static struct error *prove(const struct hunt_scans *scans, const struct wanted *wanted, struct births *births)
+static struct error *prove(const struct hunt_scans *scans, const struct wanted *wanted,
+                           struct births *births)
 {
     CLEANUP(image_deinit) struct process_image image = {0};
     const nanoseconds before = time_now();
@@ -122,10 +132,13 @@ static const struct watched_slot *choose_witness(const struct births *births)
 {
     const struct watched_slot *best = NULL;
     size_t most = 0;
-    for (const struct watched_slot *slot = births->slots; slot < births->slots + WATCHED_SLOTS; slot++) {
+    for (const struct watched_slot *slot = births->slots; slot < births->slots + WATCHED_SLOTS;
+         slot++) {
         size_t alike = 0;
-        for (const struct watched_slot *other = slot; other < births->slots + WATCHED_SLOTS; other++)
-            alike += slot->has_object && other->has_object && slot->depth > 0 && other->lines[0] == slot->lines[0];
+        for (const struct watched_slot *other = slot; other < births->slots + WATCHED_SLOTS;
+             other++)
+            alike += slot->has_object && other->has_object && slot->depth > 0 &&
+                     other->lines[0] == slot->lines[0];
         best = alike > most ? slot : best;
         most = MAX(most, alike);
     }
@@ -152,17 +165,20 @@ static struct error *find_origin(struct hunt_scans *scans, const struct wanted *
     origin->type = keep(origin, wanted->type);
     for (size_t i = 0; i < witness->depth; i++) {
         const struct python_line *line = python_line_at(&births.lines, witness->lines[i]);
-        ARRAY_PUSH(&origin->frames, (struct origin_frame){keep(origin, line->function), keep(origin, line->file), line->line});
+        ARRAY_PUSH(&origin->frames, (struct origin_frame){keep(origin, line->function),
+                                                          keep(origin, line->file), line->line});
     }
     return NULL;
 }
 
-void find_objects_origin(struct hunt_scans *scans, const byte_array *closing, struct warnings *warnings)
+void find_objects_origin(struct hunt_scans *scans, const byte_array *closing,
+                         struct warnings *warnings)
 {
     bool has_runtime = false;
     ARRAY_FOR_EACH(scan, &scans->seen.scans)
         has_runtime |= scan->result.runtime != NULL;
-    if (!has_runtime || scans->seen.origin.type || closing->count == 0 || is_readable_now(scans->stop))
+    if (!has_runtime || scans->seen.origin.type || closing->count == 0 ||
+        is_readable_now(scans->stop))
         return;
     CLEANUP(observation_deinit) struct observation decoded = {0};
     decode_observation(cursor_over(closing->items, closing->count), &decoded, warnings);
@@ -174,6 +190,7 @@ void find_objects_origin(struct hunt_scans *scans, const byte_array *closing, st
     const struct wanted wanted = choose_objects(&change, &scans->seen.readings);
     struct error *error = wanted.size > 0 ? find_origin(scans, &wanted) : NULL;
     if (error)
-        warnings_add(warnings, "the line that makes the objects of class %s is unknown: %s", wanted.type, error->message);
+        warnings_add(warnings, "the line that makes the objects of class %s is unknown: %s",
+                     wanted.type, error->message);
     error_free(error);
 }

@@ -7,4 +7,5 @@
 
 /* Sets the origin in what the scans have seen, or else adds a warning if it was worth trying.
  * `closing` are the trace's own scans, encoded. */
-void find_objects_origin(struct hunt_scans *scans, const byte_array *closing, struct warnings *warnings);
+void find_objects_origin(struct hunt_scans *scans, const byte_array *closing,
+                         struct warnings *warnings);

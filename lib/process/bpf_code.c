@@ -37,8 +37,8 @@ uint32_t find_kernel_member(const struct btf *types, const char *type, const cha
     return find_member(types, btf__find_by_name_kind(types, type, BTF_KIND_STRUCT), span_of(path));
 }
 
-void emit(program_code *code, uint8_t operation, uint8_t target, uint8_t source,
-                 int16_t offset, int32_t constant)
+void emit(program_code *code, uint8_t operation, uint8_t target, uint8_t source, int16_t offset,
+          int32_t constant)
 {
     ARRAY_PUSH(code, (struct bpf_insn){operation, target & 15U, source & 15U, offset, constant});
 }
@@ -70,8 +70,8 @@ void emit_call(program_code *code, enum bpf_func_id helper)
     emit(code, BPF_JMP | BPF_CALL, 0, 0, 0, (int32_t)helper);
 }
 
-void emit_read(program_code *code, enum bpf_func_id helper, int32_t place, size_t size, uint8_t base,
-               uint32_t offset)
+void emit_read(program_code *code, enum bpf_func_id helper, int32_t place, size_t size,
+               uint8_t base, uint32_t offset)
 {
     emit_sum(code, BPF_REG_3, base, (int32_t)offset);
     emit_sum(code, BPF_REG_1, BPF_REG_10, place);

@@ -27,8 +27,8 @@ void emit_load(program_code *code, uint8_t target, uint8_t base, int32_t offset)
 void emit_store(program_code *code, uint8_t base, int32_t offset, uint8_t source);
 void emit_call(program_code *code, enum bpf_func_id helper);
 /* With a helper that reads memory, to that place in the program's stack. */
-void emit_read(program_code *code, enum bpf_func_id helper, int32_t place, size_t size, uint8_t base,
-               uint32_t offset);
+void emit_read(program_code *code, enum bpf_func_id helper, int32_t place, size_t size,
+               uint8_t base, uint32_t offset);
 /* Returns the jump, for emit_label to say where it leads. */
 size_t emit_branch(program_code *code, uint8_t test, uint8_t subject, int32_t constant);
 void emit_label(program_code *code, size_t jump);

@@ -15,7 +15,8 @@ bool bpf_ring_open(struct bpf_ring *ring, int map, uint64_t size)
 {
     void *released = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
     void *view = mmap(NULL, page_size() + 2 * size, PROT_READ, MAP_SHARED, map, (off_t)page_size());
-    *ring = (struct bpf_ring){size, 0, released == MAP_FAILED ? NULL : released, .view = view == MAP_FAILED ? NULL : view};
+    *ring = (struct bpf_ring){size, 0, released == MAP_FAILED ? NULL : released,
+                              .view = view == MAP_FAILED ? NULL : view};
     return ring->released && ring->view;
 }
 
@@ -34,7 +35,8 @@ static const uint64_t *record_at(const struct bpf_ring *ring, uint64_t position,
 {
     const void *header = ring->view + page_size() + position % ring->size;
     const uint32_t length = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
-    *size = align_up(BPF_RINGBUF_HDR_SZ + (length & (BPF_RINGBUF_DISCARD_BIT - 1)), sizeof(uint64_t));
+    *size =
+        align_up(BPF_RINGBUF_HDR_SZ + (length & (BPF_RINGBUF_DISCARD_BIT - 1)), sizeof(uint64_t));
     return length & BPF_RINGBUF_BUSY_BIT ? NULL : (const uint64_t *)header + 1;
 }
 
@@ -42,9 +44,13 @@ const void *bpf_ring_take(struct bpf_ring *ring, uint64_t limit)
 {
     if (!ring->released || !ring->view)
         return NULL;
-    __atomic_store_n(ring->released, ring->unfinished.count > 0 ? ring->unfinished.items[0] : ring->next, __ATOMIC_RELEASE);
-    /* Read first, so that a writer's earlier record is seen to be finished if its later one is there. */
-    const uint64_t end = __atomic_load_n((const uint64_t *)(const void *)ring->view, __ATOMIC_ACQUIRE);
+    __atomic_store_n(ring->released,
+                     ring->unfinished.count > 0 ? ring->unfinished.items[0] : ring->next,
+                     __ATOMIC_RELEASE);
+    /* Read first, so that a writer's earlier record is seen to be finished if its later one is
+     * there. */
+    const uint64_t end =
+        __atomic_load_n((const uint64_t *)(const void *)ring->view, __ATOMIC_ACQUIRE);
     uint64_t size;
     for (size_t i = 0; i < ring->unfinished.count; i++) {
         const uint64_t *record = record_at(ring, ring->unfinished.items[i], &size);

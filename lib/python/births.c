@@ -14,14 +14,17 @@
 #define LARGEST_POOL 16384
 #define MOST_THREADS 128
 #define LONGEST_WAIT SECOND
-#define MOST_WRITES 256              /* to one slot; each costs the target about 5 microseconds */
-#define REST_FOR_WRITE (UINT64_C(100) * 1000) /* so a slot takes a twentieth of its time at most */
+#define MOST_WRITES 256 /* to one slot; each costs the target about 5 microseconds */
+#define REST_FOR_WRITE (UINT64_C(100) * 1000) /* so a slot takes a twentieth of its time at most \
+                                               */
 #define LONGEST_CLASS_NAME 256
 
-static uint32_t read_pool_header(const struct births *births, uint64_t pool, struct python_pool *header)
+static uint32_t read_pool_header(const struct births *births, uint64_t pool,
+                                 struct python_pool *header)
 {
     const struct python_memory *memory = &births->live.memory;
-    return pool % memory->layout->pool_size == 0 && memory->read(memory->context, pool, header, sizeof *header)
+    return pool % memory->layout->pool_size == 0 &&
+                   memory->read(memory->context, pool, header, sizeof *header)
                ? pool_block_size(memory->layout, header)
                : 0;
 }
@@ -37,7 +40,8 @@ static uint64_t find_pools(const struct births *births, const range_array *varia
             for (size_t i = 0; i < COUNT_OF(words); i++) {
                 const uint64_t at = page + i * WORD;
                 struct python_pool header;
-                const uint32_t size = words[i] > UINT32_MAX ? read_pool_header(births, words[i], &header) : 0;
+                const uint32_t size =
+                    words[i] > UINT32_MAX ? read_pool_header(births, words[i], &header) : 0;
                 if (size > 0 && header.previous == at - offsetof(struct python_pool, next))
                     return at + births->size - size;
             }
@@ -59,7 +63,8 @@ struct error *births_init(struct births *births, int32_t pid, const char *class,
         return error_new("its pools were not found");
     births->lines.layout = births->live.memory.layout;
     TRY(capturer_init(&births->capturer, births->lines.layout, CAPTURE_AT_WRITE));
-    const uint64_t threads = python_thread_list(&births->live.memory, found.interpreters[1] ?: found.interpreters[0]);
+    const uint64_t threads =
+        python_thread_list(&births->live.memory, found.interpreters[1] ?: found.interpreters[0]);
     return threads && capturer_add_process(&births->capturer, pid, threads)
                ? NULL
                : error_new("its threads were not found");
@@ -80,7 +85,8 @@ void births_deinit(struct births *births)
     live_memory_close(&births->live);
 }
 
-static void note_birth(struct births *births, struct watched_slot *slot, const struct capture *capture)
+static void note_birth(struct births *births, struct watched_slot *slot,
+                       const struct capture *capture)
 {
     slot->has_object = true;
     slot->since = capture->time;
@@ -96,12 +102,14 @@ static void note_birth(struct births *births, struct watched_slot *slot, const s
 void births_follow(struct births *births, nanoseconds time)
 {
     for (const struct capture *capture; (capture = capturer_take(&births->capturer, time));) {
-        for (struct watched_slot *slot = births->slots; slot < births->slots + WATCHED_SLOTS; slot++) {
+        for (struct watched_slot *slot = births->slots; slot < births->slots + WATCHED_SLOTS;
+             slot++) {
             if (slot->block + births->offset != capture->subject)
                 continue;
             if (!is_live_count(capture->value))
                 slot->has_object = false;
-            else if (!is_live_count(slot->count) || ((uint32_t)capture->value == 1 && (uint32_t)slot->count > 2))
+            else if (!is_live_count(slot->count) ||
+                     ((uint32_t)capture->value == 1 && (uint32_t)slot->count > 2))
                 note_birth(births, slot, capture);
             slot->count = capture->value;
             slot->writes++;
@@ -119,14 +127,18 @@ static bool is_the_class(const struct births *births, uint64_t type)
            memcmp(name, births->class, size) == 0;
 }
 
-static void learn_class(struct births *births, const uint64_t *pool, const struct python_pool *header)
+static void learn_class(struct births *births, const uint64_t *pool,
+                        const struct python_pool *header)
 {
-    const uint64_t last = MIN(PY_GUARD_SIZE + PY_MANAGED_SIZE + PY_LINKS_SIZE, births->size - PY_SIZE);
-    for (uint64_t block = sizeof *header; block < header->untouched && !births->type; block += births->size) {
+    const uint64_t last =
+        MIN(PY_GUARD_SIZE + PY_MANAGED_SIZE + PY_LINKS_SIZE, births->size - PY_SIZE);
+    for (uint64_t block = sizeof *header; block < header->untouched && !births->type;
+         block += births->size) {
         for (uint64_t at = 0; at <= last && !births->type; at += PY_LINKS_SIZE) {
             const uint64_t *object = &pool[(block + at) / WORD];
             births->offset = at;
-            births->type = is_live_count(object[0]) && is_the_class(births, object[1]) ? object[1] : 0;
+            births->type =
+                is_live_count(object[0]) && is_the_class(births, object[1]) ? object[1] : 0;
         }
     }
 }
@@ -169,15 +181,22 @@ static uint64_t choose_block(struct births *births)
  * has the same addresses, and must not inherit it. */
 static bool watch(struct births *births, struct watched_slot *slot)
 {
-    struct perf_event_attr attr = {.type = PERF_TYPE_BREAKPOINT, .size = sizeof attr, .sample_period = 1,
-                                   .disabled = true, .inherit = true, .inherit_thread = true, .exclude_kernel = true,
-                                   .bp_type = HW_BREAKPOINT_W, .bp_addr = slot->block + births->offset,
+    struct perf_event_attr attr = {.type = PERF_TYPE_BREAKPOINT,
+                                   .size = sizeof attr,
+                                   .sample_period = 1,
+                                   .disabled = true,
+                                   .inherit = true,
+                                   .inherit_thread = true,
+                                   .exclude_kernel = true,
+                                   .bp_type = HW_BREAKPOINT_W,
+                                   .bp_addr = slot->block + births->offset,
                                    .bp_len = HW_BREAKPOINT_LEN_8};
     AUTO_FREE pid_array threads = proc_threads(births->pid);
     if (threads.count > MOST_THREADS)
         return false;
     ARRAY_FOR_EACH(thread, &threads) {
-        const int event = (int)syscall(SYS_perf_event_open, &attr, *thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+        const int event =
+            (int)syscall(SYS_perf_event_open, &attr, *thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
         if (event < 0 || !capturer_attach(&births->capturer, *ARRAY_PUSH(&slot->events, event)))
             return false;
     }
@@ -197,7 +216,8 @@ static void choose_slot(struct births *births, struct watched_slot *slot, nanose
         return;
     }
     slot->count = python_word(&births->live.memory, slot->block + births->offset);
-    if (is_live_count(slot->count) && python_word(&births->live.memory, slot->block + births->offset + PY_TYPE) == births->type) {
+    if (is_live_count(slot->count) &&
+        python_word(&births->live.memory, slot->block + births->offset + PY_TYPE) == births->type) {
         births->lead = MIN(2 * births->lead, LARGEST_POOL / PY_BLOCK_UNIT);
         release_slot(slot, now);
     } else {
@@ -210,11 +230,12 @@ size_t births_settle(struct births *births, nanoseconds now)
     size_t settled = 0;
     for (struct watched_slot *slot = births->slots; slot < births->slots + WATCHED_SLOTS; slot++) {
         const nanoseconds age = now - MIN(now, slot->since);
-        const bool is_wanted =
-            slot->has_object && slot->depth > 0 &&
-            python_word(&births->live.memory, slot->block + births->offset + PY_TYPE) == births->type;
+        const bool is_wanted = slot->has_object && slot->depth > 0 &&
+                               python_word(&births->live.memory,
+                                           slot->block + births->offset + PY_TYPE) == births->type;
         const bool is_taken = slot->writes > 0 && slot->count != 0 && age > SETTLING_TIME / 8;
-        if (slot->block && (slot->writes > MOST_WRITES || (!is_wanted && (is_taken || age > LONGEST_WAIT))))
+        if (slot->block &&
+            (slot->writes > MOST_WRITES || (!is_wanted && (is_taken || age > LONGEST_WAIT))))
             release_slot(slot, now + slot->writes * REST_FOR_WRITE);
         else if (!slot->block && now >= slot->since)
             choose_slot(births, slot, now);

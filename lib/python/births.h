@@ -16,8 +16,8 @@
 struct watched_slot {
     uint64_t block, count; /* the address of its block, or 0; and what was last written */
     ARRAY(int) events;
-    nanoseconds since;     /* it was chosen or its object was made; without a block, when it may be */
-    unsigned writes;       /* since it was chosen */
+    nanoseconds since; /* it was chosen or its object was made; without a block, when it may be */
+    unsigned writes;   /* since it was chosen */
     bool has_object;
     size_t depth;
     uint32_t lines[BIRTH_FRAMES]; /* of that object, innermost first */
@@ -37,7 +37,8 @@ struct births {
 };
 
 /* It must not move, and needs births_deinit whatever the outcome. */
-struct error *births_init(struct births *births, int32_t pid, const char *class, uint32_t size) MUST_CHECK;
+struct error *births_init(struct births *births, int32_t pid, const char *class, uint32_t size)
+    MUST_CHECK;
 void births_deinit(struct births *births);
 
 /* Takes in what was written up to that time. */

@@ -55,7 +55,8 @@ static void emit_look_up(program_code *code, int map)
 }
 
 /* Replaces the address in the register by the word that is so far behind it. */
-static void emit_follow(program_code *code, enum bpf_func_id helper, uint8_t pointer, uint32_t offset)
+static void emit_follow(program_code *code, enum bpf_func_id helper, uint8_t pointer,
+                        uint32_t offset)
 {
     emit_read(code, helper, SPARE, WORD, pointer, offset);
     emit_load(code, pointer, STACK, SPARE);
@@ -171,19 +172,26 @@ static void emit_thread_search(struct writing *writing)
 }
 
 /* Places in a copy of the code that has the sample of its line table behind it. */
-#define MARKED_PLACES(code) \
-    {(code).first_line, (code).file, (code).name, (code).lines, (code).lines + WORD, \
-     (code).lines + 3 * WORD, (code).lines + 3 * WORD + 4, (code).lines + 4 * WORD, (code).lines + 4 * WORD + 4}
+#define MARKED_PLACES(code)                                                                \
+    {                                                                                      \
+        (code).first_line, (code).file, (code).name, (code).lines, (code).lines + WORD,    \
+            (code).lines + 3 * WORD, (code).lines + 3 * WORD + 4, (code).lines + 4 * WORD, \
+            (code).lines + 4 * WORD + 4                                                    \
+    }
 #define MARK_FACTOR 1000003
 
-uint32_t mark_of_code(const struct python_layout *layout, const void *code, const void *table_sample)
+uint32_t mark_of_code(const struct python_layout *layout, const void *code,
+                      const void *table_sample)
 {
     const uint32_t places[] = MARKED_PLACES(layout->code);
     const uint32_t end = layout->code.lines + WORD;
     uint32_t mark = 0;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         uint32_t part;
-        memcpy(&part, places[i] < end ? (const char *)code + places[i] : (const char *)table_sample + places[i] - end, sizeof part);
+        memcpy(&part,
+               places[i] < end ? (const char *)code + places[i]
+                               : (const char *)table_sample + places[i] - end,
+               sizeof part);
         mark = mark * MARK_FACTOR + part;
     }
     return mark;
@@ -194,16 +202,20 @@ static void emit_mark(program_code *code, const struct python_layout *layout)
 {
     const uint32_t places[] = MARKED_PLACES(layout->code);
     const int32_t lines = CODE_COPY + (int32_t)layout->code.lines;
-    emit_read(code, BPF_FUNC_probe_read_user, CODE_COPY + (int32_t)places[0], layout->code.lines + WORD - places[0], CONTEXT, places[0]);
+    emit_read(code, BPF_FUNC_probe_read_user, CODE_COPY + (int32_t)places[0],
+              layout->code.lines + WORD - places[0], CONTEXT, places[0]);
     emit_load(code, CONTEXT, STACK, lines);
-    emit_read(code, BPF_FUNC_probe_read_user, lines + WORD, TABLE_SAMPLE_SIZE - WORD, CONTEXT, PY_SIZE);
+    emit_read(code, BPF_FUNC_probe_read_user, lines + WORD, TABLE_SAMPLE_SIZE - WORD, CONTEXT,
+              PY_SIZE);
     emit_load(code, BPF_REG_0, STACK, lines + WORD);
     emit(code, BPF_ALU64 | BPF_ADD | BPF_X, CONTEXT, BPF_REG_0, 0, 0);
-    emit_read(code, BPF_FUNC_probe_read_user, lines + TABLE_SAMPLE_SIZE, WORD, CONTEXT, PY_BYTES_DATA - WORD);
+    emit_read(code, BPF_FUNC_probe_read_user, lines + TABLE_SAMPLE_SIZE, WORD, CONTEXT,
+              PY_BYTES_DATA - WORD);
     emit_number(code, BPF_REG_0, 0);
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         emit(code, BPF_ALU | BPF_MUL, BPF_REG_0, 0, 0, MARK_FACTOR);
-        emit(code, BPF_LDX | BPF_MEM | BPF_W, BPF_REG_1, STACK, (int16_t)(CODE_COPY + (int32_t)places[i]), 0);
+        emit(code, BPF_LDX | BPF_MEM | BPF_W, BPF_REG_1, STACK,
+             (int16_t)(CODE_COPY + (int32_t)places[i]), 0);
         emit(code, BPF_ALU | BPF_ADD | BPF_X, BPF_REG_0, BPF_REG_1, 0, 0);
     }
 }
@@ -215,17 +227,20 @@ static void emit_frame(struct writing *writing, int32_t depth)
     const int32_t place =
         (int32_t)(offsetof(struct capture, frames) + (size_t)depth * sizeof(struct captured_frame));
     ARRAY_PUSH(&writing->to_end, emit_branch(code, BPF_JEQ, AT, 0));
-    emit_read(code, BPF_FUNC_probe_read_user, COPY, MAX(frame->position + WORD, frame->entry + 1), AT, 0);
+    emit_read(code, BPF_FUNC_probe_read_user, COPY, MAX(frame->position + WORD, frame->entry + 1),
+              AT, 0);
     emit_load(code, AT, STACK, COPY + (int32_t)frame->previous);
     emit_load(code, CONTEXT, STACK, COPY + (int32_t)frame->code);
     emit(code, BPF_ALU64 | BPF_AND, CONTEXT, 0, 0, ~3); /* a tag */
     emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, code), CONTEXT);
     emit_load(code, BPF_REG_0, STACK, COPY + (int32_t)frame->position);
-    emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, position), BPF_REG_0);
+    emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, position),
+               BPF_REG_0);
     emit(code, BPF_LDX | BPF_MEM | BPF_B, COUNT, STACK, (int16_t)(COPY + (int32_t)frame->entry), 0);
     emit_number(code, BPF_REG_0, 0);
     /* A read that faults is slow. */
-    const size_t is_empty = emit_branch(code, BPF_JGE, COUNT, frame->are_entries_empty ? (int32_t)frame->least_entry : INT32_MAX);
+    const size_t is_empty = emit_branch(
+        code, BPF_JGE, COUNT, frame->are_entries_empty ? (int32_t)frame->least_entry : INT32_MAX);
     emit_mark(code, writing->capturer->layout);
     emit_label(code, is_empty);
     emit(code, BPF_ALU64 | BPF_LSH, COUNT, 0, 0, 32);
@@ -234,7 +249,8 @@ static void emit_frame(struct writing *writing, int32_t depth)
     emit(code, BPF_ST | BPF_MEM | BPF_DW, CAPTURE, 0, offsetof(struct capture, depth), depth + 1);
 }
 
-static int load_program(const struct capturer *capturer, const struct btf *types, enum capture_event event)
+static int load_program(const struct capturer *capturer, const struct btf *types,
+                        enum capture_event event)
 {
     struct writing writing = {.capturer = capturer};
     program_code *code = &writing.code;
@@ -252,9 +268,11 @@ static int load_program(const struct capturer *capturer, const struct btf *types
     emit_call(code, BPF_FUNC_ringbuf_submit);
     emit_exit(code, event == CAPTURE_AT_PROBE);
     const int program =
-        knows_kernel ? bpf_prog_load(event == CAPTURE_AT_PROBE ? BPF_PROG_TYPE_KPROBE : BPF_PROG_TYPE_PERF_EVENT,
-                                     "perf_leak_lines", PROGRAM_LICENCE, code->items, code->count, NULL)
-                     : -1;
+        knows_kernel
+            ? bpf_prog_load(event == CAPTURE_AT_PROBE ? BPF_PROG_TYPE_KPROBE
+                                                      : BPF_PROG_TYPE_PERF_EVENT,
+                            "perf_leak_lines", PROGRAM_LICENCE, code->items, code->count, NULL)
+            : -1;
     ARRAY_FREE(code);
     return program;
 }
@@ -266,13 +284,17 @@ struct error *capturer_init(struct capturer *capturer, const struct python_layou
     struct btf *types = load_kernel_types();
     if (!types)
         return error_new("that takes root, and a kernel with BTF");
-    capturer->processes = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, WORD, WORD, MOST_PROCESSES, NULL);
-    capturer->threads = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 2 * WORD, WORD, 8 * MOST_THREADS, NULL);
+    capturer->processes =
+        bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, WORD, WORD, MOST_PROCESSES, NULL);
+    capturer->threads =
+        bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 2 * WORD, WORD, 8 * MOST_THREADS, NULL);
     capturer->ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, RING_SIZE, NULL);
     capturer->program = load_program(capturer, types, event);
-        struct error *error = capturer->program >= 0 && bpf_ring_open(&capturer->reader, capturer->ring, RING_SIZE)
-                              ? NULL : error_from_errno("the kernel refuses the BPF program");
-btf__free(types);
+    struct error *error =
+        capturer->program >= 0 && bpf_ring_open(&capturer->reader, capturer->ring, RING_SIZE)
+            ? NULL
+            : error_from_errno("the kernel refuses the BPF program");
+    btf__free(types);
     return error;
 }
 
@@ -291,7 +313,8 @@ void capturer_deinit(struct capturer *capturer)
 bool capturer_add_process(const struct capturer *capturer, int32_t pid, uint64_t thread_list)
 {
     const uint64_t family = proc_stack_base(proc_live_thread(pid));
-    return family != 0 && bpf_map_update_elem(capturer->processes, &family, &thread_list, BPF_ANY) == 0;
+    return family != 0 &&
+           bpf_map_update_elem(capturer->processes, &family, &thread_list, BPF_ANY) == 0;
 }
 
 bool capturer_attach(const struct capturer *capturer, int event)
@@ -301,5 +324,5 @@ bool capturer_attach(const struct capturer *capturer, int event)
 
 const struct capture *capturer_take(struct capturer *capturer, nanoseconds time)
 {
-        return bpf_ring_take(&capturer->reader, time);
+    return bpf_ring_take(&capturer->reader, time);
 }

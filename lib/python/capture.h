@@ -55,4 +55,5 @@ const struct capture *capturer_take(struct capturer *capturer, nanoseconds time)
 
 /* Tells a code object from another that has come to the same address. `code` is all of it up to its
  * line table. */
-uint32_t mark_of_code(const struct python_layout *layout, const void *code, const void *table_sample);
+uint32_t mark_of_code(const struct python_layout *layout, const void *code,
+                      const void *table_sample);

@@ -17,8 +17,8 @@ struct search {
 /* `words` has OVERLAP_WORDS, which are zeros where the memory ends. */
 typedef bool word_test(const struct search *search, uint64_t address, const uint64_t *words);
 
-static ALWAYS_INLINE bool search_variables(const struct search *search, const range_array *variables,
-                                           word_test *test)
+static ALWAYS_INLINE bool search_variables(const struct search *search,
+                                           const range_array *variables, word_test *test)
 {
     const struct python_memory *memory = search->memory;
     uint64_t words[2 * CHUNK_WORDS];
@@ -26,10 +26,11 @@ static ALWAYS_INLINE bool search_variables(const struct search *search, const ra
         memory->read(memory->context, range->start, words + CHUNK_WORDS, CHUNK_WORDS * WORD);
         for (uint64_t at = range->start; at < range->end; at += CHUNK_WORDS * WORD) {
             memcpy(words, words + CHUNK_WORDS, CHUNK_WORDS * WORD);
-                        memset(words + CHUNK_WORDS, 0, CHUNK_WORDS * WORD);
+            memset(words + CHUNK_WORDS, 0, CHUNK_WORDS * WORD);
             if (at + CHUNK_WORDS * WORD < range->end)
-                memory->read(memory->context, at + CHUNK_WORDS * WORD, words + CHUNK_WORDS, CHUNK_WORDS * WORD);
-for (size_t i = 0; i < CHUNK_WORDS; i++)
+                memory->read(memory->context, at + CHUNK_WORDS * WORD, words + CHUNK_WORDS,
+                             CHUNK_WORDS * WORD);
+            for (size_t i = 0; i < CHUNK_WORDS; i++)
                 if (test(search, at + i * WORD, words + i))
                     return true;
         }
@@ -145,7 +146,8 @@ bool python_collects(const struct python_memory *memory, uint64_t interpreter)
 {
     FOR_EACH_DRIFT(drift)
     {
-        const uint64_t first = interpreter + memory->layout->interpreter.generations + (uint64_t)drift;
+        const uint64_t first =
+            interpreter + memory->layout->interpreter.generations + (uint64_t)drift;
         struct {
             int32_t enabled, debug, unused;
             uint32_t head[4];
@@ -154,7 +156,8 @@ bool python_collects(const struct python_memory *memory, uint64_t interpreter)
         _Static_assert(offsetof(__typeof__(state), head) == PY_GENERATIONS_AFTER_ENABLED, "");
         if (is_generation(memory, first) && is_generation(memory, first + PY_GENERATION_SIZE) &&
             is_generation(memory, first + UINT64_C(2) * PY_GENERATION_SIZE) &&
-            memory->read(memory->context, first - PY_GENERATIONS_AFTER_ENABLED, &state, sizeof state))
+            memory->read(memory->context, first - PY_GENERATIONS_AFTER_ENABLED, &state,
+                         sizeof state))
             return state.enabled != 0 && state.threshold != 0;
     }
     return true;

@@ -10,7 +10,7 @@ enum {
 };
 
 struct python_sighting {
-    unsigned minor;     /* 0 if it is unknown */
+    unsigned minor;      /* 0 if it is unknown */
     bool is_other_build; /* its objects are not as that version's layout says */
     uint64_t type_of_types;
     uint64_t interpreters[MOST_INTERPRETERS]; /* or 0 */

@@ -123,8 +123,8 @@ struct python_pool {
 /* The size of its blocks; 0 if it is no pool's header. */
 uint32_t pool_block_size(const struct python_layout *layout, const struct python_pool *header);
 
-/* Whether an object's first word is a count of references above zero. The top bits may be flags, and
- * a free slot has an address there. */
+/* Whether an object's first word is a count of references above zero. The top bits may be flags,
+ * and a free slot has an address there. */
 static inline bool is_live_count(uint64_t word)
 {
     return (uint32_t)word != 0 && (uint16_t)(word >> 32) == 0;

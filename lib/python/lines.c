@@ -27,20 +27,24 @@ void python_lines_deinit(struct python_lines *lines)
     string_set_deinit(&lines->lines);
 }
 
-static bool is_still_there(const struct python_memory *memory, const struct captured_frame *frame, uint64_t *header)
+static bool is_still_there(const struct python_memory *memory, const struct captured_frame *frame,
+                           uint64_t *header)
 {
     const uint32_t lines = memory->layout->code.lines;
-        if (!memory->read(memory->context, frame->code, header, lines + sizeof *header) || !is_live_count(header[0]))
+    if (!memory->read(memory->context, frame->code, header, lines + sizeof *header) ||
+        !is_live_count(header[0]))
         return false;
     const uint64_t table = header[lines / sizeof *header];
     const uint64_t length = python_word(memory, table + PY_SIZE);
     const uint64_t sample[TABLE_SAMPLE_SIZE / sizeof length] = {
-        length, 0, python_word(memory, table + PY_BYTES_DATA), python_word(memory, table + PY_BYTES_DATA + length - sizeof length)};
+        length, 0, python_word(memory, table + PY_BYTES_DATA),
+        python_word(memory, table + PY_BYTES_DATA + length - sizeof length)};
     return mark_of_code(memory->layout, header, sample) == frame->mark;
 }
 
 /* Its parts are read between two looks at it, since it may be freed at any time. */
-static struct known_code read_code(struct python_lines *lines, int32_t pid, const struct captured_frame *frame)
+static struct known_code read_code(struct python_lines *lines, int32_t pid,
+                                   const struct captured_frame *frame)
 {
     CLEANUP(live_memory_close) struct live_memory live;
     live_memory_open(&live, pid, lines->layout);
@@ -64,8 +68,8 @@ static struct known_code read_code(struct python_lines *lines, int32_t pid, cons
     return code;
 }
 
-static uint32_t find_line(struct python_lines *lines, int32_t pid, const struct captured_frame *frame,
-                          uint64_t code_key)
+static uint32_t find_line(struct python_lines *lines, int32_t pid,
+                          const struct captured_frame *frame, uint64_t code_key)
 {
     const uint32_t id = number_set_intern(&lines->code_keys, code_key);
     if (id == lines->codes.count)
@@ -77,12 +81,14 @@ static uint32_t find_line(struct python_lines *lines, int32_t pid, const struct 
     memset(&line, 0, sizeof line); /* its padding is compared too */
     line.function = code->function;
     line.file = code->file;
-    line.line = python_line(lines->layout, cursor_over(code->table.items ?: (unsigned char *)"", code->table.count),
-                            code->first_line, frame->code, frame->position);
+    line.line = python_line(
+        lines->layout, cursor_over(code->table.items ?: (unsigned char *)"", code->table.count),
+        code->first_line, frame->code, frame->position);
     return string_set_intern(&lines->lines, &line, sizeof line);
 }
 
-uint32_t python_lines_find(struct python_lines *lines, int32_t pid, const struct captured_frame *frame)
+uint32_t python_lines_find(struct python_lines *lines, int32_t pid,
+                           const struct captured_frame *frame)
 {
     const struct python_layout *layout = lines->layout;
     if (layout->frame.are_entries_empty && is_entry_frame(layout, frame))
@@ -90,7 +96,8 @@ uint32_t python_lines_find(struct python_lines *lines, int32_t pid, const struct
     if (lines->line_of_place.count == MOST_PLACES)
         forget_codes(lines);
     const uint64_t code_key = hash_mix(hash_mix(0, frame->code), (uint64_t)pid << 32 | frame->mark);
-    const uint32_t id = number_set_intern(&lines->place_keys, hash_mix(code_key, (uint32_t)frame->position));
+    const uint32_t id =
+        number_set_intern(&lines->place_keys, hash_mix(code_key, (uint32_t)frame->position));
     if (id == lines->line_of_place.count)
         ARRAY_PUSH(&lines->line_of_place, find_line(lines, pid, frame, code_key));
     return lines->line_of_place.items[id];

@@ -23,15 +23,18 @@ struct python_lines {
 void python_lines_deinit(struct python_lines *lines);
 
 /* NO_ID if its code has gone since, or it is only the interpreter's. */
-uint32_t python_lines_find(struct python_lines *lines, int32_t pid, const struct captured_frame *frame);
+uint32_t python_lines_find(struct python_lines *lines, int32_t pid,
+                           const struct captured_frame *frame);
 
-static inline const struct python_line *python_line_at(const struct python_lines *lines, uint32_t id)
+static inline const struct python_line *python_line_at(const struct python_lines *lines,
+                                                       uint32_t id)
 {
     return (const struct python_line *)lines->lines.strings.items[id].bytes;
 }
 
 /* Whether it is the last of those that one call of the interpreter runs. */
-static inline bool is_entry_frame(const struct python_layout *layout, const struct captured_frame *frame)
+static inline bool is_entry_frame(const struct python_layout *layout,
+                                  const struct captured_frame *frame)
 {
     return frame->entry >= layout->frame.least_entry;
 }

@@ -20,7 +20,8 @@ static bool read_live(void *context, uint64_t address, void *into, size_t size)
 
 void live_memory_open(struct live_memory *live, int32_t pid, const struct python_layout *layout)
 {
-    *live = (struct live_memory){{read_live, live, layout}, proc_open(proc_live_thread(pid), "mem")};
+    *live =
+        (struct live_memory){{read_live, live, layout}, proc_open(proc_live_thread(pid), "mem")};
 }
 
 void live_memory_close(struct live_memory *live)
@@ -34,11 +35,13 @@ static void add_used_pages(int pagemap, struct address_range range, range_array 
     const uint64_t size = (uint64_t)getpagesize();
     const size_t count = (range.end - range.start) / size;
     AUTO_FREE uint64_t *entries = must_alloc(count + 1, sizeof *entries);
-    if (pread(pagemap, entries, count * sizeof *entries, (off_t)(range.start / size * sizeof *entries)) < 0)
+    if (pread(pagemap, entries, count * sizeof *entries,
+              (off_t)(range.start / size * sizeof *entries)) < 0)
         return;
     for (size_t i = 0; i < count; i++)
         if (entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED) && !(entries[i] & ENTRY_FILE))
-            ranges_extend(ranges, (struct address_range){range.start + i * size, range.start + (i + 1) * size});
+            ranges_extend(ranges, (struct address_range){range.start + i * size,
+                                                         range.start + (i + 1) * size});
 }
 
 range_array find_python_variables(int32_t pid)
@@ -57,8 +60,12 @@ range_array find_python_variables(int32_t pid)
                              (strcmp(mapping->path, program) == 0 ||
                               engine_of_file(mapping->path, NULL) == ENGINE_CPYTHON);
         if (is_data || (!is_file && is_writable && mapping->start == end_of_data))
-                        add_used_pages(pagemap, (struct address_range){mapping->start, MIN(mapping->end, mapping->start + LARGEST_VARIABLES)}, &ranges);
-end_of_data = is_data ? mapping->end : 0;
+            add_used_pages(
+                pagemap,
+                (struct address_range){mapping->start,
+                                       MIN(mapping->end, mapping->start + LARGEST_VARIABLES)},
+                &ranges);
+        end_of_data = is_data ? mapping->end : 0;
     }
     return ranges;
 }

@@ -36,7 +36,8 @@ char *python_name(const struct python_memory *memory, uint64_t string)
     char bytes[LONGEST_PYTHON_NAME * sizeof(uint32_t)];
     if (length > LONGEST_PYTHON_NAME || !is_compact || (width != 1 && width != 2 && width != 4) ||
         !memory->read(memory->context,
-                      string + (is_ascii ? memory->layout->ascii_size : memory->layout->unicode_size),
+                      string +
+                          (is_ascii ? memory->layout->ascii_size : memory->layout->unicode_size),
                       bytes, length * width))
         return NULL;
     if (is_ascii)
@@ -119,11 +120,10 @@ static int64_t line_with_columns(struct cursor table, int64_t line, uint64_t off
 uint32_t python_line(const struct python_layout *layout, struct cursor table, uint32_t first_line,
                      uint64_t code, uint64_t position)
 {
-    const int64_t offset = layout->lines == LINES_WITH_COLUMNS
-                               ? (int64_t)(position - code - layout->code.instructions)
-                           : layout->lines == LINES_BY_RANGES
-                               ? INSTRUCTION_SIZE * (int64_t)(int32_t)position
-                               : (int32_t)position;
+    const int64_t offset =
+        layout->lines == LINES_WITH_COLUMNS ? (int64_t)(position - code - layout->code.instructions)
+        : layout->lines == LINES_BY_RANGES  ? INSTRUCTION_SIZE * (int64_t)(int32_t)position
+                                            : (int32_t)position;
     if (offset < 0) /* it has not begun */
         return offset >= -INSTRUCTION_SIZE ? first_line : 0;
     static int64_t (*const readers[])(struct cursor, int64_t, uint64_t) = {

@@ -201,7 +201,8 @@ static void wait_for_work(const struct recorder *recorder, struct pollfd *watche
 /* The ring of Python's frames wakes nobody. */
 static nanoseconds next_look_at_rings(const struct recorder *recorder, nanoseconds next_tick)
 {
-    return recorder->transcriber.python.capturer.layout ? MIN(next_tick, time_now() + CAPTURE_POLL) : next_tick;
+    return recorder->transcriber.python.capturer.layout ? MIN(next_tick, time_now() + CAPTURE_POLL)
+                                                        : next_tick;
 }
 
 /* With a great many processes, looking at them must not take up our time. */
@@ -228,7 +229,8 @@ static nanoseconds run(struct recorder *recorder, int ending, nanoseconds deadli
     for (nanoseconds next_tick = since + TICK;;) {
         /* While the output is behind, the rings overflow, and the kernel counts what is lost. */
         enum sink_state state = sink_state(&recorder->sink);
-        wait_for_work(recorder, watched, state == SINK_READY, MIN(next_look_at_rings(recorder, next_tick), deadline));
+        wait_for_work(recorder, watched, state == SINK_READY,
+                      MIN(next_look_at_rings(recorder, next_tick), deadline));
         nanoseconds now = time_now();
         if (clock_at(now) >= deadline || watched[0].revents || state == SINK_FAILED ||
             recorder->tasks_ended || (recorder->lacks_memory && !is_closing))
@@ -336,7 +338,8 @@ struct error *record(struct recording *recording)
     recorder.debuggers.group = recorder.group.name;
     recorder.debuggers.has_patches = sampling_is_on(&recording->plan->sampling);
     target_end_init(&recorder.end, recorder.attachment.pid);
-    transcriber_init(&recorder.transcriber, &recorder.attachment, &recorder.tracepoints, &recording->warnings);
+    transcriber_init(&recorder.transcriber, &recorder.attachment, &recorder.tracepoints,
+                     &recording->warnings);
     if (!recording->child && service_may_grow(recording->service))
         recorder.transcriber.newcomers = &recorder.newcomers;
 

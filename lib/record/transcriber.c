@@ -8,7 +8,8 @@ void transcriber_init(struct transcriber *transcriber, struct attachment *attach
         .writer = {.tracepoints = tracepoints},
         .start = UINT64_MAX,
         .stop = UINT64_MAX,
-.python = {&transcriber->unwinder, &transcriber->writer, attachment->events.channels, .warnings = warnings},
+        .python = {&transcriber->unwinder, &transcriber->writer, attachment->events.channels,
+                   .warnings = warnings},
     };
     live_unwinder_init(&transcriber->unwinder);
     number_set_add(&transcriber->processes, (uint64_t)attachment->pid);
@@ -97,7 +98,8 @@ static void transcribe_sample(struct transcriber *transcriber, const struct ring
     const struct walk *stack =
         channel->has_stack ? live_unwind(&transcriber->unwinder, tracepoint, &sample) : NULL;
     if (stack)
-        stack = with_python_frames(&transcriber->python, stack, (struct stamp){sample.pid, sample.tid, sample.time, sample.cpu},
+        stack = with_python_frames(&transcriber->python, stack,
+                                   (struct stamp){sample.pid, sample.tid, sample.time, sample.cpu},
                                    (uint32_t)cursor_u64_at(sample.raw, channel->thread_offset));
     perf_write_sample(&transcriber->writer, tracepoint, &sample, stack);
     number_set_intern(&transcriber->processes, (uint64_t)sample.pid);

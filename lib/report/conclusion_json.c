@@ -37,7 +37,8 @@ static json_t *value_of_objects(const struct subject *subject)
     json_t *frames = json_array();
     ARRAY_FOR_EACH(line, &objects.lines)
         json_array_append_new(frames, value_of_frame(line));
-    return OBJECT({"type", value_of_text(objects.type)}, {"count", value_of_count(objects.count)}, {"backtrace", frames});
+    return OBJECT({"type", value_of_text(objects.type)}, {"count", value_of_count(objects.count)},
+                  {"backtrace", frames});
 }
 
 void write_conclusion_json(FILE *out, const struct subject *subject)

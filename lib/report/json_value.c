@@ -39,11 +39,11 @@ json_t *value_of_real(double number)
 json_t *value_of_frame(const struct location *location)
 {
     json_t *frame = OBJECT({"function", value_of_text(location->function)},
-                  {"file", value_of_text(location->file)},
-                  {"line", value_of_known_count(location->line > 0, location->line)},
-                  {"module", value_of_text(location->module)},
-                  {"offset", json_sprintf("0x%" PRIx64, location->offset)},
-                  {"inlined", json_boolean(location->is_inlined)});
+                           {"file", value_of_text(location->file)},
+                           {"line", value_of_known_count(location->line > 0, location->line)},
+                           {"module", value_of_text(location->module)},
+                           {"offset", json_sprintf("0x%" PRIx64, location->offset)},
+                           {"inlined", json_boolean(location->is_inlined)});
     if (location->is_python)
         json_object_set_new(frame, "language", json_string("python"));
     return frame;

@@ -8,7 +8,8 @@
 
 char *name_source_line(const char *function, const char *file, uint32_t line)
 {
-    AUTO_FREE char *name = must_format(PREFIX "%" PRIu32 ":%.*s:%s", line, (int)strcspn(function, ":"), function, file);
+    AUTO_FREE char *name = must_format(PREFIX "%" PRIu32 ":%.*s:%s", line,
+                                       (int)strcspn(function, ":"), function, file);
     return text_printable(name);
 }
 
@@ -16,7 +17,8 @@ bool parse_source_line(const char *path, struct source_line *line)
 {
     struct span rest = span_of(path);
     uint64_t number;
-    if (!span_drop_prefix(&rest, PREFIX) || !span_take_decimal(&rest, &number) || !span_drop_prefix(&rest, ":"))
+    if (!span_drop_prefix(&rest, PREFIX) || !span_take_decimal(&rest, &number) ||
+        !span_drop_prefix(&rest, ":"))
         return false;
     line->function = span_take_until(&rest, ':');
     line->file = rest;

@@ -170,7 +170,8 @@ bool is_installed_python(const char *file)
 
 enum code_role role_of_python(const char *file)
 {
-    static const char *const standard[] = {"<frozen *>", "*/lib/python3.*/*", "*/lib64/python3.*/*", NULL};
+    static const char *const standard[] = {"<frozen *>", "*/lib/python3.*/*", "*/lib64/python3.*/*",
+                                           NULL};
     return matches_any(file, standard) && !is_installed_python(file) ? CODE_LIBRARY : CODE_OWN;
 }
 
@@ -194,7 +195,8 @@ enum code_role code_role_of(const char *function, const char *file, const char *
     if (is_c_runtime(module))
         return function && strcmp(function, "clone") == 0 ? CODE_START_UP : CODE_LIBRARY;
     return (file && matches_any(file, files)) ||
-                   (module && (matches_any(path_basename(module), modules) || engine_of_file(module, NULL) == ENGINE_CPYTHON))
+                   (module && (matches_any(path_basename(module), modules) ||
+                               engine_of_file(module, NULL) == ENGINE_CPYTHON))
                ? CODE_LIBRARY
                : CODE_OWN;
 }

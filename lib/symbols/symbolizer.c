@@ -233,11 +233,17 @@ static bool take_source_line(struct symbolizer *symbolizer, struct location *loc
     struct source_line line;
     if (!location->module || !parse_source_line(location->module, &line))
         return false;
-    const char *function = string_set_keep(&symbolizer->names, line.function.at, span_length(line.function));
+    const char *function =
+        string_set_keep(&symbolizer->names, line.function.at, span_length(line.function));
     const char *file = string_set_keep(&symbolizer->names, line.file.at, span_length(line.file));
     const char *name = path_basename(file);
-    *location = (struct location){function, function, .file = file, .line = line.line, .frame = location->frame,
-                                  .is_python = true, .role = (uint8_t)role_of_python(file)};
+    *location = (struct location){function,
+                                  function,
+                                  .file = file,
+                                  .line = line.line,
+                                  .frame = location->frame,
+                                  .is_python = true,
+                                  .role = (uint8_t)role_of_python(file)};
     location->function_key = hash_mix(key_of_function(location, 0), hash_bytes(name, strlen(name)));
     return true;
 }
@@ -349,7 +355,8 @@ static Dwarf_Die *allocating_call(Dwarf_Die *calls, size_t count)
 size_t symbolizer_find_types(struct symbolizer *symbolizer, frame_id frame, uint64_t size,
                              const char **names, size_t limit)
 {
-    if (goes_without_dwarf(symbolizer, frame) || symbolize_frame(symbolizer, frame)->items->is_python)
+    if (goes_without_dwarf(symbolizer, frame) ||
+        symbolize_frame(symbolizer, frame)->items->is_python)
         return 0;
     struct place place;
     uint64_t address;

@@ -21,7 +21,7 @@ struct location {
     bool is_rejoined;       /* the compiler split the function, and inlined the rest back into it */
     bool is_whole_function; /* it stands for several places in the function */
     bool is_python;
-    uint8_t role;           /* enum code_role */
+    uint8_t role; /* enum code_role */
 };
 
 typedef ARRAY(struct location) location_array;

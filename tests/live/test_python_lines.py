@@ -57,11 +57,11 @@ def test_they_are_in_every_format_and_need_no_files(record_lines, perf):
     record_lines("/usr/bin/python3")
     line = line_with(PROGRAMS / "lines.py", "def plain") + 1
     Path("empty").mkdir()
-    Path("script.txt").write_text(output_of("perf", "script", "-i", "perf.data"))
+    Path("script.txt").write_text(output_of("perf", "script", "-i", "perf.data", "-F", "+dso"))
     for trace in ["perf.data", "--symfs", "empty"], ["script.txt"]:
-                assert {python_frames(site["frames"])[0] for site in analyze(*trace)["leaks_by_backtrace"]
+        assert {python_frames(site["frames"])[0] for site in analyze(*trace)["leaks_by_backtrace"]
                 if site["smallest"] == 10000 + line} == {("plain", "lines.py", line)}
-for options in ["--by", "backtrace"], ["--format", "folded"], ["--format", "html"]:
+    for options in ["--by", "backtrace"], ["--format", "folded"], ["--format", "html"]:
         assert f"lines.py:{line}" in perf_leak("analyze", "perf.data", *options).stdout
 
 

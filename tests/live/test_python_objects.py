@@ -1,5 +1,7 @@
 """A scan of CPython names its classes and variables, and tells lost objects from garbage."""
+import mmap
 import os
+import random
 import shutil
 
 import pytest
@@ -158,3 +160,24 @@ if interpreters("unknown"):
         assert Scan(*live(process)).report["runtime"] is None
         done = perf_leak("scan", *live(process))
         assert "no classes or variables" in done.stdout + done.stderr
+
+
+def first_segment(path):
+    [line, *_] = [line for line in output_of("readelf", "-lW", path).splitlines() if "LOAD" in line]
+    return int(line.split()[1], 16)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PERF_LEAK_SEEDS", "2"))))
+def test_a_damaged_heap_is_still_scanned(holders, seed):
+    """Words that are in use become other such words, small numbers and extremes."""
+    options = core(holders("/usr/bin/python3")[0])
+    chance = random.Random(seed)
+    with open(options[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+        with memoryview(memory)[first_segment(options[1]):] as tail:
+            with tail[:len(tail) & ~7].cast("Q") as words:
+                used = [at for at in chance.sample(range(len(words) - 9000), 200000) if words[at]]
+                for at in used[:10 ** (2 + seed % 3)]:
+                    words[at] = chance.choice([words[chance.choice(used)], chance.randrange(99),
+                                               words[at] ^ 1 << chance.randrange(64), 2**64 - 1])
+    done = perf_leak("scan", *options, status=None, timeout=60)
+    assert done.returncode == 0 or (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr

@@ -9,7 +9,7 @@ struct near_code {
     uint64_t line; /* that allocates; its whole function where there are no line numbers */
     uint64_t function, caller;
     uint64_t with_caller, with_two_callers; /* the line, and the functions that lead to it */
-    uint64_t python_line; /* which all of the above include; 0 if there is none */
+    uint64_t python_line;                   /* which all of the above include; 0 if there is none */
 };
 
 /* Set the first member and leave the rest zero. */

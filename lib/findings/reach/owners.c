@@ -143,8 +143,8 @@ static double *divide_gains(const struct findings *findings, const struct links 
             claimed[link->row] += link->bytes;
     ARRAY_FOR_EACH(link, &links->list)
         if (findings->list.items[link->finding].verdict == VERDICT_LEAK)
-            gains[link->finding] += traceable_gain(&account->rows.items[link->row]) *
-                                    link->bytes / claimed[link->row];
+            gains[link->finding] +=
+                traceable_gain(&account->rows.items[link->row]) * link->bytes / claimed[link->row];
     return gains;
 }
 

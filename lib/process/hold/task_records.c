@@ -18,7 +18,7 @@ enum {
 /* Into the record, which is the top of the program's stack. */
 static void emit_copy(program_code *code, int32_t place, size_t size, uint8_t base, uint32_t offset)
 {
-        emit_read(code, BPF_FUNC_probe_read_kernel, place, size, base, offset);
+    emit_read(code, BPF_FUNC_probe_read_kernel, place, size, base, offset);
 }
 
 /* It is called for each task, with the addresses of the output and of the task. */
@@ -28,8 +28,8 @@ static program_code write_program(uint32_t signal_stack, uint32_t thread_pointer
     program_code code = {0};
     emit_sum(&code, CONTEXT, BPF_REG_1, 0);
     emit_load(&code, TASK, CONTEXT, 8);
-        const size_t test = emit_branch(&code, BPF_JEQ, TASK, 0);
-for (int32_t at = -RECORD_SIZE; at < 0; at += 8)
+    const size_t test = emit_branch(&code, BPF_JEQ, TASK, 0);
+    for (int32_t at = -RECORD_SIZE; at < 0; at += 8)
         emit(&code, BPF_ST | BPF_MEM | BPF_DW, BPF_REG_10, 0, (int16_t)at, 0);
 
     emit_copy(&code, IN_RECORD(signal_stack), sizeof(uint64_t), TASK, signal_stack);
@@ -43,11 +43,11 @@ for (int32_t at = -RECORD_SIZE; at < 0; at += 8)
     emit_load(&code, BPF_REG_1, CONTEXT, 0);
     emit_load(&code, BPF_REG_1, BPF_REG_1, 0);
     emit_sum(&code, BPF_REG_2, BPF_REG_10, -RECORD_SIZE);
-        emit_number(&code, BPF_REG_3, RECORD_SIZE);
+    emit_number(&code, BPF_REG_3, RECORD_SIZE);
     emit_call(&code, BPF_FUNC_seq_write);
     emit_label(&code, test);
     emit_exit(&code, 0);
-return code;
+    return code;
 }
 
 static int load_with(const struct btf *types)
@@ -55,7 +55,8 @@ static int load_with(const struct btf *types)
     const struct task_layout *layout = &arch_host()->task_layout;
     const int32_t iterator = btf__find_by_name_kind(types, "bpf_iter_task", BTF_KIND_FUNC);
     const uint32_t signal_stack = find_kernel_member(types, "task_struct", "sas_ss_sp");
-    const uint32_t thread_pointer = find_kernel_member(types, "task_struct", layout->thread_pointer);
+    const uint32_t thread_pointer =
+        find_kernel_member(types, "task_struct", layout->thread_pointer);
     const uint32_t vectors = find_kernel_member(types, "task_struct", layout->vectors ?: "");
     /* A kernel without that enum would visit every task of the machine. */
     if (btf__find_by_name_kind(types, "bpf_iter_task_type", BTF_KIND_ENUM) < 0 || iterator < 0 ||
@@ -65,16 +66,16 @@ static int load_with(const struct btf *types)
     struct bpf_prog_load_opts options = {.sz = sizeof options,
                                          .expected_attach_type = BPF_TRACE_ITER,
                                          .attach_btf_id = (uint32_t)iterator};
-    return bpf_prog_load(BPF_PROG_TYPE_TRACING, "perf_leak_tasks", PROGRAM_LICENCE, code.items, code.count,
-                         &options);
+    return bpf_prog_load(BPF_PROG_TYPE_TRACING, "perf_leak_tasks", PROGRAM_LICENCE, code.items,
+                         code.count, &options);
 }
 
 static int program = -1;
 
 static void load_program(void)
 {
-        struct btf *types = load_kernel_types();
-if (types)
+    struct btf *types = load_kernel_types();
+    if (types)
         program = load_with(types);
     btf__free(types);
 }

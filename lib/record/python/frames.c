@@ -37,7 +37,8 @@ void python_frames_note_modules(struct python_frames *frames)
     while (frames->interpreters.count < modules->list.count) {
         const int descriptor = modules->list.items[frames->interpreters.count]->descriptor;
         CLEANUP(elf_end_pointee) Elf *elf = descriptor >= 0 ? elf_open(descriptor) : NULL;
-        ARRAY_PUSH(&frames->interpreters, elf ? find_exported_function(elf, EVALUATOR) : (struct function_parts){0});
+        ARRAY_PUSH(&frames->interpreters,
+                   elf ? find_exported_function(elf, EVALUATOR) : (struct function_parts){0});
         frames->has_interpreter |= ARRAY_LAST(&frames->interpreters)->main.size > 0;
     }
 }
@@ -59,7 +60,8 @@ void python_frames_forget(struct python_frames *frames, int32_t pid)
 
 /* The program has events of its own, which no thread inherits: from Linux 6.10 on, it would go when
  * the first such thread ends. */
-static struct error *start_capturing(struct python_frames *frames, const struct python_layout *layout, int32_t pid)
+static struct error *start_capturing(struct python_frames *frames,
+                                     const struct python_layout *layout, int32_t pid)
 {
     TRY(capturer_init(&frames->capturer, layout, CAPTURE_AT_PROBE));
     frames->lines.layout = layout;
@@ -105,9 +107,10 @@ void python_frames_add_process(struct python_frames *frames, int32_t pid)
             give_up(frames, unknown ?: error->message);
         error_free(error);
     }
-    const uint64_t list = layout && layout == frames->capturer.layout
-                              ? python_thread_list(&live.memory, found.interpreters[1] ?: found.interpreters[0])
-                              : 0;
+    const uint64_t list =
+        layout && layout == frames->capturer.layout
+            ? python_thread_list(&live.memory, found.interpreters[1] ?: found.interpreters[0])
+            : 0;
     if (list && capturer_add_process(&frames->capturer, pid, list))
         process_of(frames, pid)->tries = MOST_TRIES;
 }
@@ -119,7 +122,8 @@ static bool is_evaluator(const struct python_frames *frames, frame_id id)
            function_has(&frames->interpreters.items[frame->module], frame->offset);
 }
 
-static void add_if_evaluating(struct python_frames *frames, const struct walk *walk, struct stamp stamp)
+static void add_if_evaluating(struct python_frames *frames, const struct walk *walk,
+                              struct stamp stamp)
 {
     size_t i = 0;
     while (i < walk->depth && !is_evaluator(frames, walk->frames[i]))
@@ -132,16 +136,19 @@ static void add_if_evaluating(struct python_frames *frames, const struct walk *w
     python_frames_add_process(frames, stamp.pid);
 }
 
-/* Other threads' captures may come between this one's and its sample. It lasts until the next call. */
-static const struct capture *find_capture(struct python_frames *frames, nanoseconds time, uint32_t thread)
+/* Other threads' captures may come between this one's and its sample. It lasts until the next call.
+ */
+static const struct capture *find_capture(struct python_frames *frames, nanoseconds time,
+                                          uint32_t thread)
 {
     if (frames->latest.count > MOST_WAITING) {
         number_set_deinit(&frames->threads);
         frames->latest.count = 0;
     }
     for (const struct capture *next; (next = capturer_take(&frames->capturer, time));)
-        memcpy(ARRAY_AT_GROWING(&frames->latest, number_set_intern(&frames->threads, next->subject)), next,
-               offsetof(struct capture, frames) + next->depth * sizeof *next->frames);
+        memcpy(
+            ARRAY_AT_GROWING(&frames->latest, number_set_intern(&frames->threads, next->subject)),
+            next, offsetof(struct capture, frames) + next->depth * sizeof *next->frames);
     const uint32_t id = number_set_find(&frames->threads, thread);
     struct capture *own = id == NO_ID ? NULL : &frames->latest.items[id];
     if (!own || time - own->time > OLDEST_CAPTURE)
@@ -156,7 +163,8 @@ static void add_address(struct walk *walk, uint64_t address)
         walk->addresses[walk->depth++] = address;
 }
 
-static void add_line(struct python_frames *frames, struct python_process *process, struct stamp stamp, uint32_t id)
+static void add_line(struct python_frames *frames, struct python_process *process,
+                     struct stamp stamp, uint32_t id)
 {
     const uint64_t start = FIRST_LINE_ADDRESS + (uint64_t)id * LINE_SIZE;
     const size_t known = process->mapped.numbers.count;
@@ -164,15 +172,18 @@ static void add_line(struct python_frames *frames, struct python_process *proces
         const struct python_line *line = python_line_at(&frames->lines, id);
         AUTO_FREE char *path = name_source_line(line->function, line->file, line->line);
         perf_write_mapping(frames->writer, stamp,
-                           &(struct proc_mapping){.start = start, .end = start + LINE_SIZE,
-                                                  .file_offset = (uint64_t)line->line * LINE_SIZE, .path = path},
+                           &(struct proc_mapping){.start = start,
+                                                  .end = start + LINE_SIZE,
+                                                  .file_offset = (uint64_t)line->line * LINE_SIZE,
+                                                  .path = path},
                            &(struct build_id){0});
     }
     add_address(frames->walk, start + LINE_SIZE / 2);
 }
 
 /* Those of one call of the interpreter, from `first` on. Returns the one after them. */
-static size_t add_lines(struct python_frames *frames, const struct capture *capture, size_t first, struct stamp stamp)
+static size_t add_lines(struct python_frames *frames, const struct capture *capture, size_t first,
+                        struct stamp stamp)
 {
     struct python_process *process = process_of(frames, stamp.pid);
     while (first < capture->depth) {

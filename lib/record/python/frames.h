@@ -38,7 +38,7 @@ void python_frames_add_process(struct python_frames *frames, int32_t pid);
 /* It has ended, or runs another program. */
 void python_frames_forget(struct python_frames *frames, int32_t pid);
 
-/* `thread` is the kernel's own id. The result may be the walk itself, and lasts until the next call.
- * Only its addresses are of use. */
+/* `thread` is the kernel's own id. The result may be the walk itself, and lasts until the next
+ * call. Only its addresses are of use. */
 const struct walk *with_python_frames(struct python_frames *frames, const struct walk *walk,
                                       struct stamp stamp, uint32_t thread);

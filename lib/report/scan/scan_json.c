@@ -8,15 +8,14 @@
 
 #include <math.h>
 
-const char *const type_source_names[] = {[TYPE_UNKNOWN] = NULL,
-                                         [TYPE_BY_VTABLE] = "vtable",
-                                         [TYPE_BY_POINTER] = "pointer",
-                                         [TYPE_BY_CONTENTS] = "contents",
-                                         [TYPE_BY_GUESS] = "guess", [TYPE_BY_RUNTIME] = "runtime"};
+const char *const type_source_names[] = {
+    [TYPE_UNKNOWN] = NULL,           [TYPE_BY_VTABLE] = "vtable", [TYPE_BY_POINTER] = "pointer",
+    [TYPE_BY_CONTENTS] = "contents", [TYPE_BY_GUESS] = "guess",   [TYPE_BY_RUNTIME] = "runtime"};
 const char *const holder_kind_names[] = {
     [HOLDER_VARIABLE] = "variable", [HOLDER_THREAD_LOCAL] = "thread-local",
     [HOLDER_THREAD] = "thread",     [HOLDER_KERNEL] = "kernel",
-    [HOLDER_MEMORY] = "memory",     [HOLDER_UNKNOWN] = "unknown", [HOLDER_GARBAGE] = "garbage"};
+    [HOLDER_MEMORY] = "memory",     [HOLDER_UNKNOWN] = "unknown",
+    [HOLDER_GARBAGE] = "garbage"};
 
 static json_t *value_of_type_source(const struct scan_group *group)
 {
@@ -170,15 +169,16 @@ static json_t *value_of_overview(const struct scan_sum *sum, const struct scan_d
         json_array_append_new(processes,
                               OBJECT({"pid", json_integer(part->scan->result.pid)},
                                      {"name", value_of_text(part->scan->result.process_name)}));
-    return OBJECT(
-        {"processes", processes}, {"allocator", value_of_text(result->allocator)},
-        {"snapshot", value_of_text(snapshot_name(result->snapshot))}, {"runtime", value_of_text(result->runtime)},
-        {"date", value_of_real(result->date > 0 ? result->date : NAN)},
-        {"pause", value_of_real(to_seconds(result->pause))},
-        {"partial", json_boolean(result->is_partial)},
-        {"traced_only", json_boolean(result->is_traced_only)}, {"totals", value_of_totals(result)},
-        {"resident", value_of_resident(&result->resident)}, {"free", value_of_slack(result)},
-        {"growth", value_of_growth(gains)});
+    return OBJECT({"processes", processes}, {"allocator", value_of_text(result->allocator)},
+                  {"snapshot", value_of_text(snapshot_name(result->snapshot))},
+                  {"runtime", value_of_text(result->runtime)},
+                  {"date", value_of_real(result->date > 0 ? result->date : NAN)},
+                  {"pause", value_of_real(to_seconds(result->pause))},
+                  {"partial", json_boolean(result->is_partial)},
+                  {"traced_only", json_boolean(result->is_traced_only)},
+                  {"totals", value_of_totals(result)},
+                  {"resident", value_of_resident(&result->resident)},
+                  {"free", value_of_slack(result)}, {"growth", value_of_growth(gains)});
 }
 
 static json_t *value_of_warnings(const struct warnings *warnings)

@@ -82,8 +82,9 @@ static size_t write_objects(FILE *out, const struct subject *subject)
     if (!objects.type || !subject->findings || !conclusion_has_cause(subject->conclusion))
         return 0;
     const struct account_row *row = subject->conclusion->row;
-    AUTO_FREE char *path = describe_path(&subject->change->latest.result, row->holder ? row->name : NULL,
-                                         row->holder ? &row->holder->path : &row->loss->path);
+    AUTO_FREE char *path =
+        describe_path(&subject->change->latest.result, row->holder ? row->name : NULL,
+                      row->holder ? &row->holder->path : &row->loss->path);
     AUTO_FREE char *lines = objects.are_made_there ? describe_python_lines(&objects.lines) : NULL;
     fprintf(out, "\n%s  %s  %s\n", row_kind_name(row->kind), format_bytes(row->bytes).text, path);
     if (lines)

@@ -173,7 +173,9 @@ static void write_first_stack(const struct entry_writer *writer, const struct fi
     AUTO_FREE location_array locations = {0};
     symbolize_stack(writer->findings->symbolizer, finding->members[0]->stack, &locations);
     const bool has_python = backtrace_python_line(&locations);
-    ARRAY_KEEP_IF(location, &locations, !has_python || location == locations.items || engine_of_file(location->module ?: "", NULL) != ENGINE_CPYTHON);
+    ARRAY_KEEP_IF(location, &locations,
+                  !has_python || location == locations.items ||
+                      engine_of_file(location->module ?: "", NULL) != ENGINE_CPYTHON);
     write_stack(writer->out, &locations, MAX(lines - (ids != NULL), LEAST_STACK_LINES));
 }
 

@@ -63,12 +63,13 @@ static char *advise_on_blocks(const struct subject *subject, const struct accoun
         return advise_on_engine(findings->overview.engine, pid);
     }
     if (is_variable) {
-                const bool is_long = has_objects && strlen(row->name) > HOLDER_WIDTH;
-        AUTO_FREE char *name = is_long ? clip_dotted_name(row->name, DOTTED_WIDTH) : clip_name(row->name, HOLDER_WIDTH);
+        const bool is_long = has_objects && strlen(row->name) > HOLDER_WIDTH;
+        AUTO_FREE char *name = is_long ? clip_dotted_name(row->name, DOTTED_WIDTH)
+                                       : clip_name(row->name, HOLDER_WIDTH);
         return must_format("look at what removes entries from `%s`%s.", name,
                            findings && !is_long ? "; `perf-leak diff` confirms a fix" : "");
     }
-if (row->finding == NO_ID)
+    if (row->finding == NO_ID)
         return must_strdup(
             "look for the code that allocates the sizes and types that the scan shows.");
     return must_format("follow the callers in #%" PRIu32 " to the code that should %s.",

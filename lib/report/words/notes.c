@@ -76,7 +76,8 @@ static char *note_restart(const struct findings *findings)
 {
     const struct conclusion *conclusion = &findings->conclusion;
     const char *advice = advise_on_engine_restart(findings->overview.engine);
-    return advice && conclusion_has_cause(conclusion) && conclusion->row->kind == ROW_COLLECTOR && !conclusion->row->holder
+    return advice && conclusion_has_cause(conclusion) && conclusion->row->kind == ROW_COLLECTOR &&
+                   !conclusion->row->holder
                ? must_strdup(advice)
                : NULL;
 }

@@ -7,8 +7,12 @@
 static const struct scan_step *find_objects_step(const struct subject *subject)
 {
     const struct account_row *row = subject->conclusion->row;
-    const struct scan_path *path = !row ? NULL : row->holder ? &row->holder->path : row->loss ? &row->loss->path : NULL;
-    const struct scan_step *step = path && row_has_blocks(row) ? leading_objects(&subject->change->latest.result, path) : NULL;
+    const struct scan_path *path = !row          ? NULL
+                                   : row->holder ? &row->holder->path
+                                   : row->loss   ? &row->loss->path
+                                                 : NULL;
+    const struct scan_step *step =
+        path && row_has_blocks(row) ? leading_objects(&subject->change->latest.result, path) : NULL;
     return step && row->loss ? path->steps : step;
 }
 
@@ -20,8 +24,10 @@ static void add_watched_lines(const struct subject *subject, struct row_objects 
         strcmp(origin->holder ?: "", row->holder ? row->holder->name : "") != 0)
         return;
     ARRAY_FOR_EACH(frame, &origin->frames)
-        ARRAY_PUSH(&objects->lines, (struct location){frame->function, .file = frame->file, .line = frame->line,
-                                                      .is_python = true, .role = (uint8_t)role_of_python(frame->file)});
+        ARRAY_PUSH(&objects->lines,
+                   (struct location){frame->function, .file = frame->file, .line = frame->line,
+                                     .is_python = true,
+                                     .role = (uint8_t)role_of_python(frame->file)});
     objects->are_made_there = objects->lines.count > 0;
 }
 
@@ -30,10 +36,12 @@ struct row_objects objects_of_row(const struct subject *subject)
     const struct scan_step *step = find_objects_step(subject);
     if (!step || !subject->change->latest.result.groups.items[step->group].type)
         return (struct row_objects){0};
-    struct row_objects objects = {subject->change->latest.result.groups.items[step->group].type, .count = step->amount.blocks};
+    struct row_objects objects = {subject->change->latest.result.groups.items[step->group].type,
+                                  .count = step->amount.blocks};
     add_watched_lines(subject, &objects);
     const struct account_row *row = subject->conclusion->row;
-    const struct finding *finding = row->says >= SAYS_DOUBT ? finding_of_account_row(subject, row) : NULL;
+    const struct finding *finding =
+        row->says >= SAYS_DOUBT ? finding_of_account_row(subject, row) : NULL;
     if (finding && !objects.are_made_there)
         symbolize_stack(subject->findings->symbolizer, finding->members[0]->stack, &objects.lines);
     ARRAY_KEEP_IF(location, &objects.lines, location->is_python);
@@ -72,8 +80,10 @@ char *describe_python_lines(const location_array *locations)
     const struct location *first = backtrace_python_line(locations);
     char *text = NULL;
     size_t count = 0;
-    for (const struct location *at = first; first && at <= ARRAY_LAST(locations) && count <= MOST_CALLERS; at++) {
-        if (!at->is_python || at->role != first->role || is_installed_python(at->file) != is_installed_python(first->file))
+    for (const struct location *at = first;
+         first && at <= ARRAY_LAST(locations) && count <= MOST_CALLERS; at++) {
+        if (!at->is_python || at->role != first->role ||
+            is_installed_python(at->file) != is_installed_python(first->file))
             continue;
         AUTO_FREE char *function = location_label(at);
         AUTO_FREE char *place = location_place(at);
@@ -89,7 +99,8 @@ const char *advise_on_lost_objects(const struct subject *subject)
     const struct scan_loss *loss = subject->conclusion->row->loss;
     if (!loss || !find_objects_step(subject))
         return NULL;
-    return loss->shape == LOSS_CYCLE
-               ? "break their cycle; the collector is off, or C code has leaked a reference to them."
-               : "C code has leaked them; look for a missing Py_DECREF in what makes or is given them.";
+    return loss->shape == LOSS_CYCLE ? "break their cycle; the collector is off, or C code has "
+                                       "leaked a reference to them."
+                                     : "C code has leaked them; look for a missing Py_DECREF in "
+                                       "what makes or is given them.";
 }

@@ -89,7 +89,8 @@ static struct origin find_origin(const struct subject *subject, struct detail de
                                           : must_format("what it %ss", verb),
                                must_strdup("")};
     }
-    const struct location *python = row->kind == ROW_LOST ? NULL : backtrace_python_line(&description.locations);
+    const struct location *python =
+        row->kind == ROW_LOST ? NULL : backtrace_python_line(&description.locations);
     const struct location *location = python ?: &description.locations.items[description.owner];
     AUTO_FREE char *function = name_function(location, detail.name_width);
     AUTO_FREE char *place = location_place(location);
@@ -108,10 +109,12 @@ static char *describe_blocks(const struct subject *subject, struct detail detail
     CLEANUP(row_objects_deinit) struct row_objects objects = objects_of_row(subject);
     if (objects.type) {
         AUTO_FREE char *what = describe_objects(&objects, detail.name_width, detail.has_place);
-        AUTO_FREE char *name = clip_dotted_name(row->name ?: "", detail.dotted_width ?: detail.name_width);
+        AUTO_FREE char *name =
+            clip_dotted_name(row->name ?: "", detail.dotted_width ?: detail.name_width);
         struct account_row shorter = *row;
         shorter.name = name;
-        AUTO_FREE char *holder = row->holder ? describe_row_holder(&shorter, detail.name_width) : NULL;
+        AUTO_FREE char *holder =
+            row->holder ? describe_row_holder(&shorter, detail.name_width) : NULL;
         return holder ? must_format("%s keep%s %s", holder, row->has_other_holders ? "" : "s", what)
                       : must_format("it has lost %s", what);
     }
@@ -333,8 +336,12 @@ static char *describe_weight(const struct subject *subject)
 
 void opening_init(struct opening *opening, const struct subject *subject)
 {
-    static const struct detail details[] = {{60, true, true, true, 0}, {60, true, true, false, 0}, {60, true, true, false, 28}, {60, true, true, false, 18}, {60, true, false, false, 0}, {60, false, true, false, 0}, {60, false, false, false, 0}, {32, false, false, false, 0}, {20, false, false, false, 0}, {10, false, false, false, 0}};
-*opening =
+    static const struct detail details[] = {
+        {60, true, true, true, 0},    {60, true, true, false, 0},   {60, true, true, false, 28},
+        {60, true, true, false, 18},  {60, true, false, false, 0},  {60, false, true, false, 0},
+        {60, false, false, false, 0}, {32, false, false, false, 0}, {20, false, false, false, 0},
+        {10, false, false, false, 0}};
+    *opening =
         (struct opening){.weight = describe_weight(subject), .next = describe_next_step(subject)};
     for (size_t i = 0; i < COUNT_OF(details) && (i == 0 || strlen(opening->answer) > OPENING_WIDTH);
          i++) {

@@ -136,7 +136,9 @@ static char *explain_level(const struct findings *findings, const struct finding
                            findings->scan.change.outlasts_trace ? "do not pile up"
                                                                 : "only replace older ones");
     case REASON_FOUND_FREE:
-        return must_strdup(findings->scan.closing.result.runtime ? "a scan found them free, or garbage that the collector will free" : "a scan found them free, so a call that is not traced frees them");
+        return must_strdup(findings->scan.closing.result.runtime
+                               ? "a scan found them free, or garbage that the collector will free"
+                               : "a scan found them free, so a call that is not traced frees them");
     case REASON_ONCE_A_PROCESS:
         return must_format("allocated once in each of %s processes",
                            format_count(row->processes).text);

@@ -9,8 +9,8 @@ enum root_kind {
     ROOT_GLOBAL,
     ROOT_LOCAL,
     ROOT_SCHEDULER, /* it leads to all that runs */
-    ROOT_MODULE, /* the data or bss of a program or library */
-    ROOT_TLS,    /* a thread's static TLS and its control block */
+    ROOT_MODULE,    /* the data or bss of a program or library */
+    ROOT_TLS,       /* a thread's static TLS and its control block */
     ROOT_STACK,
     ROOT_REGISTERS,
     ROOT_KERNEL,

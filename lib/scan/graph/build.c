@@ -91,8 +91,9 @@ void graph_find_objects(struct heap_graph *graph, const struct mapped_files *fil
     struct heap_layout *layout = &graph->layout;
     if (layout->allocator && !graph->image->is_unread && layout->blocks.unlisted.blocks == 0 &&
         memory_room() > graph->count * sizeof(struct object_note))
-        find_objects((struct objects_request){graph->image, NULL, &layout->blocks, files, &layout->warnings},
-                     &graph->objects);
+        find_objects(
+            (struct objects_request){graph->image, NULL, &layout->blocks, files, &layout->warnings},
+            &graph->objects);
 }
 
 static bool link_blocks(struct heap_graph *graph, struct process_image *image, bool keeps_addresses)

@@ -93,7 +93,8 @@ static bool is_unheld(struct pass *pass, uint64_t at, struct pointer_place place
     const struct objects *objects = &pass->linking->graph->objects;
     while (pass->unheld < objects->unheld.count && objects->unheld.items[pass->unheld].end <= at)
         pass->unheld++;
-    return (pass->unheld < objects->unheld.count && objects->unheld.items[pass->unheld].start <= at) ||
+    return (pass->unheld < objects->unheld.count &&
+            objects->unheld.items[pass->unheld].start <= at) ||
            (place.is_block && !may_be_reference(objects, place.node, place.word));
 }
 
@@ -104,9 +105,9 @@ static void take_word(struct pass *pass, uint64_t at, uint64_t before, uint64_t 
     if (!owner)
         return;
     const bool is_block = owner == &pass->block;
-    struct pointer_place place = {(at - owner->range.start) / WORD_SIZE, owner->node,
-                                        is_block,
-                                        .follows_text = is_block && begins_with_text(pass->job, owner->node)};
+    struct pointer_place place = {(at - owner->range.start) / WORD_SIZE, owner->node, is_block,
+                                  .follows_text =
+                                      is_block && begins_with_text(pass->job, owner->node)};
     place.is_unheld = pass->linking->graph->objects.notes && is_unheld(pass, at, place);
     const bool has_next = at + 2 * WORD_SIZE <= owner->range.end;
     find_pointers(&pass->finder, place, value, before == 0 && place.word > 0,
@@ -121,7 +122,9 @@ static void look_at_blocks_below(struct pass *pass, uint64_t end)
         const struct scan_block block = block_at(&graph->layout.blocks, i);
         if (block.start >= end)
             break;
-        ARRAY_PUSH(&job->look_ids, look_at_block(&pass->looker, block, graph->objects.notes ? graph->objects.notes[i].shape : 0));
+        ARRAY_PUSH(&job->look_ids,
+                   look_at_block(&pass->looker, block,
+                                 graph->objects.notes ? graph->objects.notes[i].shape : 0));
     }
 }
 
@@ -146,7 +149,7 @@ static void do_job(const struct linking *linking, struct job *job)
         .reader.image = graph->image,
         .looker = {&pass.reader, &graph->layout, &linking->modules, .looks = &job->looks},
         .finder = {graph, .found = {&job->of_roots, &job->of_blocks}},
-.unheld = ARRAY_COUNT_UP_TO(&graph->objects.unheld, end, job->range.start),
+        .unheld = ARRAY_COUNT_UP_TO(&graph->objects.unheld, end, job->range.start),
     };
     const root_array in_memory = {graph->roots.items, linking->memory_roots, 0};
     const uint32_t roots_before = (uint32_t)ARRAY_COUNT_UP_TO(&in_memory, start, job->range.start);

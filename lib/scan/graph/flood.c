@@ -20,7 +20,8 @@ void flood_from_block(struct flood *flood, uint32_t block)
 
 void flood_along(struct flood *flood, const struct edge *edge)
 {
-    if (edge->kind == EDGE_FAR || (!is_plain_edge(edge) && flood->state != BLOCK_HELD && flood->state != BLOCK_GARBAGE))
+    if (edge->kind == EDGE_FAR ||
+        (!is_plain_edge(edge) && flood->state != BLOCK_HELD && flood->state != BLOCK_GARBAGE))
         return;
     if (edge->kind == EDGE_TO_STACK)
         ARRAY_PUSH(&flood->stack_words, edge->target);

@@ -3,8 +3,8 @@
 
 #include "scan/graph/visit.h"
 
-/* Set the first two members and leave the rest zero. For held blocks and garbage it follows every edge, and else
- * only the plain ones. */
+/* Set the first two members and leave the rest zero. For held blocks and garbage it follows every
+ * edge, and else only the plain ones. */
 struct flood {
     struct heap_graph *graph;
     enum block_state state;

@@ -50,7 +50,7 @@ enum block_state {
     BLOCK_HELD,   /* a root leads to it */
     /* No root that we have leads to it, but some are missing. It is neither held nor lost. */
     BLOCK_UNPROVEN,
-    BLOCK_GARBAGE, /* a runtime's collector will free it */
+    BLOCK_GARBAGE,    /* a runtime's collector will free it */
     BLOCK_LOST_HEAD,  /* no other block points to it */
     BLOCK_LOST_CYCLE, /* one of several that point to each other, and that no other points to */
     BLOCK_LOST_BELOW, /* it hangs off a head or a cycle */

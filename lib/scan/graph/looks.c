@@ -114,7 +114,8 @@ OUT_OF_LINE static uint32_t make_look(struct looker *looker, struct scan_block b
                              resident_bytes_of_block(looker->reader->image, looker->layout, block),
                              {first, second},
                              first_words > 0,
-                             is_text, shape});
+                             is_text,
+                             shape});
 }
 
 FLATTEN uint32_t look_at_block(struct looker *looker, struct scan_block block, uint32_t shape)

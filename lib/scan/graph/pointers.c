@@ -36,8 +36,9 @@ static void look_up(const struct heap_layout *layout, struct pointer_candidate *
     const uint64_t to_end = block_end(block) - address;
     if (word->kind == EDGE_DISGUISED)
         word->target = NO_BLOCK;
-    word->kind =
-        to_end == 0 || (to_end == WORD_SIZE && header_of_block(layout, block.size)) ? EDGE_WEAK : EDGE_INNER;
+    word->kind = to_end == 0 || (to_end == WORD_SIZE && header_of_block(layout, block.size))
+                     ? EDGE_WEAK
+                     : EDGE_INNER;
 }
 
 /* Returns whether it is an edge at all. An object's count includes its references to itself. */
@@ -75,7 +76,7 @@ OUT_OF_LINE FLATTEN void finish_pointers(struct pointer_finder *finder)
             __builtin_prefetch(&layout->blocks.list.items[word->bucket[1]]);
         }
     }
-        const struct object_note *notes = finder->graph->objects.notes;
+    const struct object_note *notes = finder->graph->objects.notes;
     for (struct pointer_candidate *word = finder->batch; word < end; word++) {
         if (word->bucket)
             look_up(layout, word);
@@ -85,7 +86,7 @@ OUT_OF_LINE FLATTEN void finish_pointers(struct pointer_finder *finder)
     for (struct pointer_candidate *word = finder->batch; word < end; word++)
         if (is_edge(finder->graph, word))
             add_edge(finder->found[word->place.is_block], word->place, word->kind, word->target);
-finder->count = 0;
+    finder->count = 0;
 }
 
 static void add_candidate(struct pointer_finder *finder, struct pointer_candidate candidate)
@@ -141,7 +142,8 @@ static void try_stack_pointer(struct pointer_finder *finder, struct pointer_plac
     if (address < stack->end)
         add_candidate(finder, (struct pointer_candidate){
                                   place, EDGE_TO_STACK,
-                                  .target = (uint32_t)(stack->first_word + (address - stack->start) / WORD_SIZE)});
+                                  .target = (uint32_t)(stack->first_word +
+                                                       (address - stack->start) / WORD_SIZE)});
 }
 
 static void find_aligned_pointer(struct pointer_finder *finder, struct pointer_place place,

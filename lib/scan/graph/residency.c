@@ -7,8 +7,9 @@
 #define LARGEST_STACK (1024 * MIB)
 
 /* The bytes of the blocks in an extent, with their headers. */
-static uint64_t bytes_of_blocks(const struct heap_layout *layout, struct address_range extent) {
-const struct block_table *table = &layout->blocks;
+static uint64_t bytes_of_blocks(const struct heap_layout *layout, struct address_range extent)
+{
+    const struct block_table *table = &layout->blocks;
     uint64_t sum = 0;
     const uint32_t below = blocks_count_below(table, extent.start);
     for (uint32_t i = below - (below > 0); i < table->list.count; i++) {

@@ -76,8 +76,8 @@ static void add_all_memory(struct finder *finder)
     add_area(finder, &other);
 }
 
-void find_roots(const struct process_image *image, const struct heap_layout *layout, const struct objects *objects,
-                root_array *roots)
+void find_roots(const struct process_image *image, const struct heap_layout *layout,
+                const struct objects *objects, root_array *roots)
 {
     *roots = (root_array){0};
     add_all_memory(&(struct finder){image, layout, roots});

@@ -16,7 +16,8 @@ void slack_add_place(struct slack *slack, struct slack_place place)
 
 void slack_add(struct slack *sum, const struct slack *more)
 {
-    if (!sum->keeper || more->returnable + more->pinned + more->cached > sum->returnable + sum->pinned + sum->cached)
+    if (!sum->keeper || more->returnable + more->pinned + more->cached >
+                            sum->returnable + sum->pinned + sum->cached)
         sum->keeper = more->keeper;
     sum->is_known |= more->is_known;
     sum->returnable += more->returnable;

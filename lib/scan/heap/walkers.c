@@ -10,8 +10,9 @@
 
 /* glibc must look for its blocks in all memory that the other allocators leave. A runtime's pools
  * come last, so that a copy of one in a block is not taken for one. */
-static const struct walker *const walkers[] = {&jemalloc_walker, &tcmalloc_walker, &mimalloc_walker,
-                                               &musl_walker, &glibc_walker, &python_runtime.heap};
+static const struct walker *const walkers[] = {&jemalloc_walker, &tcmalloc_walker,
+                                               &mimalloc_walker, &musl_walker,
+                                               &glibc_walker,    &python_runtime.heap};
 static const struct runtime *const runtimes[] = {&python_runtime};
 
 /* NULL for an allocator's. */
@@ -50,7 +51,8 @@ void walk_heap(const struct process_image *image, struct heap_layout *layout)
             continue;
         struct heap_layout own = {
             .allocator = walker->allocator,
-            .slack = {.is_known = true, .keeper = walker->allocator,
+            .slack = {.is_known = true,
+                      .keeper = walker->allocator,
                       .cures[CURE_MOVE_PINS].action = "allocating the pins apart"}};
         const enum walk_outcome outcome =
             walker->walk(&(struct walk_request){image, sighting, &layout->claimed}, &own);

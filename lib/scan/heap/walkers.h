@@ -1,5 +1,5 @@
-/* One entry for each allocator and each runtime whose memory a scan understands. Nothing above knows
- * one by name. */
+/* One entry for each allocator and each runtime whose memory a scan understands. Nothing above
+ * knows one by name. */
 #pragma once
 
 #include "process/image/filter.h"

@@ -42,14 +42,16 @@ struct lookalikes {
 static uint32_t intern_type(struct block_types *types, struct block_type type)
 {
     type.name = type.name ? string_set_keep(&types->names, type.name, strlen(type.name)) : NULL;
-    uint64_t key[] = {(uintptr_t)type.name, type.source, (uintptr_t)type.shape, type.repeats, (uintptr_t)type.object};
+    uint64_t key[] = {(uintptr_t)type.name, type.source, (uintptr_t)type.shape, type.repeats,
+                      (uintptr_t)type.object};
     uint32_t id = string_set_intern(&types->keys, key, sizeof key);
     if (id == types->list.count)
         ARRAY_PUSH(&types->list, type);
     return id;
 }
 
-void block_types_init(struct block_types *types, struct mapped_files *files, const struct objects *objects)
+void block_types_init(struct block_types *types, struct mapped_files *files,
+                      const struct objects *objects)
 {
     *types = (struct block_types){files, .objects = objects};
     intern_type(types, (struct block_type){0});
@@ -125,7 +127,8 @@ uint32_t type_by_look(struct block_types *types, const struct block_look *look)
 {
     if (look->shape) {
         const struct object_shape *object = &types->objects->shapes.items[look->shape];
-        return intern_type(types, (struct block_type){object->name, TYPE_BY_RUNTIME, .object = object});
+        return intern_type(types,
+                           (struct block_type){object->name, TYPE_BY_RUNTIME, .object = object});
     }
     uint32_t first = type_by_word(types, look->words[0]);
     if (types->list.items[first].source == TYPE_BY_VTABLE)
@@ -139,12 +142,14 @@ uint32_t type_by_look(struct block_types *types, const struct block_look *look)
 
 struct slot block_slot(const struct block_type *type, uint64_t offset)
 {
-        const struct object_shape *object = type->object;
+    const struct object_shape *object = type->object;
     if (object) {
-        const char *member = offset / WORD_SIZE < object->members.count ? object->members.items[offset / WORD_SIZE] : NULL;
+        const char *member = offset / WORD_SIZE < object->members.count
+                                 ? object->members.items[offset / WORD_SIZE]
+                                 : NULL;
         return (struct slot){member || !object->has_stale_words, .member = member};
     }
-if (!type->shape)
+    if (!type->shape)
         return (struct slot){0};
     return slot_at(type->shape, type->repeats ? offset % MAX(type->shape->size, 1) : offset);
 }

@@ -22,8 +22,8 @@ enum {
 struct block_type {
     const char *name; /* equal names are equal pointers; NULL for UNTYPED */
     enum type_source source;
-    struct shape *shape; /* or NULL */
-    bool repeats;        /* the block is an array of that shape */
+    struct shape *shape;               /* or NULL */
+    bool repeats;                      /* the block is an array of that shape */
     const struct object_shape *object; /* or NULL */
 };
 
@@ -43,7 +43,8 @@ struct block_types {
     ARRAY(struct lookalikes) of_size;
 };
 
-void block_types_init(struct block_types *types, struct mapped_files *files, const struct objects *objects);
+void block_types_init(struct block_types *types, struct mapped_files *files,
+                      const struct objects *objects);
 void block_types_deinit(struct block_types *types);
 
 /* From a block's own bytes alone. */

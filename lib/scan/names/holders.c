@@ -206,8 +206,9 @@ static struct holding hold_in_memory(struct holders *holders, const struct root 
 static struct holding find_holding(struct holders *holders, const struct root *root, uint64_t at)
 {
     if (root->place)
-        return whole_root(holders, root, (struct scan_holder){HOLDER_VARIABLE, root->place->name,
-                                                              root->place->file, .detail = root->place->detail});
+        return whole_root(holders, root,
+                          (struct scan_holder){HOLDER_VARIABLE, root->place->name,
+                                               root->place->file, .detail = root->place->detail});
     if (root->kind == ROOT_MODULE)
         return hold_in_module(holders, root, at);
     if (root->kind == ROOT_KERNEL)

@@ -11,12 +11,13 @@ static uint8_t *count_pointers(const struct heap_graph *graph)
         struct edges edges = edges_of(&graph->of_blocks, i);
         for (const struct edge *edge; block_is_lost(graph, i) && (edge = edges_next(&edges));)
             if (counts[edge->target] < MOST_NOTED)
-counts[edge->target]++;
+                counts[edge->target]++;
     }
     return counts;
 }
 
-static void flood_from_all(struct heap_graph *graph, const block_list *blocks, enum block_state state)
+static void flood_from_all(struct heap_graph *graph, const block_list *blocks,
+                           enum block_state state)
 {
     CLEANUP(flood_deinit) struct flood flood = {graph, .state = state};
     ARRAY_FOR_EACH(block, blocks)

@@ -14,15 +14,15 @@
 /* What the objects of one class have in common, or the blocks that they keep their items in. */
 struct object_shape {
     const char *name;
-    bool is_object;    /* it counts its references */
-    bool is_collected; /* it has the collector's links, in the two words before its start */
-    bool is_part;      /* it is no step of its own in a path */
-    bool is_built_in;  /* its name tells less than the member that leads to it */
+    bool is_object;       /* it counts its references */
+    bool is_collected;    /* it has the collector's links, in the two words before its start */
+    bool is_part;         /* it is no step of its own in a path */
+    bool is_built_in;     /* its name tells less than the member that leads to it */
     bool has_stale_words; /* among those that have no name */
     /* All of these count words from the start of the block. */
-    uint32_t start; /* where a reference to it points */
-    uint32_t end;   /* of its references; 0 if unknown */
-    uint64_t unheld; /* a bit for each of the first words that is no reference */
+    uint32_t start;              /* where a reference to it points */
+    uint32_t end;                /* of its references; 0 if unknown */
+    uint64_t unheld;             /* a bit for each of the first words that is no reference */
     ARRAY(const char *) members; /* each word's name, or NULL */
 };
 
@@ -41,8 +41,8 @@ struct named_place {
 };
 
 struct objects {
-    const char *runtime; /* "CPython 3.11" */
-    bool collects;       /* its cycles, in time */
+    const char *runtime;       /* "CPython 3.11" */
+    bool collects;             /* its cycles, in time */
     struct object_note *notes; /* one for each block */
     ARRAY(struct object_shape) shapes;
     range_array unheld; /* more words that are no references; sorted */

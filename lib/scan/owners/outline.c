@@ -91,13 +91,15 @@ static uint32_t find_target(struct outline *outline, const struct outline_edge *
     const struct object_shape *object = outline->types->list.items[edge->type].object;
     const bool is_built_in = object && object->is_built_in;
     if (is_built_in && edge->member)
-        kind = number_set_intern(&outline->kinds, hash_mix(kind, (uintptr_t)edge->member << 16) | UINT64_C(3) << 62);
+        kind = number_set_intern(&outline->kinds,
+                                 hash_mix(kind, (uintptr_t)edge->member << 16) | UINT64_C(3) << 62);
     /* A dict in a dict is seldom a link of a list, unless it goes on and on. */
     const bool may_be_link = !is_built_in || nodes[edge->from].depth >= NESTING_DEPTH;
     if (!object && nodes[edge->from].is_linked && edge->size > SPARE_BYTES &&
         nodes[edge->from].kind == outline_kind(outline, edge->type, edge->size - SPARE_BYTES))
         return edge->from;
-    for (uint32_t above = edge->from; may_be_link && nodes[above].parent != NO_ID; above = nodes[above].parent) {
+    for (uint32_t above = edge->from; may_be_link && nodes[above].parent != NO_ID;
+         above = nodes[above].parent) {
         if (nodes[above].kind == kind) {
             nodes[above].is_linked = true;
             return above;

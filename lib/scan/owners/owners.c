@@ -47,10 +47,10 @@ static void claim_unheld_blocks(struct search *search, enum block_state state)
             has_more = true;
             if (graph->marks[i].is_pointed_to > pointed_to)
                 continue;
-            claim_under_root(
-                claims, i,
-                outline_holder_root(claims->outline, holder_of_unheld(claims->holders, state), NO_ID),
-                type_of_block(claims, i, &(struct origin){0}, false));
+            claim_under_root(claims, i,
+                             outline_holder_root(claims->outline,
+                                                 holder_of_unheld(claims->holders, state), NO_ID),
+                             type_of_block(claims, i, &(struct origin){0}, false));
             search_from_block(search, i);
         }
     }

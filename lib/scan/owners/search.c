@@ -126,7 +126,8 @@ OUT_OF_LINE static bool decide(struct search *search, uint32_t block, const stru
     struct pointer pointer = {
         edge,
         {own->to, block_slot(type, word * WORD_SIZE), type->source == TYPE_BY_GUESS},
-        .source_size = own->size, .is_in_object = type->object};
+        .source_size = own->size,
+        .is_in_object = type->object};
     const struct slot *slot = &pointer.origin.slot;
     const bool is_bytes =
         type->shape ? !pointer.origin.is_guess && !slot->is_unclear : own->are_bytes;
@@ -154,7 +155,8 @@ static bool is_of_interest(const struct search *search, const struct edge *edge,
 static uint64_t period_of(const struct claims *claims, const struct outline_edge *own)
 {
     const struct block_type *type = &claims->types->list.items[own->type];
-    if (telling_word(own->size, 1) || (type->object && type->object->members.count > 0) || (type->shape && !type->repeats))
+    if (telling_word(own->size, 1) || (type->object && type->object->members.count > 0) ||
+        (type->shape && !type->repeats))
         return UINT64_MAX;
     return type->shape ? MAX(type->shape->size, 1) : 1;
 }
@@ -216,7 +218,9 @@ static void follow_root(struct search *search, uint32_t index)
             .name = {holding.shape, offset, 0}};
         if (root->place && root->place->has_no_path)
             pointer.origin.node = outline_overflow_of(claims->outline, pointer.origin.node);
-        pointer.rank = root->is_dead ? RANK_HIDDEN : root->place ? RANK_TYPED
+        pointer.rank = root->is_dead ? RANK_HIDDEN
+                       : root->place
+                           ? RANK_TYPED
                            : rank_in_root(edge, &pointer.origin.slot, target, &holding, is_still);
         struct decision decision;
         follow(search, &pointer, &decision);

@@ -143,11 +143,13 @@ static struct sums narrow(const struct scan_result *result, sums_array *level)
     return is_mixed ? untyped : best;
 }
 
-/* Of a long path, the ends tell most. Of a runtime's objects all do, but for those that only lead on. */
+/* Of a long path, the ends tell most. Of a runtime's objects all do, but for those that only lead
+ * on. */
 static size_t choose_gap(const struct scan_result *result, const struct scan_path *path)
 {
     size_t objects = 0;
-    while (objects < MAX_PATH_STEPS - 1 && result->groups.items[path->steps[objects].group].type_source == TYPE_BY_RUNTIME)
+    while (objects < MAX_PATH_STEPS - 1 &&
+           result->groups.items[path->steps[objects].group].type_source == TYPE_BY_RUNTIME)
         objects++;
     return objects > 1 && path->steps[1].amount.blocks == 1 ? 1 : MAX(objects, STEPS_BEFORE_GAP);
 }
@@ -157,7 +159,7 @@ static void add_step(struct scan_result *result, struct scan_path *path, struct 
     if (path->count == MAX_PATH_STEPS) {
         const size_t before = choose_gap(result, path);
         struct scan_step *gap = &path->steps[before];
-memmove(gap, gap + 1, (--path->count - before) * sizeof *gap);
+        memmove(gap, gap + 1, (--path->count - before) * sizeof *gap);
         (before == path->count ? &step : gap)->follows_gap = true;
     }
     step.member = scan_result_keep(result, step.member);

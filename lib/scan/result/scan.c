@@ -87,9 +87,8 @@ static void add_samples(const struct heap_graph *graph, const struct outline *ou
     for (size_t i = 0; i < result->groups.count; i++) {
         unsigned char bytes[SAMPLE_WINDOW];
         if (fullest[i].example == NO_BLOCK ||
-            !image_read(&exact,
-                                 block_at(&graph->layout.blocks, fullest[i].example).start, bytes,
-                                 MIN(fullest[i].size, sizeof bytes)))
+            !image_read(&exact, block_at(&graph->layout.blocks, fullest[i].example).start, bytes,
+                        MIN(fullest[i].size, sizeof bytes)))
             continue;
         AUTO_FREE char *sample = sample_of_contents(bytes, fullest[i].size);
         result->groups.items[i].sample = scan_result_keep(result, sample);

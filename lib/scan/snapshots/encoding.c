@@ -15,7 +15,7 @@ struct transfer {
     struct cursor in;
     struct scan_result *result;
     struct observation *observation; /* for what is no scan's */
-    uint64_t *room; /* for rows, when reading */
+    uint64_t *room;                  /* for rows, when reading */
     bool is_damaged;
 };
 
@@ -341,7 +341,7 @@ static void transfer_field(struct transfer *transfer, enum tag tag, struct store
     static void (*const fields[TAG_COUNT])(struct transfer *) = {
         NULL,           transfer_process,  transfer_resident,
         transfer_kinds, transfer_readings, transfer_snapshot,
-        transfer_slack, transfer_runtime, transfer_origin};
+        transfer_slack, transfer_runtime,  transfer_origin};
     if (tag == TAG_SCAN)
         transfer_scan(transfer, scan);
     else
@@ -493,7 +493,8 @@ void decode_observation(struct cursor bytes, struct observation *observation,
         struct error *error = decode_item(&item, &scan, &has_scan);
         if (!error && !deduct(&most, scan.result.in_use))
             error = error_new("its heap is larger than any machine's");
-                if (!error && !has_scan && observation->readings.list.count == 0 && !observation->origin.type) {
+        if (!error && !has_scan && observation->readings.list.count == 0 &&
+            !observation->origin.type) {
             observation->readings = rest.readings;
             observation->origin = rest.origin;
             observation->origin.strings = scan.result.strings;
@@ -504,7 +505,7 @@ void decode_observation(struct cursor bytes, struct observation *observation,
             ARRAY_PUSH(&observation->scans, scan);
         else
             stored_scan_deinit(&scan);
-if (error) {
+        if (error) {
             warnings_add(warnings, "scan %zu of the recording, and any after it, is left out: %s",
                          number, error->message);
             error_free(error);

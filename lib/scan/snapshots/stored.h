@@ -34,7 +34,8 @@ struct origin_frame {
     uint32_t line;
 };
 
-/* Where some of the objects were made that one holder keeps, or that are lost. All zeros is unknown. */
+/* Where some of the objects were made that one holder keeps, or that are lost. All zeros is
+ * unknown. */
 struct objects_origin {
     const char *holder; /* NULL if they are lost */
     const char *type;

@@ -45,8 +45,10 @@ static void sort_keys(struct row_keys *keys, const struct scan_result *const *re
             keys->results.items[i].of[table][row] = places[keys->results.items[i].of[table][row]];
 }
 
-/* The path of the larger stands for both, and has the other's amounts as far as it goes the same way. */
-static struct scan_path add_path(const struct adding *adding, struct scan_path sum, struct scan_path path, bool is_larger)
+/* The path of the larger stands for both, and has the other's amounts as far as it goes the same
+ * way. */
+static struct scan_path add_path(const struct adding *adding, struct scan_path sum,
+                                 struct scan_path path, bool is_larger)
 {
     for (size_t i = 0; i < path.count; i++)
         path.steps[i].group = adding->places->of[SCAN_GROUPS][path.steps[i].group];
@@ -232,7 +234,8 @@ void scan_sum_init(struct scan_sum *sum, const scan_list *scans)
                                        .lacks_proof = true,
                                        .date = first->date,
                                        .has_contents = first->has_contents,
-                                       .engine = first->engine, .runtime = first->runtime};
+                                       .engine = first->engine,
+                                       .runtime = first->runtime};
     struct adding adding = {.sum = sum};
     row_keys_init(&adding.keys, results.items, results.count);
     for (enum scan_table table = 0; table < SCAN_TABLES; table++)

@@ -1,4 +1,5 @@
-/* Prints each figure of lib/python/layout.[ch] that differs from the headers it is compiled with. */
+/* Prints each figure of lib/python/layout.[ch] that differs from the headers it is compiled with.
+ */
 #define Py_BUILD_CORE 1
 #include <Python.h>
 #include <frameobject.h>

@@ -66,7 +66,9 @@ static void hold_slots_by_number(struct slab_walk *walk, const struct slab *slab
     }
     ARRAY_FOR_EACH(offset, &offsets)
         if (*offset < slab->count * slab->stride)
-            ARRAY_PUSH(&walk->layout->in_transit, (struct blocks_in_transit){slab->first + *offset, slab->first + *offset + 1, thread});
+            ARRAY_PUSH(&walk->layout->in_transit,
+                       (struct blocks_in_transit){slab->first + *offset, slab->first + *offset + 1,
+                                                  thread});
 }
 
 struct slab *slabs_add(struct slab_walk *walk, struct slab slab)
@@ -77,11 +79,11 @@ struct slab *slabs_add(struct slab_walk *walk, struct slab slab)
         slabs_add_fault(walk, slab.record, slab.pages);
         return NULL;
     }
-        /* For a large block it may even wait for a lock before it works out the address. */
+    /* For a large block it may even wait for a lock before it works out the address. */
     slab.thread = slab.count == 1 ? thread_at_record(walk, slab.record, GRIP_FRAME) : NO_THREAD;
     if (walk->has_bitmaps)
         hold_slots_by_number(walk, &slab);
-slab.first_bit = walk->is_free.count * MASK_WORDS;
+    slab.first_bit = walk->is_free.count * MASK_WORDS;
     ARRAY_AT_GROWING(&walk->is_free, walk->is_free.count + (slab.count - 1) / MASK_WORDS);
     walk->links.count = 0;
     return ARRAY_PUSH(&walk->slabs, slab);

@@ -63,12 +63,14 @@ static void add_remark(struct job *job, struct remark remark, uint64_t address)
 {
     const struct block_table *blocks = job->heap->request->blocks;
     remark.block = address ? blocks_find(blocks, address) : NO_BLOCK;
-    remark.offset = remark.block == NO_BLOCK ? UINT64_MAX : address - block_at(blocks, remark.block).start;
+    remark.offset =
+        remark.block == NO_BLOCK ? UINT64_MAX : address - block_at(blocks, remark.block).start;
     if (remark.block != job->block && remark.offset <= LONGEST_PREFIX)
         ARRAY_PUSH(job->remarks, remark);
 }
 
-static void remark_on_self(struct job *job, enum remark_kind kind, uint64_t subject, uint64_t offset)
+static void remark_on_self(struct job *job, enum remark_kind kind, uint64_t subject,
+                           uint64_t offset)
 {
     ARRAY_PUSH(job->remarks, (struct remark){kind, job->block, job->class, subject, offset});
 }
@@ -78,7 +80,8 @@ static void take_attributes(struct job *job)
     const struct attributes own =
         attributes_of(job->heap, &job->reader, &job->dict_reader, job->class, job->object);
     add_remark(job, (struct remark){.kind = REMARK_OWN_DICT}, own.dict);
-    add_remark(job, (struct remark){own.values ? REMARK_VALUES : REMARK_OWN_KEYS, .subject = own.keys},
+    add_remark(job,
+               (struct remark){own.values ? REMARK_VALUES : REMARK_OWN_KEYS, .subject = own.keys},
                own.values ?: own.keys);
 }
 
@@ -88,7 +91,9 @@ static void take_parts(struct job *job)
     const uint64_t object = job->object;
     switch (job->class->base_kind) {
     case CLASS_LIST: {
-        const uint64_t size = is_in_hand(job) ? UNKNOWN_LENGTH : read_word(&job->reader, object + PY_SIZE) * WORD_SIZE;
+        const uint64_t size = is_in_hand(job)
+                                  ? UNKNOWN_LENGTH
+                                  : read_word(&job->reader, object + PY_SIZE) * WORD_SIZE;
         add_remark(job, (struct remark){REMARK_ITEMS, .subject = size},
                    read_word(&job->reader, object + PY_LIST_ITEMS));
         break;
@@ -100,7 +105,11 @@ static void take_parts(struct job *job)
     case CLASS_DICT: {
         const struct attributes parts = attributes_in_dict(&job->reader, object);
         const uint64_t end = entries_of_keys(job->heap->layout, &job->dict_reader, parts.keys).end;
-        add_remark(job, (struct remark){REMARK_TABLE, .subject = end && !is_in_hand(job) ? end - parts.keys : UNKNOWN_LENGTH}, parts.keys);
+        add_remark(job,
+                   (struct remark){REMARK_TABLE, .subject = end && !is_in_hand(job)
+                                                                ? end - parts.keys
+                                                                : UNKNOWN_LENGTH},
+                   parts.keys);
         if (parts.values && job->heap->layout->attributes != ATTRIBUTES_INLINE)
             add_remark(job, (struct remark){REMARK_TABLE, .subject = UNKNOWN_LENGTH}, parts.values);
         break;
@@ -118,14 +127,15 @@ static uint64_t take_frame(struct job *job)
     const uint64_t frame = frame_of(job->heap, &job->reader, job->class, job->object);
     if (frame) {
         const bool is_inside = !is_generator || layout->generator.state;
-        remark_on_self(job, is_generator ? REMARK_GENERATOR : REMARK_FRAME,
-                       read_word(is_inside ? &job->reader : &job->dict_reader, frame + layout->frame.code),
-                       is_inside ? frame + layout->frame.locals - job->start : 0);
+        remark_on_self(
+            job, is_generator ? REMARK_GENERATOR : REMARK_FRAME,
+            read_word(is_inside ? &job->reader : &job->dict_reader, frame + layout->frame.code),
+            is_inside ? frame + layout->frame.locals - job->start : 0);
     }
     if (frame || is_in_hand(job))
         return 0;
-    return job->class->before +
-           (is_generator ? layout->generator.frame + layout->frame.locals : layout->frame.in_object);
+    return job->class->before + (is_generator ? layout->generator.frame + layout->frame.locals
+                                              : layout->frame.in_object);
 }
 
 /* Likewise. */
@@ -138,8 +148,10 @@ static uint64_t take_contents(struct job *job)
     take_parts(job);
     if (class->base_kind == CLASS_MODULE)
         remark_on_self(job, REMARK_MODULE, 0, 0);
-    if (class->kind == CLASS_FUNCTION && read_word(&job->reader, job->object + layout->function.closure))
-        remark_on_self(job, REMARK_CLOSURE, read_word(&job->reader, job->object + layout->function.code), 0);
+    if (class->kind == CLASS_FUNCTION &&
+        read_word(&job->reader, job->object + layout->function.closure))
+        remark_on_self(job, REMARK_CLOSURE,
+                       read_word(&job->reader, job->object + layout->function.code), 0);
     if (class->kind == CLASS_FRAME || class->kind == CLASS_GENERATOR)
         return take_frame(job);
     if (class->kind == CLASS_TUPLE)
@@ -182,7 +194,8 @@ static void take_block(struct job *job)
     const struct python_heap *heap = job->heap;
     const struct object_shape *known = shape_of_block(heap->objects, job->block);
     struct object_note *note = &heap->objects->notes[job->block];
-    if ((known && !known->is_object) || !find_object(job, block_at(heap->request->blocks, job->block)))
+    if ((known && !known->is_object) ||
+        !find_object(job, block_at(heap->request->blocks, job->block)))
         return;
     const uint64_t count = read_word(&job->reader, job->object);
     if (!is_count(heap->request->image, count)) {
@@ -212,7 +225,8 @@ void take_census(struct python_heap *heap)
     const size_t count = heap->request->blocks->list.count;
     heap->objects->notes = must_alloc(count + 1, sizeof *heap->objects->notes);
     struct census census = {
-        heap, .free_shape = objects_add_shape(heap->objects, (struct object_shape){"free list", .end = 1, .unheld = 1})};
+        heap, .free_shape = objects_add_shape(
+                  heap->objects, (struct object_shape){"free list", .end = 1, .unheld = 1})};
     find_blocks_in_hand(&census);
     CLEANUP(remarks_finish) struct remarks remarks = {.heap = heap};
     for (; census.first_block < count; census.first_block += JOBS_FOR_ROUND * BLOCKS_FOR_JOB) {

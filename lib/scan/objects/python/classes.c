@@ -126,7 +126,8 @@ static const char *name_heap_class(struct python_heap *heap, uint64_t class)
                ?: name_in_string(heap, string);
 }
 
-static const struct python_class *base_of(struct python_heap *heap, const struct python_class *class)
+static const struct python_class *base_of(struct python_heap *heap,
+                                          const struct python_class *class)
 {
     return class_at(heap, heap_word(heap, class->address + PY_TYPE_BASE));
 }
@@ -227,9 +228,13 @@ static uint32_t shape_class(struct python_heap *heap, const struct python_class 
     const struct python_layout *layout = heap->layout;
     const bool is_atom = class->kind == CLASS_STR || class->kind == CLASS_ATOM;
     const bool is_inline = class->flags & PY_FLAG_INLINE_VALUES;
-        const bool has_end = (!class->item_size && !is_inline) || class->flags & PY_FLAG_TYPE;
-    const uint64_t end = is_atom ? PY_SIZE : class->kind == CLASS_CODE && layout->code.instructions ? layout->code.instructions : has_end ? class->basic_size : 0;
-struct object_shape shape = {
+    const bool has_end = (!class->item_size && !is_inline) || class->flags & PY_FLAG_TYPE;
+    const uint64_t end = is_atom ? PY_SIZE
+                         : class->kind == CLASS_CODE && layout->code.instructions
+                             ? layout->code.instructions
+                         : has_end ? class->basic_size
+                                   : 0;
+    struct object_shape shape = {
         class->name ?: "object",
         .is_object = true,
         .is_collected = class->flags & PY_FLAG_COLLECTED,
@@ -244,7 +249,8 @@ struct object_shape shape = {
     if (class->flags & PY_FLAG_EXCEPTION) {
         static const char *const names[] = {"__traceback__", "__context__", "__cause__"};
         for (size_t i = 0; i < COUNT_OF(names); i++)
-            name_member(&shape, class->before + layout->exception_traceback + i * WORD_SIZE, names[i]);
+            name_member(&shape, class->before + layout->exception_traceback + i * WORD_SIZE,
+                        names[i]);
     }
     if (is_inline)
         name_members_by_keys(heap, &shape, class->cached_keys,

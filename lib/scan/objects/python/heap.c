@@ -56,9 +56,8 @@ bool is_of_kind(struct python_heap *heap, uint64_t object, enum class_kind kind)
 bool is_count(const struct process_image *image, uint64_t word)
 {
     const uint32_t count = (uint32_t)word;
-    return is_live_count(word) &&
-           (count < LARGEST_PLAIN_COUNT || count >= LEAST_IMMORTAL_COUNT ||
-            !image_region_at(image, word));
+    return is_live_count(word) && (count < LARGEST_PLAIN_COUNT || count >= LEAST_IMMORTAL_COUNT ||
+                                   !image_region_at(image, word));
 }
 
 /* The image has the interned ones, which still serve if the process has gone. */
@@ -66,10 +65,12 @@ const char *name_in_string(struct python_heap *heap, uint64_t string)
 {
     const uint32_t id = number_set_intern(&heap->name_addresses, string);
     if (id == heap->names.count) {
-        const struct python_class *class = class_at(heap, python_word(&heap->kept, string + PY_TYPE));
-        AUTO_FREE char *name = class && class->kind == CLASS_STR
-                                   ? python_name(&heap->kept, string) ?: python_name(&heap->exact, string)
-                                   : NULL;
+        const struct python_class *class =
+            class_at(heap, python_word(&heap->kept, string + PY_TYPE));
+        AUTO_FREE char *name =
+            class && class->kind == CLASS_STR
+                ? python_name(&heap->kept, string) ?: python_name(&heap->exact, string)
+                : NULL;
         ARRAY_PUSH(&heap->names, objects_keep(heap->objects, name));
     }
     return heap->names.items[id];
@@ -77,7 +78,8 @@ const char *name_in_string(struct python_heap *heap, uint64_t string)
 
 const char *identifier_in(struct python_heap *heap, uint64_t string)
 {
-    return number_set_find(&heap->identifiers, string) != NO_ID ? name_in_string(heap, string) : NULL;
+    return number_set_find(&heap->identifiers, string) != NO_ID ? name_in_string(heap, string)
+                                                                : NULL;
 }
 
 const char *name_in_c(struct python_heap *heap, uint64_t text)
@@ -102,7 +104,8 @@ const char *name_in_c(struct python_heap *heap, uint64_t text)
 
 struct address_range items_of_tuple(struct python_heap *heap, uint64_t tuple)
 {
-    const uint64_t count = is_of_kind(heap, tuple, CLASS_TUPLE) ? heap_word(heap, tuple + PY_SIZE) : 0;
+    const uint64_t count =
+        is_of_kind(heap, tuple, CLASS_TUPLE) ? heap_word(heap, tuple + PY_SIZE) : 0;
     const uint64_t first = tuple + heap->layout->tuple_items;
     return (struct address_range){first, first + MIN(count, MOST_ITEMS) * WORD_SIZE};
 }
@@ -110,7 +113,7 @@ struct address_range items_of_tuple(struct python_heap *heap, uint64_t tuple)
 void note_identifiers(struct python_heap *heap, uint64_t code)
 {
     FOR_EACH_ITEM(at, heap, read_word(&heap->table_reader, code + heap->layout->code.names))
-        number_set_intern(&heap->identifiers, heap_word(heap, at));
+    number_set_intern(&heap->identifiers, heap_word(heap, at));
 }
 
 name_list names_of_locals(struct python_heap *heap, uint64_t code)
@@ -120,7 +123,7 @@ name_list names_of_locals(struct python_heap *heap, uint64_t code)
     name_list names = {0};
     for (size_t i = 0; i < COUNT_OF(tuples) && tuples[i] && is_of_kind(heap, code, CLASS_CODE); i++)
         FOR_EACH_ITEM(at, heap, heap_word(heap, code + tuples[i]))
-            ARRAY_PUSH(&names, name_in_string(heap, heap_word(heap, at)));
+    ARRAY_PUSH(&names, name_in_string(heap, heap_word(heap, at)));
     return names;
 }
 
@@ -129,7 +132,8 @@ word_array list_python_threads(struct python_heap *heap)
     word_array threads = {0};
     for (size_t i = 0; i < MOST_INTERPRETERS && heap->sighting->interpreters[i]; i++) {
         const uint64_t list = python_thread_list(&heap->kept, heap->sighting->interpreters[i]);
-        for (uint64_t thread = list ? heap_word(heap, list) : 0; thread && threads.count < MOST_ITEMS;
+        for (uint64_t thread = list ? heap_word(heap, list) : 0;
+             thread && threads.count < MOST_ITEMS;
              thread = heap_word(heap, thread + PY_THREAD_NEXT))
             ARRAY_PUSH(&threads, thread);
     }
@@ -151,7 +155,8 @@ bool may_be_keys(const struct python_layout *layout, const uint64_t *words)
            (words[2] | words[3]) >> log == 0;
 }
 
-struct dict_entries entries_of_keys(const struct python_layout *layout, struct word_reader *reader, uint64_t keys)
+struct dict_entries entries_of_keys(const struct python_layout *layout, struct word_reader *reader,
+                                    uint64_t keys)
 {
     uint64_t words[KEYS_WORDS];
     for (size_t i = 0; i < KEYS_WORDS; i++)
@@ -162,11 +167,14 @@ struct dict_entries entries_of_keys(const struct python_layout *layout, struct w
     const size_t header = KEYS_WORDS - is_short;
     const bool has_hashes = !is_short || (uint8_t)(words[1] >> 16) == 0;
     const uint64_t index = is_short ? UINT64_C(1) << (uint8_t)(words[1] >> 8)
-                                    : words[1] * (words[1] <= UINT8_MAX ? 1 : words[1] <= UINT16_MAX ? 2 : 4);
+                                    : words[1] * (words[1] <= UINT8_MAX    ? 1
+                                                  : words[1] <= UINT16_MAX ? 2
+                                                                           : 4);
     const uint64_t first = keys + header * WORD_SIZE + index;
     const uint64_t stride = (2 + has_hashes) * WORD_SIZE;
     const uint64_t room = words[header - 2] + words[header - 1];
-    return (struct dict_entries){first + room * stride, first + has_hashes * WORD_SIZE, stride, words[header - 1]};
+    return (struct dict_entries){first + room * stride, first + has_hashes * WORD_SIZE, stride,
+                                 words[header - 1]};
 }
 
 uint64_t first_value(const struct python_layout *layout, uint64_t values)
@@ -210,7 +218,8 @@ struct attributes attributes_of(const struct python_heap *heap, struct word_read
         return (struct attributes){0, class->cached_keys, values};
     const int64_t offset = is_managed ? PY_MANAGED_DICT : class->dict_offset;
     const uint64_t dict = offset ? read_word(reader, object + (uint64_t)offset) : 0;
-    const struct python_class *own = dict ? class_at(heap, read_word(dict_reader, dict + PY_TYPE)) : NULL;
+    const struct python_class *own =
+        dict ? class_at(heap, read_word(dict_reader, dict + PY_TYPE)) : NULL;
     return own && own->kind == CLASS_DICT ? attributes_in_dict(dict_reader, dict)
                                           : (struct attributes){0};
 }

@@ -95,7 +95,7 @@ const char *name_in_c(struct python_heap *heap, uint64_t text);
 /* Empty unless it is a tuple, and only the first of very many. */
 struct address_range items_of_tuple(struct python_heap *heap, uint64_t tuple);
 /* NOLINTBEGIN(bugprone-macro-parentheses): `at` is being declared. */
-#define FOR_EACH_ITEM(at, heap, tuple) \
+#define FOR_EACH_ITEM(at, heap, tuple)                                                       \
     for (struct address_range at##s = items_of_tuple(heap, tuple); at##s.end; at##s.end = 0) \
         for (uint64_t at = at##s.start; at < at##s.end; at += WORD_SIZE)
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -118,7 +118,8 @@ struct dict_entries {
 };
 
 bool may_be_keys(const struct python_layout *layout, const uint64_t *words);
-struct dict_entries entries_of_keys(const struct python_layout *layout, struct word_reader *reader, uint64_t keys);
+struct dict_entries entries_of_keys(const struct python_layout *layout, struct word_reader *reader,
+                                    uint64_t keys);
 /* Where the first value is, in an array that a dict or an instance points to. */
 uint64_t first_value(const struct python_layout *layout, uint64_t values);
 

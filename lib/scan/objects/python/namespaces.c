@@ -12,7 +12,8 @@ typedef ARRAY(struct entry) entry_list;
 
 static entry_list list_entries(struct python_heap *heap, struct attributes attributes)
 {
-    const struct dict_entries entries = entries_of_keys(heap->layout, &heap->table_reader, attributes.keys);
+    const struct dict_entries entries =
+        entries_of_keys(heap->layout, &heap->table_reader, attributes.keys);
     uint64_t count = MIN(entries.count, MOST_ENTRIES);
     const uint64_t values = first_value(heap->layout, attributes.values);
     /* An instance may have room for fewer than its class has names. */
@@ -23,15 +24,17 @@ static entry_list list_entries(struct python_heap *heap, struct attributes attri
         const uint64_t at = entries.first_key + i * entries.stride;
         const uint64_t key = read_word(&heap->table_reader, at);
         if (key)
-            ARRAY_PUSH(&list, (struct entry){key, attributes.values ? values + i * WORD_SIZE : at + WORD_SIZE});
+            ARRAY_PUSH(&list, (struct entry){key, attributes.values ? values + i * WORD_SIZE
+                                                                    : at + WORD_SIZE});
     }
     return list;
 }
 
 static entry_list entries_of_dict(struct python_heap *heap, uint64_t dict)
 {
-    return is_of_kind(heap, dict, CLASS_DICT) ? list_entries(heap, attributes_in_dict(&heap->reader, dict))
-                                              : (entry_list){0};
+    return is_of_kind(heap, dict, CLASS_DICT)
+               ? list_entries(heap, attributes_in_dict(&heap->reader, dict))
+               : (entry_list){0};
 }
 
 uint64_t value_in_dict(struct python_heap *heap, uint64_t dict, const char *key)
@@ -62,14 +65,16 @@ static void add_cell_or_slot(struct python_heap *heap, slot_list *slots, uint64_
                              const char *prefix, const char *name)
 {
     const uint64_t value = untagged(heap_word(heap, address));
-    add_slot(slots, is_of_kind(heap, value, CLASS_CELL) ? value + PY_CELL_VALUE : address, prefix, name);
+    add_slot(slots, is_of_kind(heap, value, CLASS_CELL) ? value + PY_CELL_VALUE : address, prefix,
+             name);
 }
 
 static void add_function(struct python_heap *heap, uint64_t function, slot_list *slots)
 {
     const __auto_type layout = &heap->layout->function;
     ARRAY_PUSH(slots, (struct variable_slot){function + layout->defaults, "", "__defaults__"});
-    const struct address_range cells = items_of_tuple(heap, heap_word(heap, function + layout->closure));
+    const struct address_range cells =
+        items_of_tuple(heap, heap_word(heap, function + layout->closure));
     const uint64_t count = (cells.end - cells.start) / WORD_SIZE;
     if (count == 0)
         return;
@@ -95,8 +100,9 @@ slot_list variables_of(struct python_heap *heap, uint64_t object)
     const bool is_namespace = class->flags & PY_FLAG_TYPE || class->base_kind == CLASS_MODULE;
     const uint64_t dict = object + (class->flags & PY_FLAG_TYPE ? PY_TYPE_DICT : PY_MODULE_DICT);
     AUTO_FREE entry_list entries =
-        is_namespace ? entries_of_dict(heap, heap_word(heap, dict))
-                     : list_entries(heap, attributes_of(heap, &heap->reader, &heap->reader, class, object));
+        is_namespace
+            ? entries_of_dict(heap, heap_word(heap, dict))
+            : list_entries(heap, attributes_of(heap, &heap->reader, &heap->reader, class, object));
     slot_list slots = {0};
     ARRAY_FOR_EACH(entry, &entries)
         add_slot(&slots, entry->value_address, "",
@@ -116,7 +122,7 @@ slot_list locals_of(struct python_heap *heap, uint64_t frame, uint64_t code, boo
     slot_list slots = {0};
     for (size_t i = 0; i < names.count; i++)
         if ((i < arguments) == are_arguments)
-            add_cell_or_slot(heap, &slots, frame + heap->layout->frame.locals + i * WORD_SIZE, "<locals>.",
-                             names.items[i]);
+            add_cell_or_slot(heap, &slots, frame + heap->layout->frame.locals + i * WORD_SIZE,
+                             "<locals>.", names.items[i]);
     return slots;
 }

@@ -41,8 +41,8 @@ static bool is_code_or_constant(struct python_heap *heap, const struct python_cl
 {
     if (class->kind == CLASS_TUPLE && heap_word(heap, object + PY_SIZE) <= FEW_CONSTANTS) {
         FOR_EACH_ITEM(at, heap, object)
-            if (!is_small_constant(heap, heap_word(heap, at)))
-                return false;
+        if (!is_small_constant(heap, heap_word(heap, at)))
+            return false;
         return true;
     }
     return class->flags & PY_FLAG_TYPE || class->base_kind == CLASS_MODULE ||
@@ -61,7 +61,8 @@ static bool is_like_one_before(const struct scope *scope, const struct python_cl
 
 static void add_scope(struct naming *naming, struct scope scope, const struct python_class *class)
 {
-    const bool has_names = class->flags & (PY_FLAG_TYPE | PY_FLAG_MANAGED_DICT) || class->dict_offset ||
+    const bool has_names = class->flags & (PY_FLAG_TYPE | PY_FLAG_MANAGED_DICT) ||
+                           class->dict_offset ||
                            naming->heap->objects->shapes.items[class->shape].members.count > 0;
     if (scope.steps < MOST_STEPS && has_names && class->base_kind != CLASS_MODULE) {
         scope.classes[scope.steps++] = class->address;
@@ -91,7 +92,8 @@ static void take_variable(struct naming *naming, struct scope scope, struct vari
         return;
     }
     struct named_place *place =
-        ARRAY_PUSH(&objects->places, (struct named_place){scope.kind, scope.name, scope.file, .detail = class->name});
+        ARRAY_PUSH(&objects->places,
+                   (struct named_place){scope.kind, scope.name, scope.file, .detail = class->name});
     ARRAY_PUSH(&place->values, scope.object);
 }
 
@@ -128,7 +130,8 @@ static struct scope scope_of_module(struct python_heap *heap, uint64_t module)
     const uint64_t dict = heap_word(heap, module + PY_MODULE_DICT);
     const char *name = name_in_string(heap, value_in_dict(heap, dict, "__name__"));
     const char *file = name_in_string(heap, value_in_dict(heap, dict, "__file__"));
-    return (struct scope){name, file ?: interpreter_path(heap), is_scheduler(name ?: "") ? ROOT_SCHEDULER : ROOT_GLOBAL,
+    return (struct scope){name, file ?: interpreter_path(heap),
+                          is_scheduler(name ?: "") ? ROOT_SCHEDULER : ROOT_GLOBAL,
                           .object = module};
 }
 
@@ -166,9 +169,11 @@ static struct scope scope_of_code(struct naming *naming, uint64_t code, uint64_t
     if (!function || !file)
         return (struct scope){0};
     const struct scope *outer = module == NO_ID ? NULL : &naming->scopes.items[module];
-    AUTO_FREE char *name = must_format("%s.%s", outer ? outer->name : path_basename(file), function);
+    AUTO_FREE char *name =
+        must_format("%s.%s", outer ? outer->name : path_basename(file), function);
     return (struct scope){objects_keep(heap->objects, name), file,
-                          .kind = outer && outer->kind == ROOT_SCHEDULER ? ROOT_SCHEDULER : ROOT_LOCAL};
+                          .kind =
+                              outer && outer->kind == ROOT_SCHEDULER ? ROOT_SCHEDULER : ROOT_LOCAL};
 }
 
 /* The callers come first. */
@@ -204,7 +209,8 @@ static void take_locals(struct naming *naming, const word_array *frames, bool ar
         const uint64_t code = untagged(heap_word(heap, *frame + layout->code));
         if (!is_of_kind(heap, code, CLASS_CODE))
             continue;
-        const struct scope scope = scope_of_code(naming, code, heap_word(heap, *frame + layout->globals));
+        const struct scope scope =
+            scope_of_code(naming, code, heap_word(heap, *frame + layout->globals));
         if (scope.name)
             take_variables(naming, scope, locals_of(heap, *frame, code, are_arguments));
     }
@@ -230,7 +236,8 @@ void name_places(struct python_heap *heap)
 {
     struct naming naming = {.heap = heap};
     ARRAY_FOR_EACH(module, &heap->modules) {
-        const uint64_t name = value_in_dict(heap, heap_word(heap, *module + PY_MODULE_DICT), "__name__");
+        const uint64_t name =
+            value_in_dict(heap, heap_word(heap, *module + PY_MODULE_DICT), "__name__");
         if (strcmp(name_in_string(heap, name) ?: "", "sys") == 0)
             add_modules_of(&naming, *module);
     }
@@ -241,8 +248,9 @@ void name_places(struct python_heap *heap)
     take_locals(&naming, &frames, true);
     for (enum root_kind kind = 0; kind < ROOT_MODULE; kind++)
         ARRAY_PUSH(&heap->objects->places,
-                   (struct named_place){kind, "the modules' code", NULL, "their classes, functions and constants",
-                                        naming.code[kind], true});
+                   (struct named_place){kind, "the modules' code", NULL,
+                                        "their classes, functions and constants", naming.code[kind],
+                                        true});
     number_set_deinit(&naming.seen);
     number_set_deinit(&naming.globals);
     ARRAY_FREE(&naming.scopes);

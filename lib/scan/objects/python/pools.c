@@ -15,8 +15,9 @@ static void add_pool(struct slab_walk *walk, struct address_range pages,
                      const struct python_pool *header, uint32_t size)
 {
     const uint64_t first = pages.start + sizeof *header;
-    struct slab *slab = slabs_add(walk, (struct slab){pages, first, size, pages.start,
-                                                      .count = (uint32_t)(pages.end - first) / size});
+    struct slab *slab =
+        slabs_add(walk, (struct slab){pages, first, size, pages.start,
+                                      .count = (uint32_t)(pages.end - first) / size});
     if (!slab)
         return;
     for (uint32_t slot = (header->untouched - (uint32_t)sizeof *header) / size; slot < slab->count;
@@ -45,7 +46,8 @@ static void add_arenas(struct heap_layout *layout, arena_list *arenas)
         layout->free_bytes += arena->empty;
         layout->slack.pinned += arena->empty;
         layout->slack.cures[CURE_MOVE_PINS].bytes += arena->empty;
-        heap_layout_add_pinning(layout, (struct address_range){arena->start, arena->end}, arena->pinned + arena->empty);
+        heap_layout_add_pinning(layout, (struct address_range){arena->start, arena->end},
+                                arena->pinned + arena->empty);
     }
 }
 
@@ -67,10 +69,11 @@ enum walk_outcome walk_pools(const struct walk_request *request, const struct py
         const uint32_t size = pool_block_size(python, &header);
         if (size == 0)
             continue;
-                if (arenas.count == 0 || header.arena != ARRAY_LAST(&arenas)->index || at != ARRAY_LAST(&arenas)->end)
+        if (arenas.count == 0 || header.arena != ARRAY_LAST(&arenas)->index ||
+            at != ARRAY_LAST(&arenas)->end)
             ARRAY_PUSH(&arenas, (struct arena){header.arena, .start = at});
         ARRAY_LAST(&arenas)->end = pages.end;
-if (header.used > 0) {
+        if (header.used > 0) {
             add_pool(&walk, pages, &header, size);
         } else {
             ARRAY_LAST(&arenas)->empty += bytes_read_in(image, pages);

@@ -60,7 +60,8 @@ static void keep_records(const struct word_filter *filter, const struct sighting
         const uint64_t *words = &raw->words[i];
         if (!is_live_count(words[0]))
             continue;
-        const bool is_object = raw_keeps(raw, i + 1) && words[1] % WORD_SIZE == 0 && words[1] > PAGE;
+        const bool is_object =
+            raw_keeps(raw, i + 1) && words[1] % WORD_SIZE == 0 && words[1] > PAGE;
         if (is_object)
             raw_keep_all(raw, i, words_to_keep(layout, words, count - i));
         else if (may_be_keys(layout, words))
@@ -82,7 +83,8 @@ static enum walk_outcome walk(const struct walk_request *request, struct heap_la
 static void find_objects(const struct objects_request *request, struct objects *objects)
 {
     const struct python_sighting found = python_of(request->sighting);
-    CLEANUP(python_heap_destroy) struct python_heap *heap =
+    CLEANUP(python_heap_destroy)
+    struct python_heap *heap =
         python_heap_create(request, &found, python_layout_of(request->sighting->variant), objects);
     AUTO_FREE char *fault = !heap->layout ? describe_unknown_python(&found) : find_classes(heap);
     if (fault) {

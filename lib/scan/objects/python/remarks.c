@@ -39,14 +39,18 @@ static struct object_shape make_shape(struct python_heap *heap, const struct rem
     shape.has_stale_words = remark->kind >= REMARK_VALUES;
     if (remark->kind == REMARK_VALUES && keys) {
         const uint64_t first = first_value(heap->layout, remark->offset);
-        const struct dict_entries entries = entries_of_keys(heap->layout, &heap->table_reader, keys);
+        const struct dict_entries entries =
+            entries_of_keys(heap->layout, &heap->table_reader, keys);
         name_members_by_keys(heap, &shape, keys, first, WORD_SIZE);
-        shape.end = entries.count - 1 < MOST_OWN_KEYS ? (uint32_t)(first / WORD_SIZE + entries.count + 1) : 0;
+        shape.end = entries.count - 1 < MOST_OWN_KEYS
+                        ? (uint32_t)(first / WORD_SIZE + entries.count + 1)
+                        : 0;
     }
     if (remark->kind == REMARK_OWN_KEYS && keys) {
-        const struct dict_entries entries = entries_of_keys(heap->layout, &heap->table_reader, keys);
-        name_members_by_keys(heap, &shape, keys, remark->offset + entries.first_key + WORD_SIZE - keys,
-                             entries.stride);
+        const struct dict_entries entries =
+            entries_of_keys(heap->layout, &heap->table_reader, keys);
+        name_members_by_keys(heap, &shape, keys,
+                             remark->offset + entries.first_key + WORD_SIZE - keys, entries.stride);
     }
     return shape;
 }
@@ -57,7 +61,8 @@ static uint64_t hash_keys(struct python_heap *heap, uint64_t keys)
     const struct dict_entries entries = entries_of_keys(heap->layout, &heap->table_reader, keys);
     uint64_t hash = hash_mix(entries.first_key - keys, entries.count << 32);
     for (uint64_t i = 0; i < MIN(entries.count, MOST_OWN_KEYS); i++)
-        hash = hash_mix(hash, read_word(&heap->table_reader, entries.first_key + i * entries.stride));
+        hash =
+            hash_mix(hash, read_word(&heap->table_reader, entries.first_key + i * entries.stride));
     return hash;
 }
 
@@ -75,7 +80,8 @@ static uint32_t find_shape(struct remarks *remarks, struct remark remark)
         uint32_t id = number_set_find(&remarks->keys, key);
         if (id == NO_ID && (remark.subject == 0 || remarks->shapes.count < MOST_NAMED_SHAPES)) {
             id = number_set_add(&remarks->keys, key);
-            ARRAY_PUSH(&remarks->shapes, objects_add_shape(heap->objects, make_shape(heap, &remark)));
+            ARRAY_PUSH(&remarks->shapes,
+                       objects_add_shape(heap->objects, make_shape(heap, &remark)));
         }
         if (id != NO_ID)
             return remarks->shapes.items[id];
@@ -90,7 +96,8 @@ static uint32_t end_of_items(struct python_heap *heap, const struct remark *rema
     if (end > 0 && end <= MOST_NOTED * WORD_SIZE)
         return (uint32_t)(end / WORD_SIZE);
     if (end < block.size)
-        ARRAY_PUSH(&heap->objects->unheld, (struct address_range){block.start + end, block_end(block)});
+        ARRAY_PUSH(&heap->objects->unheld,
+                   (struct address_range){block.start + end, block_end(block)});
     return 0;
 }
 
@@ -115,7 +122,8 @@ void apply_remark(struct remarks *remarks, const struct remark *remark)
         ARRAY_PUSH(&heap->modules, object_of(heap, remark));
     if (remark->kind == REMARK_GENERATOR || remark->kind == REMARK_CLOSURE)
         count_for_code(remarks, remark);
-    if (remark->kind >= REMARK_CLOSURE || (remark->kind == REMARK_TABLE && known && known->is_part) ||
+    if (remark->kind >= REMARK_CLOSURE ||
+        (remark->kind == REMARK_TABLE && known && known->is_part) ||
         (remark->kind == REMARK_GENERATOR && remark->offset == 0))
         return;
     if (remark->kind != REMARK_OWN_DICT && remark->kind < REMARK_FRAME)

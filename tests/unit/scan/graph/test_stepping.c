@@ -20,7 +20,7 @@
 enum {
     STEPS_FOR_VISIT = 40000,
     STEPS_TO_END = 4000000, /* each byte of a `rep stosb` is one */
-    LOST_COUNT = 10, /* these two as in heap_churn.c */
+    LOST_COUNT = 10,        /* these two as in heap_churn.c */
     LOST_SIZE = 77000
 };
 
