@@ -21,8 +21,8 @@ def against_guppy(python: str) -> Row:
     report = json.loads(cost.output)
     if sum(group["blocks"] for group in report["groups"] if group["type"] == "Request") != 10**6:
         sys.exit("bench: wrong count of objects")
-    return (f"Scan of six million Python objects in {report['totals']['rss_bytes'] >> 20} MiB", cost,
-            f"guppy3's table by class: {theirs:.3g} s",
+    return (f"Scan of six million Python objects in {report['totals']['rss_bytes'] >> 20} MiB",
+            cost, f"guppy3's table by class: {theirs:.3g} s",
             f"{theirs / cost.seconds:.1f}x as fast; paused {report['pause']:.2f} s, "
             f"1/{theirs / report['pause']:.0f} of that")
 

@@ -86,8 +86,7 @@ static double add_owners(struct account *account)
         const bool is_garbage = holder->kind == HOLDER_GARBAGE;
         add_owner(account, SCAN_HOLDERS, i,
                   (struct account_row){is_garbage ? ROW_COLLECTOR : ROW_HELD,
-                                       is_garbage ? engine_name(latest->engine) ?: latest->runtime
-                                                  : holder->name,
+                                       is_garbage ? engine_name(ENGINE_CPYTHON) : holder->name,
                                        -(double)holder->inherited, .holder = holder});
         inherited += (double)holder->inherited;
     }
@@ -123,12 +122,13 @@ static void add_kinds(struct account *account, enum engine engine)
     const struct scan_result *latest = &account->change->latest.result;
     const bool has_other_heap =
         latest->is_traced_only && account->change->failures == 0 && latest->allocator;
-    const char *names[ROW_KINDS] = {
-        [ROW_FREE] = latest->slack.keeper ?: latest->allocator,
-        [ROW_COLLECTOR] = latest->runtime ? NULL : engine_name(latest->engine ?: engine),
-        [ROW_MAPPED] = has_other_heap ? latest->allocator : NULL,
-        [ROW_SHARED] = latest->largest_mapping[MEMORY_SHARED],
-        [ROW_FILES] = latest->largest_mapping[MEMORY_FILES]};
+    engine = latest->engine ?: engine;
+    const bool is_walked_engine = latest->runtime && engine == ENGINE_CPYTHON;
+    const char *names[ROW_KINDS] = {[ROW_FREE] = latest->slack.keeper ?: latest->allocator,
+                                    [ROW_COLLECTOR] = is_walked_engine ? NULL : engine_name(engine),
+                                    [ROW_MAPPED] = has_other_heap ? latest->allocator : NULL,
+                                    [ROW_SHARED] = latest->largest_mapping[MEMORY_SHARED],
+                                    [ROW_FILES] = latest->largest_mapping[MEMORY_FILES]};
     account->first_kind = account->rows.count;
     for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
         ARRAY_PUSH(&account->rows, (struct account_row){kind, names[kind], .finding = NO_ID});

@@ -15,8 +15,8 @@
 #define MOST_THREADS 128
 #define LONGEST_WAIT SECOND
 #define MOST_WRITES 256 /* to one slot; each costs the target about 5 microseconds */
-#define REST_FOR_WRITE (UINT64_C(100) * 1000) /* so a slot takes a twentieth of its time at most \
-                                               */
+/* So all slots together take less than a tenth of the target's time. */
+#define REST_FOR_WRITE (MILLISECOND / 6)
 #define LONGEST_CLASS_NAME 256
 
 static uint32_t read_pool_header(const struct births *births, uint64_t pool,

@@ -9,7 +9,7 @@
 #include "python/lines.h"
 #include "python/live.h"
 
-#define WATCHED_SLOTS 4
+#define WATCHED_SLOTS 3 /* of four; holding a thread may take one */
 #define BIRTH_FRAMES 12
 #define SETTLING_TIME (300 * MILLISECOND)
 

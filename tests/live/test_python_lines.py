@@ -116,7 +116,8 @@ def has_grown_by(process, bytes_more):
                  marks=pytest.mark.stock),
     pytest.param(HUNTS / "tls_contexts.py", "ssl", "__main__.Client.all", "Client", 13,
                  marks=pytest.mark.stock)], ids=lambda value: getattr(value, "stem", ""))
-def test_a_hunt_names_variable_class_and_line(start, python, program, module, holder, objects, line):
+def test_a_hunt_names_variable_class_and_line(start, python, program, module, holder, objects,
+                                              line):
     needs_module(python, module)
     process = start(python, program)
     has_grown_by(process, 1 << 19)
@@ -137,9 +138,10 @@ def test_and_the_line_whose_objects_c_loses(build, start, python):
 
 
 SERVERS = {
-    "web.py": ("gunicorn", "web.SESSIONS",
-               ["-m", "gunicorn", "-w", "2", "-b", "unix:socket", "--pythonpath", PROGRAMS, "web:app"]),
-    "echo.py": ("asyncio", "__main__.main.<locals>.server.history", [PROGRAMS / "echo.py", "socket"]),
+    "web.py": ("gunicorn", "web.SESSIONS", ["-m", "gunicorn", "-w", "2", "-b", "unix:socket",
+                                            "--pythonpath", PROGRAMS, "web:app"]),
+    "echo.py": ("asyncio", "__main__.main.<locals>.server.history",
+                [PROGRAMS / "echo.py", "socket"]),
 }
 
 

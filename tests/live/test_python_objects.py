@@ -48,7 +48,8 @@ def holders(start):
 
 
 def groups_of(scan, name):
-    return [group for group in scan.groups if (group["type"], group["type_source"]) == (name, "runtime")]
+    return [group for group in scan.groups
+            if (group["type"], group["type_source"]) == (name, "runtime")]
 
 
 def lost_of(scan, name):

@@ -26,7 +26,8 @@ on_each_python = on_each(interpreters("known") or [Path("/usr/bin/python3")])
 
 @functools.cache
 def setting(python, name):
-    return output_of(python, "-c", f"import sysconfig as s; print(s.get_config_var({name!r}))").strip()
+    script = f"import sysconfig; print(sysconfig.get_config_var({name!r}))"
+    return output_of(python, "-c", script).strip()
 
 
 def with_extension(build, python):

@@ -135,10 +135,10 @@ static void add_totals(struct scan_result *sum, const struct scan_result *result
     /* The largest process says most about a service. */
     if (result->charge.whole[MEMORY_ANONYMOUS] > sum->charge.whole[MEMORY_ANONYMOUS]) {
         sum->engine = result->engine;
-        sum->runtime = result->runtime;
         sum->allocator = result->allocator;
     }
     charge_add(&sum->charge, &result->charge);
+    sum->runtime = sum->runtime ?: result->runtime;
     sum->is_traced_only |= result->is_traced_only;
     sum->is_partial |= result->is_partial;
     sum->lacks_proof &= result->lacks_proof;
@@ -234,8 +234,7 @@ void scan_sum_init(struct scan_sum *sum, const scan_list *scans)
                                        .lacks_proof = true,
                                        .date = first->date,
                                        .has_contents = first->has_contents,
-                                       .engine = first->engine,
-                                       .runtime = first->runtime};
+                                       .engine = first->engine};
     struct adding adding = {.sum = sum};
     row_keys_init(&adding.keys, results.items, results.count);
     for (enum scan_table table = 0; table < SCAN_TABLES; table++)
