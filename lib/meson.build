@@ -283,7 +283,7 @@ sources = files(
   'report/words/caveat.c',
   'report/words/engine_advice.c',
   'report/words/notes.c',
-  'report/words/object_words.c',
+  'report/scan/object_words.c',
   'report/words/hunt_words.c',
   'report/words/name_advice.c',
   'report/words/reach_words.c',

@@ -158,7 +158,7 @@ static uint64_t choose_block(struct births *births)
     const uint64_t start = python_word(memory, births->pools);
     const uint32_t pool_size = memory->layout->pool_size;
     uint64_t pool[LARGEST_POOL / WORD];
-    struct python_pool header;
+    struct python_pool header = {0};
     if (read_pool_header(births, start, &header) != births->size ||
         !memory->read(memory->context, start, pool, header.untouched))
         return 0;

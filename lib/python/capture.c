@@ -43,7 +43,7 @@ struct writing {
 
 static void emit_map(program_code *code, int map)
 {
-    emit(code, BPF_LD | BPF_DW | BPF_IMM, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map);
+    emit(code, BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map);
     emit(code, 0, 0, 0, 0, 0);
 }
 

@@ -1,7 +1,7 @@
 #include "report/conclusion_json.h"
 
 #include "report/json_value.h"
-#include "report/words/object_words.h"
+#include "report/scan/object_words.h"
 #include "report/words/opening.h"
 
 #include <math.h>

@@ -2,10 +2,10 @@
 
 #include "account/closing.h"
 #include "account/thresholds.h"
+#include "report/scan/object_words.h"
 #include "report/scan/scan_words.h"
 #include "report/scan/slack_words.h"
 #include "report/text/style.h"
-#include "report/words/object_words.h"
 #include "report/words/opening.h"
 
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 #include "report/text/entry.h"
 
 #include "base/text.h"
+#include "report/scan/object_words.h"
 #include "report/stack_text.h"
 #include "report/words/amounts.h"
-#include "report/words/object_words.h"
 #include "report/words/reach_words.h"
 #include "report/words/sampling_words.h"
 #include "report/words/wording.h"

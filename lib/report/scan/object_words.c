@@ -1,4 +1,4 @@
-#include "report/words/object_words.h"
+#include "report/scan/object_words.h"
 
 #include "report/stack_text.h"
 
