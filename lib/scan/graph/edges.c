@@ -108,7 +108,13 @@ static void take_word(struct pass *pass, uint64_t at, uint64_t before, uint64_t 
     struct pointer_place place = {(at - owner->range.start) / WORD_SIZE, owner->node, is_block,
                                   .follows_text =
                                       is_block && begins_with_text(pass->job, owner->node)};
-    place.is_unheld = pass->linking->graph->objects.notes && is_unheld(pass, at, place);
+    const struct objects *objects = &pass->linking->graph->objects;
+    place.is_unheld = objects->notes && is_unheld(pass, at, place);
+    const struct object_shape *shape = is_block ? shape_of_block(objects, place.node) : NULL;
+    if (shape && (shape->is_built_in || shape->is_part)) {
+        find_plain_pointer(&pass->finder, place, value);
+        return;
+    }
     const bool has_next = at + 2 * WORD_SIZE <= owner->range.end;
     find_pointers(&pass->finder, place, value, before == 0 && place.word > 0,
                   has_next ? read_word(&pass->reader, at + WORD_SIZE) : UINT64_MAX);
