@@ -102,11 +102,13 @@ static double room_left(const struct readings *readings)
     return fmax((double)readings->memory.room - grown, 0);
 }
 
-/* Pages of files can be dropped. Shared memory and copies end where their mappings do. */
+/* Pages of files can be dropped, and garbage collected. Shared memory and copies end where their
+ * mappings do. */
 static bool is_bounded(const struct conclusion *conclusion, double room)
 {
     const enum row_kind kind = conclusion->row->kind;
-    return kind == ROW_FILES || (kind == ROW_SHARED && !conclusion->account.has_more_addresses) ||
+    return kind == ROW_FILES || (kind == ROW_COLLECTOR && conclusion->row->holder) ||
+           (kind == ROW_SHARED && !conclusion->account.has_more_addresses) ||
            (kind == ROW_COPIED && conclusion->account.copyable < room);
 }
 

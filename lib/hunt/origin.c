@@ -1,6 +1,7 @@
 #include "hunt/origin.h"
 
 #include "account/conclusion.h"
+#include "account/objects.h"
 #include "base/io/clock.h"
 #include "base/io/file.h"
 #include "python/births.h"
@@ -10,8 +11,8 @@
 #include <poll.h>
 
 #define LOOKING_PERIOD_MS 2
-#define USUAL_WATCH (3 * SECOND) /* after that, fewer than all slots will do */
-#define LONGEST_WATCH (8 * SECOND)
+#define USUAL_WATCH (6 * SECOND) /* after that, fewer than all slots will do */
+#define LONGEST_WATCH (20 * SECOND)
 #define LEAST_WITNESSES 2
 #define LEAST_SHARE 4
 
@@ -70,14 +71,11 @@ static struct wanted choose_objects(const struct scan_change *change,
     struct wanted wanted = {0};
     if (!conclusion_has_cause(&conclusion) || !row_has_blocks(row) || !row->name)
         return wanted;
-    const struct scan_step *objects =
-        row->holder ? leading_objects(latest, &row->holder->path) : NULL;
+    const struct scan_step *objects = leading_objects(change, row);
     if (row->holder && !is_mostly_in_pools(latest, row->holder))
         return wanted;
     wanted.holder = row->holder ? row->name : NULL;
-    wanted.type = objects       ? latest->groups.items[objects->group].type
-                  : row->holder ? NULL
-                                : row->name;
+    wanted.type = objects ? latest->groups.items[objects->group].type : NULL;
     if (wanted.type)
         choose_process(&change->latest, &wanted);
     return wanted;
@@ -88,11 +86,15 @@ static bool watch_births(struct births *births, int stop)
 {
     const nanoseconds start = time_now();
     size_t settled = 0;
+    bool has_any = false;
     for (nanoseconds now = start; now < start + LONGEST_WATCH; now = time_now()) {
         births_follow(births, now);
         settled = births_settle(births, now);
         if (settled >= (now < start + USUAL_WATCH ? WATCHED_SLOTS : LEAST_WITNESSES))
             return true;
+        has_any |= births->type != 0 && births->slots[0].writes + births->slots[1].writes > 0;
+        if (!has_any && now > start + USUAL_WATCH)
+            return false;
         if (poll(&(struct pollfd){stop, POLLIN, 0}, 1, LOOKING_PERIOD_MS) > 0 ||
             !proc_has_memory(births->pid))
             return false;
@@ -112,7 +114,7 @@ static struct error *prove(const struct hunt_scans *scans, const struct wanted *
     for (size_t i = 0; i < WATCHED_SLOTS; i++) {
         struct watched_slot *slot = &births->slots[i];
         ARRAY_FREE_EACH(event, &slot->events, close_pointee(event));
-        slot->has_object &= slot->since + SETTLING_TIME <= before;
+        slot->has_object &= slot->since + births->settling <= before;
         if (slot->has_object)
             blocks_add(&blocks, slot->block, wanted->size);
     }

@@ -13,7 +13,9 @@
 #define WORD sizeof(uint64_t)
 #define LARGEST_POOL 16384
 #define MOST_THREADS 128
-#define LONGEST_WAIT SECOND
+#define LEAST_SETTLING (2 * SECOND)
+#define LONGEST_WAIT (300 * MILLISECOND)
+#define LONGEST_STRANGER (40 * MILLISECOND) /* of another class, in a slot */
 #define MOST_WRITES 256 /* to one slot; each costs the target about 5 microseconds */
 /* So all slots together take less than a tenth of the target's time. */
 #define REST_FOR_WRITE (MILLISECOND / 6)
@@ -52,15 +54,17 @@ static uint64_t find_pools(const struct births *births, const range_array *varia
 
 struct error *births_init(struct births *births, int32_t pid, const char *class, uint32_t size)
 {
-    *births = (struct births){pid, class, size, .lead = 1};
+    *births = (struct births){pid, class, size, .settling = LEAST_SETTLING, .lead = 1};
     live_memory_open(&births->live, pid, NULL);
     if (!arch_host()->watches_after_write)
         return error_new("this processor's watchpoints are not used");
-    AUTO_FREE range_array variables = find_python_variables(pid);
+    AUTO_FREE range_array variables = {0};
     struct python_sighting found;
-    if (!find_python(&births->live.memory, &variables, &found) || !births->live.memory.layout ||
+    if (!find_live_python(&births->live, pid, &found, &variables) || !births->live.memory.layout ||
         !(births->pools = find_pools(births, &variables)))
         return error_new("its pools were not found");
+    close_pointee(&births->live.pagemap); /* a built-in class has its name in the file */
+    births->live.pagemap = -1;
     births->lines.layout = births->live.memory.layout;
     TRY(capturer_init(&births->capturer, births->lines.layout, CAPTURE_AT_WRITE));
     const uint64_t threads =
@@ -106,6 +110,8 @@ void births_follow(struct births *births, nanoseconds time)
              slot++) {
             if (slot->block + births->offset != capture->subject)
                 continue;
+            if (slot->has_object && !is_live_count(capture->value))
+                births->settling = MAX(births->settling, 3 * (capture->time - slot->since));
             if (!is_live_count(capture->value))
                 slot->has_object = false;
             else if (!is_live_count(slot->count) ||
@@ -212,7 +218,7 @@ static void choose_slot(struct births *births, struct watched_slot *slot, nanose
     if (!slot->block)
         return;
     if (!watch(births, slot)) {
-        release_slot(slot, now + SETTLING_TIME);
+        release_slot(slot, now + LONGEST_WAIT);
         return;
     }
     slot->count = python_word(&births->live.memory, slot->block + births->offset);
@@ -233,14 +239,14 @@ size_t births_settle(struct births *births, nanoseconds now)
         const bool is_wanted = slot->has_object && slot->depth > 0 &&
                                python_word(&births->live.memory,
                                            slot->block + births->offset + PY_TYPE) == births->type;
-        const bool is_taken = slot->writes > 0 && slot->count != 0 && age > SETTLING_TIME / 8;
+        const bool is_taken = slot->writes > 0 && slot->count != 0 && age > LONGEST_STRANGER;
         if (slot->block &&
             (slot->writes > MOST_WRITES || (!is_wanted && (is_taken || age > LONGEST_WAIT))))
             release_slot(slot, now + slot->writes * REST_FOR_WRITE);
         else if (!slot->block && now >= slot->since)
             choose_slot(births, slot, now);
         else
-            settled += is_wanted && age >= SETTLING_TIME;
+            settled += is_wanted && age >= births->settling;
     }
     return settled;
 }

@@ -11,7 +11,6 @@
 
 #define WATCHED_SLOTS 3 /* of four; holding a thread may take one */
 #define BIRTH_FRAMES 12
-#define SETTLING_TIME (300 * MILLISECOND)
 
 struct watched_slot {
     uint64_t block, count; /* the address of its block, or 0; and what was last written */
@@ -32,6 +31,7 @@ struct births {
     struct python_lines lines;
     uint64_t pools;        /* the head of the list of those of that size with room */
     uint64_t type, offset; /* of such an object in its block; the first is 0 until one is seen */
+    nanoseconds settling;  /* for which an object must live; longer than any that was seen to die */
     unsigned lead;         /* how many free slots to pass over */
     struct watched_slot slots[WATCHED_SLOTS];
 };

@@ -112,6 +112,8 @@ def has_grown_by(process, bytes_more):
                  marks=needs_watchpoints),
     pytest.param(PROGRAMS / "dicts.py", "time", "__main__.EVENTS", "dict", 9,
                  marks=needs_watchpoints),
+    pytest.param(PROGRAMS / "turnover.py", "asyncio", "__main__.fill.<locals>.table", "Row", 17,
+                 marks=[needs_watchpoints, pytest.mark.long]),
     pytest.param(HUNTS / "method_cache.py", "numpy", "__main__.Sweep.peak", "Sweep", 13,
                  marks=pytest.mark.stock),
     pytest.param(HUNTS / "tls_contexts.py", "ssl", "__main__.Client.all", "Client", 13,

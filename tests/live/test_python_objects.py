@@ -82,6 +82,9 @@ def test_classes_are_counted_and_their_holders_named(holders, python, allocator)
     assert ("child", "InSlot", COUNT) in steps(scan.holder("__main__.SLOTTED")["path"])
     assert ("__traceback__", "traceback") in [
         step[:2] for step in steps(scan.holder("__main__.ERRORS")["path"])]
+    garbage = scan.holder("garbage")["blocks"]
+    assert garbage >= 2 * (COUNT + 20) and all(group["holder"] == "garbage"
+                                               for group in groups_of(scan, "InCycle"))
     assert "secret" not in str(scan.report)
 
 
@@ -116,7 +119,7 @@ def test_and_for_an_interpreter_that_only_its_container_has(start):
 @on_each_python
 def test_cycles_are_lost_if_the_collector_is_off(holders, python):
     scan = Scan(*live(holders(python, "off")[0]))
-    assert lost_of(scan, "InCycle") >= 0.99 * COUNT
+    assert lost_of(scan, "InCycle") == COUNT + 20
     assert "collector is off" in scan.report["warnings"][0]
 
 

@@ -95,9 +95,9 @@ void python_frames_add_process(struct python_frames *frames, int32_t pid)
         return;
     CLEANUP(live_memory_close) struct live_memory live;
     live_memory_open(&live, pid, NULL);
-    AUTO_FREE range_array variables = find_python_variables(pid);
+    AUTO_FREE range_array variables = {0};
     struct python_sighting found;
-    if (!find_python(&live.memory, &variables, &found) || found.minor == 0)
+    if (!find_live_python(&live, pid, &found, &variables) || found.minor == 0)
         return;
     const struct python_layout *layout = live.memory.layout;
     if (!frames->capturer.layout) {

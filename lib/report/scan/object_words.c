@@ -1,5 +1,6 @@
 #include "report/scan/object_words.h"
 
+#include "account/objects.h"
 #include "report/stack_text.h"
 
 #define MOST_CALLERS 2
@@ -7,13 +8,7 @@
 static const struct scan_step *find_objects_step(const struct subject *subject)
 {
     const struct account_row *row = subject->conclusion->row;
-    const struct scan_path *path = !row          ? NULL
-                                   : row->holder ? &row->holder->path
-                                   : row->loss   ? &row->loss->path
-                                                 : NULL;
-    const struct scan_step *step =
-        path && row_has_blocks(row) ? leading_objects(&subject->change->latest.result, path) : NULL;
-    return step && row->loss ? path->steps : step;
+    return row ? leading_objects(subject->change, row) : NULL;
 }
 
 static void add_watched_lines(const struct subject *subject, struct row_objects *objects)
@@ -34,7 +29,7 @@ static void add_watched_lines(const struct subject *subject, struct row_objects 
 struct row_objects objects_of_row(const struct subject *subject)
 {
     const struct scan_step *step = find_objects_step(subject);
-    if (!step || !subject->change->latest.result.groups.items[step->group].type)
+    if (!step)
         return (struct row_objects){0};
     struct row_objects objects = {subject->change->latest.result.groups.items[step->group].type,
                                   .count = step->amount.blocks};
@@ -65,7 +60,8 @@ char *clip_dotted_name(const char *name, size_t width)
 char *describe_objects(const struct row_objects *objects, size_t width, bool has_place)
 {
     AUTO_FREE char *type = clip_name(objects->type, width);
-    char *text = must_format("%s %s", format_count(objects->count).text, type);
+    char *text = must_format("%s %s%s", format_count(objects->count).text, type,
+                             strcmp(type, "bytes") == 0 ? " objects" : "");
     const struct location *line = has_place ? backtrace_python_line(&objects->lines) : NULL;
     if (line) {
         AUTO_FREE char *place = location_place(line);
@@ -94,13 +90,18 @@ char *describe_python_lines(const location_array *locations)
     return text;
 }
 
-const char *advise_on_lost_objects(const struct subject *subject)
+const char *advise_on_objects(const struct subject *subject)
 {
-    const struct scan_loss *loss = subject->conclusion->row->loss;
-    if (!loss || !find_objects_step(subject))
-        return NULL;
-    return loss->shape == LOSS_CYCLE ? "break their cycle; the collector is off, or C code has "
-                                       "leaked a reference to them."
-                                     : "C code has leaked them; look for a missing Py_DECREF in "
-                                       "what makes or is given them.";
+    const struct account_row *row = subject->conclusion->row;
+    const struct scan_step *step = find_objects_step(subject);
+    if (step && row->loss)
+        return row->loss->shape == LOSS_CYCLE ? "break their cycle; the collector is off, or C "
+                                                "code has leaked a reference to them."
+                                              : "C code has leaked them; look for a missing "
+                                                "Py_DECREF in what makes or is given them.";
+    /* One variable has many values only if it is in many frames. */
+    return step && step == row->holder->path.steps && !step->is_linked &&
+                   strstr(row->name, ".<locals>.")
+               ? "each is in a call of its own; look for why those threads or tasks never end."
+               : NULL;
 }

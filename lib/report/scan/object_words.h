@@ -21,5 +21,5 @@ char *describe_objects(const struct row_objects *objects, size_t width, bool has
 /* "Visit.__init__ app.py:12 < index app.py:31", without the libraries' inner frames. NULL if there
  * is no line of Python. */
 char *describe_python_lines(const location_array *locations);
-/* NULL unless the row is a loss of objects. */
-const char *advise_on_lost_objects(const struct subject *subject);
+/* NULL unless the conclusion's objects call for a step of their own. */
+const char *advise_on_objects(const struct subject *subject);

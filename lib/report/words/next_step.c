@@ -52,8 +52,8 @@ static char *advise_on_blocks(const struct subject *subject, const struct accoun
     const bool is_variable = row->holder && row->holder->kind <= HOLDER_THREAD_LOCAL &&
                              row->holder->module && !holder_is_unnamed(row->holder);
     const bool has_objects = subject->change->latest.result.runtime;
-    if (advise_on_lost_objects(subject))
-        return must_strdup(advise_on_lost_objects(subject));
+    if (advise_on_objects(subject))
+        return must_strdup(advise_on_objects(subject));
     if (row->finding == NO_ID && findings && findings->scan.change.outlasts_trace && !has_objects)
         return advise_hunt(subject, " --sample 64K", "can trace for longer, and find the code");
     if (row->finding == NO_ID && !findings && !subject->cannot_be_traced)

@@ -8,6 +8,7 @@
 #include "scan/graph/other_allocator.h"
 #include "scan/heap/walkers.h"
 #include "scan/objects/garbage.h"
+#include "scan/objects/stale.h"
 
 /* Less than this is what the C library takes for itself, beside another allocator. */
 #define TOKEN_HEAP (256 * KIB)
@@ -149,6 +150,8 @@ void graph_mark(struct heap_graph *graph)
 void graph_link(struct heap_graph *graph, struct process_image *image, bool keeps_addresses)
 {
     graph->has_edges = link_blocks(graph, image, keeps_addresses);
+    if (graph->has_edges && image->snapshot != SNAPSHOT_NONE)
+        void_stale_edges(graph);
     if (graph->has_edges)
         return;
     drop_edges(graph);

@@ -20,7 +20,7 @@ void flood_from_block(struct flood *flood, uint32_t block)
 
 void flood_along(struct flood *flood, const struct edge *edge)
 {
-    if (edge->kind == EDGE_FAR ||
+    if (edge->kind >= EDGE_VOID ||
         (!is_plain_edge(edge) && flood->state != BLOCK_HELD && flood->state != BLOCK_GARBAGE))
         return;
     if (edge->kind == EDGE_TO_STACK)

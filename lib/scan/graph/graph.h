@@ -16,8 +16,9 @@ enum edge_kind {
      * is just past the end, or at the last word, where glibc's stale ones to the next chunk aim. */
     EDGE_WEAK,
     EDGE_DISGUISED, /* unaligned or shifted */
-    /* These two lead to no block. */
+    /* These three lead to no block. */
     EDGE_TO_STACK, /* a saved stack pointer; `target` counts the words of all dead stacks */
+    EDGE_VOID,     /* a runtime's counts have shown it to be stale */
     EDGE_FAR,      /* `target` is the high bits of `word`, for the edges that follow */
 };
 
@@ -132,7 +133,7 @@ static inline const struct edge *edges_next_of_any_kind(struct edges *edges)
 static inline const struct edge *edges_next(struct edges *edges)
 {
     const struct edge *edge;
-    while ((edge = edges_next_of_any_kind(edges)) && edge->kind == EDGE_TO_STACK) {
+    while ((edge = edges_next_of_any_kind(edges)) && edge->kind >= EDGE_TO_STACK) {
     }
     return edge;
 }

@@ -14,15 +14,18 @@
 /* What the objects of one class have in common, or the blocks that they keep their items in. */
 struct object_shape {
     const char *name;
-    bool is_object;       /* it counts its references */
-    bool is_collected;    /* it has the collector's links, in the two words before its start */
-    bool is_part;         /* it is no step of its own in a path */
-    bool is_built_in;     /* its name tells less than the member that leads to it */
+    bool is_object;    /* it counts its references */
+    bool is_collected; /* it has the collector's links, in the two words before its start */
+    bool is_part;      /* it is no step of its own in a path */
+    bool is_built_in;  /* its name tells less than the member that leads to it */
+    bool counts_all;   /* each of its references is in its target's count; else only named ones */
     bool has_stale_words; /* among those that have no name */
     /* All of these count words from the start of the block. */
-    uint32_t start;              /* where a reference to it points */
-    uint32_t end;                /* of its references; 0 if unknown */
-    uint64_t unheld;             /* a bit for each of the first words that is no reference */
+    uint32_t start;  /* where a reference to it points */
+    uint32_t end;    /* of its references; 0 if unknown */
+    uint64_t unheld; /* a bit for each of the first words that is no reference */
+    /* Nor is one in every so many, unless that is 0: a hash may be an address. */
+    uint8_t hash_period, hash_phase;
     ARRAY(const char *) members; /* each word's name, or NULL */
 };
 
@@ -70,5 +73,6 @@ static inline bool may_be_reference(const struct objects *objects, uint32_t bloc
     if (!shape)
         return true;
     const uint32_t end = objects->notes[block].end ?: shape->end;
-    return (end == 0 || word < end) && !(word < 64 && shape->unheld >> word & 1);
+    return (end == 0 || word < end) && !(word < 64 && shape->unheld >> word & 1) &&
+           !(shape->hash_period && word % shape->hash_period == shape->hash_phase);
 }

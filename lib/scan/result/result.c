@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "python/layout.h"
 
-#define MANY_OBJECTS 4
-
 void scan_result_deinit(struct scan_result *result)
 {
     ARRAY_FREE(&result->groups);
@@ -86,26 +84,6 @@ bool holder_is_unnamed(const struct scan_holder *holder)
 {
     return holder->kind == HOLDER_VARIABLE && holder->module &&
            starts_with(holder->name, path_basename(holder->module)) && strstr(holder->name, "+0x");
-}
-
-const struct scan_step *leading_objects(const struct scan_result *result,
-                                        const struct scan_path *path)
-{
-    static const char *const plain[] = {"dict",  "list",   "tuple", "*set",
-                                        "cell",  "str",    "bytes", "int",
-                                        "float", "method", "* *",   "*._lru_list_elem",
-                                        NULL};
-    const struct scan_step *first = NULL;
-    for (const struct scan_step *step = path->steps; step < path->steps + path->count; step++) {
-        const struct scan_group *group = &result->groups.items[step->group];
-        if (group->type_source != TYPE_BY_RUNTIME || step->amount.blocks < MANY_OBJECTS ||
-            !group->type)
-            continue;
-        if (!matches_any(group->type, plain))
-            return step;
-        first = first ?: step;
-    }
-    return first;
 }
 
 bool group_is_in_pools(const struct scan_group *group)

@@ -170,11 +170,6 @@ void block_kinds_settle(block_kinds *kinds);
 /* In settled ones: the index of that kind, or else of the first after it. */
 uint32_t block_kinds_find(const block_kinds *kinds, struct block_kind wanted);
 
-/* The step that best says what a runtime's objects there are: the first with many, and rather the
- * program's own than a container. NULL if there is none. */
-const struct scan_step *leading_objects(const struct scan_result *result,
-                                        const struct scan_path *path);
-
 /* Whether a runtime has such blocks in pools of its own, where no trace sees them. */
 bool group_is_in_pools(const struct scan_group *group);
 

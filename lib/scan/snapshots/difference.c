@@ -119,10 +119,14 @@ static struct gain *gains_by_row(const struct operands *operands, enum scan_tabl
 static uint64_t key_of_kind(const struct operands *operands, enum side side,
                             const struct block_kind *kind, bool is_by_size)
 {
-    const uint64_t size = operands->results[side]->groups.items[kind->group].size;
+    const struct scan_group *group = &operands->results[side]->groups.items[kind->group];
+    /* A list's array is another as it grows. */
+    const bool may_change_size =
+        group->type_source == TYPE_BY_RUNTIME && group->size > KIB && group->type;
     const uint64_t owner = key_of(operands, side, table_of_owner(kind), kind->owner);
     return (uint64_t)kind->is_lost << 63 | owner << 32 |
-           (is_by_size ? hash_number(size_class(size))
+           (is_by_size ? may_change_size ? (uint32_t)hash_bytes(group->type, strlen(group->type))
+                                         : hash_number(size_class(group->size))
                        : key_of(operands, side, SCAN_GROUPS, kind->group));
 }
 

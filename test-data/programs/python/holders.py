@@ -30,6 +30,7 @@ größe = many("Größe")
 BACKLOG = collections.deque(many("InDeque"))
 JOBS = queue.Queue()
 JOBS.queue.extend(many("InQueue"))
+IDS, BY_ID = set(), {}
 WEAKLY = weakref.WeakSet(SESSIONS.values())
 
 
@@ -49,6 +50,8 @@ class Server:
 
 server = Server()
 setattr(server, "secret" + str(COUNT), many("UnderData"))
+setattr(Registry, "secret" + str(COUNT + 1), [[]])
+globals()["secret" + str(COUNT + 2)] = [[]]
 SLOTTED = [Slotted() for _ in range(COUNT)]
 for slotted, child in zip(SLOTTED, many("InSlot")):
     slotted.child = child
@@ -100,6 +103,8 @@ log.handlers.extend(Handler() for _ in range(COUNT))
 
 def work(started):
     batch = many("InThread")
+    IDS.update(map(id, batch))
+    BY_ID.update(dict.fromkeys(IDS))
     started.set()
     threading.Event().wait()
     return batch
@@ -114,6 +119,8 @@ async def serve():
 def drop_cycles():
     for item in many("InCycle"):
         item.number = item
+    for _ in range(20):  # the cache of attributes has the address of each one's value
+        type("Passing", (), {"value": CLASSES[-1](0)}).value
 
 
 async def main():

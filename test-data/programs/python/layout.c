@@ -44,6 +44,8 @@ static void check_constants(void)
     AT(PY_BYTES_DATA, PyBytesObject, ob_sval);
     AT(PY_LIST_ITEMS, PyListObject, ob_item);
     AT(PY_SET_TABLE, PySetObject, table);
+    AT(PY_SET_SMALL_TABLE, PySetObject, smalltable);
+    SAME(PY_SET_SMALL_ENTRIES, PySet_MINSIZE);
     AT(PY_DICT_KEYS, PyDictObject, ma_keys);
     AT(PY_DICT_VALUES, PyDictObject, ma_values);
     AT(PY_CELL_VALUE, PyCellObject, ob_ref);

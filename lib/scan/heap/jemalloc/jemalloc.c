@@ -1,6 +1,7 @@
 /* jemalloc 5 keeps all its records in books of their own. Among those are the leaves of a tree that
- * maps each page to the record of its extent. They are the only pointers there with a tag, so the
- * tree itself, whose shape depends on the build, need not be known. */
+ * maps each page to the record of its extent. They are the only pointers there that have the
+ * extent's class with them, so the tree itself, whose shape depends on the build, need not be
+ * known. */
 #include "scan/heap/jemalloc/jemalloc.h"
 
 #include "base/text.h"
@@ -16,6 +17,8 @@
 #define MOST_CLASSES 160     /* later ones are larger than any address space */
 #define NO_CLASS 224         /* or a little more, by the quantum */
 #define STATE_SHIFT_OF_5_2 16
+#define LEAF_CLASS_BITS UINT64_C(0x100001fff)
+#define LEAF_CLASS_SHIFT 5 /* in 5.3 */
 #define VOTERS_FOR_CLASS 8
 
 /* Of an extent. A slab's bitmap of free slots begins with the ninth word. */
@@ -85,6 +88,10 @@ static void keep_records(const struct word_filter *filter, const struct sighting
                                   : 0;
         raw_keep_all(raw, i, RECORD_WORDS + bitmap);
     }
+    for (size_t i = 0; i < count; i += 2)
+        if ((raw->words[i + 1] & ~LEAF_CLASS_BITS) == 0 && raw->words[i] % RECORD_ALIGNMENT == 0 &&
+            raw_keeps(raw, i))
+            raw_keep_all(raw, i + 1, 1);
     raw_keep_all(raw, 0, MOST_BITMAP_WORDS);
     keep_jemalloc_caches(raw);
 }
@@ -117,6 +124,14 @@ struct extent {
 
 typedef ARRAY(struct extent) extent_array;
 
+/* A build for addresses of 57 bits has no room for a tag, and gives the class a word of its own. */
+static bool is_class_of_record(uint64_t word, uint64_t bits)
+{
+    return (word & ~LEAF_CLASS_BITS) == 0 &&
+           (word >> LEAF_CLASS_SHIFT == class_in(&builds[0], bits) ||
+            (uint32_t)word == class_in(&builds[COUNT_OF(builds) - 1], bits));
+}
+
 static extent_array find_extents(struct slab_walk *walk, struct address_range book)
 {
     extent_array extents = {0};
@@ -124,9 +139,13 @@ static extent_array find_extents(struct slab_walk *walk, struct address_range bo
     FOR_EACH_KEPT_WORD(at, &reader, book.start, book.end) {
         const uint64_t word = read_word(&reader, at);
         const uint64_t place = align_down(word % HIGHEST_ADDRESS, RECORD_ALIGNMENT);
-        if ((word < HIGHEST_ADDRESS && word % 2 == 0) ||
-            (extents.count > 0 && ARRAY_LAST(&extents)->place == place) ||
-            !ranges_hold(&walk->books, place))
+        const bool has_tag = word >= HIGHEST_ADDRESS || word % 2 != 0;
+        const uint64_t beside = !has_tag && word == place && at % (2 * WORD_SIZE) == 0
+                                    ? read_word(&reader, at + WORD_SIZE)
+                                    : 0;
+        if (!(has_tag || beside) || (extents.count > 0 && ARRAY_LAST(&extents)->place == place) ||
+            !ranges_hold(&walk->books, place) ||
+            (beside && !is_class_of_record(beside, read_word(&walk->reader, place))))
             continue;
         struct extent *extent = ARRAY_PUSH(&extents, (struct extent){.place = place});
         read_bytes(&walk->reader, place, &extent->record, sizeof extent->record);

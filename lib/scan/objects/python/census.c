@@ -72,7 +72,8 @@ static void add_remark(struct job *job, struct remark remark, uint64_t address)
 static void remark_on_self(struct job *job, enum remark_kind kind, uint64_t subject,
                            uint64_t offset)
 {
-    ARRAY_PUSH(job->remarks, (struct remark){kind, job->block, job->class, subject, offset});
+    ARRAY_PUSH(job->remarks,
+               (struct remark){kind, job->block, job->class, subject, .offset = offset});
 }
 
 static void take_attributes(struct job *job)
@@ -83,6 +84,23 @@ static void take_attributes(struct job *job)
     add_remark(job,
                (struct remark){own.values ? REMARK_VALUES : REMARK_OWN_KEYS, .subject = own.keys},
                own.values ?: own.keys);
+}
+
+static void take_dict(struct job *job)
+{
+    const struct attributes parts = attributes_in_dict(&job->reader, job->object);
+    const struct dict_entries entries =
+        entries_of_keys(job->heap->layout, &job->dict_reader, parts.keys);
+    struct remark keys = {REMARK_TABLE, .subject = entries.end && !is_in_hand(job)
+                                                       ? entries.end - parts.keys
+                                                       : UNKNOWN_LENGTH};
+    if (entries.stride == 3 * WORD_SIZE) {
+        keys.hash_period = 3;
+        keys.hash_phase = (uint8_t)(((entries.first_key - parts.keys) / WORD_SIZE - 1) % 3);
+    }
+    add_remark(job, keys, parts.keys);
+    if (parts.values && job->heap->layout->attributes != ATTRIBUTES_INLINE)
+        add_remark(job, (struct remark){REMARK_TABLE, .subject = UNKNOWN_LENGTH}, parts.values);
 }
 
 /* The arrays that it has its items in. */
@@ -99,21 +117,14 @@ static void take_parts(struct job *job)
         break;
     }
     case CLASS_SET:
-        add_remark(job, (struct remark){REMARK_TABLE, .subject = UNKNOWN_LENGTH},
+        add_remark(job,
+                   (struct remark){REMARK_TABLE, .subject = UNKNOWN_LENGTH, .hash_period = 2,
+                                   .hash_phase = 1},
                    read_word(&job->reader, object + PY_SET_TABLE));
         break;
-    case CLASS_DICT: {
-        const struct attributes parts = attributes_in_dict(&job->reader, object);
-        const uint64_t end = entries_of_keys(job->heap->layout, &job->dict_reader, parts.keys).end;
-        add_remark(job,
-                   (struct remark){REMARK_TABLE, .subject = end && !is_in_hand(job)
-                                                                ? end - parts.keys
-                                                                : UNKNOWN_LENGTH},
-                   parts.keys);
-        if (parts.values && job->heap->layout->attributes != ATTRIBUTES_INLINE)
-            add_remark(job, (struct remark){REMARK_TABLE, .subject = UNKNOWN_LENGTH}, parts.values);
+    case CLASS_DICT:
+        take_dict(job);
         break;
-    }
     default:
         break;
     }

@@ -3,5 +3,5 @@
 
 #include "scan/objects/python/heap.h"
 
-/* It also lists the heap's modules, and its `only_ones`. */
+/* It also lists the heap's modules, and its `long_lived`. */
 void take_census(struct python_heap *heap);

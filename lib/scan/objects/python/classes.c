@@ -217,6 +217,8 @@ static void mark_weak_words(struct python_heap *heap, const struct python_class 
         mark_unheld(shape, class->before + weak_list, 1);
     if (shape->is_collected)
         mark_unheld(shape, class->before - PY_LINKS_SIZE, 2);
+    for (uint64_t i = 0; i < PY_SET_SMALL_ENTRIES && class->base_kind == CLASS_SET; i++)
+        mark_unheld(shape, class->before + PY_SET_SMALL_TABLE + (2 * i + 1) * WORD_SIZE, 1);
     if (class->base_kind == CLASS_WEAK) {
         mark_unheld(shape, class->before + PY_WEAK_TARGET, 1);
         mark_unheld(shape, class->before + PY_WEAK_LINKS, 2);
@@ -228,6 +230,7 @@ static uint32_t shape_class(struct python_heap *heap, const struct python_class 
     const struct python_layout *layout = heap->layout;
     const bool is_atom = class->kind == CLASS_STR || class->kind == CLASS_ATOM;
     const bool is_inline = class->flags & PY_FLAG_INLINE_VALUES;
+    const bool has_frame = class->kind == CLASS_FRAME || class->kind == CLASS_GENERATOR;
     const bool has_end = (!class->item_size && !is_inline) || class->flags & PY_FLAG_TYPE;
     const uint64_t end = is_atom ? PY_SIZE
                          : class->kind == CLASS_CODE && layout->code.instructions
@@ -239,7 +242,8 @@ static uint32_t shape_class(struct python_heap *heap, const struct python_class 
         .is_object = true,
         .is_collected = class->flags & PY_FLAG_COLLECTED,
         .is_built_in = class->kind != CLASS_OTHER,
-        .has_stale_words = class->kind == CLASS_FRAME || class->kind == CLASS_GENERATOR,
+        .counts_all = (class->kind != CLASS_OTHER && !has_frame) || class->flags & PY_FLAG_TYPE,
+        .has_stale_words = has_frame,
         .start = class->before / WORD_SIZE,
         .end = end ? (uint32_t)((class->before + end + WORD_SIZE - 1) / WORD_SIZE) : 0};
     mark_weak_words(heap, class, &shape);

@@ -37,7 +37,7 @@ void python_heap_destroy(struct python_heap **place)
     number_set_deinit(&heap->name_addresses);
     ARRAY_FREE(&heap->names);
     ARRAY_FREE(&heap->modules);
-    ARRAY_FREE(&heap->only_ones);
+    ARRAY_FREE(&heap->long_lived);
     number_set_deinit(&heap->identifiers);
     free(heap);
 }

@@ -58,7 +58,7 @@ struct python_heap {
     struct number_set name_addresses;
     ARRAY(const char *) names;
     word_array modules;
-    word_array only_ones; /* the generators and closures whose code has no other */
+    word_array long_lived; /* the generators and closures whose code has few others */
 };
 
 struct python_heap *python_heap_create(const struct objects_request *request,

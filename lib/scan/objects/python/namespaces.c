@@ -94,10 +94,19 @@ static void add_members(struct python_heap *heap, const struct python_class *cla
             add_slot(slots, object - class->before + i * WORD_SIZE, "", shape->members.items[i]);
 }
 
+/* A module's own code is gone after its import, but has left its names interned. */
+static const char *interned_name(struct python_heap *heap, uint64_t string)
+{
+    return python_word(&heap->kept, string + PY_STR_STATE) & PY_STR_INTERNED
+               ? name_in_string(heap, string)
+               : NULL;
+}
+
 slot_list variables_of(struct python_heap *heap, uint64_t object)
 {
     const struct python_class *class = class_of_object(heap, object);
-    const bool is_namespace = class->flags & PY_FLAG_TYPE || class->base_kind == CLASS_MODULE;
+    const bool is_module = class->base_kind == CLASS_MODULE;
+    const bool is_namespace = class->flags & PY_FLAG_TYPE || is_module;
     const uint64_t dict = object + (class->flags & PY_FLAG_TYPE ? PY_TYPE_DICT : PY_MODULE_DICT);
     AUTO_FREE entry_list entries =
         is_namespace
@@ -106,7 +115,9 @@ slot_list variables_of(struct python_heap *heap, uint64_t object)
     slot_list slots = {0};
     ARRAY_FOR_EACH(entry, &entries)
         add_slot(&slots, entry->value_address, "",
-                 is_namespace ? name_in_string(heap, entry->key) : identifier_in(heap, entry->key));
+                 identifier_in(heap, entry->key)
+                     ?: is_module ? interned_name(heap, entry->key)
+                                  : NULL);
     if (class->kind == CLASS_FUNCTION)
         add_function(heap, object, &slots);
     else if (!is_namespace)

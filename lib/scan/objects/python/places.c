@@ -181,7 +181,7 @@ static word_array list_frames(struct python_heap *heap)
 {
     const __auto_type layout = &heap->layout->frame;
     word_array frames = {0};
-    ARRAY_FOR_EACH(object, &heap->only_ones) {
+    ARRAY_FOR_EACH(object, &heap->long_lived) {
         const struct python_class *class = class_of_object(heap, *object);
         if (class->kind == CLASS_GENERATOR)
             ARRAY_PUSH(&frames, frame_of(heap, &heap->reader, class, *object));
@@ -221,7 +221,7 @@ static void take_closures(struct naming *naming)
 {
     struct python_heap *heap = naming->heap;
     const __auto_type layout = &heap->layout->function;
-    ARRAY_FOR_EACH(function, &heap->only_ones) {
+    ARRAY_FOR_EACH(function, &heap->long_lived) {
         if (!is_of_kind(heap, *function, CLASS_FUNCTION))
             continue;
         const struct scope scope = scope_of_code(naming, heap_word(heap, *function + layout->code),

@@ -2,6 +2,7 @@
 
 #include "scan/objects/python/classes.h"
 
+#define FEW_OF_ONE_CODE 32 /* as of a pool of workers; where more pile up, their holder matters */
 #define MOST_OWN_KEYS 64
 #define MOST_NAMED_SHAPES (1 << 16)
 
@@ -37,6 +38,9 @@ static struct object_shape make_shape(struct python_heap *heap, const struct rem
     const uint64_t keys = remark->subject;
     shape.unheld = (UINT64_C(1) << shape.start) - 1;
     shape.has_stale_words = remark->kind >= REMARK_VALUES;
+    shape.counts_all = remark->kind == REMARK_OWN_KEYS || remark->subject == 0;
+    shape.hash_period = remark->hash_period;
+    shape.hash_phase = (uint8_t)((shape.start + remark->hash_phase) % MAX(remark->hash_period, 1U));
     if (remark->kind == REMARK_VALUES && keys) {
         const uint64_t first = first_value(heap->layout, remark->offset);
         const struct dict_entries entries =
@@ -76,7 +80,8 @@ static uint32_t find_shape(struct remarks *remarks, struct remark remark)
                                      ? hash_keys(heap, remark.subject)
                                      : remark.subject;
         const uint64_t key = hash_mix(hash_mix(subject, 0), (uintptr_t)remark.class) ^
-                             (remark.offset << 8 | remark.kind);
+                             (remark.offset << 16 | (uint64_t)remark.hash_period << 12 |
+                              (uint64_t)remark.hash_phase << 8 | remark.kind);
         uint32_t id = number_set_find(&remarks->keys, key);
         if (id == NO_ID && (remark.subject == 0 || remarks->shapes.count < MOST_NAMED_SHAPES)) {
             id = number_set_add(&remarks->keys, key);
@@ -108,9 +113,10 @@ static uint64_t object_of(const struct python_heap *heap, const struct remark *r
 
 static void count_for_code(struct remarks *remarks, const struct remark *remark)
 {
-    const uint32_t id = number_set_intern(&remarks->codes, remark->subject);
-    const bool is_first = id == remarks->only_ones.count;
-    *ARRAY_AT_GROWING(&remarks->only_ones, id) = is_first ? object_of(remarks->heap, remark) : 0;
+    word_array *objects =
+        ARRAY_AT_GROWING(&remarks->of_code, number_set_intern(&remarks->codes, remark->subject));
+    if (objects->count <= FEW_OF_ONE_CODE)
+        ARRAY_PUSH(objects, object_of(remarks->heap, remark));
 }
 
 void apply_remark(struct remarks *remarks, const struct remark *remark)
@@ -134,8 +140,10 @@ void apply_remark(struct remarks *remarks, const struct remark *remark)
 
 void remarks_finish(struct remarks *remarks)
 {
-    ARRAY_KEEP_IF(object, &remarks->only_ones, *object != 0);
-    remarks->heap->only_ones = remarks->only_ones;
+    ARRAY_FOR_EACH(objects, &remarks->of_code)
+        if (objects->count <= FEW_OF_ONE_CODE)
+            ARRAY_APPEND(&remarks->heap->long_lived, objects->items, objects->count);
+    ARRAY_FREE_EACH(objects, &remarks->of_code, ARRAY_FREE(objects));
     number_set_deinit(&remarks->codes);
     number_set_deinit(&remarks->keys);
     ARRAY_FREE(&remarks->shapes);

@@ -28,6 +28,8 @@ struct remark {
     const struct python_class *class; /* of an object that speaks of itself */
     uint64_t subject;
     uint64_t offset; /* in the block: where its owner points, or where its locals are */
+    uint8_t hash_period,
+        hash_phase; /* of a table: which words are hashes, counted from that offset */
 };
 
 typedef ARRAY(struct remark) remark_list;
@@ -38,9 +40,9 @@ struct remarks {
     struct number_set keys; /* of shapes */
     ARRAY(uint32_t) shapes;
     struct number_set codes;
-    word_array only_ones; /* for each code its one object, or 0 if it has several */
+    ARRAY(word_array) of_code; /* its first objects */
 };
 
 void apply_remark(struct remarks *remarks, const struct remark *remark);
-/* Gives the heap its `only_ones`. */
+/* Gives the heap its `long_lived`. */
 void remarks_finish(struct remarks *remarks);
