@@ -59,6 +59,15 @@ static double rate_of(const struct account *account, double gain)
     return interval > 0 ? gain / to_seconds(interval) : 0;
 }
 
+/* An interpreter's code and caches gain a few blocks now and then, for as long as it runs. */
+static bool is_runtimes_own(const struct scan_result *result, const struct scan_holder *holder)
+{
+    return result->runtime &&
+           (holder->path.count == 0 ||
+            (holder->size > 0 &&
+             result->groups.items[holder->path.steps[0].group].type_source == TYPE_BY_RUNTIME));
+}
+
 static void add_owner(struct account *account, enum scan_table table, size_t index,
                       struct account_row row)
 {
@@ -71,7 +80,9 @@ static void add_owner(struct account *account, enum scan_table table, size_t ind
     row.gained_bytes = gain.bytes - gain.moved;
     row.gained_blocks = gain.blocks * kept;
     row.rate = rate_of(account, gain.moved == 0 ? gain.resident : row.gained_bytes * overhead);
-    row.adds_to_long_past = table == SCAN_HOLDERS && adds_to_long_past(amount, &gain);
+    row.adds_to_long_past = row.holder &&
+                            !is_runtimes_own(&account->change->latest.result, row.holder) &&
+                            adds_to_long_past(amount, &gain);
     row.finding = NO_ID;
     ARRAY_PUSH(&account->rows, row);
 }

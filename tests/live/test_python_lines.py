@@ -1,5 +1,6 @@
 """Python's frames in traced stacks, and hunts that end at a variable, a class and a line."""
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -100,8 +101,8 @@ def has_grown_by(process, bytes_more):
     def resident():
         return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * 4096
 
-    wait_until(lambda: Path(f"/proc/{process.pid}/wchan").read_text().endswith("sleep")
-               or "poll" in Path(f"/proc/{process.pid}/wchan").read_text())
+    wchan = Path(f"/proc/{process.pid}/wchan")
+    wait_until(lambda: re.search("sleep|poll|select", wchan.read_text()))
     first = resident()
     wait_until(lambda: resident() > first + bytes_more)
 

@@ -185,11 +185,14 @@ static bool is_on_free_list(struct job *job, uint64_t count)
 
 static bool find_object(struct job *job, struct scan_block block)
 {
-    const uint64_t last = job->heap->guard_size + PY_MANAGED_SIZE + PY_LINKS_SIZE;
-    for (uint64_t at = job->heap->guard_size; at <= last && at + PY_SIZE <= block.size;
+    const struct python_heap *heap = job->heap;
+    const uint64_t last = 2 * heap->guard_size + PY_MANAGED_SIZE + PY_LINKS_SIZE;
+    for (uint64_t at = heap->guard_size; at <= last && at + PY_SIZE <= block.size;
          at += PY_LINKS_SIZE) {
         const uint64_t type = read_word(&job->reader, block.start + at + PY_TYPE);
-        job->class = type ? class_at(job->heap, type) : NULL;
+        job->class = type ? class_at(heap, type) : NULL;
+        if (job->class && heap->guard_size && job->class->before != at)
+            job->class = &heap->large_classes.items[job->class - heap->classes.items];
         if (job->class && job->class->before == at) {
             job->start = block.start;
             job->object = block.start + at;

@@ -93,7 +93,7 @@ static void find_static_classes(struct python_heap *heap)
 static void find_heap_classes(struct python_heap *heap)
 {
     const struct block_table *blocks = heap->request->blocks;
-    const uint64_t most = PY_GUARD_SIZE + PY_MANAGED_SIZE + PY_LINKS_SIZE;
+    const uint64_t most = 2 * PY_GUARD_SIZE + PY_MANAGED_SIZE + PY_LINKS_SIZE;
     int64_t guarded = 0;
     for (uint32_t i = 0; i < blocks->list.count; i++) {
         const struct scan_block block = block_at(blocks, i);
@@ -212,7 +212,7 @@ static void mark_weak_words(struct python_heap *heap, const struct python_class 
 {
     const uint64_t weak_list = heap_word(heap, class->address + PY_TYPE_WEAK_LIST);
     if (class->flags & PY_FLAG_MANAGED_WEAK_LIST)
-        mark_unheld(shape, heap->guard_size, 1);
+        mark_unheld(shape, class->before - PY_LINKS_SIZE - PY_MANAGED_SIZE, 1);
     else if (weak_list - 1 < class->basic_size)
         mark_unheld(shape, class->before + weak_list, 1);
     if (shape->is_collected)
@@ -267,13 +267,14 @@ static void find_identifiers(struct python_heap *heap)
     const struct block_table *blocks = heap->request->blocks;
     for (uint32_t i = 0; i < blocks->list.count; i++) {
         const struct scan_block block = block_at(blocks, i);
-        const uint64_t object = block.start + heap->guard_size;
-        const struct python_class *class =
-            block.size > heap->layout->code.lines + SMALLEST_REST_OF_CODE
-                ? class_at(heap, read_word(&heap->table_reader, object + PY_TYPE))
-                : NULL;
-        if (class && class->kind == CLASS_CODE)
-            note_identifiers(heap, object);
+        if (block.size <= heap->layout->code.lines + SMALLEST_REST_OF_CODE)
+            continue;
+        for (uint64_t at = heap->guard_size; at <= 2 * heap->guard_size; at += PY_GUARD_SIZE) {
+            const struct python_class *class =
+                class_at(heap, read_word(&heap->table_reader, block.start + at + PY_TYPE));
+            if (class && class->kind == CLASS_CODE)
+                note_identifiers(heap, block.start + at);
+        }
     }
 }
 
@@ -293,5 +294,11 @@ char *find_classes(struct python_heap *heap)
     find_identifiers(heap);
     ARRAY_FOR_EACH(class, &heap->classes)
         class->shape = shape_class(heap, class);
+    if (heap->guard_size)
+        ARRAY_APPEND(&heap->large_classes, heap->classes.items, heap->classes.count);
+    ARRAY_FOR_EACH(class, &heap->large_classes) {
+        class->before += heap->guard_size;
+        class->shape = shape_class(heap, class);
+    }
     return NULL;
 }

@@ -34,6 +34,7 @@ void python_heap_destroy(struct python_heap **place)
     struct python_heap *heap = *place;
     number_set_deinit(&heap->class_addresses);
     ARRAY_FREE(&heap->classes);
+    ARRAY_FREE(&heap->large_classes);
     number_set_deinit(&heap->name_addresses);
     ARRAY_FREE(&heap->names);
     ARRAY_FREE(&heap->modules);

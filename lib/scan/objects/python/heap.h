@@ -52,6 +52,8 @@ struct python_heap {
 
     struct number_set class_addresses;
     ARRAY(struct python_class) classes;
+    /* The same, for objects too large for a pool, which have a second guard. */
+    ARRAY(struct python_class) large_classes;
     uint32_t guard_size; /* before each block, where the allocator has its debugging hooks */
 
     struct number_set identifiers; /* the addresses of strings */
