@@ -10,10 +10,14 @@
 #include <sys/ioctl.h>
 
 #define WORD 8
-#define RING_SIZE (8 << 20)
-#define NEARLY_FULL (RING_SIZE - 1000 * (int32_t)(sizeof(struct capture) + WORD))
+#define RING_SIZE (16 << 20)
+#define WINDOW_SIZE 1024
+#define LARGEST_FRAME 128 /* of what is read of one */
+#define RECORD_SIZE ((int32_t)sizeof(struct capture) + WINDOW_SIZE + LARGEST_FRAME)
+#define NEARLY_FULL (RING_SIZE - 1000 * (RECORD_SIZE + WORD))
 #define MOST_PROCESSES 1024
 #define MOST_THREADS 512
+#define RECENT_BITS 13
 #define LARGEST_CONTROL_BLOCK 4096 /* from pthread_self() to the thread pointer */
 
 enum {
@@ -31,13 +35,19 @@ enum {
     THREAD_LIST = -24,
     TIME = -32,
     SPARE = -40,
-    COPY = -256,
-    CODE_COPY = -448,
+    LAST_TIME = -48, /* of this thread's capture before */
+    THREAD = -56,
+    ENTRY = -64,
+    WINDOW_START = -72,
+    WINDOW_LAST = -80, /* the offset of the frame that it was read for */
+    COPY = -272,
+    CODE_COPY = -464,
 };
 
 struct writing {
     program_code code;
     const struct capturer *capturer;
+    enum capture_event event;
     ARRAY(size_t) to_end; /* jumps to where the capture is handed over */
 };
 
@@ -84,21 +94,49 @@ static bool emit_identity(program_code *code, const struct btf *types)
     return MAX(thread_pointer, MAX(memory, stack)) != NO_MEMBER;
 }
 
+/* Register 1 has a key. Leaves the address of its word in the table of recent things in register 2,
+ * and a hash of it in register 1. Other keys may have the same word. */
+static void emit_recent(struct writing *writing)
+{
+    program_code *code = &writing->code;
+    emit(code, BPF_ALU | BPF_MUL, BPF_REG_1, 0, 0, (int32_t)0x9e3779b1);
+    emit_sum(code, BPF_REG_3, BPF_REG_1, 0);
+    emit(code, BPF_ALU64 | BPF_RSH, BPF_REG_3, 0, 0, 32 - RECENT_BITS - 3);
+    emit(code, BPF_ALU64 | BPF_AND, BPF_REG_3, 0, 0, (WORD << RECENT_BITS) - WORD);
+    emit(code, BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_VALUE, 0, writing->capturer->recent);
+    emit(code, 0, 0, 0, 0, 0);
+    emit(code, BPF_ALU64 | BPF_ADD | BPF_X, BPF_REG_2, BPF_REG_3, 0, 0);
+}
+
+static void emit_times(struct writing *writing)
+{
+    program_code *code = &writing->code;
+    emit_call(code, BPF_FUNC_get_current_pid_tgid);
+    emit(code, BPF_ALU | BPF_MOV | BPF_X, AT, BPF_REG_0, 0, 0);
+    emit_store(code, STACK, THREAD, AT);
+    emit_call(code, BPF_FUNC_ktime_get_ns);
+    emit_store(code, STACK, TIME, BPF_REG_0);
+    emit_sum(code, BPF_REG_1, AT, 0);
+    emit_recent(writing);
+    emit_load(code, BPF_REG_1, BPF_REG_2, 0);
+    emit_store(code, STACK, LAST_TIME, BPF_REG_1);
+    emit_store(code, BPF_REG_2, 0, BPF_REG_0);
+}
+
 /* The time is taken first, so no capture waits in the ring behind a later one. */
-static void emit_opening(struct writing *writing, enum capture_event event)
+static void emit_opening(struct writing *writing)
 {
     program_code *code = &writing->code;
     emit_look_up(code, writing->capturer->processes);
-    emit_exit_if_null(code, event == CAPTURE_AT_PROBE);
+    emit_exit_if_null(code, writing->event != CAPTURE_AT_WRITE);
     emit_load(code, BPF_REG_0, BPF_REG_0, 0);
     emit_store(code, STACK, THREAD_LIST, BPF_REG_0);
-    emit_call(code, BPF_FUNC_ktime_get_ns);
-    emit_store(code, STACK, TIME, BPF_REG_0);
+    emit_times(writing);
     emit_map(code, writing->capturer->ring);
-    emit_number(code, BPF_REG_2, sizeof(struct capture));
+    emit_number(code, BPF_REG_2, RECORD_SIZE);
     emit_number(code, BPF_REG_3, 0);
     emit_call(code, BPF_FUNC_ringbuf_reserve);
-    emit_exit_if_null(code, event == CAPTURE_AT_PROBE);
+    emit_exit_if_null(code, writing->event != CAPTURE_AT_WRITE);
     emit_sum(code, CAPTURE, BPF_REG_0, 0);
     emit_load(code, BPF_REG_0, STACK, TIME);
     emit_store(code, CAPTURE, offsetof(struct capture, time), BPF_REG_0);
@@ -111,12 +149,8 @@ static void emit_opening(struct writing *writing, enum capture_event event)
 
 static void emit_subject(program_code *code, enum capture_event event)
 {
-    if (event == CAPTURE_AT_PROBE) {
-        emit_call(code, BPF_FUNC_get_current_pid_tgid);
-        emit(code, BPF_ALU | BPF_MOV | BPF_X, AT, BPF_REG_0, 0, 0);
-    } else {
+    if (event == CAPTURE_AT_WRITE)
         emit_load(code, AT, CONTEXT, offsetof(struct bpf_perf_event_data, addr));
-    }
     emit_store(code, CAPTURE, offsetof(struct capture, subject), AT);
     if (event == CAPTURE_AT_WRITE)
         emit_follow(code, BPF_FUNC_probe_read_user, AT, 0);
@@ -220,6 +254,73 @@ static void emit_mark(program_code *code, const struct python_layout *layout)
     }
 }
 
+static void emit_add_word(program_code *code, uint8_t target, uint8_t base, int32_t offset)
+{
+    emit_load(code, BPF_REG_3, base, offset);
+    emit(code, BPF_ALU | BPF_ADD | BPF_X, target, BPF_REG_3, 0, 0);
+}
+
+/* A mark takes three reads, and a read is most of the cost. So a caller keeps its mark if its
+ * thread had it at the same place in the capture before: new code is not made without calling the
+ * allocator. An entry is a mark, and below it the sum of the place's hash and the time. */
+static void emit_mark_unless_recent(struct writing *writing, int32_t place)
+{
+    program_code *code = &writing->code;
+    emit_sum(code, BPF_REG_1, AT, 0);
+    emit_add_word(code, BPF_REG_1, STACK, THREAD);
+    emit(code, BPF_ALU | BPF_MUL, BPF_REG_1, 0, 0, MARK_FACTOR);
+    emit_add_word(code, BPF_REG_1, CAPTURE, place + (int32_t)offsetof(struct captured_frame, code));
+    emit(code, BPF_ALU | BPF_MUL, BPF_REG_1, 0, 0, MARK_FACTOR);
+    emit_add_word(code, BPF_REG_1, CAPTURE,
+                  place + (int32_t)offsetof(struct captured_frame, position));
+    emit_recent(writing);
+    emit_store(code, STACK, ENTRY, BPF_REG_2);
+    emit_store(code, STACK, SPARE, BPF_REG_1);
+    emit_add_word(code, BPF_REG_1, STACK, LAST_TIME);
+    emit_load(code, BPF_REG_0, BPF_REG_2, 0);
+    emit(code, BPF_ALU | BPF_XOR | BPF_X, BPF_REG_1, BPF_REG_0, 0, 0);
+    emit(code, BPF_ALU64 | BPF_RSH, BPF_REG_0, 0, 0, 32);
+    const size_t is_recent = emit_branch(code, BPF_JEQ, BPF_REG_1, 0);
+    emit_mark(code, writing->capturer->layout);
+    emit_label(code, is_recent);
+
+    emit_load(code, BPF_REG_2, STACK, SPARE);
+    emit_add_word(code, BPF_REG_2, STACK, TIME);
+    emit_sum(code, BPF_REG_1, BPF_REG_0, 0);
+    emit(code, BPF_ALU64 | BPF_LSH, BPF_REG_1, 0, 0, 32);
+    emit(code, BPF_ALU64 | BPF_OR | BPF_X, BPF_REG_1, BPF_REG_2, 0, 0);
+    emit_load(code, BPF_REG_2, STACK, ENTRY);
+    emit_store(code, BPF_REG_2, 0, BPF_REG_1);
+}
+
+/* Where callers lie just below their callees, one read gets several. It is kept behind the capture,
+ * and stays in one page, since the one below may be missing. Leaves the copy of the frame at
+ * AT in register 0. */
+static void emit_window(program_code *code, const struct python_layout *layout)
+{
+    const int32_t reach = layout->frame.in_object ? WINDOW_SIZE : 0;
+    emit_sum(code, COUNT, AT, 0);
+    emit_load(code, BPF_REG_1, STACK, WINDOW_START);
+    emit(code, BPF_ALU64 | BPF_SUB | BPF_X, COUNT, BPF_REG_1, 0, 0);
+    emit_load(code, BPF_REG_1, STACK, WINDOW_LAST);
+    const size_t is_inside = emit_branch(code, BPF_JLT | BPF_X, COUNT, 0);
+    code->items[is_inside].src_reg = BPF_REG_1;
+    emit_sum(code, COUNT, AT, 0);
+    emit(code, BPF_ALU64 | BPF_AND, COUNT, 0, 0, MAX(reach - 1, 0));
+    emit_store(code, STACK, WINDOW_LAST, COUNT);
+    emit_sum(code, BPF_REG_3, AT, 0);
+    emit(code, BPF_ALU64 | BPF_SUB | BPF_X, BPF_REG_3, COUNT, 0, 0);
+    emit_store(code, STACK, WINDOW_START, BPF_REG_3);
+    emit_sum(code, BPF_REG_1, CAPTURE, sizeof(struct capture));
+    emit_sum(code, BPF_REG_2, COUNT,
+             (int32_t)MAX(layout->frame.position + WORD, layout->frame.entry + 1));
+    emit_call(code, BPF_FUNC_probe_read_user);
+    emit_label(code, is_inside);
+    emit(code, BPF_ALU64 | BPF_AND, COUNT, 0, 0, WINDOW_SIZE - 1);
+    emit_sum(code, BPF_REG_0, CAPTURE, sizeof(struct capture));
+    emit(code, BPF_ALU64 | BPF_ADD | BPF_X, BPF_REG_0, COUNT, 0, 0);
+}
+
 static void emit_frame(struct writing *writing, int32_t depth)
 {
     program_code *code = &writing->code;
@@ -227,21 +328,23 @@ static void emit_frame(struct writing *writing, int32_t depth)
     const int32_t place =
         (int32_t)(offsetof(struct capture, frames) + (size_t)depth * sizeof(struct captured_frame));
     ARRAY_PUSH(&writing->to_end, emit_branch(code, BPF_JEQ, AT, 0));
-    emit_read(code, BPF_FUNC_probe_read_user, COPY, MAX(frame->position + WORD, frame->entry + 1),
-              AT, 0);
-    emit_load(code, AT, STACK, COPY + (int32_t)frame->previous);
-    emit_load(code, CONTEXT, STACK, COPY + (int32_t)frame->code);
+    emit_window(code, writing->capturer->layout);
+    emit_load(code, AT, BPF_REG_0, (int32_t)frame->previous);
+    emit_load(code, CONTEXT, BPF_REG_0, (int32_t)frame->code);
+    emit(code, BPF_LDX | BPF_MEM | BPF_B, COUNT, BPF_REG_0, (int16_t)frame->entry, 0);
+    emit_load(code, BPF_REG_0, BPF_REG_0, (int32_t)frame->position);
     emit(code, BPF_ALU64 | BPF_AND, CONTEXT, 0, 0, ~3); /* a tag */
     emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, code), CONTEXT);
-    emit_load(code, BPF_REG_0, STACK, COPY + (int32_t)frame->position);
     emit_store(code, CAPTURE, place + (int32_t)offsetof(struct captured_frame, position),
                BPF_REG_0);
-    emit(code, BPF_LDX | BPF_MEM | BPF_B, COUNT, STACK, (int16_t)(COPY + (int32_t)frame->entry), 0);
     emit_number(code, BPF_REG_0, 0);
     /* A read that faults is slow. */
     const size_t is_empty = emit_branch(
         code, BPF_JGE, COUNT, frame->are_entries_empty ? (int32_t)frame->least_entry : INT32_MAX);
-    emit_mark(code, writing->capturer->layout);
+    if (depth > 0 && writing->event == CAPTURE_AT_EVERY_CALL)
+        emit_mark_unless_recent(writing, place);
+    else
+        emit_mark(code, writing->capturer->layout);
     emit_label(code, is_empty);
     emit(code, BPF_ALU64 | BPF_LSH, COUNT, 0, 0, 32);
     emit(code, BPF_ALU64 | BPF_OR | BPF_X, BPF_REG_0, COUNT, 0, 0);
@@ -252,24 +355,26 @@ static void emit_frame(struct writing *writing, int32_t depth)
 static int load_program(const struct capturer *capturer, const struct btf *types,
                         enum capture_event event)
 {
-    struct writing writing = {.capturer = capturer};
+    struct writing writing = {.capturer = capturer, .event = event};
     program_code *code = &writing.code;
     emit_sum(code, CONTEXT, BPF_REG_1, 0);
     const bool knows_kernel = emit_identity(code, types);
-    emit_opening(&writing, event);
+    emit_opening(&writing);
     emit_subject(code, event);
     ARRAY_PUSH(&writing.to_end, emit_branch(code, BPF_JGT, COUNT, NEARLY_FULL));
     emit_thread_search(&writing);
+    emit_store(code, STACK, WINDOW_START, AT);
+    emit(code, BPF_ST | BPF_MEM | BPF_DW, STACK, 0, WINDOW_LAST, 0);
     for (int32_t depth = 0; depth < MOST_CAPTURED_FRAMES; depth++)
         emit_frame(&writing, depth);
     ARRAY_FREE_EACH(jump, &writing.to_end, emit_label(code, *jump));
     emit_sum(code, BPF_REG_1, CAPTURE, 0);
     emit_number(code, BPF_REG_2, BPF_RB_NO_WAKEUP);
     emit_call(code, BPF_FUNC_ringbuf_submit);
-    emit_exit(code, event == CAPTURE_AT_PROBE);
+    emit_exit(code, event != CAPTURE_AT_WRITE);
     const int program =
         knows_kernel
-            ? bpf_prog_load(event == CAPTURE_AT_PROBE ? BPF_PROG_TYPE_KPROBE
+            ? bpf_prog_load(event != CAPTURE_AT_WRITE ? BPF_PROG_TYPE_KPROBE
                                                       : BPF_PROG_TYPE_PERF_EVENT,
                             "perf_leak_lines", PROGRAM_LICENCE, code->items, code->count, NULL)
             : -1;
@@ -280,7 +385,7 @@ static int load_program(const struct capturer *capturer, const struct btf *types
 struct error *capturer_init(struct capturer *capturer, const struct python_layout *layout,
                             enum capture_event event)
 {
-    *capturer = (struct capturer){layout, -1, -1, -1, .ring = -1};
+    *capturer = (struct capturer){layout, -1, -1, -1, -1, .ring = -1};
     struct btf *types = load_kernel_types();
     if (!types)
         return error_new("that takes root, and a kernel with BTF");
@@ -288,6 +393,8 @@ struct error *capturer_init(struct capturer *capturer, const struct python_layou
         bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, WORD, WORD, MOST_PROCESSES, NULL);
     capturer->threads =
         bpf_map_create(BPF_MAP_TYPE_LRU_HASH, NULL, 2 * WORD, WORD, 8 * MOST_THREADS, NULL);
+    capturer->recent =
+        bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(uint32_t), WORD << RECENT_BITS, 1, NULL);
     capturer->ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, RING_SIZE, NULL);
     capturer->program = load_program(capturer, types, event);
     struct error *error =
@@ -306,6 +413,7 @@ void capturer_deinit(struct capturer *capturer)
     close_pointee(&capturer->program);
     close_pointee(&capturer->processes);
     close_pointee(&capturer->threads);
+    close_pointee(&capturer->recent);
     close_pointee(&capturer->ring);
     *capturer = (struct capturer){0};
 }

@@ -25,13 +25,14 @@ struct capture {
 };
 
 enum capture_event {
-    CAPTURE_AT_PROBE,
+    CAPTURE_AT_EVERY_CALL, /* of the allocator */
+    CAPTURE_AT_SOME_CALLS,
     CAPTURE_AT_WRITE, /* it keeps the event from making a sample of its own */
 };
 
 struct capturer {
     const struct python_layout *layout;
-    int program, processes, threads, ring;
+    int program, processes, threads, recent, ring;
     struct bpf_ring reader;
 };
 

@@ -340,6 +340,7 @@ struct error *record(struct recording *recording)
     target_end_init(&recorder.end, recorder.attachment.pid);
     transcriber_init(&recorder.transcriber, &recorder.attachment, &recorder.tracepoints,
                      &recording->warnings);
+    recorder.transcriber.python.is_sampled = recorder.debuggers.has_patches;
     if (!recording->child && service_may_grow(recording->service))
         recorder.transcriber.newcomers = &recorder.newcomers;
 

@@ -63,7 +63,8 @@ void python_frames_forget(struct python_frames *frames, int32_t pid)
 static struct error *start_capturing(struct python_frames *frames,
                                      const struct python_layout *layout, int32_t pid)
 {
-    TRY(capturer_init(&frames->capturer, layout, CAPTURE_AT_PROBE));
+    TRY(capturer_init(&frames->capturer, layout,
+                      frames->is_sampled ? CAPTURE_AT_SOME_CALLS : CAPTURE_AT_EVERY_CALL));
     frames->lines.layout = layout;
     frames->walk = must_alloc(1, sizeof *frames->walk);
     ARRAY_FOR_EACH(channel, frames->channels) {

@@ -15,6 +15,7 @@ struct python_frames {
     struct perf_writer *writer;
     const channel_array *channels;
     struct warnings *warnings;
+    bool is_sampled;
 
     ARRAY(struct function_parts) interpreters; /* for each module */
     bool has_interpreter, has_given_up;
