@@ -125,11 +125,14 @@ struct extent {
 typedef ARRAY(struct extent) extent_array;
 
 /* A build for addresses of 57 bits has no room for a tag, and gives the class a word of its own. */
-static bool is_class_of_record(uint64_t word, uint64_t bits)
+static bool is_class_of_record(struct word_reader *reader, uint64_t word, uint64_t place)
 {
-    return (word & ~LEAF_CLASS_BITS) == 0 &&
-           (word >> LEAF_CLASS_SHIFT == class_in(&builds[0], bits) ||
-            (uint32_t)word == class_in(&builds[COUNT_OF(builds) - 1], bits));
+    struct record record;
+    read_bytes(reader, place, &record, sizeof record);
+    return (word & ~LEAF_CLASS_BITS) == 0 && record.address >= PAGE &&
+           record.size - PAGE < HIGH_ADDRESS &&
+           (word >> LEAF_CLASS_SHIFT == class_in(&builds[0], record.bits) ||
+            (uint32_t)word == class_in(&builds[COUNT_OF(builds) - 1], record.bits));
 }
 
 static extent_array find_extents(struct slab_walk *walk, struct address_range book)
@@ -145,7 +148,7 @@ static extent_array find_extents(struct slab_walk *walk, struct address_range bo
                                     : 0;
         if (!(has_tag || beside) || (extents.count > 0 && ARRAY_LAST(&extents)->place == place) ||
             !ranges_hold(&walk->books, place) ||
-            (beside && !is_class_of_record(beside, read_word(&walk->reader, place))))
+            (beside && !is_class_of_record(&walk->reader, beside, place)))
             continue;
         struct extent *extent = ARRAY_PUSH(&extents, (struct extent){.place = place});
         read_bytes(&walk->reader, place, &extent->record, sizeof extent->record);
