@@ -92,11 +92,8 @@ def test_each_block_has_its_process_and_thread(build, start, wrapper):
 
 def test_four_busy_threads_lose_nothing_and_make_a_small_file(build, start):
     pairs = 5000 if IS_SANITIZED else 50000
-    # A hypervisor may stop the recorder's CPU for longer than any ring lasts, but not every time.
-    for _ in range(3):
-        books, said = record_attached(start, start(build("storm.c"), 4, pairs))
-        if "none lost" in said:
-            break
+    books, said = record_attached(start, start(build("storm.c"), 4, pairs))
+    assert "none lost" in said
     report = assert_exact(books)
     assert report["totals"]["allocations"] == books["allocations"]
     [site] = report["leaks_by_backtrace"]
