@@ -33,20 +33,7 @@ static const struct code_range *find_range(const code_ranges *ranges, uint64_t a
 void debug_index_init(struct debug_index *index, struct module *module)
 {
     *index = (struct debug_index){0};
-    Dwarf *dwarf = module_dwarf(module, &index->bias);
-    if (!dwarf)
-        return;
-
-    struct debug_unit unit = {0};
-    uint8_t type;
-    for (Dwarf_CU *at = NULL;
-         dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.lines, &unit.body) == 0;) {
-        if (type != DW_UT_skeleton || !unit.body.addr)
-            unit.body = unit.lines;
-        if (unit.lines.addr && add_ranges(&index->unit_ranges, &unit.lines, index->units.count))
-            ARRAY_PUSH(&index->units, unit);
-    }
-    ARRAY_SORT(&index->unit_ranges, compare_ranges);
+    index->dwarf = module_dwarf(module, &index->bias);
 }
 
 void debug_index_deinit(struct debug_index *index)
@@ -56,13 +43,50 @@ void debug_index_deinit(struct debug_index *index)
         ARRAY_FREE(&unit->function_ranges);
     }
     ARRAY_FREE(&index->units);
+    number_set_deinit(&index->offsets);
     ARRAY_FREE(&index->unit_ranges);
 }
 
-struct debug_unit *debug_index_find_unit(const struct debug_index *index, uint64_t address)
+static void list_unit_ranges(struct debug_index *index)
 {
+    Dwarf_Die unit;
+    for (Dwarf_CU *at = NULL; dwarf_get_units(index->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
+        if (unit.addr)
+            add_ranges(&index->unit_ranges, &unit, dwarf_dieoffset(&unit));
+    ARRAY_SORT(&index->unit_ranges, compare_ranges);
+    index->has_unit_ranges = true;
+}
+
+/* Of the unit's DIE; 0 if there is none. */
+static Dwarf_Off find_unit_offset(struct debug_index *index, uint64_t address)
+{
+    Dwarf_Aranges *table;
+    Dwarf_Addr start;
+    Dwarf_Off offset;
+    if (!index->has_unit_ranges && dwarf_getaranges(index->dwarf, &table, NULL) == 0 &&
+        dwarf_getarangeinfo(dwarf_getarange_addr(table, address), &start, NULL, &offset) == 0 &&
+        start > 0)
+        return offset;
+    if (!index->has_unit_ranges)
+        list_unit_ranges(index);
     const struct code_range *range = find_range(&index->unit_ranges, address);
-    return range ? &index->units.items[range->owner] : NULL;
+    return range ? range->owner : 0;
+}
+
+struct debug_unit *debug_index_find_unit(struct debug_index *index, uint64_t address)
+{
+    const Dwarf_Off offset = index->dwarf ? find_unit_offset(index, address) : 0;
+    struct debug_unit unit = {0};
+    if (offset == 0 || !dwarf_offdie(index->dwarf, offset, &unit.lines))
+        return NULL;
+    const uint32_t id = number_set_intern(&index->offsets, offset);
+    if (id < index->units.count)
+        return &index->units.items[id];
+    uint8_t type;
+    if (dwarf_cu_info(unit.lines.cu, NULL, &type, NULL, &unit.body, NULL, NULL, NULL) != 0 ||
+        type != DW_UT_skeleton || !unit.body.addr)
+        unit.body = unit.lines;
+    return ARRAY_PUSH(&index->units, unit);
 }
 
 void debug_walk(Dwarf_Die *scope, debug_visitor *visit, void *context)

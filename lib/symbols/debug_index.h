@@ -1,6 +1,6 @@
 /* Finds the unit and the function at an address. libdw's own look-ups need .debug_aranges, which
- * clang omits, miss functions in namespaces and take milliseconds; so the units are indexed once,
- * and a unit's functions when it is first needed. */
+ * clang omits, miss functions in namespaces and take milliseconds. So all units are indexed once an
+ * address is missing from that table, and a unit's functions when it is first needed. */
 #pragma once
 
 #include "elf/module.h"
@@ -11,7 +11,7 @@ enum {
 
 struct code_range {
     uint64_t start, end;
-    size_t owner; /* an index into the units, or into a unit's functions */
+    size_t owner; /* a unit's offset, or an index into a unit's functions */
 };
 
 typedef ARRAY(struct code_range) code_ranges;
@@ -26,7 +26,10 @@ struct debug_unit {
 
 struct debug_index {
     uint64_t bias; /* DWARF's addresses less the file's own */
+    Dwarf *dwarf;
+    struct number_set offsets; /* of the units that have been needed */
     ARRAY(struct debug_unit) units;
+    bool has_unit_ranges;
     code_ranges unit_ranges;
 };
 
@@ -34,8 +37,8 @@ struct debug_index {
 void debug_index_init(struct debug_index *index, struct module *module);
 void debug_index_deinit(struct debug_index *index);
 
-/* Addresses are DWARF's. */
-struct debug_unit *debug_index_find_unit(const struct debug_index *index, uint64_t address);
+/* Addresses are DWARF's. The unit lasts until the next call. */
+struct debug_unit *debug_index_find_unit(struct debug_index *index, uint64_t address);
 /* The function at the address and then each call inlined there, outermost first. Returns the count.
  */
 size_t debug_unit_find_calls(struct debug_unit *unit, uint64_t address,
