@@ -175,6 +175,7 @@ static struct error *analyze(const struct arguments *arguments, bool *fails)
     struct replay_options question = arguments->replay;
     question.takes_any_resource =
         report_is_summary(&arguments->report) && question.window_end != WINDOW_TO_PEAK;
+    question.wants_all_lines = !report_is_summary(&arguments->report);
     TRY(report_explain_refusal(read_trace(&replay, arguments->trace, &question), &replay));
 
     struct report_request request = arguments->report;

@@ -25,6 +25,7 @@ sources = files(
   'arch/arm64.c',
   'arch/arm64_decoder.c',
   'arch/x86_64.c',
+  'trace/delivery.c',
   'trace/io/codec.c',
   'trace/io/input.c',
   'trace/io/text_input.c',

@@ -58,6 +58,13 @@ static inline void table_remove(struct table *table, uint32_t hash, uint32_t id)
     table->count--;
 }
 
+/* gcc drops a call that only fetches, unless it is inlined early. */
+static ALWAYS_INLINE void table_prefetch(const struct table *table, uint32_t hash)
+{
+    if (table->slots)
+        __builtin_prefetch(&table->slots[hash & table->mask]);
+}
+
 static inline uint32_t table_next_match(const struct table *table, uint32_t hash, uint32_t *at)
 {
     if (UNLIKELY(!table->slots))

@@ -2,15 +2,18 @@
 
 #include "base/array.h"
 #include "base/io/parallel.h"
+#include "base/io/room.h"
 #include "elf/elf_file.h"
 
 #include <libdeflate.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 /* Only for a real file does libdw find split DWARF beside it, whose skeletons are small. */
 #define SMALLEST_WORTHWHILE (256 * KIB)
 #define HUGE_PAGE (2 * MIB)
+#define SHARE_OF_ROOM 16 /* that a file may take before it is needed */
 
 struct packed_section {
     uint64_t size;                /* when inflated */
@@ -22,6 +25,9 @@ struct inflation {
     unsigned char *image;
     uint64_t size;
     ARRAY(struct packed_section) sections;
+    atomic_size_t next; /* the first of those that nobody has taken */
+    bool has_thread;
+    pthread_t thread;
 };
 
 static int compare_largest_first(const void *left, const void *right)
@@ -57,10 +63,8 @@ static void list_sections(struct inflation *inflation, Elf *elf, struct cursor f
 }
 
 /* A damaged one stays as it is, for libdw to refuse. */
-static void inflate_section(void *context, size_t index)
+static void inflate_section(const struct inflation *inflation, const struct packed_section *section)
 {
-    const struct inflation *inflation = context;
-    const struct packed_section *section = &inflation->sections.items[index];
     struct libdeflate_decompressor *inflater = must_exist(libdeflate_alloc_decompressor());
     if (libdeflate_zlib_decompress(inflater, section->packed.at, cursor_left(&section->packed),
                                    inflation->image + section->place, section->size,
@@ -75,6 +79,33 @@ static void inflate_section(void *context, size_t index)
     libdeflate_free_decompressor(inflater);
 }
 
+static void inflate_next_sections(void *context, size_t core)
+{
+    (void)core;
+    struct inflation *inflation = context;
+    for (size_t i; (i = inflation->next++) < inflation->sections.count;)
+        inflate_section(inflation, &inflation->sections.items[i]);
+}
+
+static void *inflate_on_own_thread(void *inflation)
+{
+    inflate_next_sections(inflation, 0);
+    return NULL;
+}
+
+/* It drops the sections that nobody has taken. */
+static void end_inflation(struct debug_file *file)
+{
+    AUTO_FREE struct inflation *inflation = file->inflation;
+    file->inflation = NULL;
+    if (!inflation)
+        return;
+    inflation->next = inflation->sections.count;
+    if (inflation->has_thread)
+        pthread_join(inflation->thread, NULL);
+    ARRAY_FREE(&inflation->sections);
+}
+
 static bool map_image(struct debug_file *file, size_t file_size, size_t size)
 {
     const int access = PROT_READ | PROT_WRITE, private = MAP_PRIVATE | MAP_NORESERVE;
@@ -87,37 +118,53 @@ static bool map_image(struct debug_file *file, size_t file_size, size_t size)
     return mmap(image, file_size, access, private | MAP_FIXED, file->descriptor, 0) != MAP_FAILED;
 }
 
-static void inflate_file(struct debug_file *file)
+static void open_file(struct debug_file *file)
 {
+    if (!file->path || file->elf)
+        return;
+    file->elf = elf_open(file->descriptor);
     size_t size;
     const char *bytes = elf_rawfile(file->elf, &size);
     GElf_Chdr info;
     if (!bytes || !gelf_getchdr(elf_find_section(file->elf, ".debug_info"), &info) ||
         info.ch_size < SMALLEST_WORTHWHILE)
         return;
-    struct inflation inflation = {.size = align_up(size, HUGE_PAGE)};
-    list_sections(&inflation, file->elf, cursor_over(bytes, size));
-    if (map_image(file, size, align_up(inflation.size, HUGE_PAGE))) {
-        inflation.image = file->image;
-        run_in_parallel(inflation.sections.count, inflate_section, &inflation);
-        elf_end(file->elf);
-        file->elf = elf_memory((char *)file->image, file->image_size);
-    }
-    ARRAY_FREE(&inflation.sections);
+    struct inflation *inflation = file->inflation = must_alloc(1, sizeof *inflation);
+    inflation->size = align_up(size, HUGE_PAGE);
+    list_sections(inflation, file->elf, cursor_over(bytes, size));
+    if (map_image(file, size, align_up(inflation->size, HUGE_PAGE)))
+        inflation->image = file->image;
+    else
+        end_inflation(file);
+}
+
+void debug_file_inflate_ahead(struct debug_file *file)
+{
+    open_file(file);
+    struct inflation *inflation = file->inflation;
+    if (inflation && inflation->size < memory_room() / SHARE_OF_ROOM)
+        inflation->has_thread =
+            start_thread_without_signals(&inflation->thread, inflate_on_own_thread, inflation);
 }
 
 Dwarf *debug_file_dwarf(struct debug_file *file)
 {
-    if (file->path && !file->elf) {
-        file->elf = elf_open(file->descriptor);
-        inflate_file(file);
-        file->dwarf = file->elf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
+    open_file(file);
+    if (file->inflation) {
+        run_in_parallel(file->inflation->sections.count, inflate_next_sections, file->inflation);
+        end_inflation(file);
+        elf_end(file->elf);
+        file->elf = elf_memory((char *)file->image, file->image_size);
     }
+    if (file->elf && !file->was_read)
+        file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    file->was_read = true;
     return file->dwarf;
 }
 
 void debug_file_deinit(struct debug_file *file)
 {
+    end_inflation(file);
     dwarf_end(file->dwarf);
     elf_end(file->elf);
     if (file->image)

@@ -21,6 +21,7 @@ void modules_deinit(struct modules *modules)
         free(module->problem);
         free(module);
     }
+    debug_file_deinit(&modules->expected);
     ARRAY_FREE(&modules->list);
     string_set_deinit(&modules->keys);
 }

@@ -16,7 +16,7 @@
 struct modules;
 
 struct module {
-    const struct modules *owner;
+    struct modules *owner;
     char *path;
     struct build_id build_id;
     uint64_t inode;   /* 0 if unknown */
@@ -48,6 +48,7 @@ struct modules {
 
     ARRAY(struct module *) list;
     struct string_set keys;
+    struct debug_file expected; /* until a module takes it */
 };
 
 void modules_deinit(struct modules *modules);

@@ -144,12 +144,12 @@ static void try_beside(struct search *search, const char *root, const char *file
     try_path(search, root, DEBUG_FOLDER "%s/%s", folder, link);
 }
 
-static void try_debug_folders(struct search *search, const struct module *module)
+static void try_debug_folders(struct search *search, const struct modules *modules)
 {
     if (search->build_id.size == 0)
         return;
     AUTO_FREE char *entry = build_id_relative_path(&search->build_id);
-    try_path(search, module->owner->symfs, DEBUG_FOLDER "/%s.debug", entry);
+    try_path(search, modules->symfs, DEBUG_FOLDER "/%s.debug", entry);
     try_path(search, "", DEBUG_FOLDER "/%s.debug", entry);
 }
 
@@ -160,11 +160,36 @@ static const char *loaded_path(const struct module *module)
     return path ?: module->path;
 }
 
+static struct debug_file debug_file_of(struct found_file found)
+{
+    return (struct debug_file){found.path, .descriptor = found.descriptor};
+}
+
+void expect_debug_file(struct modules *modules, const struct build_id *build_id)
+{
+    if (modules->expected.path)
+        return;
+    struct search search = {.build_id = *build_id};
+    try_debug_folders(&search, modules);
+    modules->expected = debug_file_of(search.found);
+    debug_file_inflate_ahead(&modules->expected);
+}
+
+static void take_expected(struct module *module)
+{
+    struct debug_file *expected = &module->owner->expected;
+    if (!expected->path || !same_file(module->debug_file.descriptor, expected->path))
+        return;
+    debug_file_deinit(&module->debug_file);
+    module->debug_file = *expected;
+    *expected = (struct debug_file){0};
+}
+
 void search_debug_file(struct module *module)
 {
     struct search search = {.build_id = elf_build_id(module->elf), .has_crc = true};
     const char *link = dwelf_elf_gnu_debuglink(module->elf, &search.crc);
-    try_debug_folders(&search, module);
+    try_debug_folders(&search, module->owner);
     try_cache(&search, module, "/debug");
     if (link) {
         try_beside(&search, "", loaded_path(module), link);
@@ -173,8 +198,9 @@ void search_debug_file(struct module *module)
     }
     try_server(&search, SERVED_DEBUG_FILE, module);
 
-    module->debug_file =
-        (struct debug_file){search.found.path, .descriptor = search.found.descriptor};
+    module->debug_file = debug_file_of(search.found);
+    if (search.found.path)
+        take_expected(module);
     if (search.found.path || !search.refused[0])
         return;
     AUTO_FREE char *wanted =
@@ -205,7 +231,7 @@ bool search_shared_debug_file(struct module *module, Elf *elf)
     if (!link)
         return true;
 
-    try_debug_folders(&search, module);
+    try_debug_folders(&search, module->owner);
     if (link[0] == '/') {
         try_path(&search, module->owner->symfs, "%s", link);
         try_path(&search, "", "%s", link);

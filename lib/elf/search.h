@@ -21,6 +21,9 @@ void search_debug_file(struct module *module);
 /* The file that dwz made, if the DWARF in `elf` refers to one. False if that cannot be had. */
 bool search_shared_debug_file(struct module *module, Elf *elf);
 
+/* Begins to read the first such file that is installed, for the module that will want it. */
+void expect_debug_file(struct modules *modules, const struct build_id *build_id);
+
 /* perf's build-id cache: $PERF_BUILDID_DIR, or else ~/.debug. NULL if there is no home. */
 char *build_id_cache_folder(void);
 /* ".build-id/ab/cdef..." */

@@ -101,6 +101,7 @@ static struct thread_calls *thread_of(struct pairing *pairing, const struct call
         thread->losses = pairing->losses;
     }
     pairing->latest = thread;
+    pairing->latest_heap = thread->heap;
     return thread;
 }
 

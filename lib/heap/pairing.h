@@ -23,6 +23,7 @@ struct pairing {
     struct number_set tids; /* of the threads that have had events and have not exited */
     ARRAY(struct thread_calls *) threads;
     struct thread_calls *latest;
+    const struct heap *latest_heap; /* that thread's */
     int32_t first_tid;
     bool has_several_threads; /* those that have exited count too */
     uint64_t losses;
@@ -35,6 +36,13 @@ void pairing_deinit(struct pairing *pairing);
 
 /* One resource's roles are either all of ranges or all of blocks. */
 void pairing_handle(struct pairing *pairing, const struct call_event *event);
+
+/* An event for that block will come soon, and likely in the process of the latest. */
+static ALWAYS_INLINE void pairing_foresee(const struct pairing *pairing, uint64_t address)
+{
+    if (pairing->latest)
+        table_prefetch(&pairing->latest_heap->table, hash_number(address));
+}
 
 /* Whether the thread is inside a call. */
 bool pairing_is_busy(const struct pairing *pairing, int32_t tid);

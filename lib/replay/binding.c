@@ -57,7 +57,8 @@ static struct error *bind(struct replay *replay, struct binding *binding,
         return error_new("it was sampled (-F, or -c above 1), and calls cannot be paired unless "
                          "all are recorded; record with -c 1");
 
-    bool is_site = meaning->phase == PHASE_RETURN && role_acquires(meaning->role);
+    bool is_site = binding->is_site =
+        meaning->phase == PHASE_RETURN && role_acquires(meaning->role);
     bool is_release = role_only_releases(meaning->role);
     *selection =
         (struct selection){.stack = is_site || (is_release && replay->options.observer.notify),
@@ -67,6 +68,8 @@ static struct error *bind(struct replay *replay, struct binding *binding,
             continue;
         if (selection->count == RECORD_MAX_VALUES)
             return error_new("it has more fields than any call needs");
+        if (operand == (is_site ? OPERAND_RESULT : OPERAND_HANDLE) && meaning->role < ROLE_MARK)
+            binding->block_value = selection->count;
         binding->operands[selection->count] = (uint8_t)operand;
         selection->fields[selection->count++] = (uint8_t)meaning->fields[operand];
     }
@@ -79,6 +82,7 @@ struct error *bind_event(void *context, uint16_t event, const struct event_type 
     struct replay *replay = context;
     replay->backtracer.unwinder.arch = replay->trace.arch;
     struct binding *binding = ARRAY_AT_GROWING(&replay->bindings, event);
+    binding->block_value = RECORD_MAX_VALUES;
     TRY(error_wrap(bind(replay, binding, type, selection), "event %s:%s", type->group, type->name));
     binding->blank_event = (struct call_event){
         .role = binding->meaning.role,

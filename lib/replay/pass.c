@@ -1,11 +1,15 @@
 #include "replay/pass.h"
 
 #include "base/text.h"
+#include "elf/search.h"
 #include "heap/rewind.h"
 #include "process/proc.h"
 #include "replay/audit.h"
 #include "replay/binding.h"
 #include "scan/snapshots/encoding.h"
+#include "trace/delivery.h"
+
+#define RECORDS_AHEAD 12 /* in the time that they take, a line of memory arrives */
 
 static struct process *process_of(struct replay *replay, int32_t pid)
 {
@@ -109,7 +113,7 @@ static void handle_sample(struct replay *replay, const struct record *sample, ui
     struct call_event *event = fill_event(binding, sample, replay->now, position);
     if (binding->resource) {
         recognize_failure(binding, event);
-        if (event->phase == PHASE_RETURN && role_acquires(event->role)) {
+        if (binding->is_site) {
             note_work(replay);
             event->site = site_of(replay, binding->resource, sample, event->operands);
         }
@@ -286,9 +290,8 @@ static void go_back_to_peak(struct replay *replay)
     history_cut(&replay->marks, replay->now);
 }
 
-static void deliver(void *context, const struct record *record, uint64_t position)
+static void handle_record(struct replay *replay, const struct record *record, uint64_t position)
 {
-    struct replay *replay = context;
     if (record->kind == RECORD_SAMPLE)
         note_recorders_word(replay, record);
     if (UNLIKELY(replay->options.window_end == WINDOW_TO_TIME) && is_past_window(replay, record))
@@ -297,6 +300,35 @@ static void deliver(void *context, const struct record *record, uint64_t positio
         handle_sample(replay, record, position);
     else
         handle_sideband(replay, record);
+}
+
+static ALWAYS_INLINE void foresee(const struct replay *replay, const struct record *record)
+{
+    if (UNLIKELY(!record || record->kind != RECORD_SAMPLE))
+        return;
+    const struct binding *binding = &replay->bindings.items[record->event];
+    if (binding->block_value < record->value_count)
+        pairing_foresee(&binding->resource->pairing, record->words[binding->block_value]);
+}
+
+static void deliver(void *context, struct delivery *given)
+{
+    struct delivery delivery = *given; /* so that the compiler may keep it in registers */
+    struct records ahead = delivery.rest;
+    for (int i = 0; i < RECORDS_AHEAD; i++)
+        records_take(&ahead);
+    for (const struct record *record; (record = delivery_take(&delivery));) {
+        foresee(context, records_take(&ahead));
+        handle_record(context, record, delivery.position);
+    }
+}
+
+/* It is in every stack, and its debug file takes as long as a million events. */
+static void expect_c_library(void *context, const struct map_record *map)
+{
+    struct replay *replay = context;
+    if (is_glibc(map->path))
+        expect_debug_file(&replay->modules, &map->build_id);
 }
 
 static void catch_up(void *context)
@@ -312,7 +344,8 @@ struct error *replay_run(struct replay *replay, const struct trace_source *sourc
     backtracer_init(&replay->backtracer, &replay->modules, &replay->stacks);
 
     struct trace_consumer consumer = {replay, bind_event, deliver,
-                                      options->live.caught_up ? catch_up : NULL};
+                                      options->live.caught_up ? catch_up : NULL,
+                                      options->wants_all_lines ? expect_c_library : NULL};
     TRY(trace_read(source, &consumer, &replay->trace, &replay->warnings));
     decode_observation(cursor_over(replay->trace.scans.items, replay->trace.scans.count),
                        &replay->observation, &replay->warnings);

@@ -31,6 +31,7 @@ struct replay_options {
     const char *resource;            /* NULL: the heap, or else the only one */
     bool takes_any_resource;         /* of several without a heap, instead of failing */
     const char *symfs;
+    bool wants_all_lines; /* the C library's too; only for speed */
     struct live_replay live;
 };
 
@@ -47,7 +48,9 @@ struct binding {
     struct meaning meaning;
     struct resource *resource; /* NULL for marks, RSS and foreign events */
     uint16_t function;
+    bool is_site;                        /* its stack says where a block was made */
     uint8_t operands[RECORD_MAX_VALUES]; /* what each of a sample's values is */
+    uint8_t block_value;                 /* which is the block's address, or RECORD_MAX_VALUES */
     struct call_event blank_event;       /* what all its samples have in common */
 };
 

@@ -31,20 +31,24 @@ struct selection {
     bool address; /* without a stack: the probe's own address, if the trace is binary */
 };
 
+struct delivery;
+
 /* The calls never overlap, but `deliver` may be called on another thread. */
 struct trace_consumer {
     void *context;
     /* Called once for each type before its first sample, and by the end for those without any. */
     struct error *(*select)(void *context, uint16_t event, const struct event_type *type,
                             struct selection *selection);
-    /* `position` is a sample's line in text, and its number from 1 in perf.data. */
-    void (*deliver)(void *context, const struct record *record, uint64_t position);
+    /* It must take all the records. */
+    void (*deliver)(void *context, struct delivery *delivery);
     /* Unless NULL, called after each round of perf.data, when all that can be delivered has been.
      */
     void (*end_round)(void *context);
+    /* Unless NULL, shown the mappings at the start of perf.data, long before they are delivered. */
+    void (*preview)(void *context, const struct map_record *map);
 };
 
-/* What the trace says of itself. It is up to date for each record delivered. */
+/* What the trace says of itself. It is up to date for each record taken. */
 struct trace_facts {
     ARRAY(struct event_type) events;
     uint64_t samples;

@@ -22,6 +22,8 @@ enum stack_form {
     STACK_SNAPSHOT, /* struct snapshot_header, the registers, then memory from the stack pointer up
                      */
     STACK_TEXT,     /* frame lines for script_next_frame */
+    /* A snapshot with a struct file_range in place of the memory. No consumer is given one. */
+    STACK_SNAPSHOT_IN_FILE,
 };
 
 enum {
@@ -42,6 +44,10 @@ struct record {
 struct snapshot_header {
     uint64_t register_mask; /* perf's */
     uint64_t is_full;       /* the kernel copied all that was asked for */
+};
+
+struct file_range {
+    uint64_t offset, size;
 };
 
 struct map_record {
@@ -80,4 +86,10 @@ static inline const void *record_stack(const struct record *record)
 static inline size_t record_stack_size(const struct record *record)
 {
     return record->size - record->value_count * sizeof(uint64_t);
+}
+
+static inline struct file_range snapshot_in_file(const struct record *record)
+{
+    const uint64_t *end = record->words + record->size / sizeof *end;
+    return (struct file_range){end[-2], end[-1]};
 }

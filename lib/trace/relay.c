@@ -1,42 +1,30 @@
 #include "trace/relay.h"
 
 #define BATCH_SIZE (128 * KIB)
-#define PREFETCH_DISTANCE 1024 /* a batch is still in the reader's cache */
+#define LONG_BACKLOG (RELAY_BATCHES / 4)
 
 void relay_init(struct relay *relay, const struct trace_consumer *consumer,
-                struct trace_facts *facts)
+                struct trace_facts *facts, const struct byte_input *file)
 {
     *relay = (struct relay){.consumer = consumer,
                             .facts = facts,
+                            .file = file,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER};
 }
 
-static void count_sample(struct trace_facts *facts, const struct record *record)
-{
-    if (UNLIKELY(facts->samples++ == 0))
-        facts->first_time = record->time;
-    facts->last_time = MAX(facts->last_time, record->time);
-    facts->events.items[record->event].samples++;
-}
-
-static void deliver_batch(const struct relay *relay, struct batch *batch)
+static void deliver_batch(struct relay *relay, struct batch *batch)
 {
     if (batch->records.count == 0)
         return;
-    const struct trace_consumer consumer = *relay->consumer;
-    struct trace_facts *facts = relay->facts;
-    const uint64_t *positions = batch->positions.count > 0 ? batch->positions.items : NULL;
-    struct records rest = {batch->records.items, batch->records.items + batch->records.count};
-    for (const struct record *record; (record = records_take(&rest));) {
-        __builtin_prefetch((const char *)record + PREFETCH_DISTANCE);
-        bool is_sample = record->kind == RECORD_SAMPLE;
-        if (is_sample)
-            count_sample(facts, record);
-        consumer.deliver(consumer.context, record,
-                         is_sample && positions ? *positions++ : facts->samples);
-    }
-    batch->records.count = batch->positions.count = 0;
+    relay->consumer->deliver(
+        relay->consumer->context,
+        &(struct delivery){{batch->records.items, batch->records.items + batch->records.count},
+                           .positions = batch->positions.count > 0 ? batch->positions.items : NULL,
+                           relay->facts,
+                           relay->file,
+                           &relay->completed});
+    batch->records.count = batch->positions.count = batch->bytes_in_file = 0;
 }
 
 static void *deliver_batches(void *argument)
@@ -81,7 +69,7 @@ static void hand_over(struct relay *relay)
     relay->filling = spent;
 
     pthread_mutex_lock(&relay->lock);
-    relay->sent++;
+    relay->is_behind = ++relay->sent - relay->delivered > LONG_BACKLOG;
     pthread_cond_signal(&relay->changed);
     pthread_mutex_unlock(&relay->lock);
 }
@@ -93,21 +81,48 @@ struct record *relay_reserve(struct relay *relay, size_t words_size)
     return (struct record *)(bytes->items + bytes->count);
 }
 
+static void hand_over_if_full(struct relay *relay)
+{
+    if (relay->filling.records.count + relay->filling.bytes_in_file >= BATCH_SIZE)
+        hand_over(relay);
+}
+
 void relay_commit(struct relay *relay, uint64_t position)
 {
     byte_array *bytes = &relay->filling.records;
-    if (position != POSITION_BY_COUNT)
+    if (position != NO_POSITION)
         ARRAY_PUSH(&relay->filling.positions, position);
     bytes->count += record_stored_size(((struct record *)(bytes->items + bytes->count))->size);
-    if (bytes->count >= BATCH_SIZE)
-        hand_over(relay);
+    hand_over_if_full(relay);
+}
+
+/* The side that has time to spare fetches a snapshot. */
+static void send_one(struct relay *relay, const struct record *record)
+{
+    struct batch *batch = &relay->filling;
+    const bool is_in_file = record->stack_form == STACK_SNAPSHOT_IN_FILE;
+    if (is_in_file && relay->is_behind) {
+        append_with_snapshot(&batch->records, record, relay->file);
+    } else {
+        ARRAY_APPEND(&batch->records, (const unsigned char *)record,
+                     record_stored_size(record->size));
+        batch->bytes_in_file += is_in_file ? snapshot_in_file(record).size : 0;
+    }
+    hand_over_if_full(relay);
 }
 
 void relay_send(struct relay *relay, struct records records)
 {
+    while (relay->has_snapshots_in_file && records.at < records.end)
+        send_one(relay, records_take(&records));
     ARRAY_APPEND(&relay->filling.records, records.at, (size_t)(records.end - records.at));
-    if (relay->filling.records.count >= BATCH_SIZE)
-        hand_over(relay);
+    hand_over_if_full(relay);
+}
+
+void relay_preview(const struct relay *relay, const struct record *record)
+{
+    if (record->kind == RECORD_MAP && relay->consumer->preview && !relay->has_thread)
+        relay->consumer->preview(relay->consumer->context, (const void *)record->words);
 }
 
 void relay_drain(struct relay *relay)
@@ -140,6 +155,7 @@ void relay_deinit(struct relay *relay)
     if (relay->has_thread)
         pthread_join(relay->thread, NULL);
 
+    ARRAY_FREE(&relay->completed);
     batch_deinit(&relay->filling);
     for (size_t i = 0; i < RELAY_BATCHES; i++)
         batch_deinit(&relay->batches[i]);

@@ -5,7 +5,7 @@
  * touches them. */
 #pragma once
 
-#include "trace/consumer.h"
+#include "trace/delivery.h"
 
 #include <pthread.h>
 
@@ -13,21 +13,25 @@ enum {
     RELAY_BATCHES = 8
 };
 
-/* The position of a sample that is known by its number, as all of a trace are or none. */
-#define POSITION_BY_COUNT 0
+#define NO_POSITION 0 /* of a record that is no sample */
 
 struct batch {
     byte_array records;
     ARRAY(uint64_t) positions; /* of its samples; empty if they are known by their numbers */
+    uint64_t bytes_in_file;
 };
 
 struct relay {
     const struct trace_consumer *consumer;
     struct trace_facts *facts;
+    const struct byte_input *file;
+    bool has_snapshots_in_file; /* the reader sets it */
+    byte_array completed;       /* the latest record whose snapshot the consumer fetched */
 
     struct batch filling;
     struct batch batches[RELAY_BATCHES];
     uint64_t sent, delivered; /* batches */
+    bool is_behind;           /* when the last was sent */
     bool has_thread, is_closing;
     pthread_t thread;
     pthread_mutex_t lock;
@@ -35,7 +39,7 @@ struct relay {
 };
 
 void relay_init(struct relay *relay, const struct trace_consumer *consumer,
-                struct trace_facts *facts);
+                struct trace_facts *facts, const struct byte_input *file);
 /* Drains it first. */
 void relay_deinit(struct relay *relay);
 
@@ -43,8 +47,10 @@ void relay_deinit(struct relay *relay);
  * move it. */
 struct record *relay_reserve(struct relay *relay, size_t words_size);
 void relay_commit(struct relay *relay, uint64_t position);
-/* Copies finished records, whose samples are known by their numbers. */
+/* Copies records, whose samples are known by their numbers. */
 void relay_send(struct relay *relay, struct records records);
+/* For a record that will be sent later. */
+void relay_preview(const struct relay *relay, const struct record *record);
 /* Returns when all that was sent has been delivered. */
 void relay_drain(struct relay *relay);
 /* For a consumer that wants to know. */

@@ -47,7 +47,7 @@ struct error *trace_read(const struct trace_source *source, const struct trace_c
         .progress = {.report = source->progress, .total = total_size(source)}};
     facts->arch = arch_assumed;
     facts->page_size = ARCH_SMALLEST_PAGE;
-    relay_init(&trace.relay, consumer, facts);
+    relay_init(&trace.relay, consumer, facts, &trace.input);
     struct error *error = read_by_content(&trace);
     relay_deinit(&trace.relay);
 

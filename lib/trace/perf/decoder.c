@@ -4,49 +4,19 @@
 
 #define REORDER_WINDOW (512 * MIB)
 
-/* Large snapshots would fill the reorder window, so they wait in the file: the record in the
- * sorter has this form, and ends with where the stack's bytes are. */
-#define STACK_SNAPSHOT_IN_FILE 15
+/* These would fill the reorder window, so they wait in the file. */
 #define LARGE_SNAPSHOT (2 * KIB)
 
-struct file_range {
-    uint64_t offset, size;
-};
-
-static void send_with_snapshot(struct trace_reader *trace, const struct record *waiting)
+static void release(void *relay, struct records records)
 {
-    struct file_range stack;
-    size_t kept = waiting->size - sizeof stack;
-    memcpy(&stack, (const char *)waiting->words + kept, sizeof stack);
-    struct record *record = relay_reserve(&trace->relay, kept + stack.size);
-    memcpy(record, waiting, sizeof *record + kept);
-    kept += input_copy_at(&trace->input, stack.offset, (char *)record->words + kept, stack.size);
-    record->size = (uint32_t)kept;
-    record->stack_form = STACK_SNAPSHOT;
-    relay_commit(&trace->relay, POSITION_BY_COUNT);
-}
-
-static void release(void *context, struct records records)
-{
-    const struct perf_decoder *decoder = context;
-    struct trace_reader *trace = decoder->trace;
-    if (!decoder->has_snapshots_in_file) {
-        relay_send(&trace->relay, records);
-        return;
-    }
-    for (const struct record *record; (record = records_take(&records));) {
-        if (record->stack_form == STACK_SNAPSHOT_IN_FILE)
-            send_with_snapshot(trace, record);
-        else
-            relay_send(&trace->relay, (struct records){(const void *)record, records.at});
-    }
+    relay_send(relay, records);
 }
 
 void perf_decoder_init(struct perf_decoder *decoder, struct trace_reader *trace)
 {
     *decoder = (struct perf_decoder){
         .trace = trace,
-        .sorter = {.release = release, .context = decoder, .window_limit = REORDER_WINDOW},
+        .sorter = {.release = release, .context = &trace->relay, .window_limit = REORDER_WINDOW},
         .sample_id_index = -1,
     };
 }
@@ -132,7 +102,7 @@ static void append_snapshot(struct perf_decoder *decoder, struct record *record,
                             struct snapshot_header header, struct cursor registers,
                             struct cursor stack)
 {
-    const struct trace_reader *trace = decoder->trace;
+    struct trace_reader *trace = decoder->trace;
     append(record, &header, sizeof header);
     append(record, registers.at, cursor_left(&registers));
     struct file_range range = {.size = cursor_left(&stack)};
@@ -140,7 +110,7 @@ static void append_snapshot(struct perf_decoder *decoder, struct record *record,
     if (range.size >= LARGE_SNAPSHOT && stays_open &&
         input_can_reread(&trace->input, stack.at, &range.offset)) {
         record->stack_form = STACK_SNAPSHOT_IN_FILE;
-        decoder->has_snapshots_in_file = true;
+        trace->relay.has_snapshots_in_file = true;
         append(record, &range, sizeof range);
     } else {
         record->stack_form = STACK_SNAPSHOT;
@@ -320,10 +290,12 @@ static void handle_sideband(struct perf_decoder *decoder, struct raw_record *raw
     struct record *record =
         sorter_reserve(&decoder->sorter, sizeof(struct map_record) + raw->header.size);
     *record = (struct record){.time = trailer.time ?: decoder->piece_start};
-    if (decode_sideband(decoder, event, raw, record))
+    if (decode_sideband(decoder, event, raw, record)) {
+        relay_preview(&decoder->trace->relay, record);
         sorter_commit(&decoder->sorter, record);
-    else if (raw->body.overrun)
+    } else if (raw->body.overrun) {
         tally_add(&decoder->unreadable, offset);
+    }
 }
 
 /* A piece that is left out makes the rest fail their own checks. */

@@ -11,8 +11,7 @@ struct perf_decoder {
     struct trace_reader *trace;
     struct perf_metadata metadata;
     struct sorter sorter;
-    bool has_snapshots_in_file; /* some record in the sorter may be unfinished */
-    int sample_id_index;        /* -1 until it is known */
+    int sample_id_index; /* -1 until it is known */
 
     nanoseconds piece_start;       /* stands in for the time of records that perf made up */
     nanoseconds first_sample_time; /* in the file's order, since it was last set to 0 */

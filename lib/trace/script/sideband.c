@@ -10,7 +10,7 @@ void script_send_sideband(struct trace_reader *trace, const struct script_line *
                               .size = (uint32_t)size + 1,
                               .kind = (uint8_t)kind};
     *(char *)mempcpy(record->words, words, size) = '\0';
-    relay_commit(&trace->relay, POSITION_BY_COUNT);
+    relay_commit(&trace->relay, NO_POSITION);
 }
 
 /* "(pid:tid)" */

@@ -1,5 +1,6 @@
 /* Cuts and damages the fuzzers' seeds at every byte. */
 #include "base/io/file.h"
+#include "trace/delivery.h"
 #include "trace/trace.h"
 #include "unit.h"
 
@@ -22,13 +23,13 @@ static struct error *select_last_field(void *context, uint16_t event, const stru
     return NULL;
 }
 
-static void collect(void *context, const struct record *record, uint64_t position)
+static void collect(void *context, struct delivery *delivery)
 {
     struct outcome *outcome = context;
-    (void)position;
-    if (record->kind == RECORD_SAMPLE)
-        ARRAY_PUSH(&outcome->samples,
-                   record->time * 31 + (record->value_count ? record->words[0] : 0));
+    for (const struct record *record; (record = delivery_take(delivery));)
+        if (record->kind == RECORD_SAMPLE)
+            ARRAY_PUSH(&outcome->samples,
+                       record->time * 31 + (record->value_count ? record->words[0] : 0));
 }
 
 static struct outcome read_bytes(const char *bytes, size_t size)
@@ -40,9 +41,10 @@ static struct outcome read_bytes(const char *bytes, size_t size)
     struct outcome outcome = {0};
     struct trace_facts facts = {0};
     struct warnings warnings = {0};
-    struct error *error = trace_read(
-        &(struct trace_source){.paths = &(const char *){path}, .path_count = 1},
-        &(struct trace_consumer){&outcome, select_last_field, collect, NULL}, &facts, &warnings);
+    struct error *error =
+        trace_read(&(struct trace_source){.paths = &(const char *){path}, .path_count = 1},
+                   &(struct trace_consumer){&outcome, select_last_field, .deliver = collect},
+                   &facts, &warnings);
     outcome.failed = error != NULL;
     outcome.truncated = facts.truncated;
     outcome.warnings = warnings.messages.count;
