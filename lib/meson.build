@@ -139,6 +139,7 @@ sources = files(
   'scan/graph/mark.c',
   'scan/graph/pointers.c',
   'scan/graph/roots.c',
+  'scan/graph/visit.c',
   'scan/heap/blocks.c',
   'scan/heap/layout.c',
   'scan/heap/musl.c',

@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include "base/units.h"
+
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,12 +18,26 @@ void *must_exist(void *allocated)
     return allocated;
 }
 
+#define LARGE_TABLE (2 * HUGE_PAGE)
+#define MALLOC_OVERHEAD 64 /* at most */
+
+/* Linux aligns a mapping to a huge page only if its length is a multiple of one. At any other
+ * address, realloc would split all that the block has. */
+static size_t padded_size(size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(MAX(count, 1), MAX(size, 1), &bytes) || bytes > PTRDIFF_MAX)
+        return PTRDIFF_MAX;
+    return bytes < LARGE_TABLE ? bytes
+                               : align_up(bytes + MALLOC_OVERHEAD, HUGE_PAGE) - MALLOC_OVERHEAD;
+}
+
 /* A table with an entry for each of millions of blocks is read at random, and with small pages most
  * of that time goes to finding the page. Advice for only a part of the block's mapping would split
  * it, and realloc could no longer move it without a copy. */
 static void *prefer_huge_pages(void *block, size_t size)
 {
-    if (UNLIKELY(size >= (size_t)4 << 20)) {
+    if (UNLIKELY(size >= LARGE_TABLE)) {
         size_t lead = (uintptr_t)block % (size_t)getpagesize();
         madvise((char *)block - lead, lead + malloc_usable_size(block), MADV_HUGEPAGE);
     }
@@ -30,13 +46,14 @@ static void *prefer_huge_pages(void *block, size_t size)
 
 void *must_alloc(size_t count, size_t size)
 {
-    return prefer_huge_pages(must_exist(calloc(MAX(count, 1), MAX(size, 1))), count * size);
+    const size_t bytes = padded_size(count, size);
+    return prefer_huge_pages(must_exist(calloc(1, bytes)), bytes);
 }
 
 void *must_resize(void *old, size_t count, size_t size)
 {
-    return prefer_huge_pages(must_exist(reallocarray(old, MAX(count, 1), MAX(size, 1))),
-                             count * size);
+    const size_t bytes = padded_size(count, size);
+    return prefer_huge_pages(must_exist(realloc(old, bytes)), bytes);
 }
 
 char *must_strdup(const char *text)

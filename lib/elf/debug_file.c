@@ -12,7 +12,6 @@
 
 /* Only for a real file does libdw find split DWARF beside it, whose skeletons are small. */
 #define SMALLEST_WORTHWHILE (256 * KIB)
-#define HUGE_PAGE (2 * MIB)
 #define SHARE_OF_ROOM 16 /* that a file may take before it is needed */
 
 struct packed_section {

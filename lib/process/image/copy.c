@@ -10,7 +10,8 @@
 #define SAMPLE_RUNS 64
 #define SAMPLE_ROUNDS 3
 #define BUDGET_FOR_CORE (4 * MIB)
-#define RUNS_FOR_CORE 4
+/* Cores that read pages of one page table would wait for its lock. */
+#define RUNS_FOR_CORE (HUGE_PAGE / PART_SIZE)
 
 /* Pieces that follow each other without a gap, and become one part. */
 struct run {
@@ -26,7 +27,8 @@ struct copying {
     run_array runs;
     atomic_size_t next;
     bool takes_only_roots;
-    size_t stride; /* from one run that is taken to the next */
+    size_t stride; /* from the runs that one core takes to the next ones */
+    size_t width;  /* how many it takes */
     _Atomic uint64_t used, seen;
     atomic_int failure;
 };
@@ -141,23 +143,31 @@ static void copy_run(struct copying *copying, struct run *run, struct workspace 
     pack_if_changed(copying, &run->part, space);
 }
 
+static bool is_due(const struct copying *copying, const struct run *run)
+{
+    return !run->is_done && (!copying->takes_only_roots ||
+                             ranges_overlap(&copying->copy->filter->roots, run->part.start,
+                                            run->part.start + run->part.size));
+}
+
 static void copy_next_runs(void *context, size_t core)
 {
     (void)core;
     struct copying *copying = context;
     AUTO_FREE struct workspace *space =
         must_exist(aligned_alloc(_Alignof(struct workspace), sizeof *space));
-    for (size_t i; !copying->failure &&
-                   (i = atomic_fetch_add(&copying->next, copying->stride)) < copying->runs.count;) {
-        struct run *run = &copying->runs.items[i];
-        if (run->is_done || (copying->takes_only_roots &&
-                             !ranges_overlap(&copying->copy->filter->roots, run->part.start,
-                                             run->part.start + run->part.size)))
-            continue;
-        if (time_now() > copying->copy->deadline)
-            copying->failure = ETIME;
-        else
-            copy_run(copying, run, space);
+    for (size_t first;
+         (first = atomic_fetch_add(&copying->next, copying->stride)) < copying->runs.count;) {
+        for (size_t i = first; i < MIN(first + copying->width, copying->runs.count); i++) {
+            if (copying->failure)
+                return;
+            if (!is_due(copying, &copying->runs.items[i]))
+                continue;
+            if (time_now() > copying->copy->deadline)
+                copying->failure = ETIME;
+            else
+                copy_run(copying, &copying->runs.items[i], space);
+        }
     }
 }
 
@@ -186,7 +196,8 @@ static void take_known_parts(struct copying *copying, part_array *parts)
 
 static void begin_copying(struct copying *copying, const struct copy *copy, piece_array *pieces)
 {
-    *copying = (struct copying){copy, find_runs(pieces), .stride = 1};
+    *copying =
+        (struct copying){copy, find_runs(pieces), .stride = RUNS_FOR_CORE, .width = RUNS_FOR_CORE};
     if (copy->known_parts != KNOWN_PARTS_STAY)
         take_known_parts(copying, &copy->image->parts);
 }
@@ -238,6 +249,7 @@ struct copy_cost copy_estimate(const struct copy *copy, piece_array *pieces)
     /* The best of a few rounds, each on other pieces, since any one may be preempted. */
     double pace = 1;
     copying.stride = copying.runs.count / SAMPLE_RUNS;
+    copying.width = 1;
     for (size_t round = 0; round < SAMPLE_ROUNDS && !copying.failure; round++) {
         const uint64_t seen = copying.seen;
         const nanoseconds start = time_now();

@@ -118,8 +118,9 @@ void unpack_page(const struct image_part *part, uint64_t start, struct image_pag
     uint16_t count;
     memcpy(&count, in, sizeof count);
     in += sizeof count;
-    memset(page, 0, offsetof(struct image_page, kept));
-    memset(page->words, 0, sizeof page->words);
+    for (size_t i = 0; i < page->count; i++)
+        page->words[page->kept[i]] = 0;
+    memset(page->text, 0, sizeof page->text);
     page->start = start;
     page->count = count;
     for (unsigned masks = *in++; masks; masks &= masks - 1, in += sizeof *page->text)

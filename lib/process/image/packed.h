@@ -50,7 +50,9 @@ typedef ARRAY(struct image_part) part_array;
 
 struct image_page {
     uint64_t start;
-    uint64_t text[PAGE_MASKS]; /* the words that are all printable, kept or not */
+    /* The words that are all printable, kept or not. The last is 0, so that bits can be read from
+     * any on. */
+    uint64_t text[PAGE_MASKS + 1];
     size_t count;
     uint16_t kept[PAGE_WORDS]; /* which words; all others are zero */
     uint64_t words[PAGE_WORDS];

@@ -45,8 +45,10 @@ static bool fetch_page(const struct process_image *image, struct image_page *pag
     const struct image_region *region = image_region_at(image, page->start);
     if (!region || !ranges_hold(&region->extents, page->start))
         return region && region->rest == REST_ZEROS;
-    if (region->is_shared || !image_read_source(image, page->start, page->words, PAGE))
+    if (region->is_shared || !image_read_source(image, page->start, page->words, PAGE)) {
+        memset(page->words, 0, sizeof page->words);
         return false;
+    }
     for (size_t i = 0; i < PAGE_WORDS; i++) {
         page->kept[page->count] = (uint16_t)i;
         page->count += page->words[i] != 0;

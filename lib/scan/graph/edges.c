@@ -5,11 +5,11 @@
 #include "scan/graph/looks.h"
 #include "scan/graph/pointers.h"
 
-#define PARTS_FOR_JOB 16
+#define PARTS_FOR_JOB 12
 #define JOBS_FOR_CORE 8 /* in one round */
 #define WORTH_RELEASING (8 * MIB)
 #define NODE_BYTES (2 * sizeof(uint32_t) + sizeof(struct block_marks))
-#define ROOM_FOR_JOB (4 * MIB)
+#define ROOM_FOR_JOB (4 * MIB) /* enough if each of its words is a pointer */
 #define MAX_EDGES (UINT32_MAX / 2)
 
 /* All that lies between two addresses. */
@@ -31,7 +31,6 @@ struct linking {
     struct process_image *releasable; /* the image, if it is large */
     job_array jobs, finished;         /* of this round, and of the one before */
     struct look_set looks;
-    uint32_t blocks_done, roots_done; /* whose edges' starts are known */
 };
 
 /* The block or root that the pass is in, or comes to next. */
@@ -169,30 +168,27 @@ static void do_job(const struct linking *linking, struct job *job)
     finish_pointers(&pass.finder);
 }
 
-static void end_nodes_before(struct edge_list *list, uint32_t *done, uint32_t node, size_t edges)
+/* Until then, each node's end is where its own last edge is, or 0. */
+static void fill_starts(struct edge_list *list, uint32_t nodes)
 {
-    while (*done < node)
-        list->starts[++*done] = (uint32_t)edges;
+    for (uint32_t node = 1, start = 0; node <= nodes; node++)
+        list->starts[node] = start = MAX(start, list->starts[node]);
 }
 
-/* The last node so far may get more edges. */
-static void append_edges(struct edge_list *list, uint32_t *done, struct found_edges *found)
+static void append_edges(struct edge_list *list, struct found_edges *found)
 {
-    size_t edges = list->edges.count;
-    for (uint32_t i = 0; i < found->counts.count; i++) {
-        end_nodes_before(list, done, found->first_node + i, edges);
-        edges += found->counts.items[i];
-    }
+    for (size_t i = 0; i < found->nodes.count; i++)
+        list->starts[found->nodes.items[i] + 1] = (uint32_t)(list->edges.count + i + 1);
     ARRAY_APPEND(&list->edges, found->edges.items, found->edges.count);
     ARRAY_FREE(&found->edges);
-    ARRAY_FREE(&found->counts);
+    ARRAY_FREE(&found->nodes);
 }
 
 static void append_job(struct linking *linking, struct job *job)
 {
     struct heap_graph *graph = linking->graph;
-    append_edges(&graph->of_blocks, &linking->blocks_done, &job->of_blocks);
-    append_edges(&graph->of_roots, &linking->roots_done, &job->of_roots);
+    append_edges(&graph->of_blocks, &job->of_blocks);
+    append_edges(&graph->of_roots, &job->of_roots);
     AUTO_FREE uint32_t *ids = must_alloc(job->looks.list.count + 1, sizeof *ids);
     for (size_t i = 0; i < job->looks.list.count; i++)
         ids[i] = look_set_intern(&linking->looks, &job->looks.list.items[i]);
@@ -276,7 +272,7 @@ static void link_other_roots(struct linking *linking)
         finish_pointers(&finder);
         add_blocks_in_transit(graph, &found, place);
     }
-    append_edges(&graph->of_roots, &linking->roots_done, &found);
+    append_edges(&graph->of_roots, &found);
 }
 
 static void list_dead_stacks(struct heap_graph *graph)
@@ -313,9 +309,8 @@ bool find_edges(struct heap_graph *graph, struct process_image *image)
     const bool has_room = link_memory(&linking);
     if (has_room) {
         link_other_roots(&linking);
-        end_nodes_before(&graph->of_blocks, &linking.blocks_done, graph->count,
-                         graph->of_blocks.edges.count);
-        end_nodes_before(&graph->of_roots, &linking.roots_done, roots, graph->of_roots.edges.count);
+        fill_starts(&graph->of_blocks, graph->count);
+        fill_starts(&graph->of_roots, roots);
         ARRAY_APPEND(&graph->looks, linking.looks.list.items, linking.looks.list.count);
     }
     look_set_deinit(&linking.looks);

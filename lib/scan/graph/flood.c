@@ -3,6 +3,7 @@
 void flood_deinit(struct flood *flood)
 {
     ARRAY_FREE(&flood->pending);
+    ARRAY_FREE(&flood->at_hand);
     ARRAY_FREE(&flood->stack_words);
 }
 
@@ -31,14 +32,22 @@ void flood_along(struct flood *flood, const struct edge *edge)
         flood->graph->marks[edge->target].has_rivals = true;
 }
 
-static void visit_edge(void *flood, const struct edge *edge)
+static void flood_along_all(void *context, uint32_t block, struct edges edges)
 {
-    flood_along(flood, edge);
+    (void)block;
+    struct flood *flood = context;
+    for (; edges.next < edges.end; edges.next++) {
+        FETCH_LATER_TARGET(edges, flood->graph->marks);
+        flood_along(flood, edges.next);
+    }
 }
 
 FLATTEN void flood_finish(struct flood *flood)
 {
     const struct heap_graph *graph = flood->graph;
-    visit_pending(&graph->of_blocks, &flood->pending,
-                  (struct visitor){visit_edge, flood, graph->marks, sizeof *graph->marks});
+    while (flood->pending.count > 0) {
+        take_up_blocks(graph, &flood->pending, &flood->at_hand);
+        visit_blocks(&graph->of_blocks, &flood->at_hand,
+                     (struct visitor){flood_along_all, flood, graph->marks, sizeof *graph->marks});
+    }
 }

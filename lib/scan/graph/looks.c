@@ -68,7 +68,11 @@ range_array find_module_ranges(const struct process_image *image)
 static uint64_t if_in_module(struct looker *looker, uint64_t word)
 {
     const range_array *modules = looker->modules;
-    if (word == 0 || word % WORD_SIZE != 0 || (looker->gap.start <= word && word < looker->gap.end))
+    /* One branch for all three, since any one of them is hard to foresee. */
+    const unsigned reasons =
+        (unsigned)(word == 0) + (unsigned)(word % WORD_SIZE != 0) +
+        (unsigned)(word - looker->gap.start < looker->gap.end - looker->gap.start);
+    if (reasons > 0)
         return 0;
     const size_t before = ARRAY_COUNT_UP_TO(modules, start, word);
     const uint64_t end = before > 0 ? modules->items[before - 1].end : 0;
@@ -79,20 +83,30 @@ static uint64_t if_in_module(struct looker *looker, uint64_t word)
     return 0;
 }
 
-/* A bit for each word from the address on, up to the end of its mask. */
-static uint64_t text_from(struct word_reader *reader, uint64_t address)
+/* A block's first words, which may be on two pages. */
+struct beginning {
+    uint64_t words[2];
+    uint64_t text; /* a bit for each of the first TEXT_WINDOW, and perhaps more */
+};
+
+static uint64_t text_from(const struct image_page *page, size_t word)
 {
-    const size_t word = address % PAGE / WORD_SIZE;
-    return reader_page(reader, address)->text[word / MASK_WORDS] >> word % MASK_WORDS;
+    uint32_t bits = 0;
+    memcpy(&bits, (const unsigned char *)page->text + word / 8, sizeof bits);
+    return bits >> word % 8;
 }
 
-static uint64_t text_in(struct word_reader *reader, uint64_t start, unsigned words)
+static struct beginning read_beginning(struct word_reader *reader, uint64_t start)
 {
-    const unsigned in_first = MASK_WORDS - (unsigned)(start / WORD_SIZE % MASK_WORDS);
-    uint64_t text = text_from(reader, start);
-    if (in_first < words)
-        text |= text_from(reader, start + in_first * WORD_SIZE) << in_first;
-    return text & ((UINT64_C(1) << words) - 1);
+    const struct image_page *page = reader_page(reader, start);
+    const size_t word = start % PAGE / WORD_SIZE;
+    const size_t left = PAGE_WORDS - word;
+    if (left >= TEXT_WINDOW)
+        return (struct beginning){{page->words[word], page->words[word + 1]},
+                                  text_from(page, word)};
+    return (struct beginning){{page->words[word], read_word(reader, start + WORD_SIZE)},
+                              text_from(page, word) |
+                                  text_from(reader_page(reader, start + PAGE), 0) << left};
 }
 
 static unsigned count_words(struct scan_block block)
@@ -120,12 +134,12 @@ OUT_OF_LINE static uint32_t make_look(struct looker *looker, struct scan_block b
 
 FLATTEN uint32_t look_at_block(struct looker *looker, struct scan_block block, uint32_t shape)
 {
-    struct word_reader *reader = looker->reader;
     const unsigned words = shape ? 0 : count_words(block);
-    const uint64_t text = words > 0 ? text_in(reader, block.start, words) : 0;
-    const uint64_t first = words > 0 ? if_in_module(looker, read_word(reader, block.start)) : 0;
-    const uint64_t second =
-        words > 1 ? if_in_module(looker, read_word(reader, block.start + WORD_SIZE)) : 0;
+    const struct beginning own =
+        words > 0 ? read_beginning(looker->reader, block.start) : (struct beginning){0};
+    const uint64_t text = own.text & ((UINT64_C(1) << words) - 1);
+    const uint64_t first = if_in_module(looker, own.words[0]);
+    const uint64_t second = words > 1 ? if_in_module(looker, own.words[1]) : 0;
     if (first || second || block.size == 0 || block.size >= PAGE)
         return make_look(looker, block, text, first, second, shape);
     const uint32_t key = (uint32_t)(block.size << TEXT_WINDOW | text);

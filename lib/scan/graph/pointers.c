@@ -3,27 +3,26 @@
 #define ALIGNMENT_BITS 3 /* of an address, which a tag may take too */
 #define LONGEST_SHIFT 19
 
+static void push_edge(struct found_edges *found, uint32_t node, struct edge edge)
+{
+    ARRAY_PUSH(&found->edges, edge);
+    ARRAY_PUSH(&found->nodes, node);
+}
+
 /* The first edge of all says its high bits, since its node may have had edges elsewhere. */
 void add_edge(struct found_edges *found, struct pointer_place place, enum edge_kind kind,
               uint32_t target)
 {
-    if (found->counts.count == 0) {
-        found->first_node = place.node;
-        found->high_bits = UINT32_MAX;
-    } else if (place.node - found->first_node >= found->counts.count) {
-        found->high_bits = 0;
-    }
-    while (place.node - found->first_node >= found->counts.count)
-        ARRAY_PUSH(&found->counts, 0);
     const uint32_t high_bits = (uint32_t)(place.word >> EDGE_WORD_BITS);
-    if (UNLIKELY(high_bits != found->high_bits)) {
-        ARRAY_PUSH(&found->edges, (struct edge){high_bits, .kind = EDGE_FAR});
+    if (UNLIKELY(found->nodes.count == 0 || (high_bits | found->high_bits) != 0)) {
+        if (found->nodes.count == 0 ||
+            high_bits != (*ARRAY_LAST(&found->nodes) == place.node ? found->high_bits : 0))
+            push_edge(found, place.node, (struct edge){high_bits, .kind = EDGE_FAR});
         found->high_bits = high_bits;
-        ++*ARRAY_LAST(&found->counts);
     }
-    ARRAY_PUSH(&found->edges, (struct edge){target, place.word & ((1U << EDGE_WORD_BITS) - 1),
-                                            kind & 7, place.follows_text});
-    ++*ARRAY_LAST(&found->counts);
+    push_edge(found, place.node,
+              (struct edge){target, place.word & ((1U << EDGE_WORD_BITS) - 1), kind & 7,
+                            place.follows_text});
 }
 
 static void look_up(const struct heap_layout *layout, struct pointer_candidate *word)

@@ -9,9 +9,8 @@
 /* The edges that were found for some neighbouring nodes. All zeros is none. */
 struct found_edges {
     ARRAY(struct edge) edges;
-    uint32_t first_node;
-    ARRAY(uint32_t) counts; /* for that one and those after it */
-    uint32_t high_bits;     /* of the last edge's word */
+    ARRAY(uint32_t) nodes; /* one for each */
+    uint32_t high_bits;    /* of the last edge's word */
 };
 
 /* A word of a block or a root. */

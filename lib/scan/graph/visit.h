@@ -1,52 +1,73 @@
-/* Goes through the edges of blocks in any order, as fast as the memory allows: many misses of the
- * cache go side by side. */
+/* Goes through the edges of many blocks as fast as the memory allows: in the order of their
+ * addresses, and with many misses of the cache side by side. */
 #pragma once
 
 #include "scan/graph/graph.h"
 
-#define VISIT_BATCH 64
-#define VISIT_AHEAD 4 /* edges of each block, on average */
+#define VISIT_BATCH ((size_t)32)
+#define VISIT_FEW 8    /* edges of each block, whose targets are fetched with the batch */
+#define VISIT_AHEAD 32 /* edges, in a block that has more */
 
 typedef ARRAY(uint32_t) block_list;
 
 struct visitor {
-    /* It may add to the pending blocks. */
-    void (*visit)(void *context, const struct edge *edge);
+    /* For each block that has edges. It may add to the blocks that are found. */
+    void (*visit)(void *context, uint32_t block, struct edges edges);
     void *context;
-    const void *table; /* that it looks the target up in */
+    const void *table; /* that it looks the targets up in */
     size_t entry_size;
 };
 
-static ALWAYS_INLINE void fetch_target(const struct edge_list *list, struct visitor visitor,
-                                       const struct edge *edge)
+/* Moves the blocks that were found to `at_hand`, in place of those that are there. */
+void take_up_blocks(const struct heap_graph *graph, block_list *found, block_list *at_hand);
+
+static ALWAYS_INLINE void fetch_entry(struct visitor visitor, uint32_t block)
 {
-    __builtin_prefetch((const char *)visitor.table + edge->target * visitor.entry_size);
-    __builtin_prefetch(&list->starts[edge->target]);
+    __builtin_prefetch((const char *)visitor.table + block * visitor.entry_size);
 }
 
-/* Until none is pending. The visitor also gets the edges that lead to no block. */
-static ALWAYS_INLINE void visit_pending(const struct edge_list *list, block_list *pending,
+static ALWAYS_INLINE void fetch_targets(const struct edge_list *list, uint32_t block, bool is_alone,
                                         struct visitor visitor)
 {
-    const size_t ahead = VISIT_BATCH * VISIT_AHEAD;
-    struct edges batch[VISIT_BATCH];
-    while (pending->count > 0) {
-        const size_t count = MIN(pending->count, VISIT_BATCH);
-        const uint32_t *blocks = &pending->items[pending->count -= count];
-        for (size_t i = 0; i < count; i++) {
-            batch[i] = edges_of(list, blocks[i]);
-            __builtin_prefetch(batch[i].next);
-        }
-        for (size_t i = 0, fetched = 0; i < count; i++)
-            for (const struct edge *edge = batch[i].next; edge < batch[i].end && fetched < ahead;
-                 edge++, fetched++)
-                fetch_target(list, visitor, edge);
-        for (size_t i = 0; i < count; i++) {
-            for (const struct edge *edge = batch[i].next; edge < batch[i].end; edge++) {
-                if (batch[i].end - edge > VISIT_BATCH)
-                    fetch_target(list, visitor, edge + VISIT_BATCH);
-                visitor.visit(visitor.context, edge);
-            }
-        }
+    const struct edges edges = edges_of(list, block);
+    for (const struct edge *edge = edges.next; edge < MIN(edges.end, edges.next + VISIT_FEW);
+         edge++) {
+        fetch_entry(visitor, edge->target);
+        if (is_alone) /* in a list there is nothing else to do side by side */
+            __builtin_prefetch(&list->starts[edge->target]);
     }
 }
+
+/* A batch that begins before the first block is empty. */
+#define FOR_BATCH(i, blocks, first) \
+    for (size_t i = (first); i < MIN((blocks)->count, (first) + VISIT_BATCH); i++)
+
+/* Four batches are under way, each one miss of the cache behind the other. */
+static ALWAYS_INLINE void visit_blocks(const struct edge_list *list, const block_list *given,
+                                       struct visitor visitor)
+{
+    const block_list blocks = *given;
+    const uint32_t *starts = list->starts;
+    for (size_t first = 0; first < blocks.count + 3 * VISIT_BATCH; first += VISIT_BATCH) {
+        FOR_BATCH(i, &blocks, first)
+            __builtin_prefetch(&starts[blocks.items[i]]);
+        FOR_BATCH(i, &blocks, first - VISIT_BATCH) {
+            if (starts[blocks.items[i]] < starts[blocks.items[i] + 1]) {
+                __builtin_prefetch(&list->edges.items[starts[blocks.items[i]]]);
+                fetch_entry(visitor, blocks.items[i]);
+            }
+        }
+        FOR_BATCH(i, &blocks, first - 2 * VISIT_BATCH)
+            fetch_targets(list, blocks.items[i], blocks.count < VISIT_FEW, visitor);
+        FOR_BATCH(i, &blocks, first - 3 * VISIT_BATCH)
+            if (starts[blocks.items[i]] < starts[blocks.items[i] + 1])
+                visitor.visit(visitor.context, blocks.items[i], edges_of(list, blocks.items[i]));
+    }
+}
+
+/* For a visitor, at each edge. */
+#define FETCH_LATER_TARGET(edges, table)                                    \
+    do {                                                                    \
+        if ((edges).end - (edges).next > VISIT_AHEAD)                       \
+            __builtin_prefetch(&(table)[(edges).next[VISIT_AHEAD].target]); \
+    } while (0)

@@ -1,8 +1,5 @@
 #include "scan/owners/search.h"
 
-#define BATCH 32 /* of blocks, whose misses of the cache go side by side */
-#define FEW_EDGES 8
-#define LEAST_SORTED 4096
 #define DECISION_BITS 12
 
 struct pointer {
@@ -161,8 +158,9 @@ static uint64_t period_of(const struct claims *claims, const struct outline_edge
     return type->shape ? MAX(type->shape->size, 1) : 1;
 }
 
-static void follow_block(struct search *search, uint32_t block, struct edges edges)
+static void follow_block(void *context, uint32_t block, struct edges edges)
 {
+    struct search *search = context;
     const struct block_tag *tags = search->claims->graph->tags;
     const struct block_tag own = tags[block];
     const uint64_t period = period_of(search->claims, edge_of_block(search->claims, block));
@@ -170,8 +168,7 @@ static void follow_block(struct search *search, uint32_t block, struct edges edg
                             (uint64_t)search->is_for_holders << 33;
     unsigned next_stage = STAGE_COUNT;
     for (const struct edge *edge; (edge = edges_next(&edges));) {
-        if (edges.end - edge > BATCH)
-            __builtin_prefetch(&tags[edge[BATCH].target]);
+        FETCH_LATER_TARGET(edges, tags);
         const struct block_tag target = tags[edge->target];
         if (!is_of_interest(search, edge, target))
             continue;
@@ -230,70 +227,19 @@ static void follow_root(struct search *search, uint32_t index)
         ARRAY_PUSH(&search->waiting[next_stage].roots, index);
 }
 
-/* Many blocks are followed much faster in the order of their addresses. */
-static void sort_blocks(block_list *list, uint32_t total)
-{
-    const size_t masks = total / 64 + 1;
-    if (!list->items || list->count < MAX(LEAST_SORTED, masks / 4))
-        return;
-    AUTO_FREE uint64_t *bits = must_alloc(masks, sizeof *bits);
-    ARRAY_FOR_EACH(block, list)
-        bits[*block / 64] |= UINT64_C(1) << *block % 64;
-    uint32_t *block = list->items;
-    for (uint32_t i = 0; i < masks; i++)
-        for (uint64_t left = bits[i]; left; left &= left - 1)
-            *block++ = i * 64 + (uint32_t)__builtin_ctzll(left);
-}
-
-FLATTEN static void follow_batch(struct search *search, const uint32_t *blocks, size_t count)
+FLATTEN static void follow_all(struct search *search, const block_list *list)
 {
     const struct heap_graph *graph = search->claims->graph;
-    struct {
-        uint32_t block;
-        struct edges edges;
-    } batch[BATCH];
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct edges edges = edges_of(&graph->of_blocks, blocks[i]);
-        if (edges.next == edges.end)
-            continue;
-        __builtin_prefetch(edges.next);
-        __builtin_prefetch(&graph->tags[blocks[i]]);
-        batch[kept].block = blocks[i];
-        batch[kept++].edges = edges;
-    }
-    for (size_t i = 0; i < kept; i++) {
-        const struct edges edges = batch[i].edges;
-        for (const struct edge *edge = edges.next; edge < MIN(edges.end, edges.next + FEW_EDGES);
-             edge++) {
-            __builtin_prefetch(&graph->tags[edge->target]);
-            if (count < FEW_EDGES) /* in a list there is nothing else to do side by side */
-                __builtin_prefetch(&graph->of_blocks.starts[edge->target]);
-        }
-    }
-    for (size_t i = 0; i < kept; i++)
-        follow_block(search, batch[i].block, batch[i].edges);
-}
-
-static void take_up(const struct search *search, block_list *found, block_list *at_hand)
-{
-    const block_list done = *at_hand;
-    *at_hand = *found;
-    *found = (block_list){done.items, 0, done.capacity};
-    sort_blocks(at_hand, search->claims->graph->count);
-}
-
-static void follow_all(struct search *search, const block_list *list)
-{
-    for (size_t i = 0; i < list->count; i += BATCH)
-        follow_batch(search, &list->items[i], MIN(list->count - i, BATCH));
+    visit_blocks(&graph->of_blocks, list,
+                 (struct visitor){follow_block, search, graph->tags, sizeof *graph->tags});
 }
 
 static void finish_stage(struct search *search)
 {
     while (search->linked.count + search->further.count > 0) {
-        take_up(search, search->linked.count > 0 ? &search->linked : &search->further,
-                &search->at_hand);
+        take_up_blocks(search->claims->graph,
+                       search->linked.count > 0 ? &search->linked : &search->further,
+                       &search->at_hand);
         follow_all(search, &search->at_hand);
     }
 }
@@ -316,6 +262,6 @@ void search_from_roots(struct search *search)
 
 void search_from_block(struct search *search, uint32_t block)
 {
-    follow_batch(search, &block, 1);
+    follow_all(search, &(block_list){&block, 1, 1});
     finish_stage(search);
 }

@@ -11,7 +11,7 @@ struct sharing {
     uint32_t *holders; /* of the outline's edges */
     uint32_t holder;   /* whose blocks are being shared, and their bytes so far */
     uint64_t bytes;
-    block_list pending;
+    block_list pending, at_hand;
     struct number_set pairs; /* of a holder and a rival */
     ARRAY(struct share) shares;
 };
@@ -27,10 +27,15 @@ static void share_block(struct sharing *sharing, uint32_t block)
 }
 
 /* An edge to another holder's block is an entrance itself, and need not be followed. */
-static void share_target(void *sharing, const struct edge *edge)
+static void share_targets(void *context, uint32_t block, struct edges edges)
 {
-    if (is_plain_edge(edge))
-        share_block(sharing, edge->target);
+    (void)block;
+    struct sharing *sharing = context;
+    for (; edges.next < edges.end; edges.next++) {
+        FETCH_LATER_TARGET(edges, sharing->claims->graph->tags);
+        if (is_plain_edge(edges.next))
+            share_block(sharing, edges.next->target);
+    }
 }
 
 FLATTEN static void enter(struct sharing *sharing, const struct entrance *entrance)
@@ -39,8 +44,11 @@ FLATTEN static void enter(struct sharing *sharing, const struct entrance *entran
     sharing->holder = sharing->holders[graph->tags[entrance->block].id];
     sharing->bytes = 0;
     share_block(sharing, entrance->block);
-    visit_pending(&graph->of_blocks, &sharing->pending,
-                  (struct visitor){share_target, sharing, graph->tags, sizeof *graph->tags});
+    while (sharing->pending.count > 0) {
+        take_up_blocks(graph, &sharing->pending, &sharing->at_hand);
+        visit_blocks(&graph->of_blocks, &sharing->at_hand,
+                     (struct visitor){share_targets, sharing, graph->tags, sizeof *graph->tags});
+    }
     struct share *share = ARRAY_AT_GROWING(
         &sharing->shares,
         number_set_intern(&sharing->pairs, (uint64_t)sharing->holder << 32 | entrance->rival));
@@ -82,6 +90,7 @@ void measure_sharing(struct claims *claims, const entrance_array *entrances,
                 enter(&sharing, entrance);
     choose_rivals(&sharing, result);
     ARRAY_FREE(&sharing.pending);
+    ARRAY_FREE(&sharing.at_hand);
     number_set_deinit(&sharing.pairs);
     ARRAY_FREE(&sharing.shares);
 }
