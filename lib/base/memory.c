@@ -87,6 +87,16 @@ void must_append(char **text, const char *separator, const char *format, ...)
     *text = head && *head ? must_format("%s%s%s", head, separator, tail) : must_strdup(tail);
 }
 
+void *map_sparse_memory(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    return memory;
+}
+
 void return_free_memory(void)
 {
     malloc_trim(0);

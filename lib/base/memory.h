@@ -32,6 +32,10 @@ void *must_exist(void *allocated) NEVER_NULL;
 /* Appends to the string in `*text`, which may be NULL, after `separator` unless it is empty. */
 void must_append(char **text, const char *separator, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* Zeros of which only the written pages take memory, as calloc does not promise. NULL on failure;
+ * munmap frees them. */
+void *map_sparse_memory(size_t size);
+
 /* Gives the kernel back what has been freed, so that memory_room sees it. */
 void return_free_memory(void);
 

@@ -169,8 +169,7 @@ static uint64_t resident_pages(int32_t tid)
 bool proc_is_killed(int32_t pid)
 {
     AUTO_FREE char *status = proc_thread_status(pid);
-    return proc_find_signals(status, "ShdPnd") & UINT64_C(1) << (SIGKILL - 1) ||
-           !proc_has_memory(pid);
+    return proc_find_signals(status, "ShdPnd") & signal_bit(SIGKILL) || !proc_has_memory(pid);
 }
 
 bool proc_has_memory(int32_t pid)

@@ -95,7 +95,14 @@ typedef void proc_line_handler(void *context, const char *line);
 int proc_read_lines(int folder, const char *name, proc_line_handler *handle, void *context);
 /* Adds the entries of a folder such as "task" or "fd". */
 int proc_list_numbers(int folder, const char *name, pid_array *numbers);
-/* Like proc_find_number, for a set of signals, whose lowest bit is for signal 1. */
+/* Like proc_find_number, for a set of signals. */
 uint64_t proc_find_signals(const char *text, const char *key);
+
+/* In such a set. 0 is no signal. */
+static inline uint64_t signal_bit(int signal)
+{
+    return signal ? UINT64_C(1) << (signal - 1) : 0;
+}
+
 /* A line of maps, or one that begins an entry of smaps. `mapping` points into it. */
 bool proc_parse_mapping(const char *text, struct proc_mapping *mapping);

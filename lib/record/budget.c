@@ -88,7 +88,7 @@ struct buffer_shape budget_shape(const struct budget *budget, struct ring_needs 
 {
     const uint64_t size = budget->rings[lane];
     const bool fills_faster = lane == (needs.snapshot_size > 0 ? LANE_BULK : LANE_RELEASES);
-    const bool spills = !needs.chosen_size && spillers_can_preempt();
+    const bool spills = !needs.chosen_size && needs.may_spill;
     const uint64_t most_pinned = !spills ? size : fills_faster ? 16 * MIB : 8 * MIB;
     return (struct buffer_shape){size, MIN(size, most_pinned),
                                  lane == LANE_BULK && needs.snapshot_size > 0};

@@ -22,11 +22,12 @@ struct ring_needs {
     uint64_t snapshot_size; /* 0 without snapshots */
     uint64_t chosen_size;   /* of the ring for allocations, if the user chose it; else 0 */
     uint64_t cpus;
+    bool may_spill; /* it would not come too late */
 };
 
 /* Only a chosen size may exceed the allowance. Fails if not even the smallest rings fit. */
 struct error *budget_divide(uint64_t allowance, struct ring_needs needs, struct budget *budget)
     MUST_CHECK;
-/* All is pinned if the user chose the size, or if spilling could come too late. */
+/* All is pinned if the user chose the size, or if it may not spill. */
 struct buffer_shape budget_shape(const struct budget *budget, struct ring_needs needs,
                                  enum lane lane);

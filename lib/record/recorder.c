@@ -9,6 +9,7 @@
 #include "record/joining.h"
 #include "record/output/build_id_cache.h"
 #include "record/output/rss.h"
+#include "record/perf/spillers.h"
 #include "record/sampling/leftovers.h"
 #include "record/sampling/sampler.h"
 
@@ -40,7 +41,8 @@ static struct error *open_rings(struct recorder *recorder)
 {
     const struct recording_options *options = &recorder->recording->options;
     struct ring_needs needs = {options->call_graph == CALL_GRAPH_DWARF ? options->stack_size : 0,
-                               options->buffer_size, (uint64_t)get_nprocs()};
+                               options->buffer_size, (uint64_t)get_nprocs(),
+                               spillers_can_preempt()};
     struct budget budget;
     TRY(budget_divide(MIN(memory_allowance(), options->most_memory ?: UINT64_MAX), needs, &budget));
     /* One batch is being filled, and one more may be submitted to a backlog that is full. */

@@ -8,13 +8,9 @@
 #define THREAD_ID_LIMIT (UINT32_C(1) << 22)
 #define TABLE_SIZE (THREAD_ID_LIMIT * sizeof(int32_t))
 
-/* Only the pages in use take memory, which calloc does not promise. */
 void thread_table_init(struct thread_table *table)
 {
-    void *memory = mmap(NULL, TABLE_SIZE, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    table->process_of = must_exist(memory == MAP_FAILED ? NULL : memory);
-    madvise(memory, TABLE_SIZE, MADV_NOHUGEPAGE);
+    table->process_of = must_exist(map_sparse_memory(TABLE_SIZE));
 }
 
 void thread_table_deinit(struct thread_table *table)

@@ -9,12 +9,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* As in the sets of a status file. 0 is no signal. */
-static inline uint64_t signal_bit(int signal)
-{
-    return signal ? UINT64_C(1) << (signal - 1) : 0;
-}
-
 /* These go by the text of the thread's status file, and give 0 if there is no such signal. */
 int choose_trap_signal(const char *status);
 int choose_unblockable_signal(const char *status);

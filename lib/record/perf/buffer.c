@@ -27,11 +27,9 @@ bool buffer_map(struct buffer *buffer, int descriptor, struct buffer_shape shape
     buffer->control = memory;
     if (shape.size == shape.pinned)
         return true;
-    memory = mmap(NULL, shape.size, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
+    buffer->spill = map_sparse_memory(shape.size); /* most of a snapshot's room is never written */
+    if (!buffer->spill)
         return false;
-    buffer->spill = memory;
-    madvise(memory, shape.size, MADV_NOHUGEPAGE); /* most of a snapshot's room is never written */
     /* Only a mapping's first fault waits for the lock on the address space, which whoever sets a
      * uprobe on our libraries may hold. */
     buffer->spill[0] = 0;

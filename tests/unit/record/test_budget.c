@@ -25,7 +25,7 @@ TEST(all_fits_the_allowance_or_is_refused)
     for (int round = 0; round < 20000; round++) {
         uint64_t allowance = (1 + random_below(&seed, 1024)) << (10 + random_below(&seed, 11));
         struct ring_needs needs = {random_below(&seed, 2) * 8 * random_below(&seed, 8192), 0,
-                                   1 + random_below(&seed, 256)};
+                                   .cpus = 1 + random_below(&seed, 256)};
         struct budget budget;
         struct error *error = budget_divide(allowance, needs, &budget);
         refused += error != NULL;
@@ -41,11 +41,11 @@ TEST(no_machine_pins_a_gibibyte_unless_asked)
 {
     assert_true(memory_allowance() < 1024 * MIB);
     struct budget budget;
-    assert_null(budget_divide(960 * MIB, (struct ring_needs){32768, 0, 2}, &budget));
+    assert_null(budget_divide(960 * MIB, (struct ring_needs){32768, 0, .cpus = 2}, &budget));
     assert_int_equal(budget.rings[LANE_BULK], 256 * MIB);
-    assert_null(budget_divide(960 * MIB, (struct ring_needs){32768, 0, 64}, &budget));
+    assert_null(budget_divide(960 * MIB, (struct ring_needs){32768, 0, .cpus = 64}, &budget));
     assert_int_equal(budget.rings[LANE_BULK], 8 * MIB);
-    assert_null(budget_divide(MIB, (struct ring_needs){32768, 64 * MIB, 64}, &budget));
+    assert_null(budget_divide(MIB, (struct ring_needs){32768, 64 * MIB, .cpus = 64}, &budget));
     assert_int_equal(budget.rings[LANE_BULK], 64 * MIB);
 }
 
