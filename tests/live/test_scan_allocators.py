@@ -1,6 +1,7 @@
 """The walk of each allocator's heap, against the program's own books."""
 import gzip
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -112,6 +113,23 @@ def test_a_heap_that_has_outgrown_its_own_address(build, start, allocator):
                           build_on(build, allocator, "hunts/swollen.c", "-no-pie"), "held"))
     scan = Scan(*live(process))
     assert scan.report["warnings"] == [] and scan.holder("table")["blocks"] == 200000
+
+
+@on_each("tcmalloc")
+def test_a_variable_that_leads_to_a_span_is_not_taken_for_the_map(build, start, allocator):
+    """The map's root has one or two leaves among zeros. Their addresses are put before it too."""
+    process = ready(start(build_on(build, allocator, "hunts/swollen.c"), "held"))
+    maps = Path(f"/proc/{process.pid}/maps").read_text()
+    data, end = (int(address, 16) for address in re.search(
+        r"^(\w+)-\w+ rw-p .*tcmalloc.*\n\w+-(\w+) rw-p", maps, re.M).groups())
+    heap = int(re.search(r"^(\w+)-.*\[heap]", maps, re.M)[1], 16)
+    with open(f"/proc/{process.pid}/mem", "r+b", buffering=0) as memory:
+        words = memoryview(os.pread(memory.fileno(), end - data, data)).cast("Q")
+        leaves = [word for at, word in enumerate(words) if heap <= word < heap + 2**30
+                  and sum(map(bool, words[at - 512:at + 512])) <= 2]
+        os.pwrite(memory.fileno(), struct.pack(f"{len(leaves)}Q", *leaves), data)
+    scan = Scan(*live(process))
+    assert leaves and scan.report["warnings"] == [] and scan.holder("table")["blocks"] == 200000
 
 
 def stop(process):

@@ -129,7 +129,7 @@ static void add_spans(struct tcmalloc_walk *walk)
                        variables->page_map + (HIGHEST_ADDRESS >> shift) * WORD_SIZE) {
         const uint64_t leaf = read_word(&reader, at);
         const uint64_t first_page = (at - variables->page_map) / WORD_SIZE << variables->leaf_bits;
-        if (leaves_left > 0 && leaf % WORD_SIZE == 0 && image_region_at(image, leaf)) {
+        if (leaves_left > 0) {
             passed = add_spans_of_leaf(walk, leaf, first_page, passed);
             leaves_left--;
         }

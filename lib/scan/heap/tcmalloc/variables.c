@@ -64,6 +64,19 @@ static bool has_pages_of(const struct span *span, uint64_t size, unsigned shift)
                            : (span->page_count << shift) / size == span->used;
 }
 
+/* By chance, some other variable leads to a span in one process of a few hundred. */
+static bool has_only_leaves(const struct process_image *image, struct address_range root)
+{
+    struct word_reader reader = {.image = image};
+    FOR_EACH_KEPT_WORD(at, &reader, root.start, root.end) {
+        const uint64_t leaf = read_word(&reader, at);
+        const struct image_region *region = image_region_at(image, leaf);
+        if (leaf % WORD_SIZE != 0 || !region || !region->is_writable)
+            return false;
+    }
+    return true;
+}
+
 /* The root is where some word leads to this span by the span's own page. */
 static bool find_root(struct word_reader *reader, struct address_range range, uint64_t span,
                       uint64_t size, struct tcmalloc_variables *found)
@@ -78,9 +91,14 @@ static bool find_root(struct word_reader *reader, struct address_range range, ui
             continue;
         FOR_EACH_KEPT_WORD(at, reader, range.start, range.end) {
             const uint64_t entry = read_word(reader, at) + page % (1U << bits) * WORD_SIZE;
-            if (!image_region_at(reader->image, entry) || read_word(&leaves, entry) != span)
+            const uint64_t start = at - (page >> bits) * WORD_SIZE;
+            const struct address_range root = {
+                start, start + (WORD_SIZE << (ADDRESS_BITS - shift - bits))};
+            if (root.start < range.start || root.end > range.end ||
+                !image_region_at(reader->image, entry) || read_word(&leaves, entry) != span ||
+                !has_only_leaves(reader->image, root))
                 continue;
-            found->page_map = at - (page >> bits) * WORD_SIZE;
+            found->page_map = root.start;
             found->page_shift = shift;
             found->leaf_bits = bits;
             return true;
