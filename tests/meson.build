@@ -20,6 +20,7 @@ foreach name : only_here + [
   'gate/remote/seccomp',
   'heap/ledger',
   'heap/ranges',
+  'monitor/history',
   'plan/placement',
   'probeset/meaning',
   'process/image/filter',

@@ -86,15 +86,20 @@ def check_diff(trace, function):
     json.loads(printed("diff", "other.txt", trace, "--format", "json"))
 
 
+def check_page(trace, function):
+    page = printed("analyze", trace, "--format", "html")
+    assert "onerror=alert(1)" in function and "onerror=alert(1)" in page
+    assert "<img" not in page and "<!--" not in page
+    return page
+
+
 CHECKS = [check_text, check_json, check_columns, check_folded, check_pprof, check_follow,
-          check_diff]
+          check_diff, check_page]
 
 
 def check_html(browser, trace, function):
     """A script that ran would leave an alert open, which fails every later call."""
-    page = printed("analyze", trace, "--format", "html")
-    assert "<img" not in page and "<!--" not in page
-    Path("report.html").write_text(page)
+    Path("report.html").write_text(check_page(trace, function))
     browser.open(Path("report.html").resolve())
     show(browser, "all")
     assert function in browser.texts("#frames button")
