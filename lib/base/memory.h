@@ -6,6 +6,7 @@
 #include <stdarg.h>
 
 #define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
+#define HUGE_PAGE ((size_t)2 << 20)
 
 /* Zeroed. */
 void *must_alloc(size_t count, size_t size) NEVER_NULL;

@@ -14,7 +14,6 @@ typedef uint64_t nanoseconds;
 #define DAY (24 * HOUR)
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
-#define HUGE_PAGE (2 * MIB)
 
 static inline double to_seconds(nanoseconds time)
 {

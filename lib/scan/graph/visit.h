@@ -39,8 +39,10 @@ static ALWAYS_INLINE void fetch_targets(const struct edge_list *list, uint32_t b
 }
 
 /* A batch that begins before the first block is empty. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `i` is a name being declared. */
 #define FOR_BATCH(i, blocks, first) \
     for (size_t i = (first); i < MIN((blocks)->count, (first) + VISIT_BATCH); i++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Four batches are under way, each one miss of the cache behind the other. */
 static ALWAYS_INLINE void visit_blocks(const struct edge_list *list, const block_list *given,
