@@ -270,6 +270,31 @@ static double gain_at_ends(const struct level *levels, size_t count)
                            fabs(levels[count - 1].bytes - levels[count - 2].bytes);
 }
 
+static bool files_are_level(const struct reading *readings, size_t count)
+{
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    for (size_t i = 0; i < count; i++) {
+        least = MIN(least, readings[i].bytes[MEMORY_FILES]);
+        most = MAX(most, readings[i].bytes[MEMORY_FILES]);
+    }
+    return most - least < STRAY_FILE_BYTES;
+}
+
+/* There is a reading for each level. The rate is still that of all memory. */
+static struct memory_trend trend_without_files(const struct level *levels,
+                                               const struct reading *readings, size_t count)
+{
+    AUTO_FREE struct level *rest = must_alloc(count, sizeof *rest);
+    for (size_t i = 0; i < count; i++)
+        rest[i] = (struct level){levels[i].time,
+                                 levels[i].bytes - (double)readings[i].bytes[MEMORY_FILES]};
+    struct memory_trend trend = trend_of(rest, count);
+    if (trend.direction != DIRECTION_UNKNOWN && !trend.swings)
+        trend.per_second = slope_between(levels[0], levels[count - 1]);
+    return trend;
+}
+
 static void follow_counters(struct account *account, const struct account_sources *sources)
 {
     const struct readings *readings = sources->readings;
@@ -284,8 +309,14 @@ static void follow_counters(struct account *account, const struct account_source
     const nanoseconds span = ARRAY_LAST(&levels)->time - start;
     const size_t first =
         sources->omits_start ? ARRAY_COUNT_UP_TO(&levels, time, start + span / 2) - 1 : 0;
+    const size_t count = levels.count - first;
+    account->files_are_level =
+        readings->list.count > 0 && files_are_level(readings->list.items + first, count);
     if ((double)span >= COVERED_SHARE * (double)account->span)
-        account->trend = trend_of(levels.items + first, levels.count - first);
+        account->trend =
+            account->files_are_level
+                ? trend_without_files(levels.items + first, readings->list.items + first, count)
+                : trend_of(levels.items + first, count);
     if (readings->list.count > 0)
         add_readings(account, &readings->list.items[first], ARRAY_LAST(&readings->list));
     else if (account->change->latest.parts.count == 0)
@@ -293,10 +324,9 @@ static void follow_counters(struct account *account, const struct account_source
 
     /* The scans are the more exact, unless they missed something. */
     const struct memory_trend *trend = &account->trend;
-    const double tolerance =
-        fmax(MINOR_SHARE * fabs(trend->per_second),
-             (STRAY_BYTES + gain_at_ends(levels.items + first, levels.count - first)) /
-                 to_seconds(MAX(trend->span, 1)));
+    const double tolerance = fmax(MINOR_SHARE * fabs(trend->per_second),
+                                  (STRAY_BYTES + gain_at_ends(levels.items + first, count)) /
+                                      to_seconds(MAX(trend->span, 1)));
     if (trend->direction != DIRECTION_UNKNOWN &&
         (trend->swings || !(fabs(trend->per_second - account->rate) <= tolerance)))
         account->rate = trend->per_second;

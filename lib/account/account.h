@@ -74,6 +74,7 @@ struct account {
     nanoseconds span;     /* that the rates are of */
     double copyable;      /* what forks still share with their parent */
     bool has_more_processes, has_more_addresses;
+    bool files_are_level; /* nearly: they count for the rate, but not for the direction */
 
     /* Until it is closed: */
     const struct scan_change *change;

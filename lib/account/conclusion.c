@@ -23,18 +23,19 @@ struct facts {
 
 static struct facts find_facts(const struct account *account)
 {
-    struct facts facts = {.rows[LEAD_FASTEST] = account->rows.items};
+    struct facts facts = {0};
     const struct account_row **rows = facts.rows;
     double other_blocks = 0;
     ARRAY_FOR_EACH(row, &account->rows) {
         if (!rows[LEAD_LARGEST] || row->bytes > rows[LEAD_LARGEST]->bytes)
             rows[LEAD_LARGEST] = row;
+        if (!rows[LEAD_FASTEST] && (row->kind != ROW_FILES || !account->files_are_level))
+            rows[LEAD_FASTEST] = row;
         rows[LEAD_PILING] = rows[LEAD_PILING] ?: row->piles_up ? row : NULL;
         rows[LEAD_SUSPECT] = rows[LEAD_SUSPECT] ?: row->is_suspect ? row : NULL;
         facts.piling_rate += row->piles_up ? row->rate : 0;
         other_blocks += !row->piles_up && row->gained_bytes > 0 ? fmax(row->rate, 0) : 0;
     }
-    rows[LEAD_FASTEST] = rows[LEAD_LARGEST] ? rows[LEAD_FASTEST] : NULL;
     const double rest = (account->rate - facts.piling_rate) * to_seconds(account->span);
     facts.growth = facts.piling_rate +
                    (rest >= STRAY_BYTES ? account->rate - facts.piling_rate : other_blocks);

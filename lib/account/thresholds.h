@@ -8,6 +8,7 @@
 #define SHORT_ACTIVITY       (500 * MILLISECOND) /* in less, start-up looks like a leak */
 #define STRAY_BYTES          (128 * KIB) /* a quiet process touches so many new pages */
 #define STEP_BYTES           MIB  /* and a busy one moves by this much, without any trend */
+#define STRAY_FILE_BYTES     MIB  /* the kernel drops code when it likes, and maps it again */
 #define SWING_SHARE          0.12 /* of the gain: with deeper falls, two moments mislead */
 #define STEADY_SHARE         0.15 /* of the rise: if one half has less, the other was a step */
 #define LEVELLED_SHARE       0.4  /* of the time: a shorter rest may lie between two steps */

@@ -97,6 +97,18 @@ TEST(pages_of_files_lead_to_no_limit)
     assert_true(isnan(found.seconds_to_limit));
 }
 
+TEST(code_that_is_mapped_again_is_no_growth)
+{
+    CLEANUP(conclusion_deinit)
+    struct conclusion alone = conclude((struct story){10, .rates[MEMORY_FILES] = 64 * KIB});
+    assert_int_equal(alone.state, STATE_STEADY);
+    assert_int_equal(lround(alone.account.bytes), 100 * MIB + 640 * KIB);
+    CLEANUP(conclusion_deinit)
+    struct conclusion beside = conclude((struct story){10, .rates = {32 * KIB, 0, 64 * KIB}});
+    assert_int_equal(beside.row->kind, ROW_UNEXPLAINED);
+    assert_int_equal(lround(beside.account.rate), 96 * KIB);
+}
+
 TEST(the_rows_add_up_and_the_fastest_leads)
 {
     uint64_t seed = 1;
@@ -161,6 +173,7 @@ int main(void)
         cmocka_unit_test(the_time_left_is_the_room_at_the_end_over_the_rate),
         cmocka_unit_test(the_limit_is_the_one_that_is_reached_first),
         cmocka_unit_test(pages_of_files_lead_to_no_limit),
+        cmocka_unit_test(code_that_is_mapped_again_is_no_growth),
         cmocka_unit_test(the_rows_add_up_and_the_fastest_leads),
         cmocka_unit_test(what_grows_after_the_last_scan_is_not_missed_by_the_scans),
     };
