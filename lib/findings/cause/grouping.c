@@ -151,6 +151,12 @@ static uint64_t bytes_to_look_into(const struct finding *finding)
                : reach->lost.bytes + reach->older_lost.bytes;
 }
 
+/* With the free memory that its blocks keep from being returned. */
+static uint64_t bytes_kept(const struct finding *finding)
+{
+    return finding->held.bytes - finding->ended.bytes + (uint64_t)finding->reach.pinned;
+}
+
 static int compare_findings(const void *left, const void *right)
 {
     const struct finding *a = left;
@@ -162,7 +168,7 @@ static int compare_findings(const void *left, const void *right)
                ?: (a_leaks ? COMPARE(b->bytes_per_second, a->bytes_per_second) : 0)
                ?: COMPARE(bytes_to_look_into(b), bytes_to_look_into(a))
                ?: COMPARE(b->is_suspect, a->is_suspect)
-               ?: COMPARE(b->held.bytes - b->ended.bytes, a->held.bytes - a->ended.bytes)
+               ?: COMPARE(bytes_kept(b), bytes_kept(a))
                ?: COMPARE(b->held.bytes, a->held.bytes)
                ?: COMPARE(a->members[0]->member, b->members[0]->member);
 }
