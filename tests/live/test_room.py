@@ -59,6 +59,19 @@ def test_nothing_is_killed(cgroup, target, command, is_inside):
         process.wait()
 
 
+@pytest.mark.long
+def test_the_closing_scan_keeps_to_its_budget(cgroup, target):
+    """Its table of blocks fits once in each of these, but not twice."""
+    for room in range(56, 80, 2):
+        cgroup.set_limit(4096 * MIB)
+        process = target(100)
+        cgroup.leave_room(room * MIB)
+        done = run(cgroup.wrapper, "hunt", "--keep-tracing", "--duration=100ms", "-p", process.pid)
+        assert done.returncode == 0, (room, done.stderr)
+        process.kill()
+        process.wait()
+
+
 def test_reading_a_trace_kills_nothing(cgroup, target):
     process = target(1)
     for room in ROOMS:

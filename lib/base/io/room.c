@@ -16,6 +16,7 @@
 #define LARGEST_RESERVE (32 * MIB)
 #define SHARE_FOR_RESERVE 8
 #define ROOM_FOR_REPORT (4 * MIB)
+#define LARGEST_COPIED (1 << 20)
 #define SHORTEST_NAP (MILLISECOND / 2)
 #define OOM_SCORE "/proc/self/oom_score_adj"
 
@@ -87,8 +88,17 @@ static void set_score(const char *score)
     write_fully(descriptor, score, strlen(score));
 }
 
+/* Every budget counts on a large table growing without a copy, as only a mapping of its own does.
+ * Left to itself, glibc would put those of up to 32 MiB in its heap once it has freed one. */
+static void map_large_blocks(void)
+{
+    mallopt(M_MMAP_THRESHOLD, LARGEST_COPIED);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_COPIED);
+}
+
 void guard_memory(void)
 {
+    map_large_blocks();
     usual_score = read_kernel_file(OOM_SCORE);
     set_score("1000");
     const uint64_t share = memory_room() / SHARE_FOR_RESERVE;

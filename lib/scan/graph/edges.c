@@ -187,6 +187,8 @@ static void append_edges(struct edge_list *list, struct found_edges *found)
 static void append_job(struct linking *linking, struct job *job)
 {
     struct heap_graph *graph = linking->graph;
+    memset(&graph->of_blocks.starts[job->first_block + 1], 0,
+           job->look_ids.count * sizeof *graph->of_blocks.starts);
     append_edges(&graph->of_blocks, &job->of_blocks);
     append_edges(&graph->of_roots, &job->of_roots);
     AUTO_FREE uint32_t *ids = must_alloc(job->looks.list.count + 1, sizeof *ids);
@@ -293,16 +295,19 @@ static void list_dead_stacks(struct heap_graph *graph)
 bool find_edges(struct heap_graph *graph, struct process_image *image)
 {
     const uint32_t roots = (uint32_t)graph->roots.count;
-    if (graph->count * NODE_BYTES > saturating_add(memory_room(), image_releasable_bytes(image)))
+    const uint64_t releasable = image_releasable_bytes(image);
+    const bool releases = releasable > WORTH_RELEASING;
+    if (graph->count * NODE_BYTES > saturating_add(memory_room(), releases ? releasable : 0))
         return false;
-    graph->tags = must_alloc(graph->count, sizeof *graph->tags);
-    graph->of_blocks.starts = must_alloc(graph->count + 1, sizeof *graph->of_blocks.starts);
+    /* Each job clears its own part. calloc might touch all before any of the image is released. */
+    graph->tags = must_resize(NULL, graph->count, sizeof *graph->tags);
+    graph->of_blocks.starts = must_resize(NULL, graph->count + 1, sizeof *graph->of_blocks.starts);
+    graph->of_blocks.starts[0] = 0;
     graph->of_roots.starts = must_alloc(roots + 1, sizeof *graph->of_roots.starts);
     list_dead_stacks(graph);
 
     struct linking linking = {graph, find_module_ranges(image),
-                              .releasable =
-                                  image_releasable_bytes(image) > WORTH_RELEASING ? image : NULL};
+                              .releasable = releases ? image : NULL};
     while (linking.memory_roots < roots &&
            graph->roots.items[linking.memory_roots].kind != ROOT_REGISTERS)
         linking.memory_roots++;
