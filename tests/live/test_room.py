@@ -60,8 +60,8 @@ def test_nothing_is_killed(cgroup, target, command, is_inside):
 
 
 @pytest.mark.long
-def test_the_closing_scan_keeps_to_its_budget(cgroup, target):
-    """Its table of blocks fits once in each of these, but not twice."""
+def test_both_scans_of_a_hunt_keep_to_their_budget(cgroup, target):
+    """In these the graph nearly fits, and the table of blocks does not fit twice."""
     for room in range(56, 80, 2):
         cgroup.set_limit(4096 * MIB)
         process = target(100)

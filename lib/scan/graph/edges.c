@@ -9,7 +9,8 @@
 #define JOBS_FOR_CORE 8 /* in one round */
 #define WORTH_RELEASING (8 * MIB)
 #define NODE_BYTES (2 * sizeof(uint32_t) + sizeof(struct block_marks))
-#define ROOM_FOR_JOB (4 * MIB) /* enough if each of its words is a pointer */
+#define ROOM_FOR_JOB (4 * MIB)         /* enough if each of its words is a pointer */
+#define ROOM_FOR_PAGES (3 * HUGE_PAGE) /* the tags, starts and edges may each begin one */
 #define MAX_EDGES (UINT32_MAX / 2)
 
 /* All that lies between two addresses. */
@@ -227,7 +228,19 @@ static void work_on_round(void *context, size_t index)
                             ARRAY_LAST(&linking->finished)->range.end);
 }
 
-/* After a round without jobs, all are put away. */
+/* Those of the round before take as much again as they are put away. */
+static size_t count_affordable_jobs(const struct linking *linking)
+{
+    const struct heap_graph *graph = linking->graph;
+    if (MAX(graph->of_blocks.edges.count, graph->of_roots.edges.count) > MAX_EDGES)
+        return 0;
+    const uint64_t room = memory_room();
+    const size_t shares =
+        (room - MIN(room, MIN(ROOM_FOR_PAGES, graph->count * NODE_BYTES))) / ROOM_FOR_JOB;
+    return MIN(usable_cores() * JOBS_FOR_CORE, shares - MIN(shares, linking->finished.count));
+}
+
+/* It ends with a round that has nothing to do or to put away. */
 static bool link_memory(struct linking *linking)
 {
     const struct heap_graph *graph = linking->graph;
@@ -237,14 +250,11 @@ static bool link_memory(struct linking *linking)
         const job_array spent = linking->finished;
         linking->finished = linking->jobs;
         linking->jobs = (job_array){spent.items, 0, spent.capacity};
-        const bool are_too_many =
-            MAX(graph->of_blocks.edges.count, graph->of_roots.edges.count) > MAX_EDGES;
-        const size_t most =
-            are_too_many ? 0 : MIN(usable_cores() * JOBS_FOR_CORE, memory_room() / ROOM_FOR_JOB);
+        const size_t most = count_affordable_jobs(linking);
         while (linking->jobs.count < most && next < total)
             ARRAY_PUSH(&linking->jobs, nth_job(&graph->image->parts, next++));
         run_in_parallel(linking->jobs.count + 1, work_on_round, linking);
-    } while (linking->jobs.count > 0);
+    } while (linking->jobs.count + linking->finished.count > 0);
     ARRAY_FREE(&linking->jobs);
     ARRAY_FREE(&linking->finished);
     return next == total;
