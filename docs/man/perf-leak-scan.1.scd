@@ -49,7 +49,7 @@ and what would return it.
 	*pause* holds the process while it is read, and is exact. *none* reads it as
 	it runs, gives estimates, and calls nothing lost. *auto*, the default, pauses
 	if that fits *--max-pause* and the memory that is left, and is else *none*.
-	*fork* is exact with a tenth of the pause, but runs system calls in the
+	*fork* is exact with a far shorter pause, but runs system calls in the
 	process, and each page that it writes meanwhile is copied.
 
 *--max-pause* _TIME_
