@@ -19,6 +19,7 @@
     4 /* gathering the findings takes one part in so many of the time, at most \
        */
 #define COSTLY_TRACE (1500 * MILLISECOND)
+#define LEAST_UNTRACED_TIME SECOND /* to see the target at its own pace */
 #define BRIEF_COST 1.0 /* in seconds of CPU */
 #define BRIEF_MEMORY (96 * MIB)
 #define STILL_AT_WORK_SHARE 0.5 /* of its pace while traced */
@@ -89,7 +90,8 @@ static struct cost_reading read_scanned_processes(const struct hunt_scans *scans
 static void lean_on_scans(struct hunt *hunt)
 {
     struct cost_reading before = read_scanned_processes(&hunt->scans);
-    wait_and_scan(hunt, hunt->options.duration ?: USUAL_HUNT);
+    const nanoseconds earliest = clock_now() - hunt->scans.start + LEAST_UNTRACED_TIME;
+    wait_and_scan(hunt, MAX(hunt->options.duration ?: USUAL_HUNT, earliest));
     struct cost_reading after = read_scanned_processes(&hunt->scans);
     const struct cost since = cost_between(&before, &after);
     if (since.own_cpus * since.crowding >= STILL_AT_WORK_SHARE * hunt->own_cpus)
@@ -105,9 +107,8 @@ static bool needs_later_scans(const struct hunt *hunt)
     if (!hunt->cost.cut_tracing_short || hunt->options.is_brief ||
         is_readable_now(hunt->interruption))
         return false;
-    return hunt->options.duration
-               ? clock_now() - hunt->scans.start < hunt->options.duration
-               : hunt->options.suppressions || hunt->recording.scan.lost_blocks < FEW_SURVIVORS;
+    return hunt->options.duration || hunt->options.suppressions ||
+           hunt->recording.scan.lost_blocks < FEW_SURVIVORS;
 }
 
 static void add_own_scans(struct recording *recording, byte_array *encoded)

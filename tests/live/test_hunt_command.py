@@ -129,6 +129,16 @@ def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, k
     assert cause(report)[0] == ("leak" if kind == "list" else "steady")
 
 
+@pytest.mark.long
+@pytest.mark.alone
+def test_it_is_seen_at_its_own_pace_although_the_duration_is_over(build, start):
+    target = ready(start(*FIRST_IN_LINE, build("hunts/busy_cache.c", "-O1"), "list"))
+    report = hunt("--pid", target.pid, "--duration=1.9s", "--max-pause=1m")
+    assert report["scan"]["growth"]["interval"] > report["window"]["to"] + 1
+    assert any("leaned on the scans" in note for note in report["notes"])
+    assert cause(report) == ("leak", "held", "kept")
+
+
 @pytest.mark.parametrize("option", ["--keep-tracing", "--force"])
 @pytest.mark.long
 def test_a_busy_target_is_traced_to_the_end_if_asked(build, start, option):
@@ -229,7 +239,10 @@ def test_a_first_scan_that_fails_acquits_nobody(settled, start, lets_go, way):
     wait_until(lambda: installed_probes() == [])
     assert "is steady" not in answer
     assert (") leaks " in answer) == lets_go
-    assert ("not all of it was seen" in answer) != lets_go
+    # A scan of the running process finds what is lost so far, unless the queue moves as it reads.
+    suspicion = re.search(r"may leak ([\d.]+) KiB/s: it loses", answer)
+    assert ("not all of it was seen" in answer or bool(suspicion)) != lets_go
+    assert not suspicion or (way == "auto" and float(suspicion[1]) == approx(95, rel=0.25))
     assert ("was not scanned: at the start" in answer) == (way == "pause")
 
 
