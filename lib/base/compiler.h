@@ -32,3 +32,13 @@
 
 /* -1, 0 or 1, for qsort. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline uint64_t align_down(uint64_t address, uint64_t alignment)
+{
+    return address & ~(alignment - 1);
+}
+
+static inline uint64_t align_up(uint64_t address, uint64_t alignment)
+{
+    return align_down(address + alignment - 1, alignment);
+}

@@ -26,9 +26,8 @@ static size_t padded_size(size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(MAX(count, 1), MAX(size, 1), &bytes) || bytes > PTRDIFF_MAX)
         return PTRDIFF_MAX;
-    return bytes < LARGE_TABLE
-               ? bytes
-               : ((bytes + MALLOC_OVERHEAD - 1) | (HUGE_PAGE - 1)) + 1 - MALLOC_OVERHEAD;
+    return bytes < LARGE_TABLE ? bytes
+                               : align_up(bytes + MALLOC_OVERHEAD, HUGE_PAGE) - MALLOC_OVERHEAD;
 }
 
 /* A table with an entry for each of millions of blocks is read at random, and with small pages most

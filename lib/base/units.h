@@ -20,16 +20,6 @@ static inline double to_seconds(nanoseconds time)
     return (double)time / (double)SECOND;
 }
 
-static inline uint64_t align_down(uint64_t address, uint64_t alignment)
-{
-    return address & ~(alignment - 1);
-}
-
-static inline uint64_t align_up(uint64_t address, uint64_t alignment)
-{
-    return align_down(address + alignment - 1, alignment);
-}
-
 /* Sizes come from the trace, so their sums must not wrap round to something plausible. */
 static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 {

@@ -2,15 +2,14 @@
 
 void flood_deinit(struct flood *flood)
 {
-    ARRAY_FREE(&flood->pending);
-    ARRAY_FREE(&flood->at_hand);
+    visits_deinit(&flood->visits);
     ARRAY_FREE(&flood->stack_words);
 }
 
 void flood_from_block(struct flood *flood, uint32_t block)
 {
     flood->graph->marks[block].state = flood->state & 7;
-    ARRAY_PUSH(&flood->pending, block);
+    ARRAY_PUSH(&flood->visits.pending, block);
     if (flood->measures) {
         const uint64_t size = look_of(flood->graph, block)->size;
         flood->blocks++;
@@ -45,9 +44,6 @@ static void flood_along_all(void *context, uint32_t block, struct edges edges)
 FLATTEN void flood_finish(struct flood *flood)
 {
     const struct heap_graph *graph = flood->graph;
-    while (flood->pending.count > 0) {
-        take_up_blocks(graph, &flood->pending, &flood->at_hand);
-        visit_blocks(&graph->of_blocks, &flood->at_hand,
-                     (struct visitor){flood_along_all, flood, graph->marks, sizeof *graph->marks});
-    }
+    visit_all(graph, &flood->visits,
+              (struct visitor){flood_along_all, flood, graph->marks, sizeof *graph->marks});
 }

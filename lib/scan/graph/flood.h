@@ -11,7 +11,7 @@ struct flood {
     bool measures;
     uint64_t blocks, bytes, largest; /* of those that it has come to, if it measures */
 
-    block_list pending, at_hand;
+    struct visits visits;
     ARRAY(uint32_t) stack_words; /* the targets of the EDGE_TO_STACK that it has met */
 };
 

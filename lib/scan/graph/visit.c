@@ -23,3 +23,9 @@ void take_up_blocks(const struct heap_graph *graph, block_list *found, block_lis
     *found = (block_list){done.items, 0, done.capacity};
     sort_blocks(at_hand, graph->count);
 }
+
+void visits_deinit(struct visits *visits)
+{
+    ARRAY_FREE(&visits->pending);
+    ARRAY_FREE(&visits->at_hand);
+}

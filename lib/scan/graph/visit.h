@@ -67,6 +67,22 @@ static ALWAYS_INLINE void visit_blocks(const struct edge_list *list, const block
     }
 }
 
+/* The blocks that are still to be visited, to which the visitor adds. */
+struct visits {
+    block_list pending, at_hand;
+};
+
+void visits_deinit(struct visits *visits);
+
+static ALWAYS_INLINE void visit_all(const struct heap_graph *graph, struct visits *visits,
+                                    struct visitor visitor)
+{
+    while (visits->pending.count > 0) {
+        take_up_blocks(graph, &visits->pending, &visits->at_hand);
+        visit_blocks(&graph->of_blocks, &visits->at_hand, visitor);
+    }
+}
+
 /* For a visitor, at each edge. */
 #define FETCH_LATER_TARGET(edges, table)                                    \
     do {                                                                    \

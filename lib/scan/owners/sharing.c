@@ -11,7 +11,7 @@ struct sharing {
     uint32_t *holders; /* of the outline's edges */
     uint32_t holder;   /* whose blocks are being shared, and their bytes so far */
     uint64_t bytes;
-    block_list pending, at_hand;
+    struct visits visits;
     struct number_set pairs; /* of a holder and a rival */
     ARRAY(struct share) shares;
 };
@@ -23,7 +23,7 @@ static void share_block(struct sharing *sharing, uint32_t block)
         return;
     tag->is_shared = true;
     sharing->bytes += sharing->claims->outline->edges.items[tag->id].size;
-    ARRAY_PUSH(&sharing->pending, block);
+    ARRAY_PUSH(&sharing->visits.pending, block);
 }
 
 /* An edge to another holder's block is an entrance itself, and need not be followed. */
@@ -44,11 +44,8 @@ FLATTEN static void enter(struct sharing *sharing, const struct entrance *entran
     sharing->holder = sharing->holders[graph->tags[entrance->block].id];
     sharing->bytes = 0;
     share_block(sharing, entrance->block);
-    while (sharing->pending.count > 0) {
-        take_up_blocks(graph, &sharing->pending, &sharing->at_hand);
-        visit_blocks(&graph->of_blocks, &sharing->at_hand,
-                     (struct visitor){share_targets, sharing, graph->tags, sizeof *graph->tags});
-    }
+    visit_all(graph, &sharing->visits,
+              (struct visitor){share_targets, sharing, graph->tags, sizeof *graph->tags});
     struct share *share = ARRAY_AT_GROWING(
         &sharing->shares,
         number_set_intern(&sharing->pairs, (uint64_t)sharing->holder << 32 | entrance->rival));
@@ -89,8 +86,7 @@ void measure_sharing(struct claims *claims, const entrance_array *entrances,
             if (entrance->is_tie == ties && !claims->graph->tags[entrance->block].is_shared)
                 enter(&sharing, entrance);
     choose_rivals(&sharing, result);
-    ARRAY_FREE(&sharing.pending);
-    ARRAY_FREE(&sharing.at_hand);
+    visits_deinit(&sharing.visits);
     number_set_deinit(&sharing.pairs);
     ARRAY_FREE(&sharing.shares);
 }
