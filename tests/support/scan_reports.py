@@ -41,6 +41,8 @@ class Scan:
 
     def __init__(self, *arguments):
         self.report = balanced(json.loads(perf_leak("scan", *arguments, "--format=json").stdout))
+        # pytest shows this after a failure, when the process cannot be scanned again.
+        print({key: self.report[key] for key in ("snapshot", "warnings", "totals", "resident")})
         self.totals, self.groups, self.holders, self.losses = (
             self.report[key] for key in ("totals", "groups", "holders", "losses"))
         for unit in "blocks", "bytes":
