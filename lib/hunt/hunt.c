@@ -19,7 +19,7 @@
     4 /* gathering the findings takes one part in so many of the time, at most \
        */
 #define COSTLY_TRACE (1500 * MILLISECOND)
-#define LEAST_UNTRACED_TIME SECOND /* to see the target at its own pace */
+#define LEAST_UNTRACED_TIME SECOND
 #define BRIEF_COST 1.0 /* in seconds of CPU */
 #define BRIEF_MEMORY (96 * MIB)
 #define STILL_AT_WORK_SHARE 0.5 /* of its pace while traced */
@@ -86,7 +86,8 @@ static struct cost_reading read_scanned_processes(const struct hunt_scans *scans
     return reading;
 }
 
-/* A leak stops when the load does, and must not be acquitted for that. */
+/* The scans must see the target at its own pace, even if the duration is over. A leak stops when
+ * the load does, and must not be acquitted for that. */
 static void lean_on_scans(struct hunt *hunt)
 {
     struct cost_reading before = read_scanned_processes(&hunt->scans);
