@@ -88,7 +88,8 @@ def check_diff(trace, function):
 
 def check_page(trace, function):
     page = printed("analyze", trace, "--format", "html")
-    assert "alert(1)" in page
+    [handler] = re.findall(r"onerror[=:]alert\(1\)", function)  # a real symbol has the colon
+    assert handler in page
     assert "<img" not in page and "<!--" not in page
     return page
 
