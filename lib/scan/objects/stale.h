@@ -1,6 +1,6 @@
 /* An interpreter's caches and free lists are full of pointers that it does not count, and whose
  * blocks have since been given to other objects. Where other objects have all of an object's
- * references, any pointer from elsewhere is such a one. */
+ * references, any other pointer is such a one, or a number that only looks like one. */
 #pragma once
 
 #include "scan/graph/graph.h"

@@ -2,6 +2,7 @@
 prints how many of each class the collector knows. With `off` it turns the collector off."""
 import asyncio
 import collections
+import ctypes
 import functools
 import gc
 import logging
@@ -12,6 +13,7 @@ import threading
 import weakref
 
 COUNT = 2000
+SECOND_MEMBER = object.__basicsize__ + 8
 
 
 def many(name):
@@ -24,7 +26,7 @@ def many(name):
     return [kind(number) for number in range(COUNT)]
 
 
-CLASSES = []
+CLASSES, DECOYS = [], []
 SESSIONS = {f"secret-{number}": visit for number, visit in enumerate(many("InGlobal"))}
 größe = many("Größe")
 BACKLOG = collections.deque(many("InDeque"))
@@ -117,8 +119,16 @@ async def serve():
 
 
 def drop_cycles():
-    for item in many("InCycle"):
+    items = many("InCycle")
+    for item in items:
         item.number = item
+    items.append(items)
+    # As if by chance, some bytes have the address of its array. A dict's version and the digits
+    # of a number have its own.
+    DECOYS.append(ctypes.string_at(id(items) + SECOND_MEMBER, 8))
+    for decoy in {}, type("Flags", (int,), {})(1):
+        DECOYS.append(decoy)
+        ctypes.c_size_t.from_address(id(decoy) + SECOND_MEMBER).value = id(items)
     for _ in range(20):  # the cache of attributes has the address of each one's value
         type("Passing", (), {"value": CLASSES[-1](0)}).value
 

@@ -225,6 +225,16 @@ static void mark_weak_words(struct python_heap *heap, const struct python_class 
     }
 }
 
+/* These get large enough to be addresses in the heap of a program that is not position-independent.
+ */
+static void mark_large_numbers(const struct python_class *class, struct object_shape *shape)
+{
+    if (class->flags & PY_FLAG_TYPE)
+        mark_unheld(shape, class->before + PY_TYPE_FLAGS, 1);
+    if (class->base_kind == CLASS_DICT)
+        mark_unheld(shape, class->before + PY_SIZE, (PY_DICT_KEYS - PY_SIZE) / WORD_SIZE);
+}
+
 static uint32_t shape_class(struct python_heap *heap, const struct python_class *class)
 {
     const struct python_layout *layout = heap->layout;
@@ -247,6 +257,7 @@ static uint32_t shape_class(struct python_heap *heap, const struct python_class 
         .start = class->before / WORD_SIZE,
         .end = end ? (uint32_t)((class->before + end + WORD_SIZE - 1) / WORD_SIZE) : 0};
     mark_weak_words(heap, class, &shape);
+    mark_large_numbers(class, &shape);
     const struct python_class *base = class;
     for (int i = 0; i < MOST_BASES && base; i++, base = base_of(heap, base))
         name_own_members(heap, base, class->before, &shape);
