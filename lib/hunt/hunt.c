@@ -102,11 +102,22 @@ static void lean_on_scans(struct hunt *hunt)
                  "the target's work died down after the tracing, so only the trace can be judged");
 }
 
-/* Lost blocks are an answer already, unless they may be suppressed. */
+/* A command is the user's own experiment, and is traced whatever that costs it. Without scans to
+ * lean on, a duration that the user gave can only be spent tracing. */
+static bool may_cut_tracing_short(const struct hunt *hunt)
+{
+    return !hunt->recording.child && !hunt->options.ignores_cost &&
+           (hunt->recording.options.scans || hunt->options.duration == 0);
+}
+
+/* The duration may be over before tracing would be cut short. Lost blocks are an answer already,
+ * unless they may be suppressed. */
 static bool needs_later_scans(const struct hunt *hunt)
 {
-    if (!hunt->cost.cut_tracing_short || hunt->options.is_brief ||
-        is_readable_now(hunt->interruption))
+    const bool was_costly =
+        hunt->cost.cut_tracing_short ||
+        (cost_is_high(hunt->recording.progress.cost) && may_cut_tracing_short(hunt));
+    if (!was_costly || hunt->options.is_brief || is_readable_now(hunt->interruption))
         return false;
     return hunt->options.duration || hunt->options.suppressions ||
            hunt->recording.scan.lost_blocks < FEW_SURVIVORS;
@@ -134,14 +145,6 @@ static void note_detach(struct recording *recording)
 {
     ((struct hunt *)recording)->trace_end = clock_now();
     enter_phase((struct hunt *)recording, HUNT_CONCLUDING);
-}
-
-/* A command is the user's own experiment, and is traced whatever that costs it. Without scans to
- * lean on, a duration that the user gave can only be spent tracing. */
-static bool may_cut_tracing_short(const struct hunt *hunt)
-{
-    return !hunt->recording.child && !hunt->options.ignores_cost &&
-           (hunt->recording.options.scans || hunt->options.duration == 0);
 }
 
 static void watch_cost(struct recording *recording)

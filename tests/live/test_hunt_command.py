@@ -131,11 +131,13 @@ def test_a_busy_target_is_traced_briefly_and_judged_by_the_scans(build, start, k
 
 @pytest.mark.long
 @pytest.mark.alone
-def test_it_is_seen_at_its_own_pace_although_the_duration_is_over(build, start):
+@pytest.mark.parametrize("duration, is_cut_short", [("1.9s", True), ("1s", False)])
+def test_it_is_seen_at_its_own_pace_although_the_duration_is_over(build, start, duration,
+                                                                  is_cut_short):
     target = ready(start(*FIRST_IN_LINE, build("hunts/busy_cache.c", "-O1"), "list"))
-    report = hunt("--pid", target.pid, "--duration=1.9s", "--max-pause=1m")
+    report = hunt("--pid", target.pid, "--duration", duration, "--max-pause=1m")
     assert report["scan"]["growth"]["interval"] > report["window"]["to"] + 1
-    assert any("leaned on the scans" in note for note in report["notes"])
+    assert any("leaned on the scans" in note for note in report["notes"]) == is_cut_short
     assert cause(report) == ("leak", "held", "kept")
 
 
