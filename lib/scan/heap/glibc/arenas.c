@@ -118,33 +118,59 @@ static bool are_settings(struct walk *walk, const struct settings *settings,
     return counts->limit == DEFAULT_MAPPING_LIMIT || (head & ALL_FLAGS) == PREVIOUS_IN_USE;
 }
 
-static bool try_settings(struct walk *walk, struct arena *arena, uint64_t at)
+static uint64_t start_by_size(struct walk *walk, const struct arena *arena)
 {
-    struct settings settings;
-    struct mapping_counts counts;
-    if (!read_bytes(&walk->reader, at, &settings, sizeof settings) ||
-        !are_settings(walk, &settings, arena, &counts))
-        return false;
-    arena->first_chunk = align_up(settings.first_break, CHUNK_ALIGNMENT);
-    walk->mapped_count += counts.now;
-    walk->mapped_bytes = saturating_add(walk->mapped_bytes, settings.mapped_bytes);
-    return true;
+    const uint64_t end = arena->top + size_in(chunk_head(walk, arena->top));
+    return arena->is_contiguous && arena->system_bytes > 0
+               ? align_up(end - arena->system_bytes, CHUNK_ALIGNMENT)
+               : 0;
+}
+
+/* Other variables can pass for settings with a changed limit, as the size of the processor's cache
+ * does once a heap has that address. So the nearest of those serves only for want of better. */
+static bool find_settings(struct walk *walk, const struct arena *arena, struct settings *found,
+                          struct mapping_counts *found_counts)
+{
+    bool has_any = false;
+    for (uint64_t i = 0; i < 2 * SETTINGS_REACH / WORD_SIZE; i++) {
+        struct settings settings;
+        struct mapping_counts counts;
+        const uint64_t distance = i / 2 * WORD_SIZE;
+        const uint64_t at =
+            i % 2 ? arena->end + distance : arena->start - sizeof settings - distance;
+        if (!read_bytes(&walk->reader, at, &settings, sizeof settings) ||
+            !are_settings(walk, &settings, arena, &counts))
+            continue;
+        const bool is_sure =
+            counts.limit == DEFAULT_MAPPING_LIMIT ||
+            align_up(settings.first_break, CHUNK_ALIGNMENT) == start_by_size(walk, arena);
+        if (is_sure || !has_any) {
+            *found = settings;
+            *found_counts = counts;
+        }
+        if (is_sure)
+            return true;
+        has_any = true;
+    }
+    return has_any;
 }
 
 /* Returns whether it is an arena at all. */
 static bool read_settings(struct walk *walk, struct arena *arena)
 {
-    for (uint64_t distance = 0; distance < SETTINGS_REACH; distance += WORD_SIZE)
-        if (try_settings(walk, arena, arena->start - sizeof(struct settings) - distance) ||
-            try_settings(walk, arena, arena->end + distance))
-            return true;
+    struct settings settings = {0};
+    struct mapping_counts counts = {0};
+    if (find_settings(walk, arena, &settings, &counts)) {
+        arena->first_chunk = align_up(settings.first_break, CHUNK_ALIGNMENT);
+        walk->mapped_count += counts.now;
+        walk->mapped_bytes = saturating_add(walk->mapped_bytes, settings.mapped_bytes);
+        return true;
+    }
     /* One that was never used is only zeros and a pointer, as in many a structure. */
     if (arena->top == 0)
         return false;
     walk->knows_mapped = false;
-    uint64_t end = arena->top + size_in(chunk_head(walk, arena->top));
-    if (arena->is_contiguous && arena->system_bytes > 0)
-        arena->first_chunk = align_up(end - arena->system_bytes, CHUNK_ALIGNMENT);
+    arena->first_chunk = start_by_size(walk, arena);
     return true;
 }
 

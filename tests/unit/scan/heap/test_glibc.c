@@ -38,6 +38,7 @@ struct tcache {
 
 struct data {
     struct malloc_par settings;
+    struct malloc_par lookalike; /* other variables, nearer to the arena */
     struct malloc_state arena;
     uint64_t key;
     uint64_t variable; /* the program's */
@@ -317,6 +318,19 @@ TEST(totals_that_are_not_found_are_not_passed_over)
     assert_int_equal(lost_bytes(), 0);
 }
 
+TEST(a_number_that_is_a_chunks_address_is_not_the_heaps_start)
+{
+    data->variable = allocate(LOST_SIZE);
+    data->lookalike = (struct malloc_par){.no_dyn_threshold = 1, .sbrk_base = data->arena.top};
+    for (int32_t limit = 0; limit <= 65536; limit += 65536) {
+        data->settings.n_mmaps_max = limit;
+        data->settings.no_dyn_threshold = limit == 0;
+        graph_deinit(&graph);
+        scan(NULL);
+        assert_int_equal(lost_bytes(), LOST_SIZE);
+    }
+}
+
 TEST(a_structure_that_points_to_its_own_start_is_no_arena)
 {
     const uint64_t start = DATA + REGION_SIZE / 2;
@@ -345,6 +359,7 @@ int main(void)
         WITH_PROCESS(one_that_cannot_be_told_from_a_real_block_is_not_accused),
         WITH_PROCESS(a_thread_may_have_yet_to_book_its_mapping),
         WITH_PROCESS(totals_that_are_not_found_are_not_passed_over),
+        WITH_PROCESS(a_number_that_is_a_chunks_address_is_not_the_heaps_start),
         WITH_PROCESS(a_structure_that_points_to_its_own_start_is_no_arena),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
