@@ -66,13 +66,18 @@ def test_they_are_in_every_format_and_need_no_files(record_lines, perf):
         assert f"lines.py:{line}" in perf_leak("analyze", "perf.data", *options).stdout
 
 
-def test_a_command_gets_them_once_its_interpreter_runs():
-    Path("job.py").write_text("import time\ntime.sleep(0.3)\nkept = bytearray(30000)\n"
-                              "time.sleep(0.3)\nimport os\nos._exit(0)\n")
-    perf_leak("record", "--", "/usr/bin/python3", "job.py")
-    [site] = [site for site in analyze("perf.data")["leaks_by_backtrace"]
+def test_a_command_gets_them_once_its_interpreter_runs(start):
+    Path("job.py").write_text("import os, select\nkept = []\n"
+                              "while not select.select([0], [], [], 0.01)[0]:\n"
+                              "    kept.append(bytearray(30000))\nos._exit(0)\n")
+    recorder = Recorder(start, "--", "/usr/bin/python3", "job.py")
+    wait_until(Path("perf.data").exists)
+    wait_until(lambda: re.search(rb"4:<module>:[^\0]*job.py", Path("perf.data").read_bytes()))
+    recorder.process.stdin.close()
+    recorder.wait()
+    stacks = [python_frames(site["frames"]) for site in analyze("perf.data")["leaks_by_backtrace"]
               if site["largest"] == 30001]
-    assert python_frames(site["frames"]) == [("<module>", "job.py", 3)]
+    assert [frames for frames in stacks if frames] == [[("<module>", "job.py", 4)]]
 
 
 def test_without_bpf_the_stacks_are_native_and_it_says_so(record_lines, without):

@@ -128,13 +128,15 @@ def test_a_process_that_the_probes_could_harm_is_left_out(storm, start):
 def test_a_stranger_that_gets_a_named_pid_is_left_alone(start):
     """The two come and go in a pid namespace, where the next id can be chosen."""
     script = f"""
-        sleep 600 & named=$!; sleep 600 & other=$!; sleep 0.1
-        {PERF_LEAK} watch -p $named -p $other --tree --fields threads --interval 0.1 --duration 2 &
-        watcher=$!; sleep 0.5; kill $named; wait $named; sleep 0.3
+        await_row() {{ until grep -qsx $1 rows; do kill -0 $watcher || exit; sleep 0.02; done; }}
+        sleep 600 & named=$!; sleep 600 & other=$!
+        {PERF_LEAK} watch -p $named -p $other --tree --fields threads --interval 0.1 \\
+            --duration 60 >rows & watcher=$!
+        await_row 2; kill $named; wait $named; await_row 1
         echo $((named - 1)) > /proc/sys/kernel/ns_last_pid; sleep 600 &
-        [ $! = $named ] && wait $watcher"""
+        [ $! = $named ] && tail -n 0 -f --pid $watcher rows | head -n 12"""
     counts = tracing.output_of("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
-    assert counts.split()[-1] == "1"
+    assert counts.split() == ["1"] * 12
 
 
 # Only `watch` is given these, since it does no harm should a refusal ever fail.

@@ -94,7 +94,7 @@ def test_a_command_that_cannot_be_stopped_at_its_exec_does_without(build, start)
 
 
 def test_a_command_runs_untraced():
-    status = perf_leak("record", "--", "sh", "-c", "sleep 0.1; cat /proc/$$/status").stdout
+    status = perf_leak("record", "--", "sh", "-c", "cat /proc/$$/status").stdout
     assert "TracerPid:\t0\n" in status
 
 
