@@ -45,8 +45,9 @@ def test_a_root_that_can_be_read_is(target, how):
 @pytest.mark.parametrize("how", ["shifted-8", "shifted-16"])
 def test_shifted_pointers_to_low_addresses(target, how):
     """Among random addresses, half of a high one can look like a lost block's. So can the
-    dynamic linker's counts of cycles."""
-    process = target(how, "-static", wrapper=("setarch", "--addr-no-randomize"))
+    dynamic linker's counts of cycles, and below 1 GiB so can a thread's id, shifted by a byte."""
+    process = target(how, "-static", "-Wl,-Ttext-segment=0x50000000",
+                     wrapper=("setarch", "--addr-no-randomize"))
     assert lost_by_size(Scan(*live(process))) == {LOST_SIZE: LOST}
 
 
