@@ -14,7 +14,7 @@ struct unit {
 
 nanoseconds time_by_clock(clockid_t clock)
 {
-    struct timespec now;
+    struct timespec now = {0};
     clock_gettime(clock, &now);
     return (nanoseconds)now.tv_sec * SECOND + (nanoseconds)now.tv_nsec;
 }

@@ -32,6 +32,7 @@ static inline int compare_times(const void *left, const void *right)
     return COMPARE(*(const nanoseconds *)left, *(const nanoseconds *)right);
 }
 
+/* 0 for the clock of a process that is gone. */
 nanoseconds time_by_clock(clockid_t clock);
 #define time_now() time_by_clock(CLOCK_MONOTONIC)
 

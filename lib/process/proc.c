@@ -250,6 +250,17 @@ nanoseconds proc_time_queued(int32_t pid)
     return longest;
 }
 
+double proc_time_between_ticks(int32_t pid)
+{
+    const clockid_t kind_bits = 3; /* with none of them, a CPU clock goes by ticks */
+    clockid_t exact;
+    if (clock_getcpuclockid(pid, &exact) != 0)
+        return 0;
+    const nanoseconds ticked = time_by_clock(exact & ~kind_bits);
+    const nanoseconds all = time_by_clock(exact);
+    return all > 0 ? to_seconds(all) - to_seconds(ticked) : 0;
+}
+
 nanoseconds proc_thread_time(int32_t pid, int32_t tid)
 {
     AUTO_FREE char *line = read_kernel_file("/proc/%d/task/%d/stat", pid, tid);

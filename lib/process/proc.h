@@ -23,6 +23,9 @@ struct proc_stat {
 struct proc_stat proc_read_stat(int32_t pid);
 /* The longest that one of its threads has waited for a CPU; 0 if the kernel does not count that. */
 nanoseconds proc_time_queued(int32_t pid);
+/* Its CPU time less what the kernel's ticks have seen of it, in seconds. Only they tell user time
+ * from system time, and the rest is divided as those that came before were. */
+double proc_time_between_ticks(int32_t pid);
 /* How long this one thread has run. */
 nanoseconds proc_thread_time(int32_t pid, int32_t tid);
 

@@ -30,8 +30,9 @@ static inline void hit_gauge_note(struct hit_gauge *gauge, int32_t tid, nanoseco
 
 struct cost_reading {
     nanoseconds time;
-    nanoseconds user, system,
-        queued;             /* of all the traced processes, and the children that they reaped */
+    nanoseconds user, system; /* of all the traced processes, and the children that they reaped */
+    nanoseconds queued;
+    double between_ticks;
     uint64_t hits;          /* lost ones too */
     uint64_t copied_events; /* to new threads and processes */
     nanoseconds usual_call;
@@ -45,7 +46,7 @@ struct cost {
     bool is_of_births; /* more than of hits */
 };
 
-/* Gives it its first three members. */
+/* Gives it its times. */
 void read_cpu_times(struct cost_reading *reading, const struct number_set *pids);
 struct cost cost_between(const struct cost_reading *before, const struct cost_reading *after);
 

@@ -92,6 +92,11 @@ def test_so_is_one_whose_worker_gets_little_of_a_crowded_cpu(storm, start):
     assert "slow the target" in perf_leak("record", "--pid", target.pid, "--duration", 2).stderr
 
 
+def test_so_is_one_that_runs_between_the_kernels_ticks(build, start):
+    target = ready(start(build("between_ticks.c")))
+    assert "slow the target" in perf_leak("record", "--pid", target.pid, "--duration", 2).stderr
+
+
 @pytest.mark.parametrize(
     "script, words", [("exit 7", "exited with status 7"), ("kill -SEGV $$", "killed by signal 11")]
 )
