@@ -174,6 +174,10 @@ static void fill_starts(struct edge_list *list, uint32_t nodes)
 {
     for (uint32_t node = 1, start = 0; node <= nodes; node++)
         list->starts[node] = start = MAX(start, list->starts[node]);
+    const size_t groups = nodes / NODES_FOR_GROUP + 2;
+    list->group_starts = must_resize(NULL, groups, sizeof *list->group_starts);
+    for (size_t group = 0; group < groups; group++)
+        list->group_starts[group] = list->starts[MIN(group * NODES_FOR_GROUP, nodes)];
 }
 
 static void append_edges(struct edge_list *list, struct found_edges *found)
@@ -337,7 +341,8 @@ static void edge_list_deinit(struct edge_list *list)
 {
     ARRAY_FREE(&list->edges);
     free(list->starts);
-    list->starts = NULL;
+    free(list->group_starts);
+    *list = (struct edge_list){0};
 }
 
 void drop_edges(struct heap_graph *graph)

@@ -32,10 +32,13 @@ struct edge {
     uint16_t follows_text : 1; /* its block begins with text */
 } __attribute__((packed));
 
+#define NODES_FOR_GROUP 64
+
 /* Those of node i are from starts[i] to starts[i + 1]. */
 struct edge_list {
     ARRAY(struct edge) edges;
     uint32_t *starts;
+    uint32_t *group_starts; /* the same for each group of nodes; these stay in the cache */
 };
 
 /* What a block's own bytes tell. Most blocks have one of a few. */

@@ -4,6 +4,7 @@
 
 #include "scan/graph/graph.h"
 
+#define CACHE_LINE 64
 #define VISIT_BATCH ((size_t)32)
 #define VISIT_FEW 8    /* edges of each block, whose targets are fetched with the batch */
 #define VISIT_AHEAD 32 /* edges, in a block that has more */
@@ -26,6 +27,19 @@ static ALWAYS_INLINE void fetch_entry(struct visitor visitor, uint32_t block)
     __builtin_prefetch((const char *)visitor.table + block * visitor.entry_size);
 }
 
+/* In a list there is nothing else to do side by side. So the place of the next block's edges is
+ * guessed, and they are fetched together with the start that would tell it. */
+static ALWAYS_INLINE void fetch_edges_early(const struct edge_list *list, uint32_t block)
+{
+    const uint32_t *group = &list->group_starts[block / NODES_FOR_GROUP];
+    const uint64_t before =
+        (uint64_t)(group[1] - group[0]) * (block % NODES_FOR_GROUP) / NODES_FOR_GROUP;
+    const char *guess = (const char *)&list->edges.items[group[0] + before];
+    __builtin_prefetch(&list->starts[block]);
+    __builtin_prefetch(guess - CACHE_LINE / 2);
+    __builtin_prefetch(guess + CACHE_LINE / 2);
+}
+
 static ALWAYS_INLINE void fetch_targets(const struct edge_list *list, uint32_t block, bool is_alone,
                                         struct visitor visitor)
 {
@@ -33,8 +47,8 @@ static ALWAYS_INLINE void fetch_targets(const struct edge_list *list, uint32_t b
     for (const struct edge *edge = edges.next; edge < MIN(edges.end, edges.next + VISIT_FEW);
          edge++) {
         fetch_entry(visitor, edge->target);
-        if (is_alone) /* in a list there is nothing else to do side by side */
-            __builtin_prefetch(&list->starts[edge->target]);
+        if (is_alone && edge->kind < EDGE_TO_STACK)
+            fetch_edges_early(list, edge->target);
     }
 }
 
