@@ -46,14 +46,16 @@ bool is_page_size(uint64_t size)
 void arch_unpack_registers(const struct arch *arch, uint64_t perf_mask, const void *words,
                            struct registers *registers)
 {
+    uint64_t by_bit[64];
+    const char *word = words;
+    for (uint64_t rest = perf_mask; rest; rest &= rest - 1, word += sizeof *by_bit)
+        memcpy(&by_bit[__builtin_ctzll(rest)], word, sizeof *by_bit);
     *registers = (struct registers){0};
     for (unsigned number = 0; number < arch->register_count; number++) {
-        uint64_t bit = UINT64_C(1) << arch->registers[number].perf_bit;
-        if (!(perf_mask & bit))
+        const unsigned bit = arch->registers[number].perf_bit;
+        if (!(perf_mask >> bit & 1))
             continue;
-        size_t index = (size_t)__builtin_popcountll(perf_mask & (bit - 1));
-        memcpy(&registers->values[number], (const char *)words + index * sizeof(uint64_t),
-               sizeof(uint64_t));
+        registers->values[number] = by_bit[bit];
         registers->known |= REGISTER_BIT(number);
     }
 }

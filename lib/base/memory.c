@@ -54,6 +54,13 @@ void *must_resize(void *old, size_t count, size_t size)
     return prefer_huge_pages(must_exist(realloc(old, bytes)), bytes);
 }
 
+void *must_get_huge_page(void)
+{
+    void *page = must_exist(aligned_alloc(HUGE_PAGE, HUGE_PAGE));
+    madvise(page, HUGE_PAGE, MADV_HUGEPAGE);
+    return page;
+}
+
 char *must_strdup(const char *text)
 {
     return must_copy_text(text, strlen(text));

@@ -11,6 +11,8 @@
 /* Zeroed. */
 void *must_alloc(size_t count, size_t size) NEVER_NULL;
 void *must_resize(void *old, size_t count, size_t size) NEVER_NULL;
+/* HUGE_PAGE bytes, not zeroed, for `free`. */
+void *must_get_huge_page(void) NEVER_NULL;
 char *must_strdup(const char *text) NEVER_NULL;
 /* Copies exactly `length` bytes and adds a NUL. */
 char *must_copy_text(const char *text, size_t length) NEVER_NULL;

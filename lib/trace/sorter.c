@@ -1,14 +1,15 @@
 #include "trace/sorter.h"
 
-enum {
-    CHUNK_SIZE = 512 * 1024
-};
+#define SMALL_CHUNK (512 * KIB)
+/* Beyond this, faulting in small pages would take nearly as long as reading the file. */
+#define LARGE_WINDOW (2 * HUGE_PAGE)
 
 /* Runs never span chunks, so a chunk is free as soon as its runs are spent. */
 struct sorter_chunk {
     struct sorter_chunk *next_spare;
     size_t runs; /* the open one included */
-    unsigned char bytes[CHUNK_SIZE];
+    size_t size;
+    unsigned char bytes[];
 };
 
 static bool precedes(const struct sorter_run *a, const struct sorter_run *b)
@@ -49,7 +50,7 @@ static void leave_chunk(struct sorter *sorter, struct sorter_chunk *chunk)
         return;
     chunk->next_spare = sorter->spare_chunks;
     sorter->spare_chunks = chunk;
-    sorter->chunks_in_use--;
+    sorter->bytes_in_use -= chunk->size;
 }
 
 void sorter_close_run(struct sorter *sorter)
@@ -126,8 +127,16 @@ void sorter_release_up_to(struct sorter *sorter, nanoseconds limit)
 
 static bool is_over_limit(const struct sorter *sorter)
 {
-    return sorter->chunks_in_use * CHUNK_SIZE + sorter->heap.count * sizeof(struct sorter_run) >
+    return sorter->bytes_in_use + sorter->heap.count * sizeof(struct sorter_run) >
            sorter->window_limit;
+}
+
+static struct sorter_chunk *new_chunk(const struct sorter *sorter)
+{
+    const bool is_huge = sorter->bytes_in_use > LARGE_WINDOW;
+    struct sorter_chunk *chunk = is_huge ? must_get_huge_page() : must_resize(NULL, 1, SMALL_CHUNK);
+    chunk->size = (is_huge ? HUGE_PAGE : SMALL_CHUNK) - sizeof *chunk;
+    return chunk;
 }
 
 void sorter_start_chunk(struct sorter *sorter)
@@ -142,12 +151,12 @@ void sorter_start_chunk(struct sorter *sorter)
     if (chunk)
         sorter->spare_chunks = chunk->next_spare;
     else
-        chunk = must_resize(NULL, 1, sizeof *chunk);
+        chunk = new_chunk(sorter);
     chunk->runs = 1;
-    sorter->chunks_in_use++;
+    sorter->bytes_in_use += chunk->size;
     sorter->open.chunk = chunk;
     sorter->open.at = sorter->open.end = chunk->bytes;
-    sorter->room = CHUNK_SIZE;
+    sorter->room = chunk->size;
 }
 
 void sorter_finish_round(struct sorter *sorter)

@@ -35,7 +35,7 @@ struct sorter {
     struct sorter_run open; /* the run being appended to, not yet in the heap */
     size_t room;            /* after it in its chunk */
     struct sorter_chunk *spare_chunks;
-    size_t chunks_in_use;
+    size_t bytes_in_use; /* of the chunks that are not spare */
     nanoseconds last_added, newest, previous_round_newest, newest_released;
 };
 

@@ -189,7 +189,8 @@ static uint64_t find_cfa(const struct frame_layout *layout, const struct snapsho
  *
  * On the right the CFI has changed to "CFA = SP + 16", but compilers do not trouble to say that r12
  * is restored. Its slot lies below SP, outside the copy, and the register is right as it is. */
-static enum stack_end apply_offsets(const struct frame_layout *layout, struct snapshot *snapshot)
+static ALWAYS_INLINE enum stack_end apply_offsets(const struct frame_layout *layout,
+                                                  struct snapshot *snapshot)
 {
     const struct arch *arch = snapshot->arch;
     struct registers *registers = &snapshot->registers;

@@ -11,6 +11,8 @@ from support import perfdata as pd
 from support.command import analyze, perf_leak, unfreed_by_size
 from support.perfdata import ROUND, PerfData
 
+WITH_SNAPSHOTS = pd.USUAL | pd.REGS_USER | pd.STACK_USER
+
 
 def write(data, name="trace"):
     Path(name).write_bytes(data)
@@ -125,7 +127,7 @@ def test_what_spoils_the_answer_is_warned_of(options, records, words):
 @pytest.mark.parametrize("form", ["file", "pipe"])
 @pytest.mark.parametrize("processor", ["x86_64", "aarch64", "riscv64", "i686"])
 def test_another_processors_registers_are_not_read(form, processor):
-    perf = PerfData(pd.USUAL | pd.REGS_USER | pd.STACK_USER)
+    perf = PerfData(WITH_SNAPSHOTS)
     name = struct.pack("<I", 64) + processor.encode().ljust(64, b"\0")
     records = perf.malloc(10, 48, 0x1000, chain=(0x5555,), stack=bytes(64)) + perf.free(20, 0)
     trace = write(perf.file(records, {6: name}) if form == "file"
@@ -195,6 +197,36 @@ def test_a_compressed_record_that_is_cut_is_noticed():
     perf = PerfData()
     report = analyze(write(perf.pipe(pd.compressed(history(perf), piece=50)[:-1])))
     assert report["trace"]["truncated"]
+
+
+def with_snapshots(perf, chance):
+    """Blocks of 1 to 100 bytes, of which the odd ones stay. Both parts of a stack vary in size."""
+    def sample(name, time, value):
+        chain = [pd.CODE + 1] * chance.choice([1, 100, 120, 900])
+        size = chance.choice([0, 8, 2048, 4096, 8192, 8 * chance.randrange(7000)])
+        return perf.sample(name, time, value, chain=chain, stack=chance.randbytes(size))
+
+    calls = [("malloc", "malloc_ret", "free")[:3 - size % 2] for size in range(1, 101)]
+    return [sample(name, 10 * size + step, size if name == "malloc" else 16 * size)
+            for size, names in enumerate(calls, 1) for step, name in enumerate(names)]
+
+
+@pytest.mark.parametrize("form", [PerfData.file, PerfData.pipe])
+@pytest.mark.parametrize("seed", range(3))
+def test_snapshots_of_any_size(form, seed):
+    perf = PerfData(WITH_SNAPSHOTS)
+    report = analyze(write(form(perf, with_snapshots(perf, random.Random(seed)))))
+    assert unfreed_by_size(report) == dict.fromkeys(range(1, 101, 2), 1)
+    assert (report["trace"]["events"], report["trace"]["truncated"]) == (250, False)
+
+
+def test_a_cut_in_a_snapshot_gives_the_events_before_it():
+    perf = PerfData(WITH_SNAPSHOTS)
+    *records, last = (record for size in range(1, 21)
+                      for record in perf.malloc(10 * size, size, 16 * size, stack=bytes(8192)))
+    start = perf.pipe(records)
+    for done in run_on_each(start + last[:-missing] for missing in (1, 8, 9, 4000, 8192, 8208)):
+        assert f"byte {len(start)} is cut short; reporting the 39 events" in done.stderr
 
 
 def test_a_mapped_fifo_does_not_hang(tmp_path):

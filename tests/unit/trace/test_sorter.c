@@ -121,17 +121,24 @@ TEST(rings_merge_in_order_and_ties_keep_their_arrival)
     }
 }
 
-TEST(without_rounds_the_window_is_capped)
+static void check_cap(size_t limit, size_t most_held)
 {
     struct bench bench;
-    start(&bench, 2 * MIB);
-    for (nanoseconds time = 10; time < 10000; time++) {
+    start(&bench, limit);
+    for (nanoseconds time = 10; time < 5 * limit / KIB; time++) {
         add_sized(&bench, time ^ 1, KIB / sizeof(uint64_t));
-        assert_true((bench.added - bench.released.count) * KIB <= 3 * MIB);
+        assert_true((bench.added - bench.released.count) * KIB <= most_held);
     }
+    assert_true((bench.added - bench.released.count) * KIB > limit / 2);
     sorter_release_up_to(&bench.sorter, UINT64_MAX);
     check_sorted(&bench);
     tear_down(&bench);
+}
+
+TEST(without_rounds_the_window_is_capped)
+{
+    check_cap(2 * MIB, 3 * MIB);
+    check_cap(12 * MIB, 12 * MIB + HUGE_PAGE);
 }
 
 int main(void)
