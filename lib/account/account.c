@@ -116,15 +116,20 @@ static double add_owners(struct account *account)
     return inherited;
 }
 
-static void add_gains_in_pools(struct account *account)
+static void sum_block_kinds(struct account *account)
 {
     const struct scan_result *latest = &account->change->latest.result;
     const double *gains = account->change->gains.of_kind;
-    for (size_t i = 0; i < latest->kinds.count && gains && latest->runtime; i++) {
+    for (size_t i = 0; i < latest->kinds.count; i++) {
         const struct block_kind *kind = &latest->kinds.items[i];
-        if (group_is_in_pools(&latest->groups.items[kind->group]))
-            account_row_of_owner(account, table_of_owner(kind), kind->owner)->gained_in_pools +=
-                gains[i];
+        const struct scan_group *group = &latest->groups.items[kind->group];
+        struct account_row *row = account_row_of_owner(account, table_of_owner(kind), kind->owner);
+        if (gains && latest->runtime && group_is_in_pools(group))
+            row->gained_in_pools += gains[i];
+        if (group->size >= LARGE_BYTES / 2) {
+            row->large_blocks += (double)kind->blocks;
+            row->large_bytes += (double)kind->blocks * (double)group->size;
+        }
     }
 }
 
@@ -341,7 +346,7 @@ void account_open(struct account *account, const struct account_sources *sources
     const double inherited = is_walked ? add_owners(account) : 0;
     add_kinds(account, sources->engine);
     if (is_walked) {
-        add_gains_in_pools(account);
+        sum_block_kinds(account);
         add_walked_parts(account, inherited);
     }
     if (latest->parts.count > 0)

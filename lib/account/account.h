@@ -53,6 +53,7 @@ struct account_row {
     double gained_bytes, gained_blocks;
     double gained_in_pools; /* of those bytes: no trace sees them */
     bool adds_to_long_past;
+    double large_blocks, large_bytes; /* of half of LARGE_BYTES or more, in the latest scan */
 
     enum trace_says says;
     double traced_blocks;

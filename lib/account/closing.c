@@ -16,6 +16,15 @@ bool change_shows_losses(const struct scan_change *change)
              after.bytes >= before.bytes + UNCOVERED_BYTES));
 }
 
+/* One scan may catch a thread with a buffer in use, and the other not. A leak of such blocks would
+ * have left more of them, and an array that grew would have gained less than its size. */
+static bool gained_only_a_buffer(const struct account *account, const struct account_row *row)
+{
+    return account->trend.direction != DIRECTION_RISING && row->holder &&
+           row->holder->kind == HOLDER_THREAD && row->large_blocks == 1 &&
+           fabs(row->gained_bytes - row->large_bytes) < STRAY_BYTES;
+}
+
 /* A trace that was cut short saw too little to raise a doubt, and none sees into pools. */
 static void judge_row(const struct account *account, struct account_row *row, bool has_suppressions)
 {
@@ -38,7 +47,8 @@ static void judge_row(const struct account *account, struct account_row *row, bo
     row->piles_up =
         row_has_blocks(row) && (row->says == SAYS_LEAK || (scans_prove && !has_suppressions));
     row->is_suspect = row_has_blocks(row) && !row->piles_up &&
-                      (row->says == SAYS_DOUBT || loses || gains || drips);
+                      (row->says == SAYS_DOUBT || loses || drips ||
+                       (gains && !gained_only_a_buffer(account, row)));
 }
 
 /* Two moments of a saw-tooth give no slope. So the rows that do not pile up share whatever rise is

@@ -321,6 +321,22 @@ def test_growth_that_only_the_scans_saw_is_told(holder, older, more, state):
     summary("--fail-on", "leak", status=3 if holder is LOST else 0)
 
 
+@pytest.mark.parametrize("holder, before, after, state", [
+    ("thread 700", [], [300000], "steady"), ("thread 700", [], [300000, 40, 72], "steady"),
+    ("table", [], [300000], "undecided"), ("thread 700", [], [300000, 310000], "undecided"),
+    ("thread 700", [300000], [600000], "undecided"),
+    ("thread 700", [310000], [310000, 300000], "undecided"),
+    ("thread 700", [], [300000, *[4000] * 100], "undecided")])
+def test_a_buffer_that_a_scan_caught_in_use_is_no_growth(holder, before, after, state):
+    def kinds(sizes):
+        return [Blocks(104, holder, older=30),
+                *(Blocks(size, holder, older=sizes.count(size)) for size in sorted(set(sizes)))]
+
+    History().write(scans.scan(700, END, kinds(after)),
+                    scans.scan(700, START, kinds(before), moment=scans.BEFORE))
+    assert cause(analyze("perf.data"))[0] == state
+
+
 def test_one_more_lost_block_is_no_proof_but_forbids_an_acquittal():
     History().write(scans.scan(700, END, [Blocks(104, LOST, older=3)]),
                     scans.scan(700, START, [Blocks(104, LOST, older=2)], moment=scans.BEFORE))

@@ -59,7 +59,8 @@ def scan(pid, time, kinds, at_exit=False, traced_only=False, moment=0, age=0):
                 + numbers(2**32 - 1 if kind in lost else holders.index(kind.holder)))
 
     def holder(name):
-        return (numbers(0) + text(name) + optional("/bin/app") + optional(None)
+        return (numbers(2 if name.startswith("thread ") else 0) + text(name)
+                + optional("/bin/app") + optional(None)
                 + numbers(8 * holders.index(name), 8)
                 + amount(kind for kind in kinds if kind.holder == name) + numbers(0))
 
